@@ -1,0 +1,125 @@
+# make [deps] [all | run | test | bench | lint | format | clean]
+#
+#   BUILD=dir      where everything built goes
+#   CUDA_HOME=dir  the CUDA Toolkit; CUDA_HOME=none builds the CPU device alone
+#   SANITIZE=1     build with ASan and UBSan
+
+BUILD ?= build
+
+.PHONY: all deps run test bench lint format clean FORCE
+
+# Make looks for packages as it reads this file, so goals that come with deps get a second make.
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+
+LATER := $(filter-out deps,$(MAKECMDGOALS))
+deps:
+	@scripts/deps.sh $(filter lint,$(LATER))
+	@$(if $(LATER),$(MAKE) --no-print-directory $(LATER))
+$(LATER): deps
+	@:
+
+else
+
+ifeq ($(CUDA_HOME),)
+CUDA_HOME := $(or $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))),/usr/local/cuda)
+endif
+NVCC := $(wildcard $(CUDA_HOME)/bin/nvcc)
+
+LUA_PACKAGE := $(firstword $(foreach name,lua5.4 lua-5.4 lua,\
+    $(shell pkg-config --exists '$(name) >= 5.4' 2>/dev/null && echo $(name))))
+lua_module = $(firstword $(wildcard \
+    $(foreach version,5.4 5.3 5.1,$(addsuffix /lua/$(version)/$1.lua,/usr/share /usr/local/share))))
+ARGPARSE := $(call lua_module,argparse)
+DKJSON := $(call lua_module,dkjson)
+ifneq ($(filter-out clean,$(or $(MAKECMDGOALS),all)),)
+ifeq ($(and $(LUA_PACKAGE),$(ARGPARSE),$(DKJSON)),)
+$(error Lua 5.4 with its headers, argparse and dkjson are needed; "make deps" installs them)
+endif
+endif
+lua_config = $(if $(LUA_PACKAGE),$(shell pkg-config $1 $(LUA_PACKAGE)))
+LUA_INCLUDES := $(patsubst -I%,%,$(call lua_config,--cflags-only-I))
+LUA_HEADER := $(firstword $(wildcard $(addsuffix /lua.h,$(LUA_INCLUDES) /usr/include)))
+LUA_SHARED := $(call lua_config,--libs)
+LUA_STATIC := -Wl,-Bstatic $(filter-out -lm -ldl,$(LUA_SHARED)) -Wl,-Bdynamic
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address$(shell echo ,)undefined -fno-sanitize-recover=all)
+# The reference's compensated sums must be rounded as they are written.
+LANGUAGE := -std=c11 -D_GNU_SOURCE -ffp-contract=off -fno-strict-aliasing -I. -I$(BUILD) \
+    $(addprefix -isystem ,$(LUA_INCLUDES) $(if $(NVCC),$(wildcard \
+        $(filter-out /usr/include,$(CUDA_HOME)/include) $(CUDA_HOME)/targets/*/include))) \
+    -DBB_KERNELS_FILE='"$(BUILD)/kernels.fatbin"'
+COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden $(SANITIZERS) $(CPPFLAGS) $(CFLAGS)
+LINK := $(CC) $(SANITIZERS) $(LDFLAGS)
+SYSTEM_LIBS := -lm -ldl -pthread
+
+WITHOUT_TOOLKIT := core/cuda/absent.c core/cuda/installed.c core/cuda/rules.c
+CUDA_SOURCES := $(if $(NVCC),$(filter-out %/absent.c,$(wildcard core/cuda/*.c)),$(WITHOUT_TOOLKIT))
+SOURCES := $(wildcard core/*.c core/cpu/*.c) $(CUDA_SOURCES) \
+    $(filter-out %/main.c,$(wildcard bindings/*.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+LUA_SOURCES := $(filter-out %.d.lua,$(wildcard scripts/blasbench/*.lua scripts/presets/*.lua))
+
+all: $(BUILD)/blasbench $(BUILD)/libblasbench.so $(BUILD)/libblasbench.a $(BUILD)/blasbench.so
+	@$(if $(NVCC),,echo "No CUDA Toolkit in $(CUDA_HOME): this build has the CPU device alone.")
+
+run: all
+	@$(BUILD)/blasbench gemm
+
+clean:
+	rm -rf $(BUILD)
+
+# Writes $1 to the target, unless it has that already and so need not look new.
+define write_if_changed
+@mkdir -p $(@D) && printf '%s\n' $1 >$@.new && { cmp -s $@.new $@ && rm $@.new || mv $@.new $@; }
+endef
+
+$(BUILD)/flags: FORCE
+	$(call write_if_changed,'$(subst ',,$(COMPILE) $(LINK) $(NVCC))')
+
+source_line = 'BB_SOURCE(bb_source_$(subst .,_,$1), "$1", "$2")'
+$(BUILD)/sources.inc: FORCE
+	$(call write_if_changed,$(foreach file,$(LUA_SOURCES),\
+	    $(call source_line,$(subst /,.,$(file:scripts/%.lua=%)),$(file))) \
+	    $(call source_line,blasbench.argparse,$(ARGPARSE)) \
+	    $(call source_line,blasbench.dkjson,$(DKJSON)) $(call source_line,notices.lua,$(LUA_HEADER)))
+
+$(BUILD)/%.o: %.c $(BUILD)/flags
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(COMPILE) -MMD -MP -c $< -o $@
+
+$(BUILD)/bindings/module.o: $(BUILD)/sources.inc $(LUA_SOURCES) $(ARGPARSE) $(DKJSON)
+$(BUILD)/core/cuda/device.o: $(BUILD)/kernels.fatbin
+
+# Code for one capability runs on the later ones of its generation, and the PTX on all to come.
+ARCHITECTURES = $(filter sm_70 sm_75 sm_80 sm_90 sm_100 sm_120,$(shell $(NVCC) --list-gpu-code))
+$(BUILD)/kernels.fatbin: core/cuda/kernels.cu $(wildcard core/jobs/*.h) $(BUILD)/flags
+	@echo "NVCC $<"
+	@$(NVCC) -I. -fatbin -fmad=false --threads 0 -Wno-deprecated-gpu-targets $< -o $@ \
+	    -gencode arch=compute_75,code=compute_75 \
+	    $(foreach sm,$(ARCHITECTURES),-gencode arch=$(sm:sm_%=compute_%),code=$(sm))
+
+$(BUILD)/libblasbench.a: $(OBJECTS)
+	@rm -f $@ && $(AR) rcs $@ $^
+
+# -E lets scripts load C modules, which need the Lua that is inside the program.
+$(BUILD)/blasbench: $(BUILD)/bindings/main.o $(OBJECTS)
+	@echo "LINK $@"
+	@$(LINK) -Wl,-E $^ $(LUA_STATIC) $(SYSTEM_LIBS) -o $@
+
+$(BUILD)/libblasbench.so: $(OBJECTS)
+	@echo "LINK $@"
+	@$(LINK) -shared $^ $(LUA_SHARED) $(SYSTEM_LIBS) -o $@
+
+# A module takes Lua from the program that loads it.
+$(BUILD)/blasbench.so: $(filter-out %/interpreter.o,$(OBJECTS))
+	@echo "LINK $@"
+	@$(LINK) -shared $^ $(SYSTEM_LIBS) -o $@
+
+include tests/tests.mk
+
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+
+endif

@@ -1,0 +1,211 @@
+/* Cases as flat Lua tables: core.plan spells one as a row, and core.measure completes that row.
+ * Keys that a routine does not have are ignored here; scripts/blasbench/cases.lua reports them. */
+#include "bindings/objects.h"
+#include "core/measure.h"
+
+static const double DEFAULT_SECONDS = 2, MOST_SECONDS = 1e6;
+
+/* Puts a field of the case on top of the stack, in place of the last one. */
+static bool fetch(lua_State *L, const char *field)
+{
+    lua_pop(L, 1);
+    return lua_getfield(L, 1, field) != LUA_TNIL;
+}
+
+static const char *top_text(lua_State *L)
+{
+    return lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "";
+}
+
+static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, bb_error *error)
+{
+    const bb_precision *precision = entry ? entry->precision : NULL;
+    if (fetch(L, "type")) {
+        const bb_precision *named = bb_precision_find(top_text(L));
+        if (!named) {
+            char names[320] = "";
+            for (const bb_precision *p = bb_precisions; p->name; p++)
+                bb_append(names, sizeof names, "%s%s", *names ? ", " : "", p->name);
+            return bb_fail(error, BB_INVALID, "unknown type %s; use one of %s", bb_shown(L, -1).text,
+                           names);
+        }
+        /* The letter h is f16, which in hgemm's own case means hhh. */
+        if (!precision || precision->input != BB_F16 || strcmp(named->name, "f16") != 0)
+            precision = named;
+    } else if (!precision) {
+        int64_t a = call->value[BB_KEY_atype];
+        precision = bb_precision_find(bb_type_name(a == BB_AUTO ? BB_F32 : a));
+    }
+    bb_precision_apply(precision, call->value);
+    if (entry && !bb_precision_matches(entry->precision, call->value))
+        return bb_fail(error, BB_INVALID, "its type is %s; for other types, use routine=%s",
+                       entry->precision->name, entry->routine->name);
+    return true;
+}
+
+static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *error)
+{
+    int64_t given = BB_AUTO;
+    if (fetch(L, "size") && !bb_read_integer(L, -1, "size", 0, bb_keys[BB_KEY_n].most, &given, error))
+        return false;
+    for (int key = 0; key < BB_KEY_COUNT; key++) {
+        const char *name = bb_keys[key].name;
+        if (!bb_routine_has_key(call->routine, (bb_key)key))
+            continue;
+        if (fetch(L, name)) {
+            if (!bb_read_key(L, -1, (bb_key)key, &call->value[key], error))
+                return false;
+        } else if (bb_keys[key].group == BB_GROUP_DIMENSION) {
+            if (given == BB_AUTO)
+                return bb_fail(error, BB_INVALID, "%s is missing; give it, or size", name);
+            call->value[key] = *size = given;
+        }
+    }
+    for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++)
+        if (bb_routine_has_slot(call->routine, (bb_slot)slot) && fetch(L, bb_slot_names[slot]) &&
+            !bb_read_number(L, -1, bb_slot_names[slot], &call->scalar[slot], error))
+            return false;
+    return true;
+}
+
+static bool read_method(lua_State *L, bb_case *what, bb_error *error)
+{
+    int device;
+    fetch(L, "device");
+    if (!bb_read_device_number(L, -1, &device, error))
+        return false;
+    what->impl = bb_impl_default(bb_backend_of(device), &what->call);
+    if (fetch(L, "impl") && !bb_impl_find(top_text(L), &what->impl, error))
+        return false;
+    what->seconds = fetch(L, "seconds") ? lua_tonumber(L, -1) : DEFAULT_SECONDS;
+    return (what->seconds > 0 && what->seconds <= MOST_SECONDS) ||
+           bb_fail(error, BB_INVALID, "seconds must be a number above 0, up to %.0f (got %s)",
+                   MOST_SECONDS, bb_shown(L, -1).text);
+}
+
+/* Reads the table at index 1. `size` is set if some dimension was taken from it. */
+static bool read_case(lua_State *L, bb_case *what, int64_t *size, bb_error *error)
+{
+    lua_getfield(L, 1, "routine");
+    const bb_routine *routine = bb_routine_find(top_text(L));
+    const bb_entry *entry = routine ? NULL : bb_entry_find(top_text(L));
+    if (!routine && !entry)
+        return bb_fail(error, BB_INVALID, "unknown routine %s", bb_shown(L, -1).text);
+    *what = (bb_case){0};
+    bb_call *call = &what->call;
+    bb_call_init(call, routine ? routine : entry->routine);
+    return read_keys(L, call, size, error) && read_precision(L, entry, call, error) &&
+           bb_call_resolve(call, error) && bb_call_check_scalars(call, error) &&
+           read_method(L, what, error);
+}
+
+static void push_row(lua_State *L, const bb_case *what, int64_t size)
+{
+    const bb_call *call = &what->call;
+    lua_createtable(L, 0, 64);
+    bb_set_string(L, "routine", call->routine->name);
+    bb_set_string(L, "type", bb_precision_name(call->value));
+    bb_set_string(L, "impl", what->impl->name);
+    if (size != BB_AUTO)
+        bb_set_count(L, "size", (double)size);
+    for (int key = 0; key < BB_KEY_COUNT; key++) {
+        if (bb_routine_has_key(call->routine, (bb_key)key)) {
+            bb_push_key(L, (bb_key)key, call->value[key]);
+            lua_setfield(L, -2, bb_keys[key].name);
+        }
+    }
+    for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++) {
+        if (bb_routine_has_slot(call->routine, (bb_slot)slot)) {
+            bb_push_number(L, call->scalar[slot], call->scalar[slot].im != 0, true);
+            lua_setfield(L, -2, bb_slot_names[slot]);
+        }
+    }
+    if (call->value[BB_KEY_mode] == BB_MODE_SUSTAINED)
+        bb_set_count(L, "seconds", what->seconds);
+    bb_set_count(L, "flops", bb_call_flops(call));
+    bb_set_count(L, "bytes", bb_call_bytes(call));
+}
+
+/* plan(case) returns its row, or nil and the mistake. */
+static int core_plan(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    bb_case what;
+    bb_error error;
+    int64_t size = BB_AUTO;
+    if (!read_case(L, &what, &size, &error)) {
+        luaL_pushfail(L);
+        lua_pushstring(L, error.message);
+        return 2;
+    }
+    push_row(L, &what, size);
+    return 1;
+}
+
+static void set_timing(lua_State *L, const bb_call *call, const bb_timing *timing)
+{
+    bb_set_string(L, "status", "ok");
+    bb_set_float(L, "time_us", timing->seconds * 1e6);
+    bb_set_float(L, "noise", timing->noise);
+    bb_set_count(L, "samples", (double)timing->samples);
+    bb_set_count(L, "calls", (double)timing->calls);
+    bb_set_string(L, "method", timing->method);
+    if (timing->seconds > 0) {
+        bb_set_float(L, "gflops", bb_call_flops(call) / timing->seconds / 1e9);
+        bb_set_float(L, "gbps", bb_call_bytes(call) / timing->seconds / 1e9);
+    }
+}
+
+static void set_failure(lua_State *L, const bb_error *error)
+{
+    bool refused = error->status == BB_UNSUPPORTED || error->status == BB_NO_MEMORY;
+    bb_set_string(L, "status", refused ? "unsupported" : error->status == BB_WRONG ? "wrong" : "error");
+    bb_set_string(L, "reason", error->message);
+    if (error->status == BB_NO_MEMORY) {
+        lua_pushfstring(L, "too large: it %s; use smaller sizes", error->message);
+        lua_setfield(L, -2, "reason");
+    }
+}
+
+/* measure(row, device, check, timeout) completes the row, and returns whether the run can go on. */
+static int core_measure(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    lua_settop(L, 4);
+    bb_case what;
+    bb_error error;
+    int64_t size;
+    if (!read_case(L, &what, &size, &error))
+        bb_raise(L, "measure", &error);
+    what.check = lua_toboolean(L, 3);
+    what.timeout = luaL_optnumber(L, 4, 0);
+    const atomic_int *cancel = &bb_host_of(L)->cancel;
+    bb_measurement found;
+    bool ok = bb_measure(bb_check_device(L, 2, "measure", "device"), &what, cancel, &found, &error);
+    if (!ok && bb_collect(L, &error))
+        ok = bb_measure(bb_check_device(L, 2, "measure", "device"), &what, cancel, &found, &error);
+    if (!ok && error.status == BB_CANCELLED)
+        bb_raise(L, NULL, &error);
+    bool lost = bb_check_device(L, 2, "measure", "device")->lost.status != 0;
+
+    lua_settop(L, 1);
+    bb_set_string(L, "symbol", found.symbol);
+    lua_pushboolean(L, found.checked);
+    lua_setfield(L, 1, "checked");
+    if (found.checked)
+        bb_set_float(L, "error_ratio", found.error_ratio);
+    if (found.workspace_bytes > 0)
+        bb_set_count(L, "workspace_bytes", (double)found.workspace_bytes);
+    if (ok)
+        set_timing(L, &what.call, &found.timing);
+    else
+        set_failure(L, &error);
+    lua_pushboolean(L, !lost && (ok || error.status != BB_TIMED_OUT));
+    return 1;
+}
+
+void bb_open_case(lua_State *L)
+{
+    static const luaL_Reg functions[] = {{"plan", core_plan}, {"measure", core_measure}, {0}};
+    luaL_setfuncs(L, functions, 0);
+}

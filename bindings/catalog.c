@@ -1,0 +1,120 @@
+/* The core's tables of keys, precisions and routines, as Lua data. */
+#include "bindings/objects.h"
+
+static void append(lua_State *L)
+{
+    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+}
+
+static void push_key(lua_State *L, bb_key key)
+{
+    static const char *const groups[] = {"type", "flag", "dimension", "step", "lt", "handle", "method"};
+    const bb_key_info *info = &bb_keys[key];
+    lua_newtable(L);
+    bb_set_string(L, "name", info->name);
+    bb_set_string(L, "group", groups[info->group]);
+    bb_set_string(L, "help", info->help);
+    if (info->standard != BB_AUTO || info->group == BB_GROUP_HANDLE) {
+        bb_push_key(L, key, info->standard);
+        lua_setfield(L, -2, "default");
+    }
+    if (!info->choices)
+        return;
+    lua_newtable(L);
+    for (const bb_choice *choice = info->choices; choice->name; choice++) {
+        lua_pushstring(L, choice->name);
+        append(L);
+    }
+    lua_setfield(L, -2, "choices");
+}
+
+static void push_precision(lua_State *L, const bb_precision *precision)
+{
+    lua_newtable(L);
+    bb_set_string(L, "name", precision->name);
+    bb_set_string(L, "code", precision->code);
+    bb_set_string(L, "letter", precision->letter);
+    bb_set_string(L, "input", bb_type_name(precision->input));
+    bb_set_string(L, "c", bb_type_name(precision->c));
+    bb_set_string(L, "out", bb_type_name(precision->out));
+    bb_set_string(L, "compute", bb_choice_name(BB_KEY_compute, precision->compute));
+}
+
+static void push_arguments(lua_State *L, const bb_routine *routine)
+{
+    static const char *const kinds[] = {"key", "scalar", "in", "inout", "result"};
+    lua_newtable(L);
+    for (const bb_argument *argument = routine->arguments; argument->name; argument++) {
+        lua_newtable(L);
+        bb_set_string(L, "name", argument->name);
+        bb_set_string(L, "kind", kinds[argument->kind]);
+        bb_set_string(L, "shape", argument->shape);
+        append(L);
+    }
+}
+
+static void push_entries(lua_State *L, const bb_routine *routine)
+{
+    lua_newtable(L);
+    for (const bb_entry *entry = bb_entries; entry < bb_entries + BB_ENTRY_COUNT; entry++) {
+        if (entry->routine != routine)
+            continue;
+        lua_newtable(L);
+        bb_set_string(L, "name", entry->name);
+        bb_set_string(L, "symbol", entry->symbol);
+        bb_set_string(L, "type", entry->precision ? entry->precision->name : NULL);
+        append(L);
+    }
+}
+
+/* The keys that mean something for the routine, as a set. */
+static void push_key_set(lua_State *L, const bb_routine *routine)
+{
+    lua_newtable(L);
+    for (int key = 0; key < BB_KEY_COUNT; key++) {
+        lua_pushboolean(L, bb_routine_has_key(routine, (bb_key)key));
+        lua_setfield(L, -2, bb_keys[key].name);
+    }
+    for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++) {
+        lua_pushboolean(L, bb_routine_has_slot(routine, (bb_slot)slot));
+        lua_setfield(L, -2, bb_slot_names[slot]);
+    }
+}
+
+static void push_routine(lua_State *L, const bb_routine *routine)
+{
+    lua_newtable(L);
+    bb_set_string(L, "name", routine->name);
+    bb_set_count(L, "level", routine->level);
+    bb_set_string(L, "formula", routine->formula);
+    bb_set_string(L, "multiplications", routine->multiplications);
+    bb_set_string(L, "additions", routine->additions);
+    push_arguments(L, routine);
+    lua_setfield(L, -2, "arguments");
+    push_entries(L, routine);
+    lua_setfield(L, -2, "entries");
+    push_key_set(L, routine);
+    lua_setfield(L, -2, "has");
+}
+
+void bb_open_catalog(lua_State *L)
+{
+    lua_newtable(L);
+    for (int key = 0; key < BB_KEY_COUNT; key++) {
+        push_key(L, (bb_key)key);
+        append(L);
+    }
+    lua_setfield(L, -2, "keys");
+    lua_newtable(L);
+    for (const bb_precision *precision = bb_precisions; precision->name; precision++) {
+        push_precision(L, precision);
+        append(L);
+    }
+    lua_setfield(L, -2, "precisions");
+    lua_newtable(L);
+    for (int id = 0; id < BB_ROUTINE_COUNT; id++) {
+        push_routine(L, &bb_routines[id]);
+        append(L);
+    }
+    lua_setfield(L, -2, "routines");
+}

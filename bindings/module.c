@@ -1,0 +1,71 @@
+/* luaopen_blasbench, and the Lua source that is built into the library. */
+#include "bindings/blasbench.h"
+#include "bindings/objects.h"
+#include "core/incbin.h"
+
+/* The Makefile lists the files, as BB_SOURCE(identifier, name, path). */
+#define BB_SOURCE(identifier, name, path) BB_INCBIN(identifier, path)
+#include "sources.inc"
+#undef BB_SOURCE
+
+static const struct {
+    const char *name, *start, *end;
+} sources[] = {
+#define BB_SOURCE(identifier, name, path) {name, identifier, identifier##_end},
+#include "sources.inc"
+};
+
+enum { SOURCE_COUNT = sizeof sources / sizeof *sources };
+
+static size_t source_size(int id)
+{
+    return (size_t)((uintptr_t)sources[id].end - (uintptr_t)sources[id].start);
+}
+
+static int load_source(lua_State *L)
+{
+    int id = (int)lua_tointeger(L, lua_upvalueindex(1));
+    const char *chunk = lua_pushfstring(L, "=%s", sources[id].name);
+    if (luaL_loadbufferx(L, sources[id].start, source_size(id), chunk, "t") != LUA_OK)
+        return lua_error(L);
+    lua_call(L, 0, 1);
+    return 1;
+}
+
+static int open_core(lua_State *L)
+{
+    bb_host_of(L);
+    lua_newtable(L);
+    bb_open_device(L);
+    bb_open_stream(L);
+    bb_open_buffer(L);
+    bb_open_handle(L);
+    bb_open_case(L);
+    bb_open_catalog(L);
+    bb_open_system(L);
+    lua_newtable(L);
+    for (int id = 0; id < SOURCE_COUNT; id++) {
+        lua_pushlstring(L, sources[id].start, source_size(id));
+        lua_setfield(L, -2, sources[id].name);
+    }
+    lua_setfield(L, -2, "sources");
+    return 1;
+}
+
+int luaopen_blasbench(lua_State *L)
+{
+    luaL_checkversion(L);
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+    for (int id = 0; id < SOURCE_COUNT; id++) {
+        if (strncmp(sources[id].name, "blasbench.", 10) != 0)
+            continue;
+        lua_pushinteger(L, id);
+        lua_pushcclosure(L, load_source, 1);
+        lua_setfield(L, -2, sources[id].name);
+    }
+    lua_pushcfunction(L, open_core);
+    lua_setfield(L, -2, "blasbench.core");
+    lua_getfield(L, -1, "blasbench.init");
+    lua_call(L, 0, 1);
+    return 1;
+}

@@ -1,0 +1,43 @@
+/* The Lua objects, and the parts of the module blasbench.core. Each bb_open_* function registers
+ * its class, or adds its functions to the table on top of the stack. */
+#ifndef BB_BINDINGS_OBJECTS_H
+#define BB_BINDINGS_OBJECTS_H
+
+#include "bindings/support.h"
+
+/* As in bb_object_check; a null role means the method's own object. */
+bb_device *bb_check_device(lua_State *L, int index, const char *what, const char *role);
+bb_stream *bb_check_stream(lua_State *L, int index, const char *what, const char *role);
+bb_buffer *bb_check_buffer(lua_State *L, int index, const char *what, const char *role);
+bb_handle *bb_check_handle(lua_State *L, int index, const char *what, const char *role);
+
+/* A GPU's number, or "cpu". */
+bool bb_read_device_number(lua_State *L, int index, int *number, bb_error *error);
+void bb_push_device_number(lua_State *L, int number);
+
+/* An open stream object holds a reference to its stream and one to its device. */
+bb_stream **bb_push_closed_stream(lua_State *L);
+
+/* Waits for a stream, or for NULL the device's default one, unless the run is interrupted. */
+int bb_lua_synchronize(lua_State *L, bb_device *device, bb_stream *stream);
+
+/* The methods of a device that make the other objects. */
+int bb_new_buffer(lua_State *L);
+int bb_new_stream(lua_State *L);
+int bb_new_handle(lua_State *L);
+
+/* The method of a handle for the entry point in its upvalue. */
+int bb_call_entry(lua_State *L);
+
+void bb_open_device(lua_State *L);
+void bb_open_stream(lua_State *L);
+void bb_open_buffer(lua_State *L);
+void bb_open_handle(lua_State *L);
+void bb_open_case(lua_State *L);
+void bb_open_catalog(lua_State *L);
+void bb_open_system(lua_State *L);
+
+/* os.exit, for a state of ours: it ends the script and not the process. */
+int bb_stop(lua_State *L);
+
+#endif

@@ -1,0 +1,239 @@
+#include "bindings/support.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const char HOST_KEY[] = "blasbench.host";
+
+bb_host *bb_host_of(lua_State *L)
+{
+    lua_getfield(L, LUA_REGISTRYINDEX, HOST_KEY);
+    bb_host *host = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    if (host)
+        return host;
+    host = lua_newuserdatauv(L, sizeof *host, 0);
+    *host = (bb_host){0};
+    lua_setfield(L, LUA_REGISTRYINDEX, HOST_KEY);
+    return host;
+}
+
+void bb_unwind(lua_State *L, lua_Debug *debug)
+{
+    (void)debug;
+    bb_host *host = bb_host_of(L);
+    if (host->stopping || atomic_load(&host->cancel))
+        luaL_error(L, "stopped");
+    lua_sethook(L, NULL, 0, 0);
+}
+
+/* The innermost place in the user's own code. The library's chunks are named "=blasbench...". */
+static void push_place(lua_State *L)
+{
+    lua_Debug frame;
+    for (int level = 1; lua_getstack(L, level, &frame); level++) {
+        lua_getinfo(L, "Sl", &frame);
+        if (frame.currentline > 0 && strncmp(frame.source, "=blasbench", 10) != 0) {
+            luaL_where(L, level);
+            return;
+        }
+    }
+    lua_pushliteral(L, "");
+}
+
+_Noreturn void bb_raise(lua_State *L, const char *what, const bb_error *error)
+{
+    if (error->status == BB_FAILED) {
+        lua_pushstring(L, error->message);
+        lua_setfield(L, LUA_REGISTRYINDEX, BB_FAILURE_KEY);
+    }
+    push_place(L);
+    lua_pushfstring(L, "%s%s%s", what ? what : "", what ? ": " : "", error->message);
+    lua_concat(L, 2);
+    lua_error(L);
+    __builtin_unreachable();
+}
+
+_Noreturn void bb_refuse(lua_State *L, const char *what, const char *format, ...)
+{
+    bb_error error = {.status = BB_INVALID};
+    va_list arguments;
+    va_start(arguments, format);
+    bb_vprint(error.message, sizeof error.message, format, arguments);
+    va_end(arguments);
+    bb_raise(L, what, &error);
+}
+
+bool bb_collect(lua_State *L, const bb_error *error)
+{
+    if (error->status != BB_NO_MEMORY)
+        return false;
+    lua_gc(L, LUA_GCCOLLECT);
+    return true;
+}
+
+static int index_object(lua_State *L)
+{
+    lua_settop(L, 2);
+    lua_pushvalue(L, 2);
+    if (lua_rawget(L, lua_upvalueindex(1)) != LUA_TNIL || lua_type(L, 2) != LUA_TSTRING)
+        return 1;
+    return lua_tocfunction(L, lua_upvalueindex(2))(L);
+}
+
+void bb_class_register(lua_State *L, const bb_class *class)
+{
+    luaL_newmetatable(L, class->name);
+    const luaL_Reg events[] = {
+        {"__gc", class->close}, {"__close", class->close}, {"__tostring", class->describe}, {0}};
+    luaL_setfuncs(L, events, 0);
+    lua_newtable(L);
+    luaL_setfuncs(L, class->methods, 0);
+    lua_pushcfunction(L, class->close);
+    lua_setfield(L, -2, "close");
+    lua_pushvalue(L, -1);
+    if (class->field) {
+        lua_pushcfunction(L, class->field);
+        lua_pushcclosure(L, index_object, 2);
+    }
+    lua_setfield(L, -3, "__index");
+}
+
+void *bb_object_new(lua_State *L, const bb_class *class, size_t size)
+{
+    void *object = memset(lua_newuserdatauv(L, size, 0), 0, size);
+    luaL_setmetatable(L, class->name);
+    return object;
+}
+
+void *bb_object_check(lua_State *L, int index, const bb_class *class, const char *what,
+                      const char *role)
+{
+    const char *kind = strchr(class->name, '.') + 1;
+    void **object = luaL_testudata(L, index, class->name);
+    if (!object && !role)
+        bb_refuse(L, what, "call it on a %s, with a colon (got %s)", kind, bb_shown(L, index).text);
+    if (!object)
+        bb_refuse(L, what, "%s must be a %s (got %s)", role, kind, bb_shown(L, index).text);
+    if (!*object)
+        bb_refuse(L, what, "%s%s is closed; make a new one, or close it later", role ? role : "the ",
+                  role ? "" : kind);
+    return object;
+}
+
+bb_text bb_shown(lua_State *L, int index)
+{
+    bb_text shown;
+    int type = lua_type(L, index);
+    if (lua_isinteger(L, index))
+        bb_print(shown.text, sizeof shown.text, "%lld", lua_tointeger(L, index));
+    else if (type == LUA_TNUMBER)
+        shown = bb_number_text(bb_complex(lua_tonumber(L, index), 0), false);
+    else if (type == LUA_TSTRING)
+        bb_print(shown.text, sizeof shown.text, "'%.40s'", lua_tostring(L, index));
+    else if (type == LUA_TBOOLEAN)
+        bb_print(shown.text, sizeof shown.text, "%s", lua_toboolean(L, index) ? "true" : "false");
+    else
+        bb_print(shown.text, sizeof shown.text, "%s%s", type > LUA_TNIL ? "a " : "",
+                 lua_typename(L, type));
+    return shown;
+}
+
+bool bb_read_integer(lua_State *L, int index, const char *role, int64_t least, int64_t most,
+                     int64_t *value, bb_error *error)
+{
+    int whole = 0;
+    *value = lua_type(L, index) == LUA_TNUMBER ? lua_tointegerx(L, index, &whole) : 0;
+    if (whole && *value >= least && *value <= most)
+        return true;
+    /* A limit that nobody means to reach is mentioned only to those who pass it. */
+    if (most >= INT32_MAX && least >= 0 && !(lua_tonumber(L, index) > (double)most))
+        return bb_fail(error, BB_INVALID, "%s must be a whole number, %" PRId64 " or more (got %s)",
+                       role, least, bb_shown(L, index).text);
+    return bb_fail(error, BB_INVALID,
+                   "%s must be a whole number from %" PRId64 " to %" PRId64 " (got %s)", role, least,
+                   most, bb_shown(L, index).text);
+}
+
+int64_t bb_check_integer(lua_State *L, int index, const char *what, const char *role, int64_t least,
+                         int64_t most)
+{
+    int64_t value;
+    bb_error error;
+    if (!bb_read_integer(L, index, role, least, most, &value, &error))
+        bb_raise(L, what, &error);
+    return value;
+}
+
+bool bb_read_number(lua_State *L, int index, const char *role, bb_number *value, bb_error *error)
+{
+    if (lua_type(L, index) == LUA_TNUMBER) {
+        *value = bb_complex(lua_tonumber(L, index), 0);
+        return true;
+    }
+    return (lua_type(L, index) == LUA_TSTRING && bb_number_parse(lua_tostring(L, index), value)) ||
+           bb_fail(error, BB_INVALID, "%s must be a number, or a string such as '1+2i' (got %s)",
+                   role, bb_shown(L, index).text);
+}
+
+bool bb_read_key(lua_State *L, int index, bb_key key, int64_t *value, bb_error *error)
+{
+    const bb_key_info *info = &bb_keys[key];
+    const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : "";
+    if (info->choices == bb_switch && lua_isboolean(L, index))
+        text = lua_toboolean(L, index) ? "true" : "false";
+    if (key == BB_KEY_workspace && strcmp(text, "auto") == 0) {
+        *value = BB_AUTO;
+        return true;
+    }
+    if (!info->choices)
+        return bb_read_integer(L, index, info->name, info->least, info->most, value, error);
+    if (bb_key_choose(key, text, value))
+        return true;
+    char choices[256] = "";
+    bb_key_list_choices(key, choices, sizeof choices);
+    return bb_fail(error, BB_INVALID, "%s must be %s (got %s)", info->name, choices,
+                   bb_shown(L, index).text);
+}
+
+void bb_push_number(lua_State *L, bb_number value, bool complex, bool whole)
+{
+    if (complex)
+        lua_pushstring(L, bb_number_text(value, true).text);
+    else if (whole && fabs(value.re) < 0x1p63 && value.re == floor(value.re))
+        lua_pushinteger(L, (lua_Integer)value.re);
+    else
+        lua_pushnumber(L, value.re);
+}
+
+void bb_push_key(lua_State *L, bb_key key, int64_t value)
+{
+    if (value == BB_AUTO)
+        lua_pushliteral(L, "auto");
+    else if (bb_keys[key].choices == bb_switch)
+        lua_pushboolean(L, (int)value);
+    else if (bb_keys[key].choices)
+        lua_pushstring(L, bb_choice_name(key, value));
+    else
+        lua_pushinteger(L, value);
+}
+
+void bb_set_string(lua_State *L, const char *field, const char *value)
+{
+    if (!value || !*value)
+        return;
+    lua_pushstring(L, value);
+    lua_setfield(L, -2, field);
+}
+
+void bb_set_count(lua_State *L, const char *field, double value)
+{
+    bb_push_number(L, bb_complex(value, 0), false, true);
+    lua_setfield(L, -2, field);
+}
+
+void bb_set_float(lua_State *L, const char *field, double value)
+{
+    lua_pushnumber(L, value);
+    lua_setfield(L, -2, field);
+}

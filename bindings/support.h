@@ -1,0 +1,83 @@
+/* What the bindings share: errors, objects, and reading Lua values.
+ *
+ * Any Lua call that allocates can raise, or run a finalizer that closes an object. So a binding
+ * makes its userdata first, fetches its objects after that, and raises last. */
+#ifndef BB_BINDINGS_SUPPORT_H
+#define BB_BINDINGS_SUPPORT_H
+
+#include <lauxlib.h>
+#include <lua.h>
+
+#include "core/buffer.h"
+#include "core/handle.h"
+#include "core/text.h"
+
+/* One to a lua_State. */
+typedef struct {
+    atomic_int cancel;
+    bool ours; /* blasbench_open made the state, so its hooks are ours to set */
+    bool stopping;
+    int stop_status;
+} bb_host;
+
+bb_host *bb_host_of(lua_State *L);
+
+/* A hook that raises at every instruction, so that no pcall can keep a script going. */
+void bb_unwind(lua_State *L, lua_Debug *debug);
+
+/* Where the message of the last failure of a device, library or output is kept. */
+#define BB_FAILURE_KEY "blasbench.failure"
+
+/* Raises "WHAT: the error's message", at the script's line. `what` may be NULL. */
+_Noreturn void bb_raise(lua_State *L, const char *what, const bb_error *error);
+
+/* The same for a mistake of the caller's. */
+_Noreturn void bb_refuse(lua_State *L, const char *what, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* If memory ran out, collects garbage, which may hold device memory, and says to try again. */
+bool bb_collect(lua_State *L, const bb_error *error);
+
+typedef struct {
+    const char *name; /* "blasbench.KIND" */
+    const luaL_Reg *methods;
+    lua_CFunction close; /* serves close, __close and __gc, and may be repeated */
+    lua_CFunction field; /* __index for what is no method; may be NULL */
+    lua_CFunction describe;
+} bb_class;
+
+/* Leaves the metatable on the stack, and the table of methods above it. */
+void bb_class_register(lua_State *L, const bb_class *class);
+
+/* A new object, all zeros, which is its closed state. */
+void *bb_object_new(lua_State *L, const bb_class *class, size_t size);
+
+/* Every object starts with a pointer that is NULL when it is closed. Raises unless the value is
+ * an open object of this class; `role` is the argument's name. */
+void *bb_object_check(lua_State *L, int index, const bb_class *class, const char *what,
+                      const char *role);
+
+/* A value as a message should show it. */
+bb_text bb_shown(lua_State *L, int index);
+
+/* These never allocate, and their errors name `role`. */
+bool bb_read_integer(lua_State *L, int index, const char *role, int64_t least, int64_t most,
+                     int64_t *value, bb_error *error);
+bool bb_read_number(lua_State *L, int index, const char *role, bb_number *value, bb_error *error);
+bool bb_read_key(lua_State *L, int index, bb_key key, int64_t *value, bb_error *error);
+
+/* bb_read_integer, raising. */
+int64_t bb_check_integer(lua_State *L, int index, const char *what, const char *role, int64_t least,
+                         int64_t most);
+
+/* A string if `complex` is set; otherwise a float, or an integer if `whole` is. */
+void bb_push_number(lua_State *L, bb_number value, bool complex, bool whole);
+void bb_push_key(lua_State *L, bb_key key, int64_t value);
+
+/* Set a field of the table on top of the stack. An empty string is left out. A count is an
+ * integer where it can be. */
+void bb_set_string(lua_State *L, const char *field, const char *value);
+void bb_set_count(lua_State *L, const char *field, double value);
+void bb_set_float(lua_State *L, const char *field, double value);
+
+#endif

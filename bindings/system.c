@@ -1,0 +1,157 @@
+/* What the Lua library needs of the process and Lua does not offer. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "bindings/blasbench.h"
+#include "bindings/objects.h"
+
+static int core_now(lua_State *L)
+{
+    lua_pushnumber(L, bb_now());
+    return 1;
+}
+
+static int core_stderr_is_terminal(lua_State *L)
+{
+    lua_pushboolean(L, isatty(STDERR_FILENO));
+    return 1;
+}
+
+static int core_host_name(lua_State *L)
+{
+    char name[256] = "";
+    gethostname(name, sizeof name - 1);
+    lua_pushstring(L, name);
+    return 1;
+}
+
+static int core_environment(lua_State *L)
+{
+    lua_newtable(L);
+    for (char **entry = environ; *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        if (!equals)
+            continue;
+        lua_pushlstring(L, *entry, (size_t)(equals - *entry));
+        lua_pushstring(L, equals + 1);
+        lua_rawset(L, -3);
+    }
+    return 1;
+}
+
+/* The size of a file in bytes, or nil if there is none. */
+static int core_file_size(lua_State *L)
+{
+    struct stat status;
+    if (stat(luaL_checkstring(L, 1), &status) != 0)
+        return 0;
+    lua_pushinteger(L, status.st_size);
+    return 1;
+}
+
+static int core_truncate(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    return luaL_fileresult(L, truncate(path, luaL_checkinteger(L, 2)) == 0, path);
+}
+
+/* number_text(x) has digits enough to read x back; number_text(x, n) has n after the point. */
+static int core_number_text(lua_State *L)
+{
+    char text[400];
+    double value = luaL_checknumber(L, 1);
+    if (lua_isnoneornil(L, 2))
+        bb_print(text, sizeof text, "%s", bb_shown(L, 1).text);
+    else
+        bb_print(text, sizeof text, "%.*f", (int)bb_check_integer(L, 2, NULL, "places", 0, 20), value);
+    lua_pushstring(L, text);
+    return 1;
+}
+
+static int core_bytes_text(lua_State *L)
+{
+    lua_pushstring(L, bb_bytes_text(luaL_checknumber(L, 1)).text);
+    return 1;
+}
+
+static int core_complex(lua_State *L)
+{
+    bb_push_number(L, bb_complex(luaL_checknumber(L, 1), luaL_optnumber(L, 2, 0)), true, false);
+    return 1;
+}
+
+static int core_parts(lua_State *L)
+{
+    bb_number value;
+    bb_error error;
+    if (!bb_read_number(L, 1, "the value", &value, &error))
+        bb_raise(L, "parts", &error);
+    lua_pushnumber(L, value.re);
+    lua_pushnumber(L, value.im);
+    return 2;
+}
+
+static int raise_as(lua_State *L, bb_status status)
+{
+    bb_error error;
+    bb_error_set(&error, status, "%s", luaL_checkstring(L, 1));
+    bb_raise(L, NULL, &error);
+}
+
+static int core_refuse(lua_State *L)
+{
+    return raise_as(L, BB_INVALID);
+}
+
+static int core_fail(lua_State *L)
+{
+    return raise_as(L, BB_FAILED);
+}
+
+/* Whether an error's text is that of the last failure of a device, library or output. */
+static int core_is_failure(lua_State *L)
+{
+    const char *message = luaL_checkstring(L, 1);
+    bool known = lua_getfield(L, LUA_REGISTRYINDEX, BB_FAILURE_KEY) == LUA_TSTRING;
+    lua_pushboolean(L, known && strstr(message, lua_tostring(L, -1)));
+    return 1;
+}
+
+int bb_stop(lua_State *L)
+{
+    int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
+    bb_host *host = bb_host_of(L);
+    if (host->ours) {
+        host->stopping = true;
+        host->stop_status = status;
+        lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+        lua_sethook(lua_tothread(L, -1), bb_unwind, LUA_MASKCOUNT, 1);
+        lua_sethook(L, bb_unwind, LUA_MASKCOUNT, 1);
+    }
+    return luaL_error(L, "stopped");
+}
+
+void bb_open_system(lua_State *L)
+{
+    static const luaL_Reg functions[] = {{"now", core_now},
+                                         {"stderr_is_terminal", core_stderr_is_terminal},
+                                         {"host_name", core_host_name},
+                                         {"environment", core_environment},
+                                         {"file_size", core_file_size},
+                                         {"truncate", core_truncate},
+                                         {"number_text", core_number_text},
+                                         {"bytes_text", core_bytes_text},
+                                         {"complex", core_complex},
+                                         {"parts", core_parts},
+                                         {"refuse", core_refuse},
+                                         {"fail", core_fail},
+                                         {"is_failure", core_is_failure},
+                                         {"stop", bb_stop},
+                                         {0}};
+    luaL_setfuncs(L, functions, 0);
+    bb_set_string(L, "version", BLASBENCH_VERSION);
+    if (bb_cuda_toolkit) {
+        lua_pushfstring(L, "%d.%d", bb_cuda_toolkit / 1000, bb_cuda_toolkit % 1000 / 10);
+        lua_setfield(L, -2, "toolkit");
+    }
+}

@@ -1,0 +1,72 @@
+/* What a kind of device must provide. Code outside core/cuda and core/cpu reaches a device through
+ * this alone, between bb_device_enter and bb_device_leave. */
+#ifndef BB_BACKEND_H
+#define BB_BACKEND_H
+
+#include "core/error.h"
+#include "core/jobs/jobs.h"
+
+typedef struct bb_device bb_device;
+typedef struct bb_stream bb_stream;
+typedef struct bb_handle bb_handle;
+typedef struct bb_impl bb_impl;
+
+/* A stream has this many marks: moments in its work, which can be waited for and timed. */
+enum { BB_MARKS = 8, BB_MARK_END = -1 };
+
+/* A function that may be NULL says so. */
+typedef struct {
+    /* Ends with NULL. The first is the classic library, which handle methods call. The default is
+     * the first, or `mixed` for types that the classic API lacks. */
+    const bb_impl *const *impls;
+    const bb_impl *mixed;
+
+    bool (*open)(bb_device *device, const char *library, bb_error *error);
+    void (*close)(bb_device *device); /* also after a failed open */
+    void (*describe)(bb_device *device); /* adds the facts that are slow to get; may be NULL */
+    bool (*enter)(bb_device *device, bb_error *error); /* may be NULL, with leave */
+    void (*leave)(bb_device *device);
+
+    double (*free_bytes)(bb_device *device);
+    /* Aligned to 256 bytes. The device can use pinned memory at the same address as the host. */
+    bool (*allocate)(bb_device *device, size_t bytes, bool pinned, void **data, bb_error *error);
+    void (*release)(bb_device *device, void *data, bool pinned);
+
+    /* Work in a private stream is not ordered with the device's default stream. */
+    bool (*stream_open)(bb_stream *stream, bool private, bb_error *error);
+    void (*stream_close)(bb_stream *stream);
+
+    /* These queue work. Either address of a copy may be the host's; `findings` is the device's. */
+    bool (*copy)(bb_stream *stream, void *to, const void *from, size_t bytes, bb_error *error);
+    bool (*launch)(bb_stream *stream, const bb_job *job, bb_findings *findings, bb_error *error);
+    bool (*mark)(bb_stream *stream, int mark, bb_error *error);
+
+    /* Never blocks. BB_MARK_END stands for all the work queued. */
+    bool (*reached)(bb_stream *stream, int mark, bool *done, bb_error *error);
+    bool (*between)(bb_stream *stream, int from, int to, double *seconds, bb_error *error);
+
+    /* Work queued between record_begin and record_end does not run, but can be replayed.
+     * All four may be NULL. */
+    bool (*record_begin)(bb_stream *stream, bb_error *error);
+    bool (*record_end)(bb_stream *stream, void **recording, bb_error *error);
+    bool (*replay)(bb_stream *stream, void *recording, bb_error *error);
+    void (*forget)(bb_stream *stream, void *recording);
+
+    /* handle_apply gives the library the handle's stream, workspace and keys.
+     * All three may be NULL. */
+    bool (*handle_open)(bb_handle *handle, bb_error *error);
+    bool (*handle_apply)(bb_handle *handle, bb_error *error);
+    void (*handle_close)(bb_handle *handle);
+} bb_backend;
+
+extern const bb_backend bb_cpu_backend, bb_cuda_backend;
+
+/* Whether this machine has an NVIDIA driver, working or not. */
+bool bb_cuda_driver_installed(void);
+
+bool bb_cuda_count(int *count, bb_error *error);
+
+/* The version of the toolkit that this build was made with, as 13000 for 13.0; 0 for none. */
+extern const int bb_cuda_toolkit;
+
+#endif

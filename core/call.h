@@ -1,0 +1,55 @@
+/* One call of one routine: its arguments, and all that follows from them and the routine table. */
+#ifndef BB_CALL_H
+#define BB_CALL_H
+
+#include "core/routine.h"
+
+typedef struct {
+    const bb_routine *routine;
+    int64_t value[BB_KEY_COUNT];
+    /* By slot. An absent scalar is 1, which is what BB_SLOT_none holds. */
+    bb_number scalar[BB_SLOT_beta + 1];
+    /* The address of each operand, scalar and result, as the library takes it. */
+    void *data[BB_SLOT_COUNT];
+
+    /* Set by bb_call_resolve. */
+    const bb_entry *entry;            /* NULL if the classic API lacks these types */
+    bool wide;                        /* it needs the 64-bit interface */
+    bb_matrix operand[BB_SLOT_COUNT]; /* without addresses; the step of an absent one is 0 */
+} bb_call;
+
+/* Every key and scalar at its default. */
+void bb_call_init(bb_call *call, const bb_routine *routine);
+
+/* Fills in leading dimensions, checks the arguments against each other, and describes the
+ * operands. Dimensions and types must be set. */
+bool bb_call_resolve(bb_call *call, bb_error *error);
+
+/* Refuses a scalar that is not finite in the call's scale type, or does not belong to it. */
+bool bb_call_check_scalars(const bb_call *call, bb_error *error);
+
+/* Refuses a buffer of `length` elements that is too short for an operand. */
+bool bb_call_check_length(const bb_call *call, const bb_argument *operand, int64_t length,
+                          bb_error *error);
+
+/* An operand with its address. */
+bb_matrix bb_call_matrix(const bb_call *call, bb_slot slot);
+
+/* The factors of a PRODUCT, with absent ones made up. */
+void bb_call_factors(const bb_call *call, bb_matrix *left, bb_matrix *right);
+
+/* The slot that the call writes. */
+bb_slot bb_call_output(const bb_call *call);
+
+/* An index result in host memory, which is as wide as the interface that the call uses. */
+void bb_call_store_index(const bb_call *call, int64_t index);
+int64_t bb_call_load_index(const bb_call *call, const void *result);
+
+/* Whether the target's old contents are read. */
+bool bb_call_reads_target(const bb_call *call);
+
+/* Operations, and the least bytes moved. Work that BLAS may skip is not counted. */
+double bb_call_flops(const bb_call *call);
+double bb_call_bytes(const bb_call *call);
+
+#endif

@@ -1,0 +1,70 @@
+#include "core/compare.h"
+
+enum {
+    WIDEST_SPACING = 32,
+    MOST_SHARES = 1 << 17, /* in all; enough threads to fill a GPU */
+    LEAST_SHARE = 64,      /* terms */
+};
+
+/* The grid may cost about as much as filling the operands does. */
+static int64_t spacing_for(int64_t rows, int64_t columns, int64_t depth)
+{
+    double m = (double)rows, n = (double)columns, k = (double)depth;
+    double budget = fmax(0x1p22, 2 * (m * k + k * n + m * n));
+    int64_t spacing = 1;
+    while (spacing < WIDEST_SPACING &&
+           (double)bb_grid_lines(rows, spacing) * (double)bb_grid_lines(columns, spacing) * k > budget)
+        spacing *= 2;
+    return spacing;
+}
+
+bool bb_compare_is_small(int64_t rows, int64_t columns, int64_t depth)
+{
+    return spacing_for(rows, columns, depth) == 1;
+}
+
+static int64_t padded_lines(int64_t lines)
+{
+    return bb_divide_up(lines, BB_SIGN_BLOCK) * BB_SIGN_BLOCK;
+}
+
+double bb_compare_scratch(int64_t rows, int64_t columns, int64_t depth, bb_type type)
+{
+    double partial = (double)MOST_SHARES * sizeof(bb_sum);
+    if (bb_compare_is_small(rows, columns, depth))
+        return partial;
+    double words = (double)(padded_lines(rows) + padded_lines(columns)) *
+                   (double)bb_divide_up(depth, 64) * (bb_is_complex(type) ? 2 : 1);
+    return fmax(partial, words * sizeof(bb_sign_word));
+}
+
+bool bb_compare_grid(bb_rig *rig, const bb_product *product, bb_findings *findings, bb_error *error)
+{
+    int64_t depth = product->left.matrix.columns;
+    bb_grid_job job = {.product = *product, .partial = rig->scratch};
+    job.spacing = spacing_for(product->result.rows, product->result.columns, depth);
+    job.rows = bb_grid_lines(product->result.rows, job.spacing);
+    job.columns = bb_grid_lines(product->result.columns, job.spacing);
+    int64_t points = job.rows * job.columns;
+    job.shares = bb_min(MOST_SHARES / bb_max(1, points), depth / LEAST_SHARE);
+    /* One thread adds up a point's shares, so more than this would only move the wait there. */
+    job.shares = bb_min(job.shares, (int64_t)sqrt((double)depth) * 4);
+    return (job.shares <= 1 || bb_rig_job(rig, BB_JOB_share, &job, points * job.shares, NULL, error)) &&
+           bb_rig_job(rig, BB_JOB_grid, &job, points, findings, error);
+}
+
+bool bb_compare_signs(bb_rig *rig, const bb_product *product, bb_findings *findings,
+                      bb_error *error)
+{
+    const bb_matrix *result = &product->result;
+    bb_signs_job job = {.product = *product,
+                        .left = {rig->scratch, padded_lines(result->rows)},
+                        .right.lines = padded_lines(result->columns),
+                        .depth = bb_divide_up(product->left.matrix.columns, 64),
+                        .parts = bb_is_complex(result->type) ? 2 : 1};
+    job.right.words = job.left.words + job.parts * job.left.lines * job.depth;
+    int64_t words = (job.left.lines + job.right.lines) * job.depth;
+    int64_t strips = result->rows * bb_divide_up(result->columns, BB_SIGN_STRIP);
+    return bb_rig_job(rig, BB_JOB_pack, &job, words, NULL, error) &&
+           bb_rig_job(rig, BB_JOB_signs, &job, strips, findings, error);
+}

@@ -1,0 +1,20 @@
+/* Comparing a product's result with the reference, by whichever job suits its size. */
+#ifndef BB_COMPARE_H
+#define BB_COMPARE_H
+
+#include "core/rig.h"
+
+/* The scratch memory that either comparison needs for a product of these dimensions. */
+double bb_compare_scratch(int64_t rows, int64_t columns, int64_t depth, bb_type type);
+
+/* Whether bb_compare_grid reaches every element of such a product. */
+bool bb_compare_is_small(int64_t rows, int64_t columns, int64_t depth);
+
+/* Any data: every element of a small product, or a grid that meets every 32 x 32 tile and edge. */
+bool bb_compare_grid(bb_rig *rig, const bb_product *product, bb_findings *findings, bb_error *error);
+
+/* Every element of a product that is not small, whose factors' patterns give only -1, 0 and 1. */
+bool bb_compare_signs(bb_rig *rig, const bb_product *product, bb_findings *findings,
+                      bb_error *error);
+
+#endif

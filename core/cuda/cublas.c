@@ -1,0 +1,106 @@
+/* The implementation "cublas": the classic API. */
+#include "core/cuda/gpu.h"
+
+typedef cublasStatus_t invoker(void *function, cublasHandle_t handle, const bb_call *call);
+
+_Static_assert(BB_OP_T == (int)CUBLAS_OP_T && BB_OP_C == (int)CUBLAS_OP_C &&
+                   BB_SIDE_RIGHT == (int)CUBLAS_SIDE_RIGHT &&
+                   BB_UPLO_UPPER == (int)CUBLAS_FILL_MODE_UPPER &&
+                   BB_DIAG_UNIT == (int)CUBLAS_DIAG_UNIT &&
+                   BB_POINTER_DEVICE == (int)CUBLAS_POINTER_MODE_DEVICE,
+               "the values of keys are passed on as they are");
+
+/* clang-format off */
+
+/* For each kind of argument, its type and its value. I is the interface's integer. */
+#define AS_KEY(use, type, name) use(type, (type)call->value[BB_KEY_##name])
+#define AS_OP(use, I, name) AS_KEY(use, cublasOperation_t, name)
+#define AS_SIDE(use, I, name) AS_KEY(use, cublasSideMode_t, name)
+#define AS_UPLO(use, I, name) AS_KEY(use, cublasFillMode_t, name)
+#define AS_DIAG(use, I, name) AS_KEY(use, cublasDiagType_t, name)
+#define AS_ALGO(use, I, name) AS_KEY(use, cublasGemmAlgo_t, name)
+#define AS_SIZE(use, I, name) AS_KEY(use, I, name)
+#define AS_STEP AS_SIZE
+#define AS_TYPE(use, I, name) use(cudaDataType, bb_cuda_type(call->value[BB_KEY_##name]))
+#define AS_COMPUTE(use, I, name) \
+    use(cublasComputeType_t, bb_cuda_compute(call->value[BB_KEY_##name]))
+#define AS_SCALAR(use, I, name, T) use(const element_##T *, call->data[BB_SLOT_##name])
+#define AS_IN(use, I, name, T, shape) use(const element_##T *, call->data[BB_SLOT_##name])
+#define AS_INOUT(use, I, name, T, shape) use(element_##T *, call->data[BB_SLOT_##name])
+#define AS_INDEX(use, I, name) use(__typeof__(I) *, call->data[BB_SLOT_##name])
+
+typedef float element_S;
+typedef double element_D;
+typedef cuComplex element_C;
+typedef cuDoubleComplex element_Z;
+typedef void element_H; /* the header declares these for C++ alone, though with C linkage */
+typedef void element_X;
+
+#define TYPE_OF(type, value) , type
+#define VALUE_OF(type, value) , value
+#define TYPES_int(kind, ...) AS_##kind(TYPE_OF, int, __VA_ARGS__)
+#define TYPES_int64_t(kind, ...) AS_##kind(TYPE_OF, int64_t, __VA_ARGS__)
+#define VALUES_int(kind, ...) AS_##kind(VALUE_OF, int, __VA_ARGS__)
+#define VALUES_int64_t(kind, ...) AS_##kind(VALUE_OF, int64_t, __VA_ARGS__)
+
+/* The prototype is declared again from the table, so one that differs from NVIDIA's header stops
+ * the build. */
+#define INVOKER(ARGS, T, symbol, I) \
+    cublasStatus_t symbol(cublasHandle_t ARGS(TYPES_##I, T)); \
+    static cublasStatus_t invoke_##symbol(void *function, cublasHandle_t handle, \
+                                          const bb_call *call) \
+    { \
+        return ((__typeof__(symbol) *)function)(handle ARGS(VALUES_##I, T)); \
+    }
+
+#define BB_ROUTINE(...)
+#define BB_ENTRY(routine, name, T, symbol, cblas) \
+    INVOKER(BB_ARGS_##routine, T, symbol, int) INVOKER(BB_ARGS_##routine, T, symbol##_64, int64_t)
+#include "core/routines.def"
+
+static invoker *const invokers[BB_ENTRY_COUNT][2] = {
+#define BB_ROUTINE(...)
+#define BB_ENTRY(routine, name, T, symbol, cblas) {invoke_##symbol, invoke_##symbol##_64},
+#include "core/routines.def"
+};
+/* clang-format on */
+
+/* The classic API does not say whether it splits a sum, so allow as many splits as could help:
+ * enough to give each multiprocessor two of the largest tiles. */
+static int64_t possible_splits(const bb_prepared *prepared, const bb_call *call)
+{
+    const int64_t *value = call->value;
+    if (!bb_routine_is_gemm(call->routine) ||
+        prepared->handle->value[BB_KEY_reduction] == BB_REDUCTION_COMPUTE)
+        return 0;
+    double tiles = ceil((double)value[BB_KEY_m] / 256) * ceil((double)value[BB_KEY_n] / 128);
+    double helpful = ceil(2 * prepared->handle->device->info.processors / fmax(1, tiles));
+    return bb_min((int64_t)helpful, bb_divide_up(value[BB_KEY_k], 64));
+}
+
+static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    const bb_handle *handle = prepared->handle;
+    if (!call->entry)
+        return bb_fail(error, BB_UNSUPPORTED,
+                       "the classic API has no GEMM for these types; use gemm with impl=cublaslt");
+    prepared->symbol = call->wide ? call->entry->symbol_64 : call->entry->symbol;
+    prepared->state = bb_gpu_of(handle->device)->blas.entries[call->entry->id][call->wide];
+    if (!prepared->state)
+        return bb_fail(error, BB_UNSUPPORTED, "%s has no %s", handle->device->info.library_version,
+                       prepared->symbol);
+    prepared->blocks = call->routine->form.target == BB_SLOT_result &&
+                       handle->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
+    prepared->tf32 = handle->value[BB_KEY_math] == BB_MATH_TF32 && call->routine->level == 3;
+    prepared->splits = possible_splits(prepared, call);
+    return true;
+}
+
+static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    invoker *invoke = invokers[call->entry->id][call->wide];
+    return bb_blas_check_call(prepared, call, invoke(prepared->state, prepared->handle->state, call),
+                              error);
+}
+
+const bb_impl bb_cublas_impl = {"cublas", false, prepare, run, NULL};

@@ -1,0 +1,35 @@
+/* The state of an open GPU and of its streams. */
+#ifndef BB_CUDA_GPU_H
+#define BB_CUDA_GPU_H
+
+#include "core/cuda/blas.h"
+
+typedef struct {
+    bb_driver driver;
+    bb_blas blas;
+    CUdevice device;
+    CUcontext context; /* the primary one, which a host that uses the CUDA runtime shares */
+    CUmodule module;
+    CUfunction kernels[BB_JOB_COUNT];
+} bb_gpu;
+
+typedef struct {
+    CUstream stream;
+    CUevent marks[BB_MARKS];
+} bb_gpu_stream;
+
+static inline bb_gpu *bb_gpu_of(const bb_device *device)
+{
+    return device->state;
+}
+
+/* The legacy default stream, for a null stream or state. */
+static inline CUstream bb_cuda_stream(const bb_stream *stream)
+{
+    return stream && stream->state ? ((const bb_gpu_stream *)stream->state)->stream : NULL;
+}
+
+/* Adds the driver's version and the power limit to the device's info, if NVML will tell. */
+void bb_nvml_describe(bb_device *device);
+
+#endif

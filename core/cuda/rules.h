@@ -1,0 +1,13 @@
+/* The rules in NVIDIA's manual, used only to explain a refusal. The library is always asked first,
+ * because a table of what each GPU allows goes stale. This needs no toolkit. */
+#ifndef BB_CUDA_RULES_H
+#define BB_CUDA_RULES_H
+
+#include "core/call.h"
+
+/* Sets a BB_UNSUPPORTED error for a call that the library function `symbol` would not make.
+ * `capability` is such as "9.0". */
+void bb_explain_refusal(const bb_call *call, const char *symbol, const char *capability,
+                        bb_error *error);
+
+#endif

@@ -1,0 +1,31 @@
+/* The library's handle, with its stream, its workspace and the keys of BB_GROUP_HANDLE. */
+#ifndef BB_HANDLE_H
+#define BB_HANDLE_H
+
+#include "core/call.h"
+#include "core/stream.h"
+
+struct bb_handle {
+    bb_device *device; /* not a reference: the handle's owner holds one */
+    void *state;       /* the backend's */
+    bb_stream *stream; /* NULL for the device's default stream */
+    int64_t value[BB_KEY_COUNT];
+    void *workspace;
+    int64_t workspace_bytes;
+};
+
+bool bb_handle_open(bb_device *device, bb_handle **handle, bb_error *error);
+void bb_handle_close(bb_handle *handle);
+
+/* Changes the stream and the keys together, or on failure neither. A new stream or workspace first
+ * waits for the calls made so far, since they may still be using the workspace. */
+bool bb_handle_configure(bb_handle *handle, bb_stream *stream, const int64_t value[BB_KEY_COUNT],
+                         bb_error *error);
+
+/* Queues a resolved call, whose addresses are set, in the device's classic library. */
+bool bb_handle_call(bb_handle *handle, const bb_call *call, bb_error *error);
+
+/* Waits for a stream; NULL is the device's default stream. */
+bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_watch *watch, bb_error *error);
+
+#endif

@@ -1,0 +1,85 @@
+#include "core/impl.h"
+
+#include <strings.h>
+
+#include "core/text.h"
+
+static const bb_backend *const backends[] = {&bb_cuda_backend, &bb_cpu_backend, NULL};
+
+static void list_names(const bb_backend *backend, char *text, size_t size)
+{
+    for (const bb_impl *const *impl = backend->impls; *impl; impl++)
+        bb_append(text, size, "%s%s", *text ? ", " : "", (*impl)->name);
+}
+
+bool bb_impl_find(const char *name, const bb_impl **found, bb_error *error)
+{
+    for (const bb_backend *const *backend = backends; *backend; backend++) {
+        for (const bb_impl *const *impl = (*backend)->impls; *impl; impl++) {
+            if (strcasecmp((*impl)->name, name) == 0) {
+                *found = *impl;
+                return true;
+            }
+        }
+    }
+    char names[128] = "";
+    for (const bb_backend *const *backend = backends; *backend; backend++)
+        list_names(*backend, names, sizeof names);
+    return bb_fail(error, BB_INVALID, "unknown impl '%.64s'; use one of %s", name, names);
+}
+
+const bb_impl *bb_impl_default(const bb_backend *backend, const bb_call *call)
+{
+    bool mixed = !call->entry && call->routine == &bb_routines[BB_ROUTINE_gemm];
+    return mixed ? backend->mixed : backend->impls[0];
+}
+
+bool bb_impl_check_device(const bb_impl *impl, const bb_device *device, bb_error *error)
+{
+    for (const bb_backend *const *backend = backends; *backend; backend++) {
+        for (const bb_impl *const *other = (*backend)->impls; *other; other++) {
+            if (*other != impl || *backend == device->backend)
+                continue;
+            char names[128] = "";
+            list_names(device->backend, names, sizeof names);
+            return bb_fail(error, BB_UNSUPPORTED, "%s does not run on device %s, which has %s",
+                           impl->name, device->name, names);
+        }
+    }
+    return true;
+}
+
+static bool check_types(const bb_call *call, bb_error *error)
+{
+    const int64_t *value = call->value;
+    if (!call->entry && !bb_routine_is_gemm(call->routine)) {
+        char types[128] = "";
+        for (const bb_entry *entry = bb_entries; entry < bb_entries + BB_ENTRY_COUNT; entry++)
+            if (entry->routine == call->routine && entry->precision)
+                bb_append(types, sizeof types, "%s%s", *types ? ", " : "", entry->precision->name);
+        return bb_fail(error, BB_UNSUPPORTED, "there is no entry point for %s; the types are %s",
+                       bb_precision_name(value), types);
+    }
+    if (value[BB_KEY_fast_accum] && !bb_is_fp8((bb_type)value[BB_KEY_atype]))
+        return bb_fail(error, BB_UNSUPPORTED, "fast_accum is for e4m3 and e5m2 inputs alone");
+    for (int key = BB_KEY_atype; key <= BB_KEY_outtype; key++) {
+        if (value[key] == BB_E2M1)
+            return bb_fail(error, BB_UNSUPPORTED,
+                           "e2m1 operands need block scales, which a case does not have");
+        if (bb_is_complex((bb_type)value[key]) != bb_is_complex((bb_type)value[BB_KEY_atype]))
+            return bb_fail(error, BB_UNSUPPORTED, "operands must be all real or all complex");
+    }
+    return true;
+}
+
+bool bb_impl_prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    return check_types(call, error) && prepared->impl->prepare(prepared, call, error);
+}
+
+void bb_impl_release(bb_prepared *prepared)
+{
+    if (prepared->impl->release)
+        prepared->impl->release(prepared);
+    prepared->state = NULL;
+}

@@ -1,0 +1,44 @@
+/* An implementation: something that can carry out calls. All get the same operands, check and
+ * clock. */
+#ifndef BB_IMPL_H
+#define BB_IMPL_H
+
+#include "core/handle.h"
+
+/* An implementation made ready for one shape of call. Scalars and addresses may still change. */
+typedef struct {
+    const bb_impl *impl;
+    bb_handle *handle;
+    void *state; /* the implementation's */
+    const char *symbol;
+
+    bool blocks;    /* a call waits for the device, and so cannot be recorded */
+    bool tf32;      /* f32 inputs may be rounded to tf32, though the compute type does not say so */
+    int64_t splits; /* partial sums that may each be rounded to the result's type */
+} bb_prepared;
+
+struct bb_impl {
+    const char *name;
+    bool is_reference; /* the check shares its code, so agreement would prove nothing */
+    /* Either function fails with BB_UNSUPPORTED, and the rule, for a call that it cannot make. */
+    bool (*prepare)(bb_prepared *prepared, const bb_call *call, bb_error *error);
+    bool (*run)(bb_prepared *prepared, const bb_call *call, bb_error *error);
+    void (*release)(bb_prepared *prepared); /* may be NULL */
+};
+
+/* Plain loops on the host, for every type. */
+extern const bb_impl bb_reference_impl;
+
+/* Looks on every kind of device, and fails with the list of names. */
+bool bb_impl_find(const char *name, const bb_impl **impl, bb_error *error);
+
+const bb_impl *bb_impl_default(const bb_backend *backend, const bb_call *call);
+
+/* Refuses an implementation that belongs to another kind of device. */
+bool bb_impl_check_device(const bb_impl *impl, const bb_device *device, bb_error *error);
+
+/* `prepared` has its impl and handle set. Release it even after a failure. */
+bool bb_impl_prepare(bb_prepared *prepared, const bb_call *call, bb_error *error);
+void bb_impl_release(bb_prepared *prepared);
+
+#endif

@@ -1,0 +1,28 @@
+/* A job is a function of one item, written once, that a device runs over a range of items: the
+ * CPU in threads, a GPU as a kernel. All filling and checking is done by jobs. */
+#ifndef BB_JOBS_JOBS_H
+#define BB_JOBS_JOBS_H
+
+#include "core/jobs/grid.h"
+#include "core/jobs/signs.h"
+#include "core/jobs/storage.h"
+
+/* Each job's name, which gives its function bb_NAME_item, and the type of its description. */
+#define BB_JOBS(_)                                                                                 \
+    _(fill, bb_storage_job)                                                                        \
+    _(inspect, bb_storage_job)                                                                     \
+    _(share, bb_grid_job)                                                                          \
+    _(grid, bb_grid_job)                                                                           \
+    _(pack, bb_signs_job)                                                                          \
+    _(signs, bb_signs_job)
+
+#define BB_JOB_NAME(name, type) BB_JOB_##name,
+typedef enum { BB_JOBS(BB_JOB_NAME) BB_JOB_COUNT } bb_job_kind;
+
+typedef struct {
+    bb_job_kind kind;
+    const void *description;
+    int64_t first, count;
+} bb_job;
+
+#endif

@@ -1,0 +1,155 @@
+/* Test data as a pure function of a seed and a position. Because any element can be made again at
+ * any time, a check needs no copy of its inputs. */
+#ifndef BB_JOBS_PATTERN_H
+#define BB_JOBS_PATTERN_H
+
+#include "core/jobs/matrix.h"
+
+typedef enum {
+    /* The values of the `fill` key, in its order. */
+    BB_UNIFORM,  /* in [-amplitude, amplitude) */
+    BB_NORMAL,   /* with the amplitude as standard deviation */
+    BB_INTEGERS, /* -2 to 2, times the amplitude */
+    BB_ZEROS,
+
+    BB_CONSTANT,
+    BB_POISON,
+    BB_SIGNS,            /* +-1 in each part, thinned by bb_thinning */
+    BB_SOLVABLE,         /* a triangle of signs whose inverse is one too */
+    BB_SOLVABLE_INVERSE, /* that inverse */
+} bb_pattern_kind;
+
+/* Keeps term l of the sum, counted from the last, where l / run = index + shift (mod period).
+ * The index is the row of a left factor, and the column of a right one. */
+typedef struct {
+    int64_t period; /* 0 or 1 keeps every term */
+    int64_t run, shift;
+    bool left;
+} bb_thinning;
+
+enum { BB_MAX_PLANTS = 3 };
+
+typedef struct {
+    bb_pattern_kind kind;
+    uint64_t key;
+    double amplitude;
+    bb_number constant;
+    double diagonal_spread; /* a triangle's diagonal is +-[1, 1 + spread] */
+    bb_thinning thinning;
+    int half;   /* BB_SOLVABLE: which half of the indices is solved first */
+    int plants; /* rows with a given value; a later plant overrides an earlier one */
+    int64_t plant_row[BB_MAX_PLANTS];
+    bb_number plant_value[BB_MAX_PLANTS];
+} bb_pattern;
+
+typedef struct {
+    bb_matrix matrix;
+    bb_pattern pattern;
+} bb_operand;
+
+/* Output number `index` of the SplitMix64 generator that starts at `key`. */
+BB_SHARED uint64_t bb_hash(uint64_t key, uint64_t index)
+{
+    uint64_t x = key + (index + 1) * 0x9e3779b97f4a7c15;
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+    x = (x ^ x >> 27) * 0x94d049bb133111eb;
+    return x ^ x >> 31;
+}
+
+BB_SHARED double bb_fraction(uint64_t random)
+{
+    return (double)(int64_t)(random >> 11) * bb_power_of_two(-53);
+}
+
+BB_SHARED double bb_sign(uint64_t random)
+{
+    return random & 1 ? -1 : 1;
+}
+
+BB_SHARED double bb_draw(const bb_pattern *pattern, uint64_t random)
+{
+    switch (pattern->kind) {
+    case BB_UNIFORM:
+        return (2 * bb_fraction(random) - 1) * pattern->amplitude;
+    case BB_NORMAL:
+        return sqrt(-2 * log(1 - bb_fraction(random))) * pattern->amplitude *
+               cosf(6.2831853f * (float)bb_fraction(bb_hash(random, 1)));
+    case BB_INTEGERS:
+        return (floor(5 * bb_fraction(random)) - 2) * pattern->amplitude;
+    case BB_ZEROS:
+        return 0;
+    default:
+        return bb_sign(random);
+    }
+}
+
+BB_SHARED bool bb_is_kept(const bb_operand *operand, int64_t i, int64_t j)
+{
+    const bb_thinning *thinning = &operand->pattern.thinning;
+    if (thinning->period <= 1)
+        return true;
+    int64_t term = thinning->left ? operand->matrix.columns - 1 - j : operand->matrix.rows - 1 - i;
+    int64_t index = (thinning->left ? i : j) + thinning->shift;
+    return (term / thinning->run - index) % thinning->period == 0;
+}
+
+BB_SHARED double bb_diagonal(const bb_operand *operand, int64_t i)
+{
+    if (operand->matrix.unit_diagonal)
+        return 1;
+    uint64_t random = bb_hash(~operand->pattern.key, 2 * (uint64_t)i);
+    return bb_sign(random) * (1 + operand->pattern.diagonal_spread * bb_fraction(random));
+}
+
+BB_SHARED bool bb_is_solved_first(const bb_pattern *pattern, int64_t i)
+{
+    return (int)(bb_hash(~pattern->key, 2 * (uint64_t)i + 1) & 1) == pattern->half;
+}
+
+/* A solvable triangle is D + N, where D is +-1 and N only leads from one random half of the
+ * indices to the other. Then N D N = 0, so its inverse is D - D N D, and every way of solving with
+ * it meets only small integers. */
+BB_SHARED double bb_solvable_factor(const bb_operand *operand, int64_t i, int64_t j)
+{
+    const bb_pattern *pattern = &operand->pattern;
+    if (bb_is_solved_first(pattern, i) || !bb_is_solved_first(pattern, j))
+        return 0;
+    return pattern->kind == BB_SOLVABLE ? 1 : -bb_diagonal(operand, i) * bb_diagonal(operand, j);
+}
+
+/* Element (i, j) of op(X), before it is rounded to the operand's type. */
+BB_SHARED bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j)
+{
+    const bb_matrix *matrix = &operand->matrix;
+    const bb_pattern *pattern = &operand->pattern;
+    if (!bb_is_stored(matrix, i, j))
+        return bb_implied(matrix, i, j);
+    if (pattern->kind == BB_CONSTANT)
+        return pattern->constant;
+    if (matrix->structure != BB_GENERAL && i == j)
+        return bb_complex(bb_diagonal(operand, i), 0);
+    for (int plant = pattern->plants - 1; plant >= 0; plant--)
+        if (pattern->plant_row[plant] == i)
+            return pattern->plant_value[plant];
+    if (!bb_is_kept(operand, i, j))
+        return bb_complex(0, 0);
+    uint64_t random = bb_hash(pattern->key, (uint64_t)(i + j * matrix->rows));
+    bb_number value = bb_complex(bb_draw(pattern, random), 0);
+    if (bb_is_complex(matrix->type))
+        value.im = bb_draw(pattern, bb_hash(random, 0));
+    if (pattern->kind == BB_SOLVABLE || pattern->kind == BB_SOLVABLE_INVERSE)
+        return bb_scale(value, bb_solvable_factor(operand, i, j));
+    return value;
+}
+
+/* What belongs at an offset from the operand's first element: data, or else poison. */
+BB_SHARED bb_bits bb_content(const bb_operand *operand, int64_t offset)
+{
+    const bb_matrix *matrix = &operand->matrix;
+    int64_t i, j;
+    if (operand->pattern.kind == BB_POISON || !bb_locate(matrix, offset, &i, &j))
+        return bb_poison(matrix->type);
+    return bb_encode(matrix->type, bb_as_stored(matrix, bb_generate(operand, i, j)));
+}
+
+#endif

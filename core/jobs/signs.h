@@ -1,0 +1,94 @@
+/* Jobs that judge every element of a large product of -1, 0 and 1, at 64 terms to a word. */
+#ifndef BB_JOBS_SIGNS_H
+#define BB_JOBS_SIGNS_H
+
+#include "core/jobs/product.h"
+
+enum {
+    BB_SIGN_BLOCK = 32, /* lines whose words lie side by side, so that a warp reads them at once */
+    BB_SIGN_STRIP = 8,  /* columns to an item, which share each word of the left factor */
+};
+
+typedef struct __attribute__((aligned(16))) {
+    uint64_t nonzero, negative;
+} bb_sign_word;
+
+/* The rows of a left factor or the columns of a right one. Imaginary parts follow the real. */
+typedef struct {
+    bb_sign_word *words;
+    int64_t lines; /* padded to whole blocks */
+} bb_sign_lines;
+
+typedef struct {
+    bb_product product;
+    bb_sign_lines left, right;
+    int64_t depth; /* words to a line */
+    int parts;
+} bb_signs_job;
+
+BB_SHARED bb_sign_word *bb_sign_line(const bb_signs_job *job, const bb_sign_lines *lines, int part,
+                                     int64_t line)
+{
+    int64_t within = line % BB_SIGN_BLOCK;
+    return lines->words + (part * lines->lines + line - within) * job->depth + within;
+}
+
+/* An item is one word of one line: those of the left factor, then those of the right. */
+BB_SHARED void bb_pack_item(const bb_signs_job *job, int64_t item, bb_findings *findings)
+{
+    (void)findings;
+    int64_t word = item / (job->left.lines + job->right.lines);
+    int64_t line = item % (job->left.lines + job->right.lines);
+    bool left = line < job->left.lines;
+    line -= left ? 0 : job->left.lines;
+    const bb_operand *factor = left ? &job->product.left : &job->product.right;
+    bool inside = line < (left ? factor->matrix.rows : factor->matrix.columns);
+    int64_t terms = inside ? bb_min(64, job->product.left.matrix.columns - 64 * word) : 0;
+
+    bb_sign_word re = {0, 0}, im = {0, 0};
+    for (int bit = 0; bit < terms; bit++) {
+        int64_t l = 64 * word + bit;
+        bb_number value = bb_generate(factor, left ? line : l, left ? l : line);
+        re.nonzero |= (uint64_t)(value.re != 0) << bit;
+        re.negative |= (uint64_t)(value.re < 0) << bit;
+        im.nonzero |= (uint64_t)(value.im != 0) << bit;
+        im.negative |= (uint64_t)(value.im < 0) << bit;
+    }
+    const bb_sign_lines *lines = left ? &job->left : &job->right;
+    bb_sign_line(job, lines, 0, line)[word * BB_SIGN_BLOCK] = re;
+    if (job->parts == 2)
+        bb_sign_line(job, lines, 1, line)[word * BB_SIGN_BLOCK] = im;
+}
+
+BB_SHARED void bb_add_strip(const bb_sign_word *row, const bb_sign_word *columns, int64_t depth,
+                            int factor, double *sums)
+{
+    int strip[BB_SIGN_STRIP] = {0};
+    for (int64_t word = 0; word < depth; word++) {
+        bb_sign_word a = row[word * BB_SIGN_BLOCK];
+        for (int c = 0; c < BB_SIGN_STRIP; c++) {
+            bb_sign_word b = columns[word * BB_SIGN_BLOCK + c];
+            uint64_t both = a.nonzero & b.nonzero;
+            strip[c] += bb_count_bits(both) - 2 * bb_count_bits(both & (a.negative ^ b.negative));
+        }
+    }
+    for (int c = 0; c < BB_SIGN_STRIP; c++)
+        sums[c] += factor * strip[c];
+}
+
+/* An item is one row of one strip of columns. */
+BB_SHARED void bb_signs_item(const bb_signs_job *job, int64_t item, bb_findings *findings)
+{
+    const bb_matrix *result = &job->product.result;
+    int64_t i = item % result->rows;
+    int64_t j = item / result->rows * BB_SIGN_STRIP;
+    double sums[2][BB_SIGN_STRIP] = {{0}};
+    for (int a = 0; a < job->parts; a++)
+        for (int b = 0; b < job->parts; b++)
+            bb_add_strip(bb_sign_line(job, &job->left, a, i), bb_sign_line(job, &job->right, b, j),
+                         job->depth, a && b ? -1 : 1, sums[a ^ b]);
+    for (int c = 0; c < BB_SIGN_STRIP && j + c < result->columns; c++)
+        bb_judge(&job->product, i, j + c, bb_complex(sums[0][c], sums[1][c]), 0, item, findings);
+}
+
+#endif

@@ -1,0 +1,52 @@
+/* Jobs that visit every place of an operand's memory: its elements, its padding and its guards. */
+#ifndef BB_JOBS_STORAGE_H
+#define BB_JOBS_STORAGE_H
+
+#include "core/jobs/findings.h"
+#include "core/jobs/pattern.h"
+
+typedef struct {
+    bb_operand operand;
+    int64_t first, count; /* offsets; the guard before the operand is at negative ones */
+    bool written;         /* the routine may change the elements */
+} bb_storage_job;
+
+/* Places to an item. Two threads must not share a byte. */
+BB_SHARED int bb_fill_width(bb_type type)
+{
+    return type == BB_E2M1 ? 2 : 1;
+}
+
+BB_SHARED void bb_fill_item(const bb_storage_job *job, int64_t item, bb_findings *findings)
+{
+    (void)findings;
+    const bb_matrix *matrix = &job->operand.matrix;
+    int width = bb_fill_width(matrix->type);
+    for (int64_t place = item * width; place < bb_min((item + 1) * width, job->count); place++) {
+        int64_t offset = job->first + place;
+        bb_store(matrix->type, matrix->data, offset, bb_content(&job->operand, offset));
+    }
+}
+
+/* Counts the kinds of value in an output; all else must be, bit for bit, as it was filled. */
+BB_SHARED void bb_inspect_item(const bb_storage_job *job, int64_t item, bb_findings *findings)
+{
+    const bb_matrix *matrix = &job->operand.matrix;
+    int64_t offset = job->first + item;
+    int64_t i, j;
+    bb_bits bits = bb_load(matrix->type, matrix->data, offset);
+    if (job->written && bb_locate(matrix, offset, &i, &j)) {
+        bb_number value = bb_decode(matrix->type, bits);
+        findings->nonfinite += !(isfinite(value.re) && isfinite(value.im));
+        findings->nonzero += !bb_equals(value, 0);
+        return;
+    }
+    bb_bits content = bb_content(&job->operand, offset);
+    if (bits.re != content.re || bits.im != content.im) {
+        bb_fault fault = {offset, 0, bb_decode(matrix->type, bits),
+                          bb_decode(matrix->type, content), 0};
+        bb_note_fault(findings, item, fault);
+    }
+}
+
+#endif

@@ -1,0 +1,119 @@
+/* The keys of a case whose values are whole numbers or names from a list. One table serves sweeps,
+ * handle methods, rows and help. */
+#ifndef BB_KEYS_H
+#define BB_KEYS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "core/error.h"
+
+typedef enum {
+    /* Types */
+    BB_KEY_atype,
+    BB_KEY_btype,
+    BB_KEY_ctype,
+    BB_KEY_outtype,
+    BB_KEY_compute,
+    /* Arguments of routines */
+    BB_KEY_side,
+    BB_KEY_uplo,
+    BB_KEY_trans,
+    BB_KEY_transa,
+    BB_KEY_transb,
+    BB_KEY_diag,
+    BB_KEY_m,
+    BB_KEY_n,
+    BB_KEY_k,
+    BB_KEY_lda,
+    BB_KEY_ldb,
+    BB_KEY_ldc,
+    BB_KEY_incx,
+    BB_KEY_incy,
+    BB_KEY_algo,
+    /* What cuBLASLt alone has */
+    BB_KEY_fast_accum,
+    /* The state of a handle */
+    BB_KEY_math,
+    BB_KEY_reduction,
+    BB_KEY_pointer_mode,
+    BB_KEY_atomics,
+    BB_KEY_workspace,
+    BB_KEY_sm_count,
+    BB_KEY_emulation,
+    /* How a case is measured */
+    BB_KEY_mode,
+    BB_KEY_cache,
+    BB_KEY_fill,
+    BB_KEY_seed,
+    BB_KEY_COUNT
+} bb_key;
+
+typedef enum {
+    BB_GROUP_TYPE,
+    BB_GROUP_FLAG,
+    BB_GROUP_DIMENSION,
+    BB_GROUP_STEP,
+    BB_GROUP_LT,
+    BB_GROUP_HANDLE,
+    BB_GROUP_METHOD,
+} bb_key_group;
+
+/* The values of keys. A type key holds a bb_type, and `fill` a bb_pattern_kind. */
+enum { BB_OP_N, BB_OP_T, BB_OP_C };
+enum { BB_SIDE_LEFT, BB_SIDE_RIGHT };
+enum { BB_UPLO_LOWER, BB_UPLO_UPPER };
+enum { BB_DIAG_STORED, BB_DIAG_UNIT };
+enum { BB_MATH_DEFAULT, BB_MATH_PEDANTIC, BB_MATH_TF32, BB_MATH_BF16X9, BB_MATH_FIXED_POINT };
+enum { BB_REDUCTION_ANY, BB_REDUCTION_COMPUTE };
+enum { BB_POINTER_HOST, BB_POINTER_DEVICE };
+enum { BB_MODE_BURST, BB_MODE_SUSTAINED, BB_MODE_LATENCY };
+
+typedef enum {
+    BB_COMPUTE_F16,
+    BB_COMPUTE_F16_PEDANTIC,
+    BB_COMPUTE_F32,
+    BB_COMPUTE_F32_PEDANTIC,
+    BB_COMPUTE_TF32,
+    BB_COMPUTE_FAST_F16,
+    BB_COMPUTE_FAST_BF16,
+    BB_COMPUTE_F64,
+    BB_COMPUTE_F64_PEDANTIC,
+    BB_COMPUTE_I32,
+    BB_COMPUTE_I32_PEDANTIC,
+} bb_compute;
+
+/* The value of a key whose default depends on the case or on the device. */
+#define BB_AUTO INT64_MIN
+
+typedef struct {
+    const char *name, *alias;
+} bb_choice;
+
+typedef struct {
+    const char *name;
+    bb_key_group group;
+    const char *help;
+    const bb_choice *choices; /* ends with a null name; NULL for a number */
+    int64_t standard;         /* the default */
+    int64_t least, most;      /* of a number */
+} bb_key_info;
+
+extern const bb_key_info bb_keys[BB_KEY_COUNT];
+
+/* The choices of a key that is false or true. */
+extern const bb_choice bb_switch[];
+
+/* Sets every key to its default. */
+void bb_keys_reset(int64_t value[BB_KEY_COUNT]);
+
+/* Finds a choice by its name or its alias, in any letter case. */
+bool bb_key_choose(bb_key key, const char *name, int64_t *value);
+
+/* Appends "a, b or c". */
+void bb_key_list_choices(bb_key key, char *text, size_t size);
+
+const char *bb_choice_name(bb_key key, int64_t value);
+const char *bb_type_name(int64_t type);
+
+#endif

@@ -1,0 +1,215 @@
+#include "core/rig.h"
+
+#include <inttypes.h>
+
+enum { ALIGNMENT = 256, GUARD_BYTES = 4096 };
+
+/* How long work that was cut short gets to end, before the device is given up. */
+static const double GRACE_SECONDS = 2;
+
+static bool on_host(const bb_call *call, int slot)
+{
+    return slot == BB_SLOT_result && call->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
+}
+
+static bool in_pool(const bb_call *call, int slot)
+{
+    return call->operand[slot].step != 0 && !on_host(call, slot);
+}
+
+static double take(double *used, double bytes)
+{
+    double offset = *used;
+    *used += ceil(bytes / ALIGNMENT) * ALIGNMENT;
+    return offset;
+}
+
+static bool place(bb_rig *rig, bb_device *device, double scratch_bytes, bb_error *error)
+{
+    bb_call *call = &rig->call[0];
+    double used = 0;
+    double offset[BB_SLOT_COUNT] = {0};
+    double findings = take(&used, sizeof(bb_findings));
+    double scalars = take(&used, sizeof rig->host_scalars);
+    double scratch = take(&used, scratch_bytes);
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
+        const bb_matrix *matrix = &call->operand[slot];
+        double bytes = bb_span(matrix) * bb_type_bits(matrix->type) / 8;
+        if (in_pool(call, slot))
+            offset[slot] = take(&used, bytes + 2 * GUARD_BYTES) + GUARD_BYTES;
+    }
+    if (!bb_device_reserve(device, used, error))
+        return false;
+    char *pool = device->pool;
+    rig->findings = (bb_findings *)(pool + (size_t)findings);
+    rig->device_scalars = (bb_bits *)(pool + (size_t)scalars);
+    rig->scratch = pool + (size_t)scratch;
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
+        call->data[slot] = in_pool(call, slot) ? pool + (size_t)offset[slot] : NULL;
+    if (on_host(call, BB_SLOT_result))
+        call->data[BB_SLOT_result] = &rig->host_result;
+    return true;
+}
+
+static bool ready_engine(bb_device *device, const bb_call *call, bb_error *error)
+{
+    if (!device->engine && !bb_handle_open(device, &device->engine, error))
+        return false;
+    bb_stream *stream = bb_stream_retain(device->engine->stream);
+    bool ok = (stream || bb_stream_open(device, true, &stream, error)) &&
+              bb_handle_configure(device->engine, stream, call->value, error);
+    bb_stream_release(stream);
+    return ok;
+}
+
+bool bb_rig_open(bb_rig *rig, bb_device *device, const bb_impl *impl, const bb_call *call,
+                 double scratch_bytes, const bb_watch *watch, bb_error *error)
+{
+    *rig = (bb_rig){.watch = watch, .prepared.impl = impl, .call[0] = *call};
+    if (!bb_impl_check_device(impl, device, error) || !ready_engine(device, call, error))
+        return false;
+    rig->stream = device->engine->stream;
+    rig->prepared.handle = device->engine;
+    if (!place(rig, device, scratch_bytes, error))
+        return false;
+    rig->call[1] = rig->call[0];
+    return bb_impl_prepare(&rig->prepared, &rig->call[0], error);
+}
+
+void bb_rig_close(bb_rig *rig)
+{
+    bb_error error;
+    bb_watch grace = {.deadline = bb_now() + GRACE_SECONDS};
+    if (rig->stream && !bb_stream_wait(rig->stream, BB_MARK_END, &grace, &error) &&
+        error.status == BB_TIMED_OUT)
+        bb_error_set(&rig->stream->device->lost, BB_FAILED, "it is still busy with an earlier case");
+    bb_impl_release(&rig->prepared);
+}
+
+uint64_t bb_rig_key(const bb_rig *rig, int round, bb_slot slot)
+{
+    uint64_t seed = bb_hash(0, (uint64_t)rig->call[0].value[BB_KEY_seed]);
+    return bb_hash(bb_hash(seed, (uint64_t)round), slot);
+}
+
+bb_operand bb_rig_operand(const bb_rig *rig, bb_slot slot)
+{
+    return (bb_operand){bb_call_matrix(&rig->call[0], slot), rig->pattern[slot]};
+}
+
+static bb_storage_job with_guards(const bb_rig *rig, bb_slot slot)
+{
+    bb_operand operand = bb_rig_operand(rig, slot);
+    int64_t guard = GUARD_BYTES * 8 / bb_type_bits(operand.matrix.type);
+    return (bb_storage_job){operand, -guard, (int64_t)bb_span(&operand.matrix) + 2 * guard,
+                            slot == bb_call_output(&rig->call[0])};
+}
+
+bool bb_rig_fill(bb_rig *rig, bb_slot slot, bb_pattern pattern, bb_error *error)
+{
+    rig->pattern[slot] = pattern;
+    if (on_host(&rig->call[0], slot))
+        rig->host_result = -1;
+    if (!in_pool(&rig->call[0], slot))
+        return true;
+    bb_storage_job fill = with_guards(rig, slot);
+    int64_t items = bb_divide_up(fill.count, bb_fill_width(fill.operand.matrix.type));
+    return bb_rig_job(rig, BB_JOB_fill, &fill, items, NULL, error);
+}
+
+bool bb_rig_set_scalars(bb_rig *rig, int set, bb_number alpha, bb_number beta, bb_error *error)
+{
+    bb_call *call = &rig->call[set];
+    bb_type type = bb_scale_type(call->value);
+    bool host = call->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
+    bb_bits *staged = rig->host_scalars[set];
+    bb_bits *passed = host ? staged : rig->device_scalars + 2 * (size_t)set;
+    for (int i = 0; i < 2; i++) {
+        bb_bits bits = bb_encode(type, i ? beta : alpha);
+        bb_store(type, &staged[i], 0, bits);
+        call->scalar[BB_SLOT_alpha + i] = bb_decode(type, bits);
+        call->data[BB_SLOT_alpha + i] = &passed[i];
+    }
+    return host || bb_stream_copy(rig->stream, passed, staged, 2 * sizeof *staged, rig->watch, error);
+}
+
+bool bb_rig_call(bb_rig *rig, int set, bb_error *error)
+{
+    return rig->prepared.impl->run(&rig->prepared, &rig->call[set], error);
+}
+
+static bool run_for_findings(bb_rig *rig, const bb_job *job, bb_findings *findings, bb_error *error)
+{
+    const bb_backend *backend = rig->stream->device->backend;
+    *findings = bb_no_findings();
+    return bb_stream_copy(rig->stream, rig->findings, findings, sizeof *findings, rig->watch, error) &&
+           backend->launch(rig->stream, job, rig->findings, error) &&
+           bb_stream_copy(rig->stream, findings, rig->findings, sizeof *findings, rig->watch, error);
+}
+
+bool bb_rig_job(bb_rig *rig, bb_job_kind kind, const void *description, int64_t items,
+                bb_findings *findings, bb_error *error)
+{
+    bb_job job = {kind, description, 0, items};
+    if (!findings)
+        return bb_watch_check(rig->watch, error) &&
+               rig->stream->device->backend->launch(rig->stream, &job, NULL, error);
+    if (!run_for_findings(rig, &job, findings, error))
+        return false;
+    if (findings->faults == 0)
+        return true;
+    bb_findings first;
+    job = (bb_job){kind, description, (int64_t)findings->first_item, 1};
+    if (!run_for_findings(rig, &job, &first, error))
+        return false;
+    findings->fault = first.fault;
+    return true;
+}
+
+bb_text bb_element_name(const bb_matrix *matrix, bb_slot slot, int64_t i, int64_t j)
+{
+    bb_text name;
+    if (matrix->vector)
+        bb_print(name.text, sizeof name.text, "%s(%" PRId64 ")", bb_slot_names[slot], i + 1);
+    else
+        bb_print(name.text, sizeof name.text, "%s(%" PRId64 ", %" PRId64 ")", bb_slot_names[slot],
+                 (matrix->transposed ? j : i) + 1, (matrix->transposed ? i : j) + 1);
+    return name;
+}
+
+static bool damaged(const bb_matrix *matrix, bb_slot slot, int64_t offset, bb_error *error)
+{
+    const char *name = bb_slot_names[slot];
+    int64_t span = (int64_t)bb_span(matrix);
+    int64_t i, j;
+    if (offset < 0 || offset >= span)
+        return bb_fail(error, BB_WRONG, "a guard was hit: element %" PRId64 " %s %s was written",
+                       offset < 0 ? -offset : offset - span + 1,
+                       offset < 0 ? "before the start of" : "past the end of", name);
+    if (bb_locate(matrix, offset, &i, &j))
+        return bb_fail(error, BB_WRONG, "the input %s was changed",
+                       bb_element_name(matrix, slot, i, j).text);
+    return bb_fail(error, BB_WRONG, "padding in %s was written, at offset %" PRId64, name, offset);
+}
+
+bool bb_rig_inspect(bb_rig *rig, bb_slot slot, bb_findings *findings, bb_error *error)
+{
+    *findings = bb_no_findings();
+    if (!in_pool(&rig->call[0], slot))
+        return true;
+    bb_storage_job inspect = with_guards(rig, slot);
+    return bb_rig_job(rig, BB_JOB_inspect, &inspect, inspect.count, findings, error) &&
+           (findings->faults == 0 ||
+            damaged(&inspect.operand.matrix, slot, findings->fault.row, error));
+}
+
+bool bb_rig_index(bb_rig *rig, int64_t *index, bb_error *error)
+{
+    const bb_call *call = &rig->call[0];
+    int64_t staged;
+    if (!bb_stream_copy(rig->stream, &staged, call->data[BB_SLOT_result], sizeof staged, rig->watch,
+                        error))
+        return false;
+    *index = bb_call_load_index(call, &staged);
+    return true;
+}

@@ -1,0 +1,60 @@
+/* One case, set up on a device: its operands in the pool, between guards, and its implementation
+ * made ready. The check and the timing use the same rig, and so the very same call. */
+#ifndef BB_RIG_H
+#define BB_RIG_H
+
+#include "core/impl.h"
+#include "core/text.h"
+
+/* A timed loop may alternate between two sets of scalars. */
+enum { BB_SCALAR_SETS = 2 };
+
+/* It points into itself, so it must not be moved. */
+typedef struct {
+    bb_stream *stream;
+    const bb_watch *watch;
+    bb_prepared prepared;
+    bb_call call[BB_SCALAR_SETS];
+    bb_pattern pattern[BB_SLOT_COUNT]; /* what each operand was filled with */
+    void *scratch;
+
+    bb_findings *findings;   /* on the device */
+    bb_bits *device_scalars; /* a copy of host_scalars, in device pointer mode */
+    bb_bits host_scalars[BB_SCALAR_SETS][2];
+    int64_t host_result;
+} bb_rig;
+
+/* The device must be entered until the rig is closed, which it must be even if this fails. */
+bool bb_rig_open(bb_rig *rig, bb_device *device, const bb_impl *impl, const bb_call *call,
+                 double scratch_bytes, const bb_watch *watch, bb_error *error);
+void bb_rig_close(bb_rig *rig);
+
+/* A key for random data that differs with the seed and with both arguments. */
+uint64_t bb_rig_key(const bb_rig *rig, int round, bb_slot slot);
+
+/* Writes the pattern into an operand, and poison around and between its elements. Does nothing if
+ * the call has no such operand. */
+bool bb_rig_fill(bb_rig *rig, bb_slot slot, bb_pattern pattern, bb_error *error);
+
+bb_operand bb_rig_operand(const bb_rig *rig, bb_slot slot);
+
+/* Rounds the scalars to the call's scale type and gives them to one set. */
+bool bb_rig_set_scalars(bb_rig *rig, int set, bb_number alpha, bb_number beta, bb_error *error);
+
+/* Queues one call. */
+bool bb_rig_call(bb_rig *rig, int set, bb_error *error);
+
+/* Queues a job. With `findings`, also waits for it, and gets the details of its first fault. */
+bool bb_rig_job(bb_rig *rig, bb_job_kind kind, const void *description, int64_t items,
+                bb_findings *findings, bb_error *error);
+
+/* Fails with BB_WRONG if anything has changed but the elements of the output. */
+bool bb_rig_inspect(bb_rig *rig, bb_slot slot, bb_findings *findings, bb_error *error);
+
+/* The index that the last call returned. */
+bool bb_rig_index(bb_rig *rig, int64_t *index, bb_error *error);
+
+/* "C(3, 2)" or "y(3)", counted from 1, for element (i, j) of op(X). */
+bb_text bb_element_name(const bb_matrix *matrix, bb_slot slot, int64_t i, int64_t j);
+
+#endif

@@ -1,0 +1,40 @@
+/* A queue of work on a device, and waiting for it without ever blocking in the driver. */
+#ifndef BB_STREAM_H
+#define BB_STREAM_H
+
+#include <stdatomic.h>
+
+#include "core/device.h"
+
+/* With a null state, this is the device's default stream. */
+struct bb_stream {
+    bb_device *device;
+    void *state; /* the backend's */
+    int references;
+};
+
+/* What may cut a wait short. */
+typedef struct {
+    double deadline;          /* on bb_now's clock; 0 for none */
+    const atomic_int *cancel; /* may be NULL */
+} bb_watch;
+
+/* Seconds on a monotonic clock. */
+double bb_now(void);
+
+/* Fails once the deadline has passed or the work is cancelled. A null watch never fails. */
+bool bb_watch_check(const bb_watch *watch, bb_error *error);
+
+/* A stream holds no reference to its device: its owner does. */
+bool bb_stream_open(bb_device *device, bool private, bb_stream **stream, bb_error *error);
+bb_stream *bb_stream_retain(bb_stream *stream);
+void bb_stream_release(bb_stream *stream);
+
+/* The rest need the device to be entered. A fault in the queued work loses the device. */
+bool bb_stream_wait(bb_stream *stream, int mark, const bb_watch *watch, bb_error *error);
+
+/* Waits for earlier work, copies, and waits for the copy. */
+bool bb_stream_copy(bb_stream *stream, void *to, const void *from, size_t bytes,
+                    const bb_watch *watch, bb_error *error);
+
+#endif

@@ -1,0 +1,18 @@
+/* The three modes of timing. docs/timing.md says which question each answers. */
+#ifndef BB_TIMING_H
+#define BB_TIMING_H
+
+#include "core/workload.h"
+
+typedef struct {
+    double seconds; /* of one call: the median of the samples */
+    double noise;   /* their interquartile range, over the median */
+    int64_t samples;
+    int64_t calls;      /* to a sample */
+    const char *method; /* "graph", "loop" or "sync" */
+} bb_timing;
+
+/* `seconds` is how long a sustained load is held. */
+bool bb_time(bb_workload *load, double seconds, bb_timing *timing, bb_error *error);
+
+#endif

@@ -1,0 +1,88 @@
+#include "core/tolerance.h"
+
+/* FP8 tensor cores keep 13 bits after the point between promotions to f32. */
+enum { FP8_SUM_FRACTION = 13 };
+
+double bb_roundoff(bb_type type)
+{
+    return bb_is_integer(type) ? 0 : bb_power_of_two(-bb_format_of(type).fraction - 1);
+}
+
+static int input_width(const bb_call *call)
+{
+    return bb_format_of((bb_type)call->value[BB_KEY_atype]).width;
+}
+
+static bool has_fp8_inputs(const bb_call *call)
+{
+    return bb_is_fp8((bb_type)call->value[BB_KEY_atype]);
+}
+
+/* Every whole number up to this is a value of the type. */
+static double exact_range(bb_type type)
+{
+    return bb_is_integer(type) ? bb_largest(type) : 1 / bb_roundoff(type);
+}
+
+int64_t bb_exact_terms(const bb_call *call)
+{
+    bb_type out = (bb_type)call->value[BB_KEY_outtype];
+    double range = fmin(exact_range(out), exact_range(bb_sum_type(call->value)));
+    range = fmin(range, exact_range(bb_scale_type(call->value)));
+    range = fmin(range, has_fp8_inputs(call) ? 2 << FP8_SUM_FRACTION : INT32_MAX);
+    return ((int64_t)range - 2) / (bb_is_complex(out) ? 2 : 1);
+}
+
+/* The roundoff of f32 inputs that are narrowed before they are multiplied, or 0. */
+static double input_roundoff(const bb_call *call, const bb_prepared *prepared)
+{
+    int64_t compute = call->value[BB_KEY_compute];
+    if (input_width(call) != 32)
+        return 0;
+    if (compute == BB_COMPUTE_FAST_BF16)
+        return bb_roundoff(BB_BF16);
+    if (compute == BB_COMPUTE_TF32 || compute == BB_COMPUTE_FAST_F16 || prepared->tf32)
+        return bb_roundoff(BB_F16);
+    return 0;
+}
+
+static double growth(const bb_call *call, const bb_prepared *prepared, double terms)
+{
+    bb_type sum = bb_sum_type(call->value);
+    double u = bb_roundoff(sum);
+    double narrowed = input_roundoff(call, prepared);
+    if (sum == BB_I32)
+        return 3 * bb_roundoff(bb_scale_type(call->value));
+    if (call->value[BB_KEY_fast_accum])
+        return (terms / 16 + 16) * bb_power_of_two(-FP8_SUM_FRACTION);
+    if (has_fp8_inputs(call))
+        return 16 * bb_power_of_two(-FP8_SUM_FRACTION) + 2 * sqrt(terms / 128) * u;
+    /* Tensor cores cut off what they shift out of a sum, so their errors add up with one sign. */
+    if (sum == BB_F32 && (input_width(call) < 32 || narrowed > 0))
+        return (terms / 2 + 8) * u + 3 * narrowed;
+    return 2 * sqrt(terms) * u;
+}
+
+bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, int64_t products)
+{
+    bb_type out = (bb_type)call->value[BB_KEY_outtype];
+    bb_type sum = bb_sum_type(call->value);
+    /* Scaling by alpha and adding beta C round as two more terms would. */
+    double terms = (double)products * (bb_is_complex(out) ? 2 : 1) + 2;
+    bb_tolerance tolerance = {bb_roundoff(out), growth(call, prepared, terms), 0};
+    if (bb_roundoff(out) > bb_roundoff(sum))
+        tolerance.growth += 2 * sqrt((double)prepared->splits) * bb_roundoff(out);
+    /* A solve passes its errors through the triangle, whose condition number is about 3. */
+    if (call->routine->form.kind == BB_FORM_SOLVE)
+        tolerance.growth *= 3;
+
+    double least = bb_decode_part(bb_format_of(out), 1);
+    tolerance.absolute = least / 2 * (double)(1 + prepared->splits);
+    if (bb_is_integer(out))
+        tolerance.absolute = bb_is_integer(bb_scale_type(call->value)) ? 0 : 0.5;
+    /* Products of f16 can underflow before alpha has scaled them. */
+    if (sum == BB_F16 || call->value[BB_KEY_compute] == BB_COMPUTE_FAST_F16)
+        tolerance.absolute += (1 + bb_modulus(call->scalar[BB_SLOT_alpha])) * sqrt(terms) *
+                              bb_decode_part(bb_format_of(BB_F16), 1);
+    return tolerance;
+}

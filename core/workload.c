@@ -1,0 +1,129 @@
+#include "core/workload.h"
+
+#include "core/buffer.h"
+
+enum {
+    ENDURANCE = 1 << 16,
+    LIVELY = 32, /* non-zero elements; fewer could all be zero by chance */
+};
+
+static bool feeds_back(const bb_call *call)
+{
+    return bb_call_reads_target(call) && bb_call_output(call) == call->routine->form.target;
+}
+
+static bool adds_product(const bb_call *call)
+{
+    return call->routine->form.kind == BB_FORM_PRODUCT && call->routine->form.left &&
+           bb_call_flops(call) > 0;
+}
+
+/* Changes the scalars of every second call so that it undoes the first. No scalar becomes 0, which
+ * would send the library down another path. */
+static void choose_partner(bb_workload *load, const bb_call *call, bb_number *scalar)
+{
+    const bb_form *form = &call->routine->form;
+    bb_type type = bb_scale_type(call->value);
+    bb_slot slot = form->kind == BB_FORM_SOLVE ? form->alpha : form->beta;
+    bb_number factor = bb_round(type, scalar[slot]);
+    if (!feeds_back(call) || bb_equals(factor, 0))
+        return;
+    if (bb_equals(factor, 1)) {
+        if (adds_product(call))
+            scalar[form->alpha] = bb_scale(scalar[form->alpha], -1);
+        return;
+    }
+    /* With something added each time, it is enough that a cycle shrinks what was there. */
+    if (bb_is_integer(type) || (adds_product(call) && bb_modulus(factor) <= 1))
+        return;
+    bb_number partner =
+        bb_round(type, bb_scale(bb_reciprocal(factor), adds_product(call) ? 0.5 : 1));
+    if (bb_equals(partner, 0) || !isfinite(bb_modulus(partner)))
+        return;
+    scalar[slot] = partner;
+    if (!adds_product(call)) {
+        double drift = fabs(bb_modulus(bb_multiply(factor, partner)) - 1);
+        load->endurance = 2 * (int64_t)fmax(1, fmin(ENDURANCE / 2.0, 1 / drift));
+    }
+}
+
+static bool fill(bb_rig *rig, const bb_call *call, bb_error *error)
+{
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
+        const bb_matrix *matrix = &call->operand[slot];
+        bb_pattern pattern = bb_fill_pattern((bb_pattern_kind)call->value[BB_KEY_fill], matrix->type,
+                                             bb_rig_key(rig, 0, (bb_slot)slot));
+        /* So near its diagonal of +-1 that ENDURANCE solves change a vector's size but little. */
+        if (matrix->structure != BB_GENERAL)
+            pattern.amplitude /= ENDURANCE * sqrt((double)bb_max(1, matrix->rows));
+        if (!bb_rig_fill(rig, (bb_slot)slot, pattern, error))
+            return false;
+    }
+    return true;
+}
+
+/* Makes the first call of a cycle and counts the non-zero elements that it leaves. */
+static bool probe(bb_workload *load, uint64_t *nonzero, bb_error *error)
+{
+    bb_slot output = bb_call_output(&load->rig->call[0]);
+    bb_findings findings;
+    if (!bb_rig_call(load->rig, 0, error) || !bb_rig_inspect(load->rig, output, &findings, error))
+        return false;
+    *nonzero = findings.nonzero;
+    return findings.nonfinite == 0 ||
+           bb_fail(error, BB_FAILED,
+                   "%s is not finite on the data to be timed, so a time would mislead; if it "
+                   "overflowed, use a smaller alpha or beta",
+                   bb_slot_names[output]);
+}
+
+bool bb_workload_start(bb_workload *load, bb_rig *rig, const bb_call *call, bb_error *error)
+{
+    *load = (bb_workload){.rig = rig, .endurance = feeds_back(call) ? ENDURANCE : INT64_MAX};
+    bb_number partner[BB_SLOT_beta + 1];
+    memcpy(partner, call->scalar, sizeof partner);
+    choose_partner(load, call, partner);
+    load->cycle = 1;
+    for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++)
+        if (partner[slot].re != call->scalar[slot].re || partner[slot].im != call->scalar[slot].im)
+            load->cycle = 2;
+    load->calls = load->cycle;
+
+    uint64_t nonzero = 0;
+    bool ok =
+        fill(rig, call, error) &&
+        bb_rig_set_scalars(rig, 0, call->scalar[BB_SLOT_alpha], call->scalar[BB_SLOT_beta], error) &&
+        bb_rig_set_scalars(rig, 1, partner[BB_SLOT_alpha], partner[BB_SLOT_beta], error) &&
+        probe(load, &nonzero, error) && (load->cycle == 1 || bb_rig_call(rig, 1, error));
+    load->lively = nonzero >= LIVELY;
+    return ok;
+}
+
+bool bb_workload_book(bb_workload *load, int64_t calls, bb_error *error)
+{
+    if (calls <= load->endurance - load->calls) {
+        load->calls += calls;
+        return true;
+    }
+    load->calls = calls;
+    bb_slot target = load->rig->call[0].routine->form.target;
+    return bb_rig_fill(load->rig, target, load->rig->pattern[target], error);
+}
+
+bool bb_workload_issue(bb_workload *load, int64_t calls, bb_error *error)
+{
+    for (int64_t call = 0; call < calls; call++)
+        if (!bb_rig_call(load->rig, (int)(call & (load->cycle - 1)), error))
+            return false;
+    return true;
+}
+
+bool bb_workload_finish(bb_workload *load, bb_error *error)
+{
+    uint64_t nonzero;
+    return probe(load, &nonzero, error) &&
+           (nonzero > 0 || !load->lively ||
+            bb_fail(error, BB_FAILED,
+                    "the output decayed to zero while it was timed, so the time would mislead; use "
+                    "scalars nearer to 1"));
+}

@@ -1,0 +1,291 @@
+-- From a sweep's description to its planned rows. Every mistake that can be seen without running
+-- anything is raised here.
+local catalog = require "blasbench.catalog"
+local core = require "blasbench.core"
+local fields = require "blasbench.fields"
+local text = require "blasbench.text"
+local values = require "blasbench.values"
+
+---A list is an axis, a function is computed from the case, and anything else is a constant.
+---@class bb.Sweep
+---@field cases? table<string, any>[] values that go together
+---@field vars? table<string, any> the script's own axes
+---@field where? fun(case: table<string, any>): any keeps the cases for which it is true
+---@field record? boolean false keeps the rows out of the outputs and the exit status
+---@field [string] any
+
+---@class bb.Planned
+---@field row bb.Row
+---@field check boolean
+
+local cases = {}
+
+local hints = {
+  dtype = "the precision is called type",
+  precision = "the precision is called type",
+  sizes = "the key is size, and takes a list",
+}
+
+---@param name any
+---@param vars table<string, any>
+local function check_name(name, vars)
+  if fields.key[name] or vars[name] ~= nil then
+    return
+  elseif hints[name] then
+    core.refuse(("unknown key '%s'; %s"):format(name, hints[name]))
+  elseif type(name) ~= "string" then
+    core.refuse "a value has no key; write an axis as a list, such as size = { 64, 128 }"
+  end
+  local known = table.move(fields.key_names, 1, #fields.key_names, 1, {})
+  table.move(fields.structure, 1, #fields.structure, #known + 1, known)
+  core.refuse(text.unknown("key", name, known, "see blasbench list keys, or declare it in vars"))
+end
+
+---@param spec bb.Sweep
+local function check_structure(spec)
+  for name, kind in pairs { cases = "table", vars = "table", where = "function", record = "boolean" } do
+    if spec[name] ~= nil and type(spec[name]) ~= kind then
+      core.refuse(("%s must be a %s (got a %s)"):format(name, kind, type(spec[name])))
+    end
+  end
+  for name in pairs(spec.vars or {}) do
+    if type(name) ~= "string" or not name:find "^[%a_][%w_]*$" then
+      core.refuse(("vars must map names to values, as in { tokens = { 1, 64 } } (got '%s')"):format(name))
+    elseif fields.key[name] or fields.is_result[name] then
+      core.refuse(("vars: %s is a name that rows already use; choose another"):format(name))
+    end
+  end
+end
+
+---@param name string
+---@param value any
+---@return any[]
+local function axis_values(name, value)
+  if type(value) ~= "table" then
+    return { value }
+  end
+  local count = 0
+  for _ in pairs(value) do
+    count = count + 1
+  end
+  if count == 0 or count ~= #value then
+    core.refuse(("%s must be a list of one or more values, with no gaps or named fields"):format(name))
+  end
+  return value
+end
+
+---The axes of one entry of `cases`, whose values take the place of the sweep's.
+---@param given table<string, any>
+---@param entry any
+---@param vars table<string, any>
+---@return { name: string, values: any[] }[] axes
+---@return number count
+local function axes_of(given, entry, vars)
+  if type(entry) ~= "table" then
+    core.refuse "cases must be a list of tables, such as { { m = 1, n = 2, k = 3 } }"
+  end
+  for name in pairs(entry) do
+    check_name(name, vars)
+  end
+  local axes, count = {}, 1.0
+  for _, names in ipairs { text.sorted_keys(vars), fields.key_names } do
+    for _, name in ipairs(names) do
+      local value = entry[name]
+      if value == nil then
+        value = given[name]
+      end
+      if value ~= nil then
+        axes[#axes + 1] = { name = name, values = axis_values(name, value) }
+        count = count * #axes[#axes].values
+      end
+    end
+  end
+  return axes, count
+end
+
+---The case as functions see it. Each function runs when its value is first asked for, so they may
+---use each other in any order; a key that was not given reads as its default.
+---@param chosen table<string, any> gets the functions' results
+---@return table<string, any>
+local function view_of(chosen)
+  local view, running = {}, {}
+
+  ---@param name string
+  ---@return any
+  local function derived(name)
+    local known = {}
+    for other in pairs(chosen) do
+      local key = fields.key[other]
+      if key and key.group ~= "step" and not running[other] then
+        known[other] = view[other]
+      end
+    end
+    return (core.plan(known) or {})[name]
+  end
+
+  return setmetatable(view, {
+    __index = function(_, name)
+      local key = fields.key[name]
+      if running[name] then
+        core.refuse(("the function for %s needs its own result"):format(name))
+      elseif type(chosen[name]) == "function" then
+        running[name] = true
+        local value = chosen[name](view)
+        if value == nil then
+          core.refuse(("the function for %s returned nothing"):format(name))
+        end
+        chosen[name], running[name] = value, nil
+      end
+      if chosen[name] ~= nil or not key then
+        return chosen[name]
+      elseif key.group == "dimension" then
+        return view.size
+      elseif key.default ~= nil or name == "size" or name == "label" then
+        return key.default
+      end
+      return derived(name)
+    end,
+  })
+end
+
+---@param name string
+---@param value any
+---@return string|number|boolean
+local function plain_value(name, value)
+  if type(value) == "number" and math.abs(value) < math.huge then
+    return math.tointeger(value) or value
+  elseif type(value) == "boolean" or type(value) == "string" and utf8.len(value) then
+    return value
+  end
+  return core.refuse(("%s must be a finite number, a boolean or UTF-8 text"):format(name))
+end
+
+---@param chosen table<string, any> with no functions left
+---@param var_names string[]
+---@return bb.Planned
+local function plan(chosen, var_names)
+  local row, mistake = core.plan(chosen)
+  if not row then
+    return core.refuse(("%s: %s"):format(chosen.routine, mistake))
+  elseif chosen.check ~= nil and type(chosen.check) ~= "boolean" then
+    core.refuse(("check must be true or false (got '%s')"):format(chosen.check))
+  end
+  row.device = math.tointeger(chosen.device) or chosen.device
+  row.label = chosen.label ~= nil and text.of(plain_value("label", chosen.label)) or nil
+  row.vars = var_names[1] and table.concat(var_names, ",")
+  for _, name in ipairs(var_names) do
+    row[name] = plain_value(name, chosen[name])
+  end
+  row.status, row.checked = "planned", false
+  return { row = row, check = chosen.check ~= false }
+end
+
+---@param name string
+---@param view table<string, any>
+---@return boolean
+local function applies(name, view)
+  if name == "seconds" then
+    return tostring(view.mode):lower() == "sustained"
+  end
+  return catalog.routine(view.routine).has[name] ~= false
+end
+
+---Moves to the next combination, as an odometer does. False after the last.
+---@param places integer[]
+---@param axes { values: any[] }[]
+---@return boolean
+local function advance(places, axes)
+  for index = #axes, 1, -1 do
+    places[index] = places[index] % #axes[index].values + 1
+    if places[index] > 1 then
+      return true
+    end
+  end
+  return false
+end
+
+---One combination of the axes. An axis that its routine lacks is dropped, and with it all but one
+---of the combinations that would then be equal.
+---@param axes { name: string, values: any[] }[]
+---@param places integer[]
+---@param used table<string, boolean> learns whether each key applied to any case
+---@return table<string, any>? chosen
+---@return table<string, any> view
+local function combination(axes, places, used)
+  local chosen = {}
+  for index, axis in ipairs(axes) do
+    chosen[axis.name] = axis.values[places[index]]
+  end
+  local view = view_of(chosen)
+  catalog.routine(view.routine)
+  for index, axis in ipairs(axes) do
+    local applied = applies(axis.name, view)
+    used[axis.name] = used[axis.name] or applied
+    if not applied and places[index] > 1 then
+      return nil, view
+    elseif not applied then
+      chosen[axis.name] = nil
+    end
+  end
+  return chosen, view
+end
+
+---@param used table<string, boolean>
+local function check_all_used(used)
+  for _, name in ipairs(fields.key_names) do
+    if used[name] == false and name == "seconds" then
+      core.refuse "seconds is for mode=sustained; give that mode too, or leave seconds out"
+    elseif used[name] == false then
+      core.refuse(("%s is not an argument of this routine; see its arguments with blasbench list NAME"):format(name))
+    end
+  end
+end
+
+---@param spec bb.Sweep
+---@param defaults table<string, any> for keys that the sweep does not give
+---@return bb.Planned[]
+function cases.expand(spec, defaults)
+  check_structure(spec)
+  local vars, given = spec.vars or {}, {}
+  for _, source in ipairs { defaults, spec, vars } do
+    for name, value in pairs(source) do
+      given[name] = value
+    end
+  end
+  for _, name in ipairs(fields.structure) do
+    given[name] = vars[name]
+  end
+  for name in pairs(given) do
+    check_name(name, vars)
+  end
+
+  local groups, total = {}, 0
+  for index, entry in ipairs(axis_values("cases", spec.cases or { {} })) do
+    local axes, count = axes_of(given, entry, vars)
+    groups[index], total = axes, total + count
+    if total > values.LIMIT then
+      core.refuse "the sweep has more than a million cases, which is the limit; split it"
+    end
+  end
+
+  local planned, used, var_names = {}, {}, text.sorted_keys(vars)
+  for _, axes in ipairs(groups) do
+    local places = {}
+    for index = 1, #axes do
+      places[index] = 1
+    end
+    repeat
+      local chosen, view = combination(axes, places, used)
+      if chosen and (not spec.where or spec.where(view)) then
+        for name in pairs(chosen) do
+          chosen[name] = view[name]
+        end
+        planned[#planned + 1] = plan(chosen, var_names)
+      end
+    until not advance(places, axes)
+  end
+  check_all_used(used)
+  return planned
+end
+
+return cases

@@ -1,0 +1,57 @@
+-- Looking up routines and presets.
+local core = require "blasbench.core"
+local text = require "blasbench.text"
+
+local catalog = {}
+
+---@type table<string, bb.Routine>
+local by_name = {}
+for _, routine in ipairs(core.routines) do
+  by_name[routine.name] = routine
+  for _, entry in ipairs(routine.entries) do
+    by_name[entry.name] = routine
+  end
+end
+
+---The routine of this name, or with an entry point of this name.
+---@param name any
+---@return bb.Routine
+function catalog.routine(name)
+  if name == nil then
+    core.refuse "routine is missing; give one such as gemm, or see blasbench list"
+  end
+  return by_name[tostring(name):lower()]
+    or core.refuse(text.unknown("routine", name, text.sorted_keys(by_name), "see blasbench list"))
+end
+
+---@class bb.Preset
+---@field name string
+---@field summary string the first line of its source
+---@field source string
+
+---@return bb.Preset[]
+function catalog.presets()
+  local presets = {}
+  for _, key in ipairs(text.sorted_keys(core.sources)) do
+    local name, source = key:match "^presets%.(.*)", core.sources[key]
+    if name then
+      presets[#presets + 1] = { name = name, summary = source:match "^%-%- ([^\n]*)", source = source }
+    end
+  end
+  return presets
+end
+
+---@param name string
+---@return bb.Preset
+function catalog.preset(name)
+  local names = {}
+  for index, preset in ipairs(catalog.presets()) do
+    if preset.name == name then
+      return preset
+    end
+    names[index] = preset.name
+  end
+  return core.refuse(text.unknown("command", name, names, "the commands are " .. table.concat(names, ", ")))
+end
+
+return catalog

@@ -1,0 +1,152 @@
+-- Running a script for the program or a host, and settling the run however it ended.
+local catalog = require "blasbench.catalog"
+local core = require "blasbench.core"
+local options = require "blasbench.options"
+local Progress = require "blasbench.progress"
+local Results = require "blasbench.results"
+local session = require "blasbench.session"
+local text = require "blasbench.text"
+
+local cli = {}
+
+local USAGE = [[
+Usage: blasbench COMMAND [options]
+       blasbench SCRIPT.lua [options]
+       blasbench -e CODE [options]
+       blasbench --help | --version | --licenses
+
+Checked benchmarks of cuBLAS and CBLAS. For example:
+  blasbench sweep gemm --type bf16,f32 --size 256:8192:x2 --transa N,T
+
+Commands, each with a --help of its own:
+]]
+
+---@return string
+local function usage()
+  local lines = {}
+  for index, preset in ipairs(catalog.presets()) do
+    lines[index] = { "", preset.name, preset.summary }
+  end
+  return USAGE .. text.columns(lines)
+end
+
+---The notices of the libraries that are built in, taken from their own source.
+---@return string
+local function licenses()
+  local sources = core.sources
+  return table.concat({
+    "Lua", sources["notices.lua"]:match "\n(%* Copyright.-SOFTWARE%.)\n%*%*":gsub("%f[^\n\0]%* ?", ""),
+    "\nargparse", sources["blasbench.argparse"]:match "^.-SOFTWARE%.\n":gsub("%f[^\n\0]%-%- ?", ""),
+    "dkjson", sources["blasbench.dkjson"]:match "Copyright.-\nSOFTWARE%.",
+  }, "\n")
+end
+
+local answers = {
+  ["--help"] = usage,
+  ["-h"] = usage,
+  ["--licenses"] = licenses,
+  ["--version"] = function()
+    local toolkit = core.toolkit and "CUDA Toolkit " .. core.toolkit or "no GPU support"
+    return ("blasbench %s (%s)"):format(core.version, toolkit)
+  end,
+}
+
+---@param chunk function?
+---@param cause? string
+---@return function
+local function loaded(chunk, cause)
+  return chunk or error(cause, 0)
+end
+
+---Loads what the first words name, and takes those words away.
+---@param words string[]
+---@return function
+local function load_script(words)
+  local run, name = session.run, table.remove(words, 1)
+  run.name = name
+  if name == "-e" then
+    local code = table.remove(words, 1) or core.refuse "-e needs Lua code"
+    _G.bb = require "blasbench"
+    return load("return " .. code, "=(command line)", "t") or loaded(load(code, "=(command line)", "t"))
+  elseif name:find "^%-" then
+    core.refuse(("unknown option '%s'; options come after a command or a script"):format(name))
+  elseif name:find "[./]" or core.file_size(name) and not core.sources["presets." .. name] then
+    package.path = (name:match "^.*/" or "./") .. "?.lua;" .. package.path
+    return loaded(loadfile(name, "t"))
+  end
+  local preset = catalog.preset(name)
+  run.summary = preset.summary
+  return loaded(load(preset.source, "=blasbench " .. name, "t"))
+end
+
+---@param value any
+local function show(value)
+  if type(value) == "table" and not getmetatable(value) and value.routine and value.status then
+    value = Results.new { value }
+  end
+  print(value)
+end
+
+---@param ... string the command line, with the program's name first
+function cli.main(...)
+  session.reset()
+  local run, words = session.run, { select(2, ...) }
+  run.command = { ... }
+  if not words[1] then
+    error("a command or a script is needed\n\n" .. usage(), 0)
+  elseif answers[words[1]] then
+    print(answers[words[1]]())
+    return
+  end
+  local script = load_script(words)
+  run.settings, run.arguments = options.common(words)
+  _G.arg = table.move(run.arguments, 1, #run.arguments, 1, { [0] = run.name })
+  local returned = table.pack(script(table.unpack(run.arguments)))
+  options.settle()
+  for index = 1, returned.n do
+    if returned[index] ~= nil then
+      show(returned[index])
+    end
+  end
+end
+
+---@param code string
+function cli.run_string(code)
+  session.reset()
+  loaded(load(code, "=(string)", "t"))()
+end
+
+---Completes the outputs, and gives the exit status with its reason.
+---@param ending "returned"|"raised"|"stopped"|"interrupted"
+---@param value any the error, or the status given to os.exit
+---@return integer
+---@return string?
+function cli.settle(ending, value)
+  local run = session.run
+  local saved, trouble = true, nil
+  if run.outputs then
+    saved, trouble = pcall(run.outputs.finish, run.outputs, run.rows)
+  end
+  local status, reason = session.verdict()
+  if ending == "interrupted" then
+    if not run.settings.quiet and core.stderr_is_terminal() then
+      Progress.clear()
+    end
+    if run.command[1] and run.rows[1] then
+      show(Results.new(run.rows))
+    end
+    status, reason = 130, ("interrupted after %d rows"):format(#run.rows)
+  elseif ending == "raised" then
+    local message = tostring(value)
+    local failed = core.is_failure(message)
+    status, reason = failed and (status == 1 and 1 or 3) or 2, message
+  elseif ending == "stopped" and value ~= 0 then
+    status = value
+  end
+  if not saved then
+    return status == 0 and 3 or status, (reason and reason .. "\nblasbench: " or "") .. trouble
+  end
+  return status, reason
+end
+
+return cli

@@ -1,0 +1,151 @@
+-- The names in a case and in a row: which there are, their order, and what makes two rows one case.
+local core = require "blasbench.core"
+local text = require "blasbench.text"
+
+---One case and its result. docs/results.md lists the fields.
+---@class bb.Row
+---@field routine string
+---@field type string
+---@field impl string
+---@field device bb.DeviceName
+---@field status "ok"|"wrong"|"unsupported"|"error"|"planned"
+---@field reason? string
+---@field time_us? number
+---@field gflops? number
+---@field gbps? number
+---@field flops number
+---@field bytes number
+---@field checked boolean
+---@field error_ratio? number
+---@field [string] any
+
+local fields = {}
+
+---The keys of a case, from the slowest axis of a sweep to the fastest.
+---@type bb.Key[]
+fields.keys = {}
+
+---@param name string
+---@param help string
+---@param default? any
+local function add(name, help, default)
+  fields.keys[#fields.keys + 1] = { name = name, group = "engine", help = help, default = default }
+end
+
+---@param ... string
+local function add_groups(...)
+  for _, group in ipairs { ... } do
+    for _, key in ipairs(core.keys) do
+      if key.group == group then
+        fields.keys[#fields.keys + 1] = key
+      end
+    end
+  end
+end
+
+add("label", "a name for the case")
+add("device", "a GPU's number, or cpu")
+add("routine", "a family such as gemm, or an entry point such as sgemm")
+add("type", "precision; f32 unless the routine or atype says otherwise")
+add_groups "type"
+add("size", "every dimension that is not given")
+add_groups("dimension", "flag", "step")
+add("alpha", "a number, or a string such as 1+2i", 1)
+add("beta", "a number, or a string such as 1+2i", 0)
+add_groups("lt", "handle", "method")
+add("seconds", "how long a sustained load is held; 2 unless given")
+add("check", "whether the result is checked", true)
+add("impl", "cublas or cublaslt on a GPU; cblas or reference on the CPU")
+
+---@type table<string, bb.Key>
+fields.key = {}
+---@type string[]
+fields.key_names = {}
+for index, key in ipairs(fields.keys) do
+  fields.key[key.name], fields.key_names[index] = key, key.name
+end
+
+---What a row has besides its case's keys.
+fields.results = {
+  "vars", "card", "symbol", "workspace_bytes", "status", "reason", "time_us", "noise", "samples",
+  "calls", "method", "flops", "bytes", "gflops", "gbps", "pct_peak", "checked", "error_ratio",
+  "clock_mhz", "power_w", "throttle",
+}
+
+---@type table<string, boolean>
+fields.is_result = {}
+for _, name in ipairs(fields.results) do
+  fields.is_result[name] = true
+end
+
+---The keys that shape a sweep and belong to no case.
+fields.structure = { "cases", "vars", "where", "record" }
+
+---The names of a script's own axes in a row.
+---@param row bb.Row
+---@return fun(): string?
+function fields.vars(row)
+  return (row.vars or ""):gmatch "[^,]+"
+end
+
+---Every field that any of the rows has: a script's own, then keys, then results.
+---@param rows bb.Row[]
+---@return string[]
+function fields.of(rows)
+  local present, names = {}, {}
+  for _, row in ipairs(rows) do
+    for name in pairs(row) do
+      present[name] = true
+    end
+  end
+  for _, name in ipairs(text.sorted_keys(present)) do
+    if not fields.key[name] and not fields.is_result[name] then
+      names[#names + 1] = name
+    end
+  end
+  for _, list in ipairs { fields.key_names, fields.results } do
+    for _, name in ipairs(list) do
+      names[#names + 1] = present[name] and name or nil
+    end
+  end
+  return names
+end
+
+local incidental = { device = true, seed = true, size = true, seconds = true, check = true }
+
+---A string that is equal for two rows if they are the same case.
+---@param row bb.Row
+---@return string
+function fields.identity(row)
+  local parts = {}
+  ---@param name string
+  local function note(name)
+    parts[#parts + 1] = ("%s=%q"):format(name, text.of(row[name]))
+  end
+  for _, key in ipairs(fields.keys) do
+    -- A key at its default counts as absent, as it is in a record from before the key existed.
+    if row[key.name] ~= nil and row[key.name] ~= key.default and not incidental[key.name] then
+      note(key.name)
+    end
+  end
+  for name in fields.vars(row) do
+    note(name)
+  end
+  return table.concat(parts, " ")
+end
+
+---A case in a few words.
+---@param row bb.Row
+---@return string
+function fields.summary(row)
+  local words = { row.routine, row.type }
+  for _, key in ipairs(fields.keys) do
+    local value = row[key.name]
+    if value ~= nil and (key.group == "dimension" or key.group == "flag" and value ~= key.default) then
+      words[#words + 1] = key.name .. "=" .. text.of(value)
+    end
+  end
+  return table.concat(words, " ")
+end
+
+return fields

@@ -1,0 +1,63 @@
+-- The public interface: what `require "blasbench"` returns. docs/scripting.md is its manual.
+local catalog = require "blasbench.catalog"
+local core = require "blasbench.core"
+local fields = require "blasbench.fields"
+local options = require "blasbench.options"
+local record = require "blasbench.record"
+local Results = require "blasbench.results"
+local session = require "blasbench.session"
+local sweep = require "blasbench.sweep"
+local text = require "blasbench.text"
+local values = require "blasbench.values"
+
+local bb = {
+  version = core.version,
+  toolkit = core.toolkit,
+
+  options = options.read,
+  range = values.list,
+  run = sweep.one,
+  sweep = sweep.all,
+  results = Results.new,
+
+  keys = fields.keys,
+  precisions = core.precisions,
+  routines = core.routines,
+  routine = catalog.routine,
+  presets = catalog.presets,
+  preset = catalog.preset,
+  gpu_count = core.gpu_count,
+
+  complex = core.complex,
+  parts = core.parts,
+  now = core.now,
+  columns = text.columns,
+  bytes_text = core.bytes_text,
+}
+
+---The device that a sweep uses unless it names another. Nothing is opened.
+---@return bb.DeviceName
+function bb.default_device()
+  return session.default_devices()[1]
+end
+
+---Opens a GPU by its number, or the host as "cpu". Without a name, opens the default device.
+---@param name? bb.DeviceName
+---@return bb.Device
+function bb.device(name)
+  if name == nil then
+    name = bb.default_device()
+  end
+  return core.share(session.device(math.tointeger(name) or name))
+end
+
+---Reads a record that --out wrote.
+---@param path string
+---@return bb.Results rows
+---@return table<string, any> header
+function bb.load(path)
+  local found = record.read(path)
+  return Results.new(found.rows), found.header
+end
+
+return bb

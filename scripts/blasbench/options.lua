@@ -1,0 +1,248 @@
+-- The command line: the options that every script has, and those that a script declares.
+local argparse = require "blasbench.argparse"
+local core = require "blasbench.core"
+local session = require "blasbench.session"
+local text = require "blasbench.text"
+local values = require "blasbench.values"
+
+---A default and a help text. The default's type says how the option is read; without a default,
+---`kind` does. An option with `position` is given without its name, as that argument.
+---@class bb.Option
+---@field [1] any
+---@field [2]? string
+---@field kind? "list"|"number"|"string"|"strings"|"boolean"
+---@field position? integer
+
+local options = {}
+
+---@type table<string, bb.Option>
+local common = {
+  device = { nil, "a GPU's number or cpu, or a list of them", kind = "list" },
+  library = { nil, "the cuBLAS or CBLAS file to load", kind = "string" },
+  out = { nil, "write rows to FILE.jsonl or FILE.csv; may repeat", kind = "strings" },
+  force = { false, "replace a .jsonl that exists" },
+  resume = { false, "keep the rows that the .jsonl has, and measure the rest" },
+  dry_run = { false, "list the cases and check their arguments, but run nothing" },
+  no_check = { false, "do not check results" },
+  seed = { nil, "seed of all data, or a list of them", kind = "list" },
+  timeout = { nil, "seconds after which a case ends the run", kind = "number" },
+  quiet = { false, "no progress and no notices" },
+}
+
+---A switch that is on by default is given as --no-NAME.
+---@param name string
+---@param option? bb.Option
+---@return string
+local function flag_of(name, option)
+  return (option and option[1] == true and "--no-" or "--") .. name:gsub("_", "-")
+end
+
+---@param option bb.Option
+---@return string
+local function kind_of(option)
+  return option.kind or (type(option[1]) == "table" or option[1] == nil) and "list" or type(option[1])
+end
+
+---The option that a word names, and the value after its "=".
+---@param word string
+---@param declared table<string, bb.Option>
+---@return string? name
+---@return string? value
+local function option_in(word, declared)
+  local flag, rest = word:match "^([^=]*)(.*)$"
+  for name, option in pairs(declared) do
+    if not option.position and flag_of(name, option) == flag:gsub("_", "-") then
+      return name, rest ~= "" and rest:sub(2) or nil
+    end
+  end
+  return nil
+end
+
+---Sorts words into the declared options and the rest. Each option is joined to its value, without
+---which argparse would take a negative number for another option.
+---@param words string[]
+---@param declared table<string, bb.Option>
+---@return string[] own
+---@return string[] rest
+local function divide(words, declared)
+  local own, rest, index = {}, {}, 1
+  while words[index] and words[index] ~= "--" do
+    local name, value = option_in(words[index], declared)
+    if name and not value and kind_of(declared[name]) ~= "boolean" then
+      index = index + 1
+      value = words[index]
+      if not value or value:find "^%-%-%a" then
+        core.refuse(flag_of(name) .. " needs a value")
+      end
+    end
+    if name then
+      own[#own + 1] = flag_of(name, declared[name]) .. (value and "=" .. value or "")
+    else
+      rest[#rest + 1] = words[index]
+    end
+    index = index + 1
+  end
+  return own, table.move(words, index, #words, #rest + 1, rest)
+end
+
+---@param option bb.Option
+---@return string
+local function help_of(option)
+  local default, shown = option[1], {}
+  for index, value in ipairs(type(default) == "table" and default or { type(default) ~= "boolean" and default or nil }) do
+    shown[index] = text.of(value)
+  end
+  if #shown > 8 then
+    shown = { shown[1], shown[2], "...", shown[#shown] }
+  end
+  return (option[2] or "") .. (shown[1] and " (default: " .. table.concat(shown, ",") .. ")" or "")
+end
+
+---Adds options to a parser, with positional ones in their order.
+---@param parser any
+---@param declared table<string, bb.Option>
+---@return any[] elements
+local function declare(parser, declared)
+  local names, elements = text.sorted_keys(declared), {}
+  table.sort(names, function(a, b)
+    local first, second = declared[a].position or 0, declared[b].position or 0
+    return first < second or first == second and a < b
+  end)
+  for _, name in ipairs(names) do
+    local option, element = declared[name], nil
+    if option.position then
+      element = parser:argument(name):args "?"
+    elseif kind_of(option) ~= "boolean" then
+      element = parser:option(flag_of(name)):count("*"):argname(kind_of(option) == "list" and "LIST" or "VALUE")
+    else
+      element = parser:flag(flag_of(name, option)):action(option[1] and "store_false" or "store_true")
+    end
+    elements[#elements + 1] = element:target(name):description(help_of(option))
+  end
+  return elements
+end
+
+---@param name string
+---@param option bb.Option
+---@param given any what argparse found: a flag's boolean, an argument's word, or an option's words
+---@return any
+local function value_of(name, option, given)
+  local kind = kind_of(option)
+  local words = type(given) == "table" and given or { given }
+  if words[1] == nil then
+    return option[1]
+  elseif kind == "list" then
+    return values.list(table.concat(words, ","))
+  elseif kind == "strings" then
+    return words
+  elseif kind == "number" then
+    return values.number(words[#words])
+      or core.refuse(("%s must be one number (got '%s')"):format(flag_of(name), words[#words]))
+  end
+  return words[#words]
+end
+
+---@return any
+local function new_parser()
+  local run = session.run
+  return argparse("blasbench " .. run.name, run.summary):add_help(false):help_max_width(100)
+end
+
+---@param declared table<string, bb.Option>
+---@param words string[]
+---@return table<string, any>
+local function parse(declared, words)
+  local parser = new_parser()
+  declare(parser, declared)
+  local ok, found = parser:pparse(words)
+  if not ok then
+    core.refuse(("%s; see blasbench %s --help"):format(found:gsub("\n", "; "), session.run.name))
+  end
+  local result = {}
+  for name, option in pairs(declared) do
+    result[name] = value_of(name, option, found[name])
+  end
+  return result
+end
+
+---Takes the common options out of a script's arguments.
+---@param words string[]
+---@return bb.Settings
+---@return string[] rest
+function options.common(words)
+  local own, rest = divide(words, common)
+  local settings = parse(common, own)
+  settings.out = settings.out or {}
+  if settings.timeout and settings.timeout <= 0 then
+    core.refuse "--timeout must be a number of seconds above 0"
+  elseif settings.resume and (settings.force or settings.dry_run) then
+    core.refuse "--resume adds to a record, so it does not go with --force or --dry-run"
+  end
+  return settings, rest
+end
+
+---@param declared table<string, bb.Option>
+---@return string
+function options.help(declared)
+  local parser = new_parser()
+  local usage = "Usage: blasbench " .. session.run.name
+  for _, element in ipairs(declare(parser, declared)) do
+    local name = element._target
+    usage = usage .. (declared[name].position and " [" .. name .. "]" or "")
+  end
+  parser:group("Options of every script", table.unpack(declare(parser, common)))
+  return parser:usage(usage .. " [options]"):get_help()
+end
+
+---Answers --help, and refuses options that nobody has declared.
+---@param words string[] what is left when declared options are taken out
+---@param declared table<string, bb.Option>
+local function check_rest(words, declared)
+  local known = {}
+  for _, set in ipairs { declared, common } do
+    for _, name in ipairs(text.sorted_keys(set)) do
+      known[#known + 1] = flag_of(name, set[name])
+    end
+  end
+  for _, word in ipairs(words) do
+    if word == "--" then
+      return
+    elseif word == "--help" or word == "-h" then
+      print(options.help(declared))
+      core.stop(0)
+    elseif word:find "^%-%-?%a" then
+      local advice = ("see blasbench %s --help"):format(session.run.name)
+      core.refuse(text.unknown("option", word:match "^[^=]*", known, advice))
+    end
+  end
+end
+
+---Reads a script's own options. docs/scripting.md describes the declarations.
+---@param declared table<string, bb.Option>
+---@return table<string, any>
+function options.read(declared)
+  if type(declared) ~= "table" then
+    core.refuse "options takes a table, such as { size = { 256, 'its help' } }"
+  end
+  for name, option in pairs(declared) do
+    if type(name) ~= "string" or not name:find "^%a[%w_]*$" or type(option) ~= "table" then
+      core.refuse(("option %s must be written as name = { default, 'its help' }"):format(name))
+    elseif common[name] or name == "help" then
+      core.refuse(("every script already has %s; choose another name"):format(flag_of(name)))
+    end
+  end
+  session.run.parsed = true
+  local own, rest = divide(session.run.arguments, declared)
+  check_rest(rest, declared)
+  return parse(declared, table.move(rest, 1, #rest, #own + 1, own))
+end
+
+---For a script that declares no options: it may read `arg` for itself, but not take options.
+function options.settle()
+  if not session.run.parsed then
+    session.run.parsed = true
+    check_rest(session.run.arguments, {})
+  end
+end
+
+return options

@@ -1,0 +1,146 @@
+-- Rows as a table for a terminal. What is the same in every row is said once, above it.
+local core = require "blasbench.core"
+local fields = require "blasbench.fields"
+local text = require "blasbench.text"
+local units = require "blasbench.units"
+
+local report = {}
+
+---Shown whenever a row has them. Any other key is shown only if some row departs from its default.
+local essential = {
+  routine = true, type = true, impl = true, device = true, mode = true, cache = true, fill = true,
+  label = true, seconds = true,
+}
+
+---The row that the same routine, type, dimensions and flags would give with all else left out.
+---@param row bb.Row
+---@return table<string, any>
+local function plainest(row)
+  local case = { routine = row.routine, type = row.type, device = row.device }
+  for _, key in ipairs(fields.keys) do
+    if key.group == "dimension" or key.group == "flag" then
+      case[key.name] = row[key.name]
+    end
+  end
+  return core.plan(case) or {}
+end
+
+---@param rows bb.Row[]
+---@return string[] the fields that describe the cases and are worth a reader's time
+local function case_fields(rows)
+  local unusual, names = {}, {}
+  for _, row in ipairs(rows) do
+    local plain = plainest(row)
+    for name, value in pairs(row) do
+      unusual[name] = unusual[name] or value ~= plain[name]
+    end
+  end
+  for _, name in ipairs(fields.of(rows)) do
+    local group = fields.key[name] and fields.key[name].group
+    local wanted = essential[name] or group == "dimension" or group == "flag" or unusual[name]
+    if wanted and name ~= "size" and not fields.is_result[name] then
+      names[#names + 1] = name
+    end
+  end
+  return names
+end
+
+---@param rows bb.Row[]
+---@param name string
+---@param among? fun(row: bb.Row): boolean
+---@return boolean constant
+---@return any value
+local function constant(rows, name, among)
+  local seen, value = false, nil
+  for _, row in ipairs(rows) do
+    if not among or among(row) then
+      if seen and row[name] ~= value then
+        return false
+      end
+      seen, value = true, row[name]
+    end
+  end
+  return true, value
+end
+
+---@param row bb.Row
+---@return boolean
+local function is_ok(row)
+  return row.status == "ok"
+end
+
+---@param words string[]
+---@return string
+local function wrapped(words)
+  local lines = { words[1] }
+  for index = 2, #words do
+    local joined = lines[#lines] .. "  " .. words[index]
+    lines[#joined <= 100 and #lines or #lines + 1] = #joined <= 100 and joined or words[index]
+  end
+  return table.concat(lines, "\n")
+end
+
+---@param rows bb.Row[]
+---@param names string[]
+---@return string
+local function body(rows, names)
+  local lines, to_right = {}, {}
+  for index = 1, #rows + 1 do
+    lines[index] = {}
+  end
+  for column, name in ipairs(names) do
+    local numbers = {}
+    for _, row in ipairs(rows) do
+      numbers[#numbers + 1] = type(row[name]) == "number" and row[name] or nil
+    end
+    local heading, format = units.of(name, numbers)
+    lines[1][column], to_right[column] = heading, numbers[1] ~= nil
+    for index, row in ipairs(rows) do
+      local cell = format(row[name])
+      if name == "reason" and not row.reason then
+        cell = ""
+      elseif name == "error_ratio" and not is_ok(row) then
+        cell = "-"
+      end
+      lines[index + 1][column] = cell
+    end
+  end
+  return text.columns(lines, to_right)
+end
+
+---@param rows bb.Row[]
+---@return string
+function report.render(rows)
+  if not rows[1] then
+    return "no rows"
+  end
+  local once, columns = {}, {}
+  ---@param name string
+  ---@param among? fun(row: bb.Row): boolean
+  local function place(name, among)
+    local same, value = constant(rows, name, among)
+    if not same then
+      columns[#columns + 1] = name
+    elseif value ~= nil then
+      once[#once + 1] = name .. "=" .. text.printable(text.of(value))
+    end
+  end
+  for _, name in ipairs(case_fields(rows)) do
+    place(name)
+  end
+  place("method", is_ok)
+  place("checked", is_ok)
+
+  local _, status = constant(rows, "status")
+  local measures = status == "planned" and { "flops", "bytes" }
+    or { "time_us", "noise", "gflops", "gbps", "error_ratio" }
+  for _, name in ipairs(measures) do
+    local same, value = constant(rows, name, status ~= "planned" and is_ok or nil)
+    columns[#columns + 1] = (not same or value ~= nil) and name or nil
+  end
+  columns[#columns + 1] = "status"
+  columns[#columns + 1] = status ~= "ok" and status ~= "planned" and "reason" or nil
+  return wrapped(once) .. "\n\n" .. body(rows, columns)
+end
+
+return report

@@ -1,0 +1,166 @@
+-- A list of rows, with methods. Each method returns something new, and leaves the list as it is.
+local core = require "blasbench.core"
+local fields = require "blasbench.fields"
+local Pivot = require "blasbench.pivot"
+local report = require "blasbench.report"
+local text = require "blasbench.text"
+
+---@class bb.Results
+---@field [integer] bb.Row
+---@field key? table<string, any> in a group: the values that its rows share, by field
+---@field values? table in a group: the same in order, as table.pack gives them
+local Results = {}
+Results.__index = Results
+Results.__tostring = report.render
+
+---@param rows bb.Row[]
+---@return bb.Results
+function Results.new(rows)
+  return setmetatable(table.move(rows, 1, #rows, 1, {}), Results)
+end
+
+---@param rows bb.Results
+---@param name any
+---@return string
+local function checked_field(rows, name)
+  if not (fields.key[name] or fields.is_result[name] or rows[1] == nil) then
+    local present = fields.of(rows)
+    for _, other in ipairs(present) do
+      if other == name then
+        return name
+      end
+    end
+    core.refuse(text.unknown("field", name, present, "the rows have " .. table.concat(present, ", ")))
+  end
+  return name
+end
+
+---@param rows bb.Results
+---@param names string|string[]|nil
+---@return string[]
+local function checked_fields(rows, names)
+  local list = type(names) == "table" and names or { names }
+  for _, name in ipairs(list) do
+    checked_field(rows, name)
+  end
+  return list
+end
+
+---Whether a row's value is the wanted one, or one of a list. A type may have any of its spellings.
+---@param name string
+---@param value any
+---@param wanted any
+---@return boolean
+local function matches(name, value, wanted)
+  for _, one in ipairs(type(wanted) == "table" and wanted or { wanted }) do
+    for _, precision in ipairs(name == "type" and core.precisions or {}) do
+      one = (one == precision.code or one == precision.letter) and precision.name or one
+    end
+    if value == one then
+      return true
+    end
+  end
+  return false
+end
+
+---The rows for which a function is true, or whose fields have the given values.
+---@param test table<string, any>|fun(row: bb.Row): any
+---@return bb.Results
+function Results:filter(test)
+  local wanted = type(test) == "table" and test or {}
+  if type(test) ~= "table" and type(test) ~= "function" then
+    core.refuse "filter takes a function, or a table such as { status = 'ok' }"
+  end
+  checked_fields(self, text.sorted_keys(wanted))
+  local kept = Results.new {}
+  for _, row in ipairs(self) do
+    local keep = type(test) ~= "function" or test(row)
+    for name, value in pairs(wanted) do
+      keep = keep and matches(name, row[name], value)
+    end
+    kept[#kept + 1] = keep and row or nil
+  end
+  return kept
+end
+
+---@param a any
+---@param b any
+---@return boolean
+local function before(a, b)
+  if type(a) == "number" and type(b) == "number" then
+    return a < b
+  end
+  return type(a) .. tostring(a) < type(b) .. tostring(b)
+end
+
+---Sorts by fields, each rising or, with "-" before its name, falling; or by a function that says
+---whether one row comes before another. Ties keep their order. Rows that lack a field come last
+---either way, and by a measured field, so do rows that are not ok.
+---@param ... string|fun(a: bb.Row, b: bb.Row): boolean
+---@return bb.Results
+function Results:sort(...)
+  local orders, place = {}, {}
+  for index, by in ipairs { ... } do
+    local sign, name = tostring(by):match "^(%-?)(.*)$"
+    local measured = fields.is_result[name] and name ~= "status" and name ~= "reason"
+    orders[index] = type(by) == "function" and by or checked_field(self, name) and function(a, b)
+      local x, y = a[name], b[name]
+      if measured and (a.status == "ok") ~= (b.status == "ok") then
+        return a.status == "ok"
+      elseif x == nil or y == nil then
+        return x ~= nil
+      end
+      return sign == "-" and before(y, x) or sign == "" and before(x, y)
+    end
+  end
+  for index, row in ipairs(self) do
+    place[row] = index
+  end
+  local sorted = Results.new(self)
+  table.sort(sorted, function(a, b)
+    for _, order in ipairs(orders) do
+      if order(a, b) or order(b, a) then
+        return order(a, b)
+      end
+    end
+    return place[a] < place[b]
+  end)
+  return sorted
+end
+
+---Divides the rows by the values of some fields, in the order in which those first appear.
+---@param ... string
+---@return bb.Results[]
+function Results:group(...)
+  local names, groups, by_values = checked_fields(self, { ... }), {}, {}
+  for _, row in ipairs(self) do
+    local key, values, words = {}, { n = #names }, {}
+    for index, name in ipairs(names) do
+      key[name], values[index] = row[name], row[name]
+      words[index] = ("%s%q"):format(type(row[name]), text.of(row[name]))
+    end
+    local id = table.concat(words)
+    if not by_values[id] then
+      by_values[id] = setmetatable({ key = key, values = values }, Results)
+      groups[#groups + 1] = by_values[id]
+    end
+    table.insert(by_values[id], row)
+  end
+  return groups
+end
+
+---Lays one field out by others. It is an error if two rows would share a cell.
+---@param layout { rows?: string|string[], columns?: string|string[], value?: string }
+---@return bb.Pivot
+function Results:pivot(layout)
+  for _, name in ipairs(type(layout) == "table" and text.sorted_keys(layout) or { layout or "nil" }) do
+    if name ~= "rows" and name ~= "columns" and name ~= "value" or type(layout) ~= "table" then
+      core.refuse(("pivot takes a table of rows, columns and value (got '%s')"):format(name))
+    end
+  end
+  local down, across = checked_fields(self, layout.rows), checked_fields(self, layout.columns)
+  local value = checked_field(self, layout.value or "gflops")
+  return Pivot.new(self:group(table.unpack(down)), self:group(table.unpack(across)), down, value)
+end
+
+return Results

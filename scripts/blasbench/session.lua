@@ -1,0 +1,121 @@
+-- The state of one run of a script: its settings, devices, outputs and recorded rows.
+local core = require "blasbench.core"
+local fields = require "blasbench.fields"
+local Outputs = require "blasbench.outputs"
+
+---The options that every script has.
+---@class bb.Settings
+---@field out string[]
+---@field device? bb.DeviceName[]
+---@field seed? integer[]
+---@field library? string
+---@field timeout? number
+---@field force? boolean
+---@field resume? boolean
+---@field dry_run? boolean
+---@field no_check? boolean
+---@field quiet? boolean
+
+---@class bb.Run
+---@field settings bb.Settings
+---@field command string[] the whole command line; empty in a host
+---@field name string of the script, for its help
+---@field summary? string
+---@field arguments string[] those that are not common options
+---@field parsed boolean whether the script has declared its options
+---@field outputs? bb.Outputs
+---@field rows bb.Row[]
+---@field swept boolean whether any sweep was to be recorded
+---@field first_device? bb.DeviceName the one that the record's header describes
+---@field halted? string why nothing more can be measured
+
+local session = {}
+
+---Open devices last as long as the interpreter, and their memory pools with them.
+---@type table<bb.DeviceName, bb.Device>
+local devices = {}
+
+---Starts a run. Until the program gives other settings, they are a host's: no files, no notices.
+function session.reset()
+  ---@type bb.Run
+  session.run = {
+    settings = { out = {}, quiet = true },
+    command = {},
+    name = "script",
+    arguments = {},
+    parsed = false,
+    rows = {},
+    swept = false,
+  }
+end
+
+---@param message string
+function session.notice(message)
+  if not session.run.settings.quiet then
+    io.stderr:write("blasbench: ", message, "\n")
+  end
+end
+
+---@return bb.DeviceName[]
+function session.default_devices()
+  local settings = session.run.settings
+  if not settings.device then
+    settings.device = { core.default_device() }
+    if settings.device[1] == "cpu" then
+      session.notice "no NVIDIA driver is installed, so the device is the CPU"
+    end
+  end
+  return settings.device
+end
+
+---The engine's own object for a device.
+---@param name bb.DeviceName
+---@return bb.Device
+function session.device(name)
+  if not devices[name] then
+    -- --library is a cuBLAS or a CBLAS, and goes with the kind of the run's first device.
+    local library = session.run.settings.library
+    local same_kind = library and type(name) == type(session.default_devices()[1])
+    devices[name] = core.open(name, same_kind and library or nil)
+  end
+  return devices[name]
+end
+
+---@return bb.Outputs
+function session.outputs()
+  local run = session.run
+  run.outputs = run.outputs or Outputs.new(run.settings)
+  return run.outputs
+end
+
+---The exit status that the recorded rows call for, and why it is not 0.
+---@return integer
+---@return string?
+function session.verdict()
+  local rows, first, count = session.run.rows, {}, {}
+  for _, row in ipairs(rows) do
+    first[row.status] = first[row.status] or row
+    count[row.status] = (count[row.status] or 0) + 1
+  end
+  ---@param row bb.Row
+  ---@param outcome string
+  ---@return string
+  local function explain(row, outcome)
+    return ("%d of %d cases %s; the first is %s: %s"):format(
+      count[row.status], #rows, outcome, fields.summary(row), row.reason)
+  end
+  if first.wrong then
+    return 1, explain(first.wrong, "gave a wrong result")
+  elseif first.error then
+    return 3, explain(first.error, "failed")
+  elseif first.ok or first.planned or not session.run.swept then
+    return 0
+  elseif first.unsupported then
+    return 3, "no case could run: " .. explain(first.unsupported, "are unsupported")
+  end
+  return 3, "no case could run: where left none"
+end
+
+session.reset()
+
+return session

@@ -1,0 +1,53 @@
+-- How a field is shown in a table: its heading, and one unit for its whole column.
+local text = require "blasbench.text"
+
+local units = {}
+
+---The units of a field, smallest first, as a name and its size in the field's own unit.
+---@type table<string, { [1]: string, [2]: number }[]>
+local scales = {
+  time_us = { { "us", 1 }, { "ms", 1e3 }, { "s", 1e6 } },
+  gflops = { { "MFLOP/s", 1e-3 }, { "GFLOP/s", 1 }, { "TFLOP/s", 1e3 } },
+  gbps = { { "MB/s", 1e-3 }, { "GB/s", 1 } },
+}
+
+---The largest unit in which the least time is at least 1, or in which the highest rate is.
+---@param field string
+---@param numbers number[]
+---@return { [1]: string, [2]: number }
+local function choose(field, numbers)
+  local pick = field == "time_us" and math.min or math.max
+  local decisive = numbers[1] or 1
+  for _, number in ipairs(numbers) do
+    decisive = pick(decisive, number)
+  end
+  local chosen = scales[field][1]
+  for _, unit in ipairs(scales[field]) do
+    chosen = decisive >= unit[2] and unit or chosen
+  end
+  return chosen
+end
+
+---@param field string
+---@param numbers number[] the values that will be shown
+---@return string heading
+---@return fun(value: any): string format
+function units.of(field, numbers)
+  local heading, size, digits, suffix = field, 1, nil, ""
+  if scales[field] then
+    local unit = choose(field, numbers)
+    heading, size, digits = field == "time_us" and "time (" .. unit[1] .. ")" or unit[1], unit[2], 4
+  elseif field == "noise" then
+    size, suffix = 0.01, "%"
+  end
+  return heading, function(value)
+    if type(value) ~= "number" then
+      return value == nil and "-" or text.printable(tostring(value))
+    elseif field == "noise" or field == "error_ratio" then
+      return text.fixed(value / size, field == "noise" and 1 or 2) .. suffix
+    end
+    return digits and text.rounded(value / size, digits) or text.of(value)
+  end
+end
+
+return units

@@ -1,0 +1,93 @@
+-- Values as a command line spells them: numbers with suffixes, lists and ranges.
+local core = require "blasbench.core"
+
+local values = {}
+
+---The most cases in a sweep, and so the most values in a list.
+values.LIMIT = 1000000
+
+local suffixes = { Ki = 2 ^ 10, Mi = 2 ^ 20, Gi = 2 ^ 30, Ti = 2 ^ 40 }
+
+---@param value number
+---@return number
+local function whole_if_possible(value)
+  return math.tointeger(value) or value
+end
+
+---Reads "64", "0.5", "1e3" or "4Ki".
+---@param word string
+---@return number?
+function values.number(word)
+  local digits, suffix = word:match "^%s*([-+]?[%d.][-+%d.eE]*)(%a?i?)%s*$"
+  local value = digits and tonumber(digits)
+  if not value or (suffix ~= "" and not suffixes[suffix]) then
+    return nil
+  end
+  return whole_if_possible(suffix == "" and value or value * suffixes[suffix])
+end
+
+---@param word string
+---@param cause string
+local function bad_range(word, cause)
+  core.refuse(("bad range '%s': %s"):format(word, cause))
+end
+
+---@param word string
+---@param list any[]
+local function expand(word, list)
+  local from, to, rest = word:match "^([^:]*):([^:]*)(.*)$"
+  local times, by = (rest == "" and ":1" or rest):match "^:(x?)(.*)$"
+  local first, last, step = values.number(from), values.number(to), values.number(by)
+  if not (first and last and step) then
+    return bad_range(word, "write FIRST:LAST, FIRST:LAST:STEP or FIRST:LAST:xFACTOR")
+  end
+  local geometric = times == "x"
+  local steps = (last + 0.0 - first) / step
+  if geometric then
+    steps = first > 0 and last > 0 and step > 0 and math.log(last / first) / math.log(step) or -1
+  end
+  if not (steps >= 0 and steps < math.huge) then
+    return bad_range(word, "its steps never reach its end")
+  end
+  if #list + steps >= values.LIMIT then
+    return bad_range(word, "it has more than a million values, the limit of a sweep")
+  end
+  local whole = math.type(first) == "integer" and (geometric or math.type(step) == "integer")
+  local previous
+  for i = 0, math.floor(steps + 1e-9) do
+    local value = geometric and first * step ^ i or first + i * step
+    -- 0.1 + 2 * 0.1 should be the 0.3 that was meant.
+    value = whole and math.floor(value + 0.5) or tonumber(("%.14g"):format(value))
+    if value ~= previous then
+      list[#list + 1] = whole_if_possible(value)
+    end
+    previous = value
+  end
+end
+
+local words = { ["true"] = true, ["false"] = false }
+
+---Reads a list such as "1,2,3", "64:512:64", "1Ki:1Mi:x4" or "N,T". What is no number or boolean
+---stays a string.
+---@param spelling string
+---@return any[]
+function values.list(spelling)
+  if type(spelling) ~= "string" then
+    core.refuse "a range is a string, such as '256:8192:x2'"
+  end
+  local list = {}
+  for word in (spelling .. ","):gmatch "%s*(.-)%s*," do
+    if word == "" then
+      core.refuse(("the list '%s' has an empty value; remove the stray comma"):format(spelling))
+    elseif word:find "^[-+.%d][^:]*:" then
+      expand(word, list)
+    elseif words[word] ~= nil then
+      list[#list + 1] = words[word]
+    else
+      list[#list + 1] = values.number(word) or word
+    end
+  end
+  return list
+end
+
+return values

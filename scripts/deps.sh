@@ -1,0 +1,60 @@
+#!/bin/sh
+# Installs what building and testing blasbench need, except the CUDA Toolkit, or names it on a
+# system without apt. With the argument "lint", also the checkers that apt has.
+set -eu
+
+missing=
+need() {
+    package=$1
+    shift
+    "$@" >/dev/null 2>&1 || missing="$missing $package"
+}
+has() { command -v "$1"; }
+has_header() { echo "#include <$1>" | "${CC:-cc}" -E -x c -; }
+has_lua() { pkg-config --exists lua5.4 || pkg-config --exists lua-5.4 || pkg-config --exists 'lua >= 5.4'; }
+has_module() {
+    for root in /usr/share/lua /usr/local/share/lua; do
+        for file in "$root"/5.[134]/"$1.lua"; do
+            [ -f "$file" ] && return 0
+        done
+    done
+    return 1
+}
+has_cblas() { PATH="$PATH:/sbin:/usr/sbin" ldconfig -p | grep -E 'lib(openblas|cblas)\.so'; }
+
+need gcc has "${CC:-cc}"
+need libc6-dev has_header stdio.h
+need pkg-config has pkg-config
+need liblua5.4-dev has_lua
+need lua5.4 has lua5.4
+need lua-argparse has_module argparse
+need lua-dkjson has_module dkjson
+need lua-unit has_module luaunit
+need libcmocka-dev pkg-config --exists cmocka
+need libopenblas-dev has_cblas
+# The tests make a German locale from this.
+need locales test -f /usr/share/i18n/locales/de_DE
+if has nvcc >/dev/null || [ -x "${CUDA_HOME:-/usr/local/cuda}/bin/nvcc" ]; then
+    need g++ has g++
+fi
+if [ "${1:-}" = lint ]; then
+    need clang-format has clang-format
+    need clang-tidy has clang-tidy
+    need lua-check has luacheck
+fi
+
+[ -n "$missing" ] || exit 0
+if ! has apt-get >/dev/null; then
+    echo "Install this system's equivalents of these Debian packages:$missing" >&2
+    exit 1
+fi
+sudo=
+[ "$(id -u)" = 0 ] || sudo=sudo
+if [ -n "$sudo" ] && ! has sudo >/dev/null; then
+    echo "As root, run: apt-get install$missing" >&2
+    exit 1
+fi
+echo "Installing$missing"
+$sudo apt-get update -qq
+# shellcheck disable=SC2086
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing

@@ -1,0 +1,24 @@
+-- Checked GEMM over sizes and precisions
+local bb = require "blasbench"
+
+local opt = bb.options {
+  size = { nil, "m, n and k (default: 256:8192:x2, or 64:1024:x2 on the CPU)" },
+  type = { nil, "precisions (default: f64,f32,tf32,f16,bf16,i8,e4m3, or s,d,c,z on the CPU)" },
+  -- With transb=N, this is the one layout in which every precision is at its best.
+  transa = { { "T" }, "op(A): N, T or C" },
+  transb = { { "N" }, "op(B): N, T or C" },
+  mode = { { "burst" }, "burst, sustained or latency" },
+  impl = { nil, "implementations (default: the first that has the types)" },
+}
+
+local on_cpu = bb.default_device() == "cpu"
+
+return bb.sweep {
+  routine = "gemm",
+  size = opt.size or bb.range(on_cpu and "64:1024:x2" or "256:8192:x2"),
+  type = opt.type or bb.range(on_cpu and "s,d,c,z" or "f64,f32,tf32,f16,bf16,i8,e4m3"),
+  transa = opt.transa,
+  transb = opt.transb,
+  mode = opt.mode,
+  impl = opt.impl,
+}

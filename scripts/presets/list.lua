@@ -1,0 +1,68 @@
+-- The routines; or one routine's arguments, the types, or the keys of a sweep
+local bb = require "blasbench"
+
+local opt = bb.options {
+  what = { "routines", "routines, types, keys, or a routine's name", position = 1 },
+}
+
+---@param items { name: string }[]
+---@param separator string
+---@return string
+local function names(items, separator)
+  local list = {}
+  for index, item in ipairs(items) do
+    list[index] = item.name
+  end
+  return table.concat(list, separator)
+end
+
+local lists = {}
+
+function lists.routines()
+  local lines = { { "routine", "level", "entry points", "what it does" } }
+  for _, routine in ipairs(bb.routines) do
+    lines[#lines + 1] =
+      { routine.name, tostring(routine.level), names(routine.entries, " "), routine.formula }
+  end
+  return bb.columns(lines)
+end
+
+function lists.types()
+  local lines = { { "type", "code", "letter", "A, B", "C", "result", "compute" } }
+  for _, p in ipairs(bb.precisions) do
+    lines[#lines + 1] = { p.name, p.code or "", p.letter or "", p.input, p.c, p.out, p.compute }
+  end
+  return bb.columns(lines)
+end
+
+function lists.keys()
+  local lines = { { "key", "default", "meaning" } }
+  for _, key in ipairs(bb.keys) do
+    local choices = key.choices and ": " .. table.concat(key.choices, ", ") or ""
+    lines[#lines + 1] =
+      { key.name, key.default == nil and "" or tostring(key.default), key.help .. choices }
+  end
+  return bb.columns(lines)
+end
+
+---@param routine bb.Routine
+---@return string
+local function describe(routine)
+  local lines = {
+    { routine.name, routine.formula },
+    { "arguments", names(routine.arguments, ", ") },
+  }
+  for _, argument in ipairs(routine.arguments) do
+    if argument.shape then
+      lines[#lines + 1] = { argument.name, argument.kind .. ", " .. argument.shape }
+    end
+  end
+  lines[#lines + 1] = { "multiplications", routine.multiplications }
+  lines[#lines + 1] = { "additions", routine.additions }
+  for _, entry in ipairs(routine.entries) do
+    lines[#lines + 1] = { entry.name, entry.symbol .. (entry.type and ", for " .. entry.type or "") }
+  end
+  return bb.columns(lines)
+end
+
+print(lists[opt.what] and lists[opt.what]() or describe(bb.routine(opt.what)))

@@ -1,0 +1,20 @@
+-- Any routine, with every key as an option that takes a list or a range
+local bb = require "blasbench"
+
+local declared = {}
+for _, key in ipairs(bb.keys) do
+  local choices = key.choices and ": " .. table.concat(key.choices, ", ") or ""
+  local default = key.default ~= nil and (" (default: %s)"):format(key.default) or ""
+  declared[key.name] = { nil, key.help .. choices .. default }
+end
+declared.device, declared.seed = nil, nil -- every script has these
+declared.label.kind = "string"
+declared.routines = { { "gemm" }, "the same as --routine", position = 1 }
+
+local spec = bb.options(declared)
+spec.routine, spec.routines = spec.routine or spec.routines, nil
+if not (spec.size or spec.m or spec.n or spec.k) then
+  spec.size = bb.range "128:1024:x2"
+end
+
+return bb.sweep(spec)

@@ -1,0 +1,118 @@
+-- Holds blasbench against its peers on a GPU, and exits 1 if it misses a bar.
+-- docs/performance.md has the method and the figures.
+local bb = require "blasbench"
+
+local opt = bb.options {
+  plain_loop = { "build/tests/bench/plain_loop", "the plain cuBLASLt loop, as make bench builds it" },
+  python = { "python3", "a Python that has PyTorch" },
+  seconds = { 2, "length of each sustained load" },
+  only = { { "burst", "check", "sustained" }, "the parts to run" },
+}
+
+local gpu = bb.device(0):info()
+local missed = 0
+
+local function output_of(...)
+  local words = {}
+  for index, word in ipairs { ... } do
+    words[index] = "'" .. tostring(word):gsub("'", [['\'']]) .. "'"
+  end
+  local pipe = assert(io.popen(table.concat(words, " ")))
+  local output = pipe:read "a"
+  assert(pipe:close(), "this failed: " .. table.concat(words, " "))
+  return output
+end
+
+local function measured(case, extra)
+  local spec = { routine = "gemm", device = 0 }
+  for _, keys in ipairs { case, extra } do
+    for name, value in pairs(keys) do
+      spec[name] = value
+    end
+  end
+  local row = bb.run(spec)
+  assert(row.status == "ok", row.reason)
+  return row
+end
+
+local function verdict(met)
+  missed = missed + (met and 0 or 1)
+  return met and "met" or "MISSED"
+end
+
+local parts = {}
+
+function parts.burst()
+  local script = arg[0]:gsub("bench%.lua$", "kernel_time.py")
+  local lines = { { "bf16 GEMM", "burst (us)", "profiler (us)", "difference", "within 0.3 us or 5%" } }
+  for size, kernel in output_of(opt.python, script, 128, 512, 2048):gmatch "(%d+) (%S+)" do
+    local ours = measured({ type = "bf16", size = tonumber(size) }, {}).time_us
+    lines[#lines + 1] = {
+      size, ("%.2f"):format(ours), ("%.2f"):format(kernel), ("%+.2f"):format(ours - kernel),
+      verdict(math.abs(ours - kernel) <= math.max(0.3, 0.05 * kernel)),
+    }
+  end
+  assert(#lines == 4, "the profiler gave no times")
+  return lines
+end
+
+function parts.check()
+  local function seconds(check)
+    local start = bb.now()
+    measured({ type = "hsh", m = 12288, n = 9216, k = 32768, transb = "T" }, { check = check })
+    return bb.now() - start
+  end
+  seconds(false) -- grows the pool and loads the kernels
+  local lines = { { "hsh 12288 x 9216 x 32768", "checked (s)", "unchecked (s)", "check (s)", "at most 0.5 s" } }
+  for run = 1, 3 do
+    local with, without = seconds(true), seconds(false)
+    lines[#lines + 1] = {
+      "run " .. run, ("%.3f"):format(with), ("%.3f"):format(without), ("%.3f"):format(with - without),
+      verdict(with - without <= 0.5),
+    }
+  end
+  return lines
+end
+
+local shapes = {
+  { "bisb_imma", 8192, 3456, 16384, "T", "N", false },
+  { "hsh", 12288, 9216, 32768, "N", "T", false },
+  { "sss_fast_tf32", 8192, 3456, 16384, "T", "N", false },
+  { "ddd", 3456, 2048, 16384, "N", "T", false },
+  { "sss", 3456, 2048, 16384, "N", "T", false },
+  { "qqssq", 4224, 2048, 16384, "T", "N", false },
+  { "qqssq", 4224, 2048, 16384, "T", "N", true },
+  { "tst", 8192, 8192, 8192, "T", "N", false },
+}
+
+function parts.sustained()
+  local lines = { { "sustained", "impl", "TFLOP/s", "plain loop", "ratio", "at least 0.99" } }
+  for _, shape in ipairs(shapes) do
+    local code, m, n, k, transa, transb, fast = table.unpack(shape)
+    local case = { type = code, m = m, n = n, k = k, transa = transa, transb = transb, fast_accum = fast }
+    local function plain()
+      return tonumber(output_of(opt.plain_loop, code, m, n, k, transa, transb, fast, opt.seconds))
+    end
+    -- In this order, a card that is steadily warming favours neither.
+    local theirs = plain()
+    local rows = {}
+    for index = 1, 2 do
+      rows[index] = measured(case, { mode = "sustained", seconds = opt.seconds })
+    end
+    theirs = (theirs + plain()) / 2e3
+    local ours = (rows[1].gflops + rows[2].gflops) / 2e3
+    lines[#lines + 1] = {
+      ("%s %d x %d x %d %s%s%s"):format(code, m, n, k, transa, transb, fast and ", fast_accum" or ""),
+      rows[1].impl, ("%.1f"):format(ours), ("%.1f"):format(theirs), ("%.3f"):format(ours / theirs),
+      verdict(ours >= 0.99 * theirs),
+    }
+  end
+  return lines
+end
+
+print(("%s, %s W, driver %s, %s"):format(gpu.card, gpu.power_limit_w, gpu.driver_version, gpu.library_version))
+for _, name in ipairs(opt.only) do
+  print("\n" .. bb.columns(assert(parts[name], "--only takes burst, check and sustained")()))
+  io.stdout:flush()
+end
+os.exit(missed == 0)

@@ -1,0 +1,53 @@
+# The tests, the benchmarks and the checkers. Included by the Makefile.
+
+C_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/c/*_test.c))
+FAKE_DRIVER := $(BUILD)/tests/fake_driver/libcuda.so.1
+LUAUNIT := $(call lua_module,luaunit)
+
+.PHONY: test-programs
+.SECONDARY: $(C_TESTS:=.o) $(BUILD)/tests/c/support.o
+
+$(BUILD)/tests/c/%_test: $(BUILD)/tests/c/%_test.o $(BUILD)/tests/c/support.o $(BUILD)/libblasbench.a
+	@echo "LINK $@"
+	@$(LINK) $^ -lcmocka $(LUA_STATIC) $(SYSTEM_LIBS) -o $@
+
+$(FAKE_DRIVER): tests/c/fake_driver.c
+	@mkdir -p $(@D)
+	@$(CC) -std=c11 $(WARNINGS) -shared -fPIC $< -o $@
+
+# Beside the test programs, so that the build folder can be copied to a node that has no Lua.
+$(BUILD)/tests/luaunit.lua: $(LUAUNIT)
+	$(if $(LUAUNIT),,$(error luaunit is needed; "make deps" installs it))
+	@mkdir -p $(@D) && cp $< $@
+
+test-programs: all $(C_TESTS) $(FAKE_DRIVER) $(BUILD)/tests/luaunit.lua
+
+test: test-programs
+	@$(BUILD)/blasbench tests/run.lua --build $(BUILD)
+
+$(BUILD)/tests/bench/plain_loop: tests/bench/plain_loop.cu
+	$(if $(NVCC),,$(error the benchmarks need the CUDA Toolkit))
+	@mkdir -p $(@D)
+	$(NVCC) -O2 -arch=sm_80 $< -lcublasLt -o $@
+
+bench: all $(BUILD)/tests/bench/plain_loop
+	@$(BUILD)/blasbench tests/bench/bench.lua --plain-loop $(BUILD)/tests/bench/plain_loop
+
+C_FILES := $(wildcard core/*.[ch] core/*/*.[ch] core/*/*.cu bindings/*.[ch] scripts/examples/*.c \
+    tests/c/*.[ch] tests/bench/*.cu)
+TIDY_FILES := $(sort $(SOURCES) core/cuda/absent.c bindings/main.c \
+    $(wildcard scripts/examples/*.c tests/c/*.c))
+LUA_LANGUAGE_SERVER ?= lua-language-server
+
+format:
+	clang-format -i $(C_FILES)
+
+tidy/%: $(BUILD)/sources.inc
+	@echo "TIDY $*"
+	@clang-tidy --quiet $* -- $(LANGUAGE) -Ibindings $(WARNINGS) 2>/dev/null
+
+lint: $(TIDY_FILES:%=tidy/%)
+	clang-format --dry-run --Werror $(C_FILES)
+	luacheck --quiet scripts tests
+	$(LUA_LANGUAGE_SERVER) --check=scripts --checklevel=Warning \
+	    --configpath=$(abspath .luarc.json) --logpath=$(abspath $(BUILD))/lua-language-server
