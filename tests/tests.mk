@@ -1,7 +1,7 @@
 # The tests, the benchmarks and the checkers. Included by the Makefile.
 
 C_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/c/*_test.c))
-FAKE_DRIVER := $(BUILD)/tests/fake_driver/libcuda.so.1
+FAKES := $(BUILD)/tests/fakes/libcuda.so.1 $(BUILD)/tests/fakes/libzeros.so
 LUAUNIT := $(call lua_module,luaunit)
 
 .PHONY: test-programs
@@ -11,16 +11,25 @@ $(BUILD)/tests/c/%_test: $(BUILD)/tests/c/%_test.o $(BUILD)/tests/c/support.o $(
 	@echo "LINK $@"
 	@$(LINK) $^ -lcmocka $(LUA_STATIC) $(SYSTEM_LIBS) -o $@
 
-$(FAKE_DRIVER): tests/c/fake_driver.c
+$(BUILD)/tests/fakes/libcuda.so.1: tests/c/fake_driver.c
+$(BUILD)/tests/fakes/libzeros.so: tests/c/fake_cblas.c
+$(FAKES):
 	@mkdir -p $(@D)
-	@$(CC) -std=c11 $(WARNINGS) -shared -fPIC $< -o $@
+	@$(CC) -std=c11 $(WARNINGS) -shared -fPIC $^ -o $@
 
 # Beside the test programs, so that the build folder can be copied to a node that has no Lua.
 $(BUILD)/tests/luaunit.lua: $(LUAUNIT)
 	$(if $(LUAUNIT),,$(error luaunit is needed; "make deps" installs it))
 	@mkdir -p $(@D) && cp $< $@
 
-test-programs: all $(C_TESTS) $(FAKE_DRIVER) $(BUILD)/tests/luaunit.lua
+$(BUILD)/tests/host: scripts/examples/host.c $(BUILD)/libblasbench.a
+	@$(LINK) $(WARNINGS) -Ibindings $^ $(LUA_STATIC) $(SYSTEM_LIBS) -o $@
+
+$(BUILD)/tests/locales/de_DE.UTF-8:
+	@mkdir -p $(@D) && localedef -i de_DE -f UTF-8 $@
+
+test-programs: all $(C_TESTS) $(FAKES) $(BUILD)/tests/luaunit.lua $(BUILD)/tests/host \
+    $(BUILD)/tests/locales/de_DE.UTF-8
 
 test: test-programs
 	@$(BUILD)/blasbench tests/run.lua --build $(BUILD)

@@ -36,8 +36,9 @@ typedef struct {
     double re, im;
 } bb_number;
 
-/* An element as it is stored. A real type leaves `im` zero. */
-typedef struct {
+/* An element as it is stored. A real type leaves `im` zero. It is also the room for a scalar of
+ * any type, so it has cuDoubleComplex's alignment, on which cuBLAS's host code relies. */
+typedef struct __attribute__((aligned(16))) {
     uint64_t re, im;
 } bb_bits;
 

@@ -20,19 +20,11 @@ local values = require "blasbench.values"
 
 local cases = {}
 
-local hints = {
-  dtype = "the precision is called type",
-  precision = "the precision is called type",
-  sizes = "the key is size, and takes a list",
-}
-
 ---@param name any
 ---@param vars table<string, any>
 local function check_name(name, vars)
   if fields.key[name] or vars[name] ~= nil then
     return
-  elseif hints[name] then
-    core.refuse(("unknown key '%s'; %s"):format(name, hints[name]))
   elseif type(name) ~= "string" then
     core.refuse "a value has no key; write an axis as a list, such as size = { 64, 128 }"
   end

@@ -186,9 +186,13 @@ end
 function options.help(declared)
   local parser = new_parser()
   local usage = "Usage: blasbench " .. session.run.name
-  for _, element in ipairs(declare(parser, declared)) do
+  local own = declare(parser, declared)
+  for _, element in ipairs(own) do
     local name = element._target
     usage = usage .. (declared[name].position and " [" .. name .. "]" or "")
+  end
+  if own[1] then
+    parser:group("Options", table.unpack(own))
   end
   parser:group("Options of every script", table.unpack(declare(parser, common)))
   return parser:usage(usage .. " [options]"):get_help()

@@ -73,6 +73,9 @@ local function distance(a, b)
   return rows[#a][#b]
 end
 
+---What other tools call things, where the nearest spelling would be the wrong word.
+local our_words = { dtype = "type", precision = "type" }
+
 ---"unknown WHAT 'WORD'", with the nearest known word if one is near, or else the advice.
 ---@param what string
 ---@param word any
@@ -82,8 +85,9 @@ end
 function text.unknown(what, word, known, advice)
   word = text.printable(tostring(word):sub(1, 60))
   local nearest, least = nil, math.min(#word:gsub("^%-+", "") // 3 + 2, 4)
+  local meant = word:lower():gsub("%a+", our_words)
   for _, candidate in ipairs(known) do
-    local edits = distance(word:lower(), candidate:lower())
+    local edits = distance(meant, candidate:lower())
     if edits < least then
       nearest, least = candidate, edits
     end

@@ -1,0 +1,376 @@
+/* The check against implementations with planted faults. Each wraps the device's own library, or
+ * on the CPU the reference where CBLAS lacks the type, and meddles with memory around its calls. */
+#include <stdlib.h>
+
+#include "tests/c/support.h"
+
+typedef enum {
+    NONE,
+    DROPS_LAST_TERM,
+    ONE_WRONG_ELEMENT,
+    ONE_NAN,
+    NO_WRITE,
+    WRITES_PADDING,
+    WRITES_PAST_END,
+    WRITES_BEFORE_START,
+    CHANGES_INPUT,
+    LOSES_HALF_OF_OUTPUT,
+    LOSES_HALF_OF_INPUT,
+    READS_C_AT_BETA_0,
+    READS_OTHER_TRIANGLE,
+    IGNORES_ALPHA,
+    OFF_BY_ONE,
+    DECAYS_WHEN_TIMED,
+} fault;
+
+static fault planted;
+static bb_prepared inner;
+static int calls;
+
+/* A copy on the host of an operand and of one element on either side. */
+typedef struct {
+    bb_matrix matrix;
+    char *origin, *copy;
+    size_t bytes;
+} mirror;
+
+static void transfer(void *to, const void *from, size_t bytes)
+{
+    bb_error error;
+    assert_true(bb_stream_copy(inner.handle->stream, to, from, bytes, NULL, &error));
+}
+
+static mirror fetch(const bb_call *call, bb_slot slot)
+{
+    mirror m = {bb_call_matrix(call, slot)};
+    size_t element = (size_t)bb_type_bits(m.matrix.type) / 8;
+    m.bytes = ((size_t)bb_span(&m.matrix) + 2) * element;
+    m.origin = (char *)m.matrix.data - element;
+    m.copy = malloc(m.bytes);
+    m.matrix.data = m.copy + element;
+    transfer(m.copy, m.origin, m.bytes);
+    return m;
+}
+
+static void put_back(mirror *m)
+{
+    transfer(m->origin, m->copy, m->bytes);
+    free(m->copy);
+}
+
+static void add_one(const bb_matrix *matrix, int64_t i, int64_t j)
+{
+    bb_put(matrix, i, j, bb_add(bb_get(matrix, i, j), bb_complex(1, 0)));
+}
+
+static void cut_mantissas(const bb_matrix *matrix)
+{
+    uint64_t kept = UINT64_MAX << (bb_format_of(matrix->type).fraction + 1) / 2;
+    int64_t i, j;
+    for (int64_t offset = 0; offset < (int64_t)bb_span(matrix); offset++) {
+        bb_bits bits = bb_load(matrix->type, matrix->data, offset);
+        if (bb_locate(matrix, offset, &i, &j))
+            bb_store(matrix->type, matrix->data, offset, (bb_bits){bits.re & kept, bits.im & kept});
+    }
+}
+
+/* What the library is shown in place of the left factor. */
+static void distort_input(const bb_matrix *left)
+{
+    bool triangle = left->structure != BB_GENERAL;
+    int64_t last = left->columns - (triangle ? 2 : 1);
+    for (int64_t i = triangle ? last + 1 : 0; planted == DROPS_LAST_TERM && i < left->rows; i++)
+        bb_put(left, i, last, bb_complex(0, 0));
+    if (planted == LOSES_HALF_OF_INPUT)
+        cut_mantissas(left);
+}
+
+static void distort_output(const bb_matrix *out, const bb_matrix *before, const bb_matrix *left)
+{
+    int64_t i = out->rows * 2 / 3, j = out->columns / 2;
+    const bb_bits zero = {0, 0};
+    bb_matrix whole = *left;
+    whole.structure = BB_GENERAL;
+    switch (planted) {
+    case ONE_WRONG_ELEMENT:
+        add_one(out, i, j);
+        break;
+    case ONE_NAN:
+        bb_put(out, i, j, bb_complex(NAN, 0));
+        break;
+    case WRITES_PADDING:
+        bb_store(out->type, out->data, out->step - 1, zero);
+        break;
+    case WRITES_PAST_END:
+        bb_store(out->type, out->data, (int64_t)bb_span(out), zero);
+        break;
+    case WRITES_BEFORE_START:
+        bb_store(out->type, out->data, -1, zero);
+        break;
+    case CHANGES_INPUT:
+        add_one(left, left->rows - 1, 0);
+        break;
+    case LOSES_HALF_OF_OUTPUT:
+        cut_mantissas(out);
+        break;
+    case READS_C_AT_BETA_0:
+        bb_put(out, i, j, bb_add(bb_get(out, i, j), bb_scale(bb_get(before, i, j), 0)));
+        break;
+    case READS_OTHER_TRIANGLE:
+        bb_put(out, i, j, bb_add(bb_get(out, i, j), bb_scale(bb_get(&whole, 0, 1), 0)));
+        break;
+    case DECAYS_WHEN_TIMED:
+        for (i = 0; calls > 3 && i < out->rows; i++)
+            bb_put(out, i, 0, bb_complex(0, 0));
+        break;
+    default:
+        break;
+    }
+}
+
+static bool run_largest(const bb_call *call, bb_error *error)
+{
+    mirror original = fetch(call, BB_SLOT_x), shown = fetch(call, BB_SLOT_x);
+    if (planted == DROPS_LAST_TERM)
+        bb_put(&shown.matrix, shown.matrix.rows - 1, 0, bb_complex(0, 0));
+    else
+        distort_input(&shown.matrix);
+    put_back(&shown);
+    bool ok = inner.impl->run(&inner, call, error);
+    put_back(&original);
+    if (planted == OFF_BY_ONE)
+        bb_call_store_index(call, bb_call_load_index(call, call->data[BB_SLOT_result]) - 1);
+    return ok;
+}
+
+static bool run(bb_prepared *prepared, const bb_call *given, bb_error *error)
+{
+    (void)prepared;
+    const bb_form *form = &given->routine->form;
+    calls++;
+    if (planted == NO_WRITE)
+        return true;
+    if (form->kind == BB_FORM_LARGEST)
+        return run_largest(given, error);
+    bb_call call = *given;
+    bb_bits one;
+    if (planted == IGNORES_ALPHA) {
+        bb_type type = bb_scale_type(call.value);
+        call.scalar[BB_SLOT_alpha] = bb_complex(1, 0);
+        bb_store(type, &one, 0, bb_encode(type, bb_complex(1, 0)));
+        call.data[BB_SLOT_alpha] = &one;
+    }
+    mirror before = fetch(&call, form->target);
+    mirror left = fetch(&call, form->left), shown = fetch(&call, form->left);
+    distort_input(&shown.matrix);
+    put_back(&shown);
+    bool ok = inner.impl->run(&inner, &call, error);
+    mirror out = fetch(&call, bb_call_output(&call));
+    distort_output(&out.matrix, &before.matrix, &left.matrix);
+    put_back(&out);
+    put_back(&left);
+    free(before.copy);
+    return ok;
+}
+
+static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    const bb_backend *backend = prepared->handle->device->backend;
+    inner = (bb_prepared){.impl = bb_impl_default(backend, call), .handle = prepared->handle};
+    bool ok = bb_impl_prepare(&inner, call, error);
+    if (!ok && backend == &bb_cpu_backend) {
+        inner.impl = &bb_reference_impl;
+        ok = bb_impl_prepare(&inner, call, error);
+    }
+    prepared->blocks = true;
+    prepared->splits = inner.splits;
+    return ok;
+}
+
+static void release(bb_prepared *prepared)
+{
+    (void)prepared;
+    bb_impl_release(&inner);
+}
+
+static const bb_impl faulty = {"faulty", false, prepare, run, release};
+
+typedef struct {
+    const char *routine, *type, *keys;
+} subject;
+
+/* A null reason expects success. */
+static void expect(fault which, subject what, bb_status status, const char *reason)
+{
+    bb_device *device = test_device();
+    planted = which;
+    calls = 0;
+    bb_case wrapped = {make_call(what.routine, what.type, what.keys), &faulty, true};
+    bb_measurement found;
+    bb_error error = {0};
+    bool ok = bb_measure(device, &wrapped, NULL, &found, &error);
+    if (error.status == BB_UNSUPPORTED && strtod(device->info.capability, NULL) < 8.9)
+        return;
+    if (reason ? ok || error.status != status || !strstr(error.message, reason) : !ok)
+        fail_msg("%s %s %s: %s", what.routine, what.type, what.keys, ok ? "passed" : error.message);
+    assert_true(found.checked);
+    assert_int_equal(found.error_ratio > 1, status == BB_WRONG);
+}
+
+/* Every operand has padding. Some are large enough for the packed comparison and the grid. */
+static const subject products[] = {
+    {"gemm", "s", "m=33 n=17 k=5 lda=40 ldc=35"},
+    {"gemm", "s", "m=261 n=187 k=300 transb=T ldc=270"},
+    {"gemm", "d", "m=261 n=187 k=300 transa=T ldc=270 alpha=0.7"},
+    {"gemm", "c", "m=33 n=17 k=70 transa=C ldc=35 alpha=1+2i"},
+    {"gemm", "z", "m=261 n=187 k=130 transb=C ldc=270"},
+    {"gemm", "f16", "m=48 n=24 k=80 ldc=56"},
+    {"gemm", "bf16", "m=48 n=24 k=1000 ldc=56 reduction=compute"},
+    {"gemm", "e4m3", "m=48 n=24 k=304 transa=T ldc=64"},
+    {"gemv", "s", "m=70 n=300 incy=3"},
+    {"gemv", "z", "m=70 n=300 trans=C incx=-1 incy=-2"},
+};
+
+static const subject others[] = {
+    {"axpy", "d", "n=1000 incy=2 alpha=-0.3"},
+    {"trsm", "s", "m=33 n=17 ldb=40"},
+    {"trsm", "z", "m=150 n=260 side=R diag=U ldb=160 alpha=2i"},
+};
+
+/* A wrong element or a lost term is one unit, so these must be exact to the last. */
+static const subject narrow[] = {
+    {"gemm", "hhh", "m=16 n=8 k=5000 ldc=24"},
+    {"gemm", "bf16", "m=3 n=2 k=9000 ldc=8"},
+    {"gemm", "qqssq", "m=16 n=8 k=4096 transa=T ldc=32"},
+    {"gemm", "bisb_imma", "m=16 n=8 k=2048 transa=T ldc=32"},
+    {"gemm", "i8", "m=16 n=8 k=2048 transa=T ldc=32"},
+};
+
+static void expect_all(fault which, const subject *list, size_t count, const char *reason)
+{
+    for (size_t i = 0; i < count; i++)
+        expect(which, list[i], reason ? BB_WRONG : 0, reason);
+}
+
+#define EXPECT_ALL(which, list, reason) expect_all(which, list, sizeof(list) / sizeof *(list), reason)
+
+static void expect_everywhere(fault which, const char *reason)
+{
+    EXPECT_ALL(which, products, reason);
+    EXPECT_ALL(which, others, reason);
+    EXPECT_ALL(which, narrow, reason);
+}
+
+static const subject largest = {"iamax", "c", "n=5000 incx=2"};
+
+static void with_no_fault_the_wrapper_is_right(void **state)
+{
+    (void)state;
+    expect_everywhere(NONE, NULL);
+    expect(NONE, largest, 0, NULL);
+}
+
+static void a_dropped_last_term_is_wrong(void **state)
+{
+    (void)state;
+    EXPECT_ALL(DROPS_LAST_TERM, products, "exact pass");
+    EXPECT_ALL(DROPS_LAST_TERM, narrow, "exact pass");
+    EXPECT_ALL(DROPS_LAST_TERM, others, "pass");
+    expect(DROPS_LAST_TERM, largest, BB_WRONG, "not 5000");
+}
+
+static void one_wrong_element_is_wrong_and_is_named(void **state)
+{
+    (void)state;
+    expect_everywhere(ONE_WRONG_ELEMENT, "exact pass");
+    expect(ONE_WRONG_ELEMENT, products[1], BB_WRONG, "C(175, 94) is ");
+    expect(ONE_WRONG_ELEMENT, products[1], BB_WRONG, "(1 wrong)");
+    expect(OFF_BY_ONE, largest, BB_WRONG, "the index is");
+}
+
+static void one_nan_is_wrong(void **state)
+{
+    (void)state;
+    EXPECT_ALL(ONE_NAN, products, "is nan");
+    EXPECT_ALL(ONE_NAN, others, "is nan");
+}
+
+static void no_write_is_wrong_even_after_a_right_call(void **state)
+{
+    (void)state;
+    expect(NONE, products[0], 0, NULL);
+    expect_everywhere(NO_WRITE, "exact pass");
+    expect(NO_WRITE, largest, BB_WRONG, "the index is -1");
+}
+
+static void a_write_into_padding_is_wrong(void **state)
+{
+    (void)state;
+    expect_everywhere(WRITES_PADDING, "padding in");
+}
+
+static void a_write_outside_hits_a_guard(void **state)
+{
+    (void)state;
+    expect_everywhere(WRITES_PAST_END, "a guard was hit: element 1 past the end");
+    expect_everywhere(WRITES_BEFORE_START, "a guard was hit: element 1 before the start");
+}
+
+static void a_changed_input_is_wrong(void **state)
+{
+    (void)state;
+    expect_everywhere(CHANGES_INPUT, "was changed");
+    expect(CHANGES_INPUT, products[2], BB_WRONG, "the input A(1, 261) was changed");
+}
+
+static void half_the_mantissa_lost_is_wrong(void **state)
+{
+    (void)state;
+    EXPECT_ALL(LOSES_HALF_OF_OUTPUT, products, "pass");
+    EXPECT_ALL(LOSES_HALF_OF_OUTPUT, others, "rounding pass");
+    EXPECT_ALL(LOSES_HALF_OF_INPUT, products, "rounding pass");
+    EXPECT_ALL(LOSES_HALF_OF_INPUT, others, "rounding pass");
+    expect(LOSES_HALF_OF_INPUT, largest, BB_WRONG, "rounding pass");
+}
+
+static void reading_what_must_not_be_read_is_wrong(void **state)
+{
+    (void)state;
+    EXPECT_ALL(READS_C_AT_BETA_0, products, "is nan");
+    expect(READS_C_AT_BETA_0, (subject){"gemm", "s", "m=33 n=17 k=5 beta=0.5"}, 0, NULL);
+    expect(READS_OTHER_TRIANGLE, others[1], BB_WRONG, "is nan");
+}
+
+static void an_ignored_alpha_is_wrong(void **state)
+{
+    (void)state;
+    expect(IGNORES_ALPHA, products[2], BB_WRONG, "exact pass");
+    expect(IGNORES_ALPHA, products[3], BB_WRONG, "exact pass");
+    expect(IGNORES_ALPHA, others[2], BB_WRONG, "exact pass");
+}
+
+static void output_that_decays_while_timed_gives_no_time(void **state)
+{
+    (void)state;
+    expect(DECAYS_WHEN_TIMED, others[0], BB_FAILED, "decayed to zero");
+}
+
+int main(int argc, char **argv)
+{
+    choose_device(argc, argv);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(with_no_fault_the_wrapper_is_right),
+        cmocka_unit_test(a_dropped_last_term_is_wrong),
+        cmocka_unit_test(one_wrong_element_is_wrong_and_is_named),
+        cmocka_unit_test(one_nan_is_wrong),
+        cmocka_unit_test(no_write_is_wrong_even_after_a_right_call),
+        cmocka_unit_test(a_write_into_padding_is_wrong),
+        cmocka_unit_test(a_write_outside_hits_a_guard),
+        cmocka_unit_test(a_changed_input_is_wrong),
+        cmocka_unit_test(half_the_mantissa_lost_is_wrong),
+        cmocka_unit_test(reading_what_must_not_be_read_is_wrong),
+        cmocka_unit_test(an_ignored_alpha_is_wrong),
+        cmocka_unit_test(output_that_decays_while_timed_gives_no_time),
+    };
+    return cmocka_run_group_tests(tests, NULL, close_device);
+}

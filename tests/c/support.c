@@ -1,0 +1,68 @@
+#include "tests/c/support.h"
+
+#include <stdlib.h>
+
+static const char *device_name = "cpu";
+static bb_device *device;
+
+void choose_device(int argc, char **argv)
+{
+    if (argc > 1)
+        device_name = argv[1];
+}
+
+bb_device *test_device(void)
+{
+    if (strcmp(device_name, "none") == 0)
+        skip();
+    int number = strcmp(device_name, "cpu") == 0 ? BB_DEVICE_CPU : (int)strtol(device_name, NULL, 10);
+    bb_error error;
+    if (!device && !bb_device_open(number, NULL, &device, &error))
+        fail_msg("%s", error.message);
+    return device;
+}
+
+int close_device(void **state)
+{
+    (void)state;
+    bb_device_release(device);
+    device = NULL;
+    return 0;
+}
+
+static void set_key(bb_call *call, const char *name, const char *value)
+{
+    for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++)
+        if (strcmp(name, bb_slot_names[slot]) == 0 && bb_number_parse(value, &call->scalar[slot]))
+            return;
+    for (int key = 0; key < BB_KEY_COUNT; key++) {
+        if (strcmp(name, bb_keys[key].name) != 0)
+            continue;
+        call->value[key] = strtoll(value, NULL, 10);
+        if (!bb_keys[key].choices || bb_key_choose((bb_key)key, value, &call->value[key]))
+            return;
+    }
+    fail_msg("the test has a bad key: %s=%s", name, value);
+}
+
+bb_call make_call(const char *routine, const char *type, const char *keys)
+{
+    bb_call call;
+    bb_call_init(&call, bb_routine_find(routine));
+    char words[256];
+    char *rest;
+    bb_print(words, sizeof words, "%s", keys);
+    for (char *name = strtok_r(words, "= ", &rest); name; name = strtok_r(NULL, "= ", &rest))
+        set_key(&call, name, strtok_r(NULL, "= ", &rest));
+    bb_precision_apply(bb_precision_find(type), call.value);
+    bb_error error;
+    if (!bb_call_resolve(&call, &error))
+        fail_msg("%s", error.message);
+    return call;
+}
+
+void assert_contains(const char *text, const char *part)
+{
+    if (!strstr(text, part))
+        fail_msg("expected \"%s\" in \"%s\"", part, text);
+}

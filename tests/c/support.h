@@ -1,0 +1,25 @@
+/* What the C tests share. A test program that uses a device takes its name as its argument. */
+#ifndef BB_TESTS_SUPPORT_H
+#define BB_TESTS_SUPPORT_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "core/measure.h"
+
+/* The device named on the command line. Skips the test if that is "none". */
+bb_device *test_device(void);
+
+void choose_device(int argc, char **argv);
+int close_device(void **state);
+
+/* A resolved call, from words such as "m=3 n=2 transa=T alpha=1+2i". */
+bb_call make_call(const char *routine, const char *type, const char *keys);
+
+void assert_contains(const char *text, const char *part);
+
+#endif

@@ -1,0 +1,116 @@
+-- The files that --out writes, and reading them again.
+local bb = require "blasbench"
+local lu = require "luaunit"
+local support = require "support"
+
+local exits, read, write, path = support.exits, support.read, support.write, support.path
+local tests = {}
+
+local SWEEP = "sweep gemm --device cpu --size "
+
+function tests.the_record_says_how_it_was_taken()
+  local file = path ".jsonl"
+  exits(0, SWEEP .. "0,8 --alpha 0.12345678901234568 --out " .. file, "NVIDIA_TF32_OVERRIDE=0")
+  lu.assertStrMatches(read(file), '{"blasbench":1,[^\n]*}\n{[^\n]*}\n{[^\n]*}\n')
+  lu.assertNil(read(file):find ":%-?[ni][anu]")
+  local rows, header = bb.load(file)
+  lu.assertEquals({ header.environment.NVIDIA_TF32_OVERRIDE, header.command[2] }, { "0", "sweep" })
+  lu.assertTrue(#header.host > 0 and #header.card > 0 and #header.library > 0)
+  lu.assertEquals({ rows[2].m, rows[2].alpha, rows[2].checked }, { 8, 0.12345678901234568, true })
+end
+
+function tests.a_record_is_replaced_only_with_force_and_only_by_rows()
+  local file = write(path ".jsonl", "precious")
+  lu.assertStrContains(select(2, exits(2, SWEEP .. "8 --out " .. file)), "--force")
+  exits(2, SWEEP .. "8 --lda 1 --force --out " .. file)
+  lu.assertStrContains(select(2, exits(2, SWEEP .. "8 --resume --out " .. file)), "is not a record")
+  lu.assertEquals(read(file), "precious")
+  exits(0, SWEEP .. "8 --force --out " .. file)
+  lu.assertEquals(#bb.load(file), 1)
+end
+
+function tests.resume_measures_only_what_is_missing()
+  local file, view = path ".jsonl", path ".csv"
+  exits(0, SWEEP .. "4,8,8 --out " .. file)
+  local whole = read(file)
+  write(file, whole:sub(1, -40))
+  exits(0, SWEEP .. ("4,8,8,9 --resume --out %s --out %s"):format(file, view))
+  local kept = whole:match "^.-\n.-\n.-\n"
+  lu.assertEquals(read(file):sub(1, #kept), kept)
+  lu.assertEquals(support.column(bb.load(file), "m"), { 4, 8, 8, 9 })
+  lu.assertEquals(select(2, read(view):gsub("\n", "")), 5)
+end
+
+function tests.resume_does_not_pass_off_another_measurement()
+  local file = path ".jsonl"
+  exits(0, SWEEP .. "8 --no-check --out " .. file)
+  exits(0, SWEEP .. "8 --resume --out " .. file)
+  exits(0, SWEEP .. "8 --seed 2 --resume --out " .. file)
+  lu.assertEquals(support.column(bb.load(file), "checked"), { false, true, true })
+  local _, errors = exits(2, SWEEP .. "8 --resume --out " .. file, "CUBLAS_WORKSPACE_CONFIG=:16:8")
+  lu.assertStrContains(errors, "its environment was")
+end
+
+function tests.a_record_is_read_however_it_was_saved()
+  local sample = read "tests/data/record-1.jsonl"
+  local expected = bb.load "tests/data/record-1.jsonl"
+  for _, variant in ipairs {
+    "\u{FEFF}" .. sample, (sample:gsub("\n", "\r\n")), (sample:gsub("\n", "\n\n")), sample:sub(1, -2),
+  } do
+    lu.assertEquals(bb.load(write(path ".jsonl", variant)), expected)
+  end
+  local raises = lu.assertErrorMsgContains
+  raises(":4: this line is not a row", bb.load, write(path ".jsonl", sample .. "oops\n"))
+  raises("has format 2", bb.load, write(path ".jsonl", '{"blasbench":2}\n'))
+  raises("No such file", bb.load, path ".jsonl")
+  raises("not a file", bb.load, "tests")
+end
+
+function tests.text_stays_text_in_a_spreadsheet_and_a_terminal()
+  local file = path ".csv"
+  local output = exits(0, SWEEP .. [[4 --alpha -2 --label "$(printf '=A1,"b"\033[0m')" --out ]] .. file)
+  lu.assertStrMatches(read(file), [[label,device,routine,.*
+"'=A1,""b""]] .. "\27" .. [[%[0m",cpu,gemm,.*,%-2,.*]])
+  lu.assertStrContains(output, [[label==A1,"b"\x1b[0m]])
+end
+
+function tests.a_german_locale_changes_nothing()
+  local function run(locale)
+    local script = write(path ".lua", ([[
+      assert(os.setlocale %q)
+      local bb = require "blasbench"
+      return bb.sweep { routine = "zgemm", size = 3, alpha = "0.5+1.5i", beta = bb.range "0.25:0.5:0.25" }
+    ]]):format(locale))
+    local record, view = path ".jsonl", path ".csv"
+    local output = exits(0, ("%s --device cpu --out %s --out %s"):format(script, record, view),
+      "LSAN_OPTIONS=detect_leaks=0 LOCPATH=" .. support.quote(support.build .. "/tests/locales"))
+    lu.assertEquals(support.column(bb.load(record), "beta"), { 0.25, 0.5 })
+    lu.assertNil(output:find "%d,%d")
+    lu.assertStrContains(read(view), ",0.5+1.5i,0.25,")
+    return select(2, read(view):gsub(",", ""))
+  end
+  lu.assertEquals(run "de_DE.UTF-8", run "C")
+end
+
+function tests.an_output_that_cannot_be_written_is_exit_3()
+  local output, errors = exits(3, SWEEP .. "8 --out " .. path "/none/rows.csv")
+  lu.assertEquals(output, "")
+  lu.assertStrContains(errors, "No such file or directory")
+  for _, ending in ipairs { ".csv", ".jsonl" } do
+    local full = path(ending)
+    os.execute("ln -s /dev/full " .. full)
+    lu.assertStrContains(select(2, exits(3, SWEEP .. "8 --out " .. full)), "No space left")
+  end
+  exits(3, SWEEP .. "8 >/dev/full")
+  lu.assertStrContains(select(2, exits(2, SWEEP .. "8 --out rows.txt")), ".jsonl or .csv")
+end
+
+function tests.rows_are_saved_when_the_script_fails_or_exits()
+  for status, ending in pairs { [2] = "error 'late'", [0] = "os.exit(0)" } do
+    local file = path ".csv"
+    exits(status, ([[-e "bb.run { routine = 'saxpy', n = 5 } %s" --device cpu --out %s]]):format(ending, file))
+    lu.assertStrContains(read(file), "cblas_saxpy")
+  end
+end
+
+support.on_cpu("output", tests)

@@ -1,0 +1,176 @@
+-- The program, as a user runs it.
+local bb = require "blasbench"
+local lu = require "luaunit"
+local support = require "support"
+
+local exits, path, write = support.exits, support.path, support.write
+local tests, cpu_tests = {}, {}
+
+local function complains(status, arguments, message, before)
+  local output, errors = exits(status, arguments, before)
+  lu.assertEquals(output, "")
+  lu.assertStrContains(errors, message)
+  return errors
+end
+
+local function fake(name)
+  return support.quote(support.build .. "/tests/fakes/" .. name)
+end
+
+function tests.the_gemm_command_prints_a_checked_table(device)
+  local output, errors = exits(0, "gemm --size 32,64 --type s,d --device " .. device)
+  lu.assertStrContains(output, "checked=true")
+  lu.assertEquals({ select(2, output:gsub(" ok\n", "")), errors }, { 4, "" })
+end
+
+function tests.info_names_the_card_and_the_library(device)
+  local info = bb.device(device):info()
+  local output = exits(0, "info --device " .. device)
+  lu.assertStrContains(output, info.card)
+  lu.assertStrContains(output, info.library)
+  lu.assertStrContains(exits(0, ("info --device %s --library %s"):format(device, info.library)), info.library)
+end
+
+function tests.a_missing_library_is_one_line_that_says_what_was_looked_for(device)
+  local command = "sweep gemm --device " .. device .. " --library "
+  lu.assertStrMatches(complains(3, command .. "/no/such.so", "looked for /no/such.so"), "[^\n]*\n")
+  complains(3, command .. "libm.so.6", "libm.so.6 (it has no c")
+end
+
+function tests.a_timeout_ends_the_run_with_an_error_row(device)
+  local file = path ".jsonl"
+  exits(3, ("sweep gemm --size 8,9 --mode sustained --seconds 60 --timeout 1.5 --device %s --out %s"):format(device, file))
+  local rows = bb.load(file)
+  lu.assertEquals(support.column(rows, "status"), { "error" })
+  lu.assertStrContains(rows[1].reason, "timed out after 1.5 s")
+end
+
+function tests.an_interrupt_saves_the_finished_rows(device)
+  local record, view = path ".jsonl", path ".csv"
+  local output, _, status = support.shell(([[
+    %s sweep gemm --size 8 --mode burst,sustained --seconds 100 --device %s --out %s --out %s &
+    while kill -0 $! && ! grep -qs burst.*status %s; do sleep 0.05; done
+    kill -INT $!; wait $!]]):format(support.program(), device, record, view, record))
+  lu.assertEquals(status, 130)
+  lu.assertEquals(#bb.load(record), 1)
+  lu.assertStrContains(support.read(view), "burst")
+  lu.assertStrContains(output, " ok\n")
+end
+
+function tests.every_example_runs(device)
+  local count = 0
+  for example in support.shell "ls scripts/examples/*.lua":gmatch "%S+" do
+    lu.assertNotEquals(exits(0, example .. " --device " .. device), "")
+    count = count + 1
+  end
+  lu.assertTrue(count > 0)
+end
+
+function cpu_tests.an_interrupt_stops_a_loop_around_pcall()
+  exits(130, [[-e "io.popen('kill -INT $' .. 'PPID') while true do pcall(string.rep, 'x', 9) end"]])
+end
+
+function cpu_tests.one_wrong_row_among_others_is_exit_1()
+  local library = " --device cpu --library " .. fake "libzeros.so"
+  local output, errors = exits(1, "sweep gemm --type s,d --size 0,5" .. library)
+  lu.assertStrMatches(output, ".* ok\n.* wrong .* unsupported .*")
+  lu.assertStrContains(errors, "1 of 4 cases gave a wrong result")
+  exits(1, [[-e "bb.run { routine = 'sgemm', size = 5 } os.exit(0)"]] .. library)
+  exits(0, [[-e "bb.run { routine = 'sgemm', size = 5, record = false }"]] .. library)
+end
+
+function cpu_tests.no_case_run_is_exit_3()
+  exits(3, "sweep gemm --type bf16 --device cpu")
+  exits(3, [[-e "bb.sweep { routine = 'gemm', size = 1, where = function() end }" --device cpu]])
+end
+
+function cpu_tests.a_broken_driver_is_an_error_and_never_the_cpu()
+  local old = "LD_LIBRARY_PATH=" .. fake ""
+  local errors = complains(3, "gemm", bb.toolkit and "serves CUDA 11.4" or "install the CUDA Toolkit", old)
+  lu.assertStrMatches(errors, "[^\n]*\n")
+  exits(0, "gemm --size 8 --device cpu", old)
+  local folder = path ""
+  os.execute("mkdir " .. folder)
+  write(folder .. "/libcuda.so.1", "junk")
+  complains(3, "gemm", bb.toolkit and "libcuda.so.1 (" or "CUDA Toolkit", "LD_LIBRARY_PATH=" .. folder)
+end
+
+function cpu_tests.without_a_driver_the_cpu_is_chosen_with_a_notice()
+  lu.skipIf(bb.default_device() ~= "cpu", "there is a driver")
+  lu.assertStrContains(select(2, exits(0, "gemm --size 8")), "the device is the CPU")
+  lu.assertEquals(select(2, exits(0, "gemm --size 8 --quiet")), "")
+  complains(3, "gemm --device 0", bb.toolkit and "looked for libcuda.so.1" or "CUDA Toolkit")
+end
+
+function cpu_tests.a_dry_run_needs_no_gpu_and_judges_no_memory()
+  local output = exits(0, "sweep gemm --device 7 --type e4m3,f32 --size 1Ti --dry-run")
+  lu.assertStrMatches(output, ".*cublaslt [^\n]* planned\n.*cublas [^\n]* planned\n")
+end
+
+function cpu_tests.bad_usage_is_reported_before_anything_runs()
+  complains(2, "sweep gemm --device cpu --size 8,16 --lda 8", "lda=8 is too small")
+  complains(2, "sweep gemm --szie 8", "unknown option '--szie'; did you mean --size?")
+  complains(2, "sweep gemm --dtype f32", "--type")
+  complains(2, "sweep gemm --size", "--size needs a value")
+  complains(2, "sweep gemm --size -8", "size must be a whole number")
+  complains(2, "gemm --timeout soon", "--timeout must be one number")
+  complains(2, "gemm 8", "too many arguments")
+  complains(2, "gem", "did you mean gemm?")
+  complains(2, "missing.lua", "cannot open missing.lua")
+  complains(2, "", "Usage:")
+  complains(2, [[-e "bb.run { routine = 'saxpy', n = 1 }" --sede 2]], "did you mean --seed?")
+end
+
+function cpu_tests.a_script_error_has_the_scripts_line()
+  local script = write(path ".lua", "\u{FEFF}local bb = require 'blasbench'\r\nbb.sweep { routine = 'gemm', sise = 1 }\r\n")
+  complains(2, script, script .. ":2: unknown key 'sise'")
+end
+
+function cpu_tests.a_script_declares_its_options()
+  local script = write(path ".lua", [[
+    local opt = require "blasbench".options {
+      size = { { 1, 2 }, "the sizes" }, scale = { 1.5, "a number" }, name = { "a", "text" },
+      loud = { false, "a switch" }, warm_up = { true, "on unless refused" },
+    }
+    print(table.concat(opt.size, " "), opt.scale, opt.name, opt.loud, opt.warm_up)
+  ]])
+  lu.assertEquals(exits(0, script), "1 2\t1.5\ta\tfalse\ttrue\n")
+  lu.assertEquals(exits(0, script .. " --size 4:8:x2 --scale -2 --quiet --name=1,2 --loud --no-warm-up --size 3"),
+    "4 8 3\t-2\t1,2\ttrue\tfalse\n")
+  lu.assertStrMatches(exits(0, script .. " --help"), ".*the sizes %(default: 1,2%).*%-%-dry%-run.*")
+end
+
+function cpu_tests.every_command_is_a_script_that_show_prints()
+  for _, preset in ipairs(bb.presets()) do
+    lu.assertEquals(exits(0, "show " .. preset.name), support.read("scripts/presets/" .. preset.name .. ".lua"))
+    lu.assertNil(preset.source:find 'require "blasbench%.')
+    lu.assertStrContains(exits(0, preset.name .. " --help"), preset.summary)
+    lu.assertStrContains(exits(0, "--help"), preset.summary)
+    exits(0, preset.name .. " --dry-run --device cpu")
+  end
+end
+
+function cpu_tests.list_version_and_licenses_answer()
+  lu.assertStrContains(exits(0, "list"), "strsm dtrsm ctrsm ztrsm")
+  lu.assertStrContains(exits(0, "list zgemv"), "trans, m, n, alpha, A, lda, x, incx, beta, y, incy")
+  lu.assertStrContains(exits(0, "list types"), "sss_fast_tf32")
+  lu.assertStrContains(exits(0, "list keys"), "burst, sustained, latency")
+  lu.assertStrContains(exits(0, "--version"), bb.version)
+  lu.assertEquals(select(2, exits(0, "--licenses"):gsub("Permission is hereby granted", "")), 3)
+end
+
+function cpu_tests.a_terminal_gets_a_progress_line()
+  local command = support.program() .. " sweep gemm --device cpu --size 8,9"
+  lu.skipIf(support.shell "command -v script" == "", "script(1) is missing")
+  local output = support.shell(("script -qec %s /dev/null </dev/null"):format(support.quote(command)))
+  lu.assertStrMatches(output, ".*%[2/2%] %d+:%d%d left  gemm f32 m=9 n=9 k=9\r\27%[K.*")
+end
+
+function cpu_tests.the_example_host_runs()
+  local output, errors, status = support.shell(support.quote(support.build .. "/tests/host"))
+  lu.assertEquals(status, 0, errors)
+  lu.assertStrContains(output, "GFLOP/s")
+end
+
+support.on_both("program", tests)
+support.on_cpu("usage", cpu_tests)

@@ -1,0 +1,106 @@
+-- What the Lua suites share. tests/run.lua sets `build` and `has_gpu`.
+local bb = require "blasbench"
+local lu = require "luaunit"
+
+local support = { suites = {} }
+
+-- Registers each function of a table as a test, which is given the device.
+local function register(name, tests, device)
+  local suite = {}
+  for behaviour, test in pairs(tests) do
+    suite["test_" .. behaviour] = function()
+      lu.skipIf(device == 0 and not support.has_gpu, "no GPU")
+      test(device)
+    end
+  end
+  table.insert(support.suites, { name, suite })
+end
+
+function support.on_cpu(name, tests)
+  register(name, tests, "cpu")
+end
+
+function support.on_gpu(name, tests)
+  register(name .. "_gpu", tests, 0)
+end
+
+function support.on_both(name, tests)
+  support.on_cpu(name, tests)
+  support.on_gpu(name, tests)
+end
+
+function support.quote(word)
+  return "'" .. word:gsub("'", [['\'']]) .. "'"
+end
+
+function support.read(path)
+  local file <close> = assert(io.open(path, "rb"))
+  return file:read "a"
+end
+
+function support.write(path, content)
+  local file <close> = assert(io.open(path, "wb"))
+  assert(file:write(content))
+  return path
+end
+
+local folder, made = nil, 0
+
+-- A new name in a folder that is removed when the tests end.
+function support.path(ending)
+  if not folder then
+    local pipe <close> = assert(io.popen "mktemp -d")
+    folder = pipe:read "l"
+  end
+  made = made + 1
+  return ("%s/%d%s"):format(folder, made, ending)
+end
+
+function support.clean_up()
+  os.execute("rm -rf " .. support.quote(support.path "":match "^(.*)/"))
+end
+
+-- Returns stdout, stderr and the exit status.
+function support.shell(command)
+  local errors = support.path ".err"
+  local pipe = assert(io.popen(("(%s) 2>%s"):format(command, errors)))
+  local output = pipe:read "a"
+  local _, how, status = pipe:close()
+  return output, support.read(errors), how == "exit" and status or 128 + status
+end
+
+function support.program()
+  return support.quote(support.build .. "/blasbench")
+end
+
+-- Runs the program, checks its exit status, and returns stdout and stderr.
+function support.exits(status, arguments, before)
+  local output, errors, got = support.shell(("%s %s %s"):format(before or "", support.program(), arguments))
+  lu.assertEquals(got, status, arguments .. "\n" .. output .. errors)
+  return output, errors
+end
+
+-- A sweep that does not count for the tests' own exit status.
+function support.sweep(device, spec)
+  spec.device, spec.record = device, false
+  return bb.sweep(spec)
+end
+
+function support.all_ok(results)
+  lu.assertTrue(#results > 0)
+  local others = results:filter(function(row)
+    return row.status ~= "ok" or not row.checked
+  end)
+  lu.assertEquals(#others, 0, tostring(others))
+  return results
+end
+
+function support.column(rows, field)
+  local values = {}
+  for index, row in ipairs(rows) do
+    values[index] = row[field]
+  end
+  return values
+end
+
+return support
