@@ -85,7 +85,8 @@ static bool check_pinned(lua_State *L, int index)
     bool pinned = false;
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
         if (lua_type(L, -2) != LUA_TSTRING || strcmp(lua_tostring(L, -2), "pinned") != 0)
-            bb_refuse(L, "buffer", "unknown option %s; the only one is pinned", bb_shown(L, -2).text);
+            bb_refuse(L, "buffer", "unknown option %s; the only one is pinned",
+                      bb_shown(L, -2).text);
         pinned = lua_toboolean(L, -1);
     }
     return pinned;
@@ -97,7 +98,8 @@ int bb_new_buffer(lua_State *L)
     bb_check_device(L, 1, "buffer", NULL);
     int64_t chosen;
     bb_error error;
-    if (lua_type(L, 2) != LUA_TSTRING || !bb_key_choose(BB_KEY_atype, lua_tostring(L, 2), &chosen)) {
+    if (lua_type(L, 2) != LUA_TSTRING ||
+        !bb_key_choose(BB_KEY_atype, lua_tostring(L, 2), &chosen)) {
         char types[128] = "";
         bb_key_list_choices(BB_KEY_atype, types, sizeof types);
         bb_refuse(L, "buffer", "the type must be %s (got %s)", types, bb_shown(L, 2).text);
@@ -105,7 +107,8 @@ int bb_new_buffer(lua_State *L)
     bb_type type = (bb_type)chosen;
     bool pinned = check_pinned(L, 4);
     int64_t length;
-    const void *contents = has_contents(L, 3) ? check_contents(L, 3, type, "buffer", &length) : NULL;
+    const void *contents =
+        has_contents(L, 3) ? check_contents(L, 3, type, "buffer", &length) : NULL;
     if (!contents)
         length = bb_check_integer(L, 3, "buffer", "the length", 0, INT64_MAX);
 
@@ -178,8 +181,8 @@ static int buffer_copy(lua_State *L)
     bb_error error;
     if (!has_contents(L, 2)) {
         const bb_buffer *source = bb_check_buffer(L, 2, "copy", "the source");
-        return finish(L, bb_buffer_copy(bb_check_buffer(L, 1, "copy", NULL), source, &error), "copy",
-                      &error);
+        return finish(L, bb_buffer_copy(bb_check_buffer(L, 1, "copy", NULL), source, &error),
+                      "copy", &error);
     }
     int64_t count;
     const void *contents = check_contents(L, 2, type, "copy", &count);
@@ -264,15 +267,16 @@ static int buffer_describe(lua_State *L)
     char text[96] = "closed buffer";
     if (buffer->memory)
         bb_print(text, sizeof text, "%sbuffer of %" PRId64 " %s on device %s",
-                 buffer->memory->pinned ? "pinned " : "", buffer->length, bb_type_name(buffer->type),
-                 buffer->memory->device->name);
+                 buffer->memory->pinned ? "pinned " : "", buffer->length,
+                 bb_type_name(buffer->type), buffer->memory->device->name);
     lua_pushstring(L, text);
     return 1;
 }
 
-static const luaL_Reg methods[] = {
-    {"get", buffer_get},         {"set", buffer_set},     {"fill", buffer_fill}, {"copy", buffer_copy},
-    {"totable", buffer_totable}, {"bytes", buffer_bytes}, {"view", buffer_view}, {0}};
+static const luaL_Reg methods[] = {{"get", buffer_get},         {"set", buffer_set},
+                                   {"fill", buffer_fill},       {"copy", buffer_copy},
+                                   {"totable", buffer_totable}, {"bytes", buffer_bytes},
+                                   {"view", buffer_view},       {0}};
 
 static const bb_class buffer_class = {"blasbench.buffer", methods, buffer_close, buffer_field,
                                       buffer_describe};

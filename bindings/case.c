@@ -19,15 +19,16 @@ static const char *top_text(lua_State *L)
 
 static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, bb_error *error)
 {
-    const bb_precision *precision = entry ? entry->precision : NULL;
+    const bb_precision *own = entry ? entry->precision : NULL;
+    const bb_precision *precision = own;
     if (fetch(L, "type")) {
         const bb_precision *named = bb_precision_find(top_text(L));
         if (!named) {
             char names[320] = "";
             for (const bb_precision *p = bb_precisions; p->name; p++)
                 bb_append(names, sizeof names, "%s%s", *names ? ", " : "", p->name);
-            return bb_fail(error, BB_INVALID, "unknown type %s; use one of %s", bb_shown(L, -1).text,
-                           names);
+            return bb_fail(error, BB_INVALID, "unknown type %s; use one of %s",
+                           bb_shown(L, -1).text, names);
         }
         /* The letter h is f16, which in hgemm's own case means hhh. */
         if (!precision || precision->input != BB_F16 || strcmp(named->name, "f16") != 0)
@@ -37,16 +38,17 @@ static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, b
         precision = bb_precision_find(bb_type_name(a == BB_AUTO ? BB_F32 : a));
     }
     bb_precision_apply(precision, call->value);
-    if (entry && !bb_precision_matches(entry->precision, call->value))
+    if (own && !bb_precision_matches(own, call->value))
         return bb_fail(error, BB_INVALID, "its type is %s; for other types, use routine=%s",
-                       entry->precision->name, entry->routine->name);
+                       own->name, entry->routine->name);
     return true;
 }
 
 static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *error)
 {
     int64_t given = BB_AUTO;
-    if (fetch(L, "size") && !bb_read_integer(L, -1, "size", 0, bb_keys[BB_KEY_n].most, &given, error))
+    if (fetch(L, "size") &&
+        !bb_read_integer(L, -1, "size", 0, bb_keys[BB_KEY_n].most, &given, error))
         return false;
     for (int key = 0; key < BB_KEY_COUNT; key++) {
         const char *name = bb_keys[key].name;
@@ -159,7 +161,10 @@ static void set_timing(lua_State *L, const bb_call *call, const bb_timing *timin
 static void set_failure(lua_State *L, const bb_error *error)
 {
     bool refused = error->status == BB_UNSUPPORTED || error->status == BB_NO_MEMORY;
-    bb_set_string(L, "status", refused ? "unsupported" : error->status == BB_WRONG ? "wrong" : "error");
+    bb_set_string(L, "status",
+                  refused                     ? "unsupported"
+                  : error->status == BB_WRONG ? "wrong"
+                                              : "error");
     bb_set_string(L, "reason", error->message);
     if (error->status == BB_NO_MEMORY) {
         lua_pushfstring(L, "too large: it %s; use smaller sizes", error->message);

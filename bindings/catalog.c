@@ -8,7 +8,8 @@ static void append(lua_State *L)
 
 static void push_key(lua_State *L, bb_key key)
 {
-    static const char *const groups[] = {"type", "flag", "dimension", "step", "lt", "handle", "method"};
+    static const char *const groups[] = {"type", "flag",   "dimension", "step",
+                                         "lt",   "handle", "method"};
     const bb_key_info *info = &bb_keys[key];
     lua_newtable(L);
     bb_set_string(L, "name", info->name);

@@ -40,7 +40,8 @@ static void check_count(const invocation *in)
 
 static const bb_buffer *take_buffer(invocation *in, const bb_argument *argument, bb_type type)
 {
-    const bb_buffer *buffer = bb_check_buffer(in->L, place_of(in, argument), in->name, argument->name);
+    const bb_buffer *buffer =
+        bb_check_buffer(in->L, place_of(in, argument), in->name, argument->name);
     if (buffer->memory->device != in->handle->device)
         bb_refuse(in->L, in->name,
                   "%s is on device %s, but the handle is on device %s; copy it to a buffer there",
@@ -63,7 +64,8 @@ static void take_cell(invocation *in, const bb_argument *argument, bb_type type,
         bb_refuse(in->L, in->name, "%s is too short: it needs %s", argument->name,
                   length == 1 ? "one element" : "two elements, for a 64-bit index");
     if ((uintptr_t)buffer->data % bb_elements_bytes(type, length) != 0)
-        bb_refuse(in->L, in->name, "%s is a 64-bit index, so its offset must be even", argument->name);
+        bb_refuse(in->L, in->name, "%s is a 64-bit index, so its offset must be even",
+                  argument->name);
 }
 
 static bool take_address(invocation *in, const bb_argument *argument, bb_error *error)
@@ -71,8 +73,8 @@ static bool take_address(invocation *in, const bb_argument *argument, bb_error *
     bb_call *call = &in->call;
     int slot = argument->id;
     if (bb_is_operand(argument))
-        return bb_call_check_length(call, argument,
-                                    take_buffer(in, argument, call->operand[slot].type)->length, error);
+        return bb_call_check_length(
+            call, argument, take_buffer(in, argument, call->operand[slot].type)->length, error);
     if (argument->kind == BB_ARG_INDEX) {
         call->data[slot] = &in->result;
         if (!in->host_pointers)
@@ -96,9 +98,9 @@ static bool take_arguments(invocation *in, const bb_entry *entry, bb_error *erro
     bb_call *call = &in->call;
     const bb_argument *argument;
     for (argument = call->routine->arguments; argument->name; argument++)
-        if (argument->kind == BB_ARG_KEY && !bb_read_key(in->L, place_of(in, argument),
-                                                         (bb_key)argument->id,
-                                                         &call->value[argument->id], error))
+        if (argument->kind == BB_ARG_KEY &&
+            !bb_read_key(in->L, place_of(in, argument), (bb_key)argument->id,
+                         &call->value[argument->id], error))
             return false;
     bb_precision_apply(entry->precision ? entry->precision : bb_precisions, call->value);
     if (!bb_call_resolve(call, error))

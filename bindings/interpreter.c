@@ -108,7 +108,8 @@ int bb_interpreter_run(blasbench *bb, const char *function, int count, const cha
     lua_pushcfunction(L, run_and_settle);
     lua_pushlightuserdata(L, &run);
     int status = lua_pcall(L, 1, 2, 0) == LUA_OK ? (int)lua_tointeger(L, -2) : EXIT_FAILED;
-    bb_print(bb->error, sizeof bb->error, "%s", lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "");
+    bb_print(bb->error, sizeof bb->error, "%s",
+             lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "");
     lua_settop(L, top);
     return status;
 }

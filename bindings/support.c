@@ -116,8 +116,8 @@ void *bb_object_check(lua_State *L, int index, const bb_class *class, const char
     if (!object)
         bb_refuse(L, what, "%s must be a %s (got %s)", role, kind, bb_shown(L, index).text);
     if (!*object)
-        bb_refuse(L, what, "%s%s is closed; make a new one, or close it later", role ? role : "the ",
-                  role ? "" : kind);
+        bb_refuse(L, what, "%s%s is closed; make a new one, or close it later",
+                  role ? role : "the ", role ? "" : kind);
     return object;
 }
 
@@ -151,8 +151,8 @@ bool bb_read_integer(lua_State *L, int index, const char *role, int64_t least, i
         return bb_fail(error, BB_INVALID, "%s must be a whole number, %" PRId64 " or more (got %s)",
                        role, least, bb_shown(L, index).text);
     return bb_fail(error, BB_INVALID,
-                   "%s must be a whole number from %" PRId64 " to %" PRId64 " (got %s)", role, least,
-                   most, bb_shown(L, index).text);
+                   "%s must be a whole number from %" PRId64 " to %" PRId64 " (got %s)", role,
+                   least, most, bb_shown(L, index).text);
 }
 
 int64_t bb_check_integer(lua_State *L, int index, const char *what, const char *role, int64_t least,

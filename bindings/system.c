@@ -63,7 +63,8 @@ static int core_number_text(lua_State *L)
     if (lua_isnoneornil(L, 2))
         bb_print(text, sizeof text, "%s", bb_shown(L, 1).text);
     else
-        bb_print(text, sizeof text, "%.*f", (int)bb_check_integer(L, 2, NULL, "places", 0, 20), value);
+        bb_print(text, sizeof text, "%.*f", (int)bb_check_integer(L, 2, NULL, "places", 0, 20),
+                 value);
     lua_pushstring(L, text);
     return 1;
 }

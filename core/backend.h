@@ -22,7 +22,7 @@ typedef struct {
     const bb_impl *mixed;
 
     bool (*open)(bb_device *device, const char *library, bb_error *error);
-    void (*close)(bb_device *device); /* also after a failed open */
+    void (*close)(bb_device *device);    /* also after a failed open */
     void (*describe)(bb_device *device); /* adds the facts that are slow to get; may be NULL */
     bool (*enter)(bb_device *device, bb_error *error); /* may be NULL, with leave */
     void (*leave)(bb_device *device);

@@ -43,8 +43,8 @@ bool bb_buffer_view(const bb_buffer *buffer, int64_t offset, int64_t length, bb_
 {
     if (offset < 0 || length < 0 || offset > buffer->length - length)
         return bb_fail(error, BB_INVALID,
-                       "offset=%" PRId64 " with length=%" PRId64
-                       " is outside a buffer of %" PRId64 " elements",
+                       "offset=%" PRId64 " with length=%" PRId64 " is outside a buffer of %" PRId64
+                       " elements",
                        offset, length, buffer->length);
     if (buffer->type == BB_E2M1 && offset % 2)
         return bb_fail(error, BB_INVALID,
@@ -81,7 +81,8 @@ static bool transfer(const bb_buffer *buffer, void *to, const void *from, size_t
 
 bool bb_buffer_read(const bb_buffer *buffer, void *to, bb_error *error)
 {
-    return transfer(buffer, to, buffer->data, bb_elements_bytes(buffer->type, buffer->length), error);
+    return transfer(buffer, to, buffer->data, bb_elements_bytes(buffer->type, buffer->length),
+                    error);
 }
 
 static bool has_room(const bb_buffer *buffer, int64_t count, bb_error *error)
@@ -142,7 +143,8 @@ bool bb_buffer_set(const bb_buffer *buffer, int64_t index, bb_number value, bb_e
 bool bb_buffer_copy(const bb_buffer *to, const bb_buffer *from, bb_error *error)
 {
     if (to->type != from->type)
-        return bb_fail(error, BB_INVALID, "the source is %s, but the buffer is %s; convert with totable",
+        return bb_fail(error, BB_INVALID,
+                       "the source is %s, but the buffer is %s; convert with totable",
                        bb_type_name(from->type), bb_type_name(to->type));
     if (!has_room(to, from->length, error))
         return false;
@@ -154,8 +156,8 @@ bool bb_buffer_copy(const bb_buffer *to, const bb_buffer *from, bb_error *error)
     void *staged = malloc(bytes + 1);
     if (!staged)
         return bb_fail(error, BB_NO_MEMORY, "out of host memory");
-    bool ok = bb_buffer_read(from, staged, error) &&
-              bb_buffer_write(to, staged, from->length, error);
+    bool ok =
+        bb_buffer_read(from, staged, error) && bb_buffer_write(to, staged, from->length, error);
     free(staged);
     return ok;
 }

@@ -154,7 +154,8 @@ int64_t bb_call_load_index(const bb_call *call, const void *result)
 {
     int64_t index = 0;
     int32_t narrow = 0;
-    memcpy(call->wide ? (void *)&index : &narrow, result, call->wide ? sizeof index : sizeof narrow);
+    memcpy(call->wide ? (void *)&index : &narrow, result,
+           call->wide ? sizeof index : sizeof narrow);
     return call->wide ? index : narrow;
 }
 

@@ -70,7 +70,8 @@ static bool run_trial(checker *check)
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
         if (!bb_rig_fill(rig, (bb_slot)slot, check->pattern[slot], check->error))
             return false;
-    if (!bb_rig_set_scalars(rig, 0, alpha, beta, check->error) || !bb_rig_call(rig, 0, check->error))
+    if (!bb_rig_set_scalars(rig, 0, alpha, beta, check->error) ||
+        !bb_rig_call(rig, 0, check->error))
         return false;
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
         bb_findings findings;
@@ -175,8 +176,8 @@ static bool rounding_product(checker *check, int64_t depth)
     const bb_call *call = check->call;
     const bb_form *form = check->form;
     double room = bb_largest((bb_type)call->value[BB_KEY_outtype]) / 2;
-    double sum_room = fmin(room / bb_modulus(call->scalar[form->alpha]),
-                           bb_largest(bb_sum_type(call->value)));
+    double sum_room =
+        fmin(room / bb_modulus(call->scalar[form->alpha]), bb_largest(bb_sum_type(call->value)));
     double product_limit = sum_room / (3 * sqrt((double)bb_max(1, depth)));
     double limit = form->right ? sqrt(product_limit) : product_limit;
     begin_trial(check, ROUNDING);

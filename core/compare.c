@@ -13,7 +13,8 @@ static int64_t spacing_for(int64_t rows, int64_t columns, int64_t depth)
     double budget = fmax(0x1p22, 2 * (m * k + k * n + m * n));
     int64_t spacing = 1;
     while (spacing < WIDEST_SPACING &&
-           (double)bb_grid_lines(rows, spacing) * (double)bb_grid_lines(columns, spacing) * k > budget)
+           (double)bb_grid_lines(rows, spacing) * (double)bb_grid_lines(columns, spacing) * k >
+               budget)
         spacing *= 2;
     return spacing;
 }
@@ -49,7 +50,8 @@ bool bb_compare_grid(bb_rig *rig, const bb_product *product, bb_findings *findin
     job.shares = bb_min(MOST_SHARES / bb_max(1, points), depth / LEAST_SHARE);
     /* One thread adds up a point's shares, so more than this would only move the wait there. */
     job.shares = bb_min(job.shares, (int64_t)sqrt((double)depth) * 4);
-    return (job.shares <= 1 || bb_rig_job(rig, BB_JOB_share, &job, points * job.shares, NULL, error)) &&
+    return (job.shares <= 1 ||
+            bb_rig_job(rig, BB_JOB_share, &job, points * job.shares, NULL, error)) &&
            bb_rig_job(rig, BB_JOB_grid, &job, points, findings, error);
 }
 

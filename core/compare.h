@@ -11,7 +11,8 @@ double bb_compare_scratch(int64_t rows, int64_t columns, int64_t depth, bb_type 
 bool bb_compare_is_small(int64_t rows, int64_t columns, int64_t depth);
 
 /* Any data: every element of a small product, or a grid that meets every 32 x 32 tile and edge. */
-bool bb_compare_grid(bb_rig *rig, const bb_product *product, bb_findings *findings, bb_error *error);
+bool bb_compare_grid(bb_rig *rig, const bb_product *product, bb_findings *findings,
+                     bb_error *error);
 
 /* Every element of a product that is not small, whose factors' patterns give only -1, 0 and 1. */
 bool bb_compare_signs(bb_rig *rig, const bb_product *product, bb_findings *findings,

@@ -31,7 +31,8 @@ static bool reconfigure(bb_handle *handle, bb_stream *stream, const int64_t valu
     if (next.workspace_bytes == BB_AUTO)
         next.workspace_bytes = device->info.workspace_bytes;
     bool resize = !handle->workspace || next.workspace_bytes != handle->workspace_bytes;
-    if ((resize || stream != handle->stream) && !bb_synchronize(device, handle->stream, NULL, error))
+    if ((resize || stream != handle->stream) &&
+        !bb_synchronize(device, handle->stream, NULL, error))
         return false;
     if (resize &&
         !bb_device_allocate(device, (double)next.workspace_bytes, false, &next.workspace, error)) {

@@ -2,8 +2,8 @@
 
 #include "core/check.h"
 
-static bool check_and_time(bb_rig *rig, const bb_case *what, bool check, bb_measurement *measurement,
-                           bb_error *error)
+static bool check_and_time(bb_rig *rig, const bb_case *what, bool check,
+                           bb_measurement *measurement, bb_error *error)
 {
     if (check && !bb_check(rig, &what->call, &measurement->error_ratio, error))
         return false;

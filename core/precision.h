@@ -1,4 +1,5 @@
-/* A precision is the types of a call's operands and of its arithmetic: the keys atype to compute. */
+/* A precision is the types of a call's operands and of its arithmetic: the keys atype to compute.
+ */
 #ifndef BB_PRECISION_H
 #define BB_PRECISION_H
 

@@ -82,7 +82,8 @@ void bb_rig_close(bb_rig *rig)
     bb_watch grace = {.deadline = bb_now() + GRACE_SECONDS};
     if (rig->stream && !bb_stream_wait(rig->stream, BB_MARK_END, &grace, &error) &&
         error.status == BB_TIMED_OUT)
-        bb_error_set(&rig->stream->device->lost, BB_FAILED, "it is still busy with an earlier case");
+        bb_error_set(&rig->stream->device->lost, BB_FAILED,
+                     "it is still busy with an earlier case");
     bb_impl_release(&rig->prepared);
 }
 
@@ -130,7 +131,8 @@ bool bb_rig_set_scalars(bb_rig *rig, int set, bb_number alpha, bb_number beta, b
         call->scalar[BB_SLOT_alpha + i] = bb_decode(type, bits);
         call->data[BB_SLOT_alpha + i] = &passed[i];
     }
-    return host || bb_stream_copy(rig->stream, passed, staged, 2 * sizeof *staged, rig->watch, error);
+    return host ||
+           bb_stream_copy(rig->stream, passed, staged, 2 * sizeof *staged, rig->watch, error);
 }
 
 bool bb_rig_call(bb_rig *rig, int set, bb_error *error)
@@ -142,9 +144,11 @@ static bool run_for_findings(bb_rig *rig, const bb_job *job, bb_findings *findin
 {
     const bb_backend *backend = rig->stream->device->backend;
     *findings = bb_no_findings();
-    return bb_stream_copy(rig->stream, rig->findings, findings, sizeof *findings, rig->watch, error) &&
+    return bb_stream_copy(rig->stream, rig->findings, findings, sizeof *findings, rig->watch,
+                          error) &&
            backend->launch(rig->stream, job, rig->findings, error) &&
-           bb_stream_copy(rig->stream, findings, rig->findings, sizeof *findings, rig->watch, error);
+           bb_stream_copy(rig->stream, findings, rig->findings, sizeof *findings, rig->watch,
+                          error);
 }
 
 bool bb_rig_job(bb_rig *rig, bb_job_kind kind, const void *description, int64_t items,

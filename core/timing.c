@@ -5,6 +5,7 @@
 enum {
     MOST_BATCH_CALLS = 200,
     BURST_SAMPLES = 11,
+    SUSTAINED_SAMPLES = 3,
     LATENCY_SAMPLES = 201,
     LEAST_SAMPLES = 3,
     MOST_IN_FLIGHT = BB_MARKS / 2,
@@ -14,7 +15,7 @@ enum {
 static const double BATCH_SECONDS = 1e-3;
 /* Short enough to end before the power cap lowers the clock. */
 static const double BURST_SECONDS = 0.04;
-/* Long enough to average over the power controller's swings. */
+/* Of a sample as it is queued; two of these are all that an interruption has to wait for. */
 static const double SUSTAINED_SAMPLE_SECONDS = 0.1;
 /* The share of a sustained load that is left out while the card settles. */
 static const double SETTLING = 0.25;
@@ -84,6 +85,13 @@ static bool trial_sample(sampler *s, double *seconds)
     return queue_sample(s, 0) && await_sample(s, 0, seconds);
 }
 
+static void forget_batch(sampler *s)
+{
+    if (s->recording)
+        s->backend->forget(s->stream, s->recording);
+    s->recording = NULL;
+}
+
 /* A call that will not be recorded is timed in a plain loop; a real fault shows again there. */
 static void record_batch(sampler *s)
 {
@@ -92,24 +100,32 @@ static void record_batch(sampler *s)
         !s->backend->record_begin(s->stream, &ignored))
         return;
     bool issued = bb_workload_issue(s->load, s->batch_calls, &ignored);
-    if (s->backend->record_end(s->stream, &s->recording, &ignored) && !issued) {
-        s->backend->forget(s->stream, s->recording);
-        s->recording = NULL;
-    }
+    if (s->backend->record_end(s->stream, &s->recording, &ignored) && !issued)
+        forget_batch(s);
 }
 
-/* Sizes and records a batch, and says how long one takes. */
+/* Sizes and records a batch, and says how long one takes. The first guess, from a call with its
+ * launch, is far too small for a short kernel, so there may be a second. */
 static bool make_batch(sampler *s, double *seconds)
 {
     int cycle = s->load->cycle;
+    int64_t most = bb_min(MOST_BATCH_CALLS, s->load->endurance) / cycle;
     s->batch_calls = cycle;
     s->batches = 1;
     if (!trial_sample(s, seconds))
         return false;
-    int64_t most = bb_min(MOST_BATCH_CALLS, s->load->endurance) / cycle;
-    s->batch_calls = cycle * clamp(ceil(BATCH_SECONDS / *seconds), 1, most);
-    record_batch(s);
-    return *seconds > BURST_SECONDS || trial_sample(s, seconds);
+    for (int guess = 0; guess < 2; guess++) {
+        double cycles = (double)s->batch_calls / cycle * BATCH_SECONDS / *seconds;
+        int64_t calls = cycle * clamp(ceil(cycles), 1, most);
+        if (guess > 0 && calls < 2 * s->batch_calls)
+            break;
+        forget_batch(s);
+        s->batch_calls = calls;
+        record_batch(s);
+        if (*seconds <= BURST_SECONDS && !trial_sample(s, seconds))
+            return false;
+    }
+    return true;
 }
 
 /* Takes at least `least` samples, for at least `duration`, and keeps those that end after the
@@ -144,6 +160,23 @@ static bool time_burst(sampler *s)
            take_samples(s, batch, clamp(BURST_SECONDS / batch, LEAST_SAMPLES, BURST_SAMPLES), 0);
 }
 
+/* Under a power cap the rate dips now and then. A median of short samples would leave the dips
+ * out, and promise more than the card holds, so they are joined into a few long ones. */
+static void join_samples(sampler *s)
+{
+    int64_t each = bb_max(1, s->count / SUSTAINED_SAMPLES);
+    int64_t joined = s->count / each;
+    const double *next = s->samples + s->count % each;
+    for (int64_t i = 0; i < joined; i++) {
+        double sum = 0;
+        for (int64_t j = 0; j < each; j++)
+            sum += *next++;
+        s->samples[i] = sum / (double)each;
+    }
+    s->count = joined;
+    s->batches *= each;
+}
+
 static bool time_sustained(sampler *s, double duration)
 {
     double batch;
@@ -153,7 +186,10 @@ static bool time_sustained(sampler *s, double duration)
     batch = fmax(batch, 1e-5);
     double wanted = fmin(SUSTAINED_SAMPLE_SECONDS, duration / 20);
     s->batches = clamp(wanted / batch, 1, bb_min(s->load->endurance / s->batch_calls, INT32_MAX));
-    return take_samples(s, batch * (double)s->batches, LEAST_SAMPLES, duration);
+    if (!take_samples(s, batch * (double)s->batches, LEAST_SAMPLES, duration))
+        return false;
+    join_samples(s);
+    return true;
 }
 
 static bool time_latency(sampler *s)
@@ -206,8 +242,7 @@ bool bb_time(bb_workload *load, double seconds, bb_timing *timing, bb_error *err
         *timing = (bb_timing){median, median > 0 ? spread / median : 0, s.count,
                               s.batches * s.batch_calls, mode == BB_MODE_LATENCY ? "sync" : method};
     }
-    if (s.recording)
-        s.backend->forget(s.stream, s.recording);
+    forget_batch(&s);
     free(s.samples);
     return ok;
 }

@@ -69,15 +69,19 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
     bb_type sum = bb_sum_type(call->value);
     /* Scaling by alpha and adding beta C round as two more terms would. */
     double terms = (double)products * (bb_is_complex(out) ? 2 : 1) + 2;
-    bb_tolerance tolerance = {bb_roundoff(out), growth(call, prepared, terms), 0};
-    if (bb_roundoff(out) > bb_roundoff(sum))
+    bb_tolerance tolerance = {bb_roundoff(out), 0, growth(call, prepared, terms), 0};
+    if (bb_roundoff(out) > bb_roundoff(sum)) {
         tolerance.growth += 2 * sqrt((double)prepared->splits) * bb_roundoff(out);
+        /* With beta = 1 in place, Hopper's kernels round alpha s to C's type before adding it. */
+        if (bb_equals(call->scalar[BB_SLOT_beta], 1) && bb_call_output(call) != BB_SLOT_D)
+            tolerance.early = bb_roundoff(out) * (1 + bb_roundoff(out));
+    }
     /* A solve passes its errors through the triangle, whose condition number is about 3. */
     if (call->routine->form.kind == BB_FORM_SOLVE)
         tolerance.growth *= 3;
 
     double least = bb_decode_part(bb_format_of(out), 1);
-    tolerance.absolute = least / 2 * (double)(1 + prepared->splits);
+    tolerance.absolute = least / 2 * (double)(1 + prepared->splits + (tolerance.early > 0));
     if (bb_is_integer(out))
         tolerance.absolute = bb_is_integer(bb_scale_type(call->value)) ? 0 : 0.5;
     /* Products of f16 can underflow before alpha has scaled them. */

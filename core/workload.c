@@ -34,12 +34,14 @@ static void choose_partner(bb_workload *load, const bb_call *call, bb_number *sc
         return;
     }
     /* With something added each time, it is enough that a cycle shrinks what was there. */
-    if (bb_is_integer(type) || (adds_product(call) && bb_modulus(factor) <= 1))
+    if (adds_product(call) && (bb_is_integer(type) || bb_modulus(factor) <= 1))
         return;
     bb_number partner =
         bb_round(type, bb_scale(bb_reciprocal(factor), adds_product(call) ? 0.5 : 1));
-    if (bb_equals(partner, 0) || !isfinite(bb_modulus(partner)))
+    if (bb_equals(partner, 0) || !isfinite(bb_modulus(partner))) {
+        load->endurance = 2;
         return;
+    }
     scalar[slot] = partner;
     if (!adds_product(call)) {
         double drift = fabs(bb_modulus(bb_multiply(factor, partner)) - 1);
@@ -51,8 +53,8 @@ static bool fill(bb_rig *rig, const bb_call *call, bb_error *error)
 {
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
         const bb_matrix *matrix = &call->operand[slot];
-        bb_pattern pattern = bb_fill_pattern((bb_pattern_kind)call->value[BB_KEY_fill], matrix->type,
-                                             bb_rig_key(rig, 0, (bb_slot)slot));
+        bb_pattern pattern = bb_fill_pattern((bb_pattern_kind)call->value[BB_KEY_fill],
+                                             matrix->type, bb_rig_key(rig, 0, (bb_slot)slot));
         /* So near its diagonal of +-1 that ENDURANCE solves change a vector's size but little. */
         if (matrix->structure != BB_GENERAL)
             pattern.amplitude /= ENDURANCE * sqrt((double)bb_max(1, matrix->rows));
@@ -90,11 +92,11 @@ bool bb_workload_start(bb_workload *load, bb_rig *rig, const bb_call *call, bb_e
     load->calls = load->cycle;
 
     uint64_t nonzero = 0;
-    bool ok =
-        fill(rig, call, error) &&
-        bb_rig_set_scalars(rig, 0, call->scalar[BB_SLOT_alpha], call->scalar[BB_SLOT_beta], error) &&
-        bb_rig_set_scalars(rig, 1, partner[BB_SLOT_alpha], partner[BB_SLOT_beta], error) &&
-        probe(load, &nonzero, error) && (load->cycle == 1 || bb_rig_call(rig, 1, error));
+    bool ok = fill(rig, call, error) &&
+              bb_rig_set_scalars(rig, 0, call->scalar[BB_SLOT_alpha], call->scalar[BB_SLOT_beta],
+                                 error) &&
+              bb_rig_set_scalars(rig, 1, partner[BB_SLOT_alpha], partner[BB_SLOT_beta], error) &&
+              probe(load, &nonzero, error) && (load->cycle == 1 || bb_rig_call(rig, 1, error));
     load->lively = nonzero >= LIVELY;
     return ok;
 }

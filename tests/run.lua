@@ -24,7 +24,8 @@ end
 
 local function run_program(name, device)
   local output, errors, status = support.shell(
-    ("CMOCKA_MESSAGE_OUTPUT=TAP %s/tests/c/%s %s"):format(support.quote(opt.build), name, device))
+    ("CMOCKA_MESSAGE_OUTPUT=TAP %s/tests/c/%s %s"):format(support.quote(opt.build), name, device)
+  )
   local bad = 0
   for line in output:gmatch "[^\n]+" do
     if line:find "^[not ]*ok %d+ # SKIP" then
@@ -37,7 +38,9 @@ local function run_program(name, device)
   end
   -- A crash or a leak is a failure too.
   failed = failed + math.max(bad, status == 0 and 0 or 1)
-  print(("%s %s: %s"):format(name, device, status == 0 and "done" or "FAILED\n" .. output .. errors))
+  print(
+    ("%s %s: %s"):format(name, device, status == 0 and "done" or "FAILED\n" .. output .. errors)
+  )
 end
 
 for _, name in ipairs(files "tests/c/*_test.c") do

@@ -49,14 +49,15 @@ TIDY_FILES := $(sort $(SOURCES) core/cuda/absent.c bindings/main.c \
 LUA_LANGUAGE_SERVER ?= lua-language-server
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 
 tidy/%: $(BUILD)/sources.inc
 	@echo "TIDY $*"
 	@clang-tidy --quiet $* -- $(LANGUAGE) -Ibindings $(WARNINGS) 2>/dev/null
 
 lint: $(TIDY_FILES:%=tidy/%)
-	clang-format --dry-run --Werror $(C_FILES)
+	@echo "clang-format"
+	@clang-format --dry-run --Werror $(C_FILES)
 	luacheck --quiet scripts tests
 	$(LUA_LANGUAGE_SERVER) --check=scripts --checklevel=Warning \
 	    --configpath=$(abspath .luarc.json) --logpath=$(abspath $(BUILD))/lua-language-server

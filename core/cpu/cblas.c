@@ -85,7 +85,8 @@ bool bb_cblas_load(bb_cblas *cblas, const char *path, bb_device_info *info, bb_e
     if (configuration)
         bb_print(info->library_version, sizeof info->library_version, "%s", configuration());
     if (strstr(info->library_version, "USE64BITINT"))
-        return bb_fail(error, BB_FAILED, "%s takes 64-bit integers; give a 32-bit CBLAS with --library",
+        return bb_fail(error, BB_FAILED,
+                       "%s takes 64-bit integers; give a 32-bit CBLAS with --library",
                        info->library);
     int (*threads)(void) = dlsym(library, "openblas_get_num_threads");
     if (threads)

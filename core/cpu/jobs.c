@@ -60,8 +60,8 @@ int bb_cpu_processors(void)
 
 void bb_cpu_run_job(const bb_job *job, bb_findings *findings)
 {
-    int64_t threads = bb_max(1, bb_min(job->count / LEAST_ITEMS_A_THREAD,
-                                       bb_min(bb_cpu_processors(), MOST_THREADS)));
+    int64_t threads = bb_max(
+        1, bb_min(job->count / LEAST_ITEMS_A_THREAD, bb_min(bb_cpu_processors(), MOST_THREADS)));
     int64_t share = bb_divide_up(job->count, threads);
     portion parts[MOST_THREADS];
     for (int64_t i = 0; i < threads; i++) {

@@ -99,8 +99,8 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
     invoker *invoke = invokers[call->entry->id][call->wide];
-    return bb_blas_check_call(prepared, call, invoke(prepared->state, prepared->handle->state, call),
-                              error);
+    return bb_blas_check_call(prepared, call,
+                              invoke(prepared->state, prepared->handle->state, call), error);
 }
 
 const bb_impl bb_cublas_impl = {"cublas", false, prepare, run, NULL};

@@ -62,11 +62,12 @@ static cublasStatus_t choose_algorithm(matmul *m, const bb_handle *handle)
             m->preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace, sizeof workspace);
     if (!status)
         status = m->blas->cublasLtMatmulPreferenceSetAttribute(
-            m->preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &reductions, sizeof reductions);
+            m->preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &reductions,
+            sizeof reductions);
     if (!status)
-        status = m->blas->cublasLtMatmulAlgoGetHeuristic(
-            handle->state, m->operation, m->layout[A], m->layout[B], m->layout[C], m->layout[D],
-            m->preference, 1, &m->choice, &found);
+        status = m->blas->cublasLtMatmulAlgoGetHeuristic(handle->state, m->operation, m->layout[A],
+                                                         m->layout[B], m->layout[C], m->layout[D],
+                                                         m->preference, 1, &m->choice, &found);
     return !status && found == 0 ? CUBLAS_STATUS_NOT_SUPPORTED : status;
 }
 
@@ -89,6 +90,9 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
     if (call->routine != &bb_routines[BB_ROUTINE_gemm])
         return bb_fail(error, BB_UNSUPPORTED, "cublaslt runs gemm alone; use impl=cublas");
+    /* The heuristic offers an algorithm for this, whose launch then fails. */
+    if (bb_span(&call->operand[BB_SLOT_C]) == 0)
+        return bb_fail(error, BB_UNSUPPORTED, "cublaslt needs m and n to be at least 1");
     static const bb_key classic[] = {BB_KEY_math, BB_KEY_atomics, BB_KEY_emulation};
     for (size_t i = 0; i < sizeof classic / sizeof *classic; i++)
         if (call->value[classic[i]] != bb_keys[classic[i]].standard)

@@ -89,9 +89,10 @@ static bool open_device(bb_device *device, const char *library, bb_error *error)
     if (!bb_driver_load(&gpu->driver, error) || !BB_DRIVER(driver, error, cuDeviceGetCount, &count))
         return false;
     if (device->number >= count)
-        return bb_fail(error, BB_FAILED,
-                       "there is no GPU %d: the driver shows %d, numbered from 0; see blasbench info",
-                       device->number, count);
+        return bb_fail(
+            error, BB_FAILED,
+            "there is no GPU %d: the driver shows %d, numbered from 0; see blasbench info",
+            device->number, count);
     return BB_DRIVER(driver, error, cuDeviceGet, &gpu->device, device->number) &&
            read_info(gpu, &device->info, error) &&
            bb_blas_load(&gpu->blas, library, driver->version, &device->info, error) &&

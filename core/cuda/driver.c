@@ -33,10 +33,10 @@ static bool check_version(bb_driver *driver, void *library, bb_error *error)
     __typeof__(cuDriverGetVersion) *get_version = dlsym(library, "cuDriverGetVersion");
     CUresult result = get_version(&driver->version);
     if (result != CUDA_SUCCESS)
-        return bb_fail(error, BB_FAILED,
-                       "libcuda.so.1 is %s (error %d); install the NVIDIA driver, or use --device cpu",
-                       result == CUDA_ERROR_STUB_LIBRARY ? "the toolkit's stub" : "broken",
-                       (int)result);
+        return bb_fail(
+            error, BB_FAILED,
+            "libcuda.so.1 is %s (error %d); install the NVIDIA driver, or use --device cpu",
+            result == CUDA_ERROR_STUB_LIBRARY ? "the toolkit's stub" : "broken", (int)result);
     if (driver->version / 1000 < CUDA_VERSION / 1000)
         return bb_fail(error, BB_FAILED,
                        "the NVIDIA driver serves CUDA %d.%d, but this build needs CUDA %d; update "

@@ -4,7 +4,8 @@
 
 #include "core/jobs/element.h"
 
-/* The error ratio of anything that has no tolerance, or is not a number. Finite, for JSON's sake. */
+/* The error ratio of anything that has no tolerance, or is not a number. Finite, for JSON's sake.
+ */
 #define BB_RATIO_LIMIT 1e9
 
 typedef struct {

@@ -5,11 +5,11 @@
 #include "core/jobs/findings.h"
 #include "core/jobs/pattern.h"
 
-/* |error| <= rounding |r| + growth (|alpha s| + |beta c| + 2 Q) + absolute, where s is the exact
- * sum, r the exact result, and Q the root of the sum of the squares of all terms.
- * All zero demands equality. */
+/* |error| <= rounding |r| + early |alpha s| + growth (|alpha s| + |beta c| + 2 Q) + absolute,
+ * where s is the exact sum, r the exact result, and Q the root of the sum of the squares of all
+ * terms. All zero demands equality. */
 typedef struct {
-    double rounding, growth, absolute;
+    double rounding, early, growth, absolute;
 } bb_tolerance;
 
 typedef struct {
@@ -63,9 +63,10 @@ BB_SHARED bb_sum bb_dot(const bb_matrix *left, const bb_matrix *right, int64_t i
 BB_SHARED bb_number bb_saturate(bb_type type, bb_number value)
 {
     bb_format format = bb_format_of(type);
-    if (format.overflow != format.largest || fabs(value.re) <= bb_largest(type))
+    if (format.overflow != format.largest)
         return value;
-    return bb_round(type, value);
+    double most = bb_largest(type);
+    return bb_complex(fmin(fmax(value.re, bb_is_integer(type) ? -most - 1 : -most), most), 0);
 }
 
 /* Holds element (i, j) of the result against the exact sum of its products. */
@@ -89,10 +90,11 @@ BB_SHARED void bb_judge(const bb_product *product, int64_t i, int64_t j, bb_numb
 
     const bb_tolerance *rule = &product->tolerance;
     double q = hypot(bb_modulus(product->alpha) * sqrt(squares), bb_modulus(kept));
-    fault.tolerance = rule->rounding * bb_modulus(fault.expected) +
-                      rule->growth * (bb_modulus(added) + bb_modulus(kept) + 2 * q) +
-                      rule->absolute;
-    double ratio = error < BB_RATIO_LIMIT * fault.tolerance ? error / fault.tolerance : BB_RATIO_LIMIT;
+    fault.tolerance =
+        rule->rounding * bb_modulus(fault.expected) + rule->early * bb_modulus(added) +
+        rule->growth * (bb_modulus(added) + bb_modulus(kept) + 2 * q) + rule->absolute;
+    double ratio =
+        error < BB_RATIO_LIMIT * fault.tolerance ? error / fault.tolerance : BB_RATIO_LIMIT;
     findings->worst_ratio = fmax(findings->worst_ratio, ratio);
     if (!(error <= fault.tolerance))
         bb_note_fault(findings, item, fault);

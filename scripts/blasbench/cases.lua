@@ -35,14 +35,17 @@ end
 
 ---@param spec bb.Sweep
 local function check_structure(spec)
-  for name, kind in pairs { cases = "table", vars = "table", where = "function", record = "boolean" } do
+  local kinds = { cases = "table", vars = "table", where = "function", record = "boolean" }
+  for name, kind in pairs(kinds) do
     if spec[name] ~= nil and type(spec[name]) ~= kind then
       core.refuse(("%s must be a %s (got a %s)"):format(name, kind, type(spec[name])))
     end
   end
   for name in pairs(spec.vars or {}) do
     if type(name) ~= "string" or not name:find "^[%a_][%w_]*$" then
-      core.refuse(("vars must map names to values, as in { tokens = { 1, 64 } } (got '%s')"):format(name))
+      core.refuse(
+        ("vars must map names to values, as in { tokens = { 1, 64 } } (got '%s')"):format(name)
+      )
     elseif fields.key[name] or fields.is_result[name] then
       core.refuse(("vars: %s is a name that rows already use; choose another"):format(name))
     end
@@ -61,7 +64,9 @@ local function axis_values(name, value)
     count = count + 1
   end
   if count == 0 or count ~= #value then
-    core.refuse(("%s must be a list of one or more values, with no gaps or named fields"):format(name))
+    core.refuse(
+      ("%s must be a list of one or more values, with no gaps or named fields"):format(name)
+    )
   end
   return value
 end
@@ -228,7 +233,9 @@ local function check_all_used(used)
     if used[name] == false and name == "seconds" then
       core.refuse "seconds is for mode=sustained; give that mode too, or leave seconds out"
     elseif used[name] == false then
-      core.refuse(("%s is not an argument of this routine; see its arguments with blasbench list NAME"):format(name))
+      core.refuse(
+        ("%s is not an argument of this routine; see blasbench list ROUTINE"):format(name)
+      )
     end
   end
 end

@@ -35,7 +35,8 @@ function catalog.presets()
   for _, key in ipairs(text.sorted_keys(core.sources)) do
     local name, source = key:match "^presets%.(.*)", core.sources[key]
     if name then
-      presets[#presets + 1] = { name = name, summary = source:match "^%-%- ([^\n]*)", source = source }
+      presets[#presets + 1] =
+        { name = name, summary = source:match "^%-%- ([^\n]*)", source = source }
     end
   end
   return presets
@@ -51,7 +52,9 @@ function catalog.preset(name)
     end
     names[index] = preset.name
   end
-  return core.refuse(text.unknown("command", name, names, "the commands are " .. table.concat(names, ", ")))
+  return core.refuse(
+    text.unknown("command", name, names, "the commands are " .. table.concat(names, ", "))
+  )
 end
 
 return catalog

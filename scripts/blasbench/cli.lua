@@ -35,9 +35,12 @@ end
 local function licenses()
   local sources = core.sources
   return table.concat({
-    "Lua", sources["notices.lua"]:match "\n(%* Copyright.-SOFTWARE%.)\n%*%*":gsub("%f[^\n\0]%* ?", ""),
-    "\nargparse", sources["blasbench.argparse"]:match "^.-SOFTWARE%.\n":gsub("%f[^\n\0]%-%- ?", ""),
-    "dkjson", sources["blasbench.dkjson"]:match "Copyright.-\nSOFTWARE%.",
+    "Lua",
+    sources["notices.lua"]:match "\n(%* Copyright.-SOFTWARE%.)\n%*%*":gsub("%f[^\n\0]%* ?", ""),
+    "\nargparse",
+    sources["blasbench.argparse"]:match "^.-SOFTWARE%.\n":gsub("%f[^\n\0]%-%- ?", ""),
+    "dkjson",
+    sources["blasbench.dkjson"]:match "Copyright.-\nSOFTWARE%.",
   }, "\n")
 end
 
@@ -67,7 +70,8 @@ local function load_script(words)
   if name == "-e" then
     local code = table.remove(words, 1) or core.refuse "-e needs Lua code"
     _G.bb = require "blasbench"
-    return load("return " .. code, "=(command line)", "t") or loaded(load(code, "=(command line)", "t"))
+    return load("return " .. code, "=(command line)", "t")
+      or loaded(load(code, "=(command line)", "t"))
   elseif name:find "^%-" then
     core.refuse(("unknown option '%s'; options come after a command or a script"):format(name))
   elseif name:find "[./]" or core.file_size(name) and not core.sources["presets." .. name] then

@@ -141,7 +141,9 @@ function fields.summary(row)
   local words = { row.routine, row.type }
   for _, key in ipairs(fields.keys) do
     local value = row[key.name]
-    if value ~= nil and (key.group == "dimension" or key.group == "flag" and value ~= key.default) then
+    if
+      value ~= nil and (key.group == "dimension" or key.group == "flag" and value ~= key.default)
+    then
       words[#words + 1] = key.name .. "=" .. text.of(value)
     end
   end

@@ -40,7 +40,9 @@ end
 ---@param option bb.Option
 ---@return string
 local function kind_of(option)
-  return option.kind or (type(option[1]) == "table" or option[1] == nil) and "list" or type(option[1])
+  return option.kind
+    or (type(option[1]) == "table" or option[1] == nil) and "list"
+    or type(option[1])
 end
 
 ---The option that a word names, and the value after its "=".
@@ -89,7 +91,11 @@ end
 ---@return string
 local function help_of(option)
   local default, shown = option[1], {}
-  for index, value in ipairs(type(default) == "table" and default or { type(default) ~= "boolean" and default or nil }) do
+  for index, value in
+    ipairs(
+      type(default) == "table" and default or { type(default) ~= "boolean" and default or nil }
+    )
+  do
     shown[index] = text.of(value)
   end
   if #shown > 8 then
@@ -109,13 +115,18 @@ local function declare(parser, declared)
     return first < second or first == second and a < b
   end)
   for _, name in ipairs(names) do
-    local option, element = declared[name], nil
+    local option = declared[name]
+    local element
     if option.position then
       element = parser:argument(name):args "?"
     elseif kind_of(option) ~= "boolean" then
-      element = parser:option(flag_of(name)):count("*"):argname(kind_of(option) == "list" and "LIST" or "VALUE")
+      element = parser
+        :option(flag_of(name))
+        :count("*")
+        :argname(kind_of(option) == "list" and "LIST" or "VALUE")
     else
-      element = parser:flag(flag_of(name, option)):action(option[1] and "store_false" or "store_true")
+      element =
+        parser:flag(flag_of(name, option)):action(option[1] and "store_false" or "store_true")
     end
     elements[#elements + 1] = element:target(name):description(help_of(option))
   end

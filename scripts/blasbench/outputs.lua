@@ -96,8 +96,14 @@ local function check_same_setting(path, before, now)
   for _, name in ipairs { "card", "uuid", "driver_version", "library_version", "environment" } do
     local was, is = record.header_line { before[name] }, record.header_line { now[name] }
     if was ~= is then
-      core.refuse(("cannot resume %s: its %s was %s and is now %s; use a new file"):format(
-        path, name, was:match "^.(.*).\n", is:match "^.(.*).\n"))
+      core.refuse(
+        ("cannot resume %s: its %s was %s and is now %s; use a new file"):format(
+          path,
+          name,
+          was:match "^.(.*).\n",
+          is:match "^.(.*).\n"
+        )
+      )
     end
   end
 end

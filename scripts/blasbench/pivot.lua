@@ -30,7 +30,9 @@ end
 local function refuse_clash(a, b)
   for _, name in ipairs(fields.of { a, b }) do
     if a[name] ~= b[name] and not fields.is_result[name] then
-      core.refuse(("pivot: rows that differ in %s share a cell; add it to rows or columns"):format(name))
+      core.refuse(
+        ("pivot: rows that differ in %s share a cell; add it to rows or columns"):format(name)
+      )
     end
   end
   core.refuse "pivot: one case was measured twice; tell the rows apart with label or vars"
@@ -42,7 +44,8 @@ end
 ---@param value string
 ---@return bb.Pivot
 function Pivot.new(lines, columns, row_fields, value)
-  local self = { value = value, row_fields = row_fields, rows = {}, columns = {}, cells = {}, sources = {} }
+  local self =
+    { value = value, row_fields = row_fields, rows = {}, columns = {}, cells = {}, sources = {} }
   local column_of = {}
   for column, group in ipairs(columns) do
     self.columns[column] = group.values
@@ -75,7 +78,8 @@ function Pivot:__tostring()
   local labels = #self.row_fields
   local lines, to_right = { shown(self.row_fields, labels) }, {}
   for column, values in ipairs(self.columns) do
-    lines[1][labels + column] = values.n > 0 and table.concat(shown(values, values.n), " ") or heading
+    lines[1][labels + column] = values.n > 0 and table.concat(shown(values, values.n), " ")
+      or heading
     to_right[labels + column] = true
   end
   for line, values in ipairs(self.rows) do
@@ -85,7 +89,8 @@ function Pivot:__tostring()
     end
     for column = 1, #self.columns do
       local cell, row = self.cells[line][column], self.sources[line][column]
-      cells[labels + column] = cell == nil and row and row.status ~= "ok" and row.status or format(cell)
+      cells[labels + column] = cell == nil and row and row.status ~= "ok" and row.status
+        or format(cell)
     end
     lines[line + 1] = cells
   end

@@ -15,7 +15,10 @@ local header_order = {
 }
 
 local arithmetic_variables = {
-  "^NVIDIA_TF32_OVERRIDE$", "^CUBLAS_WORKSPACE_CONFIG$", "^CUBLAS_EMULAT", "^CUBLAS_FIXEDPOINT_",
+  "^NVIDIA_TF32_OVERRIDE$",
+  "^CUBLAS_WORKSPACE_CONFIG$",
+  "^CUBLAS_EMULAT",
+  "^CUBLAS_FIXEDPOINT_",
 }
 
 ---@param command string[]

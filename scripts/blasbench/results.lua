@@ -30,7 +30,9 @@ local function checked_field(rows, name)
         return name
       end
     end
-    core.refuse(text.unknown("field", name, present, "the rows have " .. table.concat(present, ", ")))
+    core.refuse(
+      text.unknown("field", name, present, "the rows have " .. table.concat(present, ", "))
+    )
   end
   return name
 end
@@ -103,15 +105,17 @@ function Results:sort(...)
   for index, by in ipairs { ... } do
     local sign, name = tostring(by):match "^(%-?)(.*)$"
     local measured = fields.is_result[name] and name ~= "status" and name ~= "reason"
-    orders[index] = type(by) == "function" and by or checked_field(self, name) and function(a, b)
-      local x, y = a[name], b[name]
-      if measured and (a.status == "ok") ~= (b.status == "ok") then
-        return a.status == "ok"
-      elseif x == nil or y == nil then
-        return x ~= nil
-      end
-      return sign == "-" and before(y, x) or sign == "" and before(x, y)
-    end
+    orders[index] = type(by) == "function" and by
+      or checked_field(self, name)
+        and function(a, b)
+          local x, y = a[name], b[name]
+          if measured and (a.status == "ok") ~= (b.status == "ok") then
+            return a.status == "ok"
+          elseif x == nil or y == nil then
+            return x ~= nil
+          end
+          return sign == "-" and before(y, x) or sign == "" and before(x, y)
+        end
   end
   for index, row in ipairs(self) do
     place[row] = index
@@ -153,9 +157,12 @@ end
 ---@param layout { rows?: string|string[], columns?: string|string[], value?: string }
 ---@return bb.Pivot
 function Results:pivot(layout)
-  for _, name in ipairs(type(layout) == "table" and text.sorted_keys(layout) or { layout or "nil" }) do
-    if name ~= "rows" and name ~= "columns" and name ~= "value" or type(layout) ~= "table" then
-      core.refuse(("pivot takes a table of rows, columns and value (got '%s')"):format(name))
+  if type(layout) ~= "table" then
+    core.refuse "pivot takes a table, such as { rows = 'size', columns = 'type', value = 'gflops' }"
+  end
+  for name in pairs(layout) do
+    if name ~= "rows" and name ~= "columns" and name ~= "value" then
+      core.refuse(("pivot takes rows, columns and value (got '%s')"):format(name))
     end
   end
   local down, across = checked_fields(self, layout.rows), checked_fields(self, layout.columns)

@@ -102,7 +102,12 @@ function session.verdict()
   ---@return string
   local function explain(row, outcome)
     return ("%d of %d cases %s; the first is %s: %s"):format(
-      count[row.status], #rows, outcome, fields.summary(row), row.reason)
+      count[row.status],
+      #rows,
+      outcome,
+      fields.summary(row),
+      row.reason
+    )
   end
   if first.wrong then
     return 1, explain(first.wrong, "gave a wrong result")

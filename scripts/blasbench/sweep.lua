@@ -77,7 +77,8 @@ local function execute(planned, recorded)
     to_measure[#to_measure + 1] = not earlier[index] and case.row or nil
   end
 
-  local progress <close> = Progress.new(to_measure, not (run.settings.quiet or run.settings.dry_run))
+  local progress <close> =
+    Progress.new(to_measure, not (run.settings.quiet or run.settings.dry_run))
   local results = Results.new {}
   for index, case in ipairs(planned) do
     local row = earlier[index] or case.row

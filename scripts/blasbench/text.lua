@@ -45,9 +45,11 @@ end
 ---@param value string
 ---@return string
 function text.printable(value)
-  return (text.valid(value):gsub("[\0-\31\127]", function(control)
-    return ("\\x%02x"):format(control:byte())
-  end))
+  return (
+    text.valid(value):gsub("[\0-\31\127]", function(control)
+      return ("\\x%02x"):format(control:byte())
+    end)
+  )
 end
 
 ---Edits from one word to another, where swapping two neighbours is one.
@@ -92,7 +94,11 @@ function text.unknown(what, word, known, advice)
       nearest, least = candidate, edits
     end
   end
-  return ("unknown %s '%s'; %s"):format(what, word, nearest and "did you mean " .. nearest .. "?" or advice)
+  return ("unknown %s '%s'; %s"):format(
+    what,
+    word,
+    nearest and "did you mean " .. nearest .. "?" or advice
+  )
 end
 
 ---A table's keys, in a fixed order.

@@ -40,14 +40,15 @@ function units.of(field, numbers)
   elseif field == "noise" then
     size, suffix = 0.01, "%"
   end
-  return heading, function(value)
-    if type(value) ~= "number" then
-      return value == nil and "-" or text.printable(tostring(value))
-    elseif field == "noise" or field == "error_ratio" then
-      return text.fixed(value / size, field == "noise" and 1 or 2) .. suffix
+  return heading,
+    function(value)
+      if type(value) ~= "number" then
+        return value == nil and "-" or text.printable(tostring(value))
+      elseif field == "noise" or field == "error_ratio" then
+        return text.fixed(value / size, field == "noise" and 1 or 2) .. suffix
+      end
+      return digits and text.rounded(value / size, digits) or text.of(value)
     end
-    return digits and text.rounded(value / size, digits) or text.of(value)
-  end
 end
 
 return units

@@ -28,12 +28,14 @@ end
 
 ---@param word string
 ---@param cause string
+---@return nil
 local function bad_range(word, cause)
-  core.refuse(("bad range '%s': %s"):format(word, cause))
+  return core.refuse(("bad range '%s': %s"):format(word, cause))
 end
 
 ---@param word string
 ---@param list any[]
+---@return nil
 local function expand(word, list)
   local from, to, rest = word:match "^([^:]*):([^:]*)(.*)$"
   local times, by = (rest == "" and ":1" or rest):match "^:(x?)(.*)$"
@@ -57,7 +59,7 @@ local function expand(word, list)
   for i = 0, math.floor(steps + 1e-9) do
     local value = geometric and first * step ^ i or first + i * step
     -- 0.1 + 2 * 0.1 should be the 0.3 that was meant.
-    value = whole and math.floor(value + 0.5) or tonumber(("%.14g"):format(value))
+    value = whole and math.floor(value + 0.5) or assert(tonumber(("%.14g"):format(value)))
     if value ~= previous then
       list[#list + 1] = whole_if_possible(value)
     end

@@ -6,6 +6,7 @@ local opt = bb.options {
   type = { { "f32", "f64" }, "precisions" },
 }
 
-local results = bb.sweep { routine = "gemm", type = opt.type, size = opt.size, transa = { "N", "T" } }
+local results =
+  bb.sweep { routine = "gemm", type = opt.type, size = opt.size, transa = { "N", "T" } }
 
 print(results:pivot { rows = "size", columns = { "type", "transa" }, value = "gflops" })

@@ -60,7 +60,8 @@ local function describe(routine)
   lines[#lines + 1] = { "multiplications", routine.multiplications }
   lines[#lines + 1] = { "additions", routine.additions }
   for _, entry in ipairs(routine.entries) do
-    lines[#lines + 1] = { entry.name, entry.symbol .. (entry.type and ", for " .. entry.type or "") }
+    lines[#lines + 1] =
+      { entry.name, entry.symbol .. (entry.type and ", for " .. entry.type or "") }
   end
   return bb.columns(lines)
 end

@@ -3,7 +3,10 @@
 local bb = require "blasbench"
 
 local opt = bb.options {
-  plain_loop = { "build/tests/bench/plain_loop", "the plain cuBLASLt loop, as make bench builds it" },
+  plain_loop = {
+    "build/tests/bench/plain_loop",
+    "the plain cuBLASLt loop, as make bench builds it",
+  },
   python = { "python3", "a Python that has PyTorch" },
   seconds = { 2, "length of each sustained load" },
   only = { { "burst", "check", "sustained" }, "the parts to run" },
@@ -44,11 +47,15 @@ local parts = {}
 
 function parts.burst()
   local script = arg[0]:gsub("bench%.lua$", "kernel_time.py")
-  local lines = { { "bf16 GEMM", "burst (us)", "profiler (us)", "difference", "within 0.3 us or 5%" } }
+  local lines =
+    { { "bf16 GEMM", "burst (us)", "profiler (us)", "difference", "within 0.3 us or 5%" } }
   for size, kernel in output_of(opt.python, script, 128, 512, 2048):gmatch "(%d+) (%S+)" do
     local ours = measured({ type = "bf16", size = tonumber(size) }, {}).time_us
     lines[#lines + 1] = {
-      size, ("%.2f"):format(ours), ("%.2f"):format(kernel), ("%+.2f"):format(ours - kernel),
+      size,
+      ("%.2f"):format(ours),
+      ("%.2f"):format(kernel),
+      ("%+.2f"):format(ours - kernel),
       verdict(math.abs(ours - kernel) <= math.max(0.3, 0.05 * kernel)),
     }
   end
@@ -63,11 +70,15 @@ function parts.check()
     return bb.now() - start
   end
   seconds(false) -- grows the pool and loads the kernels
-  local lines = { { "hsh 12288 x 9216 x 32768", "checked (s)", "unchecked (s)", "check (s)", "at most 0.5 s" } }
+  local lines =
+    { { "hsh 12288 x 9216 x 32768", "checked (s)", "unchecked (s)", "check (s)", "at most 0.5 s" } }
   for run = 1, 3 do
     local with, without = seconds(true), seconds(false)
     lines[#lines + 1] = {
-      "run " .. run, ("%.3f"):format(with), ("%.3f"):format(without), ("%.3f"):format(with - without),
+      "run " .. run,
+      ("%.3f"):format(with),
+      ("%.3f"):format(without),
+      ("%.3f"):format(with - without),
       verdict(with - without <= 0.5),
     }
   end
@@ -89,7 +100,8 @@ function parts.sustained()
   local lines = { { "sustained", "impl", "TFLOP/s", "plain loop", "ratio", "at least 0.99" } }
   for _, shape in ipairs(shapes) do
     local code, m, n, k, transa, transb, fast = table.unpack(shape)
-    local case = { type = code, m = m, n = n, k = k, transa = transa, transb = transb, fast_accum = fast }
+    local case =
+      { type = code, m = m, n = n, k = k, transa = transa, transb = transb, fast_accum = fast }
     local function plain()
       return tonumber(output_of(opt.plain_loop, code, m, n, k, transa, transb, fast, opt.seconds))
     end
@@ -102,15 +114,33 @@ function parts.sustained()
     theirs = (theirs + plain()) / 2e3
     local ours = (rows[1].gflops + rows[2].gflops) / 2e3
     lines[#lines + 1] = {
-      ("%s %d x %d x %d %s%s%s"):format(code, m, n, k, transa, transb, fast and ", fast_accum" or ""),
-      rows[1].impl, ("%.1f"):format(ours), ("%.1f"):format(theirs), ("%.3f"):format(ours / theirs),
+      ("%s %d x %d x %d %s%s%s"):format(
+        code,
+        m,
+        n,
+        k,
+        transa,
+        transb,
+        fast and ", fast_accum" or ""
+      ),
+      rows[1].impl,
+      ("%.1f"):format(ours),
+      ("%.1f"):format(theirs),
+      ("%.3f"):format(ours / theirs),
       verdict(ours >= 0.99 * theirs),
     }
   end
   return lines
 end
 
-print(("%s, %s W, driver %s, %s"):format(gpu.card, gpu.power_limit_w, gpu.driver_version, gpu.library_version))
+print(
+  ("%s, %s W, driver %s, %s"):format(
+    gpu.card,
+    gpu.power_limit_w,
+    gpu.driver_version,
+    gpu.library_version
+  )
+)
 for _, name in ipairs(opt.only) do
   print("\n" .. bb.columns(assert(parts[name], "--only takes burst, check and sustained")()))
   io.stdout:flush()

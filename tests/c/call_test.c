@@ -64,7 +64,8 @@ static void a_refusal_names_the_rule(void **state)
     assert_refusal("e4m3", "m=64 n=64 k=64 transa=T", "8.0", "8.9 or later");
     assert_refusal("e5m2", "m=64 n=64 k=64 transa=T", "9.0", "only one of the two factors");
     assert_refusal("i8", "m=64 n=64 k=63 transa=T", "9.0", "k to be a multiple of 4");
-    assert_refusal("i32", "m=64 n=64 k=64", "15.0", "no algorithm for these arguments with atype=i32");
+    assert_refusal("i32", "m=64 n=64 k=64", "15.0",
+                   "no algorithm for these arguments with atype=i32");
 }
 
 static void exact_sums_stay_within_the_narrowest_type(void **state)

@@ -20,12 +20,15 @@ static void values_have_their_published_codes(void **state)
         double value;
         uint64_t code;
     } known[] = {
-        {BB_F16, 1, 0x3c00},    {BB_F16, -2, 0xc000},       {BB_F16, 65504, 0x7bff},
-        {BB_F16, 0x1p-24, 1},   {BB_F16, INFINITY, 0x7c00}, {BB_BF16, 1, 0x3f80},
-        {BB_BF16, 0x1p-133, 1}, {BB_E4M3, 448, 0x7e},       {BB_E4M3, 1, 0x38},
-        {BB_E4M3, 0x1p-9, 1},   {BB_E5M2, 57344, 0x7b},     {BB_E5M2, 0x1p-16, 1},
-        {BB_E2M1, 0.5, 1},      {BB_E2M1, 3, 5},            {BB_E2M1, -6, 0xf},
-        {BB_I8, -128, 0x80},    {BB_I32, -1, 0xffffffff},   {BB_F32, 1.5, 0x3fc00000},
+        {BB_F16, 1, 0x3c00},        {BB_F16, -2, 0xc000},
+        {BB_F16, 65504, 0x7bff},    {BB_F16, 0x1p-24, 1},
+        {BB_F16, INFINITY, 0x7c00}, {BB_BF16, 1, 0x3f80},
+        {BB_BF16, 0x1p-133, 1},     {BB_E4M3, 448, 0x7e},
+        {BB_E4M3, 1, 0x38},         {BB_E4M3, 0x1p-9, 1},
+        {BB_E5M2, 57344, 0x7b},     {BB_E5M2, 0x1p-16, 1},
+        {BB_E2M1, 0.5, 1},          {BB_E2M1, 3, 5},
+        {BB_E2M1, -6, 0xf},         {BB_I8, -128, 0x80},
+        {BB_I32, -1, 0xffffffff},   {BB_F32, 1.5, 0x3fc00000},
     };
     for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
         assert_int_equal(code_of(known[i].type, known[i].value), known[i].code);
@@ -66,6 +69,15 @@ static void overflow_is_infinite_or_saturates(void **state)
     assert_int_equal(code_of(BB_I8, -300), 0x80);
 }
 
+static void an_expected_value_is_clamped_but_not_rounded(void **state)
+{
+    (void)state;
+    assert_true(bb_saturate(BB_I8, bb_complex(-127.5, 0)).re == -127.5);
+    assert_true(bb_saturate(BB_I8, bb_complex(-130, 0)).re == -128);
+    assert_true(bb_saturate(BB_E4M3, bb_complex(500, 0)).re == 448);
+    assert_true(bb_saturate(BB_F16, bb_complex(1e6, 0)).re == 1e6);
+}
+
 static void poison_is_nan_in_every_format_that_has_one(void **state)
 {
     (void)state;
@@ -96,6 +108,7 @@ int main(void)
         cmocka_unit_test(halfway_values_round_to_the_even_code),
         cmocka_unit_test(f32_rounds_as_the_processor_does),
         cmocka_unit_test(overflow_is_infinite_or_saturates),
+        cmocka_unit_test(an_expected_value_is_clamped_but_not_rounded),
         cmocka_unit_test(poison_is_nan_in_every_format_that_has_one),
         cmocka_unit_test(complex_text_is_read_and_written),
     };

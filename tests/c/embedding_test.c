@@ -27,7 +27,8 @@ static void a_right_case_returns_0(void **state)
 
 static void an_error_has_its_line_and_leaves_the_interpreter_usable(void **state)
 {
-    assert_int_equal(blasbench_run_string(*state, "kept = 7\n" RUN "routine = 'sgemm', m = -1 }"), 2);
+    assert_int_equal(blasbench_run_string(*state, "kept = 7\n" RUN "routine = 'sgemm', m = -1 }"),
+                     2);
     assert_contains(blasbench_error(*state), "(string):2: sgemm: m must be");
     assert_int_equal(blasbench_run_string(*state, "assert(kept == 7)"), 0);
 }
@@ -67,7 +68,8 @@ static void a_host_can_bring_its_own_state(void **state)
     lua_close(L);
 }
 
-#define WITH_INTERPRETER(test) cmocka_unit_test_setup_teardown(test, open_interpreter, close_interpreter)
+#define WITH_INTERPRETER(test)                                                                     \
+    cmocka_unit_test_setup_teardown(test, open_interpreter, close_interpreter)
 
 int main(void)
 {

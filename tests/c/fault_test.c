@@ -46,7 +46,7 @@ static mirror fetch(const bb_call *call, bb_slot slot)
     size_t element = (size_t)bb_type_bits(m.matrix.type) / 8;
     m.bytes = ((size_t)bb_span(&m.matrix) + 2) * element;
     m.origin = (char *)m.matrix.data - element;
-    m.copy = malloc(m.bytes);
+    m.copy = malloc(m.bytes + 1);
     m.matrix.data = m.copy + element;
     transfer(m.copy, m.origin, m.bytes);
     return m;
@@ -252,7 +252,8 @@ static void expect_all(fault which, const subject *list, size_t count, const cha
         expect(which, list[i], reason ? BB_WRONG : 0, reason);
 }
 
-#define EXPECT_ALL(which, list, reason) expect_all(which, list, sizeof(list) / sizeof *(list), reason)
+#define EXPECT_ALL(which, list, reason)                                                            \
+    expect_all(which, list, sizeof(list) / sizeof *(list), reason)
 
 static void expect_everywhere(fault which, const char *reason)
 {

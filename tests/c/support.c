@@ -15,7 +15,8 @@ bb_device *test_device(void)
 {
     if (strcmp(device_name, "none") == 0)
         skip();
-    int number = strcmp(device_name, "cpu") == 0 ? BB_DEVICE_CPU : (int)strtol(device_name, NULL, 10);
+    int number =
+        strcmp(device_name, "cpu") == 0 ? BB_DEVICE_CPU : (int)strtol(device_name, NULL, 10);
     bb_error error;
     if (!device && !bb_device_open(number, NULL, &device, &error))
         fail_msg("%s", error.message);

@@ -17,7 +17,10 @@ end
 function tests.iamax_counts_from_1_and_scal_scales(name)
   local blas, x = setting(name, "f64", { 3, -9, 4, 9 })
   lu.assertEquals(blas:idamax(#x, x, 1), 2)
-  lu.assertEquals({ blas:idamax(2, x, 2), blas:idamax(0, x, 1), blas:idamax(4, x, -1) }, { 2, 0, 0 })
+  lu.assertEquals(
+    { blas:idamax(2, x, 2), blas:idamax(0, x, 1), blas:idamax(4, x, -1) },
+    { 2, 0, 0 }
+  )
   blas:dscal(#x, 0.5, x, 1)
   lu.assertEquals(x:totable(), { 1.5, -4.5, 2, 4.5 })
 end
@@ -60,7 +63,8 @@ end
 function tests.state_is_set_and_read_back(name)
   local device = bb.device(name)
   local stream = device:stream()
-  local state = { math = "tf32", atomics = "allowed", reduction = "compute", workspace = 4096, sm_count = 2 }
+  local state =
+    { math = "tf32", atomics = "allowed", reduction = "compute", workspace = 4096, sm_count = 2 }
   local blas <close> = device:handle(state)
   lu.assertFalse(blas:get "stream")
   lu.assertTrue(blas:set { stream = stream }:get "stream" == stream)
@@ -83,7 +87,22 @@ function tests.mistakes_are_named(name)
   local blas, x, A = setting(name, "f64", 4, 6)
   raises("idamax: x holds 4 elements, but n=5 with incx=1 reads 5", blas.idamax, blas, 5, x, 1)
   raises("y holds 4 elements, but n=3 with incy=-2 writes 5", blas.daxpy, blas, 3, 1, A, 1, x, -2)
-  raises("A holds 6 elements, but 2 x 3 with lda=3 reads 8", blas.dgemv, blas, "N", 2, 3, 1, A, 3, x, 1, 0, x, 1)
+  raises(
+    "A holds 6 elements, but 2 x 3 with lda=3 reads 8",
+    blas.dgemv,
+    blas,
+    "N",
+    2,
+    3,
+    1,
+    A,
+    3,
+    x,
+    1,
+    0,
+    x,
+    1
+  )
   raises("lda=1 is too small", blas.dgemv, blas, "N", 2, 3, 1, A, 1, x, 1, 0, x, 1)
   raises("trans must be N, T or C (got 'X')", blas.dgemv, blas, "X", 2, 3, 1, A, 2, x, 1, 0, x, 1)
   raises("x must be a buffer of f32 (got f64)", blas.isamax, blas, 4, x, 1)

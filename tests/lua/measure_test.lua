@@ -14,12 +14,20 @@ local function pick(list)
 end
 
 local function random_case(routine, type, seed)
-  local case = { routine = routine, type = type, seed = seed, pointer_mode = pick { "host", "device" } }
+  local case =
+    { routine = routine, type = type, seed = seed, pointer_mode = pick { "host", "device" } }
   local scalars = { 0, 1, 1, -2.5, type:find "[cz]" and "0.3-1.7i" or 0.7 }
   local choices = {
-    transa = { "N", "T", "C" }, transb = { "N", "T", "C" }, trans = { "N", "T", "C" },
-    side = { "L", "R" }, uplo = { "L", "U" }, diag = { "N", "U" },
-    incx = { 1, 1, 2, -1, -3 }, incy = { 1, 1, 3, -1, -2 }, alpha = scalars, beta = scalars,
+    transa = { "N", "T", "C" },
+    transb = { "N", "T", "C" },
+    trans = { "N", "T", "C" },
+    side = { "L", "R" },
+    uplo = { "L", "U" },
+    diag = { "N", "U" },
+    incx = { 1, 1, 2, -1, -3 },
+    incy = { 1, 1, 3, -1, -2 },
+    alpha = scalars,
+    beta = scalars,
   }
   for _, argument in ipairs(bb.routine(routine).arguments) do
     local name = argument.name
@@ -57,23 +65,42 @@ end
 
 function tests.large_shapes_are_right_in_every_layout(device)
   all_ok(sweep(device, {
-    routine = "gemm", type = { "s", "z" }, m = 301, n = 173, k = 259, beta = -0.5,
-    transa = { "N", "C" }, transb = { "N", "T" },
+    routine = "gemm",
+    type = { "s", "z" },
+    m = 301,
+    n = 173,
+    k = 259,
+    beta = -0.5,
+    transa = { "N", "C" },
+    transb = { "N", "T" },
   }))
   all_ok(sweep(device, {
-    routine = "trsm", type = { "d", "c" }, m = 201, n = 187, alpha = 3,
-    side = { "L", "R" }, uplo = { "L", "U" }, trans = { "N", "C" }, diag = { "N", "U" },
+    routine = "trsm",
+    type = { "d", "c" },
+    m = 201,
+    n = 187,
+    alpha = 3,
+    side = { "L", "R" },
+    uplo = { "L", "U" },
+    trans = { "N", "C" },
+    diag = { "N", "U" },
   }))
   all_ok(sweep(device, { routine = "gemm", m = 2, n = 3, k = 100001 }))
 end
 
 function tests.in_place_routines_are_timed_on_finite_data(device)
   local results = all_ok(sweep(device, {
-    size = 48, mode = "sustained", seconds = 0.15, fill = { "uniform", "integers" },
+    size = 48,
+    mode = "sustained",
+    seconds = 0.15,
+    fill = { "uniform", "integers" },
     cases = {
-      { routine = "sscal", alpha = 2 }, { routine = "sscal", alpha = 0.7 },
-      { routine = "strsm", alpha = 3 }, { routine = "strsm", alpha = 1 },
-      { routine = "saxpy", alpha = 1e36 }, { routine = "sgemv", beta = 5 },
+      { routine = "sscal", alpha = 2 },
+      { routine = "sscal", alpha = 0.7 },
+      { routine = "strsm", alpha = 3 },
+      { routine = "strsm", alpha = 1 },
+      { routine = "saxpy", alpha = 1e36 },
+      { routine = "sgemv", beta = 5 },
       { routine = "sgemm", alpha = 0, beta = 0.5 },
     },
   }))
@@ -90,7 +117,10 @@ end
 
 function tests.each_mode_says_its_method_and_rates_follow_from_the_time(device)
   local rows = all_ok(sweep(device, {
-    routine = "dgemm", size = 40, mode = { "burst", "sustained", "latency" }, seconds = 0.05,
+    routine = "dgemm",
+    size = 40,
+    mode = { "burst", "sustained", "latency" },
+    seconds = 0.05,
   }))
   local queued = device == "cpu" and "loop" or "graph"
   lu.assertEquals(support.column(rows, "method"), { queued, queued, "sync" })
@@ -111,7 +141,10 @@ end
 function tests.a_case_larger_than_memory_is_refused_and_the_sweep_goes_on(device)
   local rows = sweep(device, { routine = "sgemm", size = { 2 ^ 40, 2 ^ 20, 8 } })
   lu.assertEquals(support.column(rows, "status"), { "unsupported", "unsupported", "ok" })
-  lu.assertStrMatches(rows[2].reason, "too large: it needs 12[.%d]* TiB %(%d+ bytes%).* free; use smaller sizes")
+  lu.assertStrMatches(
+    rows[2].reason,
+    "too large: it needs 12[.%d]* TiB %(%d+ bytes%).* free; use smaller sizes"
+  )
   lu.assertNil(rows[1].gflops)
 end
 
@@ -119,7 +152,11 @@ function tests.what_cannot_run_says_why(device)
   local foreign = device == "cpu" and "cublas" or "cblas"
   local rows = sweep(device, {
     size = 16,
-    cases = { { routine = "axpy", type = "bf16" }, { routine = "gemm", impl = foreign }, { routine = "gemm", type = "e2m1" } },
+    cases = {
+      { routine = "axpy", type = "bf16" },
+      { routine = "gemm", impl = foreign },
+      { routine = "gemm", type = "e2m1" },
+    },
   })
   lu.assertStrContains(rows[1].reason, "the types are f32, f64, cf32, cf64")
   lu.assertStrContains(rows[2].reason, foreign .. " does not run on device")
@@ -127,7 +164,8 @@ function tests.what_cannot_run_says_why(device)
 end
 
 function cpu_tests.the_reference_runs_what_cblas_lacks_but_is_not_checked()
-  local rows = sweep("cpu", { routine = "gemm", type = "bf16", size = 8, impl = { "cblas", "reference" } })
+  local rows =
+    sweep("cpu", { routine = "gemm", type = "bf16", size = 8, impl = { "cblas", "reference" } })
   lu.assertStrContains(rows[1].reason, "impl=reference")
   lu.assertEquals({ rows[2].status, rows[2].checked, rows[2].error_ratio }, { "ok", false })
   for _, row in ipairs(sweep("cpu", { cases = random_cases(2, 1), impl = "reference" })) do
@@ -143,42 +181,73 @@ end
 
 function gpu_tests.all_13_codes_are_right_through_both_interfaces()
   needs_fp8()
-  local shapes = { { size = 4096 }, { m = 48, n = 20, k = 176 }, { m = 48, n = 20, k = 176, alpha = 2, beta = 3 } }
+  local shapes = {
+    { size = 4096 },
+    { m = 48, n = 20, k = 176 },
+    { m = 48, n = 20, k = 176, alpha = 2, beta = 3 },
+  }
   local rows = all_ok(sweep(0, { routine = "gemm", type = CODES, transa = "T", cases = shapes }))
   lu.assertEquals(#rows, 39)
   for _, row in ipairs(rows) do
     local lt_alone = row.type == "bisb_imma" or row.type == "qqssq"
     lu.assertEquals(row.impl, lt_alone and "cublaslt" or "cublas")
   end
-  all_ok(sweep(0, { routine = "gemm", type = CODES, transa = "T", cases = shapes, impl = "cublaslt" }))
+  all_ok(
+    sweep(0, { routine = "gemm", type = CODES, transa = "T", cases = shapes, impl = "cublaslt" })
+  )
   all_ok(sweep(0, {
-    routine = "gemm", type = "e4m3", btype = { "e4m3", "e5m2" }, outtype = { "bf16", "f32" },
-    transa = "T", m = 256, n = 128, k = 32768, fast_accum = { false, true },
+    routine = "gemm",
+    type = "e4m3",
+    btype = { "e4m3", "e5m2" },
+    outtype = { "bf16", "f32" },
+    transa = "T",
+    m = 256,
+    n = 128,
+    k = 32768,
+    fast_accum = { false, true },
   }))
 end
 
 function gpu_tests.a_refusal_names_its_rule()
   lu.skipIf(needs_fp8() >= 10, "later GPUs have other rules")
-  local rows = sweep(0, { routine = "gemm", type = "e4m3", size = 64, cases = { {}, { transa = "T", m = 63 } } })
+  local rows = sweep(
+    0,
+    { routine = "gemm", type = "e4m3", size = 64, cases = { {}, { transa = "T", m = 63 } } }
+  )
   lu.assertStrContains(rows[1].reason, "e4m3 needs transa=T and transb=N")
   lu.assertStrContains(rows[2].reason, "m to be a multiple of 8 (got 63)")
 end
 
 function gpu_tests.the_split_k_defect_of_cublas_13_1_0_is_found()
   local info = bb.device(0):info()
-  lu.skipIf(info.library_version ~= "cuBLAS 13.1.0" or info.processors ~= 132, "another library or card")
-  local output = support.exits(1, "sweep gemm --type hss --transa T --m 128 --n 128 --k 11520,11528")
+  lu.skipIf(
+    info.library_version ~= "cuBLAS 13.1.0" or info.processors ~= 132,
+    "another library or card"
+  )
+  local output =
+    support.exits(1, "sweep gemm --type hss --transa T --m 128 --n 128 --k 11520,11528")
   lu.assertStrMatches(output, ".*\n11520 [^\n]* ok\n11528 [^\n]* wrong .*")
 end
 
 function gpu_tests.the_state_of_the_handle_is_an_axis()
   local rows = all_ok(sweep(0, {
-    routine = "sgemm", size = 512,
-    cases = { {}, { math = { "pedantic", "tf32" } }, { workspace = 0 }, { sm_count = 8 }, { atomics = "allowed" } },
+    routine = "sgemm",
+    size = 512,
+    cases = {
+      {},
+      { math = { "pedantic", "tf32" } },
+      { workspace = 0 },
+      { sm_count = 8 },
+      { atomics = "allowed" },
+    },
   }))
   lu.assertTrue(rows[1].workspace_bytes >= 4 << 20)
-  lu.assertEquals(sweep(0, { routine = "sgemm", size = 8, sm_count = 1 << 30 })[1].status, "unsupported")
-  local methods = all_ok(sweep(0, { routine = "isamax", n = 999, pointer_mode = { "host", "device" } }))
+  lu.assertEquals(
+    sweep(0, { routine = "sgemm", size = 8, sm_count = 1 << 30 })[1].status,
+    "unsupported"
+  )
+  local methods =
+    all_ok(sweep(0, { routine = "isamax", n = 999, pointer_mode = { "host", "device" } }))
   lu.assertEquals(support.column(methods, "method"), { "loop", "graph" })
 end
 
@@ -194,8 +263,33 @@ function gpu_tests.more_than_2_to_the_31_elements_are_checked()
   lu.assertEquals(rows[1].symbol, "cublasSaxpy_v2_64")
 end
 
+function gpu_tests.a_product_rounded_before_it_is_added_to_c_is_no_alarm()
+  all_ok(sweep(0, {
+    routine = "gemm",
+    type = { "bf16", "f16" },
+    m = 160,
+    n = 736,
+    k = { 16, 944 },
+    transa = "T",
+    beta = 1,
+    reduction = { "any", "compute" },
+    impl = { "cublas", "cublaslt" },
+  }))
+end
+
+function gpu_tests.degenerate_cases_are_no_errors()
+  local empty = sweep(0, { routine = "gemm", m = { 0, 4 }, n = 4, k = 4, impl = "cublaslt" })
+  lu.assertEquals(support.column(empty, "status"), { "unsupported", "ok" })
+  all_ok(sweep(0, { routine = "gemm", type = "i8", size = 64, transa = "T", alpha = 0, beta = 2 }))
+end
+
 function gpu_tests.half_precision_with_beta_1_stays_finite()
-  all_ok(sweep(0, { routine = "hgemm", size = 64, k = 32768, beta = 1, mode = "sustained", seconds = 0.3 }))
+  all_ok(
+    sweep(
+      0,
+      { routine = "hgemm", size = 64, k = 32768, beta = 1, mode = "sustained", seconds = 0.3 }
+    )
+  )
 end
 
 support.on_both("measure", tests)

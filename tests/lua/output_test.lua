@@ -55,7 +55,10 @@ function tests.a_record_is_read_however_it_was_saved()
   local sample = read "tests/data/record-1.jsonl"
   local expected = bb.load "tests/data/record-1.jsonl"
   for _, variant in ipairs {
-    "\u{FEFF}" .. sample, (sample:gsub("\n", "\r\n")), (sample:gsub("\n", "\n\n")), sample:sub(1, -2),
+    "\u{FEFF}" .. sample,
+    (sample:gsub("\n", "\r\n")),
+    (sample:gsub("\n", "\n\n")),
+    sample:sub(1, -2),
   } do
     lu.assertEquals(bb.load(write(path ".jsonl", variant)), expected)
   end
@@ -68,7 +71,8 @@ end
 
 function tests.text_stays_text_in_a_spreadsheet_and_a_terminal()
   local file = path ".csv"
-  local output = exits(0, SWEEP .. [[4 --alpha -2 --label "$(printf '=A1,"b"\033[0m')" --out ]] .. file)
+  local output =
+    exits(0, SWEEP .. [[4 --alpha -2 --label "$(printf '=A1,"b"\033[0m')" --out ]] .. file)
   lu.assertStrMatches(read(file), [[label,device,routine,.*
 "'=A1,""b""]] .. "\27" .. [[%[0m",cpu,gemm,.*,%-2,.*]])
   lu.assertStrContains(output, [[label==A1,"b"\x1b[0m]])
@@ -76,14 +80,21 @@ end
 
 function tests.a_german_locale_changes_nothing()
   local function run(locale)
-    local script = write(path ".lua", ([[
+    local script = write(
+      path ".lua",
+      ([[
       assert(os.setlocale %q)
       local bb = require "blasbench"
-      return bb.sweep { routine = "zgemm", size = 3, alpha = "0.5+1.5i", beta = bb.range "0.25:0.5:0.25" }
-    ]]):format(locale))
+      local betas = bb.range "0.25:0.5:0.25"
+      return bb.sweep { routine = "zgemm", size = 3, alpha = "0.5+1.5i", beta = betas }
+    ]]):format(locale)
+    )
     local record, view = path ".jsonl", path ".csv"
-    local output = exits(0, ("%s --device cpu --out %s --out %s"):format(script, record, view),
-      "LSAN_OPTIONS=detect_leaks=0 LOCPATH=" .. support.quote(support.build .. "/tests/locales"))
+    local output = exits(
+      0,
+      ("%s --device cpu --out %s --out %s"):format(script, record, view),
+      "LSAN_OPTIONS=detect_leaks=0 LOCPATH=" .. support.quote(support.build .. "/tests/locales")
+    )
     lu.assertEquals(support.column(bb.load(record), "beta"), { 0.25, 0.5 })
     lu.assertNil(output:find "%d,%d")
     lu.assertStrContains(read(view), ",0.5+1.5i,0.25,")
@@ -108,7 +119,10 @@ end
 function tests.rows_are_saved_when_the_script_fails_or_exits()
   for status, ending in pairs { [2] = "error 'late'", [0] = "os.exit(0)" } do
     local file = path ".csv"
-    exits(status, ([[-e "bb.run { routine = 'saxpy', n = 5 } %s" --device cpu --out %s]]):format(ending, file))
+    exits(
+      status,
+      ([[-e "bb.run { routine = 'saxpy', n = 5 } %s" --device cpu --out %s]]):format(ending, file)
+    )
     lu.assertStrContains(read(file), "cblas_saxpy")
   end
 end

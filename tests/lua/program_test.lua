@@ -28,7 +28,10 @@ function tests.info_names_the_card_and_the_library(device)
   local output = exits(0, "info --device " .. device)
   lu.assertStrContains(output, info.card)
   lu.assertStrContains(output, info.library)
-  lu.assertStrContains(exits(0, ("info --device %s --library %s"):format(device, info.library)), info.library)
+  lu.assertStrContains(
+    exits(0, ("info --device %s --library %s"):format(device, info.library)),
+    info.library
+  )
 end
 
 function tests.a_missing_library_is_one_line_that_says_what_was_looked_for(device)
@@ -39,7 +42,13 @@ end
 
 function tests.a_timeout_ends_the_run_with_an_error_row(device)
   local file = path ".jsonl"
-  exits(3, ("sweep gemm --size 8,9 --mode sustained --seconds 60 --timeout 1.5 --device %s --out %s"):format(device, file))
+  exits(
+    3,
+    ("sweep --size 8,9 --mode sustained --seconds 60 --timeout 1.5 --device %s --out %s"):format(
+      device,
+      file
+    )
+  )
   local rows = bb.load(file)
   lu.assertEquals(support.column(rows, "status"), { "error" })
   lu.assertStrContains(rows[1].reason, "timed out after 1.5 s")
@@ -86,13 +95,19 @@ end
 
 function cpu_tests.a_broken_driver_is_an_error_and_never_the_cpu()
   local old = "LD_LIBRARY_PATH=" .. fake ""
-  local errors = complains(3, "gemm", bb.toolkit and "serves CUDA 11.4" or "install the CUDA Toolkit", old)
+  local errors =
+    complains(3, "gemm", bb.toolkit and "serves CUDA 11.4" or "install the CUDA Toolkit", old)
   lu.assertStrMatches(errors, "[^\n]*\n")
   exits(0, "gemm --size 8 --device cpu", old)
   local folder = path ""
   os.execute("mkdir " .. folder)
   write(folder .. "/libcuda.so.1", "junk")
-  complains(3, "gemm", bb.toolkit and "libcuda.so.1 (" or "CUDA Toolkit", "LD_LIBRARY_PATH=" .. folder)
+  complains(
+    3,
+    "gemm",
+    bb.toolkit and "libcuda.so.1 (" or "CUDA Toolkit",
+    "LD_LIBRARY_PATH=" .. folder
+  )
 end
 
 function cpu_tests.without_a_driver_the_cpu_is_chosen_with_a_notice()
@@ -122,27 +137,38 @@ function cpu_tests.bad_usage_is_reported_before_anything_runs()
 end
 
 function cpu_tests.a_script_error_has_the_scripts_line()
-  local script = write(path ".lua", "\u{FEFF}local bb = require 'blasbench'\r\nbb.sweep { routine = 'gemm', sise = 1 }\r\n")
+  local script = write(
+    path ".lua",
+    "\u{FEFF}local bb = require 'blasbench'\r\nbb.sweep { routine = 'gemm', sise = 1 }\r\n"
+  )
   complains(2, script, script .. ":2: unknown key 'sise'")
 end
 
 function cpu_tests.a_script_declares_its_options()
-  local script = write(path ".lua", [[
+  local script = write(
+    path ".lua",
+    [[
     local opt = require "blasbench".options {
       size = { { 1, 2 }, "the sizes" }, scale = { 1.5, "a number" }, name = { "a", "text" },
       loud = { false, "a switch" }, warm_up = { true, "on unless refused" },
     }
     print(table.concat(opt.size, " "), opt.scale, opt.name, opt.loud, opt.warm_up)
-  ]])
+  ]]
+  )
   lu.assertEquals(exits(0, script), "1 2\t1.5\ta\tfalse\ttrue\n")
-  lu.assertEquals(exits(0, script .. " --size 4:8:x2 --scale -2 --quiet --name=1,2 --loud --no-warm-up --size 3"),
-    "4 8 3\t-2\t1,2\ttrue\tfalse\n")
+  lu.assertEquals(
+    exits(0, script .. " --size 4:8:x2 --scale -2 --quiet --name=1,2 --loud --no-warm-up --size 3"),
+    "4 8 3\t-2\t1,2\ttrue\tfalse\n"
+  )
   lu.assertStrMatches(exits(0, script .. " --help"), ".*the sizes %(default: 1,2%).*%-%-dry%-run.*")
 end
 
 function cpu_tests.every_command_is_a_script_that_show_prints()
   for _, preset in ipairs(bb.presets()) do
-    lu.assertEquals(exits(0, "show " .. preset.name), support.read("scripts/presets/" .. preset.name .. ".lua"))
+    lu.assertEquals(
+      exits(0, "show " .. preset.name),
+      support.read("scripts/presets/" .. preset.name .. ".lua")
+    )
     lu.assertNil(preset.source:find 'require "blasbench%.')
     lu.assertStrContains(exits(0, preset.name .. " --help"), preset.summary)
     lu.assertStrContains(exits(0, "--help"), preset.summary)
@@ -162,7 +188,8 @@ end
 function cpu_tests.a_terminal_gets_a_progress_line()
   local command = support.program() .. " sweep gemm --device cpu --size 8,9"
   lu.skipIf(support.shell "command -v script" == "", "script(1) is missing")
-  local output = support.shell(("script -qec %s /dev/null </dev/null"):format(support.quote(command)))
+  local output =
+    support.shell(("script -qec %s /dev/null </dev/null"):format(support.quote(command)))
   lu.assertStrMatches(output, ".*%[2/2%] %d+:%d%d left  gemm f32 m=9 n=9 k=9\r\27%[K.*")
 end
 

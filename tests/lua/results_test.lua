@@ -22,8 +22,15 @@ function tests.filter_takes_values_lists_or_a_function()
   local rows = made_up()
   lu.assertEquals(column(rows:filter { type = "sss" }, "size"), { 1, 20 })
   lu.assertEquals(#rows:filter { size = { 1, 20 }, status = "ok" }, 3)
-  lu.assertEquals(#rows:filter(function(row) return row.size > 1 end), 2)
-  lu.assertErrorMsgContains("unknown field 'sise'; did you mean size?", rows.filter, rows, { sise = 1 })
+  lu.assertEquals(#rows:filter(function(row)
+    return row.size > 1
+  end), 2)
+  lu.assertErrorMsgContains(
+    "unknown field 'sise'; did you mean size?",
+    rows.filter,
+    rows,
+    { sise = 1 }
+  )
 end
 
 function tests.a_row_that_is_not_ok_never_wins_a_ranking()
@@ -45,7 +52,10 @@ function tests.a_pivot_shows_failures_and_hides_no_row()
   local rows = made_up()
   local pivot = rows:pivot { rows = "size", columns = "type", value = "gflops" }
   lu.assertEquals(pivot.cells[2], { 20000, 750 })
-  lu.assertEquals(tostring(pivot), "TFLOP/s\nsize    f32     f64\n   1  1.500   wrong\n  20  20.00  0.7500")
+  lu.assertEquals(
+    tostring(pivot),
+    "TFLOP/s\nsize    f32     f64\n   1  1.500   wrong\n  20  20.00  0.7500"
+  )
   lu.assertErrorMsgContains("differ in type share a cell", rows.pivot, rows, { rows = "size" })
   lu.assertErrorMsgContains("(got 'cols')", rows.pivot, rows, { rows = "size", cols = "type" })
 end
@@ -60,7 +70,10 @@ end
 function tests.a_table_says_constants_once_and_leaves_out_what_follows()
   local once, heading, first = tostring((sample())):match "^(.-)\n\n(.-)\n(.-)\n"
   lu.assertStrContains(once, "type=hss  m=128  n=128  transa=T")
-  lu.assertStrMatches(heading, " *k +time %(us%) +noise +TFLOP/s +GB/s +error_ratio +status +reason")
+  lu.assertStrMatches(
+    heading,
+    " *k +time %(us%) +noise +TFLOP/s +GB/s +error_ratio +status +reason"
+  )
   lu.assertEquals(first:find "ok", heading:find "status")
   lu.assertNotStrContains(once, "ldc")
   local padded = sample()

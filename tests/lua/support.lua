@@ -75,7 +75,8 @@ end
 
 -- Runs the program, checks its exit status, and returns stdout and stderr.
 function support.exits(status, arguments, before)
-  local output, errors, got = support.shell(("%s %s %s"):format(before or "", support.program(), arguments))
+  local output, errors, got =
+    support.shell(("%s %s %s"):format(before or "", support.program(), arguments))
   lu.assertEquals(got, status, arguments .. "\n" .. output .. errors)
   return output, errors
 end

@@ -25,10 +25,21 @@ end
 
 function tests.rows_spell_a_case_one_way_with_defaults_filled_in()
   local row = plan { routine = "sgemm", size = 64, k = 5, transa = "T" }[1]
-  lu.assertEquals(
-    { row.routine, row.type, row.impl, row.m, row.n, row.k, row.lda, row.ldb, row.ldc, row.alpha, row.beta },
-    { "gemm", "f32", "cublas", 64, 64, 5, 5, 5, 64, 1, 0 })
-  local same = plan { type = "sss", m = 64, n = 64, k = 5, transa = "T", alpha = "1+0i", seed = 9 }[1]
+  lu.assertEquals({
+    row.routine,
+    row.type,
+    row.impl,
+    row.m,
+    row.n,
+    row.k,
+    row.lda,
+    row.ldb,
+    row.ldc,
+    row.alpha,
+    row.beta,
+  }, { "gemm", "f32", "cublas", 64, 64, 5, 5, 5, 64, 1, 0 })
+  local same =
+    plan { type = "sss", m = 64, n = 64, k = 5, transa = "T", alpha = "1+0i", seed = 9 }[1]
   lu.assertEquals(fields.identity(same), fields.identity(row))
   lu.assertNotEquals(fields.identity(plan { size = 64, k = 5 }[1]), fields.identity(row))
 end
@@ -37,14 +48,20 @@ function tests.types_have_their_stated_meanings()
   local function types(spec)
     spec.size = 1
     local row = plan(spec)[1]
-    return table.concat({ row.type, row.atype, row.btype, row.ctype, row.outtype, row.compute, row.impl }, " ")
+    return table.concat(
+      { row.type, row.atype, row.btype, row.ctype, row.outtype, row.compute, row.impl },
+      " "
+    )
   end
   lu.assertEquals(types { type = "h" }, "f16 f16 f16 f16 f16 f32 cublas")
   lu.assertEquals(types { routine = "hgemm" }, "hhh f16 f16 f16 f16 f16 cublas")
   lu.assertEquals(types { type = "tst" }, "bf16 bf16 bf16 bf16 bf16 f32 cublas")
   lu.assertEquals(types { type = "i8" }, "i8 i8 i8 i32 i32 i32 cublas")
   lu.assertEquals(types { type = "e4m3" }, "e4m3 e4m3 e4m3 bf16 bf16 f32 cublaslt")
-  lu.assertEquals(types { type = "e4m3", outtype = "e4m3" }, "qqssq e4m3 e4m3 bf16 e4m3 f32 cublaslt")
+  lu.assertEquals(
+    types { type = "e4m3", outtype = "e4m3" },
+    "qqssq e4m3 e4m3 bf16 e4m3 f32 cublaslt"
+  )
   lu.assertEquals(types { type = "f16", ctype = "f32" }, "hss f16 f16 f32 f32 f32 cublas")
   lu.assertEquals(types { compute = "32F_FAST_TF32" }, "tf32 f32 f32 f32 f32 tf32 cublas")
   lu.assertEquals(types { atype = "bf16", outtype = "f32" }, "tss bf16 bf16 f32 f32 f32 cublas")
@@ -52,21 +69,40 @@ end
 
 function tests.functions_see_each_other_the_vars_and_the_defaults()
   local rows = plan {
-    vars = { tokens = { 1, 64 } }, size = 10,
-    n = function(case) return case.tokens * 2 end,
-    ldc = function(case) return case.lda + case.n end,
-    label = function(case) return case.transa .. case.k .. case.type end,
+    vars = { tokens = { 1, 64 } },
+    size = 10,
+    n = function(case)
+      return case.tokens * 2
+    end,
+    ldc = function(case)
+      return case.lda + case.n
+    end,
+    label = function(case)
+      return case.transa .. case.k .. case.type
+    end,
   }
   lu.assertEquals(column(rows, "ldc"), { 12, 138 })
   lu.assertEquals({ rows[2].tokens, rows[2].label }, { 64, "N10f32" })
-  refused("needs its own result", { size = 1, m = function(c) return c.n end, n = function(c) return c.m end })
+  refused("needs its own result", {
+    size = 1,
+    m = function(c)
+      return c.n
+    end,
+    n = function(c)
+      return c.m
+    end,
+  })
   refused("the function for m returned nothing", { size = 1, m = function() end })
 end
 
 function tests.cases_go_together_and_where_filters_before_arguments_are_judged()
   local rows = plan {
-    cases = { { m = 1, n = 2 }, { m = 3, n = { 4, 5 } }, { m = 99, n = 1 } }, k = 7, lda = 8,
-    where = function(case) return case.m <= case.lda end,
+    cases = { { m = 1, n = 2 }, { m = 3, n = { 4, 5 } }, { m = 99, n = 1 } },
+    k = 7,
+    lda = 8,
+    where = function(case)
+      return case.m <= case.lda
+    end,
   }
   lu.assertEquals(column(rows, "n"), { 2, 4, 5 })
 end
@@ -82,21 +118,36 @@ function tests.mistakes_are_named_with_the_way_out()
   refused("unknown key 'mm'", { size = 1, cases = { { mm = 1 } } })
   refused("unknown routine 'gem'; did you mean gemm?", { routine = "gem", size = 1 })
   refused("unknown type 'fp16'; use one of f32", { type = "fp16", size = 1 })
-  refused("unknown impl 'mkl'; use one of cublas, cublaslt, cblas, reference", { impl = "mkl", size = 1 })
+  refused(
+    "unknown impl 'mkl'; use one of cublas, cublaslt, cblas, reference",
+    { impl = "mkl", size = 1 }
+  )
   refused("size must be a whole number, 0 or more (got -4)", { size = { 4, -4 } })
   refused("k must be a whole number, 0 or more (got 2.5)", { size = 1, k = 2.5 })
   refused("k is missing; give it, or size", { m = 1, n = 1 })
-  refused("lda=4 is too small: A is stored with 5 rows, so lda must be at least 5", { size = 5, lda = 4 })
+  refused(
+    "lda=4 is too small: A is stored with 5 rows, so lda must be at least 5",
+    { size = 5, lda = 4 }
+  )
   refused("incx is not an argument of this routine", { size = 1, incx = 2 })
   refused("seconds is for mode=sustained", { size = 1, seconds = 2 })
-  refused("its type is f32; for other types, use routine=gemm", { routine = "sgemm", type = "d", size = 1 })
+  refused(
+    "its type is f32; for other types, use routine=gemm",
+    { routine = "sgemm", type = "d", size = 1 }
+  )
   refused("alpha is passed as f16, so it must be finite", { type = "hhh", size = 1, alpha = 1e5 })
-  refused("beta is passed as i32, so it must be a whole number", { type = "i8", size = 1, beta = 0.5 })
+  refused(
+    "beta is passed as i32, so it must be a whole number",
+    { type = "i8", size = 1, beta = 0.5 }
+  )
   refused("device must be a GPU's number", { size = 1, device = "gpu" })
   refused("check must be true or false", { size = 1, check = "no" })
   refused("size must be a list of one or more values", { size = {} })
   refused("vars: noise is a name that rows already use", { size = 1, vars = { noise = 1 } })
-  refused("more than a million cases", { m = bb.range "1:1000", n = bb.range "1:1000", k = { 1, 2 } })
+  refused(
+    "more than a million cases",
+    { m = bb.range "1:1000", n = bb.range "1:1000", k = { 1, 2 } }
+  )
   lu.assertErrorMsgContains("run measures one case", bb.run, { routine = "gemm", size = { 1, 2 } })
 end
 

@@ -1,0 +1,110 @@
+---@meta blasbench.core
+-- The types of what bindings/ gives to Lua. docs/scripting.md describes the objects.
+
+---@alias bb.DeviceName integer|"cpu"
+
+---A real number, or a complex one as a string such as "1+2i".
+---@alias bb.Number number|string
+
+---@class bb.Key
+---@field name string
+---@field group "engine"|"type"|"dimension"|"flag"|"step"|"lt"|"handle"|"method"
+---@field help string
+---@field default? any
+---@field choices? string[]
+
+---@class bb.Precision
+---@field name string
+---@field code? string
+---@field letter? string
+---@field input string
+---@field c string
+---@field out string
+---@field compute string
+
+---@class bb.Routine
+---@field name string
+---@field level integer
+---@field formula string
+---@field multiplications string
+---@field additions string
+---@field arguments { name: string, kind: string, shape?: string }[]
+---@field entries { name: string, symbol: string, type?: string }[]
+---@field has table<string, boolean> by key, whether it applies
+
+---@class bb.Buffer
+---@field type string
+---@field pinned boolean
+---@field device bb.DeviceName
+---@operator len: integer
+---@field get fun(self: bb.Buffer, index: integer): bb.Number
+---@field set fun(self: bb.Buffer, index: integer, value: bb.Number): bb.Buffer
+---@field fill fun(self: bb.Buffer, value: bb.Number, seed?: integer): bb.Buffer
+---@field copy fun(self: bb.Buffer, source: bb.Buffer|bb.Number[]|string): bb.Buffer
+---@field view fun(self: bb.Buffer, offset: integer, length?: integer): bb.Buffer
+---@field totable fun(self: bb.Buffer): bb.Number[]
+---@field bytes fun(self: bb.Buffer): string
+---@field close fun(self: bb.Buffer)
+
+---@class bb.Stream
+---@field sync fun(self: bb.Stream)
+---@field close fun(self: bb.Stream)
+
+---@class bb.HandleState
+---@field stream? bb.Stream|false
+---@field math? "default"|"pedantic"|"tf32"|"bf16x9"|"fixed_point"
+---@field reduction? "any"|"compute"
+---@field pointer_mode? "host"|"device"
+---@field atomics? "not_allowed"|"allowed"
+---@field workspace? integer|"auto"
+---@field sm_count? integer
+---@field emulation? "default"|"performant"|"eager"
+
+---@class bb.Handle
+---@field set fun(self: bb.Handle, state: bb.HandleState): bb.Handle
+---@field get fun(self: bb.Handle, name: string): any
+---@field sync fun(self: bb.Handle)
+---@field close fun(self: bb.Handle)
+---@field [string] fun(self: bb.Handle, ...: any): integer? the entry points
+
+---@alias bb.Contents integer|bb.Number[]|string
+
+---@class bb.Device
+---@field name bb.DeviceName
+---@field info fun(self: bb.Device): table<string, any>
+---@field buffer fun(self: bb.Device, type: string, from: bb.Contents, how?: table): bb.Buffer
+---@field stream fun(self: bb.Device): bb.Stream
+---@field handle fun(self: bb.Device, state?: bb.HandleState): bb.Handle
+---@field sync fun(self: bb.Device)
+---@field close fun(self: bb.Device)
+
+---@class bb.Core
+---@field version string
+---@field toolkit? string
+---@field keys bb.Key[]
+---@field precisions bb.Precision[]
+---@field routines bb.Routine[]
+---@field sources table<string, string> the files that are built in
+---@field open fun(name: bb.DeviceName, library?: string): bb.Device
+---@field share fun(device: bb.Device): bb.Device
+---@field default_device fun(): bb.DeviceName
+---@field gpu_count fun(): integer
+---@field plan fun(case: table<string, any>): bb.Row?, string?
+---@field measure fun(row: bb.Row, device: bb.Device, check: boolean, timeout?: number): boolean
+---@field now fun(): number
+---@field stderr_is_terminal fun(): boolean
+---@field host_name fun(): string
+---@field environment fun(): table<string, string>
+---@field file_size fun(path: string): integer?
+---@field truncate fun(path: string, size: integer): boolean?, string?
+---@field number_text fun(value: number, places?: integer): string
+---@field bytes_text fun(bytes: number): string
+---@field complex fun(re: number, im?: number): string
+---@field parts fun(value: bb.Number): number, number
+---@field refuse fun(message: string): any raises the user's mistake, at the user's line
+---@field fail fun(message: string): any raises a failure of a device, a library or an output
+---@field is_failure fun(message: string): boolean
+---@field stop fun(status: integer) ends the script
+local core = {}
+
+return core
