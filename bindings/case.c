@@ -30,8 +30,9 @@ static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, b
             return bb_fail(error, BB_INVALID, "unknown type %s; use one of %s",
                            bb_shown(L, -1).text, names);
         }
-        /* The letter h is f16, which in hgemm's own case means hhh. */
-        if (!precision || precision->input != BB_F16 || strcmp(named->name, "f16") != 0)
+        /* f16 and h name only the operands of hgemm, which has its own arithmetic. */
+        int64_t type;
+        if (!own || !bb_key_choose(BB_KEY_atype, top_text(L), &type) || type != own->input)
             precision = named;
     } else if (!precision) {
         int64_t a = call->value[BB_KEY_atype];
@@ -46,9 +47,8 @@ static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, b
 
 static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *error)
 {
-    int64_t given = BB_AUTO;
-    if (fetch(L, "size") &&
-        !bb_read_integer(L, -1, "size", 0, bb_keys[BB_KEY_n].most, &given, error))
+
+    if (fetch(L, "size") && !bb_read_integer(L, -1, "size", 0, bb_keys[BB_KEY_n].most, size, error))
         return false;
     for (int key = 0; key < BB_KEY_COUNT; key++) {
         const char *name = bb_keys[key].name;
@@ -58,9 +58,9 @@ static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *erro
             if (!bb_read_key(L, -1, (bb_key)key, &call->value[key], error))
                 return false;
         } else if (bb_keys[key].group == BB_GROUP_DIMENSION) {
-            if (given == BB_AUTO)
+            if (*size == BB_AUTO)
                 return bb_fail(error, BB_INVALID, "%s is missing; give it, or size", name);
-            call->value[key] = *size = given;
+            call->value[key] = *size;
         }
     }
     for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++)
@@ -85,7 +85,7 @@ static bool read_method(lua_State *L, bb_case *what, bb_error *error)
                    MOST_SECONDS, bb_shown(L, -1).text);
 }
 
-/* Reads the table at index 1. `size` is set if some dimension was taken from it. */
+/* Reads the table at index 1.  */
 static bool read_case(lua_State *L, bb_case *what, int64_t *size, bb_error *error)
 {
     lua_getfield(L, 1, "routine");
@@ -179,7 +179,7 @@ static int core_measure(lua_State *L)
     lua_settop(L, 4);
     bb_case what;
     bb_error error;
-    int64_t size;
+    int64_t size = BB_AUTO;
     if (!read_case(L, &what, &size, &error))
         bb_raise(L, "measure", &error);
     what.check = lua_toboolean(L, 3);

@@ -8,6 +8,7 @@
 enum { EXIT_FAILED = 3 };
 
 static blasbench *running;
+static volatile sig_atomic_t pipe_closed;
 
 /* The first signal ends the run in good order. One that comes a second or more later kills: tools
  * such as timeout send two at once, but a person who presses again has tired of waiting. */
@@ -16,7 +17,9 @@ static void interrupt(int number)
     static double first;
     if (first == 0)
         first = bb_now();
-    if (bb_now() - first > 1) {
+    if (number == SIGPIPE) {
+        pipe_closed = 1;
+    } else if (bb_now() - first > 1) {
         signal(number, SIG_DFL);
         raise(number);
     }
@@ -25,9 +28,13 @@ static void interrupt(int number)
 
 static void handle_signals(void (*handler)(int))
 {
-    struct sigaction action = {.sa_handler = handler};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    struct sigaction action = {.sa_handler = handler}, before;
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        sigaction(numbers[i], &action, &before);
+        if (numbers[i] == SIGHUP && before.sa_handler == SIG_IGN) /* under nohup */
+            sigaction(SIGHUP, &before, NULL);
+    }
 }
 
 int main(int argc, char **argv)
@@ -40,6 +47,9 @@ int main(int argc, char **argv)
     handle_signals(interrupt);
     int status = bb_interpreter_run(running, "main", argc, (const char *const *)argv);
     handle_signals(SIG_DFL);
+    /* The files are saved, so the program can now end as any other does before head. */
+    if (pipe_closed)
+        raise(SIGPIPE);
     errno = EIO;
     bool written = fflush(stdout) == 0 && !ferror(stdout);
     if (!written)

@@ -49,6 +49,12 @@ static int core_file_size(lua_State *L)
     return 1;
 }
 
+static int core_writable(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    return luaL_fileresult(L, access(path, W_OK) == 0, path);
+}
+
 static int core_truncate(lua_State *L)
 {
     const char *path = luaL_checkstring(L, 1);
@@ -139,6 +145,7 @@ void bb_open_system(lua_State *L)
                                          {"host_name", core_host_name},
                                          {"environment", core_environment},
                                          {"file_size", core_file_size},
+                                         {"writable", core_writable},
                                          {"truncate", core_truncate},
                                          {"number_text", core_number_text},
                                          {"bytes_text", core_bytes_text},

@@ -39,13 +39,13 @@ double bb_compare_scratch(int64_t rows, int64_t columns, int64_t depth, bb_type 
     return fmax(partial, words * sizeof(bb_sign_word));
 }
 
-bool bb_compare_grid(bb_rig *rig, const bb_product *product, bb_findings *findings, bb_error *error)
+static bool compare_on(bb_rig *rig, const bb_product *product, int64_t row_spacing,
+                       int64_t column_spacing, bb_findings *findings, bb_error *error)
 {
     int64_t depth = product->left.matrix.columns;
-    bb_grid_job job = {.product = *product, .partial = rig->scratch};
-    job.spacing = spacing_for(product->result.rows, product->result.columns, depth);
-    job.rows = bb_grid_lines(product->result.rows, job.spacing);
-    job.columns = bb_grid_lines(product->result.columns, job.spacing);
+    bb_grid_job job = {*product, row_spacing, column_spacing, .partial = rig->scratch};
+    job.rows = bb_grid_lines(product->result.rows, row_spacing);
+    job.columns = bb_grid_lines(product->result.columns, column_spacing);
     int64_t points = job.rows * job.columns;
     job.shares = bb_min(MOST_SHARES / bb_max(1, points), depth / LEAST_SHARE);
     /* One thread adds up a point's shares, so more than this would only move the wait there. */
@@ -53,6 +53,21 @@ bool bb_compare_grid(bb_rig *rig, const bb_product *product, bb_findings *findin
     return (job.shares <= 1 ||
             bb_rig_job(rig, BB_JOB_share, &job, points * job.shares, NULL, error)) &&
            bb_rig_job(rig, BB_JOB_grid, &job, points, findings, error);
+}
+
+bool bb_compare_grid(bb_rig *rig, const bb_product *product, bb_findings *findings, bb_error *error)
+{
+    int64_t rows = product->result.rows, columns = product->result.columns;
+    int64_t spacing = spacing_for(rows, columns, product->left.matrix.columns);
+    /* The edges in full, so that every element of both factors has been used. */
+    const int64_t spacings[3][2] = {{spacing, spacing}, {1, columns}, {rows, 1}};
+    double worst = 0;
+    for (int i = 0; i < (spacing > 1 ? 3 : 1) && (i == 0 || findings->faults == 0); i++) {
+        if (!compare_on(rig, product, spacings[i][0], spacings[i][1], findings, error))
+            return false;
+        worst = findings->worst_ratio = fmax(worst, findings->worst_ratio);
+    }
+    return true;
 }
 
 bool bb_compare_signs(bb_rig *rig, const bb_product *product, bb_findings *findings,

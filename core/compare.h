@@ -10,7 +10,8 @@ double bb_compare_scratch(int64_t rows, int64_t columns, int64_t depth, bb_type 
 /* Whether bb_compare_grid reaches every element of such a product. */
 bool bb_compare_is_small(int64_t rows, int64_t columns, int64_t depth);
 
-/* Any data: every element of a small product, or a grid that meets every 32 x 32 tile and edge. */
+/* Any data: every element of a small product, or its edges and a grid that meets every 32 x 32
+ * tile. */
 bool bb_compare_grid(bb_rig *rig, const bb_product *product, bb_findings *findings,
                      bb_error *error);
 

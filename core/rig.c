@@ -118,6 +118,17 @@ bool bb_rig_fill(bb_rig *rig, bb_slot slot, bb_pattern pattern, bb_error *error)
     return bb_rig_job(rig, BB_JOB_fill, &fill, items, NULL, error);
 }
 
+bool bb_rig_put(bb_rig *rig, bb_slot slot, int64_t i, int64_t j, bb_number value, bb_error *error)
+{
+    bb_matrix matrix = bb_call_matrix(&rig->call[0], slot);
+    size_t bytes = (size_t)bb_type_bits(matrix.type) / 8;
+    bb_bits staged;
+    bb_store(matrix.type, &staged, 0, bb_encode(matrix.type, bb_as_stored(&matrix, value)));
+    return bb_stream_copy(rig->stream,
+                          (char *)matrix.data + (size_t)bb_offset(&matrix, i, j) * bytes, &staged,
+                          bytes, rig->watch, error);
+}
+
 bool bb_rig_set_scalars(bb_rig *rig, int set, bb_number alpha, bb_number beta, bb_error *error)
 {
     bb_call *call = &rig->call[set];

@@ -36,6 +36,9 @@ uint64_t bb_rig_key(const bb_rig *rig, int round, bb_slot slot);
  * the call has no such operand. */
 bool bb_rig_fill(bb_rig *rig, bb_slot slot, bb_pattern pattern, bb_error *error);
 
+/* Changes one element. The operand then differs from its pattern, and fails inspection. */
+bool bb_rig_put(bb_rig *rig, bb_slot slot, int64_t i, int64_t j, bb_number value, bb_error *error);
+
 bb_operand bb_rig_operand(const bb_rig *rig, bb_slot slot);
 
 /* Rounds the scalars to the call's scale type and gives them to one set. */

@@ -90,3 +90,20 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
                               bb_decode_part(bb_format_of(BB_F16), 1);
     return tolerance;
 }
+
+bb_tolerance bb_tolerance_of_one(const bb_call *call, const bb_prepared *prepared)
+{
+    bb_prepared whole = *prepared;
+    whole.splits = 0;
+    bb_tolerance tolerance = bb_tolerance_of(call, &whole, 1);
+    /* The one split that is not zero may be rounded before alpha scales it. */
+    tolerance.early = tolerance.rounding * (1 + tolerance.rounding);
+    tolerance.absolute *= 2 + bb_modulus(call->scalar[BB_SLOT_alpha]);
+    return tolerance;
+}
+
+bool bb_tolerance_is_wide(const bb_call *call, bb_tolerance tolerance)
+{
+    double roundoff = bb_roundoff((bb_type)call->value[BB_KEY_atype]);
+    return roundoff > 0 && 6 * tolerance.growth > sqrt(roundoff);
+}

@@ -15,4 +15,10 @@ int64_t bb_exact_terms(const bb_call *call);
 /* For sums of `terms` products of zero-mean random numbers. */
 bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, int64_t terms);
 
+/* For sums of one non-zero product, added to a C of zeros, which no splitting can make worse. */
+bb_tolerance bb_tolerance_of_one(const bb_call *call, const bb_prepared *prepared);
+
+/* Whether inputs that had lost half their bits could stay within a tolerance. */
+bool bb_tolerance_is_wide(const bb_call *call, bb_tolerance tolerance);
+
 #endif

@@ -144,6 +144,11 @@ BB_SHARED bb_number bb_multiply(bb_number a, bb_number b)
     return bb_complex(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
 }
 
+BB_SHARED bb_number bb_conjugate(bb_number a)
+{
+    return bb_complex(a.re, -a.im);
+}
+
 BB_SHARED double bb_modulus(bb_number a)
 {
     return a.im == 0 ? fabs(a.re) : hypot(a.re, a.im);

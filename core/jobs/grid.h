@@ -6,10 +6,10 @@
 
 typedef struct {
     bb_product product;
-    int64_t spacing;       /* one row and one column in every so many; 1 is every element */
-    int64_t rows, columns; /* of the grid */
-    int64_t shares;        /* threads that share one sum, where sums are few and long */
-    bb_sum *partial;       /* their results, if there is more than one */
+    int64_t row_spacing, column_spacing; /* one line in every so many */
+    int64_t rows, columns;               /* of the grid */
+    int64_t shares;  /* threads that share one sum, where sums are few and long */
+    bb_sum *partial; /* their results, if there is more than one */
 } bb_grid_job;
 
 BB_SHARED int64_t bb_grid_lines(int64_t extent, int64_t spacing)
@@ -28,8 +28,8 @@ BB_SHARED int64_t bb_grid_line(int64_t line, int64_t extent, int64_t spacing)
 
 BB_SHARED void bb_grid_point(const bb_grid_job *job, int64_t point, int64_t *i, int64_t *j)
 {
-    *i = bb_grid_line(point % job->rows, job->product.result.rows, job->spacing);
-    *j = bb_grid_line(point / job->rows, job->product.result.columns, job->spacing);
+    *i = bb_grid_line(point % job->rows, job->product.result.rows, job->row_spacing);
+    *j = bb_grid_line(point / job->rows, job->product.result.columns, job->column_spacing);
 }
 
 BB_SHARED void bb_share_item(const bb_grid_job *job, int64_t item, bb_findings *findings)

@@ -92,7 +92,7 @@ BB_SHARED bool bb_locate(const bb_matrix *matrix, int64_t offset, int64_t *i, in
 
 BB_SHARED bb_number bb_as_stored(const bb_matrix *matrix, bb_number value)
 {
-    return bb_complex(value.re, matrix->conjugated ? -value.im : value.im);
+    return matrix->conjugated ? bb_conjugate(value) : value;
 }
 
 BB_SHARED bb_number bb_get(const bb_matrix *matrix, int64_t i, int64_t j)

@@ -34,7 +34,7 @@ typedef struct {
     uint64_t key;
     double amplitude;
     bb_number constant;
-    double diagonal_spread; /* a triangle's diagonal is +-[1, 1 + spread] */
+    double diagonal_spread; /* a triangle's diagonal has a modulus in [1, 1 + spread] */
     bb_thinning thinning;
     int half;   /* BB_SOLVABLE: which half of the indices is solved first */
     int plants; /* rows with a given value; a later plant overrides an earlier one */
@@ -93,12 +93,17 @@ BB_SHARED bool bb_is_kept(const bb_operand *operand, int64_t i, int64_t j)
     return (term / thinning->run - index) % thinning->period == 0;
 }
 
-BB_SHARED double bb_diagonal(const bb_operand *operand, int64_t i)
+BB_SHARED bb_number bb_diagonal(const bb_operand *operand, int64_t i)
 {
     if (operand->matrix.unit_diagonal)
-        return 1;
+        return bb_complex(1, 0);
+    double spread = operand->pattern.diagonal_spread;
     uint64_t random = bb_hash(~operand->pattern.key, 2 * (uint64_t)i);
-    return bb_sign(random) * (1 + operand->pattern.diagonal_spread * bb_fraction(random));
+    double size = bb_sign(random) * (1 + spread * bb_fraction(random));
+    if (!bb_is_complex(operand->matrix.type))
+        return bb_complex(size, 0);
+    bb_number on_axis = random & 2 ? bb_complex(0, size) : bb_complex(size, 0);
+    return spread > 0 ? bb_multiply(on_axis, bb_complex(0.6, 0.8)) : on_axis;
 }
 
 BB_SHARED bool bb_is_solved_first(const bb_pattern *pattern, int64_t i)
@@ -106,15 +111,18 @@ BB_SHARED bool bb_is_solved_first(const bb_pattern *pattern, int64_t i)
     return (int)(bb_hash(~pattern->key, 2 * (uint64_t)i + 1) & 1) == pattern->half;
 }
 
-/* A solvable triangle is D + N, where D is +-1 and N only leads from one random half of the
- * indices to the other. Then N D N = 0, so its inverse is D - D N D, and every way of solving with
- * it meets only small integers. */
-BB_SHARED double bb_solvable_factor(const bb_operand *operand, int64_t i, int64_t j)
+/* A solvable triangle is D + N, where D is +-1 or +-i and N only leads from one random half of the
+ * indices to the other. With E the inverse of D, N E N = 0, so the triangle's inverse is E - E N E,
+ * and every way of solving with it meets only small integers. */
+BB_SHARED bb_number bb_solvable(const bb_operand *operand, int64_t i, int64_t j, bb_number signs)
 {
     const bb_pattern *pattern = &operand->pattern;
     if (bb_is_solved_first(pattern, i) || !bb_is_solved_first(pattern, j))
-        return 0;
-    return pattern->kind == BB_SOLVABLE ? 1 : -bb_diagonal(operand, i) * bb_diagonal(operand, j);
+        return bb_complex(0, 0);
+    if (pattern->kind == BB_SOLVABLE)
+        return signs;
+    bb_number both = bb_multiply(bb_diagonal(operand, i), bb_diagonal(operand, j));
+    return bb_multiply(signs, bb_scale(bb_conjugate(both), -1));
 }
 
 /* Element (i, j) of op(X), before it is rounded to the operand's type. */
@@ -127,7 +135,8 @@ BB_SHARED bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j)
     if (pattern->kind == BB_CONSTANT)
         return pattern->constant;
     if (matrix->structure != BB_GENERAL && i == j)
-        return bb_complex(bb_diagonal(operand, i), 0);
+        return pattern->kind == BB_SOLVABLE_INVERSE ? bb_conjugate(bb_diagonal(operand, i))
+                                                    : bb_diagonal(operand, i);
     for (int plant = pattern->plants - 1; plant >= 0; plant--)
         if (pattern->plant_row[plant] == i)
             return pattern->plant_value[plant];
@@ -138,7 +147,7 @@ BB_SHARED bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j)
     if (bb_is_complex(matrix->type))
         value.im = bb_draw(pattern, bb_hash(random, 0));
     if (pattern->kind == BB_SOLVABLE || pattern->kind == BB_SOLVABLE_INVERSE)
-        return bb_scale(value, bb_solvable_factor(operand, i, j));
+        return bb_solvable(operand, i, j, value);
     return value;
 }
 

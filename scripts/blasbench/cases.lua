@@ -20,11 +20,15 @@ local values = require "blasbench.values"
 
 local cases = {}
 
+local CASES_FORM = "cases must be a list of tables, such as { { m = 1, n = 2, k = 3 } }"
+
 ---@param name any
 ---@param vars table<string, any>
 local function check_name(name, vars)
   if fields.key[name] or vars[name] ~= nil then
     return
+  elseif name == "vars" or name == "where" or name == "record" or name == "cases" then
+    core.refuse(name .. " belongs to the sweep, not to one of its cases")
   elseif type(name) ~= "string" then
     core.refuse "a value has no key; write an axis as a list, such as size = { 64, 128 }"
   end
@@ -40,6 +44,9 @@ local function check_structure(spec)
     if spec[name] ~= nil and type(spec[name]) ~= kind then
       core.refuse(("%s must be a %s (got a %s)"):format(name, kind, type(spec[name])))
     end
+  end
+  if spec.cases and next(spec.cases) and not spec.cases[1] then
+    core.refuse(CASES_FORM)
   end
   for name in pairs(spec.vars or {}) do
     if type(name) ~= "string" or not name:find "^[%a_][%w_]*$" then
@@ -79,7 +86,7 @@ end
 ---@return number count
 local function axes_of(given, entry, vars)
   if type(entry) ~= "table" then
-    core.refuse "cases must be a list of tables, such as { { m = 1, n = 2, k = 3 } }"
+    core.refuse(CASES_FORM)
   end
   for name in pairs(entry) do
     check_name(name, vars)
@@ -135,6 +142,8 @@ local function view_of(chosen)
       end
       if chosen[name] ~= nil or not key then
         return chosen[name]
+      elseif name == "routine" or catalog.routine(view.routine).has[name] == false then
+        return nil
       elseif key.group == "dimension" then
         return view.size
       elseif key.default ~= nil or name == "size" or name == "label" then
@@ -163,7 +172,10 @@ end
 local function plan(chosen, var_names)
   local row, mistake = core.plan(chosen)
   if not row then
-    return core.refuse(("%s: %s"):format(chosen.routine, mistake))
+    local listed = mistake and mistake:find "'[^']*[%w][,:][^']*'"
+      or mistake and mistake:find "'%d+[KMG]i'"
+    local advice = listed and "; in a script, bb.range reads such a string" or ""
+    return core.refuse(("%s: %s%s"):format(chosen.routine, mistake, advice))
   elseif chosen.check ~= nil and type(chosen.check) ~= "boolean" then
     core.refuse(("check must be true or false (got '%s')"):format(chosen.check))
   end
@@ -178,13 +190,18 @@ local function plan(chosen, var_names)
 end
 
 ---@param name string
+---@param chosen table<string, any>
 ---@param view table<string, any>
+---@param computed boolean whether the case has a function, which may read the size
 ---@return boolean
-local function applies(name, view)
-  if name == "seconds" then
+local function applies(name, chosen, view, computed)
+  local has = catalog.routine(view.routine).has
+  if name == "size" then
+    return computed or has.m and not chosen.m or has.n and not chosen.n or has.k and not chosen.k
+  elseif name == "seconds" then
     return tostring(view.mode):lower() == "sustained"
   end
-  return catalog.routine(view.routine).has[name] ~= false
+  return has[name] ~= false
 end
 
 ---Moves to the next combination, as an odometer does. False after the last.
@@ -209,14 +226,15 @@ end
 ---@return table<string, any>? chosen
 ---@return table<string, any> view
 local function combination(axes, places, used)
-  local chosen = {}
+  local chosen, computed = {}, false
   for index, axis in ipairs(axes) do
     chosen[axis.name] = axis.values[places[index]]
+    computed = computed or type(chosen[axis.name]) == "function"
   end
   local view = view_of(chosen)
   catalog.routine(view.routine)
   for index, axis in ipairs(axes) do
-    local applied = applies(axis.name, view)
+    local applied = applies(axis.name, chosen, view, computed)
     used[axis.name] = used[axis.name] or applied
     if not applied and places[index] > 1 then
       return nil, view
@@ -228,14 +246,18 @@ local function combination(axes, places, used)
 end
 
 ---@param used table<string, boolean>
-local function check_all_used(used)
+---@param routine bb.Routine one of the sweep's
+local function check_all_used(used, routine)
   for _, name in ipairs(fields.key_names) do
     if used[name] == false and name == "seconds" then
       core.refuse "seconds is for mode=sustained; give that mode too, or leave seconds out"
-    elseif used[name] == false then
-      core.refuse(
-        ("%s is not an argument of this routine; see blasbench list ROUTINE"):format(name)
-      )
+    elseif used[name] == false and name ~= "size" then
+      local arguments = {}
+      for _, argument in ipairs(routine.arguments) do
+        arguments[#arguments + 1] = fields.key[argument.name] and argument.name
+      end
+      local message = "%s is not an argument of %s, which has %s"
+      core.refuse(message:format(name, routine.name, table.concat(arguments, ", ")))
     end
   end
 end
@@ -268,6 +290,7 @@ function cases.expand(spec, defaults)
   end
 
   local planned, used, var_names = {}, {}, text.sorted_keys(vars)
+  local routine
   for _, axes in ipairs(groups) do
     local places = {}
     for index = 1, #axes do
@@ -275,6 +298,7 @@ function cases.expand(spec, defaults)
     end
     repeat
       local chosen, view = combination(axes, places, used)
+      routine = view.routine
       if chosen and (not spec.where or spec.where(view)) then
         for name in pairs(chosen) do
           chosen[name] = view[name]
@@ -283,7 +307,7 @@ function cases.expand(spec, defaults)
       end
     until not advance(places, axes)
   end
-  check_all_used(used)
+  check_all_used(used, catalog.routine(routine))
   return planned
 end
 

@@ -3,6 +3,7 @@ local catalog = require "blasbench.catalog"
 local core = require "blasbench.core"
 local options = require "blasbench.options"
 local Progress = require "blasbench.progress"
+local record = require "blasbench.record"
 local Results = require "blasbench.results"
 local session = require "blasbench.session"
 local text = require "blasbench.text"
@@ -47,6 +48,7 @@ end
 local answers = {
   ["--help"] = usage,
   ["-h"] = usage,
+  help = usage,
   ["--licenses"] = licenses,
   ["--version"] = function()
     local toolkit = core.toolkit and "CUDA Toolkit " .. core.toolkit or "no GPU support"
@@ -83,10 +85,22 @@ local function load_script(words)
   return loaded(load(preset.source, "=blasbench " .. name, "t"))
 end
 
+---Otherwise --help and a misspelt option can be answered before the script has done anything.
+---@param path string
+---@return boolean
+local function may_declare_options(path)
+  local file <close> = (core.file_size(path) or 0) > 0 and io.open(path, "rb") or nil
+  local source = file and not session.run.summary and file:read "a" or "options"
+  local loads = select(2, source:gsub("require", "")) + select(2, source:gsub("file", ""))
+  return source:find "options" ~= nil or loads > 1
+end
+
 ---@param value any
 local function show(value)
   if type(value) == "table" and not getmetatable(value) and value.routine and value.status then
     value = Results.new { value }
+  elseif type(value) == "table" and not getmetatable(value) then
+    value = select(2, pcall(record.json, value))
   end
   print(value)
 end
@@ -104,9 +118,15 @@ function cli.main(...)
   end
   local script = load_script(words)
   run.settings, run.arguments = options.common(words)
+  if not may_declare_options(run.name) then
+    options.settle()
+  end
   _G.arg = table.move(run.arguments, 1, #run.arguments, 1, { [0] = run.name })
   local returned = table.pack(script(table.unpack(run.arguments)))
   options.settle()
+  if run.settings.out[1] and not run.rows[1] then
+    session.notice "no row was recorded, so --out has written nothing"
+  end
   for index = 1, returned.n do
     if returned[index] ~= nil then
       show(returned[index])
@@ -129,7 +149,7 @@ function cli.settle(ending, value)
   local run = session.run
   local saved, trouble = true, nil
   if run.outputs then
-    saved, trouble = pcall(run.outputs.finish, run.outputs, run.rows)
+    saved, trouble = pcall(run.outputs.finish, run.outputs)
   end
   local status, reason = session.verdict()
   if ending == "interrupted" then

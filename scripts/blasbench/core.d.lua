@@ -96,6 +96,7 @@
 ---@field host_name fun(): string
 ---@field environment fun(): table<string, string>
 ---@field file_size fun(path: string): integer?
+---@field writable fun(path: string): boolean?, string?
 ---@field truncate fun(path: string, size: integer): boolean?, string?
 ---@field number_text fun(value: number, places?: integer): string
 ---@field bytes_text fun(bytes: number): string

@@ -143,7 +143,8 @@ local function value_of(name, option, given)
   if words[1] == nil then
     return option[1]
   elseif kind == "list" then
-    return values.list(table.concat(words, ","))
+    local of_text = type(option[1]) == "table" and type(option[1][1]) == "string"
+    return values.list(table.concat(words, ","), of_text)
   elseif kind == "strings" then
     return words
   elseif kind == "number" then
@@ -186,8 +187,8 @@ function options.common(words)
   settings.out = settings.out or {}
   if settings.timeout and settings.timeout <= 0 then
     core.refuse "--timeout must be a number of seconds above 0"
-  elseif settings.resume and (settings.force or settings.dry_run) then
-    core.refuse "--resume adds to a record, so it does not go with --force or --dry-run"
+  elseif settings.resume and settings.force then
+    core.refuse "--resume keeps a record and --force replaces it; give one of them"
   end
   return settings, rest
 end
@@ -232,6 +233,23 @@ local function check_rest(words, declared)
   end
 end
 
+local kinds = { list = true, number = true, string = true, strings = true, boolean = true }
+local parts = { true, true, kind = true, position = true }
+
+---@param option any
+---@return boolean
+local function is_well_formed(option)
+  if type(option) ~= "table" then
+    return false
+  end
+  for part in pairs(option) do
+    if not parts[part] then
+      return false
+    end
+  end
+  return kinds[kind_of(option)] and type(option[2] or "") == "string" or false
+end
+
 ---Reads a script's own options. docs/scripting.md describes the declarations.
 ---@param declared table<string, bb.Option>
 ---@return table<string, any>
@@ -240,8 +258,10 @@ function options.read(declared)
     core.refuse "options takes a table, such as { size = { 256, 'its help' } }"
   end
   for name, option in pairs(declared) do
-    if type(name) ~= "string" or not name:find "^%a[%w_]*$" or type(option) ~= "table" then
-      core.refuse(("option %s must be written as name = { default, 'its help' }"):format(name))
+    if type(name) ~= "string" or not name:find "^%a[%w_]*$" or not is_well_formed(option) then
+      local message =
+        "write option %s as { default, 'help' }, or as { { 1, 2 }, 'help' } for a list"
+      core.refuse(message:format(name))
     elseif common[name] or name == "help" then
       core.refuse(("every script already has %s; choose another name"):format(flag_of(name)))
     end

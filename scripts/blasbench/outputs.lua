@@ -10,10 +10,13 @@ local text = require "blasbench.text"
 local views = { csv = csv.render }
 
 ---@class bb.Outputs
----@field private records { path: string, file?: file*, earlier?: bb.Record }[]
+---@field notices string[] for the user
+---@field private records { path: string, file?: file* }[]
 ---@field private views { path: string, render: fun(rows: bb.Row[]): string }[]
----@field private finished table<string, bb.Row[]> rows of the resumed record, by what made them
----@field private started boolean
+---@field private rows bb.Row[] all that the records hold
+---@field private header? table<string, any>
+---@field private earlier? bb.Record the record that is resumed
+---@field private finished table<string, bb.Row[]> its rows, by what made them
 local Outputs = {}
 Outputs.__index = Outputs
 
@@ -31,10 +34,10 @@ end
 
 ---@param path string
 local function check_writable(path)
-  local existed = core.file_size(path)
-  written(path, io.open(path, "ab")):close()
-  if not existed then
-    os.remove(path)
+  if core.file_size(path) then
+    written(path, io.open(path, "ab")):close()
+  else
+    written(path, core.writable(path:match "^.*/" or "."))
   end
 end
 
@@ -44,96 +47,101 @@ local function origin(row)
   return table.concat({ fields.identity(row), row.device, row.seed, text.of(row.seconds) }, " ")
 end
 
+---A record with nothing but plans in it is started afresh.
+---@param path string
+function Outputs:resume(path)
+  local earlier = record.read(path)
+  for _, row in ipairs(earlier.rows) do
+    if row.status ~= "planned" then
+      self.earlier, self.rows = earlier, earlier.rows
+    end
+    if row.status ~= "planned" and row.status ~= "error" then
+      self.finished[origin(row)] = self.finished[origin(row)] or {}
+      table.insert(self.finished[origin(row)], row)
+    end
+  end
+end
+
 ---@param path string
 ---@param settings bb.Settings
-function Outputs:add_record(path, settings)
-  local entry = { path = path }
-  if (core.file_size(path) or 0) > 0 and settings.resume and not self.records[1] then
-    entry.earlier = record.read(path)
-    for _, row in ipairs(entry.earlier.rows) do
-      if row.status ~= "planned" and row.status ~= "error" then
-        self.finished[origin(row)] = self.finished[origin(row)] or {}
-        table.insert(self.finished[origin(row)], row)
-      end
-    end
-  elseif (core.file_size(path) or 0) > 0 and not settings.force then
+function Outputs:add(path, settings)
+  local extension = (path:match "%.(%w+)$" or ""):lower()
+  local is_record, exists = extension == "jsonl", (core.file_size(path) or 0) > 0
+  if not is_record and not views[extension] then
+    core.refuse(("--out %s: the name must end in .jsonl or .csv"):format(path))
+  elseif path:find "%.jsonl," or path:find "%.csv," then
+    core.refuse(("--out %s: give --out once for each file"):format(path))
+  elseif is_record and settings.resume and self.records[1] then
+    core.refuse "--resume goes on with one record; give only one .jsonl"
+  elseif is_record and exists and not (settings.force or settings.resume) then
     core.refuse(path .. " exists; replace it with --force, or go on with it with --resume")
   end
-  self.records[#self.records + 1] = entry
+  check_writable(path)
+  if exists and settings.dry_run then
+    table.insert(self.notices, "a dry run replaces no file, so " .. path .. " is left as it is")
+  elseif is_record then
+    table.insert(self.records, { path = path })
+    if exists and settings.resume then
+      self:resume(path)
+    end
+  else
+    table.insert(self.views, { path = path, render = views[extension] })
+  end
 end
 
 ---Checks the files, so that a long run cannot end at a path that was wrong from the start.
 ---@param settings bb.Settings
 ---@return bb.Outputs
 function Outputs.new(settings)
-  local self = setmetatable({ records = {}, views = {}, finished = {}, started = false }, Outputs)
+  local self =
+    setmetatable({ notices = {}, records = {}, views = {}, rows = {}, finished = {} }, Outputs)
   local seen = {}
   for _, path in ipairs(settings.out) do
-    local extension = (path:match "%.(%w+)$" or ""):lower()
     if seen[path] then
       core.refuse(("--out %s is given twice"):format(path))
-    elseif extension == "jsonl" then
-      self:add_record(path, settings)
-    elseif views[extension] then
-      self.views[#self.views + 1] = { path = path, render = views[extension] }
-    else
-      core.refuse(("--out %s: the name must end in .jsonl or .csv"):format(path))
     end
-    check_writable(path)
+    self:add(path, settings)
     seen[path] = true
   end
-  if settings.resume and not self.records[1] then
+  if settings.resume and not self.records[1] and not self.notices[1] then
     core.refuse "--resume needs --out FILE.jsonl, the record to go on with"
   end
   return self
 end
 
----Rows from two cards or two libraries must not stand under one header.
----@param path string
----@param before table<string, any>
----@param now table<string, any>
-local function check_same_setting(path, before, now)
-  for _, name in ipairs { "card", "uuid", "driver_version", "library_version", "environment" } do
-    local was, is = record.header_line { before[name] }, record.header_line { now[name] }
-    if was ~= is then
-      core.refuse(
-        ("cannot resume %s: its %s was %s and is now %s; use a new file"):format(
-          path,
-          name,
-          was:match "^.(.*).\n",
-          is:match "^.(.*).\n"
-        )
-      )
-    end
-  end
-end
+---Rows that differ in these must not stand under one header.
+local setting = {
+  "card",
+  "uuid",
+  "processors",
+  "driver_version",
+  "library",
+  "library_version",
+  "environment",
+}
 
----Starts the records, unless that has been done.
+---Fixes the records' header, unless that has been done.
 ---@param make_header fun(): table<string, any>
 function Outputs:start(make_header)
-  if self.started or not self.records[1] then
+  if self.header or not self.records[1] then
     return
   end
   local header = make_header()
-  for _, entry in ipairs(self.records) do
-    local path, earlier, first = entry.path, entry.earlier, record.header_line(header)
-    if earlier then
-      check_same_setting(path, earlier.header, header)
-      written(path, core.truncate(path, earlier.intact))
-      first = earlier.open_line and "\n" or ""
+  for _, name in ipairs(self.earlier and setting or {}) do
+    local was, is = record.json(self.earlier.header[name]), record.json(header[name])
+    if was ~= is then
+      local message = "cannot resume %s: its %s was %s and is now %s; use a new file"
+      core.refuse(message:format(self.records[1].path, name, was, is))
     end
-    entry.file = written(path, io.open(path, earlier and "ab" or "wb"))
-    written(path, entry.file:setvbuf "no")
-    written(path, entry.file:write(first))
   end
-  self.started = true
+  self.header = header
 end
 
 ---The row that the resumed record has for a planned case. Each is given out once.
 ---@param planned bb.Planned
 ---@return bb.Row?
 function Outputs:take_finished(planned)
-  local rows = next(self.finished) and self.finished[origin(planned.row)] or {}
+  local rows = self.earlier and self.finished[origin(planned.row)] or {}
   for index, row in ipairs(rows) do
     if row.checked or not planned.check or row.status ~= "ok" or row.impl == "reference" then
       return table.remove(rows, index)
@@ -142,21 +150,37 @@ function Outputs:take_finished(planned)
   return nil
 end
 
----@param row bb.Row
----@param resumed boolean whether it came from take_finished
-function Outputs:write(row, resumed)
+---@param path string
+---@return file*
+function Outputs:open(path)
+  local earlier = self.earlier
+  if earlier then
+    written(path, core.truncate(path, earlier.intact))
+  end
+  local file = written(path, io.open(path, earlier and "ab" or "wb"))
+  written(path, file:setvbuf "no")
+  if not earlier then
+    written(path, file:write(record.header_line(self.header)))
+  elseif earlier.open_line then
+    written(path, file:write "\n")
+  end
+  return file
+end
+
+---@param row bb.Row a new one
+function Outputs:write(row)
+  table.insert(self.rows, row)
   for _, entry in ipairs(self.records) do
-    if not (resumed and entry.earlier) then
-      written(entry.path, entry.file:write(record.row_line(row)))
-    end
+    entry.file = entry.file or self:open(entry.path)
+    written(entry.path, entry.file:write(record.row_line(row)))
   end
 end
 
----@param rows bb.Row[]
-function Outputs:finish(rows)
-  for _, view in ipairs(rows[1] and self.views or {}) do
+function Outputs:finish()
+  for _, view in ipairs(self.rows[1] and self.views or {}) do
+    local content = view.render(self.rows)
     local file <close> = written(view.path, io.open(view.path, "wb"))
-    written(view.path, file:write(view.render(rows)))
+    written(view.path, file:write(content))
     written(view.path, file:flush())
   end
   for _, entry in ipairs(self.records) do

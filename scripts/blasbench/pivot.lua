@@ -35,7 +35,7 @@ local function refuse_clash(a, b)
       )
     end
   end
-  core.refuse "pivot: one case was measured twice; tell the rows apart with label or vars"
+  core.refuse "pivot: one case was measured twice; filter one out, or label them"
 end
 
 ---@param lines bb.Results[] the rows grouped by the row fields

@@ -70,6 +70,13 @@ local function prepared(value)
   return setmetatable(copy, { __jsontype = value[1] == nil and "object" or "array" })
 end
 
+---@param value any
+---@return string
+function record.json(value)
+  local order = type(value) == "table" and text.sorted_keys(value) or nil
+  return json.encode(prepared(value), { keyorder = order })
+end
+
 ---@param header table<string, any>
 ---@return string
 function record.header_line(header)
@@ -86,7 +93,14 @@ end
 ---@return table?
 local function decode(line)
   local ok, value, after = pcall(json.decode, line, 1, nil, nil)
-  return ok and type(value) == "table" and not line:find("%S", after) and value or nil
+  if not ok or type(value) ~= "table" or line:find("%S", after) then
+    return nil
+  end
+  -- JSON has one kind of number, and other tools write 128 back as 128.0.
+  for name, item in pairs(value) do
+    value[name] = type(item) == "number" and math.tointeger(item) or item
+  end
+  return value
 end
 
 ---@param path string
@@ -108,6 +122,9 @@ end
 ---@param path string
 ---@return bb.Record
 function record.read(path)
+  if type(path) ~= "string" then
+    core.refuse "load needs the path of a .jsonl record"
+  end
   local file <close>, cause = io.open(path, "rb")
   if not file or select(2, file:read(0)) then
     return core.refuse("cannot read " .. (cause or path .. ": it is not a file"))

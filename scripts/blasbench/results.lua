@@ -13,17 +13,28 @@ local Results = {}
 Results.__index = Results
 Results.__tostring = report.render
 
----@param rows bb.Row[]
+---Makes results of one list of rows, or joins several.
+---@param ... bb.Row[]
 ---@return bb.Results
-function Results.new(rows)
-  return setmetatable(table.move(rows, 1, #rows, 1, {}), Results)
+function Results.new(...)
+  local all = {}
+  for _, rows in ipairs { ... } do
+    local first = type(rows) == "table" and select(2, next(rows))
+    if first ~= nil and not (first and type(rows[1]) == "table" and rows[1].status) then
+      core.refuse "results takes lists of rows, as in bb.results(first, second, { row })"
+    end
+    table.move(rows, 1, #rows, #all + 1, all)
+  end
+  return setmetatable(all, Results)
 end
 
 ---@param rows bb.Results
 ---@param name any
 ---@return string
 local function checked_field(rows, name)
-  if not (fields.key[name] or fields.is_result[name] or rows[1] == nil) then
+  if type(name) ~= "string" then
+    core.refuse(("a field is named by a string, such as 'gflops' (got a %s)"):format(type(name)))
+  elseif not (fields.key[name] or fields.is_result[name] or rows[1] == nil) then
     local present = fields.of(rows)
     for _, other in ipairs(present) do
       if other == name then
@@ -48,21 +59,35 @@ local function checked_fields(rows, names)
   return list
 end
 
----Whether a row's value is the wanted one, or one of a list. A type may have any of its spellings.
+---Whether a row has a value, in any of the spellings that a sweep takes, or passes a test.
+---@param row bb.Row
 ---@param name string
----@param value any
 ---@param wanted any
 ---@return boolean
-local function matches(name, value, wanted)
-  for _, one in ipairs(type(wanted) == "table" and wanted or { wanted }) do
-    for _, precision in ipairs(name == "type" and core.precisions or {}) do
-      one = (one == precision.code or one == precision.letter) and precision.name or one
+local function matches(row, name, wanted)
+  if type(wanted) == "function" then
+    return wanted(row[name]) and true or false
+  elseif type(wanted) == "table" then
+    for _, one in ipairs(wanted) do
+      if matches(row, name, one) then
+        return true
+      end
     end
-    if value == one then
-      return true
-    end
+    return false
+  elseif row[name] == wanted or type(wanted) ~= "string" or row[name] == nil then
+    return row[name] == wanted
   end
-  return false
+  local key = fields.key[name]
+  if name == "routine" or name == "type" then
+    local case = { routine = "gemm", size = 1, device = "cpu" }
+    case[name] = wanted
+    local plain, mistake = core.plan(case)
+    plain = plain or core.refuse("filter: " .. mistake)
+    local typed = name == "type" or plain.routine ~= wanted:lower()
+    return plain[name] == row[name] and (not typed or plain.type == row.type)
+  end
+  local named = name == "status" or name == "impl" or key and key.choices ~= nil
+  return named and wanted:lower() == tostring(row[name]):lower() or false
 end
 
 ---The rows for which a function is true, or whose fields have the given values.
@@ -78,7 +103,7 @@ function Results:filter(test)
   for _, row in ipairs(self) do
     local keep = type(test) ~= "function" or test(row)
     for name, value in pairs(wanted) do
-      keep = keep and matches(name, row[name], value)
+      keep = keep and matches(row, name, value)
     end
     kept[#kept + 1] = keep and row or nil
   end
@@ -106,7 +131,7 @@ function Results:sort(...)
     local sign, name = tostring(by):match "^(%-?)(.*)$"
     local measured = fields.is_result[name] and name ~= "status" and name ~= "reason"
     orders[index] = type(by) == "function" and by
-      or checked_field(self, name)
+      or checked_field(self, type(by) == "string" and name or by)
         and function(a, b)
           local x, y = a[name], b[name]
           if measured and (a.status == "ok") ~= (b.status == "ok") then
@@ -123,8 +148,11 @@ function Results:sort(...)
   local sorted = Results.new(self)
   table.sort(sorted, function(a, b)
     for _, order in ipairs(orders) do
-      if order(a, b) or order(b, a) then
-        return order(a, b)
+      local first, second = order(a, b), order(b, a)
+      if first and second then
+        core.refuse "sort: a function takes two rows, and says whether the first comes before"
+      elseif first or second then
+        return first
       end
     end
     return place[a] < place[b]

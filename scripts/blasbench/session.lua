@@ -84,7 +84,12 @@ end
 ---@return bb.Outputs
 function session.outputs()
   local run = session.run
-  run.outputs = run.outputs or Outputs.new(run.settings)
+  if not run.outputs then
+    run.outputs = Outputs.new(run.settings)
+    for _, notice in ipairs(run.outputs.notices) do
+      session.notice(notice)
+    end
+  end
   return run.outputs
 end
 
@@ -111,6 +116,8 @@ function session.verdict()
   end
   if first.wrong then
     return 1, explain(first.wrong, "gave a wrong result")
+  elseif session.run.halted then
+    return 3, "the run ended early, at " .. session.run.halted
   elseif first.error then
     return 3, explain(first.error, "failed")
   elseif first.ok or first.planned or not session.run.swept then

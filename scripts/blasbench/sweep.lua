@@ -1,6 +1,7 @@
 -- Running sweeps: plan every case, open the devices and the outputs, then measure row by row.
 local cases = require "blasbench.cases"
 local core = require "blasbench.core"
+local fields = require "blasbench.fields"
 local options = require "blasbench.options"
 local Progress = require "blasbench.progress"
 local record = require "blasbench.record"
@@ -34,7 +35,7 @@ local function prepare(rows, recorded)
   local run = session.run
   local outputs = session.outputs()
   if run.halted then
-    core.fail("nothing more is measured after this: " .. run.halted)
+    core.fail("nothing more is measured after " .. run.halted)
   end
   for _, row in ipairs(run.settings.dry_run and {} or rows) do
     session.device(row.device)
@@ -55,10 +56,25 @@ local function measure(case)
   local run, row = session.run, case.row
   local device = session.device(row.device)
   if not core.measure(row, device, case.check, run.settings.timeout) then
-    run.halted = row.reason
+    run.halted = fields.summary(row) .. ": " .. row.reason
   end
   if run.first_device and row.device ~= run.first_device then
     row.card = device:info().card
+  end
+end
+
+---@param rows bb.Row[]
+local function point_out_idle_calls(rows)
+  for _, row in ipairs(rows) do
+    if row.bytes == 0 and row.n ~= 0 and row.m ~= 0 and row.k ~= 0 and (row.incx or 1) > 0 then
+      session.notice(
+        ("%s does no work with alpha=%s, so its time is only that of a call"):format(
+          fields.summary(row),
+          row.alpha
+        )
+      )
+      return
+    end
   end
 end
 
@@ -72,6 +88,7 @@ local function execute(planned, recorded)
     rows[index] = case.row
   end
   prepare(rows, recorded)
+  point_out_idle_calls(rows)
   for index, case in ipairs(planned) do
     earlier[index] = recorded and outputs:take_finished(case) or nil
     to_measure[#to_measure + 1] = not earlier[index] and case.row or nil
@@ -89,9 +106,12 @@ local function execute(planned, recorded)
     results[index] = row
     if recorded then
       run.rows[#run.rows + 1] = row
-      outputs:write(row, earlier[index] ~= nil)
+      if not earlier[index] then
+        outputs:write(row)
+      end
     end
     if run.halted then
+      run.halted = ("%s (%d more cases were not run)"):format(run.halted, #planned - index)
       break
     end
   end

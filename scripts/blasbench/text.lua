@@ -76,7 +76,7 @@ local function distance(a, b)
 end
 
 ---What other tools call things, where the nearest spelling would be the wrong word.
-local our_words = { dtype = "type", precision = "type" }
+local our_words = { dtype = "type", precision = "type", tflops = "gflops" }
 
 ---"unknown WHAT 'WORD'", with the nearest known word if one is near, or else the advice.
 ---@param what string
@@ -86,7 +86,7 @@ local our_words = { dtype = "type", precision = "type" }
 ---@return string
 function text.unknown(what, word, known, advice)
   word = text.printable(tostring(word):sub(1, 60))
-  local nearest, least = nil, math.min(#word:gsub("^%-+", "") // 3 + 2, 4)
+  local nearest, least = nil, math.min(#word:gsub("^%-+", "") // 6 + 2, 4)
   local meant = word:lower():gsub("%a+", our_words)
   for _, candidate in ipairs(known) do
     local edits = distance(meant, candidate:lower())

@@ -1,4 +1,5 @@
 -- How a field is shown in a table: its heading, and one unit for its whole column.
+local fields = require "blasbench.fields"
 local text = require "blasbench.text"
 
 local units = {}
@@ -39,6 +40,10 @@ function units.of(field, numbers)
     heading, size, digits = field == "time_us" and "time (" .. unit[1] .. ")" or unit[1], unit[2], 4
   elseif field == "noise" then
     size, suffix = 0.01, "%"
+  elseif not fields.key[field] then
+    for _, number in ipairs(numbers) do
+      digits = digits or #text.of(number % 1) > 12 and 4 or nil
+    end
   end
   return heading,
     function(value)

@@ -72,8 +72,9 @@ local words = { ["true"] = true, ["false"] = false }
 ---Reads a list such as "1,2,3", "64:512:64", "1Ki:1Mi:x4" or "N,T". What is no number or boolean
 ---stays a string.
 ---@param spelling string
+---@param as_text? boolean leave every value a string
 ---@return any[]
-function values.list(spelling)
+function values.list(spelling, as_text)
   if type(spelling) ~= "string" then
     core.refuse "a range is a string, such as '256:8192:x2'"
   end
@@ -81,6 +82,8 @@ function values.list(spelling)
   for word in (spelling .. ","):gmatch "%s*(.-)%s*," do
     if word == "" then
       core.refuse(("the list '%s' has an empty value; remove the stray comma"):format(spelling))
+    elseif as_text then
+      list[#list + 1] = word
     elseif word:find "^[-+.%d][^:]*:" then
       expand(word, list)
     elseif words[word] ~= nil then

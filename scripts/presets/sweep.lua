@@ -8,11 +8,14 @@ for _, key in ipairs(bb.keys) do
   declared[key.name] = { nil, key.help .. choices .. default }
 end
 declared.device, declared.seed = nil, nil -- every script has these
-declared.label.kind = "string"
-declared.routines = { { "gemm" }, "the same as --routine", position = 1 }
+declared.label.kind = "strings"
+declared.routines = { nil, "the same as --routine (default: gemm)", position = 1 }
 
 local spec = bb.options(declared)
-spec.routine, spec.routines = spec.routine or spec.routines, nil
+if spec.routine and spec.routines then
+  error("the routine is given twice; for several, write a list such as gemm,gemv", 0)
+end
+spec.routine, spec.routines = spec.routine or spec.routines or "gemm", nil
 if not (spec.size or spec.m or spec.n or spec.k) then
   spec.size = bb.range "128:1024:x2"
 end

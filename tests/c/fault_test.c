@@ -21,11 +21,15 @@ typedef enum {
     IGNORES_ALPHA,
     OFF_BY_ONE,
     DECAYS_WHEN_TIMED,
+    DROPS_ONE_ELEMENT,
+    TAKES_DIAGONAL_AS_REAL,
+    SKIPS_A_QUARTER,
 } fault;
 
 static fault planted;
 static bb_prepared inner;
 static int calls;
+static int64_t chosen_row;
 
 /* A copy on the host of an operand and of one element on either side. */
 typedef struct {
@@ -81,6 +85,12 @@ static void distort_input(const bb_matrix *left)
     int64_t last = left->columns - (triangle ? 2 : 1);
     for (int64_t i = triangle ? last + 1 : 0; planted == DROPS_LAST_TERM && i < left->rows; i++)
         bb_put(left, i, last, bb_complex(0, 0));
+    for (int64_t i = 0; planted == TAKES_DIAGONAL_AS_REAL && i < left->rows; i++)
+        bb_put(left, i, i, bb_complex(bb_get(left, i, i).re ? bb_get(left, i, i).re : 1, 0));
+    for (int64_t i = 1; planted == SKIPS_A_QUARTER && i < left->rows; i += 4)
+        bb_put(left, i, 0, bb_complex(0, 0));
+    if (planted == DROPS_ONE_ELEMENT)
+        bb_put(left, chosen_row, chosen_row - 1, bb_complex(0, 0));
     if (planted == LOSES_HALF_OF_INPUT)
         cut_mantissas(left);
 }
@@ -183,7 +193,10 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
         ok = bb_impl_prepare(&inner, call, error);
     }
     prepared->blocks = true;
-    prepared->splits = inner.splits;
+    /* As wide an allowance as any library gets. */
+    prepared->splits = call->value[BB_KEY_reduction] == BB_REDUCTION_ANY
+                           ? bb_max(inner.splits, call->value[BB_KEY_k] / 64)
+                           : 0;
     return ok;
 }
 
@@ -277,7 +290,7 @@ static void a_dropped_last_term_is_wrong(void **state)
     EXPECT_ALL(DROPS_LAST_TERM, products, "exact pass");
     EXPECT_ALL(DROPS_LAST_TERM, narrow, "exact pass");
     EXPECT_ALL(DROPS_LAST_TERM, others, "pass");
-    expect(DROPS_LAST_TERM, largest, BB_WRONG, "not 5000");
+    expect(DROPS_LAST_TERM, largest, BB_WRONG, "the index is");
 }
 
 static void one_wrong_element_is_wrong_and_is_named(void **state)
@@ -334,6 +347,23 @@ static void half_the_mantissa_lost_is_wrong(void **state)
     expect(LOSES_HALF_OF_INPUT, largest, BB_WRONG, "rounding pass");
 }
 
+static void a_wide_tolerance_hides_no_lost_mantissa(void **state)
+{
+    (void)state;
+    expect(LOSES_HALF_OF_INPUT, narrow[0], BB_WRONG, "rounding pass");
+    expect(LOSES_HALF_OF_INPUT, (subject){"gemm", "bf16", "m=16 n=8 k=16384"}, BB_WRONG,
+           "rounding pass");
+}
+
+static void every_part_of_an_input_counts(void **state)
+{
+    (void)state;
+    for (chosen_row = 100; chosen_row < 108; chosen_row++)
+        expect(DROPS_ONE_ELEMENT, (subject){"trsm", "s", "m=300 n=200"}, BB_WRONG, "pass");
+    expect(TAKES_DIAGONAL_AS_REAL, (subject){"trsm", "z", "m=9 n=5"}, BB_WRONG, "exact pass");
+    expect(SKIPS_A_QUARTER, largest, BB_WRONG, "the index is");
+}
+
 static void reading_what_must_not_be_read_is_wrong(void **state)
 {
     (void)state;
@@ -369,6 +399,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_write_outside_hits_a_guard),
         cmocka_unit_test(a_changed_input_is_wrong),
         cmocka_unit_test(half_the_mantissa_lost_is_wrong),
+        cmocka_unit_test(a_wide_tolerance_hides_no_lost_mantissa),
+        cmocka_unit_test(every_part_of_an_input_counts),
         cmocka_unit_test(reading_what_must_not_be_read_is_wrong),
         cmocka_unit_test(an_ignored_alpha_is_wrong),
         cmocka_unit_test(output_that_decays_while_timed_gives_no_time),

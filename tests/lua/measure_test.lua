@@ -109,6 +109,11 @@ function tests.in_place_routines_are_timed_on_finite_data(device)
   end
 end
 
+function tests.extreme_scalars_raise_no_false_alarm(device)
+  all_ok(sweep(device, { routine = { "dtrsm", "zgemm" }, size = 70, alpha = { 1e200, 1e-200 } }))
+  all_ok(sweep(device, { routine = "sgemv", size = 70, alpha = 1e-40 }))
+end
+
 function tests.data_that_overflows_gives_no_time(device)
   local row = sweep(device, { routine = "sgemm", size = 200, alpha = 3e38, check = false })[1]
   lu.assertEquals({ row.status, row.time_us }, { "error" })

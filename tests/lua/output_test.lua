@@ -51,6 +51,33 @@ function tests.resume_does_not_pass_off_another_measurement()
   lu.assertStrContains(errors, "its environment was")
 end
 
+function tests.resume_refuses_another_library_and_replaces_a_plan()
+  local file = path ".jsonl"
+  exits(0, SWEEP .. "0 --dry-run --out " .. file)
+  exits(0, SWEEP .. "0 --resume --out " .. file)
+  lu.assertEquals(support.column(bb.load(file), "status"), { "ok" })
+  local other = support.quote(support.build .. "/tests/fakes/libzeros.so")
+  exits(2, SWEEP .. ("0 --resume --out %s --library %s"):format(file, other))
+end
+
+function tests.a_dry_run_replaces_no_file()
+  local file, view = write(path ".jsonl", "precious"), write(path ".csv", "precious")
+  local _, errors = exits(0, SWEEP .. ("8 --dry-run --force --out %s --out %s"):format(file, view))
+  lu.assertStrContains(errors, "is left as it is")
+  lu.assertEquals({ read(file), read(view) }, { "precious", "precious" })
+end
+
+function tests.a_closed_pipe_loses_no_file()
+  local view = path ".csv"
+  support.shell(
+    ("%s sweep axpy --device cpu --no-check --n 1:2000 --out %s | true"):format(
+      support.program(),
+      view
+    )
+  )
+  lu.assertEquals(select(2, read(view):gsub("\n", "")), 2001)
+end
+
 function tests.a_record_is_read_however_it_was_saved()
   local sample = read "tests/data/record-1.jsonl"
   local expected = bb.load "tests/data/record-1.jsonl"
@@ -59,6 +86,7 @@ function tests.a_record_is_read_however_it_was_saved()
     (sample:gsub("\n", "\r\n")),
     (sample:gsub("\n", "\n\n")),
     sample:sub(1, -2),
+    (sample:gsub('(":%d+),', "%1.0,")),
   } do
     lu.assertEquals(bb.load(write(path ".jsonl", variant)), expected)
   end

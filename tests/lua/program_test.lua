@@ -88,6 +88,17 @@ function cpu_tests.one_wrong_row_among_others_is_exit_1()
   exits(0, [[-e "bb.run { routine = 'sgemm', size = 5, record = false }"]] .. library)
 end
 
+function cpu_tests.a_timeout_in_a_sweep_that_is_not_recorded_is_exit_3()
+  local code = "bb.sweep { routine = 'sgemm', size = { 8, 9 }, mode = 'sustained', record = false }"
+  local _, errors = exits(3, ('-e "%s" --device cpu --timeout 0.1'):format(code))
+  lu.assertStrContains(errors, "1 more cases were not run")
+end
+
+function cpu_tests.a_call_that_does_no_work_is_pointed_out()
+  lu.assertStrContains(select(2, exits(0, "sweep scal --n 9 --device cpu")), "does no work")
+  lu.assertEquals(select(2, exits(0, "sweep scal --n 9 --alpha 2 --device cpu")), "")
+end
+
 function cpu_tests.no_case_run_is_exit_3()
   exits(3, "sweep gemm --type bf16 --device cpu")
   exits(3, [[-e "bb.sweep { routine = 'gemm', size = 1, where = function() end }" --device cpu]])
@@ -130,6 +141,7 @@ function cpu_tests.bad_usage_is_reported_before_anything_runs()
   complains(2, "sweep gemm --size -8", "size must be a whole number")
   complains(2, "gemm --timeout soon", "--timeout must be one number")
   complains(2, "gemm 8", "too many arguments")
+  complains(2, "scripts/examples/buffers.lua --typo", "unknown option")
   complains(2, "gem", "did you mean gemm?")
   complains(2, "missing.lua", "cannot open missing.lua")
   complains(2, "", "Usage:")
@@ -187,7 +199,7 @@ end
 
 function cpu_tests.a_terminal_gets_a_progress_line()
   local command = support.program() .. " sweep gemm --device cpu --size 8,9"
-  lu.skipIf(support.shell "command -v script" == "", "script(1) is missing")
+  lu.skipIf(support.shell "script -qec 'echo yes' /dev/null </dev/null" == "", "no terminal")
   local output =
     support.shell(("script -qec %s /dev/null </dev/null"):format(support.quote(command)))
   lu.assertStrMatches(output, ".*%[2/2%] %d+:%d%d left  gemm f32 m=9 n=9 k=9\r\27%[K.*")

@@ -42,6 +42,17 @@ function tests.a_row_that_is_not_ok_never_wins_a_ranking()
   lu.assertEquals(rows[1].gflops, 1500)
 end
 
+function tests.filter_takes_the_spellings_of_a_sweep()
+  local rows = bb.results((sample()), { { routine = "gemm", type = "f32", status = "ok" } })
+  lu.assertEquals(#rows:filter { routine = "sgemm" }, 1)
+  lu.assertEquals(#rows:filter { routine = "GEMM", transa = "t", status = "OK" }, 1)
+  lu.assertErrorMsgContains("unknown type 'fp32'", rows.filter, rows, { type = "fp32" })
+  lu.assertErrorMsgContains("lists of rows", bb.results, { rows, rows })
+  lu.assertErrorMsgContains("takes two rows", rows.sort, rows, function(row)
+    return row.type
+  end)
+end
+
 function tests.groups_are_results_with_a_key()
   local groups = made_up():group "type"
   lu.assertEquals(column(groups, "key"), { { type = "f32" }, { type = "f64" } })

@@ -112,6 +112,25 @@ function tests.an_axis_that_a_routine_lacks_does_not_repeat_it()
   lu.assertEquals(column(rows, "routine"), { "gemm", "gemm", "axpy" })
 end
 
+function tests.a_function_does_not_see_keys_that_the_routine_lacks()
+  local rows = plan {
+    routine = { "gemm", "axpy" },
+    size = 4,
+    where = function(case)
+      return case.k
+    end,
+  }
+  lu.assertEquals(column(rows, "routine"), { "gemm" })
+end
+
+function tests.a_size_that_sets_nothing_does_not_repeat_a_case()
+  lu.assertEquals(#plan { size = { 8, 16 }, m = 4, n = 4, k = 4 }, 1)
+  local function double(case)
+    return 2 * case.size
+  end
+  lu.assertEquals(column(plan { size = { 8, 16 }, m = double, n = 4, k = 4 }, "size"), { 8, 16 })
+end
+
 function tests.mistakes_are_named_with_the_way_out()
   refused("unknown key 'tranas'; did you mean trans", { size = 1, tranas = "T" })
   refused("unknown key 'dtype'; did you mean type?", { size = 1, dtype = "f32" })
@@ -129,7 +148,7 @@ function tests.mistakes_are_named_with_the_way_out()
     "lda=4 is too small: A is stored with 5 rows, so lda must be at least 5",
     { size = 5, lda = 4 }
   )
-  refused("incx is not an argument of this routine", { size = 1, incx = 2 })
+  refused("incx is not an argument of gemm, which has transa, transb, m", { size = 1, incx = 2 })
   refused("seconds is for mode=sustained", { size = 1, seconds = 2 })
   refused(
     "its type is f32; for other types, use routine=gemm",
@@ -141,6 +160,11 @@ function tests.mistakes_are_named_with_the_way_out()
     { type = "i8", size = 1, beta = 0.5 }
   )
   refused("device must be a GPU's number", { size = 1, device = "gpu" })
+  refused("its type is hhh", { routine = "hgemm", type = "hsh", size = 1 })
+  refused("bb.range reads such a string", { size = "8:32:x2" })
+  refused("such as { { m = 1", { cases = { m = 8, n = 8, k = 8 } })
+  refused("vars belongs to the sweep", { cases = { { size = 8, vars = {} } } })
+  lu.assertErrorMsgContains("for a list", bb.options, { size = { 256, 512, 1024 } })
   refused("check must be true or false", { size = 1, check = "no" })
   refused("size must be a list of one or more values", { size = {} })
   refused("vars: noise is a name that rows already use", { size = 1, vars = { noise = 1 } })
