@@ -76,6 +76,8 @@ static int index_object(lua_State *L)
 {
     lua_settop(L, 2);
     lua_pushvalue(L, 2);
+    if (lua_type(L, 2) == LUA_TNUMBER)
+        bb_refuse(L, NULL, "this is no table; a buffer's elements are read with get and totable");
     if (lua_rawget(L, lua_upvalueindex(1)) != LUA_TNIL || lua_type(L, 2) != LUA_TSTRING)
         return 1;
     return lua_tocfunction(L, lua_upvalueindex(2))(L);

@@ -27,6 +27,7 @@ local Outputs = require "blasbench.outputs"
 ---@field rows bb.Row[]
 ---@field swept boolean whether any sweep was to be recorded
 ---@field first_device? bb.DeviceName the one that the record's header describes
+---@field idle_noticed? boolean
 ---@field halted? string why nothing more can be measured
 
 local session = {}

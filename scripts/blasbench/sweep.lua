@@ -63,17 +63,15 @@ local function measure(case)
   end
 end
 
+---Says so, once in a run, if a case that has elements gives the library nothing to do.
 ---@param rows bb.Row[]
 local function point_out_idle_calls(rows)
   for _, row in ipairs(rows) do
-    if row.bytes == 0 and row.n ~= 0 and row.m ~= 0 and row.k ~= 0 and (row.incx or 1) > 0 then
-      session.notice(
-        ("%s does no work with alpha=%s, so its time is only that of a call"):format(
-          fields.summary(row),
-          row.alpha
-        )
-      )
-      return
+    local empty = row.m == 0 or row.n == 0 or row.k == 0 or (row.incx or 1) < 0
+    if row.bytes == 0 and not empty and not session.run.idle_noticed then
+      session.run.idle_noticed = true
+      local message = "%s does no work with alpha=%s, so its time is only that of a call"
+      session.notice(message:format(fields.summary(row), row.alpha))
     end
   end
 end

@@ -17,7 +17,7 @@ for size in map(int, sys.argv[1:]):
     torch.mm(a, b, out=c)
     torch.cuda.synchronize()
     time.sleep(0.2)
-    with profile(activities=[ProfilerActivity.CUDA]) as trace:
+    with profile(activities=[ProfilerActivity.CUDA], acc_events=True) as trace:
         for _ in range(CALLS):
             torch.mm(a, b, out=c)
         torch.cuda.synchronize()
