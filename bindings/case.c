@@ -3,7 +3,8 @@
 #include "bindings/objects.h"
 #include "core/measure.h"
 
-static const double DEFAULT_SECONDS = 2, MOST_SECONDS = 1e6;
+/* In a shorter load, the power controller's settling can fill most of the samples. */
+static const double DEFAULT_SECONDS = 4, MOST_SECONDS = 1e6;
 
 /* Puts a field of the case on top of the stack, in place of the last one. */
 static bool fetch(lua_State *L, const char *field)

@@ -5,7 +5,7 @@
 enum {
     MOST_BATCH_CALLS = 200,
     BURST_SAMPLES = 11,
-    SUSTAINED_SAMPLES = 3,
+    SUSTAINED_SAMPLES = 5,
     LATENCY_SAMPLES = 201,
     LEAST_SAMPLES = 3,
     MOST_IN_FLIGHT = BB_MARKS / 2,
@@ -160,8 +160,9 @@ static bool time_burst(sampler *s)
            take_samples(s, batch, clamp(BURST_SECONDS / batch, LEAST_SAMPLES, BURST_SAMPLES), 0);
 }
 
-/* Under a power cap the rate dips now and then. A median of short samples would leave the dips
- * out, and promise more than the card holds, so they are joined into a few long ones. */
+/* Under a power cap the rate swings. A median of short samples would leave the troughs out, and
+ * promise more than the card holds, so they are joined into a few long ones: still enough of them
+ * to outvote the one deep dip with which the power controller settles. */
 static void join_samples(sampler *s)
 {
     int64_t each = bb_max(1, s->count / SUSTAINED_SAMPLES);

@@ -53,7 +53,7 @@ add_groups("dimension", "flag", "step")
 add("alpha", "a number, or a string such as 1+2i", 1)
 add("beta", "a number, or a string such as 1+2i", 0)
 add_groups("lt", "handle", "method")
-add("seconds", "how long a sustained load is held; 2 unless given")
+add("seconds", "how long a sustained load is held; 4 unless given")
 add("check", "whether the result is checked", true)
 add("impl", "cublas or cublaslt on a GPU; cblas or reference on the CPU")
 

@@ -8,7 +8,7 @@ local opt = bb.options {
     "the plain cuBLASLt loop, as make bench builds it",
   },
   python = { "python3", "a Python that has PyTorch" },
-  seconds = { 2, "length of each sustained load" },
+  seconds = { 4, "length of each sustained load" },
   only = { { "burst", "check", "sustained" }, "the parts to run" },
 }
 
