@@ -3,7 +3,7 @@
 #include "bindings/objects.h"
 #include "core/measure.h"
 
-/* In a shorter load, the power controller's settling can fill most of the samples. */
+/* A shorter load is swayed by the dip with which the power controller settles. */
 static const double DEFAULT_SECONDS = 4, MOST_SECONDS = 1e6;
 
 /* Puts a field of the case on top of the stack, in place of the last one. */

@@ -160,9 +160,7 @@ static bool time_burst(sampler *s)
            take_samples(s, batch, clamp(BURST_SECONDS / batch, LEAST_SAMPLES, BURST_SAMPLES), 0);
 }
 
-/* Under a power cap the rate swings. A median of short samples would leave the troughs out, and
- * promise more than the card holds, so they are joined into a few long ones: still enough of them
- * to outvote the one deep dip with which the power controller settles. */
+/* Joins short samples into a few long ones, whose spread says how steady the load was. */
 static void join_samples(sampler *s)
 {
     int64_t each = bb_max(1, s->count / SUSTAINED_SAMPLES);
@@ -227,6 +225,16 @@ static double quantile(const sampler *s, double share)
     return below + (place - floor(place)) * (s->samples[(int64_t)ceil(place)] - below);
 }
 
+/* A card at its power cap swings by several percent about once a second. What it holds is the work
+ * done over the time taken; a median would wander with the phase, and hide any stall. */
+static double mean(const sampler *s)
+{
+    double sum = 0;
+    for (int64_t i = 0; i < s->count; i++)
+        sum += s->samples[i];
+    return sum / (double)s->count;
+}
+
 bool bb_time(bb_workload *load, double seconds, bb_timing *timing, bb_error *error)
 {
     bb_rig *rig = load->rig;
@@ -237,10 +245,10 @@ bool bb_time(bb_workload *load, double seconds, bb_timing *timing, bb_error *err
                                           : time_latency(&s);
     if (ok && s.samples) {
         qsort(s.samples, (size_t)s.count, sizeof *s.samples, ascending);
-        double median = quantile(&s, 0.5);
+        double typical = mode == BB_MODE_SUSTAINED ? mean(&s) : quantile(&s, 0.5);
         double spread = quantile(&s, 0.75) - quantile(&s, 0.25);
         const char *method = s.recording ? "graph" : "loop";
-        *timing = (bb_timing){median, median > 0 ? spread / median : 0, s.count,
+        *timing = (bb_timing){typical, typical > 0 ? spread / typical : 0, s.count,
                               s.batches * s.batch_calls, mode == BB_MODE_LATENCY ? "sync" : method};
     }
     forget_batch(&s);

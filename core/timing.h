@@ -5,8 +5,8 @@
 #include "core/workload.h"
 
 typedef struct {
-    double seconds; /* of one call: the median of the samples */
-    double noise;   /* their interquartile range, over the median */
+    double seconds; /* of one call: the median of the samples, or if sustained their mean */
+    double noise;   /* their interquartile range, over that */
     int64_t samples;
     int64_t calls;      /* to a sample */
     const char *method; /* "graph", "loop" or "sync" */

@@ -40,7 +40,8 @@ $(BUILD)/tests/bench/plain_loop: tests/bench/plain_loop.cu
 	$(NVCC) -O2 -arch=sm_80 $< -lcublasLt -o $@
 
 bench: all $(BUILD)/tests/bench/plain_loop
-	@$(BUILD)/blasbench tests/bench/bench.lua --plain-loop $(BUILD)/tests/bench/plain_loop
+	@$(BUILD)/blasbench tests/bench/bench.lua --program $(BUILD)/blasbench \
+	    --plain-loop $(BUILD)/tests/bench/plain_loop
 
 C_FILES := $(wildcard core/*.[ch] core/*/*.[ch] core/*/*.cu bindings/*.[ch] scripts/examples/*.c \
     tests/c/*.[ch] tests/bench/*.cu)

@@ -7,6 +7,7 @@ local opt = bb.options {
     "build/tests/bench/plain_loop",
     "the plain cuBLASLt loop, as make bench builds it",
   },
+  program = { "build/blasbench", "blasbench itself" },
   python = { "python3", "a Python that has PyTorch" },
   seconds = { 4, "length of each sustained load" },
   only = { { "burst", "check", "sustained" }, "the parts to run" },
@@ -96,34 +97,39 @@ local shapes = {
   { "tst", 8192, 8192, 8192, "T", "N", false },
 }
 
+-- Each side runs in a process of its own, because the rest that a card gets while a process starts
+-- is worth about 1% of its rate.
+local function sustained_rate(shape)
+  local words = { opt.program, "sweep", "gemm", "--device=0", "--mode=sustained" }
+  for index, key in ipairs { "type", "m", "n", "k", "transa", "transb", "fast-accum" } do
+    words[#words + 1] = ("--%s=%s"):format(key, shape[index])
+  end
+  local base = os.tmpname()
+  words[#words + 1] = "--seconds=" .. opt.seconds
+  words[#words + 1] = "--out=" .. base .. ".jsonl"
+  output_of(table.unpack(words))
+  local row = bb.load(base .. ".jsonl")[1]
+  os.remove(base .. ".jsonl")
+  os.remove(base)
+  return row.gflops, row.impl
+end
+
 function parts.sustained()
   local lines = { { "sustained", "impl", "TFLOP/s", "plain loop", "ratio", "at least 0.99" } }
   for _, shape in ipairs(shapes) do
     local code, m, n, k, transa, transb, fast = table.unpack(shape)
-    local case =
-      { type = code, m = m, n = n, k = k, transa = transa, transb = transb, fast_accum = fast }
     local function plain()
       return tonumber(output_of(opt.plain_loop, code, m, n, k, transa, transb, fast, opt.seconds))
     end
     -- In this order, a card that is steadily warming favours neither.
     local theirs = plain()
-    local rows = {}
-    for index = 1, 2 do
-      rows[index] = measured(case, { mode = "sustained", seconds = opt.seconds })
-    end
+    local ours, impl = sustained_rate(shape)
+    ours = (ours + sustained_rate(shape)) / 2e3
     theirs = (theirs + plain()) / 2e3
-    local ours = (rows[1].gflops + rows[2].gflops) / 2e3
+    local name = ("%s %d x %d x %d %s%s"):format(code, m, n, k, transa, transb)
     lines[#lines + 1] = {
-      ("%s %d x %d x %d %s%s%s"):format(
-        code,
-        m,
-        n,
-        k,
-        transa,
-        transb,
-        fast and ", fast_accum" or ""
-      ),
-      rows[1].impl,
+      name .. (fast and ", fast_accum" or ""),
+      impl,
       ("%.1f"):format(ours),
       ("%.1f"):format(theirs),
       ("%.3f"):format(ours / theirs),
