@@ -48,7 +48,6 @@ static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, b
 
 static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *error)
 {
-
     if (fetch(L, "size") && !bb_read_integer(L, -1, "size", 0, bb_keys[BB_KEY_n].most, size, error))
         return false;
     for (int key = 0; key < BB_KEY_COUNT; key++) {
@@ -86,7 +85,7 @@ static bool read_method(lua_State *L, bb_case *what, bb_error *error)
                    MOST_SECONDS, bb_shown(L, -1).text);
 }
 
-/* Reads the table at index 1.  */
+/* Reads the table at index 1. `size` must be BB_AUTO, and stays so unless it is given. */
 static bool read_case(lua_State *L, bb_case *what, int64_t *size, bb_error *error)
 {
     lua_getfield(L, 1, "routine");

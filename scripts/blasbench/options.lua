@@ -90,12 +90,11 @@ end
 ---@param option bb.Option
 ---@return string
 local function help_of(option)
-  local default, shown = option[1], {}
-  for index, value in
-    ipairs(
-      type(default) == "table" and default or { type(default) ~= "boolean" and default or nil }
-    )
-  do
+  local defaults, shown = option[1], {}
+  if type(defaults) ~= "table" then
+    defaults = type(defaults) == "boolean" and {} or { defaults }
+  end
+  for index, value in ipairs(defaults) do
     shown[index] = text.of(value)
   end
   if #shown > 8 then

@@ -120,6 +120,26 @@ local function before(a, b)
   return type(a) .. tostring(a) < type(b) .. tostring(b)
 end
 
+---@param rows bb.Results
+---@param by any a field's name, with "-" before it for falling order
+---@return fun(a: bb.Row, b: bb.Row): boolean
+local function order_by(rows, by)
+  local falling = type(by) == "string" and by:sub(1, 1) == "-"
+  local name = checked_field(rows, falling and by:sub(2) or by)
+  local measured = fields.is_result[name] and name ~= "status" and name ~= "reason"
+  return function(a, b)
+    local x, y = a[name], b[name]
+    if measured and (a.status == "ok") ~= (b.status == "ok") then
+      return a.status == "ok"
+    elseif x == nil or y == nil then
+      return x ~= nil
+    elseif falling then
+      return before(y, x)
+    end
+    return before(x, y)
+  end
+end
+
 ---Sorts by fields, each rising or, with "-" before its name, falling; or by a function that says
 ---whether one row comes before another. Ties keep their order. Rows that lack a field come last
 ---either way, and by a measured field, so do rows that are not ok.
@@ -128,19 +148,7 @@ end
 function Results:sort(...)
   local orders, place = {}, {}
   for index, by in ipairs { ... } do
-    local sign, name = tostring(by):match "^(%-?)(.*)$"
-    local measured = fields.is_result[name] and name ~= "status" and name ~= "reason"
-    orders[index] = type(by) == "function" and by
-      or checked_field(self, type(by) == "string" and name or by)
-        and function(a, b)
-          local x, y = a[name], b[name]
-          if measured and (a.status == "ok") ~= (b.status == "ok") then
-            return a.status == "ok"
-          elseif x == nil or y == nil then
-            return x ~= nil
-          end
-          return sign == "-" and before(y, x) or sign == "" and before(x, y)
-        end
+    orders[index] = type(by) == "function" and by or order_by(self, by)
   end
   for index, row in ipairs(self) do
     place[row] = index
