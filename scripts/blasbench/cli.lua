@@ -90,9 +90,18 @@ end
 ---@return boolean
 local function may_declare_options(path)
   local file <close> = (core.file_size(path) or 0) > 0 and io.open(path, "rb") or nil
-  local source = file and not session.run.summary and file:read "a" or "options"
-  local loads = select(2, source:gsub("require", "")) + select(2, source:gsub("file", ""))
-  return source:find "options" ~= nil or loads > 1
+  local source = file and not session.run.summary and file:read "a"
+  if not source then
+    return true
+  end
+  -- Any other code that the script loads may declare them in its place.
+  source = source:gsub([=[require[%s(]*["']blasbench["']]=], "")
+  for _, word in ipairs { "options", "require", "dofile", "load" } do
+    if source:find(word) then
+      return true
+    end
+  end
+  return false
 end
 
 ---@param value any

@@ -175,6 +175,16 @@ function cpu_tests.a_script_declares_its_options()
   lu.assertStrMatches(exits(0, script .. " --help"), ".*the sizes %(default: 1,2%).*%-%-dry%-run.*")
 end
 
+function cpu_tests.options_may_be_declared_by_code_that_a_script_loads()
+  local shared = write(path ".lua", "print(require 'blasbench'.options { size = { 1, '' } }.size)")
+  for _, loader in ipairs {
+    ("dofile %q"):format(shared),
+    ("require %q"):format(shared:match "(%d+)%.lua$"),
+  } do
+    lu.assertEquals(exits(0, write(path ".lua", loader) .. " --size 7"), "7\n")
+  end
+end
+
 function cpu_tests.every_command_is_a_script_that_show_prints()
   for _, preset in ipairs(bb.presets()) do
     lu.assertEquals(
