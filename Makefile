@@ -92,6 +92,12 @@ $(BUILD)/%.o: %.c $(BUILD)/flags
 
 $(BUILD)/bindings/module.o: $(BUILD)/sources.inc $(LUA_SOURCES) $(ARGPARSE) $(DKJSON)
 $(BUILD)/core/cuda/device.o: $(BUILD)/kernels.fatbin
+$(BUILD)/core/cuda/algorithm.o: $(BUILD)/shapes.inc
+
+# The tiles, stages and clusters that this toolkit's cuBLASLt knows by name.
+$(BUILD)/shapes.inc: $(BUILD)/flags
+	@echo '#include <cublasLt.h>' | $(COMPILE) -E - | sed -nE \
+	    's/^ *CUBLASLT_(MATMUL_TILE|MATMUL_STAGES|CLUSTER_SHAPE)_([0-9][0-9A-Zx]*) = .*/\1(\2)/p' >$@
 
 # Code for one capability runs on the later ones of its generation, and the PTX on all to come.
 ARCHITECTURES = $(filter sm_70 sm_75 sm_80 sm_90 sm_100 sm_120,$(shell $(NVCC) --list-gpu-code))

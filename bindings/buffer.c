@@ -20,6 +20,8 @@ static bb_number check_element(lua_State *L, int index, bb_type type, const char
     if (value.im != 0 && !bb_is_complex(type))
         bb_refuse(L, what, "%s must be real, as %s is (got %s)", role, bb_type_name(type),
                   bb_shown(L, index).text);
+    if (type == BB_BIT && value.re != 0 && value.re != 1)
+        bb_refuse(L, what, "%s must be 0 or 1 in bit (got %s)", role, bb_shown(L, index).text);
     if (bb_is_integer(type) && bb_round(type, value).re != value.re)
         bb_refuse(L, what, "%s must be a whole number from %.0f to %.0f in %s (got %s)", role,
                   -bb_largest(type) - 1, bb_largest(type), bb_type_name(type),
@@ -29,7 +31,7 @@ static bb_number check_element(lua_State *L, int index, bb_type type, const char
 
 static void push_element(lua_State *L, bb_type type, bb_number value)
 {
-    bb_push_number(L, value, bb_is_complex(type), bb_is_integer(type));
+    bb_push_number(L, value, bb_is_complex(type), bb_is_integer(type) || type == BB_BIT);
 }
 
 /* Host memory that the collector frees, however the binding ends. */
@@ -62,7 +64,7 @@ static const void *check_contents(lua_State *L, int index, bb_type type, const c
     void *staged = push_scratch(L, type, *count);
     for (int64_t i = 0; i < *count; i++) {
         char role[32] = "";
-        if (lua_rawgeti(L, index, i + 1) != LUA_TNUMBER || bb_is_integer(type))
+        if (lua_rawgeti(L, index, i + 1) != LUA_TNUMBER || bb_is_integer(type) || type == BB_BIT)
             bb_print(role, sizeof role, "element %" PRId64, i + 1);
         bb_store(type, staged, i, bb_encode(type, check_element(L, -1, type, what, role)));
         lua_pop(L, 1);
@@ -96,15 +98,13 @@ int bb_new_buffer(lua_State *L)
 {
     lua_settop(L, 4);
     bb_check_device(L, 1, "buffer", NULL);
-    int64_t chosen;
+    bb_type type;
     bb_error error;
-    if (lua_type(L, 2) != LUA_TSTRING ||
-        !bb_key_choose(BB_KEY_atype, lua_tostring(L, 2), &chosen)) {
+    if (lua_type(L, 2) != LUA_TSTRING || !bb_type_find(lua_tostring(L, 2), &type)) {
         char types[128] = "";
-        bb_key_list_choices(BB_KEY_atype, types, sizeof types);
+        bb_list_types(types, sizeof types);
         bb_refuse(L, "buffer", "the type must be %s (got %s)", types, bb_shown(L, 2).text);
     }
-    bb_type type = (bb_type)chosen;
     bool pinned = check_pinned(L, 4);
     int64_t length;
     const void *contents =

@@ -4,7 +4,9 @@
 #include "core/measure.h"
 
 /* A shorter load is swayed by the dip with which the power controller settles. */
-static const double DEFAULT_SECONDS = 4, MOST_SECONDS = 1e6;
+static const double DEFAULT_SECONDS = 4, MOST_SECONDS = 1e6, MOST_AMPLITUDE = 1e30;
+
+enum { DEFAULT_WARMUP = 100, DEFAULT_REPEATS = 1000 };
 
 /* Puts a field of the case on top of the stack, in place of the last one. */
 static bool fetch(lua_State *L, const char *field)
@@ -39,7 +41,10 @@ static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, b
         int64_t a = call->value[BB_KEY_atype];
         precision = bb_precision_find(bb_type_name(a == BB_AUTO ? BB_F32 : a));
     }
-    bb_precision_apply(precision, call->value);
+    if (call->routine == &bb_routines[BB_ROUTINE_transform])
+        bb_precision_apply_alike(precision, call->value);
+    else
+        bb_precision_apply(precision, call->value);
     if (own && !bb_precision_matches(own, call->value))
         return bb_fail(error, BB_INVALID, "its type is %s; for other types, use routine=%s",
                        own->name, entry->routine->name);
@@ -70,6 +75,32 @@ static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *erro
     return true;
 }
 
+/* Leaves `*value` as it is if the field is absent. */
+static bool read_positive(lua_State *L, const char *field, double most, double *value,
+                          bb_error *error)
+{
+    if (!fetch(L, field))
+        return true;
+    *value = lua_tonumber(L, -1);
+    return (*value > 0 && *value <= most) ||
+           bb_fail(error, BB_INVALID, "%s must be a number above 0, up to %.7g (got %s)", field,
+                   most, bb_shown(L, -1).text);
+}
+
+static void give_defaults(bb_case *what)
+{
+    int64_t *value = what->call.value;
+    const bb_routine *gemm = &bb_routines[BB_ROUTINE_gemm];
+    if (value[BB_KEY_algo] == BB_ALGO_DEFAULT && what->call.routine == gemm &&
+        what->impl == bb_cuda_backend.mixed)
+        value[BB_KEY_algo] = BB_RANKED + 1;
+    if (value[BB_KEY_mode] == BB_MODE_COUNTED && value[BB_KEY_warmup] == BB_AUTO)
+        value[BB_KEY_warmup] = DEFAULT_WARMUP;
+    if (value[BB_KEY_mode] == BB_MODE_COUNTED && value[BB_KEY_repeats] == BB_AUTO)
+        value[BB_KEY_repeats] = DEFAULT_REPEATS;
+    what->seconds = DEFAULT_SECONDS;
+}
+
 static bool read_method(lua_State *L, bb_case *what, bb_error *error)
 {
     int device;
@@ -79,10 +110,9 @@ static bool read_method(lua_State *L, bb_case *what, bb_error *error)
     what->impl = bb_impl_default(bb_backend_of(device), &what->call);
     if (fetch(L, "impl") && !bb_impl_find(top_text(L), &what->impl, error))
         return false;
-    what->seconds = fetch(L, "seconds") ? lua_tonumber(L, -1) : DEFAULT_SECONDS;
-    return (what->seconds > 0 && what->seconds <= MOST_SECONDS) ||
-           bb_fail(error, BB_INVALID, "seconds must be a number above 0, up to %.0f (got %s)",
-                   MOST_SECONDS, bb_shown(L, -1).text);
+    give_defaults(what);
+    return read_positive(L, "seconds", MOST_SECONDS, &what->seconds, error) &&
+           read_positive(L, "amplitude", MOST_AMPLITUDE, &what->amplitude, error);
 }
 
 /* Reads the table at index 1. `size` must be BB_AUTO, and stays so unless it is given. */
@@ -111,7 +141,8 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
     if (size != BB_AUTO)
         bb_set_count(L, "size", (double)size);
     for (int key = 0; key < BB_KEY_COUNT; key++) {
-        if (bb_routine_has_key(call->routine, (bb_key)key)) {
+        bool unused = call->value[key] == BB_AUTO && bb_keys[key].group != BB_GROUP_HANDLE;
+        if (bb_routine_has_key(call->routine, (bb_key)key) && !unused) {
             bb_push_key(L, (bb_key)key, call->value[key]);
             lua_setfield(L, -2, bb_keys[key].name);
         }
@@ -124,6 +155,8 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
     }
     if (call->value[BB_KEY_mode] == BB_MODE_SUSTAINED)
         bb_set_count(L, "seconds", what->seconds);
+    if (what->amplitude > 0)
+        bb_set_count(L, "amplitude", what->amplitude);
     bb_set_count(L, "flops", bb_call_flops(call));
     bb_set_count(L, "bytes", bb_call_bytes(call));
 }
@@ -152,6 +185,12 @@ static void set_timing(lua_State *L, const bb_call *call, const bb_timing *timin
     bb_set_count(L, "samples", (double)timing->samples);
     bb_set_count(L, "calls", (double)timing->calls);
     bb_set_string(L, "method", timing->method);
+    if (call->value[BB_KEY_mode] == BB_MODE_COUNTED) {
+        bb_set_float(L, "min_us", timing->fastest * 1e6);
+        bb_set_float(L, "p20_us", timing->fifth * 1e6);
+        bb_set_float(L, "median_us", timing->median * 1e6);
+        bb_set_float(L, "max_us", timing->slowest * 1e6);
+    }
     if (timing->seconds > 0) {
         bb_set_float(L, "gflops", bb_call_flops(call) / timing->seconds / 1e9);
         bb_set_float(L, "gbps", bb_call_bytes(call) / timing->seconds / 1e9);
@@ -172,16 +211,39 @@ static void set_failure(lua_State *L, const bb_error *error)
     }
 }
 
-/* measure(row, device, check, timeout) completes the row, and returns whether the run can go on. */
-static int core_measure(lua_State *L)
+/* Reads a row that plan has made. */
+static bb_case check_case(lua_State *L, const char *name)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
-    lua_settop(L, 4);
     bb_case what;
     bb_error error;
     int64_t size = BB_AUTO;
     if (!read_case(L, &what, &size, &error))
-        bb_raise(L, "measure", &error);
+        bb_raise(L, name, &error);
+    return what;
+}
+
+/* algorithm(row, device) returns the row's algorithm in words, or nothing if it has none. */
+static int core_algorithm(lua_State *L)
+{
+    lua_settop(L, 2);
+    bb_case what = check_case(L, "algorithm");
+    bb_measurement found;
+    bb_error error;
+    bool ok =
+        bb_choose_algorithm(bb_check_device(L, 2, "algorithm", "device"), &what, &found, &error);
+    if (!ok && error.status == BB_FAILED)
+        bb_raise(L, "algorithm", &error);
+    lua_pushstring(L, found.algorithm.text);
+    return ok && *found.algorithm.text;
+}
+
+/* measure(row, device, check, timeout) completes the row, and returns whether the run can go on. */
+static int core_measure(lua_State *L)
+{
+    lua_settop(L, 4);
+    bb_case what = check_case(L, "measure");
+    bb_error error;
     what.check = lua_toboolean(L, 3);
     what.timeout = luaL_optnumber(L, 4, 0);
     const atomic_int *cancel = &bb_host_of(L)->cancel;
@@ -195,6 +257,13 @@ static int core_measure(lua_State *L)
 
     lua_settop(L, 1);
     bb_set_string(L, "symbol", found.symbol);
+    bb_set_string(L, "algorithm", found.algorithm.text);
+    if (found.mantissa_bits != 0) {
+        lua_pushboolean(L, found.mantissa_bits > 0);
+        lua_setfield(L, 1, "emulated");
+    }
+    if (found.mantissa_bits > 0)
+        bb_set_count(L, "mantissa_bits", found.mantissa_bits);
     lua_pushboolean(L, found.checked);
     lua_setfield(L, 1, "checked");
     if (found.checked)
@@ -211,6 +280,7 @@ static int core_measure(lua_State *L)
 
 void bb_open_case(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"plan", core_plan}, {"measure", core_measure}, {0}};
+    static const luaL_Reg functions[] = {
+        {"plan", core_plan}, {"algorithm", core_algorithm}, {"measure", core_measure}, {0}};
     luaL_setfuncs(L, functions, 0);
 }

@@ -8,8 +8,8 @@ static void append(lua_State *L)
 
 static void push_key(lua_State *L, bb_key key)
 {
-    static const char *const groups[] = {"type", "flag",   "dimension", "step",
-                                         "lt",   "handle", "method"};
+    static const char *const groups[] = {"type",   "flag", "dimension", "step",
+                                         "layout", "lt",   "handle",    "method"};
     const bb_key_info *info = &bb_keys[key];
     lua_newtable(L);
     bb_set_string(L, "name", info->name);
@@ -39,11 +39,13 @@ static void push_precision(lua_State *L, const bb_precision *precision)
     bb_set_string(L, "c", bb_type_name(precision->c));
     bb_set_string(L, "out", bb_type_name(precision->out));
     bb_set_string(L, "compute", bb_choice_name(BB_KEY_compute, precision->compute));
+    if (precision->scale)
+        bb_set_string(L, "scale", bb_choice_name(BB_KEY_ascale, precision->scale));
 }
 
 static void push_arguments(lua_State *L, const bb_routine *routine)
 {
-    static const char *const kinds[] = {"key", "scalar", "in", "inout", "result"};
+    static const char *const kinds[] = {"key", "scalar", "in", "inout", "out", "result"};
     lua_newtable(L);
     for (const bb_argument *argument = routine->arguments; argument->name; argument++) {
         lua_newtable(L);
@@ -106,6 +108,7 @@ void bb_open_catalog(lua_State *L)
         append(L);
     }
     lua_setfield(L, -2, "keys");
+    bb_set_count(L, "most_ranks", BB_MOST_RANKS);
     lua_newtable(L);
     for (const bb_precision *precision = bb_precisions; precision->name; precision++) {
         push_precision(L, precision);

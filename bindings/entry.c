@@ -38,17 +38,31 @@ static void check_count(const invocation *in)
               lua_gettop(in->L) - 1);
 }
 
+const bb_buffer *bb_check_operand(lua_State *L, int index, const bb_handle *handle,
+                                  const char *what, const char *role)
+{
+    const bb_buffer *buffer = bb_check_buffer(L, index, what, role);
+    if (buffer->memory->device != handle->device)
+        bb_refuse(L, what,
+                  "%s is on device %s, but the handle is on device %s; copy it to a buffer there",
+                  role, buffer->memory->device->name, handle->device->name);
+    return buffer;
+}
+
+bool bb_check_buffer_type(const bb_buffer *buffer, bb_type type, const char *role, bb_error *error)
+{
+    return bb_stored_type(buffer->type) == type ||
+           bb_fail(error, BB_INVALID, "%s must be a buffer of %s (got %s)", role,
+                   bb_type_name(type), bb_type_name(buffer->type));
+}
+
 static const bb_buffer *take_buffer(invocation *in, const bb_argument *argument, bb_type type)
 {
     const bb_buffer *buffer =
-        bb_check_buffer(in->L, place_of(in, argument), in->name, argument->name);
-    if (buffer->memory->device != in->handle->device)
-        bb_refuse(in->L, in->name,
-                  "%s is on device %s, but the handle is on device %s; copy it to a buffer there",
-                  argument->name, buffer->memory->device->name, in->handle->device->name);
-    if (bb_stored_type(buffer->type) != type)
-        bb_refuse(in->L, in->name, "%s must be a buffer of %s (got %s)", argument->name,
-                  bb_type_name(type), bb_type_name(buffer->type));
+        bb_check_operand(in->L, place_of(in, argument), in->handle, in->name, argument->name);
+    bb_error error;
+    if (!bb_check_buffer_type(buffer, type, argument->name, &error))
+        bb_raise(in->L, in->name, &error);
     in->call.data[argument->id] = buffer->data;
     return buffer;
 }
@@ -73,8 +87,9 @@ static bool take_address(invocation *in, const bb_argument *argument, bb_error *
     bb_call *call = &in->call;
     int slot = argument->id;
     if (bb_is_operand(argument))
-        return bb_call_check_length(
-            call, argument, take_buffer(in, argument, call->operand[slot].type)->length, error);
+        return bb_call_check_length(call, (bb_slot)slot,
+                                    take_buffer(in, argument, call->operand[slot].type)->length,
+                                    error);
     if (argument->kind == BB_ARG_INDEX) {
         call->data[slot] = &in->result;
         if (!in->host_pointers)
@@ -119,7 +134,8 @@ int bb_call_entry(lua_State *L)
     bb_call_init(&in.call, entry->routine);
     check_count(&in);
     bb_error error;
-    if (!take_arguments(&in, entry, &error) || !bb_handle_call(handle, &in.call, &error))
+    if (!take_arguments(&in, entry, &error) ||
+        !bb_handle_call(handle, handle->device->backend->impls[0], &in.call, &error))
         bb_raise(L, entry->name, &error);
     if (in.call.data[BB_SLOT_result] != &in.result)
         return 0;

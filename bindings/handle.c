@@ -118,8 +118,12 @@ static int handle_describe(lua_State *L)
     return 1;
 }
 
-static const luaL_Reg methods[] = {
-    {"set", handle_set}, {"get", handle_get}, {"sync", handle_sync}, {0}};
+static const luaL_Reg methods[] = {{"set", handle_set},
+                                   {"get", handle_get},
+                                   {"sync", handle_sync},
+                                   {"matmul", bb_call_matmul},
+                                   {"transform", bb_call_transform},
+                                   {0}};
 
 static const bb_class handle_class = {"blasbench.handle", methods, handle_close, NULL,
                                       handle_describe};

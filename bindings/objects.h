@@ -11,6 +11,11 @@ bb_stream *bb_check_stream(lua_State *L, int index, const char *what, const char
 bb_buffer *bb_check_buffer(lua_State *L, int index, const char *what, const char *role);
 bb_handle *bb_check_handle(lua_State *L, int index, const char *what, const char *role);
 
+/* A buffer for a call of this handle, which must be on its device; and one of the right type. */
+const bb_buffer *bb_check_operand(lua_State *L, int index, const bb_handle *handle,
+                                  const char *what, const char *role);
+bool bb_check_buffer_type(const bb_buffer *buffer, bb_type type, const char *role, bb_error *error);
+
 /* A GPU's number, or "cpu". */
 bool bb_read_device_number(lua_State *L, int index, int *number, bb_error *error);
 void bb_push_device_number(lua_State *L, int number);
@@ -28,6 +33,10 @@ int bb_new_handle(lua_State *L);
 
 /* The method of a handle for the entry point in its upvalue. */
 int bb_call_entry(lua_State *L);
+
+/* Its methods for cuBLASLt. */
+int bb_call_matmul(lua_State *L);
+int bb_call_transform(lua_State *L);
 
 void bb_open_device(lua_State *L);
 void bb_open_stream(lua_State *L);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <strings.h>
 
 static const char HOST_KEY[] = "blasbench.host";
 
@@ -178,6 +179,15 @@ bool bb_read_number(lua_State *L, int index, const char *role, bb_number *value,
                    role, bb_shown(L, index).text);
 }
 
+static bool read_rank(lua_State *L, int index, int64_t *value, bb_error *error)
+{
+    for (*value = BB_RANKED + 1; *value <= BB_RANKED + BB_MOST_RANKS; ++*value)
+        if (strcasecmp(lua_tostring(L, index), bb_key_text(BB_KEY_algo, *value).text) == 0)
+            return true;
+    return bb_fail(error, BB_INVALID, "algo must be h1 to h%d, or a number for gemmex (got %s)",
+                   BB_MOST_RANKS, bb_shown(L, index).text);
+}
+
 bool bb_read_key(lua_State *L, int index, bb_key key, int64_t *value, bb_error *error)
 {
     const bb_key_info *info = &bb_keys[key];
@@ -188,6 +198,8 @@ bool bb_read_key(lua_State *L, int index, bb_key key, int64_t *value, bb_error *
         *value = BB_AUTO;
         return true;
     }
+    if (key == BB_KEY_algo && *text)
+        return read_rank(L, index, value, error);
     if (!info->choices)
         return bb_read_integer(L, index, info->name, info->least, info->most, value, error);
     if (bb_key_choose(key, text, value))
@@ -214,8 +226,8 @@ void bb_push_key(lua_State *L, bb_key key, int64_t value)
         lua_pushliteral(L, "auto");
     else if (bb_keys[key].choices == bb_switch)
         lua_pushboolean(L, (int)value);
-    else if (bb_keys[key].choices)
-        lua_pushstring(L, bb_choice_name(key, value));
+    else if (bb_keys[key].choices || (key == BB_KEY_algo && value > BB_RANKED))
+        lua_pushstring(L, bb_key_text(key, value).text);
     else
         lua_pushinteger(L, value);
 }

@@ -12,14 +12,15 @@ typedef struct bb_handle bb_handle;
 typedef struct bb_impl bb_impl;
 
 /* A stream has this many marks: moments in its work, which can be waited for and timed. */
-enum { BB_MARKS = 8, BB_MARK_END = -1 };
+enum { BB_MARKS = 64, BB_MARK_END = -1 };
 
 /* A function that may be NULL says so. */
 typedef struct {
     /* Ends with NULL. The first is the classic library, which handle methods call. The default is
-     * the first, or `mixed` for types that the classic API lacks. */
+     * the first, or `mixed` for what the classic API lacks. A handle's cuBLASLt methods call
+     * `general`. */
     const bb_impl *const *impls;
-    const bb_impl *mixed;
+    const bb_impl *mixed, *general;
 
     bool (*open)(bb_device *device, const char *library, bb_error *error);
     void (*close)(bb_device *device);    /* also after a failed open */

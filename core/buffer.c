@@ -29,9 +29,9 @@ bool bb_buffer_create(bb_device *device, bb_type type, int64_t length, bool pinn
     }
     *memory = (bb_memory){bb_device_retain(device), data, pinned, 1};
     *buffer = (bb_buffer){memory, data, type, length};
-    /* Whole bytes, so that the spare half of an odd e2m1 buffer's last byte is zero too. */
+    /* Whole bytes, so that the spare bits of the last are zero too. */
     bb_buffer whole = *buffer;
-    whole.length += type == BB_E2M1 ? length % 2 : 0;
+    whole.length = bb_divide_up(length, bb_fill_width(type)) * bb_fill_width(type);
     if (bb_buffer_fill(&whole, (bb_pattern){.kind = BB_CONSTANT}, error))
         return true;
     bb_buffer_close(buffer);
@@ -46,10 +46,12 @@ bool bb_buffer_view(const bb_buffer *buffer, int64_t offset, int64_t length, bb_
                        "offset=%" PRId64 " with length=%" PRId64 " is outside a buffer of %" PRId64
                        " elements",
                        offset, length, buffer->length);
-    if (buffer->type == BB_E2M1 && offset % 2)
-        return bb_fail(error, BB_INVALID,
-                       "e2m1 has two elements to a byte, so offset must be even (got %" PRId64 ")",
-                       offset);
+    int width = bb_fill_width(buffer->type);
+    if (offset % width)
+        return bb_fail(
+            error, BB_INVALID,
+            "%s has %d elements to a byte, so offset must be a multiple of %d (got %" PRId64 ")",
+            bb_type_name(buffer->type), width, width, offset);
     *view = *buffer;
     view->data += bb_elements_bytes(buffer->type, offset);
     view->length = length;
@@ -101,9 +103,11 @@ bool bb_buffer_write(const bb_buffer *buffer, const void *from, int64_t count, b
     int64_t whole = count - count % bb_fill_width(buffer->type);
     if (!transfer(buffer, buffer->data, from, bb_elements_bytes(buffer->type, whole), error))
         return false;
-    return whole == count ||
-           bb_buffer_set(buffer, whole, bb_decode(buffer->type, bb_load(buffer->type, from, whole)),
-                         error);
+    for (int64_t i = whole; i < count; i++)
+        if (!bb_buffer_set(buffer, i, bb_decode(buffer->type, bb_load(buffer->type, from, i)),
+                           error))
+            return false;
+    return true;
 }
 
 /* The whole bytes that hold one element, and its index among the elements in them. */
@@ -134,7 +138,8 @@ bool bb_buffer_set(const bb_buffer *buffer, int64_t index, bb_number value, bb_e
 {
     cell place = cell_of(buffer, index);
     bb_bits staged = {0, 0};
-    if (buffer->type == BB_E2M1 && !transfer(buffer, &staged, place.data, place.bytes, error))
+    if (bb_fill_width(buffer->type) > 1 &&
+        !transfer(buffer, &staged, place.data, place.bytes, error))
         return false;
     bb_store(buffer->type, &staged, place.index, bb_encode(buffer->type, value));
     return transfer(buffer, place.data, &staged, place.bytes, error);
@@ -151,7 +156,7 @@ bool bb_buffer_copy(const bb_buffer *to, const bb_buffer *from, bb_error *error)
     size_t bytes = bb_elements_bytes(to->type, from->length);
     bool overlap = to->memory == from->memory && to->data < from->data + bytes &&
                    from->data < to->data + bytes;
-    if (to->memory->device == from->memory->device && !overlap && to->type != BB_E2M1)
+    if (to->memory->device == from->memory->device && !overlap && bb_fill_width(to->type) == 1)
         return transfer(to, to->data, from->data, bytes, error);
     void *staged = malloc(bytes + 1);
     if (!staged)
@@ -185,5 +190,7 @@ bb_pattern bb_fill_pattern(bb_pattern_kind kind, bb_type type, uint64_t key)
     bb_pattern pattern = {.kind = kind, .key = key, .amplitude = 1};
     if (bb_is_integer(type) && kind != BB_INTEGERS)
         pattern.amplitude = kind == BB_NORMAL ? 32 : 127;
+    if (type == BB_E2M1 && kind != BB_INTEGERS)
+        pattern.amplitude = kind == BB_NORMAL ? 2 : 6;
     return pattern;
 }

@@ -1,9 +1,9 @@
 #include "core/call.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
-#include "core/text.h"
+#include "core/fusion.h"
+#include "core/layout.h"
 
 void bb_call_init(bb_call *call, const bb_routine *routine)
 {
@@ -12,58 +12,54 @@ void bb_call_init(bb_call *call, const bb_routine *routine)
     call->scalar[BB_SLOT_none] = call->scalar[BB_SLOT_alpha] = bb_complex(1, 0);
 }
 
-static bool resolve_step(bb_call *call, const bb_argument *argument, bb_error *error)
+static bb_type operand_type(const bb_call *call, int slot)
 {
-    bb_matrix *matrix = &call->operand[argument->id];
-    bb_key key = bb_step_key(argument);
-    const char *name = bb_keys[key].name;
-    int64_t least = bb_max(1, bb_stored_rows(matrix));
-    if (call->value[key] == BB_AUTO)
-        call->value[key] = least;
-    int64_t step = call->value[key];
-    if (matrix->vector && step == 0)
-        return bb_fail(error, BB_INVALID, "%s must not be 0; 1 means adjacent elements", name);
-    if (!matrix->vector && step < least)
-        return bb_fail(error, BB_INVALID,
-                       "%s=%" PRId64 " is too small: %s is stored with %" PRId64
-                       " rows, so %s must be at least %" PRId64,
-                       name, step, argument->name, bb_stored_rows(matrix), name, least);
-    matrix->step = llabs(step);
-    matrix->reversed = step < 0;
-    /* A 32-bit level 1 routine may form the product of its length and increment in an int. */
-    call->wide |= matrix->step > INT32_MAX || (matrix->vector && bb_span(matrix) > INT32_MAX);
+    int key =
+        slot >= BB_SLOT_A && slot <= BB_SLOT_C ? BB_KEY_atype + slot - BB_SLOT_A : BB_KEY_atype;
+    return (bb_type)call->value[key];
+}
+
+static bool resolve_arguments(bb_call *call, bb_error *error)
+{
+    for (const bb_argument *argument = call->routine->arguments; argument->name; argument++) {
+        if (argument->kind == BB_ARG_KEY)
+            call->wide |= call->value[argument->id] > INT32_MAX;
+        if (!bb_is_operand(argument))
+            continue;
+        bb_matrix *matrix = &call->operand[argument->id];
+        matrix->type = operand_type(call, argument->id);
+        if (!bb_lay_out(call, (bb_slot)argument->id, bb_step_key(argument), error))
+            return false;
+        /* A 32-bit level 1 routine may form the product of its length and increment in an int. */
+        call->wide |= matrix->step > INT32_MAX || (matrix->vector && bb_span(matrix) > INT32_MAX);
+    }
     return true;
 }
 
-static bb_type operand_type(const bb_call *call, int slot)
+static bool check_algo(const bb_call *call, bb_error *error)
 {
-    const bb_form *form = &call->routine->form;
-    if (slot == (int)form->target)
-        return (bb_type)call->value[BB_KEY_ctype];
-    return (bb_type)call->value[slot == (int)form->left ? BB_KEY_atype : BB_KEY_btype];
+    int64_t algo = call->value[BB_KEY_algo];
+    bool numbered = call->routine == &bb_routines[BB_ROUTINE_gemmex];
+    if (algo == BB_ALGO_DEFAULT || numbered == (algo < BB_RANKED))
+        return true;
+    return bb_fail(error, BB_INVALID, "algo=%s is %s", bb_key_text(BB_KEY_algo, algo).text,
+                   numbered ? "a rank in cuBLASLt's list, which is for routine=gemm"
+                            : "a number for routine=gemmex; cuBLASLt's list is h1, h2, ...");
 }
 
 bool bb_call_resolve(bb_call *call, bb_error *error)
 {
     const bb_routine *routine = call->routine;
+    memset(call->operand, 0, sizeof call->operand);
     routine->shape(call->value, call->operand);
     call->wide = false;
-    for (const bb_argument *argument = routine->arguments; argument->name; argument++) {
-        if (argument->kind == BB_ARG_KEY)
-            call->wide |= call->value[argument->id] > INT32_MAX;
-        if (!bb_is_operand(argument))
-            continue;
-        call->operand[argument->id].type = operand_type(call, argument->id);
-        if (!resolve_step(call, argument, error))
-            return false;
-    }
+    call->value[BB_KEY_out_of_place] |= call->value[BB_KEY_outtype] != call->value[BB_KEY_ctype];
+    if (!resolve_arguments(call, error) || !bb_lay_out_result(call, error) ||
+        !bb_fusion_resolve(call, error) || !check_algo(call, error))
+        return false;
     if (routine->form.target == BB_SLOT_result)
         call->operand[BB_SLOT_result] =
             (bb_matrix){.rows = call->wide ? 2 : 1, .columns = 1, .step = 2, .type = BB_I32};
-    if (bb_call_output(call) == BB_SLOT_D) {
-        call->operand[BB_SLOT_D] = call->operand[routine->form.target];
-        call->operand[BB_SLOT_D].type = (bb_type)call->value[BB_KEY_outtype];
-    }
     call->entry = bb_entry_for(routine, call->value);
     return true;
 }
@@ -97,25 +93,31 @@ static const char *length_name(const bb_call *call, int64_t length)
     return call->value[BB_KEY_n] == length ? "n" : "m";
 }
 
-bool bb_call_check_length(const bb_call *call, const bb_argument *operand, int64_t length,
-                          bb_error *error)
+bool bb_call_check_length(const bb_call *call, bb_slot slot, int64_t length, bb_error *error)
 {
-    const bb_matrix *matrix = &call->operand[operand->id];
+    const bb_matrix *matrix = &call->operand[slot];
     double span = bb_span(matrix);
     if (span <= (double)length)
         return true;
-    char extent[64];
+    char extent[160] = "";
+    if (matrix->members)
+        bb_print(extent, sizeof extent, "a batch of %" PRId64 " at a stride of %" PRId64 ", each ",
+                 matrix->members, matrix->stride);
     if (matrix->vector)
-        bb_print(extent, sizeof extent, "%s=%" PRId64, length_name(call, matrix->rows),
-                 matrix->rows);
+        bb_append(extent, sizeof extent, "%s=%" PRId64, length_name(call, matrix->rows),
+                  matrix->rows);
+    else if (matrix->transposed == matrix->row_major)
+        bb_append(extent, sizeof extent, "%" PRId64 " x %" PRId64, matrix->rows, matrix->columns);
     else
-        bb_print(extent, sizeof extent, "%" PRId64 " x %" PRId64, bb_stored_rows(matrix),
-                 bb_stored_columns(matrix));
-    bb_key key = bb_step_key(operand);
-    return bb_fail(error, BB_INVALID,
-                   "%s holds %" PRId64 " elements, but %s with %s=%" PRId64 " %s %.0f",
-                   operand->name, length, extent, bb_keys[key].name, call->value[key],
-                   operand->kind == BB_ARG_IN ? "reads" : "writes", span);
+        bb_append(extent, sizeof extent, "%" PRId64 " x %" PRId64, matrix->columns, matrix->rows);
+    bb_key key = bb_slot_step_key(call->routine, slot);
+    if (key != BB_KEY_COUNT)
+        bb_append(extent, sizeof extent, " with %s=%" PRId64, bb_keys[key].name, call->value[key]);
+    else if (matrix->owns_padding)
+        bb_append(extent, sizeof extent, " with its padding");
+    return bb_fail(error, BB_INVALID, "%s holds %" PRId64 " elements, but %s %s %.0f",
+                   bb_slot_names[slot], length, extent,
+                   bb_call_writes(call, slot) ? "writes" : "reads", span);
 }
 
 bb_matrix bb_call_matrix(const bb_call *call, bb_slot slot)
@@ -125,22 +127,48 @@ bb_matrix bb_call_matrix(const bb_call *call, bb_slot slot)
     return matrix;
 }
 
-void bb_call_factors(const bb_call *call, bb_matrix *left, bb_matrix *right)
+bb_product bb_call_product(const bb_call *call)
 {
     const bb_form *form = &call->routine->form;
-    const bb_matrix *target = &call->operand[form->target];
-    *left = (bb_matrix){.rows = target->rows, .structure = BB_ONES};
+    bb_product product = {.before.matrix = bb_call_matrix(call, form->target),
+                          .result = bb_call_matrix(call, bb_call_output(call)),
+                          .alpha = call->scalar[form->alpha],
+                          .beta = call->scalar[form->beta],
+                          .fusion = bb_fusion_of(call)};
+    bb_matrix *left = &product.left.matrix, *right = &product.right.matrix;
+    *left = (bb_matrix){.rows = product.result.rows, .structure = BB_ONES};
     if (form->left)
         *left = bb_call_matrix(call, form->left);
-    *right = (bb_matrix){.rows = left->columns, .columns = target->columns, .structure = BB_ONES};
+    *right = (bb_matrix){
+        .rows = left->columns, .columns = product.result.columns, .structure = BB_IDENTITY};
     if (form->right)
         *right = bb_call_matrix(call, form->right);
+    return product;
+}
+
+int64_t bb_call_depth(const bb_call *call)
+{
+    const bb_form *form = &call->routine->form;
+    int64_t columns = call->operand[form->left].columns;
+    return form->kind == BB_FORM_PRODUCT && !form->right ? bb_min(1, columns) : columns;
+}
+
+bb_key bb_call_lt_key(const bb_call *call)
+{
+    for (int key = BB_KEY_order; bb_routine_is_lt(call->routine) && key <= BB_KEY_algo; key++)
+        if (key != BB_KEY_pinned && call->value[key] != bb_keys[key].standard)
+            return (bb_key)key;
+    return BB_KEY_COUNT;
 }
 
 bb_slot bb_call_output(const bb_call *call)
 {
-    bool apart = call->value[BB_KEY_outtype] != call->value[BB_KEY_ctype];
-    return apart ? BB_SLOT_D : call->routine->form.target;
+    return call->value[BB_KEY_out_of_place] ? BB_SLOT_D : call->routine->form.output;
+}
+
+bool bb_call_writes(const bb_call *call, bb_slot slot)
+{
+    return slot == bb_call_output(call) || bb_fusion_writes(call, slot);
 }
 
 void bb_call_store_index(const bb_call *call, int64_t index)
@@ -178,7 +206,7 @@ static bool reads_inputs(const bb_call *call)
 static bool does_nothing(const bb_call *call)
 {
     const bb_form *form = &call->routine->form;
-    return form->kind == BB_FORM_PRODUCT && !reads_inputs(call) &&
+    return form->kind == BB_FORM_PRODUCT && !reads_inputs(call) && !call->value[BB_KEY_epilogue] &&
            bb_call_output(call) == form->target && bb_equals(call->scalar[form->beta], 1);
 }
 
@@ -187,9 +215,9 @@ double bb_call_flops(const bb_call *call)
     if (does_nothing(call) || (call->routine->form.left && !reads_inputs(call)))
         return 0;
     bb_operations count = call->routine->count(call->value);
-    if (bb_is_complex((bb_type)call->value[BB_KEY_atype]))
-        return 6 * count.multiplications + 2 * count.additions;
-    return count.multiplications + count.additions;
+    bool complex = bb_is_complex((bb_type)call->value[BB_KEY_atype]);
+    return (double)call->value[BB_KEY_batch] *
+           ((complex ? 6 : 1) * count.multiplications + (complex ? 2 : 1) * count.additions);
 }
 
 static double stored_bytes(const bb_call *call, bb_slot slot)
@@ -208,5 +236,7 @@ double bb_call_bytes(const bb_call *call)
         return bytes;
     if (bb_call_reads_target(call))
         bytes += stored_bytes(call, form->target);
+    for (int slot = BB_SLOT_bias; slot < BB_SLOT_bits; slot++)
+        bytes += stored_bytes(call, (bb_slot)slot);
     return bytes + stored_bytes(call, bb_call_output(call));
 }

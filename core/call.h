@@ -2,6 +2,7 @@
 #ifndef BB_CALL_H
 #define BB_CALL_H
 
+#include "core/jobs/product.h"
 #include "core/routine.h"
 
 typedef struct {
@@ -21,25 +22,32 @@ typedef struct {
 /* Every key and scalar at its default. */
 void bb_call_init(bb_call *call, const bb_routine *routine);
 
-/* Fills in leading dimensions, checks the arguments against each other, and describes the
- * operands. Dimensions and types must be set. */
+/* Fills in leading dimensions and strides, checks the arguments against each other, and describes
+ * the operands. Dimensions and types must be set. A key that the call has no use for becomes
+ * BB_AUTO. */
 bool bb_call_resolve(bb_call *call, bb_error *error);
 
 /* Refuses a scalar that is not finite in the call's scale type, or does not belong to it. */
 bool bb_call_check_scalars(const bb_call *call, bb_error *error);
 
 /* Refuses a buffer of `length` elements that is too short for an operand. */
-bool bb_call_check_length(const bb_call *call, const bb_argument *operand, int64_t length,
-                          bb_error *error);
+bool bb_call_check_length(const bb_call *call, bb_slot slot, int64_t length, bb_error *error);
 
 /* An operand with its address. */
 bb_matrix bb_call_matrix(const bb_call *call, bb_slot slot);
 
-/* The factors of a PRODUCT, with absent ones made up. */
-void bb_call_factors(const bb_call *call, bb_matrix *left, bb_matrix *right);
+/* What a call of the form PRODUCT works out, without patterns or a tolerance. */
+bb_product bb_call_product(const bb_call *call);
 
-/* The slot that the call writes. */
+/* The terms in each sum; for a solve, the order of its triangle. */
+int64_t bb_call_depth(const bb_call *call);
+
+/* The first key that asks for what only cuBLASLt has, or BB_KEY_COUNT. */
+bb_key bb_call_lt_key(const bb_call *call);
+
+/* The slot of the call's result, and whether a slot is that or another output. */
 bb_slot bb_call_output(const bb_call *call);
+bool bb_call_writes(const bb_call *call, bb_slot slot);
 
 /* An index result in host memory, which is as wide as the interface that the call uses. */
 void bb_call_store_index(const bb_call *call, int64_t index);

@@ -1,106 +1,9 @@
 #include "core/check.h"
 
+#include "core/check_product.h"
 #include "core/compare.h"
-#include "core/tolerance.h"
-#include "core/trial.h"
 
-enum { MOST_EXACT_ROUNDS = 16, TILE = 64, STRATA = 64 };
-
-/* The terms in each sum; for a solve, the order of its triangle. */
-static int64_t depth_of(const bb_call *call)
-{
-    return call->operand[call->routine->form.left].columns;
-}
-
-/* Products */
-
-static bool try_product(bb_trial *trial)
-{
-    if (!bb_trial_run(trial))
-        return false;
-    const bb_form *form = trial->form;
-    const bb_call *made = &trial->rig->call[0];
-    bb_product product = {.left.pattern = trial->pattern[form->left],
-                          .right.pattern = trial->pattern[form->right],
-                          .before = bb_rig_operand(trial->rig, form->target),
-                          .result = bb_call_matrix(made, bb_call_output(made)),
-                          .alpha = made->scalar[form->alpha],
-                          .beta = made->scalar[form->beta]};
-    bb_call_factors(made, &product.left.matrix, &product.right.matrix);
-    return bb_trial_judge(trial, &product);
-}
-
-/* Leaves each sum no more than `most` non-zero terms, by dealing the terms out into classes. Each
- * element of the result gets one class, by its column and then by its row, so that a tile holds as
- * many classes as it can. Returns the rounds that it takes for every class to be used. */
-static int64_t thin(bb_trial *trial, int64_t most)
-{
-    const bb_matrix *target = &trial->call->operand[trial->form->target];
-    int64_t rows = bb_max(1, target->rows), columns = bb_max(1, target->columns);
-    int64_t classes = bb_max(1, bb_divide_up(depth_of(trial->call), most));
-    int64_t by_column = bb_min(bb_min(classes, columns), bb_max(TILE, bb_divide_up(classes, rows)));
-    int64_t by_row = bb_divide_up(classes, by_column);
-    trial->pattern[trial->form->left].thinning =
-        (bb_thinning){by_row, by_column, trial->round * rows, true};
-    trial->pattern[trial->form->right].thinning = (bb_thinning){by_column, 1, 0, false};
-    return bb_divide_up(by_row, rows);
-}
-
-static bool exact_product(bb_trial *trial)
-{
-    int64_t rounds = 1;
-    for (int round = 0; round < bb_min(rounds, MOST_EXACT_ROUNDS); round++) {
-        bb_trial_begin(trial, BB_PASS_EXACT, round);
-        bb_trial_give(trial, trial->form->left, BB_SIGNS, 1);
-        bb_trial_give(trial, trial->form->right, BB_SIGNS, 1);
-        if (bb_call_reads_target(trial->call))
-            bb_trial_give(trial, trial->form->target, BB_SIGNS, 1);
-        rounds = thin(trial, bb_exact_terms(trial->call));
-        if (!try_product(trial))
-            return false;
-    }
-    return true;
-}
-
-/* Uniform data of the type's usual amplitude, or of `limit` if that is less. */
-static void give_uniform(bb_trial *trial, bb_slot slot, double limit)
-{
-    bool integer = bb_is_integer(trial->call->operand[slot].type);
-    bb_trial_give(trial, slot, BB_UNIFORM, integer ? fmax(1, fmin(127, limit)) : fmin(1, limit));
-}
-
-/* Data is scaled down where the result would otherwise overflow or saturate, and hide its errors.
- * A sum of k products of amplitude a stays below 3 sqrt(k) a^2, which is nine deviations. */
-static bool rounding_product(bb_trial *trial, bb_pass pass)
-{
-    const bb_call *call = trial->call;
-    const bb_form *form = trial->form;
-    bb_trial_begin(trial, pass, 0);
-    double terms = pass == BB_PASS_ONE_TERM ? 1 : (double)bb_max(1, depth_of(call));
-    double room = bb_largest((bb_type)call->value[BB_KEY_outtype]) / 2;
-    double sum_room =
-        fmin(room / bb_modulus(trial->scalar[form->alpha]), bb_largest(bb_sum_type(call->value)));
-    double limit = sum_room / (3 * sqrt(terms));
-    give_uniform(trial, form->left, form->right ? sqrt(limit) : limit);
-    give_uniform(trial, form->right, sqrt(limit));
-    if (bb_call_reads_target(call))
-        give_uniform(trial, form->target, room / bb_modulus(trial->scalar[form->beta]));
-    if (pass == BB_PASS_ONE_TERM) {
-        thin(trial, 1);
-        if (bb_call_reads_target(call))
-            bb_trial_give(trial, form->target, BB_ZEROS, 0);
-    }
-    return try_product(trial);
-}
-
-static bool check_product(bb_trial *trial)
-{
-    const bb_call *call = trial->call;
-    bool wide =
-        bb_tolerance_is_wide(call, bb_tolerance_of(call, &trial->rig->prepared, depth_of(call)));
-    return exact_product(trial) && rounding_product(trial, BB_PASS_ROUNDING) &&
-           (!wide || rounding_product(trial, BB_PASS_ONE_TERM));
-}
+enum { STRATA = 64 };
 
 /* Solves */
 
@@ -140,7 +43,7 @@ static bool check_solve(bb_trial *trial)
         if (!try_solve(trial))
             return false;
     }
-    double order = (double)bb_max(1, depth_of(trial->call));
+    double order = (double)bb_max(1, bb_call_depth(trial->call));
     bb_trial_begin(trial, BB_PASS_ROUNDING, 0);
     bb_trial_give(trial, form->left, BB_UNIFORM, 1 / sqrt(order))->diagonal_spread = 1;
     bb_trial_give(trial, form->target, BB_UNIFORM, 1);
@@ -210,13 +113,13 @@ static bool check_largest(bb_trial *trial)
 
 double bb_check_scratch(const bb_call *call)
 {
-    const bb_matrix *target = &call->operand[call->routine->form.target];
-    return bb_compare_scratch(target->rows, target->columns, depth_of(call), target->type);
+    const bb_matrix *result = &call->operand[bb_call_output(call)];
+    return bb_compare_scratch(result, bb_call_depth(call));
 }
 
 bool bb_check(bb_rig *rig, const bb_call *call, double *error_ratio, bb_error *error)
 {
-    static bool (*const checkers[])(bb_trial *) = {[BB_FORM_PRODUCT] = check_product,
+    static bool (*const checkers[])(bb_trial *) = {[BB_FORM_PRODUCT] = bb_check_product,
                                                    [BB_FORM_SOLVE] = check_solve,
                                                    [BB_FORM_LARGEST] = check_largest};
     bb_trial trial = {.rig = rig, .call = call, .form = &call->routine->form, .error = error};

@@ -7,10 +7,11 @@ enum {
 };
 
 /* The grid may cost about as much as filling the operands does. */
-static int64_t spacing_for(int64_t rows, int64_t columns, int64_t depth)
+static int64_t spacing_for(const bb_matrix *result, int64_t depth)
 {
+    int64_t rows = result->rows, columns = result->columns;
     double m = (double)rows, n = (double)columns, k = (double)depth;
-    double budget = fmax(0x1p22, 2 * (m * k + k * n + m * n));
+    double budget = fmax(0x1p22 / (double)bb_members(result), 2 * (m * k + k * n + m * n));
     int64_t spacing = 1;
     while (spacing < WIDEST_SPACING &&
            (double)bb_grid_lines(rows, spacing) * (double)bb_grid_lines(columns, spacing) * k >
@@ -19,9 +20,9 @@ static int64_t spacing_for(int64_t rows, int64_t columns, int64_t depth)
     return spacing;
 }
 
-bool bb_compare_is_small(int64_t rows, int64_t columns, int64_t depth)
+bool bb_compare_is_small(const bb_matrix *result, int64_t depth)
 {
-    return spacing_for(rows, columns, depth) == 1;
+    return spacing_for(result, depth) == 1;
 }
 
 static int64_t padded_lines(int64_t lines)
@@ -29,24 +30,25 @@ static int64_t padded_lines(int64_t lines)
     return bb_divide_up(lines, BB_SIGN_BLOCK) * BB_SIGN_BLOCK;
 }
 
-double bb_compare_scratch(int64_t rows, int64_t columns, int64_t depth, bb_type type)
+double bb_compare_scratch(const bb_matrix *result, int64_t depth)
 {
     double partial = (double)MOST_SHARES * sizeof(bb_sum);
-    if (bb_compare_is_small(rows, columns, depth))
+    if (bb_compare_is_small(result, depth))
         return partial;
-    double words = (double)(padded_lines(rows) + padded_lines(columns)) *
-                   (double)bb_divide_up(depth, 64) * (bb_is_complex(type) ? 2 : 1);
+    double words = (double)(padded_lines(result->rows) + padded_lines(result->columns)) *
+                   (double)bb_members(result) * (double)bb_divide_up(depth, 64) *
+                   (bb_is_complex(result->type) ? 2 : 1);
     return fmax(partial, words * sizeof(bb_sign_word));
 }
 
 static bool compare_on(bb_rig *rig, const bb_product *product, int64_t row_spacing,
                        int64_t column_spacing, bb_findings *findings, bb_error *error)
 {
-    int64_t depth = product->left.matrix.columns;
+    int64_t depth = bb_depth(&product->left.matrix, &product->right.matrix);
     bb_grid_job job = {*product, row_spacing, column_spacing, .partial = rig->scratch};
     job.rows = bb_grid_lines(product->result.rows, row_spacing);
     job.columns = bb_grid_lines(product->result.columns, column_spacing);
-    int64_t points = job.rows * job.columns;
+    int64_t points = job.rows * job.columns * bb_members(&product->result);
     job.shares = bb_min(MOST_SHARES / bb_max(1, points), depth / LEAST_SHARE);
     /* One thread adds up a point's shares, so more than this would only move the wait there. */
     job.shares = bb_min(job.shares, (int64_t)sqrt((double)depth) * 4);
@@ -58,7 +60,8 @@ static bool compare_on(bb_rig *rig, const bb_product *product, int64_t row_spaci
 bool bb_compare_grid(bb_rig *rig, const bb_product *product, bb_findings *findings, bb_error *error)
 {
     int64_t rows = product->result.rows, columns = product->result.columns;
-    int64_t spacing = spacing_for(rows, columns, product->left.matrix.columns);
+    int64_t spacing =
+        spacing_for(&product->result, bb_depth(&product->left.matrix, &product->right.matrix));
     /* The edges in full, so that every element of both factors has been used. */
     const int64_t spacings[3][2] = {{spacing, spacing}, {1, columns}, {rows, 1}};
     double worst = 0;
@@ -79,9 +82,10 @@ bool bb_compare_signs(bb_rig *rig, const bb_product *product, bb_findings *findi
                         .right.lines = padded_lines(result->columns),
                         .depth = bb_divide_up(product->left.matrix.columns, 64),
                         .parts = bb_is_complex(result->type) ? 2 : 1};
-    job.right.words = job.left.words + job.parts * job.left.lines * job.depth;
-    int64_t words = (job.left.lines + job.right.lines) * job.depth;
-    int64_t strips = result->rows * bb_divide_up(result->columns, BB_SIGN_STRIP);
+    int64_t members = bb_members(result);
+    job.right.words = job.left.words + members * job.parts * job.left.lines * job.depth;
+    int64_t words = members * (job.left.lines + job.right.lines) * job.depth;
+    int64_t strips = members * result->rows * bb_divide_up(result->columns, BB_SIGN_STRIP);
     return bb_rig_job(rig, BB_JOB_pack, &job, words, NULL, error) &&
            bb_rig_job(rig, BB_JOB_signs, &job, strips, findings, error);
 }

@@ -4,12 +4,11 @@
 
 #include "core/rig.h"
 
-/* The scratch memory that either comparison needs for a product of these dimensions. */
-double bb_compare_scratch(int64_t rows, int64_t columns, int64_t depth, bb_type type);
+/* The scratch memory that either comparison needs for a result that is made of sums of `depth`. */
+double bb_compare_scratch(const bb_matrix *result, int64_t depth);
 
-/* Whether bb_compare_grid reaches every element of such a product. */
-bool bb_compare_is_small(int64_t rows, int64_t columns, int64_t depth);
-
+/* Whether bb_compare_grid reaches every element of such a result. */
+bool bb_compare_is_small(const bb_matrix *result, int64_t depth);
 /* Any data: every element of a small product, or its edges and a grid that meets every 32 x 32
  * tile. */
 bool bb_compare_grid(bb_rig *rig, const bb_product *product, bb_findings *findings,

@@ -98,11 +98,11 @@ void bb_handle_close(bb_handle *handle)
     free(handle);
 }
 
-bool bb_handle_call(bb_handle *handle, const bb_call *call, bb_error *error)
+bool bb_handle_call(bb_handle *handle, const bb_impl *impl, const bb_call *call, bb_error *error)
 {
     if (!bb_device_enter(handle->device, error))
         return false;
-    bb_prepared prepared = {.impl = handle->device->backend->impls[0], .handle = handle};
+    bb_prepared prepared = {.impl = impl, .handle = handle};
     /* Libraries differ on which calls they skip, and the bounds were checked for one that does. */
     bool empty = bb_span(&call->operand[call->routine->form.target]) == 0;
     bool ok = bb_impl_prepare(&prepared, call, error) &&

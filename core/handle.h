@@ -22,8 +22,8 @@ void bb_handle_close(bb_handle *handle);
 bool bb_handle_configure(bb_handle *handle, bb_stream *stream, const int64_t value[BB_KEY_COUNT],
                          bb_error *error);
 
-/* Queues a resolved call, whose addresses are set, in the device's classic library. */
-bool bb_handle_call(bb_handle *handle, const bb_call *call, bb_error *error);
+/* Queues a resolved call, whose addresses are set, in one of the device's libraries. */
+bool bb_handle_call(bb_handle *handle, const bb_impl *impl, const bb_call *call, bb_error *error);
 
 /* Waits for a stream; NULL is the device's default stream. */
 bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_watch *watch, bb_error *error);

@@ -30,7 +30,8 @@ bool bb_impl_find(const char *name, const bb_impl **found, bb_error *error)
 
 const bb_impl *bb_impl_default(const bb_backend *backend, const bb_call *call)
 {
-    bool mixed = !call->entry && call->routine == &bb_routines[BB_ROUTINE_gemm];
+    bool mixed =
+        bb_routine_is_lt(call->routine) && (!call->entry || bb_call_lt_key(call) != BB_KEY_COUNT);
     return mixed ? backend->mixed : backend->impls[0];
 }
 
@@ -52,7 +53,7 @@ bool bb_impl_check_device(const bb_impl *impl, const bb_device *device, bb_error
 static bool check_types(const bb_call *call, bb_error *error)
 {
     const int64_t *value = call->value;
-    if (!call->entry && !bb_routine_is_gemm(call->routine)) {
+    if (!call->entry && !bb_routine_is_gemm(call->routine) && !bb_routine_is_lt(call->routine)) {
         char types[128] = "";
         for (const bb_entry *entry = bb_entries; entry < bb_entries + BB_ENTRY_COUNT; entry++)
             if (entry->routine == call->routine && entry->precision)
@@ -62,14 +63,26 @@ static bool check_types(const bb_call *call, bb_error *error)
     }
     if (value[BB_KEY_fast_accum] && !bb_is_fp8((bb_type)value[BB_KEY_atype]))
         return bb_fail(error, BB_UNSUPPORTED, "fast_accum is for e4m3 and e5m2 inputs alone");
-    for (int key = BB_KEY_atype; key <= BB_KEY_outtype; key++) {
-        if (value[key] == BB_E2M1)
-            return bb_fail(error, BB_UNSUPPORTED,
-                           "e2m1 operands need block scales, which a case does not have");
-        if (bb_is_complex((bb_type)value[key]) != bb_is_complex((bb_type)value[BB_KEY_atype]))
+    bool complex = bb_is_complex((bb_type)value[BB_KEY_atype]);
+    if (complex && value[BB_KEY_epilogue])
+        return bb_fail(error, BB_UNSUPPORTED, "complex types have no epilogue");
+    for (int slot = BB_SLOT_A; slot < BB_SLOT_bits; slot++) {
+        const bb_matrix *matrix = &call->operand[slot];
+        if (matrix->step && slot >= BB_SLOT_bias && complex)
+            return bb_fail(error, BB_UNSUPPORTED, "complex types have no %s", bb_slot_names[slot]);
+        if (matrix->step && slot != BB_SLOT_result && bb_is_complex(matrix->type) != complex)
             return bb_fail(error, BB_UNSUPPORTED, "operands must be all real or all complex");
     }
     return true;
+}
+
+bool bb_impl_check_classic(const bb_prepared *prepared, const bb_call *call, const char *instead,
+                           bb_error *error)
+{
+    bb_key key = bb_call_lt_key(call);
+    return key == BB_KEY_COUNT ||
+           bb_fail(error, BB_UNSUPPORTED, "%s has no %s=%s; %s", prepared->impl->name,
+                   bb_keys[key].name, bb_key_text(key, call->value[key]).text, instead);
 }
 
 bool bb_impl_prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)

@@ -5,12 +5,18 @@
 
 #include "core/handle.h"
 
-/* An implementation made ready for one shape of call. Scalars and addresses may still change. */
+/* An algorithm in words; empty where the library does not tell. */
+typedef struct {
+    char text[192];
+} bb_algorithm;
+
+/* An implementation made ready for one shape of call. Its scalars may still change. */
 typedef struct {
     const bb_impl *impl;
     bb_handle *handle;
     void *state; /* the implementation's */
     const char *symbol;
+    bb_algorithm algorithm;
 
     bool blocks;    /* a call waits for the device, and so cannot be recorded */
     bool tf32;      /* f32 inputs may be rounded to tf32, though the compute type does not say so */
@@ -36,6 +42,11 @@ const bb_impl *bb_impl_default(const bb_backend *backend, const bb_call *call);
 
 /* Refuses an implementation that belongs to another kind of device. */
 bool bb_impl_check_device(const bb_impl *impl, const bb_device *device, bb_error *error);
+
+/* For an implementation that has the classic API's arguments alone: refuses a call that needs
+ * more. `instead` is the advice. */
+bool bb_impl_check_classic(const bb_prepared *prepared, const bb_call *call, const char *instead,
+                           bb_error *error);
 
 /* `prepared` has its impl and handle set. Release it even after a failure. */
 bool bb_impl_prepare(bb_prepared *prepared, const bb_call *call, bb_error *error);

@@ -1,13 +1,14 @@
 #include "core/keys.h"
 
+#include <inttypes.h>
 #include <strings.h>
 
-#include "core/text.h"
-
 /* clang-format off */
-static const bb_choice types[] = {
-    {"f16", "h"}, {"bf16"}, {"tf32"}, {"f32", "s"}, {"f64", "d"}, {"cf32", "c"}, {"cf64", "z"},
-    {"i8"}, {"i32"}, {"e4m3"}, {"e5m2"}, {"e2m1"}, {0}};
+#define OPERAND_TYPES \
+    {"f16", "h"}, {"bf16"}, {"tf32"}, {"f32", "s"}, {"f64", "d"}, {"cf32", "c"}, {"cf64", "z"}, \
+    {"i8"}, {"i32"}, {"e4m3"}, {"e5m2"}, {"e2m1"}
+static const bb_choice types[] = {OPERAND_TYPES, {0}};
+static const bb_choice buffer_types[] = {OPERAND_TYPES, {"ue8m0"}, {"bit"}, {0}};
 static const bb_choice computes[] = {
     {"f16", "16F"}, {"f16_pedantic", "16F_PEDANTIC"},
     {"f32", "32F"}, {"f32_pedantic", "32F_PEDANTIC"}, {"tf32", "32F_FAST_TF32"},
@@ -19,13 +20,23 @@ static const bb_choice sides[] = {{"L", "left"}, {"R", "right"}, {0}};
 static const bb_choice triangles[] = {{"L", "lower"}, {"U", "upper"}, {0}};
 static const bb_choice diagonals[] = {{"N", "nonunit"}, {"U", "unit"}, {0}};
 const bb_choice bb_switch[] = {{"false"}, {"true"}, {0}};
+static const bb_choice orders[] = {
+    {"col", "CCC"}, {"RCC"}, {"CRC"}, {"RRC"}, {"CCR"}, {"RCR"}, {"CRR"}, {"row", "RRR"}, {0}};
+static const bb_choice subsets[] = {
+    {"none"}, {"A"}, {"B"}, {"AB"}, {"C"}, {"AC"}, {"BC"}, {"ABC"},
+    {"D"}, {"AD"}, {"BD"}, {"ABD"}, {"CD"}, {"ACD"}, {"BCD"}, {"ABCD"}, {0}};
+#define EPILOGUE(name, ...) {#name},
+static const bb_choice epilogues[] = {BB_EPILOGUES(EPILOGUE) {0}};
+static const bb_choice scales[] = {
+    {"none"}, {"scalar"}, {"vector"}, {"vec128"}, {"block128"}, {"mx"}, {"nv"}, {0}};
+static const bb_choice scalars[] = {{"none"}, {"scalar"}, {0}};
 static const bb_choice maths[] = {
     {"default"}, {"pedantic"}, {"tf32"}, {"bf16x9"}, {"fixed_point"}, {0}};
 static const bb_choice reductions[] = {{"any"}, {"compute"}, {0}};
 static const bb_choice places[] = {{"host"}, {"device"}, {0}};
 static const bb_choice atomics[] = {{"not_allowed"}, {"allowed"}, {0}};
 static const bb_choice emulations[] = {{"default"}, {"performant"}, {"eager"}, {0}};
-static const bb_choice modes[] = {{"burst"}, {"sustained"}, {"latency"}, {0}};
+static const bb_choice modes[] = {{"burst"}, {"sustained"}, {"latency"}, {"counted"}, {0}};
 static const bb_choice caches[] = {{"warm"}, {0}};
 static const bb_choice fills[] = {{"uniform"}, {"normal"}, {"integers"}, {"zeros"}, {0}};
 
@@ -57,8 +68,30 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     NUMBER(ldc, STEP, 0, MOST, BB_AUTO, "leading dimension of C"),
     NUMBER(incx, STEP, -MOST, MOST, 1, "increment of x"),
     NUMBER(incy, STEP, -MOST, MOST, 1, "increment of y"),
-    NUMBER(algo, FLAG, -1, 115, -1, "cublasGemmAlgo_t's number, for gemmex"),
+    CHOICE(order, LAYOUT, orders, 0, "column- or row-major; or a letter each for A, B and C"),
+    NUMBER(batch, LAYOUT, 1, INT32_MAX, 1, "members of a strided batch"),
+    NUMBER(stridea, LAYOUT, 0, MOST, BB_AUTO, "elements from one A to the next; 0 shares one"),
+    NUMBER(strideb, LAYOUT, 0, MOST, BB_AUTO, "elements from one B to the next; 0 shares one"),
+    NUMBER(stridec, LAYOUT, 0, MOST, BB_AUTO, "elements from one C to the next"),
+    CHOICE(pinned, LAYOUT, subsets, 0, "matrices that lie in pinned host memory"),
+    CHOICE(out_of_place, LT, bb_switch, 0, "whether the result is a matrix D apart from C"),
+    NUMBER(ldd, LT, 0, MOST, BB_AUTO, "leading dimension of D; ldc unless given"),
+    NUMBER(strided, LT, 0, MOST, BB_AUTO, "elements from one D to the next"),
+    CHOICE(epilogue, LT, epilogues, 0, "what is done to the result"),
+    CHOICE(biastype, LT, types, BB_AUTO, "type of the bias or of its gradient"),
+    NUMBER(stridebias, LT, 0, MOST, BB_AUTO, "elements from one bias to the next; 0 shares one"),
+    CHOICE(auxtype, LT, types, BB_AUTO, "type of GELU's auxiliary matrix"),
+    NUMBER(ldaux, LT, 0, MOST, BB_AUTO, "leading dimension of the auxiliary matrix"),
+    CHOICE(ascale, LT, scales, 0, "scales of A"),
+    CHOICE(bscale, LT, scales, 0, "scales of B"),
+    CHOICE(cscale, LT, scalars, 0, "scale of C"),
+    CHOICE(dscale, LT, scalars, 0, "scale of the result"),
+    CHOICE(auxscale, LT, scalars, 0, "scale of GELU's auxiliary output"),
+    CHOICE(amax, LT, bb_switch, 0, "whether the result's largest magnitude is found"),
+    CHOICE(auxamax, LT, bb_switch, 0, "the same for GELU's auxiliary output"),
     CHOICE(fast_accum, LT, bb_switch, 0, "whether FP8 sums stay in the tensor cores' precision"),
+    NUMBER(algo, LT, -1, 115, BB_ALGO_DEFAULT,
+           "h1, h2, ... or all of the heuristic's list; for gemmex, a cublasGemmAlgo_t"),
     CHOICE(math, HANDLE, maths, 0, "cuBLAS's math mode"),
     CHOICE(reduction, HANDLE, reductions, 0, "type in which split sums may be added up"),
     CHOICE(pointer_mode, HANDLE, places, 0, "where scalars and scalar results lie"),
@@ -67,6 +100,8 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     NUMBER(sm_count, HANDLE, 0, INT32_MAX, 0, "multiprocessors to aim for; 0 is all"),
     CHOICE(emulation, HANDLE, emulations, 0, "when an emulating math mode is used"),
     CHOICE(mode, METHOD, modes, 0, "what is timed"),
+    NUMBER(warmup, METHOD, 0, 1000000000, BB_AUTO, "calls before the counted ones; 100 unless given"),
+    NUMBER(repeats, METHOD, 1, 10000000, BB_AUTO, "counted calls; 1000 unless given"),
     CHOICE(cache, METHOD, caches, 0, "state of the cache when a call starts"),
     CHOICE(fill, METHOD, fills, 0, "data on which calls are timed"),
     NUMBER(seed, METHOD, 0, MOST, 1, "seed of all data"),
@@ -79,9 +114,8 @@ void bb_keys_reset(int64_t value[BB_KEY_COUNT])
         value[key] = bb_keys[key].standard;
 }
 
-bool bb_key_choose(bb_key key, const char *name, int64_t *value)
+static bool choose(const bb_choice *choices, const char *name, int64_t *value)
 {
-    const bb_choice *choices = bb_keys[key].choices;
     for (int i = 0; choices[i].name; i++) {
         if (strcasecmp(name, choices[i].name) == 0 ||
             (choices[i].alias && strcasecmp(name, choices[i].alias) == 0)) {
@@ -92,13 +126,47 @@ bool bb_key_choose(bb_key key, const char *name, int64_t *value)
     return false;
 }
 
-void bb_key_list_choices(bb_key key, char *text, size_t size)
+static void list(const bb_choice *choices, char *text, size_t size)
 {
-    const bb_choice *choices = bb_keys[key].choices;
     for (int i = 0; choices[i].name; i++) {
         const char *separator = choices[i + 1].name ? ", " : " or ";
         bb_append(text, size, "%s%s", i ? separator : "", choices[i].name);
     }
+}
+
+bool bb_key_choose(bb_key key, const char *name, int64_t *value)
+{
+    return choose(bb_keys[key].choices, name, value);
+}
+
+void bb_key_list_choices(bb_key key, char *text, size_t size)
+{
+    list(bb_keys[key].choices, text, size);
+}
+
+bb_text bb_key_text(bb_key key, int64_t value)
+{
+    bb_text spelled;
+    if (bb_keys[key].choices)
+        bb_print(spelled.text, sizeof spelled.text, "%s", bb_choice_name(key, value));
+    else if (key == BB_KEY_algo && value > BB_RANKED)
+        bb_print(spelled.text, sizeof spelled.text, "h%" PRId64, value - BB_RANKED);
+    else
+        bb_print(spelled.text, sizeof spelled.text, "%" PRId64, value);
+    return spelled;
+}
+
+bool bb_type_find(const char *name, bb_type *type)
+{
+    int64_t found = 0;
+    bool known = choose(buffer_types, name, &found);
+    *type = (bb_type)found;
+    return known;
+}
+
+void bb_list_types(char *text, size_t size)
+{
+    list(buffer_types, text, size);
 }
 
 const char *bb_choice_name(bb_key key, int64_t value)
@@ -108,5 +176,5 @@ const char *bb_choice_name(bb_key key, int64_t value)
 
 const char *bb_type_name(int64_t type)
 {
-    return types[type].name;
+    return buffer_types[type].name;
 }

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "core/error.h"
+#include "core/text.h"
 
 typedef enum {
     /* Types */
@@ -30,9 +31,31 @@ typedef enum {
     BB_KEY_ldc,
     BB_KEY_incx,
     BB_KEY_incy,
-    BB_KEY_algo,
-    /* What cuBLASLt alone has */
+    /* Where the matrices of a cuBLASLt call lie */
+    BB_KEY_order,
+    BB_KEY_batch,
+    BB_KEY_stridea,
+    BB_KEY_strideb,
+    BB_KEY_stridec,
+    BB_KEY_pinned,
+    /* What cublasLtMatmul alone has */
+    BB_KEY_out_of_place,
+    BB_KEY_ldd,
+    BB_KEY_strided,
+    BB_KEY_epilogue,
+    BB_KEY_biastype,
+    BB_KEY_stridebias,
+    BB_KEY_auxtype,
+    BB_KEY_ldaux,
+    BB_KEY_ascale,
+    BB_KEY_bscale,
+    BB_KEY_cscale,
+    BB_KEY_dscale,
+    BB_KEY_auxscale,
+    BB_KEY_amax,
+    BB_KEY_auxamax,
     BB_KEY_fast_accum,
+    BB_KEY_algo,
     /* The state of a handle */
     BB_KEY_math,
     BB_KEY_reduction,
@@ -43,6 +66,8 @@ typedef enum {
     BB_KEY_emulation,
     /* How a case is measured */
     BB_KEY_mode,
+    BB_KEY_warmup,
+    BB_KEY_repeats,
     BB_KEY_cache,
     BB_KEY_fill,
     BB_KEY_seed,
@@ -54,6 +79,7 @@ typedef enum {
     BB_GROUP_FLAG,
     BB_GROUP_DIMENSION,
     BB_GROUP_STEP,
+    BB_GROUP_LAYOUT,
     BB_GROUP_LT,
     BB_GROUP_HANDLE,
     BB_GROUP_METHOD,
@@ -67,7 +93,44 @@ enum { BB_DIAG_STORED, BB_DIAG_UNIT };
 enum { BB_MATH_DEFAULT, BB_MATH_PEDANTIC, BB_MATH_TF32, BB_MATH_BF16X9, BB_MATH_FIXED_POINT };
 enum { BB_REDUCTION_ANY, BB_REDUCTION_COMPUTE };
 enum { BB_POINTER_HOST, BB_POINTER_DEVICE };
-enum { BB_MODE_BURST, BB_MODE_SUSTAINED, BB_MODE_LATENCY };
+enum { BB_MODE_BURST, BB_MODE_SUSTAINED, BB_MODE_LATENCY, BB_MODE_COUNTED };
+
+/* `order` and `pinned` have a bit for each matrix. */
+enum { BB_MATRIX_A = 1, BB_MATRIX_B = 2, BB_MATRIX_C = 4, BB_MATRIX_D = 8 };
+
+typedef enum {
+    BB_SCALE_NONE,
+    BB_SCALE_SCALAR,
+    BB_SCALE_VECTOR,
+    BB_SCALE_VEC128,
+    BB_SCALE_BLOCK128,
+    BB_SCALE_MX,
+    BB_SCALE_NV,
+} bb_scale_mode;
+
+/* Each epilogue's name, here and in cuBLASLt; its activation; its use of the bias vector; and
+ * whether it has an auxiliary matrix. */
+#define BB_EPILOGUES(_)                                                                            \
+    _(default, DEFAULT, LINEAR, NONE, false)                                                       \
+    _(bias, BIAS, LINEAR, ADDED, false)                                                            \
+    _(relu, RELU, RELU, NONE, false)                                                               \
+    _(relu_bias, RELU_BIAS, RELU, ADDED, false)                                                    \
+    _(relu_aux, RELU_AUX, RELU, NONE, true)                                                        \
+    _(relu_aux_bias, RELU_AUX_BIAS, RELU, ADDED, true)                                             \
+    _(gelu, GELU, GELU, NONE, false)                                                               \
+    _(gelu_bias, GELU_BIAS, GELU, ADDED, false)                                                    \
+    _(gelu_aux, GELU_AUX, GELU, NONE, true)                                                        \
+    _(gelu_aux_bias, GELU_AUX_BIAS, GELU, ADDED, true)                                             \
+    _(drelu, DRELU, DRELU, NONE, true)                                                             \
+    _(drelu_bgrad, DRELU_BGRAD, DRELU, SUMS_RESULT, true)                                          \
+    _(dgelu, DGELU, DGELU, NONE, true)                                                             \
+    _(dgelu_bgrad, DGELU_BGRAD, DGELU, SUMS_RESULT, true)                                          \
+    _(bgrada, BGRADA, LINEAR, SUMS_A, false)                                                       \
+    _(bgradb, BGRADB, LINEAR, SUMS_B, false)
+
+/* `algo` is the library's own choice, a number for gemmex, or BB_RANKED + r for the algorithm that
+ * the heuristic ranks r-th, from 1, which is spelled "hR". */
+enum { BB_ALGO_DEFAULT = -1, BB_RANKED = 1000, BB_MOST_RANKS = 32 };
 
 typedef enum {
     BB_COMPUTE_F16,
@@ -112,6 +175,13 @@ bool bb_key_choose(bb_key key, const char *name, int64_t *value);
 
 /* Appends "a, b or c". */
 void bb_key_list_choices(bb_key key, char *text, size_t size);
+
+/* The value of a key as users spell it. */
+bb_text bb_key_text(bb_key key, int64_t value);
+
+/* Finds a type of buffer by its name or letter. These are more than the types of operands. */
+bool bb_type_find(const char *name, bb_type *type);
+void bb_list_types(char *text, size_t size);
 
 const char *bb_choice_name(bb_key key, int64_t value);
 const char *bb_type_name(int64_t type);

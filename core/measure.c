@@ -2,6 +2,42 @@
 
 #include "core/check.h"
 
+/* A library that never came to emulation leaves the count poisoned. */
+static bool read_emulation(bb_rig *rig, bb_measurement *measurement, bb_error *error)
+{
+    double bits;
+    if (!rig->call[0].data[BB_SLOT_bits])
+        return true;
+    if (!bb_rig_read(rig, BB_SLOT_bits, &bits, error))
+        return false;
+    measurement->mantissa_bits = bits > 0 && bits != (double)bb_poison(BB_I32).re ? (int)bits : -1;
+    return true;
+}
+
+static bool open_rig(bb_rig *rig, bb_device *device, const bb_case *what, double scratch,
+                     const bb_watch *watch, bb_measurement *measurement, bb_error *error)
+{
+    if (!bb_rig_open(rig, device, what->impl, &what->call, scratch, watch, error))
+        return false;
+    measurement->symbol = rig->prepared.symbol;
+    measurement->algorithm = rig->prepared.algorithm;
+    measurement->workspace_bytes = rig->prepared.handle->workspace_bytes;
+    return true;
+}
+
+bool bb_choose_algorithm(bb_device *device, const bb_case *what, bb_measurement *measurement,
+                         bb_error *error)
+{
+    *measurement = (bb_measurement){0};
+    if (!bb_device_enter(device, error))
+        return false;
+    bb_rig rig;
+    bool ok = open_rig(&rig, device, what, 0, NULL, measurement, error);
+    bb_rig_close(&rig);
+    bb_device_leave(device);
+    return ok;
+}
+
 static bool check_and_time(bb_rig *rig, const bb_case *what, bool check,
                            bb_measurement *measurement, bb_error *error)
 {
@@ -9,9 +45,9 @@ static bool check_and_time(bb_rig *rig, const bb_case *what, bool check,
         return false;
     measurement->checked = check;
     bb_workload load;
-    return bb_workload_start(&load, rig, &what->call, error) &&
+    return bb_workload_start(&load, rig, &what->call, what->amplitude, error) &&
            bb_time(&load, what->seconds, &measurement->timing, error) &&
-           bb_workload_finish(&load, error);
+           bb_workload_finish(&load, error) && read_emulation(rig, measurement, error);
 }
 
 bool bb_measure(bb_device *device, const bb_case *what, const atomic_int *cancel,
@@ -24,12 +60,8 @@ bool bb_measure(bb_device *device, const bb_case *what, const atomic_int *cancel
     bool check = what->check && !what->impl->is_reference;
     double scratch = check ? bb_check_scratch(&what->call) : 0;
     bb_rig rig;
-    bool ok = bb_rig_open(&rig, device, what->impl, &what->call, scratch, &watch, error);
-    if (ok) {
-        measurement->symbol = rig.prepared.symbol;
-        measurement->workspace_bytes = rig.prepared.handle->workspace_bytes;
-        ok = check_and_time(&rig, what, check, measurement, error);
-    }
+    bool ok = open_rig(&rig, device, what, scratch, &watch, measurement, error) &&
+              check_and_time(&rig, what, check, measurement, error);
     bb_rig_close(&rig);
     bb_device_leave(device);
 

@@ -16,9 +16,11 @@ const bb_precision bb_precisions[] = {
     {"bisb_imma", "bisb_imma", NULL, BB_I8, BB_I8, BB_I8, BB_COMPUTE_I32},
     {"i8", "bii_imma", NULL, BB_I8, BB_I32, BB_I32, BB_COMPUTE_I32},
     {"qqssq", "qqssq", NULL, BB_E4M3, BB_BF16, BB_E4M3, BB_COMPUTE_F32},
+    {"mxqqhsq", "mxqqhsq", NULL, BB_E4M3, BB_F16, BB_E4M3, BB_COMPUTE_F32, BB_SCALE_MX},
+    {"nvoohso", "nvoohso", NULL, BB_E2M1, BB_F16, BB_E2M1, BB_COMPUTE_F32, BB_SCALE_NV},
     {"e4m3", NULL, NULL, BB_E4M3, BB_BF16, BB_BF16, BB_COMPUTE_F32},
     {"e5m2", NULL, NULL, BB_E5M2, BB_BF16, BB_BF16, BB_COMPUTE_F32},
-    {"e2m1", NULL, NULL, BB_E2M1, BB_BF16, BB_BF16, BB_COMPUTE_F32},
+    {"e2m1", NULL, NULL, BB_E2M1, BB_BF16, BB_BF16, BB_COMPUTE_F32, BB_SCALE_NV},
     {"i32", NULL, NULL, BB_I32, BB_I32, BB_I32, BB_COMPUTE_I32},
     {0},
 };
@@ -51,12 +53,12 @@ void bb_precision_apply(const bb_precision *precision, int64_t value[BB_KEY_COUN
                 give_default(&value[BB_KEY_compute], BB_COMPUTE_TF32);
         }
     }
-    /* C and the result are one operand, and keep one type, unless both are named. Only an 8-bit
+    /* C and the result are one operand, and keep one type, unless both are named. Only a narrow
      * float result has to differ: cuBLASLt has no such C. */
     if (precision->c == precision->out) {
         int64_t out = value[BB_KEY_outtype];
         give_default(&value[BB_KEY_outtype], value[BB_KEY_ctype]);
-        if (out != BB_E4M3 && out != BB_E5M2)
+        if (out == BB_AUTO || !bb_is_narrow((bb_type)out))
             give_default(&value[BB_KEY_ctype], out);
     }
     give_default(&value[BB_KEY_atype], precision->input);
@@ -64,13 +66,30 @@ void bb_precision_apply(const bb_precision *precision, int64_t value[BB_KEY_COUN
     give_default(&value[BB_KEY_ctype], precision->c);
     give_default(&value[BB_KEY_outtype], precision->out);
     give_default(&value[BB_KEY_compute], precision->compute);
+    for (int key = BB_KEY_ascale; key <= BB_KEY_bscale; key++)
+        if (value[key] == BB_SCALE_NONE)
+            value[key] = precision->scale;
+}
+
+void bb_precision_apply_alike(const bb_precision *precision, int64_t value[BB_KEY_COUNT])
+{
+    give_default(&value[BB_KEY_atype], precision->input);
+    value[BB_KEY_compute] = BB_COMPUTE_F32;
+    for (int key = BB_KEY_atype; key <= BB_KEY_ctype; key++) {
+        give_default(&value[key], value[BB_KEY_atype]);
+        value[key] = bb_stored_type((bb_type)value[key]);
+        if (value[key] == BB_F64 || value[key] == BB_CF64)
+            value[BB_KEY_compute] = BB_COMPUTE_F64;
+    }
+    value[BB_KEY_outtype] = value[BB_KEY_ctype];
 }
 
 bool bb_precision_matches(const bb_precision *precision, const int64_t value[BB_KEY_COUNT])
 {
     return value[BB_KEY_atype] == precision->input && value[BB_KEY_btype] == precision->input &&
            value[BB_KEY_ctype] == precision->c && value[BB_KEY_outtype] == precision->out &&
-           value[BB_KEY_compute] == precision->compute;
+           value[BB_KEY_compute] == precision->compute &&
+           (!precision->scale || value[BB_KEY_ascale] == precision->scale);
 }
 
 const char *bb_precision_name(const int64_t value[BB_KEY_COUNT])

@@ -11,6 +11,7 @@ typedef struct {
     const char *code, *letter; /* cublasMatmulBench's and BLAS's spellings, or NULL */
     bb_type input, c, out;
     bb_compute compute;
+    bb_scale_mode scale; /* of A and B, where the type cannot do without */
 } bb_precision;
 
 /* Ends with a null name, and starts with the precisions that have entry points of their own. */
@@ -22,6 +23,9 @@ const bb_precision *bb_precision_find(const char *name);
 
 /* Gives its values to those type keys that are still BB_AUTO. */
 void bb_precision_apply(const bb_precision *precision, int64_t value[BB_KEY_COUNT]);
+
+/* The same for a routine that only converts and adds: all its operands have the type of A. */
+void bb_precision_apply_alike(const bb_precision *precision, int64_t value[BB_KEY_COUNT]);
 
 bool bb_precision_matches(const bb_precision *precision, const int64_t value[BB_KEY_COUNT]);
 

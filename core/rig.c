@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "core/layout.h"
+
 enum { ALIGNMENT = 256, GUARD_BYTES = 4096 };
 
 /* How long work that was cut short gets to end, before the device is given up. */
@@ -27,7 +29,7 @@ static double take(double *used, double bytes)
 static bool place(bb_rig *rig, bb_device *device, double scratch_bytes, bb_error *error)
 {
     bb_call *call = &rig->call[0];
-    double used = 0;
+    double used = 0, pinned = 0;
     double offset[BB_SLOT_COUNT] = {0};
     double findings = take(&used, sizeof(bb_findings));
     double scalars = take(&used, sizeof rig->host_scalars);
@@ -36,16 +38,22 @@ static bool place(bb_rig *rig, bb_device *device, double scratch_bytes, bb_error
         const bb_matrix *matrix = &call->operand[slot];
         double bytes = bb_span(matrix) * bb_type_bits(matrix->type) / 8;
         if (in_pool(call, slot))
-            offset[slot] = take(&used, bytes + 2 * GUARD_BYTES) + GUARD_BYTES;
+            offset[slot] =
+                take(bb_is_pinned(call, (bb_slot)slot) ? &pinned : &used, bytes + 2 * GUARD_BYTES) +
+                GUARD_BYTES;
     }
-    if (!bb_device_reserve(device, used, error))
+    /* The pool comes last, since an allocation may give it up. */
+    if ((pinned > 0 && !bb_device_allocate(device, pinned, true, &rig->pinned, error)) ||
+        !bb_device_reserve(device, used, error))
         return false;
     char *pool = device->pool;
     rig->findings = (bb_findings *)(pool + (size_t)findings);
     rig->device_scalars = (bb_bits *)(pool + (size_t)scalars);
     rig->scratch = pool + (size_t)scratch;
-    for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
-        call->data[slot] = in_pool(call, slot) ? pool + (size_t)offset[slot] : NULL;
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
+        char *base = bb_is_pinned(call, (bb_slot)slot) ? rig->pinned : pool;
+        call->data[slot] = in_pool(call, slot) ? base + (size_t)offset[slot] : NULL;
+    }
     if (on_host(call, BB_SLOT_result))
         call->data[BB_SLOT_result] = &rig->host_result;
     return true;
@@ -85,6 +93,8 @@ void bb_rig_close(bb_rig *rig)
         bb_error_set(&rig->stream->device->lost, BB_FAILED,
                      "it is still busy with an earlier case");
     bb_impl_release(&rig->prepared);
+    if (rig->pinned)
+        bb_device_free(rig->stream->device, rig->pinned, true);
 }
 
 uint64_t bb_rig_key(const bb_rig *rig, int round, bb_slot slot)
@@ -102,8 +112,12 @@ static bb_storage_job with_guards(const bb_rig *rig, bb_slot slot)
 {
     bb_operand operand = bb_rig_operand(rig, slot);
     int64_t guard = GUARD_BYTES * 8 / bb_type_bits(operand.matrix.type);
-    return (bb_storage_job){operand, -guard, (int64_t)bb_span(&operand.matrix) + 2 * guard,
-                            slot == bb_call_output(&rig->call[0])};
+    const bb_call *call = &rig->call[0];
+    bb_storage_job job = {operand, -guard, (int64_t)bb_span(&operand.matrix) + 2 * guard,
+                          bb_call_writes(call, slot)};
+    if (slot == BB_SLOT_D)
+        job.scales = bb_call_matrix(call, BB_SLOT_scaleOut);
+    return job;
 }
 
 bool bb_rig_fill(bb_rig *rig, bb_slot slot, bb_pattern pattern, bb_error *error)
@@ -125,8 +139,8 @@ bool bb_rig_put(bb_rig *rig, bb_slot slot, int64_t i, int64_t j, bb_number value
     bb_bits staged;
     bb_store(matrix.type, &staged, 0, bb_encode(matrix.type, bb_as_stored(&matrix, value)));
     return bb_stream_copy(rig->stream,
-                          (char *)matrix.data + (size_t)bb_offset(&matrix, i, j) * bytes, &staged,
-                          bytes, rig->watch, error);
+                          (char *)matrix.data + (size_t)bb_offset(&matrix, i, j, 0) * bytes,
+                          &staged, bytes, rig->watch, error);
 }
 
 bool bb_rig_set_scalars(bb_rig *rig, int set, bb_number alpha, bb_number beta, bb_error *error)
@@ -181,14 +195,18 @@ bool bb_rig_job(bb_rig *rig, bb_job_kind kind, const void *description, int64_t 
     return true;
 }
 
-bb_text bb_element_name(const bb_matrix *matrix, bb_slot slot, int64_t i, int64_t j)
+bb_text bb_element_name(const bb_matrix *matrix, bb_slot slot, int64_t i, int64_t j, int64_t member)
 {
+    bool vector = matrix->vector || slot == BB_SLOT_bias;
+    bool swapped = !vector && matrix->transposed != matrix->row_major;
     bb_text name;
-    if (matrix->vector)
-        bb_print(name.text, sizeof name.text, "%s(%" PRId64 ")", bb_slot_names[slot], i + 1);
-    else
-        bb_print(name.text, sizeof name.text, "%s(%" PRId64 ", %" PRId64 ")", bb_slot_names[slot],
-                 (matrix->transposed ? j : i) + 1, (matrix->transposed ? i : j) + 1);
+    bb_print(name.text, sizeof name.text, "%s(%" PRId64, bb_slot_names[slot],
+             (swapped ? j : i) + 1);
+    if (!vector)
+        bb_append(name.text, sizeof name.text, ", %" PRId64, (swapped ? i : j) + 1);
+    if (matrix->members)
+        bb_append(name.text, sizeof name.text, ", %" PRId64, member + 1);
+    bb_append(name.text, sizeof name.text, ")");
     return name;
 }
 
@@ -196,14 +214,14 @@ static bool damaged(const bb_matrix *matrix, bb_slot slot, int64_t offset, bb_er
 {
     const char *name = bb_slot_names[slot];
     int64_t span = (int64_t)bb_span(matrix);
-    int64_t i, j;
+    int64_t i, j, member;
     if (offset < 0 || offset >= span)
         return bb_fail(error, BB_WRONG, "a guard was hit: element %" PRId64 " %s %s was written",
                        offset < 0 ? -offset : offset - span + 1,
                        offset < 0 ? "before the start of" : "past the end of", name);
-    if (bb_locate(matrix, offset, &i, &j))
+    if (bb_locate(matrix, offset, &i, &j, &member))
         return bb_fail(error, BB_WRONG, "the input %s was changed",
-                       bb_element_name(matrix, slot, i, j).text);
+                       bb_element_name(matrix, slot, i, j, member).text);
     return bb_fail(error, BB_WRONG, "padding in %s was written, at offset %" PRId64, name, offset);
 }
 
@@ -216,6 +234,17 @@ bool bb_rig_inspect(bb_rig *rig, bb_slot slot, bb_findings *findings, bb_error *
     return bb_rig_job(rig, BB_JOB_inspect, &inspect, inspect.count, findings, error) &&
            (findings->faults == 0 ||
             damaged(&inspect.operand.matrix, slot, findings->fault.row, error));
+}
+
+bool bb_rig_read(bb_rig *rig, bb_slot slot, double *value, bb_error *error)
+{
+    bb_type type = rig->call[0].operand[slot].type;
+    bb_bits staged;
+    if (!bb_stream_copy(rig->stream, &staged, rig->call[0].data[slot],
+                        (size_t)bb_type_bits(type) / 8, rig->watch, error))
+        return false;
+    *value = bb_decode(type, bb_load(type, &staged, 0)).re;
+    return true;
 }
 
 bool bb_rig_index(bb_rig *rig, int64_t *index, bb_error *error)

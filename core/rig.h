@@ -17,6 +17,7 @@ typedef struct {
     bb_call call[BB_SCALAR_SETS];
     bb_pattern pattern[BB_SLOT_COUNT]; /* what each operand was filled with */
     void *scratch;
+    void *pinned; /* the operands that lie in the host's memory */
 
     bb_findings *findings;   /* on the device */
     bb_bits *device_scalars; /* a copy of host_scalars, in device pointer mode */
@@ -54,10 +55,14 @@ bool bb_rig_job(bb_rig *rig, bb_job_kind kind, const void *description, int64_t 
 /* Fails with BB_WRONG if anything has changed but the elements of the output. */
 bool bb_rig_inspect(bb_rig *rig, bb_slot slot, bb_findings *findings, bb_error *error);
 
+/* The first element of a real operand. */
+bool bb_rig_read(bb_rig *rig, bb_slot slot, double *value, bb_error *error);
+
 /* The index that the last call returned. */
 bool bb_rig_index(bb_rig *rig, int64_t *index, bb_error *error);
 
-/* "C(3, 2)" or "y(3)", counted from 1, for element (i, j) of op(X). */
-bb_text bb_element_name(const bb_matrix *matrix, bb_slot slot, int64_t i, int64_t j);
+/* "C(3, 2)", "y(3)" or in a batch "C(3, 2, 1)", counted from 1, for element (i, j) of op(X). */
+bb_text bb_element_name(const bb_matrix *matrix, bb_slot slot, int64_t i, int64_t j,
+                        int64_t member);
 
 #endif

@@ -2,8 +2,10 @@
 
 #include <strings.h>
 
-const char *const bb_slot_names[BB_SLOT_COUNT] = {"",  "alpha", "beta", "A", "B",
-                                                  "C", "D",     "x",    "y", "result"};
+const char *const bb_slot_names[BB_SLOT_COUNT] = {
+    "",       "alpha",  "beta",     "A",        "B",     "C",       "D",
+    "x",      "y",      "result",   "bias",     "aux",   "scaleA",  "scaleB",
+    "scaleC", "scaleD", "scaleAux", "scaleOut", "amaxD", "amaxAux", "bits"};
 
 /* The words of which the table's shapes and counts are made. Extents are those of op(X). */
 
@@ -30,7 +32,7 @@ static bb_matrix triangle(int64_t order, int64_t uplo, int64_t diag, int64_t op)
 
 /* clang-format off */
 
-/* Each kind of argument is a KEY or takes one of the other four forms. */
+/* Each kind of argument is a KEY or takes one of the other forms. */
 #define AS_OP(use, ...) use##_KEY(__VA_ARGS__)
 #define AS_SIDE AS_OP
 #define AS_UPLO AS_OP
@@ -44,6 +46,7 @@ static bb_matrix triangle(int64_t order, int64_t uplo, int64_t diag, int64_t op)
 #define AS_INDEX(use, name) use##_SLOT(name, INDEX)
 #define AS_IN(use, name, T, shape) use##_OPERAND(name, IN, shape)
 #define AS_INOUT(use, name, T, shape) use##_OPERAND(name, INOUT, shape)
+#define AS_OUT(use, name, T, shape) use##_OPERAND(name, OUT, shape)
 
 #define ROW(kind, ...) AS_##kind(ROW, __VA_ARGS__)
 #define ROW_KEY(name) {#name, BB_ARG_KEY, BB_KEY_##name, NULL},
@@ -76,12 +79,14 @@ static bb_matrix triangle(int64_t order, int64_t uplo, int64_t diag, int64_t op)
     }
 #include "core/routines.def"
 
-#define FORM(kind, alpha, left, right, beta, target) \
+#define FORM(kind, alpha, left, right, beta, target, output) \
     {BB_FORM_##kind, BB_SLOT_##alpha, BB_SLOT_##left, BB_SLOT_##right, BB_SLOT_##beta, \
-     BB_SLOT_##target}
-#define PRODUCT(alpha, left, right, beta, target) FORM(PRODUCT, alpha, left, right, beta, target)
-#define SOLVE(alpha, triangle, target) FORM(SOLVE, alpha, triangle, none, none, target)
-#define LARGEST(x) FORM(LARGEST, none, x, none, none, result)
+     BB_SLOT_##target, BB_SLOT_##output}
+#define PRODUCT(alpha, left, right, beta, target) \
+    FORM(PRODUCT, alpha, left, right, beta, target, target)
+#define SUM(alpha, left, beta, target, output) FORM(PRODUCT, alpha, left, none, beta, target, output)
+#define SOLVE(alpha, triangle, target) FORM(SOLVE, alpha, triangle, none, none, target, target)
+#define LARGEST(x) FORM(LARGEST, none, x, none, none, result, result)
 
 const bb_routine bb_routines[BB_ROUTINE_COUNT] = {
 #define BB_ENTRY(...)
@@ -139,6 +144,12 @@ bool bb_routine_is_gemm(const bb_routine *routine)
     return routine == &bb_routines[BB_ROUTINE_gemm] || routine == &bb_routines[BB_ROUTINE_gemmex];
 }
 
+bool bb_routine_is_lt(const bb_routine *routine)
+{
+    return routine == &bb_routines[BB_ROUTINE_gemm] ||
+           routine == &bb_routines[BB_ROUTINE_transform];
+}
+
 static bool has_argument(const bb_routine *routine, bool key, int id)
 {
     for (const bb_argument *argument = routine->arguments; argument->name; argument++)
@@ -151,9 +162,11 @@ bool bb_routine_has_key(const bb_routine *routine, bb_key key)
 {
     bb_key_group group = bb_keys[key].group;
     if (group == BB_GROUP_TYPE)
-        return bb_routine_is_gemm(routine);
-    if (group == BB_GROUP_LT)
-        return routine == &bb_routines[BB_ROUTINE_gemm];
+        return bb_routine_is_gemm(routine) || (bb_routine_is_lt(routine) && key <= BB_KEY_ctype);
+    if (group == BB_GROUP_LAYOUT)
+        return bb_routine_is_lt(routine);
+    if (group == BB_GROUP_LT && routine == &bb_routines[BB_ROUTINE_gemm])
+        return true;
     return group == BB_GROUP_HANDLE || group == BB_GROUP_METHOD ||
            has_argument(routine, true, (int)key);
 }
@@ -168,4 +181,12 @@ bb_key bb_step_key(const bb_argument *operand)
     while (operand->kind != BB_ARG_KEY || bb_keys[operand->id].group != BB_GROUP_STEP)
         operand++;
     return (bb_key)operand->id;
+}
+
+bb_key bb_slot_step_key(const bb_routine *routine, bb_slot slot)
+{
+    for (const bb_argument *argument = routine->arguments; argument->name; argument++)
+        if (bb_is_operand(argument) && argument->id == (int)slot)
+            return bb_step_key(argument);
+    return slot == BB_SLOT_D ? BB_KEY_ldd : slot == BB_SLOT_aux ? BB_KEY_ldaux : BB_KEY_COUNT;
 }

@@ -5,7 +5,8 @@
 #include "core/jobs/matrix.h"
 #include "core/precision.h"
 
-/* The arguments that are passed by address. D is the result where it is not C. */
+/* The arguments that are passed by address. D is the result where it is not C. Those from
+ * bias on are cuBLASLt's, and core/fusion.h says when a call has them. */
 typedef enum {
     BB_SLOT_none,
     BB_SLOT_alpha,
@@ -17,12 +18,30 @@ typedef enum {
     BB_SLOT_x,
     BB_SLOT_y,
     BB_SLOT_result,
+    BB_SLOT_bias,
+    BB_SLOT_aux,
+    BB_SLOT_scaleA,
+    BB_SLOT_scaleB,
+    BB_SLOT_scaleC,
+    BB_SLOT_scaleD,
+    BB_SLOT_scaleAux,
+    BB_SLOT_scaleOut,
+    BB_SLOT_amaxD,
+    BB_SLOT_amaxAux,
+    BB_SLOT_bits,
     BB_SLOT_COUNT
 } bb_slot;
 
 extern const char *const bb_slot_names[BB_SLOT_COUNT];
 
-typedef enum { BB_ARG_KEY, BB_ARG_SCALAR, BB_ARG_IN, BB_ARG_INOUT, BB_ARG_INDEX } bb_argument_kind;
+typedef enum {
+    BB_ARG_KEY,
+    BB_ARG_SCALAR,
+    BB_ARG_IN,
+    BB_ARG_INOUT,
+    BB_ARG_OUT,
+    BB_ARG_INDEX
+} bb_argument_kind;
 
 typedef struct {
     const char *name;
@@ -37,6 +56,7 @@ typedef enum { BB_FORM_PRODUCT, BB_FORM_SOLVE, BB_FORM_LARGEST } bb_form_kind;
 typedef struct {
     bb_form_kind kind;
     bb_slot alpha, left, right, beta, target;
+    bb_slot output; /* the target, unless the routine works out of place */
 } bb_form;
 
 typedef struct {
@@ -45,7 +65,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    int level;
+    int level; /* 0 for an extension */
     const char *formula;
     bb_form form;
     const bb_argument *arguments; /* ends with a null name */
@@ -86,8 +106,11 @@ const bb_routine *bb_routine_find(const char *name);
 const bb_entry *bb_entry_find(const char *name);
 const bb_entry *bb_entry_for(const bb_routine *routine, const int64_t value[BB_KEY_COUNT]);
 
-/* Whether its operands' types can be chosen one by one. */
+/* Whether it is gemm or gemmex. */
 bool bb_routine_is_gemm(const bb_routine *routine);
+
+/* Whether cuBLASLt has it. */
+bool bb_routine_is_lt(const bb_routine *routine);
 
 /* Whether the key means something for this routine. */
 bool bb_routine_has_key(const bb_routine *routine, bb_key key);
@@ -96,9 +119,12 @@ bool bb_routine_has_slot(const bb_routine *routine, bb_slot slot);
 /* The leading dimension or increment of an operand among a routine's arguments. */
 bb_key bb_step_key(const bb_argument *operand);
 
+/* The same for any slot; BB_KEY_COUNT if it has none. */
+bb_key bb_slot_step_key(const bb_routine *routine, bb_slot slot);
+
 static inline bool bb_is_operand(const bb_argument *argument)
 {
-    return argument->kind == BB_ARG_IN || argument->kind == BB_ARG_INOUT;
+    return argument->kind >= BB_ARG_IN && argument->kind <= BB_ARG_OUT;
 }
 
 #endif

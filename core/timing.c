@@ -8,7 +8,8 @@ enum {
     SUSTAINED_SAMPLES = 5,
     LATENCY_SAMPLES = 201,
     LEAST_SAMPLES = 3,
-    MOST_IN_FLIGHT = BB_MARKS / 2,
+    MOST_IN_FLIGHT = 4,
+    MOST_CALLS_IN_FLIGHT = BB_MARKS / 2,
 };
 
 /* Long enough to drown the few microseconds that a launch and its marks cost. */
@@ -58,7 +59,7 @@ static bool keep(sampler *s, double seconds)
 
 static int first_mark(int64_t sample)
 {
-    return 2 * (int)(sample % MOST_IN_FLIGHT);
+    return 2 * (int)(sample % MOST_CALLS_IN_FLIGHT);
 }
 
 static bool queue_sample(sampler *s, int64_t sample)
@@ -212,6 +213,22 @@ static bool time_latency(sampler *s)
     return true;
 }
 
+/* Plain calls back to back, each between its own marks. */
+static bool time_counted(sampler *s, int64_t warmup, int64_t repeats)
+{
+    s->batches = s->batch_calls = 1;
+    double seconds = QUEUE_SECONDS;
+    for (int64_t queued = 0, done = 0; done < warmup + repeats; done++) {
+        int64_t ahead = clamp(1 + QUEUE_SECONDS / seconds, 2, MOST_CALLS_IN_FLIGHT);
+        while (queued < bb_min(done + ahead, warmup + repeats))
+            if (!queue_sample(s, queued++))
+                return false;
+        if (!await_sample(s, done, &seconds) || (done >= warmup && !keep(s, seconds)))
+            return false;
+    }
+    return true;
+}
+
 static int ascending(const void *a, const void *b)
 {
     double x = *(const double *)a, y = *(const double *)b;
@@ -227,30 +244,47 @@ static double quantile(const sampler *s, double share)
 
 /* A card at its power cap swings by several percent about once a second. What it holds is the work
  * done over the time taken; a median would wander with the phase, and hide any stall. */
-static double mean(const sampler *s)
+static double mean(const sampler *s, int64_t left_out_at_each_end)
 {
     double sum = 0;
-    for (int64_t i = 0; i < s->count; i++)
+    for (int64_t i = left_out_at_each_end; i < s->count - left_out_at_each_end; i++)
         sum += s->samples[i];
-    return sum / (double)s->count;
+    return sum / (double)(s->count - 2 * left_out_at_each_end);
+}
+
+static bb_timing summarize(sampler *s, int64_t mode)
+{
+    qsort(s->samples, (size_t)s->count, sizeof *s->samples, ascending);
+    bb_timing timing = {.seconds = quantile(s, 0.5),
+                        .samples = s->count,
+                        .calls = s->batches * s->batch_calls,
+                        .method = s->recording ? "graph" : "loop",
+                        .fastest = quantile(s, 0),
+                        .fifth = quantile(s, 0.2),
+                        .median = quantile(s, 0.5),
+                        .slowest = quantile(s, 1)};
+    if (mode == BB_MODE_SUSTAINED || mode == BB_MODE_COUNTED)
+        timing.seconds = mean(s, mode == BB_MODE_COUNTED && s->count > 2);
+    if (mode == BB_MODE_LATENCY || mode == BB_MODE_COUNTED)
+        timing.method = mode == BB_MODE_LATENCY ? "sync" : "events";
+    if (timing.seconds > 0)
+        timing.noise = (quantile(s, 0.75) - quantile(s, 0.25)) / timing.seconds;
+    return timing;
 }
 
 bool bb_time(bb_workload *load, double seconds, bb_timing *timing, bb_error *error)
 {
     bb_rig *rig = load->rig;
     sampler s = {load, rig->stream, rig->stream->device->backend, rig->watch, error};
-    int64_t mode = rig->call[0].value[BB_KEY_mode];
+    const int64_t *value = rig->call[0].value;
+    int64_t mode = value[BB_KEY_mode];
     bool ok = mode == BB_MODE_BURST       ? time_burst(&s)
               : mode == BB_MODE_SUSTAINED ? time_sustained(&s, seconds)
-                                          : time_latency(&s);
-    if (ok && s.samples) {
-        qsort(s.samples, (size_t)s.count, sizeof *s.samples, ascending);
-        double typical = mode == BB_MODE_SUSTAINED ? mean(&s) : quantile(&s, 0.5);
-        double spread = quantile(&s, 0.75) - quantile(&s, 0.25);
-        const char *method = s.recording ? "graph" : "loop";
-        *timing = (bb_timing){typical, typical > 0 ? spread / typical : 0, s.count,
-                              s.batches * s.batch_calls, mode == BB_MODE_LATENCY ? "sync" : method};
-    }
+              : mode == BB_MODE_LATENCY
+                  ? time_latency(&s)
+                  : time_counted(&s, value[BB_KEY_warmup], value[BB_KEY_repeats]);
+    if (ok && s.samples)
+        *timing = summarize(&s, mode);
     forget_batch(&s);
     free(s.samples);
     return ok;

@@ -1,15 +1,16 @@
-/* The three modes of timing. docs/timing.md says which question each answers. */
+/* The modes of timing. docs/timing.md says which question each answers. */
 #ifndef BB_TIMING_H
 #define BB_TIMING_H
 
 #include "core/workload.h"
 
 typedef struct {
-    double seconds; /* of one call: the median of the samples, or if sustained their mean */
+    double seconds; /* of one call: the median of the samples, or in some modes their mean */
     double noise;   /* their interquartile range, over that */
     int64_t samples;
-    int64_t calls;      /* to a sample */
-    const char *method; /* "graph", "loop" or "sync" */
+    int64_t calls;                          /* to a sample */
+    const char *method;                     /* "graph", "loop", "sync" or "events" */
+    double fastest, fifth, median, slowest; /* of the samples; a fifth of them are below `fifth` */
 } bb_timing;
 
 /* `seconds` is how long a sustained load is held. */

@@ -1,21 +1,18 @@
 #include "core/tolerance.h"
 
+#include "core/fusion.h"
+
 /* FP8 tensor cores keep 13 bits after the point between promotions to f32. */
 enum { FP8_SUM_FRACTION = 13 };
-
-double bb_roundoff(bb_type type)
-{
-    return bb_is_integer(type) ? 0 : bb_power_of_two(-bb_format_of(type).fraction - 1);
-}
 
 static int input_width(const bb_call *call)
 {
     return bb_format_of((bb_type)call->value[BB_KEY_atype]).width;
 }
 
-static bool has_fp8_inputs(const bb_call *call)
+static bool has_narrow_inputs(const bb_call *call)
 {
-    return bb_is_fp8((bb_type)call->value[BB_KEY_atype]);
+    return bb_is_narrow((bb_type)call->value[BB_KEY_atype]);
 }
 
 /* Every whole number up to this is a value of the type. */
@@ -29,8 +26,9 @@ int64_t bb_exact_terms(const bb_call *call)
     bb_type out = (bb_type)call->value[BB_KEY_outtype];
     double range = fmin(exact_range(out), exact_range(bb_sum_type(call->value)));
     range = fmin(range, exact_range(bb_scale_type(call->value)));
-    range = fmin(range, has_fp8_inputs(call) ? 2 << FP8_SUM_FRACTION : INT32_MAX);
-    return ((int64_t)range - 2) / (bb_is_complex(out) ? 2 : 1);
+    range = fmin(range, has_narrow_inputs(call) ? 2 << FP8_SUM_FRACTION : INT32_MAX);
+    int added = bb_epilogue_of(call).bias == BB_BIAS_ADDED ? 3 : 2;
+    return ((int64_t)range - added) / (bb_is_complex(out) ? 2 : 1);
 }
 
 /* The roundoff of f32 inputs that are narrowed before they are multiplied, or 0. */
@@ -51,16 +49,52 @@ static double growth(const bb_call *call, const bb_prepared *prepared, double te
     bb_type sum = bb_sum_type(call->value);
     double u = bb_roundoff(sum);
     double narrowed = input_roundoff(call, prepared);
+    if (call->routine == &bb_routines[BB_ROUTINE_transform])
+        return 2 * u;
     if (sum == BB_I32)
         return 3 * bb_roundoff(bb_scale_type(call->value));
     if (call->value[BB_KEY_fast_accum])
         return (terms / 16 + 16) * bb_power_of_two(-FP8_SUM_FRACTION);
-    if (has_fp8_inputs(call))
+    if (has_narrow_inputs(call))
         return 16 * bb_power_of_two(-FP8_SUM_FRACTION) + 2 * sqrt(terms / 128) * u;
     /* Tensor cores cut off what they shift out of a sum, so their errors add up with one sign. */
     if (sum == BB_F32 && (input_width(call) < 32 || narrowed > 0))
         return (terms / 2 + 8) * u + 3 * narrowed;
     return 2 * sqrt(terms) * u;
+}
+
+/* GELU may use the GPU's own tanh, whose relative error is 2^-11. Between -2 and 2, where the check
+ * takes GELU's gradient, that multiplies the error by up to 3. */
+static double curve(const bb_call *call)
+{
+    bb_activation activation = bb_epilogue_of(call).activation;
+    bb_type scale = bb_scale_type(call->value);
+    double error = 4 * bb_roundoff(scale) + (scale == BB_F64 ? 0 : 0x1p-11);
+    return activation == BB_GELU ? error : activation == BB_DGELU ? 3 * error : 0;
+}
+
+bb_tolerance bb_tolerance_of_exact(const bb_call *call)
+{
+    bb_type out = (bb_type)call->value[BB_KEY_outtype];
+    if (curve(call) == 0 && !call->operand[BB_SLOT_scaleOut].step)
+        return (bb_tolerance){0};
+    return (bb_tolerance){bb_roundoff(out), .absolute = bb_least(out) / 2, .curve = curve(call)};
+}
+
+bb_tolerance bb_tolerance_of_gradient(const bb_call *call, const bb_prepared *prepared,
+                                      int64_t terms, bool exact)
+{
+    bb_type type = call->operand[BB_SLOT_bias].type, out = (bb_type)call->value[BB_KEY_outtype];
+    bb_tolerance tolerance = {bb_roundoff(type), .absolute = bb_least(type) / 2};
+    tolerance.growth = (exact ? 0 : growth(call, prepared, (double)terms + 2)) +
+                       2 * sqrt((double)prepared->splits) * bb_roundoff(type);
+    /* The library may add up the result's elements before it has rounded them. */
+    if (bb_epilogue_of(call).bias == BB_BIAS_SUMS_RESULT &&
+        (!exact || bb_tolerance_of_exact(call).rounding > 0)) {
+        tolerance.growth += 2 * bb_roundoff(out);
+        tolerance.absolute += 4 * sqrt((double)terms) * bb_least(out);
+    }
+    return tolerance;
 }
 
 bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, int64_t products)
@@ -69,25 +103,25 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
     bb_type sum = bb_sum_type(call->value);
     /* Scaling by alpha and adding beta C round as two more terms would. */
     double terms = (double)products * (bb_is_complex(out) ? 2 : 1) + 2;
-    bb_tolerance tolerance = {bb_roundoff(out), 0, growth(call, prepared, terms), 0};
+    bb_tolerance tolerance = {bb_roundoff(out), 0, growth(call, prepared, terms), 0, curve(call)};
     if (bb_roundoff(out) > bb_roundoff(sum)) {
         tolerance.growth += 2 * sqrt((double)prepared->splits) * bb_roundoff(out);
         /* With beta = 1 in place, Hopper's kernels round alpha s to C's type before adding it. */
-        if (bb_equals(call->scalar[BB_SLOT_beta], 1) && bb_call_output(call) != BB_SLOT_D)
+        if (bb_equals(call->scalar[BB_SLOT_beta], 1) &&
+            bb_call_output(call) == call->routine->form.target)
             tolerance.early = bb_roundoff(out) * (1 + bb_roundoff(out));
     }
     /* A solve passes its errors through the triangle, whose condition number is about 3. */
     if (call->routine->form.kind == BB_FORM_SOLVE)
         tolerance.growth *= 3;
 
-    double least = bb_decode_part(bb_format_of(out), 1);
-    tolerance.absolute = least / 2 * (double)(1 + prepared->splits + (tolerance.early > 0));
+    tolerance.absolute = bb_least(out) / 2 * (double)(1 + prepared->splits + (tolerance.early > 0));
     if (bb_is_integer(out))
         tolerance.absolute = bb_is_integer(bb_scale_type(call->value)) ? 0 : 0.5;
     /* Products of f16 can underflow before alpha has scaled them. */
     if (sum == BB_F16 || call->value[BB_KEY_compute] == BB_COMPUTE_FAST_F16)
-        tolerance.absolute += (1 + bb_modulus(call->scalar[BB_SLOT_alpha])) * sqrt(terms) *
-                              bb_decode_part(bb_format_of(BB_F16), 1);
+        tolerance.absolute +=
+            (1 + bb_modulus(call->scalar[BB_SLOT_alpha])) * sqrt(terms) * bb_least(BB_F16);
     return tolerance;
 }
 

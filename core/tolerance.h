@@ -5,11 +5,8 @@
 
 #include "core/impl.h"
 
-/* The unit roundoff: half the distance from 1 to the next number. */
-double bb_roundoff(bb_type type);
-
 /* The most non-zero products of signs that a sum may have, if it is to be exact in any order, with
- * room left for beta C. */
+ * room left for beta C and a bias. */
 int64_t bb_exact_terms(const bb_call *call);
 
 /* For sums of `terms` products of zero-mean random numbers. */
@@ -17,6 +14,13 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
 
 /* For sums of one non-zero product, added to a C of zeros, which no splitting can make worse. */
 bb_tolerance bb_tolerance_of_one(const bb_call *call, const bb_prepared *prepared);
+
+/* For sums that are exact: none, unless GELU or a block scale makes fractions of them. */
+bb_tolerance bb_tolerance_of_exact(const bb_call *call);
+
+/* For the gradient of the bias, held against sums of `terms` stored elements. */
+bb_tolerance bb_tolerance_of_gradient(const bb_call *call, const bb_prepared *prepared,
+                                      int64_t terms, bool exact);
 
 /* Whether inputs that had lost half their bits could stay within a tolerance. */
 bool bb_tolerance_is_wide(const bb_call *call, bb_tolerance tolerance);

@@ -61,33 +61,36 @@ bool bb_trial_run(bb_trial *trial)
                             trial->error) ||
         !bb_rig_call(rig, 0, trial->error))
         return false;
-    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
-        bb_findings findings;
-        if (!bb_rig_inspect(rig, (bb_slot)slot, &findings, trial->error))
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
+        if (!bb_rig_inspect(rig, (bb_slot)slot, &trial->found[slot], trial->error))
             return false;
-        if (slot == (int)bb_call_output(trial->call))
-            trial->output = findings;
-    }
     return true;
 }
 
-static bool report(bb_trial *trial, const bb_product *product, const bb_findings *findings)
+static bool is_finite(const bb_trial *trial, bb_slot slot)
 {
-    bb_slot slot = bb_call_output(trial->call);
+    uint64_t count = trial->found[slot].nonfinite;
+    return count == 0 ||
+           bb_fail(trial->error, BB_WRONG, "%s: %" PRIu64 " elements of %s are not finite",
+                   pass_name(trial), count, bb_slot_names[slot]);
+}
+
+static bool report(bb_trial *trial, bb_slot slot, bool residual, const bb_findings *findings)
+{
     trial->worst_ratio = fmax(trial->worst_ratio, findings->worst_ratio);
-    if (findings->faults == 0 && trial->output.nonfinite == 0)
-        return true;
     if (findings->faults == 0)
-        return bb_fail(trial->error, BB_WRONG, "%s: %" PRIu64 " elements of %s are not finite",
-                       pass_name(trial), trial->output.nonfinite, bb_slot_names[slot]);
+        return is_finite(trial, slot) && is_finite(trial, BB_SLOT_aux);
     const bb_fault *fault = &findings->fault;
-    bool complex = bb_is_complex(product->result.type);
+    if (fault->place != BB_IN_RESULT)
+        slot = fault->place == BB_IN_AUX ? BB_SLOT_aux : BB_SLOT_scaleOut;
+    const bb_matrix *matrix = &trial->call->operand[slot];
+    bool complex = bb_is_complex(matrix->type);
     char within[48] = "";
-    if (trial->pass != BB_PASS_EXACT)
+    if (fault->tolerance > 0)
         bb_print(within, sizeof within, " within %.2g", fault->tolerance);
     return bb_fail(trial->error, BB_WRONG, "%s: %s%s is %s, not %s%s (%" PRIu64 " wrong)",
-                   pass_name(trial), product->residual ? "multiplied back, " : "",
-                   bb_element_name(&product->result, slot, fault->row, fault->column).text,
+                   pass_name(trial), residual ? "multiplied back, " : "",
+                   bb_element_name(matrix, slot, fault->row, fault->column, fault->member).text,
                    bb_number_text(fault->got, complex).text,
                    bb_number_text(fault->expected, complex).text, within, findings->faults);
 }
@@ -95,23 +98,39 @@ static bool report(bb_trial *trial, const bb_product *product, const bb_findings
 bool bb_trial_packs(const bb_trial *trial, const bb_product *product)
 {
     return trial->pass == BB_PASS_EXACT &&
-           !bb_compare_is_small(product->result.rows, product->result.columns,
-                                product->left.matrix.columns);
+           !bb_compare_is_small(&product->result, bb_call_depth(trial->call));
 }
 
 bool bb_trial_judge(bb_trial *trial, bb_product *product)
 {
     bb_rig *rig = trial->rig;
-    if (trial->pass == BB_PASS_ROUNDING)
-        product->tolerance =
-            bb_tolerance_of(&rig->call[0], &rig->prepared, product->left.matrix.columns);
-    else if (trial->pass == BB_PASS_ONE_TERM)
-        product->tolerance = bb_tolerance_of_one(&rig->call[0], &rig->prepared);
+    const bb_call *made = &rig->call[0];
+    product->tolerance = trial->pass == BB_PASS_EXACT ? bb_tolerance_of_exact(made)
+                         : trial->pass == BB_PASS_ONE_TERM
+                             ? bb_tolerance_of_one(made, &rig->prepared)
+                             : bb_tolerance_of(made, &rig->prepared, bb_call_depth(made));
     bb_findings findings;
     bool compared = bb_trial_packs(trial, product)
                         ? bb_compare_signs(rig, product, &findings, trial->error)
                         : bb_compare_grid(rig, product, &findings, trial->error);
-    return compared && report(trial, product, &findings);
+    return compared && report(trial, bb_call_output(made), product->residual, &findings);
+}
+
+bool bb_trial_judge_other(bb_trial *trial, bb_slot slot, const bb_product *product)
+{
+    bb_findings findings;
+    return bb_compare_grid(trial->rig, product, &findings, trial->error) &&
+           report(trial, slot, false, &findings);
+}
+
+bool bb_trial_judge_value(bb_trial *trial, bb_slot slot, double expected, double tolerance)
+{
+    bb_fault found = {.expected.re = expected, .tolerance = tolerance};
+    bb_findings findings = bb_no_findings();
+    if (!bb_rig_read(trial->rig, slot, &found.got.re, trial->error))
+        return false;
+    bb_weigh(found, 0, &findings);
+    return report(trial, slot, false, &findings);
 }
 
 bool bb_trial_judge_index(bb_trial *trial, int64_t expected)

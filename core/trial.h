@@ -21,7 +21,7 @@ typedef struct {
     int round;
     bb_number scalar[BB_SLOT_beta + 1]; /* the case's, as far as the pass can bear them */
     bb_pattern pattern[BB_SLOT_COUNT];
-    bb_findings output;
+    bb_findings found[BB_SLOT_COUNT]; /* in each operand, after the call */
 } bb_trial;
 
 /* Starts a trial with every operand poisoned. The same pass and round give the same data. */
@@ -32,11 +32,17 @@ bb_pattern *bb_trial_give(bb_trial *trial, bb_slot slot, bb_pattern_kind kind, d
 /* A random number, which depends on the seed and the index alone. */
 uint64_t bb_trial_random(const bb_trial *trial, int64_t index);
 
-/* Fills the operands, makes the call, and sees that it changed nothing but its output. */
+/* Fills the operands, makes the call, and sees that it changed nothing but its outputs. */
 bool bb_trial_run(bb_trial *trial);
 
 /* Holds the output against a product, within the pass's tolerance. */
 bool bb_trial_judge(bb_trial *trial, bb_product *product);
+
+/* Holds one output against a product that has its tolerance, on a grid. */
+bool bb_trial_judge_other(bb_trial *trial, bb_slot slot, const bb_product *product);
+
+/* Holds an output of one element against a value. */
+bool bb_trial_judge_value(bb_trial *trial, bb_slot slot, double expected, double tolerance);
 
 bool bb_trial_judge_index(bb_trial *trial, int64_t expected);
 

@@ -1,6 +1,7 @@
 #include "core/workload.h"
 
 #include "core/buffer.h"
+#include "core/fusion.h"
 
 enum {
     ENDURANCE = 1 << 16,
@@ -49,12 +50,34 @@ static void choose_partner(bb_workload *load, const bb_call *call, bb_number *sc
     }
 }
 
-static bool fill(bb_rig *rig, const bb_call *call, bb_error *error)
+/* No second call undoes an epilogue: a bias adds up, and GELU's slope reaches 1.13. */
+static int64_t endurance_of(const bb_call *call, double amplitude)
+{
+    bb_epilogue epilogue = bb_epilogue_of(call);
+    if (!feeds_back(call))
+        return INT64_MAX;
+    if (epilogue.activation == BB_DGELU)
+        return 16;
+    double room = bb_largest((bb_type)call->value[BB_KEY_outtype]) / 32 / fmax(1, amplitude);
+    return epilogue.bias == BB_BIAS_ADDED ? 2 * (int64_t)fmax(1, fmin(ENDURANCE, room) / 2)
+                                          : ENDURANCE;
+}
+
+static bool fill(bb_rig *rig, const bb_call *call, double amplitude, bb_error *error)
 {
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
         const bb_matrix *matrix = &call->operand[slot];
         bb_pattern pattern = bb_fill_pattern((bb_pattern_kind)call->value[BB_KEY_fill],
                                              matrix->type, bb_rig_key(rig, 0, (bb_slot)slot));
+        if (amplitude > 0)
+            pattern.amplitude = amplitude;
+        /* A scale that is 1 cannot make an output that is fed back grow. */
+        if (bb_is_input_scale((bb_slot)slot)) {
+            pattern.kind = bb_stored_count(matrix) > 1 ? BB_FACTORS : BB_CONSTANT;
+            pattern.constant = bb_complex(1, 0);
+        }
+        if (bb_fusion_writes(call, (bb_slot)slot))
+            pattern.kind = BB_POISON;
         /* So near its diagonal of +-1 that ENDURANCE solves change a vector's size but little. */
         if (matrix->structure != BB_GENERAL)
             pattern.amplitude /= ENDURANCE * sqrt((double)bb_max(1, matrix->rows));
@@ -79,9 +102,10 @@ static bool probe(bb_workload *load, uint64_t *nonzero, bb_error *error)
                    bb_slot_names[output]);
 }
 
-bool bb_workload_start(bb_workload *load, bb_rig *rig, const bb_call *call, bb_error *error)
+bool bb_workload_start(bb_workload *load, bb_rig *rig, const bb_call *call, double amplitude,
+                       bb_error *error)
 {
-    *load = (bb_workload){.rig = rig, .endurance = feeds_back(call) ? ENDURANCE : INT64_MAX};
+    *load = (bb_workload){.rig = rig, .endurance = endurance_of(call, amplitude)};
     bb_number partner[BB_SLOT_beta + 1];
     memcpy(partner, call->scalar, sizeof partner);
     choose_partner(load, call, partner);
@@ -92,7 +116,7 @@ bool bb_workload_start(bb_workload *load, bb_rig *rig, const bb_call *call, bb_e
     load->calls = load->cycle;
 
     uint64_t nonzero = 0;
-    bool ok = fill(rig, call, error) &&
+    bool ok = fill(rig, call, amplitude, error) &&
               bb_rig_set_scalars(rig, 0, call->scalar[BB_SLOT_alpha], call->scalar[BB_SLOT_beta],
                                  error) &&
               bb_rig_set_scalars(rig, 1, partner[BB_SLOT_alpha], partner[BB_SLOT_beta], error) &&
@@ -114,8 +138,10 @@ bool bb_workload_book(bb_workload *load, int64_t calls, bb_error *error)
 
 bool bb_workload_issue(bb_workload *load, int64_t calls, bb_error *error)
 {
+    int first = load->set;
+    load->set = (int)((first + calls) % load->cycle);
     for (int64_t call = 0; call < calls; call++)
-        if (!bb_rig_call(load->rig, (int)(call & (load->cycle - 1)), error))
+        if (!bb_rig_call(load->rig, (int)((first + call) % load->cycle), error))
             return false;
     return true;
 }

@@ -52,7 +52,7 @@ LUA_LANGUAGE_SERVER ?= lua-language-server
 format:
 	@clang-format -i $(C_FILES)
 
-tidy/%: $(BUILD)/sources.inc
+tidy/%: $(BUILD)/sources.inc $(if $(NVCC),$(BUILD)/shapes.inc)
 	@echo "TIDY $*"
 	@clang-tidy --quiet $* -- $(LANGUAGE) -Ibindings $(WARNINGS) 2>/dev/null
 

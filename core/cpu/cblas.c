@@ -103,6 +103,9 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
         return bb_fail(error, BB_UNSUPPORTED,
                        "CBLAS has no %s for type %s; impl=reference runs it on the host, unchecked",
                        call->routine->name, bb_precision_name(call->value));
+    if (!bb_impl_check_classic(prepared, call, "impl=reference runs it on the host, unchecked",
+                               error))
+        return false;
     if (call->wide)
         return bb_fail(error, BB_UNSUPPORTED, "CBLAS takes sizes and extents below 2^31");
     prepared->symbol = entries[call->entry->id].symbol;

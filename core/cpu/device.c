@@ -136,6 +136,7 @@ static const bb_impl *const impls[] = {&bb_cblas_impl, &bb_reference_impl, NULL}
 const bb_backend bb_cpu_backend = {
     .impls = impls,
     .mixed = &bb_cblas_impl,
+    .general = &bb_reference_impl,
     .open = open_device,
     .close = close_device,
     .free_bytes = free_bytes,

@@ -50,6 +50,7 @@ static void merge(bb_findings *all, const bb_findings *part)
     all->nonfinite += part->nonfinite;
     all->nonzero += part->nonzero;
     all->worst_ratio = fmax(all->worst_ratio, part->worst_ratio);
+    all->largest = fmax(all->largest, part->largest);
 }
 
 int bb_cpu_processors(void)

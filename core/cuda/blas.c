@@ -1,7 +1,6 @@
 #include "core/cuda/blas.h"
 
 #include <dlfcn.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/cuda/gpu.h"
@@ -65,7 +64,8 @@ bool bb_blas_load(bb_blas *blas, const char *path, int driver_version, bb_device
                            info->library, functions[i].name);
         memcpy((char *)blas + functions[i].offset, &function, sizeof function);
     }
-    blas->cublasSetEmulationStrategy = dlsym(library, "cublasSetEmulationStrategy");
+#define LOAD_NEWER(name, ...) blas->name = dlsym(library, #name);
+    BB_NEWER_FUNCTIONS(LOAD_NEWER)
     for (int id = 0; id < BB_ENTRY_COUNT; id++) {
         blas->entries[id][0] = dlsym(library, bb_entries[id].symbol);
         blas->entries[id][1] = dlsym(library, bb_entries[id].symbol_64);
@@ -88,25 +88,31 @@ bool bb_blas_check(const bb_blas *blas, cublasStatus_t status, const char *what,
                    blas->cublasGetStatusName(status));
 }
 
+bool bb_is_refusal(cublasStatus_t status)
+{
+    return status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH ||
+           status == CUBLAS_STATUS_INVALID_VALUE;
+}
+
 bool bb_blas_check_call(const bb_prepared *prepared, const bb_call *call, cublasStatus_t status,
                         bb_error *error)
 {
     const bb_device *device = prepared->handle->device;
-    if (status != CUBLAS_STATUS_NOT_SUPPORTED && status != CUBLAS_STATUS_ARCH_MISMATCH &&
-        status != CUBLAS_STATUS_INVALID_VALUE)
+    if (!bb_is_refusal(status))
         return bb_blas_check(&bb_gpu_of(device)->blas, status, prepared->symbol, error);
-    bb_explain_refusal(call, prepared->symbol, device->info.capability, error);
+    bb_explain_refusal(call, prepared->symbol, device->info.capability, BB_KEY_COUNT, error);
     return false;
 }
 
 cudaDataType bb_cuda_type(int64_t type)
 {
-    /* e2m1 is refused before it gets here. */
-    static const cudaDataType types[BB_E2M1 + 1] = {
-        [BB_F16] = CUDA_R_16F,      [BB_BF16] = CUDA_R_16BF,   [BB_TF32] = CUDA_R_32F,
-        [BB_F32] = CUDA_R_32F,      [BB_F64] = CUDA_R_64F,     [BB_CF32] = CUDA_C_32F,
-        [BB_CF64] = CUDA_C_64F,     [BB_I8] = CUDA_R_8I,       [BB_I32] = CUDA_R_32I,
-        [BB_E4M3] = CUDA_R_8F_E4M3, [BB_E5M2] = CUDA_R_8F_E5M2};
+    static const cudaDataType types[] = {
+        [BB_F16] = CUDA_R_16F,      [BB_BF16] = CUDA_R_16BF,
+        [BB_TF32] = CUDA_R_32F,     [BB_F32] = CUDA_R_32F,
+        [BB_F64] = CUDA_R_64F,      [BB_CF32] = CUDA_C_32F,
+        [BB_CF64] = CUDA_C_64F,     [BB_I8] = CUDA_R_8I,
+        [BB_I32] = CUDA_R_32I,      [BB_E4M3] = CUDA_R_8F_E4M3,
+        [BB_E5M2] = CUDA_R_8F_E5M2, [BB_E2M1] = (cudaDataType)BB_CUDA_E2M1};
     return types[type];
 }
 
@@ -159,11 +165,9 @@ static bool accepted(const bb_handle *handle, cublasStatus_t status, bb_key key,
 {
     if (status == CUBLAS_STATUS_SUCCESS)
         return true;
-    char value[32];
-    bb_print(value, sizeof value, "%" PRId64, handle->value[key]);
     return bb_fail(error, BB_UNSUPPORTED, "%s does not accept %s=%s on this device",
                    handle->device->info.library_version, bb_keys[key].name,
-                   bb_keys[key].choices ? bb_choice_name(key, handle->value[key]) : value);
+                   bb_key_text(key, handle->value[key]).text);
 }
 
 bool bb_blas_handle_apply(bb_handle *handle, bb_error *error)

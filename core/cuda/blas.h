@@ -26,16 +26,30 @@
     _(cublasLtMatmulDescSetAttribute)                                                              \
     _(cublasLtMatrixLayoutCreate)                                                                  \
     _(cublasLtMatrixLayoutDestroy)                                                                 \
+    _(cublasLtMatrixLayoutSetAttribute)                                                            \
+    _(cublasLtMatrixTransform)                                                                     \
+    _(cublasLtMatrixTransformDescCreate)                                                           \
+    _(cublasLtMatrixTransformDescDestroy)                                                          \
+    _(cublasLtMatrixTransformDescSetAttribute)                                                     \
     _(cublasLtMatmulPreferenceCreate)                                                              \
     _(cublasLtMatmulPreferenceDestroy)                                                             \
     _(cublasLtMatmulPreferenceSetAttribute)                                                        \
     _(cublasLtMatmulAlgoGetHeuristic)                                                              \
     _(cublasLtMatmulAlgoConfigGetAttribute)
 
+/* These are NULL in a library that is too old, and may not be in the header. Each int is an
+ * enumeration, and each void * an opaque handle. */
+#define BB_NEWER_FUNCTIONS(_)                                                                      \
+    _(cublasSetEmulationStrategy, cublasHandle_t, int)                                             \
+    _(cublasSetFixedPointEmulationMantissaBitCountPointer, cublasHandle_t, int32_t *)              \
+    _(cublasLtEmulationDescCreate, void **)                                                        \
+    _(cublasLtEmulationDescDestroy, void *)                                                        \
+    _(cublasLtEmulationDescSetAttribute, void *, int, const void *, size_t)
+#define BB_NEWER_POINTER(name, ...) cublasStatus_t (*(name))(__VA_ARGS__);
+
 typedef struct {
     BB_BLAS_FUNCTIONS(BB_FUNCTION_POINTER)
-    /* NULL in a library that is too old. The strategy is an enumeration. */
-    cublasStatus_t (*cublasSetEmulationStrategy)(cublasHandle_t handle, int strategy);
+    BB_NEWER_FUNCTIONS(BB_NEWER_POINTER)
     void *entries[BB_ENTRY_COUNT][2]; /* 32-bit and 64-bit */
 } bb_blas;
 
@@ -49,9 +63,16 @@ bool bb_blas_check(const bb_blas *blas, cublasStatus_t status, const char *what,
 #define BB_BLAS(blas, error, function, ...)                                                        \
     bb_blas_check(blas, (blas)->function(__VA_ARGS__), #function, error)
 
-/* The same for a call of a routine. If the library refused it, names the rule that was broken. */
+/* Whether a status means that the library will not make a call, as against that it failed. */
+bool bb_is_refusal(cublasStatus_t status);
+
+/* bb_blas_check for a call of a routine. If the library refused it, names the rule that was broken.
+ */
 bool bb_blas_check_call(const bb_prepared *prepared, const bb_call *call, cublasStatus_t status,
                         bb_error *error);
+
+/* Older headers lack it. */
+enum { BB_CUDA_E2M1 = 33 };
 
 cudaDataType bb_cuda_type(int64_t type);
 cublasComputeType_t bb_cuda_compute(int64_t compute);

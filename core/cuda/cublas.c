@@ -78,12 +78,24 @@ static int64_t possible_splits(const bb_prepared *prepared, const bb_call *call)
     return bb_min((int64_t)helpful, bb_divide_up(value[BB_KEY_k], 64));
 }
 
+/* Where the handle's calls say how many bits FP64 emulation kept; NULL for nowhere. */
+static void count_bits_at(const bb_handle *handle, int32_t *bits)
+{
+    const bb_blas *blas = &bb_gpu_of(handle->device)->blas;
+    if (handle->value[BB_KEY_math] == BB_MATH_FIXED_POINT &&
+        blas->cublasSetFixedPointEmulationMantissaBitCountPointer)
+        blas->cublasSetFixedPointEmulationMantissaBitCountPointer(handle->state, bits);
+}
+
 static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
     const bb_handle *handle = prepared->handle;
     if (!call->entry)
         return bb_fail(error, BB_UNSUPPORTED,
-                       "the classic API has no GEMM for these types; use gemm with impl=cublaslt");
+                       "the classic API has no %s for these types; use %simpl=cublaslt",
+                       call->routine->name, bb_routine_is_lt(call->routine) ? "" : "gemm with ");
+    if (!bb_impl_check_classic(prepared, call, "use impl=cublaslt", error))
+        return false;
     prepared->symbol = call->wide ? call->entry->symbol_64 : call->entry->symbol;
     prepared->state = bb_gpu_of(handle->device)->blas.entries[call->entry->id][call->wide];
     if (!prepared->state)
@@ -93,6 +105,7 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
                        handle->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
     prepared->tf32 = handle->value[BB_KEY_math] == BB_MATH_TF32 && call->routine->level == 3;
     prepared->splits = possible_splits(prepared, call);
+    count_bits_at(handle, call->data[BB_SLOT_bits]);
     return true;
 }
 
@@ -103,4 +116,10 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
                               invoke(prepared->state, prepared->handle->state, call), error);
 }
 
-const bb_impl bb_cublas_impl = {"cublas", false, prepare, run, NULL};
+static void release(bb_prepared *prepared)
+{
+    if (prepared->state)
+        count_bits_at(prepared->handle, NULL);
+}
+
+const bb_impl bb_cublas_impl = {"cublas", false, prepare, run, release};

@@ -251,6 +251,7 @@ static const bb_impl *const impls[] = {&bb_cublas_impl, &bb_cublaslt_impl, NULL}
 const bb_backend bb_cuda_backend = {
     .impls = impls,
     .mixed = &bb_cublaslt_impl,
+    .general = &bb_cublaslt_impl,
     .open = open_device,
     .close = close_device,
     .describe = bb_nvml_describe,

@@ -21,6 +21,8 @@ static __device__ void merge(bb_findings *all, const bb_findings *mine, bool alo
     /* Doubles that are not negative have the order of their bits. */
     if (mine->worst_ratio > all->worst_ratio)
         atomicMax((counter *)&all->worst_ratio, bb_double_bits(mine->worst_ratio));
+    if (mine->largest > all->largest)
+        atomicMax((counter *)&all->largest, bb_double_bits(mine->largest));
     if (alone && mine->faults > 0)
         all->fault = mine->fault;
 }

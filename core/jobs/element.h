@@ -9,11 +9,14 @@
 #include <stdint.h>
 #include <string.h>
 
+/* A BB_SELDOM function is kept out of line, so that the usual path of a kernel stays small. */
 #ifdef __CUDACC__
 #define BB_SHARED static __device__ __forceinline__
+#define BB_SELDOM static __device__ __noinline__
 #define bb_count_bits __popcll
 #else
 #define BB_SHARED static inline
+#define BB_SELDOM static inline
 #define bb_count_bits __builtin_popcountll
 #endif
 
@@ -29,7 +32,9 @@ typedef enum {
     BB_I32,
     BB_E4M3,
     BB_E5M2,
-    BB_E2M1, /* two to a byte, the first in the low half */
+    BB_E2M1,  /* two to a byte, the first in the low half */
+    BB_UE8M0, /* a block scale: 2 to the power of its code less 127 */
+    BB_BIT,   /* ReLU's mask: eight to a byte, the first in the lowest bit */
 } bb_type;
 
 typedef struct {
@@ -78,6 +83,10 @@ BB_SHARED bb_format bb_format_of(bb_type type)
         return bb_make_format(8, 2, 0x7b, true, 0x7d);
     case BB_E2M1:
         return bb_make_format(4, 1, 0x7, false, 0x7);
+    case BB_UE8M0:
+        return bb_make_format(8, 0, 0xfe, false, 0xff);
+    case BB_BIT:
+        return bb_make_format(1, 0, 1, false, 1);
     default:
         return bb_make_format(32, 23, 0x7f7fffff, true, 0x7fa5a5a5);
     }
@@ -96,6 +105,12 @@ BB_SHARED bool bb_is_integer(bb_type type)
 BB_SHARED bool bb_is_fp8(bb_type type)
 {
     return type == BB_E4M3 || type == BB_E5M2;
+}
+
+/* The types that cuBLASLt gives scales to. */
+BB_SHARED bool bb_is_narrow(bb_type type)
+{
+    return bb_is_fp8(type) || type == BB_E2M1;
 }
 
 BB_SHARED int bb_type_bits(bb_type type)
@@ -228,8 +243,19 @@ BB_SHARED double bb_decode_part(bb_format format, uint64_t bits)
     return negative ? -magnitude : magnitude;
 }
 
+/* The nearest power of two, and at a tie the larger. Nothing negative is a scale. */
+BB_SHARED uint64_t bb_encode_scale(double value)
+{
+    int64_t exponent = (int64_t)((bb_double_bits(fabs(value)) + ((uint64_t)1 << 51)) >> 52) - 1023;
+    return value >= 0 ? (uint64_t)bb_max(0, bb_min(exponent + 127, 0xfe)) : 0xff;
+}
+
 BB_SHARED bb_bits bb_encode(bb_type type, bb_number value)
 {
+    if (type >= BB_UE8M0) {
+        bb_bits unsigned_bits = {type == BB_BIT ? value.re > 0 : bb_encode_scale(value.re), 0};
+        return unsigned_bits;
+    }
     bb_format format = bb_format_of(type);
     bb_bits bits = {bb_encode_part(format, value.re),
                     bb_is_complex(type) ? bb_encode_part(format, value.im) : 0};
@@ -238,6 +264,10 @@ BB_SHARED bb_bits bb_encode(bb_type type, bb_number value)
 
 BB_SHARED bb_number bb_decode(bb_type type, bb_bits bits)
 {
+    if (type == BB_BIT)
+        return bb_complex((double)bits.re, 0);
+    if (type == BB_UE8M0)
+        return bb_complex(bits.re == 0xff ? NAN : bb_power_of_two((int)bits.re - 127), 0);
     bb_format format = bb_format_of(type);
     return bb_complex(bb_decode_part(format, bits.re),
                       bb_is_complex(type) ? bb_decode_part(format, bits.im) : 0);
@@ -250,8 +280,20 @@ BB_SHARED bb_number bb_round(bb_type type, bb_number value)
 
 BB_SHARED double bb_largest(bb_type type)
 {
-    bb_format format = bb_format_of(type);
-    return bb_decode_part(format, format.largest);
+    bb_bits bits = {bb_format_of(type).largest, 0};
+    return bb_decode(type, bits).re;
+}
+
+/* The least positive value. */
+BB_SHARED double bb_least(bb_type type)
+{
+    return bb_decode_part(bb_format_of(type), 1);
+}
+
+/* The unit roundoff: half the distance from 1 to the next number. */
+BB_SHARED double bb_roundoff(bb_type type)
+{
+    return bb_is_integer(type) ? 0 : bb_power_of_two(-bb_format_of(type).fraction - 1);
 }
 
 BB_SHARED bb_bits bb_poison(bb_type type)
@@ -264,6 +306,8 @@ BB_SHARED bb_bits bb_poison(bb_type type)
 BB_SHARED uint64_t bb_load_part(int width, const void *data, int64_t index)
 {
     switch (width) {
+    case 1:
+        return ((const uint8_t *)data)[index >> 3] >> (index & 7) & 1;
     case 4:
         return ((const uint8_t *)data)[index >> 1] >> (index & 1) * 4 & 0xf;
     case 8:
@@ -279,7 +323,10 @@ BB_SHARED uint64_t bb_load_part(int width, const void *data, int64_t index)
 
 BB_SHARED void bb_store_part(int width, void *data, int64_t index, uint64_t bits)
 {
-    if (width == 4) {
+    if (width == 1) {
+        uint8_t *byte = (uint8_t *)data + (index >> 3);
+        *byte = (uint8_t)((*byte & ~(1u << (index & 7))) | bits << (index & 7));
+    } else if (width == 4) {
         uint8_t *byte = (uint8_t *)data + (index >> 1);
         *byte = (uint8_t)(index & 1 ? (*byte & 0x0f) | bits << 4 : (*byte & 0xf0) | bits);
     } else if (width == 8) {

@@ -8,10 +8,14 @@
  */
 #define BB_RATIO_LIMIT 1e9
 
+/* The outputs that are judged along with each element of a product. */
+typedef enum { BB_IN_RESULT, BB_IN_AUX, BB_IN_BLOCK_SCALES } bb_fault_place;
+
 typedef struct {
-    int64_t row, column; /* a damaged place outside the matrix has its offset in `row` */
+    int64_t row, column, member; /* a damaged place outside the matrix has its offset in `row` */
     bb_number got, expected;
     double tolerance;
+    bb_fault_place place;
 } bb_fault;
 
 typedef struct {
@@ -19,12 +23,13 @@ typedef struct {
     uint64_t first_item; /* the least item with a fault */
     uint64_t nonfinite, nonzero;
     double worst_ratio;
+    double largest; /* in size, of the elements of a real output */
     bb_fault fault; /* not merged: to read it, run the job on `first_item` alone */
 } bb_findings;
 
 BB_SHARED bb_findings bb_no_findings(void)
 {
-    bb_findings findings = {0, UINT64_MAX, 0, 0, 0, {0, 0, {0, 0}, {0, 0}, 0}};
+    bb_findings findings = {0, UINT64_MAX};
     return findings;
 }
 

@@ -2,12 +2,12 @@
 #ifndef BB_JOBS_GRID_H
 #define BB_JOBS_GRID_H
 
-#include "core/jobs/product.h"
+#include "core/jobs/judge.h"
 
 typedef struct {
     bb_product product;
     int64_t row_spacing, column_spacing; /* one line in every so many */
-    int64_t rows, columns;               /* of the grid */
+    int64_t rows, columns;               /* of the grid on each member */
     int64_t shares;  /* threads that share one sum, where sums are few and long */
     bb_sum *partial; /* their results, if there is more than one */
 } bb_grid_job;
@@ -26,8 +26,11 @@ BB_SHARED int64_t bb_grid_line(int64_t line, int64_t extent, int64_t spacing)
     return bb_min(line * spacing + jitter, extent - 1);
 }
 
-BB_SHARED void bb_grid_point(const bb_grid_job *job, int64_t point, int64_t *i, int64_t *j)
+BB_SHARED void bb_grid_point(const bb_grid_job *job, int64_t point, int64_t *i, int64_t *j,
+                             int64_t *member)
 {
+    *member = point / (job->rows * job->columns);
+    point -= *member * job->rows * job->columns;
     *i = bb_grid_line(point % job->rows, job->product.result.rows, job->row_spacing);
     *j = bb_grid_line(point / job->rows, job->product.result.columns, job->column_spacing);
 }
@@ -35,19 +38,17 @@ BB_SHARED void bb_grid_point(const bb_grid_job *job, int64_t point, int64_t *i, 
 BB_SHARED void bb_share_item(const bb_grid_job *job, int64_t item, bb_findings *findings)
 {
     (void)findings;
-    int64_t i, j;
-    bb_grid_point(job, item / job->shares, &i, &j);
-    job->partial[item] = bb_dot(&job->product.left.matrix, &job->product.right.matrix, i, j,
-                                item % job->shares, job->shares);
+    int64_t i, j, member;
+    bb_grid_point(job, item / job->shares, &i, &j, &member);
+    job->partial[item] = bb_dot(&job->product, i, j, member, item % job->shares, job->shares);
 }
 
 BB_SHARED void bb_grid_item(const bb_grid_job *job, int64_t item, bb_findings *findings)
 {
-    int64_t i, j;
-    bb_grid_point(job, item, &i, &j);
-    bb_sum sum = job->shares > 1
-                     ? job->partial[item * job->shares]
-                     : bb_dot(&job->product.left.matrix, &job->product.right.matrix, i, j, 0, 1);
+    int64_t i, j, member;
+    bb_grid_point(job, item, &i, &j, &member);
+    bb_sum sum = job->shares > 1 ? job->partial[item * job->shares]
+                                 : bb_dot(&job->product, i, j, member, 0, 1);
     for (int64_t share = 1; share < job->shares; share++) {
         bb_sum part = job->partial[item * job->shares + share];
         bb_add_exactly(&sum.high.re, &sum.low.re, part.high.re);
@@ -55,7 +56,7 @@ BB_SHARED void bb_grid_item(const bb_grid_job *job, int64_t item, bb_findings *f
         sum.low = bb_add(sum.low, part.low);
         sum.squares += part.squares;
     }
-    bb_judge(&job->product, i, j, bb_add(sum.high, sum.low), sum.squares, item, findings);
+    bb_judge(&job->product, i, j, member, bb_add(sum.high, sum.low), sum.squares, item, findings);
 }
 
 #endif

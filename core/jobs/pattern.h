@@ -14,7 +14,8 @@ typedef enum {
 
     BB_CONSTANT,
     BB_POISON,
-    BB_SIGNS,            /* +-1 in each part, thinned by bb_thinning */
+    BB_FACTORS,          /* scales from 0.5 to 2 */
+    BB_SIGNS,            /* +-amplitude in each part, thinned by bb_thinning */
     BB_SOLVABLE,         /* a triangle of signs whose inverse is one too */
     BB_SOLVABLE_INVERSE, /* that inverse */
 } bb_pattern_kind;
@@ -78,8 +79,10 @@ BB_SHARED double bb_draw(const bb_pattern *pattern, uint64_t random)
         return (floor(5 * bb_fraction(random)) - 2) * pattern->amplitude;
     case BB_ZEROS:
         return 0;
+    case BB_FACTORS:
+        return (1 + bb_fraction(random)) * (random & 1 ? 1 : 0.5);
     default:
-        return bb_sign(random);
+        return bb_sign(random) * pattern->amplitude;
     }
 }
 
@@ -126,7 +129,7 @@ BB_SHARED bb_number bb_solvable(const bb_operand *operand, int64_t i, int64_t j,
 }
 
 /* Element (i, j) of op(X), before it is rounded to the operand's type. */
-BB_SHARED bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j)
+BB_SHARED bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j, int64_t member)
 {
     const bb_matrix *matrix = &operand->matrix;
     const bb_pattern *pattern = &operand->pattern;
@@ -142,7 +145,8 @@ BB_SHARED bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j)
             return pattern->plant_value[plant];
     if (!bb_is_kept(operand, i, j))
         return bb_complex(0, 0);
-    uint64_t random = bb_hash(pattern->key, (uint64_t)(i + j * matrix->rows));
+    int64_t column = j + (matrix->stride > 0 ? member * matrix->columns : 0);
+    uint64_t random = bb_hash(pattern->key, (uint64_t)(i + column * matrix->rows));
     bb_number value = bb_complex(bb_draw(pattern, random), 0);
     if (bb_is_complex(matrix->type))
         value.im = bb_draw(pattern, bb_hash(random, 0));
@@ -151,14 +155,23 @@ BB_SHARED bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j)
     return value;
 }
 
+BB_SHARED bool bb_is_own_padding(const bb_matrix *matrix, int64_t offset)
+{
+    return matrix->owns_padding && offset >= 0 && (double)offset < bb_span(matrix);
+}
+
 /* What belongs at an offset from the operand's first element: data, or else poison. */
 BB_SHARED bb_bits bb_content(const bb_operand *operand, int64_t offset)
 {
     const bb_matrix *matrix = &operand->matrix;
-    int64_t i, j;
-    if (operand->pattern.kind == BB_POISON || !bb_locate(matrix, offset, &i, &j))
+    int64_t i, j, member;
+    if (operand->pattern.kind == BB_POISON)
         return bb_poison(matrix->type);
-    return bb_encode(matrix->type, bb_as_stored(matrix, bb_generate(operand, i, j)));
+    if (!bb_locate(matrix, offset, &i, &j, &member)) {
+        bb_bits zeros = {0, 0};
+        return bb_is_own_padding(matrix, offset) ? zeros : bb_poison(matrix->type);
+    }
+    return bb_encode(matrix->type, bb_as_stored(matrix, bb_generate(operand, i, j, member)));
 }
 
 #endif

@@ -1,21 +1,34 @@
-/* The reference for result = alpha left right + beta before, and the one rule of tolerance. */
+/* The reference for result = alpha left right + beta before, with all that cuBLASLt fuses into it.
+ */
 #ifndef BB_JOBS_PRODUCT_H
 #define BB_JOBS_PRODUCT_H
 
-#include "core/jobs/findings.h"
 #include "core/jobs/pattern.h"
 
 /* |error| <= rounding |r| + early |alpha s| + growth (|alpha s| + |beta c| + 2 Q) + absolute,
  * where s is the exact sum, r the exact result, and Q the root of the sum of the squares of all
- * terms. All zero demands equality. */
+ * terms. An activation adds `curve` times the size of its input. All zero demands equality. */
 typedef struct {
-    double rounding, early, growth, absolute;
+    double rounding, early, growth, absolute, curve;
 } bb_tolerance;
+
+typedef enum { BB_LINEAR, BB_RELU, BB_GELU, BB_DRELU, BB_DGELU } bb_activation;
+
+/* With z = alpha (sA A) (sB B) + beta sC C + bias, the result is sD activation(z), divided by its
+ * block scales. What is absent has no data. */
+typedef struct {
+    bool any;
+    bb_activation activation;
+    bb_matrix bias;
+    bb_matrix aux; /* ReLU's mask or GELU's input, which they write and their gradients read */
+    bb_matrix left_scales, right_scales, before_scale, result_scale, block_scales, aux_scale;
+} bb_fusion;
 
 typedef struct {
     bb_operand left, right, before;
     bb_matrix result;
     bb_number alpha, beta;
+    bb_fusion fusion;
     bool residual; /* compare with zero, not with the result: how a solve is judged */
     bb_tolerance tolerance;
 } bb_product;
@@ -41,14 +54,32 @@ BB_SHARED void bb_add_product(double *high, double *low, double a, double b)
     bb_add_exactly(high, low, product);
 }
 
+/* The terms in each sum. */
+BB_SHARED int64_t bb_depth(const bb_matrix *left, const bb_matrix *right)
+{
+    return right->structure == BB_IDENTITY ? bb_min(1, left->columns) : left->columns;
+}
+
+BB_SELDOM double bb_term_scale(const bb_fusion *fusion, int64_t i, int64_t l, int64_t j,
+                               int64_t member)
+{
+    return bb_scale_at(&fusion->left_scales, i, l, member) *
+           bb_scale_at(&fusion->right_scales, l, j, member);
+}
+
 /* Terms first, first + stride, ... of element (i, j) of left times right. */
-BB_SHARED bb_sum bb_dot(const bb_matrix *left, const bb_matrix *right, int64_t i, int64_t j,
+BB_SHARED bb_sum bb_dot(const bb_product *product, int64_t i, int64_t j, int64_t member,
                         int64_t first, int64_t stride)
 {
+    const bb_matrix *left = &product->left.matrix, *right = &product->right.matrix;
+    bool scaled = product->fusion.left_scales.data || product->fusion.right_scales.data;
+    int64_t start = right->structure == BB_IDENTITY ? j : 0;
     bb_sum sum = {{0, 0}, {0, 0}, 0};
-    for (int64_t l = first; l < left->columns; l += stride) {
-        bb_number a = bb_get(left, i, l);
-        bb_number b = bb_get(right, l, j);
+    for (int64_t l = start + first; l < start + bb_depth(left, right); l += stride) {
+        bb_number a = bb_get(left, i, l, member);
+        bb_number b = bb_get(right, l, j, member);
+        if (scaled)
+            a.re *= bb_term_scale(&product->fusion, i, l, j, member);
         bb_add_product(&sum.high.re, &sum.low.re, a.re, b.re);
         if (a.im != 0 || b.im != 0) {
             bb_add_product(&sum.high.re, &sum.low.re, -a.im, b.im);
@@ -60,44 +91,31 @@ BB_SHARED bb_sum bb_dot(const bb_matrix *left, const bb_matrix *right, int64_t i
     return sum;
 }
 
-BB_SHARED bb_number bb_saturate(bb_type type, bb_number value)
+BB_SHARED double bb_bias_at(const bb_fusion *fusion, int64_t i, int64_t member)
 {
-    bb_format format = bb_format_of(type);
-    if (format.overflow != format.largest)
-        return value;
-    double most = bb_largest(type);
-    return bb_complex(fmin(fmax(value.re, bb_is_integer(type) ? -most - 1 : -most), most), 0);
+    return fusion->bias.data ? bb_get(&fusion->bias, i, 0, member).re : 0;
 }
 
-/* Holds element (i, j) of the result against the exact sum of its products. */
-BB_SHARED void bb_judge(const bb_product *product, int64_t i, int64_t j, bb_number sum,
-                        double squares, int64_t item, bb_findings *findings)
+BB_SHARED bool bb_writes_aux(const bb_fusion *fusion)
 {
-    bb_number added = bb_multiply(product->alpha, sum);
-    bb_number kept = bb_complex(0, 0);
-    if (!bb_equals(product->beta, 0)) {
-        bb_number before = bb_generate(&product->before, i, j);
-        kept = bb_multiply(product->beta, bb_round(product->before.matrix.type, before));
-    }
-    bb_fault fault = {i, j, added, bb_scale(kept, -1), 0};
-    if (!product->residual) {
-        fault.got = bb_get(&product->result, i, j);
-        fault.expected = bb_saturate(product->result.type, bb_add(added, kept));
-    }
-    double error = bb_modulus(bb_add(fault.got, bb_scale(fault.expected, -1)));
-    if (error == 0)
-        return;
+    return fusion->aux.data && (fusion->activation == BB_RELU || fusion->activation == BB_GELU);
+}
 
-    const bb_tolerance *rule = &product->tolerance;
-    double q = hypot(bb_modulus(product->alpha) * sqrt(squares), bb_modulus(kept));
-    fault.tolerance =
-        rule->rounding * bb_modulus(fault.expected) + rule->early * bb_modulus(added) +
-        rule->growth * (bb_modulus(added) + bb_modulus(kept) + 2 * q) + rule->absolute;
-    double ratio =
-        error < BB_RATIO_LIMIT * fault.tolerance ? error / fault.tolerance : BB_RATIO_LIMIT;
-    findings->worst_ratio = fmax(findings->worst_ratio, ratio);
-    if (!(error <= fault.tolerance))
-        bb_note_fault(findings, item, fault);
+/* GELU has its tanh form, as in cuBLASLt. */
+BB_SHARED double bb_activate(const bb_fusion *fusion, double z, int64_t i, int64_t j,
+                             int64_t member)
+{
+    const double root = 0.7978845608028654, cubic = 0.044715; /* the first is sqrt(2 / pi) */
+    if (fusion->activation == BB_LINEAR || fusion->activation == BB_RELU)
+        return fusion->activation == BB_RELU && z < 0 ? 0 : z;
+    double x = fusion->activation == BB_GELU ? z : bb_get(&fusion->aux, i, j, member).re;
+    if (fusion->activation == BB_DRELU)
+        return z * x;
+    double t = tanh(root * (x + cubic * x * x * x));
+    double factor = (1 + t) / 2;
+    if (fusion->activation == BB_DGELU)
+        factor += x * (1 - t * t) * root * (1 + 3 * cubic * x * x) / 2;
+    return z * factor;
 }
 
 #endif

@@ -1,8 +1,9 @@
-/* Jobs that judge every element of a large product of -1, 0 and 1, at 64 terms to a word. */
+/* Jobs that judge every element of a large product of -1, 0 and 1, at 64 terms to a word. Any
+ * scales of its factors must be 1. */
 #ifndef BB_JOBS_SIGNS_H
 #define BB_JOBS_SIGNS_H
 
-#include "core/jobs/product.h"
+#include "core/jobs/judge.h"
 
 enum {
     BB_SIGN_BLOCK = 32, /* lines whose words lie side by side, so that a warp reads them at once */
@@ -13,7 +14,8 @@ typedef struct __attribute__((aligned(16))) {
     uint64_t nonzero, negative;
 } bb_sign_word;
 
-/* The rows of a left factor or the columns of a right one. Imaginary parts follow the real. */
+/* The rows of a left factor or the columns of a right one. Imaginary parts follow the real,
+ * and then come the other members. */
 typedef struct {
     bb_sign_word *words;
     int64_t lines; /* padded to whole blocks */
@@ -26,11 +28,12 @@ typedef struct {
     int parts;
 } bb_signs_job;
 
-BB_SHARED bb_sign_word *bb_sign_line(const bb_signs_job *job, const bb_sign_lines *lines, int part,
-                                     int64_t line)
+BB_SHARED bb_sign_word *bb_sign_line(const bb_signs_job *job, const bb_sign_lines *lines,
+                                     int64_t member, int part, int64_t line)
 {
     int64_t within = line % BB_SIGN_BLOCK;
-    return lines->words + (part * lines->lines + line - within) * job->depth + within;
+    return lines->words +
+           ((member * job->parts + part) * lines->lines + line - within) * job->depth + within;
 }
 
 /* An item is one word of one line: those of the left factor, then those of the right. */
@@ -38,6 +41,8 @@ BB_SHARED void bb_pack_item(const bb_signs_job *job, int64_t item, bb_findings *
 {
     (void)findings;
     int64_t word = item / (job->left.lines + job->right.lines);
+    int64_t member = word / job->depth;
+    word -= member * job->depth;
     int64_t line = item % (job->left.lines + job->right.lines);
     bool left = line < job->left.lines;
     line -= left ? 0 : job->left.lines;
@@ -48,16 +53,16 @@ BB_SHARED void bb_pack_item(const bb_signs_job *job, int64_t item, bb_findings *
     bb_sign_word re = {0, 0}, im = {0, 0};
     for (int bit = 0; bit < terms; bit++) {
         int64_t l = 64 * word + bit;
-        bb_number value = bb_generate(factor, left ? line : l, left ? l : line);
+        bb_number value = bb_generate(factor, left ? line : l, left ? l : line, member);
         re.nonzero |= (uint64_t)(value.re != 0) << bit;
         re.negative |= (uint64_t)(value.re < 0) << bit;
         im.nonzero |= (uint64_t)(value.im != 0) << bit;
         im.negative |= (uint64_t)(value.im < 0) << bit;
     }
     const bb_sign_lines *lines = left ? &job->left : &job->right;
-    bb_sign_line(job, lines, 0, line)[word * BB_SIGN_BLOCK] = re;
+    bb_sign_line(job, lines, member, 0, line)[word * BB_SIGN_BLOCK] = re;
     if (job->parts == 2)
-        bb_sign_line(job, lines, 1, line)[word * BB_SIGN_BLOCK] = im;
+        bb_sign_line(job, lines, member, 1, line)[word * BB_SIGN_BLOCK] = im;
 }
 
 BB_SHARED void bb_add_strip(const bb_sign_word *row, const bb_sign_word *columns, int64_t depth,
@@ -81,14 +86,18 @@ BB_SHARED void bb_signs_item(const bb_signs_job *job, int64_t item, bb_findings 
 {
     const bb_matrix *result = &job->product.result;
     int64_t i = item % result->rows;
-    int64_t j = item / result->rows * BB_SIGN_STRIP;
+    int64_t strip = item / result->rows, strips = bb_divide_up(result->columns, BB_SIGN_STRIP);
+    int64_t member = strip / strips;
+    int64_t j = (strip - member * strips) * BB_SIGN_STRIP;
     double sums[2][BB_SIGN_STRIP] = {{0}};
     for (int a = 0; a < job->parts; a++)
         for (int b = 0; b < job->parts; b++)
-            bb_add_strip(bb_sign_line(job, &job->left, a, i), bb_sign_line(job, &job->right, b, j),
-                         job->depth, a && b ? -1 : 1, sums[a ^ b]);
+            bb_add_strip(bb_sign_line(job, &job->left, member, a, i),
+                         bb_sign_line(job, &job->right, member, b, j), job->depth, a && b ? -1 : 1,
+                         sums[a ^ b]);
     for (int c = 0; c < BB_SIGN_STRIP && j + c < result->columns; c++)
-        bb_judge(&job->product, i, j + c, bb_complex(sums[0][c], sums[1][c]), 0, item, findings);
+        bb_judge(&job->product, i, j + c, member, bb_complex(sums[0][c], sums[1][c]), 0, item,
+                 findings);
 }
 
 #endif

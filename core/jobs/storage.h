@@ -9,12 +9,13 @@ typedef struct {
     bb_operand operand;
     int64_t first, count; /* offsets; the guard before the operand is at negative ones */
     bool written;         /* the routine may change the elements */
+    bb_matrix scales;     /* of a block-scaled output */
 } bb_storage_job;
 
 /* Places to an item. Two threads must not share a byte. */
 BB_SHARED int bb_fill_width(bb_type type)
 {
-    return type == BB_E2M1 ? 2 : 1;
+    return (int)bb_max(1, 8 / bb_type_bits(type));
 }
 
 BB_SHARED void bb_fill_item(const bb_storage_job *job, int64_t item, bb_findings *findings)
@@ -33,18 +34,22 @@ BB_SHARED void bb_inspect_item(const bb_storage_job *job, int64_t item, bb_findi
 {
     const bb_matrix *matrix = &job->operand.matrix;
     int64_t offset = job->first + item;
-    int64_t i, j;
+    int64_t i, j, member;
     bb_bits bits = bb_load(matrix->type, matrix->data, offset);
-    if (job->written && bb_locate(matrix, offset, &i, &j)) {
+    if (job->written && bb_locate(matrix, offset, &i, &j, &member)) {
         bb_number value = bb_decode(matrix->type, bits);
         findings->nonfinite += !(isfinite(value.re) && isfinite(value.im));
         findings->nonzero += !bb_equals(value, 0);
+        findings->largest =
+            fmax(findings->largest, fabs(value.re) * bb_scale_at(&job->scales, i, j, member));
         return;
     }
+    if (job->written && bb_is_own_padding(matrix, offset))
+        return;
     bb_bits content = bb_content(&job->operand, offset);
     if (bits.re != content.re || bits.im != content.im) {
-        bb_fault fault = {offset, 0, bb_decode(matrix->type, bits),
-                          bb_decode(matrix->type, content), 0};
+        bb_fault fault = {
+            offset, 0, 0, bb_decode(matrix->type, bits), bb_decode(matrix->type, content), 0};
         bb_note_fault(findings, item, fault);
     }
 }

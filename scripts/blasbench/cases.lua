@@ -17,8 +17,12 @@ local values = require "blasbench.values"
 ---@class bb.Planned
 ---@field row bb.Row
 ---@field check boolean
+---@field every_algo? boolean it stands for a case with each of the heuristic's algorithms
 
 local cases = {}
+
+---The keys that only one mode has.
+local mode_of = { seconds = "sustained", warmup = "counted", repeats = "counted" }
 
 local CASES_FORM = "cases must be a list of tables, such as { { m = 1, n = 2, k = 3 } }"
 
@@ -120,7 +124,8 @@ local function view_of(chosen)
     local known = {}
     for other in pairs(chosen) do
       local key = fields.key[other]
-      if key and key.group ~= "step" and not running[other] then
+      local follows = key and (key.group == "step" or other:find "^ld" or other:find "^stride")
+      if key and not follows and other ~= "algo" and not running[other] then
         known[other] = view[other]
       end
     end
@@ -170,6 +175,8 @@ end
 ---@param var_names string[]
 ---@return bb.Planned
 local function plan(chosen, var_names)
+  local every_algo = chosen.algo == "all"
+  chosen.algo = every_algo and "h1" or chosen.algo
   local row, mistake = core.plan(chosen)
   if not row then
     local listed = mistake and mistake:find "'[^']*[%w][,:][^']*'"
@@ -186,7 +193,7 @@ local function plan(chosen, var_names)
     row[name] = plain_value(name, chosen[name])
   end
   row.status, row.checked = "planned", false
-  return { row = row, check = chosen.check ~= false }
+  return { row = row, check = chosen.check ~= false, every_algo = every_algo }
 end
 
 ---@param name string
@@ -198,8 +205,8 @@ local function applies(name, chosen, view, computed)
   local has = catalog.routine(view.routine).has
   if name == "size" then
     return computed or has.m and not chosen.m or has.n and not chosen.n or has.k and not chosen.k
-  elseif name == "seconds" then
-    return tostring(view.mode):lower() == "sustained"
+  elseif mode_of[name] then
+    return tostring(view.mode):lower() == mode_of[name]
   end
   return has[name] ~= false
 end
@@ -249,8 +256,9 @@ end
 ---@param routine bb.Routine one of the sweep's
 local function check_all_used(used, routine)
   for _, name in ipairs(fields.key_names) do
-    if used[name] == false and name == "seconds" then
-      core.refuse "seconds is for mode=sustained; give that mode too, or leave seconds out"
+    if used[name] == false and mode_of[name] then
+      local message = "%s is for mode=%s; give that mode too, or leave %s out"
+      core.refuse(message:format(name, mode_of[name], name))
     elseif used[name] == false and name ~= "size" then
       local arguments = {}
       for _, argument in ipairs(routine.arguments) do

@@ -14,6 +14,7 @@ local USAGE = [[
 Usage: blasbench COMMAND [options]
        blasbench SCRIPT.lua [options]
        blasbench -e CODE [options]
+       blasbench -key=value ...              (the flags of cublasMatmulBench; see matmul)
        blasbench --help | --version | --licenses
 
 Checked benchmarks of cuBLAS and CBLAS. For example:
@@ -114,19 +115,43 @@ local function show(value)
   print(value)
 end
 
+---Whether the command line is one for cublasMatmulBench. A flag that has lost its "=" counts, so
+---that the mistake ends as that tool's callers expect.
+---@param program string
+---@param words string[]
+---@return boolean
+local function is_for_matmul(program, words)
+  local first = words[1] or ""
+  if program:match "[^/]*$":find "^cublasMatmulBench" or first == "-s" or first == "-help" then
+    return true
+  end
+  return first:find "^%-%a[%w_]*=" ~= nil
+    or first:find "^%-%a[%w_]*$" ~= nil
+      and words[2] ~= nil
+      and first ~= "-e"
+      and not answers[first]
+end
+
 ---@param ... string the command line, with the program's name first
 function cli.main(...)
   session.reset()
   local run, words = session.run, { select(2, ...) }
   run.command = { ... }
-  if not words[1] then
+  if is_for_matmul(run.command[1] or "", words) then
+    table.insert(words, 1, "matmul")
+  elseif not words[1] then
     error("a command or a script is needed\n\n" .. usage(), 0)
   elseif answers[words[1]] then
     print(answers[words[1]]())
     return
   end
   local script = load_script(words)
-  run.settings, run.arguments = options.common(words)
+  local ok, settings, arguments = pcall(options.common, words)
+  if ok then
+    run.settings, run.arguments = settings, arguments
+  else
+    run.mistake = tostring(settings)
+  end
   if not may_declare_options(run.name) then
     options.settle()
   end
@@ -154,7 +179,7 @@ end
 ---@param value any the error, or the status given to os.exit
 ---@return integer
 ---@return string?
-function cli.settle(ending, value)
+local function conclude(ending, value)
   local run = session.run
   local saved, trouble = true, nil
   if run.outputs then
@@ -178,6 +203,22 @@ function cli.settle(ending, value)
   end
   if not saved then
     return status == 0 and 3 or status, (reason and reason .. "\nblasbench: " or "") .. trouble
+  end
+  return status, reason
+end
+
+---The same, after the script's own last word.
+---@param ending "returned"|"raised"|"stopped"|"interrupted"
+---@param value any
+---@return integer
+---@return string?
+function cli.settle(ending, value)
+  local status, reason = conclude(ending, value)
+  local ok, own_status, own_reason = pcall(session.run.on_exit or function() end, status, reason)
+  if not ok then
+    return status == 0 and 2 or status, "on_exit: " .. tostring(own_status)
+  elseif math.type(own_status) == "integer" then
+    return own_status, own_reason
   end
   return status, reason
 end

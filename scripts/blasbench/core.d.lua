@@ -8,7 +8,7 @@
 
 ---@class bb.Key
 ---@field name string
----@field group "engine"|"type"|"dimension"|"flag"|"step"|"lt"|"handle"|"method"
+---@field group "engine"|"type"|"dimension"|"flag"|"step"|"layout"|"lt"|"handle"|"method"
 ---@field help string
 ---@field default? any
 ---@field choices? string[]
@@ -21,6 +21,7 @@
 ---@field c string
 ---@field out string
 ---@field compute string
+---@field scale? string of A and B
 
 ---@class bb.Routine
 ---@field name string
@@ -63,6 +64,8 @@
 ---@class bb.Handle
 ---@field set fun(self: bb.Handle, state: bb.HandleState): bb.Handle
 ---@field get fun(self: bb.Handle, name: string): any
+---@field matmul fun(self: bb.Handle, call: table<string, any>)
+---@field transform fun(self: bb.Handle, call: table<string, any>)
 ---@field sync fun(self: bb.Handle)
 ---@field close fun(self: bb.Handle)
 ---@field [string] fun(self: bb.Handle, ...: any): integer? the entry points
@@ -82,6 +85,7 @@
 ---@field version string
 ---@field toolkit? string
 ---@field keys bb.Key[]
+---@field most_ranks integer of the heuristic's list
 ---@field precisions bb.Precision[]
 ---@field routines bb.Routine[]
 ---@field sources table<string, string> the files that are built in
@@ -90,6 +94,7 @@
 ---@field default_device fun(): bb.DeviceName
 ---@field gpu_count fun(): integer
 ---@field plan fun(case: table<string, any>): bb.Row?, string?
+---@field algorithm fun(row: bb.Row, device: bb.Device): string?
 ---@field measure fun(row: bb.Row, device: bb.Device, check: boolean, timeout?: number): boolean
 ---@field now fun(): number
 ---@field stderr_is_terminal fun(): boolean

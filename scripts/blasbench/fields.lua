@@ -52,8 +52,9 @@ add("size", "every dimension that is not given")
 add_groups("dimension", "flag", "step")
 add("alpha", "a number, or a string such as 1+2i", 1)
 add("beta", "a number, or a string such as 1+2i", 0)
-add_groups("lt", "handle", "method")
+add_groups("layout", "lt", "handle", "method")
 add("seconds", "how long a sustained load is held; 4 unless given")
+add("amplitude", "of the fill: the bound of uniform data, or the deviation of normal")
 add("check", "whether the result is checked", true)
 add("impl", "cublas or cublaslt on a GPU; cblas or reference on the CPU")
 
@@ -67,9 +68,10 @@ end
 
 ---What a row has besides its case's keys.
 fields.results = {
-  "vars", "card", "symbol", "workspace_bytes", "status", "reason", "time_us", "noise", "samples",
-  "calls", "method", "flops", "bytes", "gflops", "gbps", "pct_peak", "checked", "error_ratio",
-  "clock_mhz", "power_w", "throttle",
+  "vars", "card", "symbol", "algorithm", "emulated", "mantissa_bits", "workspace_bytes", "status",
+  "reason", "time_us", "min_us", "p20_us", "median_us", "max_us", "noise", "samples", "calls",
+  "method", "flops", "bytes", "gflops", "gbps", "pct_peak", "checked", "error_ratio", "clock_mhz",
+  "power_w", "throttle",
 }
 
 ---@type table<string, boolean>
@@ -113,6 +115,18 @@ end
 
 local incidental = { device = true, seed = true, size = true, seconds = true, check = true }
 
+---A key at its default counts as absent, as it is in a record from before the key existed.
+---@param row bb.Row
+---@param key bb.Key
+---@return boolean
+local function is_default(row, key)
+  local name, value = key.name, row[key.name]
+  return value == key.default
+    or name == "algo" and value == "h1"
+    or name == "out_of_place" and row.ctype ~= row.outtype
+    or name == "ldd" and value == row.ldc
+end
+
 ---A string that is equal for two rows if they are the same case.
 ---@param row bb.Row
 ---@return string
@@ -123,8 +137,7 @@ function fields.identity(row)
     parts[#parts + 1] = ("%s=%q"):format(name, text.of(row[name]))
   end
   for _, key in ipairs(fields.keys) do
-    -- A key at its default counts as absent, as it is in a record from before the key existed.
-    if row[key.name] ~= nil and row[key.name] ~= key.default and not incidental[key.name] then
+    if row[key.name] ~= nil and not is_default(row, key) and not incidental[key.name] then
       note(key.name)
     end
   end
@@ -134,6 +147,8 @@ function fields.identity(row)
   return table.concat(parts, " ")
 end
 
+local summarised = { flag = true, layout = true, lt = true }
+
 ---A case in a few words.
 ---@param row bb.Row
 ---@return string
@@ -141,9 +156,8 @@ function fields.summary(row)
   local words = { row.routine, row.type }
   for _, key in ipairs(fields.keys) do
     local value = row[key.name]
-    if
-      value ~= nil and (key.group == "dimension" or key.group == "flag" and value ~= key.default)
-    then
+    local departs = summarised[key.group] and key.default ~= nil and not is_default(row, key)
+    if value ~= nil and (key.group == "dimension" or departs) then
       words[#words + 1] = key.name .. "=" .. text.of(value)
     end
   end

@@ -18,6 +18,8 @@ local bb = {
   range = values.list,
   run = sweep.one,
   sweep = sweep.all,
+  plan = sweep.plan,
+  notice = session.notice,
   results = Results.new,
 
   keys = fields.keys,
@@ -38,13 +40,35 @@ local bb = {
 ---The device that a sweep uses unless it names another. Nothing is opened.
 ---@return bb.DeviceName
 function bb.default_device()
+  options.check_common()
   return session.default_devices()[1]
+end
+
+---A copy of the options that every script has, as the command line gave them.
+---@return bb.Settings
+function bb.settings()
+  options.check_common()
+  local copy = {}
+  for name, value in pairs(session.run.settings) do
+    copy[name] = type(value) == "table" and table.move(value, 1, #value, 1, {}) or value
+  end
+  return copy
+end
+
+---Has a function called when the run has ended, however it did, and its files are saved.
+---@param last bb.OnExit
+function bb.on_exit(last)
+  if type(last) ~= "function" then
+    core.refuse "on_exit takes a function of the exit status and its reason"
+  end
+  session.run.on_exit = last
 end
 
 ---Opens a GPU by its number, or the host as "cpu". Without a name, opens the default device.
 ---@param name? bb.DeviceName
 ---@return bb.Device
 function bb.device(name)
+  options.check_common()
   if name == nil then
     name = bb.default_device()
   end

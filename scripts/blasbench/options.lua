@@ -7,10 +7,11 @@ local values = require "blasbench.values"
 
 ---A default and a help text. The default's type says how the option is read; without a default,
 ---`kind` does. An option with `position` is given without its name, as that argument.
+---One of the kind "words" gets every argument that does not start with two dashes.
 ---@class bb.Option
 ---@field [1] any
 ---@field [2]? string
----@field kind? "list"|"number"|"string"|"strings"|"boolean"
+---@field kind? "list"|"number"|"string"|"strings"|"boolean"|"words"
 ---@field position? integer
 
 local options = {}
@@ -192,9 +193,18 @@ function options.common(words)
   return settings, rest
 end
 
+---A mistake in the common options is raised when the script first needs them, and so after it has
+---had its say on how a run ends.
+function options.check_common()
+  if session.run.mistake then
+    error(session.run.mistake, 0)
+  end
+end
+
 ---@param declared table<string, bb.Option>
+---@param more? string
 ---@return string
-function options.help(declared)
+function options.help(declared, more)
   local parser = new_parser()
   local usage = "Usage: blasbench " .. session.run.name
   local own = declare(parser, declared)
@@ -206,13 +216,14 @@ function options.help(declared)
     parser:group("Options", table.unpack(own))
   end
   parser:group("Options of every script", table.unpack(declare(parser, common)))
-  return parser:usage(usage .. " [options]"):get_help()
+  return parser:usage(usage .. " [options]"):get_help() .. (more and "\n\n" .. more or "")
 end
 
 ---Answers --help, and refuses options that nobody has declared.
 ---@param words string[] what is left when declared options are taken out
 ---@param declared table<string, bb.Option>
-local function check_rest(words, declared)
+---@param more_help? string
+local function check_rest(words, declared, more_help)
   local known = {}
   for _, set in ipairs { declared, common } do
     for _, name in ipairs(text.sorted_keys(set)) do
@@ -223,7 +234,7 @@ local function check_rest(words, declared)
     if word == "--" then
       return
     elseif word == "--help" or word == "-h" then
-      print(options.help(declared))
+      print(options.help(declared, more_help))
       core.stop(0)
     elseif word:find "^%-%-?%a" then
       local advice = ("see blasbench %s --help"):format(session.run.name)
@@ -232,7 +243,8 @@ local function check_rest(words, declared)
   end
 end
 
-local kinds = { list = true, number = true, string = true, strings = true, boolean = true }
+local kinds =
+  { list = true, number = true, string = true, strings = true, boolean = true, words = true }
 local parts = { true, true, kind = true, position = true }
 
 ---@param option any
@@ -249,13 +261,28 @@ local function is_well_formed(option)
   return kinds[kind_of(option)] and type(option[2] or "") == "string" or false
 end
 
+---Moves the words that do not start with two dashes out of a list.
+---@param rest string[]
+---@return string[] plain
+---@return string[] rest
+local function take_words(rest)
+  local plain, others = {}, {}
+  for _, word in ipairs(rest) do
+    table.insert(word:find "^%-%-" and others or plain, word)
+  end
+  return plain, others
+end
+
 ---Reads a script's own options. docs/scripting.md describes the declarations.
 ---@param declared table<string, bb.Option>
+---@param more_help? string follows the options in --help
 ---@return table<string, any>
-function options.read(declared)
+function options.read(declared, more_help)
+  options.check_common()
   if type(declared) ~= "table" then
     core.refuse "options takes a table, such as { size = { 256, 'its help' } }"
   end
+  local named, catch_all = {}, nil
   for name, option in pairs(declared) do
     if type(name) ~= "string" or not name:find "^%a[%w_]*$" or not is_well_formed(option) then
       local message =
@@ -263,16 +290,29 @@ function options.read(declared)
       core.refuse(message:format(name))
     elseif common[name] or name == "help" then
       core.refuse(("every script already has %s; choose another name"):format(flag_of(name)))
+    elseif option.kind == "words" then
+      catch_all = name
+    else
+      named[name] = option
     end
   end
   session.run.parsed = true
-  local own, rest = divide(session.run.arguments, declared)
-  check_rest(rest, declared)
-  return parse(declared, table.move(rest, 1, #rest, #own + 1, own))
+  local own, rest = divide(session.run.arguments, named)
+  local words
+  if catch_all then
+    words, rest = take_words(rest)
+  end
+  check_rest(rest, named, more_help)
+  local result = parse(named, table.move(rest, 1, #rest, #own + 1, own))
+  if catch_all then
+    result[catch_all] = words
+  end
+  return result
 end
 
 ---For a script that declares no options: it may read `arg` for itself, but not take options.
 function options.settle()
+  options.check_common()
   if not session.run.parsed then
     session.run.parsed = true
     check_rest(session.run.arguments, {})

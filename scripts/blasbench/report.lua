@@ -9,7 +9,7 @@ local report = {}
 ---Shown whenever a row has them. Any other key is shown only if some row departs from its default.
 local essential = {
   routine = true, type = true, impl = true, device = true, mode = true, cache = true, fill = true,
-  label = true, seconds = true,
+  label = true, seconds = true, warmup = true, repeats = true,
 }
 
 ---The row that the same routine, type, dimensions and flags would give with all else left out.
@@ -32,7 +32,8 @@ local function case_fields(rows)
   for _, row in ipairs(rows) do
     local plain = plainest(row)
     for name, value in pairs(row) do
-      unusual[name] = unusual[name] or value ~= plain[name]
+      unusual[name] = unusual[name]
+        or value ~= plain[name] and (name ~= "algo" or value ~= "h1" and value ~= -1)
     end
   end
   for _, name in ipairs(fields.of(rows)) do
@@ -109,6 +110,17 @@ local function body(rows, names)
 end
 
 ---@param rows bb.Row[]
+---@return boolean
+local function compares_algorithms(rows)
+  for _, row in ipairs(rows) do
+    if row.algorithm and (row.algo ~= "h1" or row.status == "planned") then
+      return true
+    end
+  end
+  return false
+end
+
+---@param rows bb.Row[]
 ---@return string
 function report.render(rows)
   if not rows[1] then
@@ -130,6 +142,8 @@ function report.render(rows)
   end
   place("method", is_ok)
   place("checked", is_ok)
+  place("emulated", is_ok)
+  place("mantissa_bits", is_ok)
 
   local _, status = constant(rows, "status")
   local measures = status == "planned" and { "flops", "bytes" }
@@ -139,6 +153,7 @@ function report.render(rows)
     columns[#columns + 1] = (not same or value ~= nil) and name or nil
   end
   columns[#columns + 1] = "status"
+  columns[#columns + 1] = compares_algorithms(rows) and "algorithm" or nil
   columns[#columns + 1] = status ~= "ok" and status ~= "planned" and "reason" or nil
   return wrapped(once) .. "\n\n" .. body(rows, columns)
 end

@@ -16,6 +16,9 @@ local Outputs = require "blasbench.outputs"
 ---@field no_check? boolean
 ---@field quiet? boolean
 
+---Gets the exit status and its reason, and may return others.
+---@alias bb.OnExit fun(status: integer, reason?: string): integer?, string?
+
 ---@class bb.Run
 ---@field settings bb.Settings
 ---@field command string[] the whole command line; empty in a host
@@ -23,6 +26,9 @@ local Outputs = require "blasbench.outputs"
 ---@field summary? string
 ---@field arguments string[] those that are not common options
 ---@field parsed boolean whether the script has declared its options
+---@field mistake? string in the common options
+---@field on_exit? bb.OnExit
+---@field default_devices? bb.DeviceName[]
 ---@field outputs? bb.Outputs
 ---@field rows bb.Row[]
 ---@field swept boolean whether any sweep was to be recorded
@@ -59,14 +65,14 @@ end
 
 ---@return bb.DeviceName[]
 function session.default_devices()
-  local settings = session.run.settings
-  if not settings.device then
-    settings.device = { core.default_device() }
-    if settings.device[1] == "cpu" then
+  local run = session.run
+  if not run.settings.device and not run.default_devices then
+    run.default_devices = { core.default_device() }
+    if run.default_devices[1] == "cpu" then
       session.notice "no NVIDIA driver is installed, so the device is the CPU"
     end
   end
-  return settings.device
+  return run.settings.device or run.default_devices --[[@as bb.DeviceName[] ]]
 end
 
 ---The engine's own object for a device.
@@ -76,7 +82,8 @@ function session.device(name)
   if not devices[name] then
     -- --library is a cuBLAS or a CBLAS, and goes with the kind of the run's first device.
     local library = session.run.settings.library
-    local same_kind = library and type(name) == type(session.default_devices()[1])
+    local first = (session.run.settings.device or { core.default_device() })[1]
+    local same_kind = type(name) == type(first)
     devices[name] = core.open(name, same_kind and library or nil)
   end
   return devices[name]

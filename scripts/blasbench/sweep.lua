@@ -10,6 +10,27 @@ local session = require "blasbench.session"
 
 local sweep = {}
 
+---Adds a case for each algorithm in the heuristic's list. If there is none, or in a dry run, the
+---case stands for itself, so that its row can say why.
+---@param planned bb.Planned[]
+---@param case bb.Planned
+local function add_every_algo(planned, case)
+  local before = #planned
+  for rank = 1, session.run.settings.dry_run and 0 or core.most_ranks do
+    local row = {}
+    for name, value in pairs(case.row) do
+      row[name] = value
+    end
+    row.algo = "h" .. rank
+    row.algorithm = core.algorithm(row, session.device(row.device))
+    if not row.algorithm then
+      break
+    end
+    planned[#planned + 1] = { row = row, check = case.check }
+  end
+  planned[before + 1] = planned[before + 1] or case
+end
+
 ---@param spec bb.Sweep
 ---@return bb.Planned[]
 local function plan(spec)
@@ -18,12 +39,18 @@ local function plan(spec)
     core.refuse "a sweep is a table of keys, such as { routine = 'gemm', size = 256 }"
   end
   local settings = session.run.settings
-  local planned = cases.expand(spec, {
+  local expanded = cases.expand(spec, {
     device = spec.device == nil and session.default_devices() or nil,
     seed = settings.seed,
   })
-  for _, case in ipairs(planned) do
+  local planned = {}
+  for _, case in ipairs(expanded) do
     case.check = case.check and not settings.no_check
+    if case.every_algo then
+      add_every_algo(planned, case)
+    else
+      planned[#planned + 1] = case
+    end
   end
   return planned
 end
@@ -121,6 +148,17 @@ end
 ---@return bb.Results
 function sweep.all(spec)
   return execute(plan(spec), spec.record ~= false)
+end
+
+---The rows that a description stands for, before anything is measured or recorded.
+---@param spec bb.Sweep
+---@return bb.Results
+function sweep.plan(spec)
+  local results = Results.new {}
+  for index, case in ipairs(plan(spec)) do
+    results[index] = case.row
+  end
+  return results
 end
 
 ---Measures one case.

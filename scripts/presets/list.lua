@@ -21,16 +21,17 @@ local lists = {}
 function lists.routines()
   local lines = { { "routine", "level", "entry points", "what it does" } }
   for _, routine in ipairs(bb.routines) do
-    lines[#lines + 1] =
-      { routine.name, tostring(routine.level), names(routine.entries, " "), routine.formula }
+    local level = routine.level > 0 and tostring(routine.level) or "ext"
+    lines[#lines + 1] = { routine.name, level, names(routine.entries, " "), routine.formula }
   end
   return bb.columns(lines)
 end
 
 function lists.types()
-  local lines = { { "type", "code", "letter", "A, B", "C", "result", "compute" } }
+  local lines = { { "type", "code", "letter", "A, B", "C", "result", "compute", "scales" } }
   for _, p in ipairs(bb.precisions) do
-    lines[#lines + 1] = { p.name, p.code or "", p.letter or "", p.input, p.c, p.out, p.compute }
+    lines[#lines + 1] =
+      { p.name, p.code or "", p.letter or "", p.input, p.c, p.out, p.compute, p.scale or "" }
   end
   return bb.columns(lines)
 end

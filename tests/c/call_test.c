@@ -50,7 +50,7 @@ static void assert_refusal(const char *type, const char *keys, const char *capab
 {
     bb_call call = make_call("gemm", type, keys);
     bb_error error;
-    bb_explain_refusal(&call, "cublasLtMatmul", capability, &error);
+    bb_explain_refusal(&call, "cublasLtMatmul", capability, BB_KEY_COUNT, &error);
     assert_int_equal(error.status, BB_UNSUPPORTED);
     assert_contains(error.message, rule);
 }

@@ -64,16 +64,16 @@ static void put_back(mirror *m)
 
 static void add_one(const bb_matrix *matrix, int64_t i, int64_t j)
 {
-    bb_put(matrix, i, j, bb_add(bb_get(matrix, i, j), bb_complex(1, 0)));
+    bb_put(matrix, i, j, 0, bb_add(bb_get(matrix, i, j, 0), bb_complex(1, 0)));
 }
 
 static void cut_mantissas(const bb_matrix *matrix)
 {
     uint64_t kept = UINT64_MAX << (bb_format_of(matrix->type).fraction + 1) / 2;
-    int64_t i, j;
+    int64_t i, j, member;
     for (int64_t offset = 0; offset < (int64_t)bb_span(matrix); offset++) {
         bb_bits bits = bb_load(matrix->type, matrix->data, offset);
-        if (bb_locate(matrix, offset, &i, &j))
+        if (bb_locate(matrix, offset, &i, &j, &member))
             bb_store(matrix->type, matrix->data, offset, (bb_bits){bits.re & kept, bits.im & kept});
     }
 }
@@ -84,13 +84,14 @@ static void distort_input(const bb_matrix *left)
     bool triangle = left->structure != BB_GENERAL;
     int64_t last = left->columns - (triangle ? 2 : 1);
     for (int64_t i = triangle ? last + 1 : 0; planted == DROPS_LAST_TERM && i < left->rows; i++)
-        bb_put(left, i, last, bb_complex(0, 0));
+        bb_put(left, i, last, 0, bb_complex(0, 0));
     for (int64_t i = 0; planted == TAKES_DIAGONAL_AS_REAL && i < left->rows; i++)
-        bb_put(left, i, i, bb_complex(bb_get(left, i, i).re ? bb_get(left, i, i).re : 1, 0));
+        bb_put(left, i, i, 0,
+               bb_complex(bb_get(left, i, i, 0).re ? bb_get(left, i, i, 0).re : 1, 0));
     for (int64_t i = 1; planted == SKIPS_A_QUARTER && i < left->rows; i += 4)
-        bb_put(left, i, 0, bb_complex(0, 0));
+        bb_put(left, i, 0, 0, bb_complex(0, 0));
     if (planted == DROPS_ONE_ELEMENT)
-        bb_put(left, chosen_row, chosen_row - 1, bb_complex(0, 0));
+        bb_put(left, chosen_row, chosen_row - 1, 0, bb_complex(0, 0));
     if (planted == LOSES_HALF_OF_INPUT)
         cut_mantissas(left);
 }
@@ -106,7 +107,7 @@ static void distort_output(const bb_matrix *out, const bb_matrix *before, const 
         add_one(out, i, j);
         break;
     case ONE_NAN:
-        bb_put(out, i, j, bb_complex(NAN, 0));
+        bb_put(out, i, j, 0, bb_complex(NAN, 0));
         break;
     case WRITES_PADDING:
         bb_store(out->type, out->data, out->step - 1, zero);
@@ -124,14 +125,14 @@ static void distort_output(const bb_matrix *out, const bb_matrix *before, const 
         cut_mantissas(out);
         break;
     case READS_C_AT_BETA_0:
-        bb_put(out, i, j, bb_add(bb_get(out, i, j), bb_scale(bb_get(before, i, j), 0)));
+        bb_put(out, i, j, 0, bb_add(bb_get(out, i, j, 0), bb_scale(bb_get(before, i, j, 0), 0)));
         break;
     case READS_OTHER_TRIANGLE:
-        bb_put(out, i, j, bb_add(bb_get(out, i, j), bb_scale(bb_get(&whole, 0, 1), 0)));
+        bb_put(out, i, j, 0, bb_add(bb_get(out, i, j, 0), bb_scale(bb_get(&whole, 0, 1, 0), 0)));
         break;
     case DECAYS_WHEN_TIMED:
         for (i = 0; calls > 3 && i < out->rows; i++)
-            bb_put(out, i, 0, bb_complex(0, 0));
+            bb_put(out, i, 0, 0, bb_complex(0, 0));
         break;
     default:
         break;
@@ -142,7 +143,7 @@ static bool run_largest(const bb_call *call, bb_error *error)
 {
     mirror original = fetch(call, BB_SLOT_x), shown = fetch(call, BB_SLOT_x);
     if (planted == DROPS_LAST_TERM)
-        bb_put(&shown.matrix, shown.matrix.rows - 1, 0, bb_complex(0, 0));
+        bb_put(&shown.matrix, shown.matrix.rows - 1, 0, 0, bb_complex(0, 0));
     else
         distort_input(&shown.matrix);
     put_back(&shown);

@@ -1,0 +1,22 @@
+/* Where the elements of a call's operands lie: order, leading dimensions and batch strides. These
+ * are steps of bb_call_resolve. */
+#ifndef BB_LAYOUT_H
+#define BB_LAYOUT_H
+
+#include "core/call.h"
+
+/* For an operand that has its extents. `key` is its leading dimension or increment. */
+bool bb_lay_out(bb_call *call, bb_slot slot, bb_key key, bb_error *error);
+
+/* Describes D, if the call is out of place, after C. */
+bool bb_lay_out_result(bb_call *call, bb_error *error);
+
+/* Makes an operand a batch. `*stride` is filled in if it is BB_AUTO, and becomes that if the call
+ * is no batch. `name` is its key's. */
+bool bb_lay_out_batch(bb_call *call, bb_slot slot, const char *name, int64_t *stride,
+                      bb_error *error);
+
+/* Whether the `pinned` key puts an operand in the host's memory. */
+bool bb_is_pinned(const bb_call *call, bb_slot slot);
+
+#endif

@@ -1,0 +1,329 @@
+-- cublasMatmulBench's command line and output, with the result checked
+local bb = require "blasbench"
+
+local HELP = [[
+Flags, each written as -key=value; the last repeat wins:
+  -P=CODE            precision (sss): %s
+  -m= -n= -k=        op(A) is m x k, and op(B) is k x n (2048)
+  -A= -B=            alpha (1) and beta (1)
+  -ta= -tb=          0 as it is, 1 transposed, 2 conjugated too (0)
+  -lda= -ldb= -ldc=  leading dimensions (the stored rows); D uses ldc
+  -T= -W=            timed calls (1), and the calls before them (100)
+  -p=                data: 0 or z for zeros, r for normal, anything else for uniform
+  -sd=               standard deviation of normal data
+  -sf_p=u            block scales are uniform, with this flag or without
+  -m_outOfPlace=1    D is apart from C; always so when their types differ
+  -m_epilogue=       Default, Bias, Gelu, ReLu, ReLuBias or GeluBias
+  -za=1 -zb=1 -zc=1 -zd=1
+                     that matrix lies in pinned host memory
+  -tune=1            time the heuristic's algorithms, and use the fastest
+  -strided_batch=1   a batch of -N= members, which -batch_strideA= (B, C, D) may space
+  -C=1               see first that memory suffices, as is always done
+  -s                 list the devices
+  -h, -help          print this
+
+The result is checked before it is timed. Success exits 0, and any failure 255.]]
+
+local FAILED = 255
+
+local precisions, codes = {}, {}
+for _, precision in ipairs(bb.precisions) do
+  if precision.code then
+    precisions[precision.code], codes[#codes + 1] = precision, precision.code
+  end
+end
+
+---Scripts search the merged output for these words, so no other line may have them.
+---@param message string
+---@return string
+local function masked(message)
+  message = message:gsub("CUDA_", ""):gsub("([Cc][Uu])[Dd]([Aa])", "%1*%2")
+  message = message:gsub("([Gg][Ff][Ll])[Oo]([Pp][Ss])", "%1*%2")
+  for word in ("FP4 FP8 INT8 FP16 BF16 TF32 FP32"):gmatch "%S+" do
+    message = message:gsub(word, string.lower)
+  end
+  return message
+end
+
+-- Reading the flags. A reader returns a flag's value, or nil and what it must be.
+
+---@alias Reader fun(text: string): any, string?
+
+---@param least integer
+---@param most? integer
+---@return Reader
+local function whole(least, most)
+  return function(text)
+    local value = text:find "^%+?%d+$" and math.tointeger(tonumber(text))
+    if value and value >= least and value <= (most or value) then
+      return value
+    end
+    return nil, ("a whole number from %d%s"):format(least, most and " to " .. most or " up")
+  end
+end
+
+---@param names string[]
+---@return Reader
+local function one_of(names)
+  return function(text)
+    for _, name in ipairs(names) do
+      if name:lower() == text:lower() then
+        return name
+      end
+    end
+    return nil, "one of " .. table.concat(names, ", ")
+  end
+end
+
+---@type Reader
+local function scalar(text)
+  return pcall(bb.parts, text) and text or nil, "a number"
+end
+
+---@type Reader
+local function positive(text)
+  local value = tonumber(text)
+  return value and value > 0 and value or nil, "a number above 0"
+end
+
+---@type Reader
+local function any(text)
+  return text ~= "" and text or nil, "given a value"
+end
+
+local epilogues = {
+  Default = "default",
+  Bias = "bias",
+  Gelu = "gelu",
+  ReLu = "relu",
+  ReLuBias = "relu_bias",
+  GeluBias = "gelu_bias",
+}
+
+---@type table<string, Reader>
+local readers = {
+  P = one_of(codes),
+  m_epilogue = one_of { "Default", "Bias", "Gelu", "ReLu", "ReLuBias", "GeluBias" },
+}
+for names, reader in pairs {
+  ["m n k T N"] = whole(1),
+  ["W lda ldb ldc batch_strideA batch_strideB batch_strideC batch_strideD"] = whole(0),
+  ["ta tb"] = whole(0, 2),
+  ["m_outOfPlace za zb zc zd tune strided_batch C"] = whole(0, 1),
+  ["A B"] = scalar,
+  ["sd"] = positive,
+  ["p sf_p"] = any,
+} do
+  for name in names:gmatch "%S+" do
+    readers[name] = reader
+  end
+end
+
+---@param words string[]
+---@return table<string, any>
+local function read_flags(words)
+  local flags = { P = "sss", m = 2048, n = 2048, k = 2048, A = 1, B = 1, T = 1, W = 100 }
+  for index, word in ipairs(words) do
+    local name, text = word:match "^%-([%w_]+)=(.*)$"
+    if word == "-s" or word == "-h" or word == "-help" then
+      flags[word:sub(2, 2)] = true
+    elseif readers[word:match "^%-(.*)"] then
+      local following = (words[index + 1] or ""):match "^[^-].*" or "VALUE"
+      error(("%s needs its value after '='; write %s=%s"):format(word, word, following), 0)
+    elseif not readers[name] then
+      error(("'%s' is not a flag; -h lists them"):format(word), 0)
+    else
+      local value, wanted = readers[name](text)
+      flags[name] = value or error(("-%s must be %s (got '%s')"):format(name, wanted, text), 0)
+    end
+  end
+  return flags
+end
+
+---@param flags table<string, any>
+---@param device bb.DeviceName
+---@return bb.Sweep
+local function case_of(flags, device)
+  local operations = { [0] = "N", "T", "C" }
+  local fills = { ["0"] = "zeros", z = "zeros", r = "normal" }
+  local case = {
+    routine = "gemm",
+    device = device,
+    impl = device == "cpu" and "cblas" or "cublaslt",
+    type = flags.P,
+    transa = operations[flags.ta or 0],
+    transb = operations[flags.tb or 0],
+    alpha = flags.A,
+    beta = flags.B,
+    out_of_place = flags.m_outOfPlace == 1,
+    epilogue = epilogues[flags.m_epilogue],
+    batch = flags.strided_batch == 1 and flags.N or 1,
+    fill = fills[flags.p] or "uniform",
+    amplitude = flags.p == "r" and flags.sd or nil,
+    mode = "counted",
+    warmup = flags.W,
+    repeats = flags.T,
+  }
+  for name in ("m n k lda ldb ldc"):gmatch "%S+" do
+    case[name] = flags[name]
+  end
+  for matrix in ("ABCD"):gmatch "." do
+    case["stride" .. matrix:lower()] = flags["batch_stride" .. matrix]
+    if flags["z" .. matrix:lower()] == 1 then
+      case.pinned = (case.pinned or "") .. matrix
+    end
+  end
+  return case
+end
+
+-- The output
+
+---@param value number
+---@return integer
+local function half_bits(value)
+  local size = math.abs(value)
+  local exponent = math.max(-14, (string.unpack("<I8", ("<d"):pack(size)) >> 52) - 1023)
+  -- Adding 2^52 rounds to a whole number, with ties to even.
+  local significand = size * 2.0 ^ (10 - exponent) + 2.0 ^ 52 - 2.0 ^ 52
+  return (value < 0 and 0x8000 or 0) + ((exponent + 14) << 10) + math.floor(significand)
+end
+
+---A scalar as the library gets it: its bits, and its value.
+---@param row bb.Row
+---@param name string
+---@return string
+local function scalar_text(row, name)
+  ---@param part number
+  ---@return string
+  local function bits(part)
+    if row.compute == "f16" then
+      return ("%04x"):format(half_bits(part))
+    end
+    local form = row.compute == "f64" and ">d" or row.outtype == "i32" and ">i4" or ">f"
+    return (
+      form:pack(part):gsub(".", function(byte)
+        return ("%02x"):format(byte:byte())
+      end)
+    )
+  end
+  local re, im = bb.parts(row[name])
+  local value = im == 0 and ("%g"):format(re) or ("%g%+gi"):format(re, im)
+  return ("(0x%s%s, %s)"):format(bits(re), row.atype:find "^c" and bits(im) or "", value)
+end
+
+---@param row bb.Row
+local function print_arguments(row)
+  print "testing cublasLt"
+  local shape = "#### args: ta=%s tb=%s m=%d n=%d k=%d  alpha = %s beta= %s"
+  local alpha, beta = scalar_text(row, "alpha"), scalar_text(row, "beta")
+  print(shape:format(row.transa, row.transb, row.m, row.n, row.k, alpha, beta))
+  local steps = "#### args: lda=%d ldb=%d ldc=%d ldd=%d loop=%d"
+  print(steps:format(row.lda, row.ldb, row.ldc, row.ldd or row.ldc, row.repeats))
+  io.stdout:flush()
+end
+
+---@param row bb.Row
+local function print_times(row)
+  local line = "^^^^ gpu time statistics: runs " .. row.samples
+  local fields = { "time_us", "min_us", "p20_us", "median_us", "max_us" }
+  for index, label in ipairs { "mean", "min", "20 percent", "50 percent", "max" } do
+    line = ("%s, %s %f ms"):format(line, label, row[fields[index]] / 1e3)
+  end
+  print(line)
+  local elapsed = row.time_us * row.samples / 1e6
+  print(("^^^^ CUDA : elapsed = %g sec,  Gflops = %.3f "):format(elapsed, row.gflops or 0))
+end
+
+---@param given? bb.DeviceName[]
+local function list_devices(given)
+  local names = given or bb.range("0:" .. math.max(bb.gpu_count() - 1, 0))
+  for _, name in ipairs(names) do
+    local info = bb.device(name):info()
+    local facts = { info.card, bb.bytes_text(info.memory_bytes) }
+    facts[3] = info.capability and "compute capability " .. info.capability
+    facts[#facts + 1] = info.uuid
+    print(masked(("device %s: %s"):format(name, table.concat(facts, ", "))))
+  end
+end
+
+-- Running
+
+---Times the heuristic's algorithms down the list and up again, so that heat favours none.
+---@param case bb.Sweep
+---@return string? algo
+local function tune(case)
+  local trial, total, best = {}, {}, nil
+  for name, value in pairs(case) do
+    trial[name] = value
+  end
+  trial.mode, trial.warmup, trial.repeats, trial.record = "burst", nil, nil, false
+  trial.algo = "all"
+  local first = bb.sweep(trial)
+  for index = #first, 1, -1 do
+    local row = first[index]
+    if row.status == "ok" then
+      trial.algo, trial.check = row.algo, false
+      total[row] = row.time_us + (bb.run(trial).time_us or math.huge)
+      best = (not best or total[row] <= total[best]) and row or best
+    elseif row.status == "wrong" then
+      bb.notice(masked(("-tune leaves out %s, which is wrong: %s"):format(row.algo, row.reason)))
+    end
+  end
+  if best then
+    bb.notice(("-tune chose %s of %d: %s"):format(best.algo, #first, best.algorithm))
+  end
+  return best and best.algo
+end
+
+---@param flags table<string, any>
+local function give_hints(flags)
+  if precisions[flags.P].input == "i8" and (flags.ta ~= 1 or (flags.tb or 0) ~= 0) then
+    bb.notice "this code is much faster with -ta=1 -tb=0"
+  end
+  if (flags.N or 1) > 1 and flags.strided_batch ~= 1 then
+    bb.notice "-N counts only with -strided_batch=1"
+  end
+  if flags.sf_p and flags.sf_p ~= "u" then
+    bb.notice "block scales are uniform, whatever -sf_p says"
+  end
+end
+
+local started, measured = false, nil
+
+-- The rate is printed last of all, when nothing can fail any more.
+bb.on_exit(function(status, reason)
+  if measured and measured.status == "ok" and status == 0 then
+    print_times(measured)
+  end
+  if started then
+    print("testing cublasLt " .. (status == 0 and "pass" or "fail"))
+  end
+  reason = measured and measured.reason or reason
+  return (status == 0 or status == 130) and status or FAILED, reason and masked(reason)
+end)
+
+local help =
+  HELP:format((table.concat(codes, " "):gsub(("."):rep(42) .. "%S*", "%0\n" .. (" "):rep(20), 1)))
+local flags = read_flags(bb.options({ flags = { {}, kind = "words" } }, help).flags)
+local settings = bb.settings()
+if flags.h then
+  print(help .. "\nThe options of every blasbench command work too; --help lists them.")
+  return
+elseif flags.s then
+  return list_devices(settings.device)
+elseif #(settings.device or {}) > 1 or #(settings.seed or {}) > 1 then
+  error("one run prints one rate, so --device and --seed take one value each", 0)
+end
+
+local case = case_of(flags, settings.device and settings.device[1] or 0)
+local planned = bb.plan(case)[1]
+if settings.dry_run then
+  return bb.run(case)
+end
+give_hints(flags)
+started = true
+print_arguments(planned)
+if flags.tune == 1 and case.impl == "cublaslt" then
+  case.algo = tune(case)
+end
+measured = bb.run(case)
