@@ -155,6 +155,9 @@ static bool rounding_product(bb_trial *trial, bb_pass pass)
         give_uniform(trial, form->target,
                      room / bb_modulus(trial->scalar[form->beta]) / reach(trial, BB_SLOT_scaleC));
     give_fused(trial, 1);
+    /* Integers cannot be made smaller, and a sum may saturate before its epilogue or after. */
+    if (limit < 1 && call->value[BB_KEY_epilogue] && bb_is_integer(call->operand[form->left].type))
+        thin(trial, (int64_t)fmax(1, terms * limit * limit));
     if (pass == BB_PASS_ONE_TERM) {
         thin(trial, 1);
         if (bb_call_reads_target(call))

@@ -15,6 +15,23 @@ static bool has_narrow_inputs(const bb_call *call)
     return bb_is_narrow((bb_type)call->value[BB_KEY_atype]);
 }
 
+static bool is_transform(const bb_call *call)
+{
+    return call->routine == &bb_routines[BB_ROUTINE_transform];
+}
+
+/* Whether parts of the result may pass through its own type on their way. cuBLASLt may run an
+ * epilogue as a kernel of its own over D, and narrows a transform's inputs before it adds them. */
+static bool is_staged(const bb_call *call)
+{
+    bb_type out = (bb_type)call->value[BB_KEY_outtype];
+    bb_epilogue epilogue = bb_epilogue_of(call);
+    if (is_transform(call))
+        return bb_type_bits(out) < bb_type_bits((bb_type)call->value[BB_KEY_atype]);
+    return (epilogue.activation != BB_LINEAR || epilogue.bias == BB_BIAS_ADDED) &&
+           !bb_is_narrow(out);
+}
+
 /* Every whole number up to this is a value of the type. */
 static double exact_range(bb_type type)
 {
@@ -49,7 +66,7 @@ static double growth(const bb_call *call, const bb_prepared *prepared, double te
     bb_type sum = bb_sum_type(call->value);
     double u = bb_roundoff(sum);
     double narrowed = input_roundoff(call, prepared);
-    if (call->routine == &bb_routines[BB_ROUTINE_transform])
+    if (is_transform(call))
         return 2 * u;
     if (sum == BB_I32)
         return 3 * bb_roundoff(bb_scale_type(call->value));
@@ -64,19 +81,25 @@ static double growth(const bb_call *call, const bb_prepared *prepared, double te
 }
 
 /* GELU may use the GPU's own tanh, whose relative error is 2^-11. Between -2 and 2, where the check
- * takes GELU's gradient, that multiplies the error by up to 3. */
+ * takes GELU's gradient, that multiplies the error by up to 3. In f64, cuBLAS 13.1.0 has sqrt(2 /
+ * pi) to eight digits. */
 static double curve(const bb_call *call)
 {
     bb_activation activation = bb_epilogue_of(call).activation;
     bb_type scale = bb_scale_type(call->value);
-    double error = 4 * bb_roundoff(scale) + (scale == BB_F64 ? 0 : 0x1p-11);
+    double error = 4 * bb_roundoff(scale) + (scale == BB_F64 ? 0x1p-30 : 0x1p-11);
     return activation == BB_GELU ? error : activation == BB_DGELU ? 3 * error : 0;
+}
+
+static bool makes_fractions(const bb_call *call)
+{
+    return curve(call) > 0 || call->operand[BB_SLOT_scaleOut].step;
 }
 
 bb_tolerance bb_tolerance_of_exact(const bb_call *call)
 {
     bb_type out = (bb_type)call->value[BB_KEY_outtype];
-    if (curve(call) == 0 && !call->operand[BB_SLOT_scaleOut].step)
+    if (!makes_fractions(call))
         return (bb_tolerance){0};
     return (bb_tolerance){bb_roundoff(out), .absolute = bb_least(out) / 2, .curve = curve(call)};
 }
@@ -85,12 +108,12 @@ bb_tolerance bb_tolerance_of_gradient(const bb_call *call, const bb_prepared *pr
                                       int64_t terms, bool exact)
 {
     bb_type type = call->operand[BB_SLOT_bias].type, out = (bb_type)call->value[BB_KEY_outtype];
+    exact = exact && !makes_fractions(call);
     bb_tolerance tolerance = {bb_roundoff(type), .absolute = bb_least(type) / 2};
     tolerance.growth = (exact ? 0 : growth(call, prepared, (double)terms + 2)) +
                        2 * sqrt((double)prepared->splits) * bb_roundoff(type);
     /* The library may add up the result's elements before it has rounded them. */
-    if (bb_epilogue_of(call).bias == BB_BIAS_SUMS_RESULT &&
-        (!exact || bb_tolerance_of_exact(call).rounding > 0)) {
+    if (bb_epilogue_of(call).bias == BB_BIAS_SUMS_RESULT && !exact) {
         tolerance.growth += 2 * bb_roundoff(out);
         tolerance.absolute += 4 * sqrt((double)terms) * bb_least(out);
     }
@@ -103,7 +126,8 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
     bb_type sum = bb_sum_type(call->value);
     /* Scaling by alpha and adding beta C round as two more terms would. */
     double terms = (double)products * (bb_is_complex(out) ? 2 : 1) + 2;
-    bb_tolerance tolerance = {bb_roundoff(out), 0, growth(call, prepared, terms), 0, curve(call)};
+    bb_tolerance tolerance = {bb_roundoff(out), 0, growth(call, prepared, terms),
+                              .curve = curve(call)};
     if (bb_roundoff(out) > bb_roundoff(sum)) {
         tolerance.growth += 2 * sqrt((double)prepared->splits) * bb_roundoff(out);
         /* With beta = 1 in place, Hopper's kernels round alpha s to C's type before adding it. */
@@ -118,6 +142,13 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
     tolerance.absolute = bb_least(out) / 2 * (double)(1 + prepared->splits + (tolerance.early > 0));
     if (bb_is_integer(out))
         tolerance.absolute = bb_is_integer(bb_scale_type(call->value)) ? 0 : 0.5;
+    /* cublasLtMatrixTransform cuts off the fraction where matmul rounds. */
+    if (is_transform(call) && bb_is_integer(out))
+        tolerance.absolute = 1;
+    if (is_staged(call)) {
+        tolerance.staged = bb_roundoff(out) * (1 + bb_roundoff(out));
+        tolerance.staged_absolute = bb_least(out) / 2;
+    }
     /* Products of f16 can underflow before alpha has scaled them. */
     if (sum == BB_F16 || call->value[BB_KEY_compute] == BB_COMPUTE_FAST_F16)
         tolerance.absolute +=

@@ -146,9 +146,14 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
     return true;
 }
 
-static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
+static bool run(bb_prepared *prepared, const bb_call *given, bb_error *error)
 {
     (void)prepared, (void)error;
+    /* In device pointer mode, a script's scalars are known by their addresses alone. */
+    bb_call made = *given, *call = &made;
+    bb_type type = bb_scale_type(call->value);
+    for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++)
+        call->scalar[slot] = bb_decode(type, bb_load(type, call->data[slot], 0));
     switch (call->routine->form.kind) {
     case BB_FORM_PRODUCT:
         multiply(call);

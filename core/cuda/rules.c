@@ -94,6 +94,15 @@ static bool keeps_scale_rules(const bb_call *call, bb_error *error)
                  "a vector, mx or nv scale must be on both A and B", error) &&
            holds(!narrow_out || most <= BB_SCALE_SCALAR || most >= BB_SCALE_MX,
                  "vector, vec128 and block128 scales need a result of f16, bf16 or f32", error) &&
+           holds(most <= BB_SCALE_SCALAR || most >= BB_SCALE_MX || value[BB_KEY_batch] == 1,
+                 "vector, vec128 and block128 scales are not for a batch", error) &&
+           holds(!by_128 || !value[BB_KEY_fast_accum], "scales per 128 rule out fast_accum",
+                 error) &&
+           holds(narrow_out || !(value[BB_KEY_dscale] || value[BB_KEY_amax]),
+                 "dscale and amax need a result of e4m3, e5m2 or e2m1, as in qqssq", error) &&
+           holds(value[BB_KEY_auxtype] == BB_E4M3 ||
+                     !(value[BB_KEY_auxscale] || value[BB_KEY_auxamax]),
+                 "auxscale and auxamax need auxtype=e4m3, which needs ctype=f16", error) &&
            (!by_128 ||
             (is_multiple(call, BB_KEY_m, 4, error) && is_multiple(call, BB_KEY_n, 4, error)));
 }
@@ -144,11 +153,20 @@ static bool keeps_type_rules(const bb_call *call, const char *capability, bb_err
     return true;
 }
 
+static bool keeps_transform_rules(const bb_call *call, bb_error *error)
+{
+    int64_t a = call->value[BB_KEY_atype], c = call->value[BB_KEY_ctype];
+    bool converts = bb_max(a, c) == BB_F32 && bb_min(a, c) <= BB_BF16;
+    return holds(!bb_is_narrow((bb_type)a), "transform takes no e4m3, e5m2 or e2m1", error) &&
+           holds(a == call->value[BB_KEY_btype], "transform needs A and B of one type", error) &&
+           holds(a == c || converts, "transform converts only between f32 and f16 or bf16", error);
+}
+
 static void name_arguments(const bb_call *call, const char *symbol, const char *capability,
                            bb_error *error)
 {
     char keys[400] = "";
-    for (int key = 0; key <= BB_KEY_algo; key++) {
+    for (int key = 0; key < BB_KEY_algo; key++) {
         bb_key_group group = bb_keys[key].group;
         bool shown =
             group == BB_GROUP_TYPE || (call->value[key] != bb_keys[key].standard &&
@@ -168,6 +186,8 @@ void bb_explain_refusal(const bb_call *call, const char *symbol, const char *cap
     bool gemm = bb_routine_is_gemm(call->routine);
     if (gemm && !(has_hardware(call, capability, error) && keeps_scale_rules(call, error) &&
                   keeps_epilogue_rules(call, error)))
+        return;
+    if (!gemm && bb_routine_is_lt(call->routine) && !keeps_transform_rules(call, error))
         return;
     if (culprit != BB_KEY_COUNT)
         bb_error_set(error, BB_UNSUPPORTED,

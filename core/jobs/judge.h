@@ -124,8 +124,9 @@ BB_SHARED void bb_judge(const bb_product *product, int64_t i, int64_t j, int64_t
     const bb_tolerance *rule = &product->tolerance;
     double others = bb_modulus(kept) + fabs(bias);
     double q = hypot(bb_modulus(product->alpha) * sqrt(squares), others);
-    found.tolerance =
-        rule->early * bb_modulus(added) + rule->growth * (bb_modulus(added) + others + 2 * q);
+    found.tolerance = rule->early * bb_modulus(added) +
+                      rule->growth * (bb_modulus(added) + others + 2 * q) +
+                      rule->staged * (bb_modulus(added) + others) + rule->staged_absolute;
     if (fusion->any) {
         bb_judge_fused(product, found, item, findings);
         return;

@@ -7,9 +7,12 @@
 
 /* |error| <= rounding |r| + early |alpha s| + growth (|alpha s| + |beta c| + 2 Q) + absolute,
  * where s is the exact sum, r the exact result, and Q the root of the sum of the squares of all
- * terms. An activation adds `curve` times the size of its input. All zero demands equality. */
+ * terms. All zero demands equality. */
 typedef struct {
-    double rounding, early, growth, absolute, curve;
+    double rounding, early, growth, absolute;
+    /* For a value that is stored before it is finished: of the sizes of its parts, and absolute. */
+    double staged, staged_absolute;
+    double curve; /* of the size of an activation's input */
 } bb_tolerance;
 
 typedef enum { BB_LINEAR, BB_RELU, BB_GELU, BB_DRELU, BB_DGELU } bb_activation;

@@ -10,7 +10,7 @@ local opt = bb.options {
   program = { "build/blasbench", "blasbench itself" },
   python = { "python3", "a Python that has PyTorch" },
   seconds = { 4, "length of each sustained load" },
-  only = { { "burst", "check", "sustained" }, "the parts to run" },
+  only = { { "burst", "check", "sustained", "matmul" }, "the parts to run" },
 }
 
 local gpu = bb.device(0):info()
@@ -139,6 +139,34 @@ function parts.sustained()
   return lines
 end
 
+-- The first five shapes are those by which operators accept a card, with -T=1000 and -B=0.
+function parts.matmul()
+  local lines = { { "matmul", "TFLOP/s", "plain loop", "ratio", "at least 0.99" } }
+  for _, shape in ipairs { table.unpack(shapes, 1, 5) } do
+    local code, m, n, k, transa, transb = table.unpack(shape)
+    local flags = "-P=%s -m=%d -n=%d -k=%d -T=1000 %s=1 -B=0"
+    flags = flags:format(code, m, n, k, transa == "T" and "-ta" or "-tb")
+    local words = bb.range((flags:gsub(" ", ",")))
+    local function front_end()
+      return tonumber(output_of(opt.program, table.unpack(words)):match "Gflops = (%S+)")
+    end
+    local function plain()
+      return tonumber(output_of(opt.plain_loop, code, m, n, k, transa, transb, false, 100, 1000))
+    end
+    local theirs = plain()
+    local ours = (front_end() + front_end()) / 2e3
+    theirs = (theirs + plain()) / 2e3
+    lines[#lines + 1] = {
+      flags,
+      ("%.1f"):format(ours),
+      ("%.1f"):format(theirs),
+      ("%.3f"):format(ours / theirs),
+      verdict(ours >= 0.99 * theirs),
+    }
+  end
+  return lines
+end
+
 print(
   ("%s, %s W, driver %s, %s"):format(
     gpu.card,
@@ -148,7 +176,9 @@ print(
   )
 )
 for _, name in ipairs(opt.only) do
-  print("\n" .. bb.columns(assert(parts[name], "--only takes burst, check and sustained")()))
+  print(
+    "\n" .. bb.columns(assert(parts[name], "--only takes burst, check, sustained and matmul")())
+  )
   io.stdout:flush()
 end
 os.exit(missed == 0)

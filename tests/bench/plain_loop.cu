@@ -1,9 +1,10 @@
 /* The peer for sustained rates: cublasLtMatmul in a loop, sharing no code with blasbench.
  *
  *     plain_loop CODE M N K TRANSA TRANSB FAST_ACCUM SECONDS
+ *     plain_loop CODE M N K TRANSA TRANSB FAST_ACCUM WARMUP CALLS
  *
  * It takes the heuristic's first algorithm, 32 MiB of workspace, uniform data and beta = 0, and
- * prints GFLOP/s over the last three quarters of the time. */
+ * prints GFLOP/s over the last three quarters of the time, or over the calls after the warm-up. */
 #include <cublasLt.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -76,10 +77,11 @@ int main(int argc, char **argv)
 {
     const code *chosen = NULL;
     for (const code &candidate : codes)
-        if (argc == 9 && strcmp(candidate.name, argv[1]) == 0)
+        if ((argc == 9 || argc == 10) && strcmp(candidate.name, argv[1]) == 0)
             chosen = &candidate;
     if (!chosen) {
-        fputs("usage: plain_loop CODE M N K TRANSA TRANSB FAST_ACCUM SECONDS\n", stderr);
+        fputs("usage: plain_loop CODE M N K TRANSA TRANSB FAST_ACCUM SECONDS | WARMUP CALLS\n",
+              stderr);
         return 2;
     }
     size_t m = atol(argv[2]), n = atol(argv[3]), k = atol(argv[4]);
@@ -116,10 +118,10 @@ int main(int argc, char **argv)
     cudaEvent_t start, stop;
     MUST(cudaEventCreate(&start));
     MUST(cudaEventCreate(&stop));
-    /* Makes calls / 4 calls to settle, then returns the seconds that each of the rest took. */
-    auto loop = [&](int calls) {
-        for (int i = 0; i < calls; i++) {
-            if (i == calls / 4)
+    /* Returns the seconds that each call after the warm-up took. */
+    auto loop = [&](int warmup, int calls) {
+        for (int i = 0; i < warmup + calls; i++) {
+            if (i == warmup)
                 MUST(cudaEventRecord(start));
             MUST(cublasLtMatmul(handle, operation, alpha, a.data, a.layout, b.data, b.layout, &zero,
                                 c.data, c.layout, d.data, d.layout, &first.algo, workspace,
@@ -129,9 +131,10 @@ int main(int argc, char **argv)
         MUST(cudaEventRecord(stop));
         MUST(cudaEventSynchronize(stop));
         MUST(cudaEventElapsedTime(&milliseconds, start, stop));
-        return 1e-3 * milliseconds / (calls - calls / 4);
+        return 1e-3 * milliseconds / calls;
     };
-    double seconds = loop(4 + (int)(atof(argv[8]) / loop(8)));
+    int quarter = argc == 9 ? 1 + (int)(atof(argv[8]) / loop(2, 6) / 4) : 0;
+    double seconds = quarter ? loop(quarter, 3 * quarter) : loop(atoi(argv[8]), atoi(argv[9]));
     printf("%.1f\n", 2e-9 * m * n * k / seconds);
     return 0;
 }

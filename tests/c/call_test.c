@@ -68,6 +68,79 @@ static void a_refusal_names_the_rule(void **state)
                    "no algorithm for these arguments with atype=i32");
 }
 
+static void a_refusal_names_the_rule_of_a_scale_or_an_epilogue(void **state)
+{
+    (void)state;
+    static const char *const known[][4] = {
+        {"mxqqhsq", "transa=T", "9.0", "mx block scales needs compute capability 10.0 or later"},
+        {"nvoohso", "transa=T", "9.0", "e2m1 with nv block scales needs compute capability 10.0"},
+        {"nvoohso", "", "10.0", "needs transa=T and transb=N on compute capability 10.0"},
+        {"e4m3", "transa=T ascale=vector bscale=vector", "10.0", "needs compute capability 9.0"},
+        {"e4m3", "transa=T ascale=vector", "9.0", "must be on both A and B"},
+        {"e4m3", "transa=T ascale=block128 bscale=block128", "9.0", "must be vec128"},
+        {"qqssq", "transa=T ascale=vec128 bscale=vec128", "9.0", "a result of f16, bf16 or f32"},
+        {"e4m3", "transa=T amax=true", "9.0", "dscale and amax need a result of e4m3"},
+        {"e4m3", "order=row", "9.0", "transa=N and transb=T in this order"},
+        {"e4m3", "transa=T batch=2 stridea=4100", "9.0", "stridea to be a multiple of 16"},
+        {"bf16", "ascale=scalar", "9.0", "for e4m3, e5m2 and e2m1 inputs alone"},
+        {"bf16", "epilogue=bias order=row", "9.0", "needs a column-major result"},
+        {"bf16", "epilogue=bgrada transa=T", "9.0", "bgrada needs transa=N"},
+        {"bf16", "epilogue=bgradb", "9.0", "bgradb needs transb=T"},
+        {"bf16", "epilogue=relu_aux ldaux=64", "9.0", "ldaux to be a multiple of 128 (got 64)"},
+        {"i8", "transa=T epilogue=relu", "9.0", "only with an i8 result"},
+    };
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
+        char keys[128];
+        bb_print(keys, sizeof keys, "m=64 n=64 k=64 %s", known[i][1]);
+        assert_refusal(known[i][0], keys, known[i][2], known[i][3]);
+    }
+}
+
+/* The offsets are worked from the manual's formula for a tile, and its row-major order of tiles. */
+static void block_scales_lie_in_tiles(void **state)
+{
+    (void)state;
+    bb_call call = make_call("gemm", "mxqqhsq", "m=200 n=130 k=160 transa=T");
+    const bb_matrix *a = &call.operand[BB_SLOT_scaleA], *b = &call.operand[BB_SLOT_scaleB];
+    static const int64_t known[][3] = {{0, 3, 3},   {1, 0, 16},     {32, 0, 4},    {127, 3, 511},
+                                       {0, 4, 512}, {128, 0, 1024}, {129, 4, 1552}};
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
+        assert_int_equal(bb_offset(a, known[i][0], known[i][1], 0), known[i][2]);
+        assert_int_equal(bb_offset(b, known[i][1], known[i][0], 0), known[i][2]);
+    }
+    assert_true(bb_span(a) == 256 * 8 && bb_span(b) == 256 * 8);
+    assert_true(bb_span(&call.operand[BB_SLOT_scaleOut]) == 256 * 8);
+    call = make_call("gemm", "nvoohso", "m=200 n=130 k=160 transa=T");
+    assert_true(bb_span(a) == 256 * 12 && bb_span(&call.operand[BB_SLOT_scaleOut]) == 256 * 16);
+}
+
+static void every_element_is_found_at_its_offset_and_nowhere_else(void **state)
+{
+    (void)state;
+    static const char *const layouts[] = {
+        "batch=3 order=RCR lda=41 strideb=9000 epilogue=relu_aux_bias stridebias=77",
+        "batch=2 lda=80 stridea=40 ascale=nv bscale=mx epilogue=dgelu",
+        "transa=T ascale=block128 bscale=vec128"};
+    for (size_t layout = 0; layout < sizeof layouts / sizeof *layouts; layout++) {
+        char keys[160];
+        bb_print(keys, sizeof keys, "m=37 n=131 k=40 %s", layouts[layout]);
+        bb_call call = make_call("gemm", "qqssq", keys);
+        for (int slot = BB_SLOT_A; slot < BB_SLOT_COUNT; slot++) {
+            const bb_matrix *matrix = &call.operand[slot];
+            int64_t found = 0, i, j, member;
+            for (int64_t offset = 0; matrix->step && offset < (int64_t)bb_span(matrix) + 600;
+                 offset++) {
+                if (!bb_locate(matrix, offset, &i, &j, &member))
+                    continue;
+                found++;
+                assert_int_equal(bb_offset(matrix, i, j, member), offset);
+                assert_true(offset < (int64_t)bb_span(matrix));
+            }
+            assert_int_equal(found, (int64_t)bb_stored_count(matrix));
+        }
+    }
+}
+
 static void exact_sums_stay_within_the_narrowest_type(void **state)
 {
     (void)state;
@@ -127,6 +200,9 @@ int main(void)
         cmocka_unit_test(counts_are_those_worked_by_hand),
         cmocka_unit_test(the_64_bit_interface_is_chosen_when_a_size_needs_it),
         cmocka_unit_test(a_refusal_names_the_rule),
+        cmocka_unit_test(a_refusal_names_the_rule_of_a_scale_or_an_epilogue),
+        cmocka_unit_test(block_scales_lie_in_tiles),
+        cmocka_unit_test(every_element_is_found_at_its_offset_and_nowhere_else),
         cmocka_unit_test(exact_sums_stay_within_the_narrowest_type),
         cmocka_unit_test(tolerances_are_those_of_the_manual),
         cmocka_unit_test(the_grid_meets_every_tile_and_both_edges),

@@ -31,35 +31,9 @@ static bb_prepared inner;
 static int calls;
 static int64_t chosen_row;
 
-/* A copy on the host of an operand and of one element on either side. */
-typedef struct {
-    bb_matrix matrix;
-    char *origin, *copy;
-    size_t bytes;
-} mirror;
-
-static void transfer(void *to, const void *from, size_t bytes)
-{
-    bb_error error;
-    assert_true(bb_stream_copy(inner.handle->stream, to, from, bytes, NULL, &error));
-}
-
 static mirror fetch(const bb_call *call, bb_slot slot)
 {
-    mirror m = {bb_call_matrix(call, slot)};
-    size_t element = (size_t)bb_type_bits(m.matrix.type) / 8;
-    m.bytes = ((size_t)bb_span(&m.matrix) + 2) * element;
-    m.origin = (char *)m.matrix.data - element;
-    m.copy = malloc(m.bytes + 1);
-    m.matrix.data = m.copy + element;
-    transfer(m.copy, m.origin, m.bytes);
-    return m;
-}
-
-static void put_back(mirror *m)
-{
-    transfer(m->origin, m->copy, m->bytes);
-    free(m->copy);
+    return mirror_of(inner.handle->stream, call, slot);
 }
 
 static void add_one(const bb_matrix *matrix, int64_t i, int64_t j)
@@ -186,14 +160,7 @@ static bool run(bb_prepared *prepared, const bb_call *given, bb_error *error)
 
 static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
-    const bb_backend *backend = prepared->handle->device->backend;
-    inner = (bb_prepared){.impl = bb_impl_default(backend, call), .handle = prepared->handle};
-    bool ok = bb_impl_prepare(&inner, call, error);
-    if (!ok && backend == &bb_cpu_backend) {
-        inner.impl = &bb_reference_impl;
-        ok = bb_impl_prepare(&inner, call, error);
-    }
-    prepared->blocks = true;
+    bool ok = prepare_inner(prepared, &inner, call, error);
     /* As wide an allowance as any library gets. */
     prepared->splits = call->value[BB_KEY_reduction] == BB_REDUCTION_ANY
                            ? bb_max(inner.splits, call->value[BB_KEY_k] / 64)

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/buffer.h"
+
 static const char *device_name = "cpu";
 static bb_device *device;
 
@@ -55,11 +57,46 @@ bb_call make_call(const char *routine, const char *type, const char *keys)
     bb_print(words, sizeof words, "%s", keys);
     for (char *name = strtok_r(words, "= ", &rest); name; name = strtok_r(NULL, "= ", &rest))
         set_key(&call, name, strtok_r(NULL, "= ", &rest));
-    bb_precision_apply(bb_precision_find(type), call.value);
+    bool transform = strcmp(routine, "transform") == 0;
+    (transform ? bb_precision_apply_alike : bb_precision_apply)(bb_precision_find(type),
+                                                                call.value);
     bb_error error;
     if (!bb_call_resolve(&call, &error))
         fail_msg("%s", error.message);
     return call;
+}
+
+bool prepare_inner(bb_prepared *outer, bb_prepared *inner, const bb_call *call, bb_error *error)
+{
+    const bb_backend *backend = outer->handle->device->backend;
+    *inner = (bb_prepared){.impl = bb_impl_default(backend, call), .handle = outer->handle};
+    outer->blocks = true;
+    if (bb_impl_prepare(inner, call, error))
+        return true;
+    if (backend != &bb_cpu_backend)
+        return false;
+    inner->impl = &bb_reference_impl;
+    return bb_impl_prepare(inner, call, error);
+}
+
+mirror mirror_of(bb_stream *stream, const bb_call *call, bb_slot slot)
+{
+    const size_t margin = 16;
+    mirror m = {bb_call_matrix(call, slot), stream};
+    m.bytes = bb_elements_bytes(m.matrix.type, (int64_t)bb_span(&m.matrix)) + 2 * margin;
+    m.origin = (char *)m.matrix.data - margin;
+    m.copy = malloc(m.bytes);
+    m.matrix.data = m.copy + margin;
+    bb_error error;
+    assert_true(bb_stream_copy(stream, m.copy, m.origin, m.bytes, NULL, &error));
+    return m;
+}
+
+void put_back(mirror *m)
+{
+    bb_error error;
+    assert_true(bb_stream_copy(m->stream, m->origin, m->copy, m->bytes, NULL, &error));
+    free(m->copy);
 }
 
 void assert_contains(const char *text, const char *part)

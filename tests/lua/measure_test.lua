@@ -160,12 +160,12 @@ function tests.what_cannot_run_says_why(device)
     cases = {
       { routine = "axpy", type = "bf16" },
       { routine = "gemm", impl = foreign },
-      { routine = "gemm", type = "e2m1" },
+      { routine = "gemm", type = "cf32", epilogue = "relu" },
     },
   })
   lu.assertStrContains(rows[1].reason, "the types are f32, f64, cf32, cf64")
   lu.assertStrContains(rows[2].reason, foreign .. " does not run on device")
-  lu.assertStrContains(rows[3].reason, "block scales")
+  lu.assertStrContains(rows[3].reason, "complex types have no epilogue")
 end
 
 function cpu_tests.the_reference_runs_what_cblas_lacks_but_is_not_checked()
