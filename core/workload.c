@@ -121,7 +121,9 @@ bool bb_workload_start(bb_workload *load, bb_rig *rig, const bb_call *call, doub
                                  error) &&
               bb_rig_set_scalars(rig, 1, partner[BB_SLOT_alpha], partner[BB_SLOT_beta], error) &&
               probe(load, &nonzero, error) && (load->cycle == 1 || bb_rig_call(rig, 1, error));
-    load->lively = nonzero >= LIVELY;
+    /* ReLU with a negative beta gives zeros on every second call, which is no decay. */
+    bool swings = bb_epilogue_of(call).activation != BB_LINEAR && call->scalar[BB_SLOT_beta].re < 0;
+    load->lively = nonzero >= LIVELY && !swings;
     return ok;
 }
 

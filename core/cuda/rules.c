@@ -150,7 +150,11 @@ static bool keeps_type_rules(const bb_call *call, const char *capability, bb_err
     if (call->value[BB_KEY_atype] == BB_I8)
         return all_aligned(call, 4, error) && is_multiple(call, BB_KEY_m, 4, error) &&
                is_multiple(call, BB_KEY_k, 4, error) && is_tn(call, capability, error);
-    return true;
+    bool conjugates = bb_is_complex((bb_type)call->value[BB_KEY_atype]) &&
+                      bb_max(call->value[BB_KEY_transa], call->value[BB_KEY_transb]) == BB_OP_C;
+    int64_t order = call->value[BB_KEY_order];
+    return holds(!conjugates || order == 0 || order == (BB_MATRIX_A | BB_MATRIX_B | BB_MATRIX_C),
+                 "a conjugate transpose needs order=col or order=row, not a mixture", error);
 }
 
 static bool keeps_transform_rules(const bb_call *call, bb_error *error)

@@ -117,8 +117,9 @@ end
 function cpu_tests.an_epilogue_that_feeds_on_itself_stays_finite()
   local spec = { type = "f16", m = 4, n = 4, size = 4, beta = 1, impl = "reference" }
   spec.cases = { { epilogue = "bias", amplitude = 64 }, { epilogue = "dgelu" } }
+  spec.cases[3] = { epilogue = "relu", beta = -2.5, m = 16, n = 16 }
   spec.repeats = 3000
-  lu.assertEquals(column(sweep("cpu", spec), "status"), { "ok", "ok" })
+  lu.assertEquals(column(sweep("cpu", spec), "status"), { "ok", "ok", "ok" })
 end
 
 -- Every row is checked and right, or refused by a rule.
