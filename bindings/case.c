@@ -101,13 +101,24 @@ static void give_defaults(bb_case *what)
     what->seconds = DEFAULT_SECONDS;
 }
 
+/* An axis over one of cuBLASLt's keys must not change libraries at that key's default. */
+static bool names_lt_key(lua_State *L, const bb_call *call)
+{
+    for (int key = BB_KEY_order; bb_routine_is_lt(call->routine) && key <= BB_KEY_algo; key++)
+        if (key != BB_KEY_pinned && fetch(L, bb_keys[key].name))
+            return true;
+    return false;
+}
+
 static bool read_method(lua_State *L, bb_case *what, bb_error *error)
 {
     int device;
     fetch(L, "device");
     if (!bb_read_device_number(L, -1, &device, error))
         return false;
-    what->impl = bb_impl_default(bb_backend_of(device), &what->call);
+    const bb_backend *backend = bb_backend_of(device);
+    what->impl =
+        names_lt_key(L, &what->call) ? backend->mixed : bb_impl_default(backend, &what->call);
     if (fetch(L, "impl") && !bb_impl_find(top_text(L), &what->impl, error))
         return false;
     give_defaults(what);
@@ -141,8 +152,7 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
     if (size != BB_AUTO)
         bb_set_count(L, "size", (double)size);
     for (int key = 0; key < BB_KEY_COUNT; key++) {
-        bool unused = call->value[key] == BB_AUTO && bb_keys[key].group != BB_GROUP_HANDLE;
-        if (bb_routine_has_key(call->routine, (bb_key)key) && !unused) {
+        if (bb_call_uses_key(call, (bb_key)key)) {
             bb_push_key(L, (bb_key)key, call->value[key]);
             lua_setfield(L, -2, bb_keys[key].name);
         }
@@ -209,6 +219,22 @@ static void set_failure(lua_State *L, const bb_error *error)
         lua_pushfstring(L, "too large: it %s; use smaller sizes", error->message);
         lua_setfield(L, -2, "reason");
     }
+}
+
+/* spell(key, value) returns the value of one of the core's keys as rows have it. */
+static int core_spell(lua_State *L)
+{
+    const char *name = luaL_checkstring(L, 1);
+    int key = 0;
+    while (key < BB_KEY_COUNT && strcmp(bb_keys[key].name, name) != 0)
+        key++;
+    luaL_argcheck(L, key < BB_KEY_COUNT, 1, "not a key");
+    int64_t value;
+    bb_error error;
+    if (!bb_read_key(L, 2, (bb_key)key, &value, &error))
+        bb_raise(L, NULL, &error);
+    bb_push_key(L, (bb_key)key, value);
+    return 1;
 }
 
 /* Reads a row that plan has made. */
@@ -280,7 +306,10 @@ static int core_measure(lua_State *L)
 
 void bb_open_case(lua_State *L)
 {
-    static const luaL_Reg functions[] = {
-        {"plan", core_plan}, {"algorithm", core_algorithm}, {"measure", core_measure}, {0}};
+    static const luaL_Reg functions[] = {{"plan", core_plan},
+                                         {"spell", core_spell},
+                                         {"algorithm", core_algorithm},
+                                         {"measure", core_measure},
+                                         {0}};
     luaL_setfuncs(L, functions, 0);
 }

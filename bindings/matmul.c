@@ -11,6 +11,7 @@ typedef struct {
     const char *name;
     bb_handle *handle;
     bb_call call;
+    bool given[BB_KEY_COUNT];
     const bb_buffer *buffer[BB_SLOT_COUNT];
     bb_bits scalar[BB_SLOT_beta + 1];
 } request;
@@ -40,9 +41,12 @@ static bool read_field(request *r, bb_error *error)
 {
     lua_State *L = r->L;
     const char *name = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "?";
-    for (int key = 0; key < BB_KEY_COUNT; key++)
-        if (strcmp(name, bb_keys[key].name) == 0 && is_own_key(r, (bb_key)key))
+    for (int key = 0; key < BB_KEY_COUNT; key++) {
+        if (strcmp(name, bb_keys[key].name) == 0 && is_own_key(r, (bb_key)key)) {
+            r->given[key] = true;
             return bb_read_key(L, -1, (bb_key)key, &r->call.value[key], error);
+        }
+    }
     for (int slot = BB_SLOT_alpha; slot < BB_SLOT_COUNT; slot++) {
         if (strcmp(name, bb_slot_names[slot]) != 0)
             continue;
@@ -52,8 +56,8 @@ static bool read_field(request *r, bb_error *error)
         return true;
     }
     return bb_fail(error, BB_INVALID,
-                   "unknown field %s; the fields are the operands, such as A, and the routine's "
-                   "keys, such as m, but not the handle's settings",
+                   "unknown field %s; give operands such as A and keys such as m, but not type, "
+                   "size, pinned or out_of_place, which the buffers show, or the handle's settings",
                    bb_shown(L, -2).text);
 }
 
@@ -82,7 +86,8 @@ static void infer_keys(request *r)
         value[BB_KEY_ctype] = value[BB_KEY_outtype];
     (transform ? bb_precision_apply_alike : bb_precision_apply)(precision, value);
     for (size_t i = 0; i < sizeof implied / sizeof *implied; i++)
-        if (r->buffer[implied[i].slot] && !value[implied[i].key] && !transform)
+        if (r->buffer[implied[i].slot] && !r->given[implied[i].key] && !value[implied[i].key] &&
+            !transform)
             value[implied[i].key] = 1;
     for (int key = 0; key < BB_KEY_COUNT; key++)
         if (bb_keys[key].group == BB_GROUP_HANDLE)
@@ -144,6 +149,45 @@ static bool check_scale_of_c(const request *r, bb_error *error)
            bb_fail(error, BB_INVALID, "a scaleC of 0 can hang the GPU; use beta=0 instead");
 }
 
+/* A longer buffer may be meant for a kind of scale that was not named. */
+static bool check_scale_kinds(const request *r, bb_error *error)
+{
+    for (int i = 0; i < 2; i++) {
+        const bb_buffer *buffer = r->buffer[implied[i].slot];
+        bb_key key = implied[i].key;
+        if (buffer && buffer->length > 1 && !r->given[key] && r->call.value[key] == BB_SCALE_SCALAR)
+            return bb_fail(error, BB_INVALID,
+                           "%s has more than one element; say what kind of scales it holds with %s",
+                           bb_slot_names[implied[i].slot], bb_keys[key].name);
+    }
+    return true;
+}
+
+/* Parts of one buffer may interleave without sharing an element, so only a shared start is a sure
+ * sign. It does no harm where each element of the result comes from its own place. */
+static bool check_aliases(const bb_call *call, bb_error *error)
+{
+    for (int out = BB_SLOT_A; out < BB_SLOT_COUNT; out++) {
+        const bb_matrix *a = &call->operand[out];
+        for (int other = BB_SLOT_A;
+             bb_span(a) > 0 && bb_call_writes(call, (bb_slot)out) && other < BB_SLOT_COUNT;
+             other++) {
+            const bb_matrix *b = &call->operand[other];
+            if (other == out || !call->data[out] || call->data[other] != call->data[out] ||
+                bb_span(b) == 0)
+                continue;
+            bool added = other == (int)call->routine->form.target || !call->routine->form.right;
+            bool alike =
+                a->step == b->step && a->stride == b->stride && a->transposed == b->transposed;
+            if (!added || !alike || out != (int)bb_call_output(call))
+                return bb_fail(error, BB_INVALID,
+                               "%s would be written over %s; give it memory of its own",
+                               bb_slot_names[out], bb_slot_names[other]);
+        }
+    }
+    return true;
+}
+
 static bool take_arguments(request *r, bb_error *error)
 {
     bb_call *call = &r->call;
@@ -154,12 +198,13 @@ static bool take_arguments(request *r, bb_error *error)
         if (call->value[key] == BB_AUTO && is_own_key(r, (bb_key)key))
             return bb_fail(error, BB_INVALID, "%s is missing", bb_keys[key].name);
     infer_keys(r);
-    if (!bb_call_resolve(call, error) || !bb_call_check_scalars(call, error))
+    if (!check_scale_kinds(r, error) || !bb_call_resolve(call, error) ||
+        !bb_call_check_scalars(call, error))
         return false;
     for (int slot = BB_SLOT_alpha; slot < BB_SLOT_COUNT; slot++)
         if (!(slot <= BB_SLOT_beta ? take_scalar : take_operand)(r, (bb_slot)slot, error))
             return false;
-    return check_scale_of_c(r, error);
+    return check_aliases(call, error) && check_scale_of_c(r, error);
 }
 
 static int call_with_table(lua_State *L, const char *name, bb_routine_id routine)

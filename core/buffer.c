@@ -127,7 +127,7 @@ static cell cell_of(const bb_buffer *buffer, int64_t index)
 bool bb_buffer_get(const bb_buffer *buffer, int64_t index, bb_number *value, bb_error *error)
 {
     cell place = cell_of(buffer, index);
-    bb_bits staged;
+    bb_bits staged = {0};
     if (!transfer(buffer, &staged, place.data, place.bytes, error))
         return false;
     *value = bb_decode(buffer->type, bb_load(buffer->type, &staged, place.index));

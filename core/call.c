@@ -9,6 +9,8 @@ void bb_call_init(bb_call *call, const bb_routine *routine)
 {
     *call = (bb_call){.routine = routine};
     bb_keys_reset(call->value);
+    if (routine == &bb_routines[BB_ROUTINE_gemm]) /* the precision has the default */
+        call->value[BB_KEY_ascale] = call->value[BB_KEY_bscale] = BB_AUTO;
     call->scalar[BB_SLOT_none] = call->scalar[BB_SLOT_alpha] = bb_complex(1, 0);
 }
 
@@ -151,6 +153,14 @@ int64_t bb_call_depth(const bb_call *call)
     const bb_form *form = &call->routine->form;
     int64_t columns = call->operand[form->left].columns;
     return form->kind == BB_FORM_PRODUCT && !form->right ? bb_min(1, columns) : columns;
+}
+
+bool bb_call_uses_key(const bb_call *call, bb_key key)
+{
+    if (key == BB_KEY_auxscale || key == BB_KEY_auxamax)
+        return bb_epilogue_of(call).aux && bb_epilogue_of(call).activation == BB_GELU;
+    return bb_routine_has_key(call->routine, key) &&
+           (call->value[key] != BB_AUTO || bb_keys[key].group == BB_GROUP_HANDLE);
 }
 
 bb_key bb_call_lt_key(const bb_call *call)

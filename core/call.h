@@ -42,6 +42,9 @@ bb_product bb_call_product(const bb_call *call);
 /* The terms in each sum; for a solve, the order of its triangle. */
 int64_t bb_call_depth(const bb_call *call);
 
+/* Whether a key means something for this resolved call. */
+bool bb_call_uses_key(const bb_call *call, bb_key key);
+
 /* The first key that asks for what only cuBLASLt has, or BB_KEY_COUNT. */
 bb_key bb_call_lt_key(const bb_call *call);
 

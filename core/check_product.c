@@ -136,6 +136,15 @@ static double room_of(const bb_trial *trial)
     return room;
 }
 
+/* Fewer terms, in place of smaller ones. `limit` is how large the term of a sum of one could be. */
+static void make_sparse(bb_trial *trial, double limit)
+{
+    bb_number *alpha = &trial->scalar[trial->form->alpha];
+    if (limit < 1)
+        *alpha = bb_scale(*alpha, bb_power_of_two(ilogb(limit)));
+    thin(trial, (int64_t)fmax(1, limit * limit));
+}
+
 /* Data is scaled down where the result would otherwise overflow or saturate, and hide its errors.
  * A sum of k products of amplitude a stays below 3 sqrt(k) a^2, which is nine deviations. */
 static bool rounding_product(bb_trial *trial, bb_pass pass)
@@ -155,9 +164,11 @@ static bool rounding_product(bb_trial *trial, bb_pass pass)
         give_uniform(trial, form->target,
                      room / bb_modulus(trial->scalar[form->beta]) / reach(trial, BB_SLOT_scaleC));
     give_fused(trial, 1);
-    /* Integers cannot be made smaller, and a sum may saturate before its epilogue or after. */
-    if (limit < 1 && call->value[BB_KEY_epilogue] && bb_is_integer(call->operand[form->left].type))
-        thin(trial, (int64_t)fmax(1, terms * limit * limit));
+    /* Coarse types cannot be made smaller. An integer result may saturate, unless an epilogue
+     * follows, which may come before that or after. */
+    bb_type input = call->operand[form->left].type;
+    if (limit < 1 && (input == BB_E2M1 || (bb_is_integer(input) && call->value[BB_KEY_epilogue])))
+        make_sparse(trial, limit * sqrt(terms));
     if (pass == BB_PASS_ONE_TERM) {
         thin(trial, 1);
         if (bb_call_reads_target(call))

@@ -179,10 +179,8 @@ bb_product bb_bias_gradient(const bb_call *call)
                        .alpha = {1, 0}};
     if (use == BB_BIAS_SUMS_B)
         sums.left.matrix = bb_transpose(bb_call_matrix(call, BB_SLOT_B));
-    if (use == BB_BIAS_SUMS_RESULT) {
+    if (use == BB_BIAS_SUMS_RESULT)
         sums.left.matrix = bb_call_matrix(call, bb_call_output(call));
-        sums.fusion.left_scales = bb_call_matrix(call, BB_SLOT_scaleOut);
-    }
     sums.right.matrix =
         (bb_matrix){.rows = sums.left.matrix.columns, .columns = 1, .structure = BB_ONES};
     return sums;

@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "core/text.h"
+#include "core/fusion.h"
 
 static const bb_backend *const backends[] = {&bb_cuda_backend, &bb_cpu_backend, NULL};
 
@@ -50,6 +50,20 @@ bool bb_impl_check_device(const bb_impl *impl, const bb_device *device, bb_error
     return true;
 }
 
+/* NVIDIA's manual does not say what these would do, so they could not be bounded or checked. */
+static bool check_block_scaled_result(const bb_call *call, bb_error *error)
+{
+    const bb_matrix *result = &call->operand[bb_call_output(call)];
+    const char *need = NULL;
+    if ((result->type == BB_E2M1) != (call->value[BB_KEY_ascale] == BB_SCALE_NV))
+        need = "be e2m1 for nv scales, and e4m3 or e5m2 for mx";
+    else if (result->row_major)
+        need = "be column-major";
+    else if (bb_epilogue_of(call).bias == BB_BIAS_SUMS_RESULT)
+        need = "have no bias gradient";
+    return !need || bb_fail(error, BB_UNSUPPORTED, "a result with block scales must %s", need);
+}
+
 static bool check_types(const bb_call *call, bb_error *error)
 {
     const int64_t *value = call->value;
@@ -63,6 +77,8 @@ static bool check_types(const bb_call *call, bb_error *error)
     }
     if (value[BB_KEY_fast_accum] && !bb_is_fp8((bb_type)value[BB_KEY_atype]))
         return bb_fail(error, BB_UNSUPPORTED, "fast_accum is for e4m3 and e5m2 inputs alone");
+    if (call->operand[BB_SLOT_scaleOut].step && !check_block_scaled_result(call, error))
+        return false;
     bool complex = bb_is_complex((bb_type)value[BB_KEY_atype]);
     if (complex && value[BB_KEY_epilogue])
         return bb_fail(error, BB_UNSUPPORTED, "complex types have no epilogue");

@@ -100,7 +100,7 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     NUMBER(sm_count, HANDLE, 0, INT32_MAX, 0, "multiprocessors to aim for; 0 is all"),
     CHOICE(emulation, HANDLE, emulations, 0, "when an emulating math mode is used"),
     CHOICE(mode, METHOD, modes, 0, "what is timed"),
-    NUMBER(warmup, METHOD, 0, 1000000000, BB_AUTO, "calls before the counted ones; 100 unless given"),
+    NUMBER(warmup, METHOD, 0, 1000000000, BB_AUTO, "calls before the counted; 100 unless given"),
     NUMBER(repeats, METHOD, 1, 10000000, BB_AUTO, "counted calls; 1000 unless given"),
     CHOICE(cache, METHOD, caches, 0, "state of the cache when a call starts"),
     CHOICE(fill, METHOD, fills, 0, "data on which calls are timed"),

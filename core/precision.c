@@ -66,9 +66,8 @@ void bb_precision_apply(const bb_precision *precision, int64_t value[BB_KEY_COUN
     give_default(&value[BB_KEY_ctype], precision->c);
     give_default(&value[BB_KEY_outtype], precision->out);
     give_default(&value[BB_KEY_compute], precision->compute);
-    for (int key = BB_KEY_ascale; key <= BB_KEY_bscale; key++)
-        if (value[key] == BB_SCALE_NONE)
-            value[key] = precision->scale;
+    give_default(&value[BB_KEY_ascale], precision->scale);
+    give_default(&value[BB_KEY_bscale], precision->scale);
 }
 
 void bb_precision_apply_alike(const bb_precision *precision, int64_t value[BB_KEY_COUNT])
@@ -89,7 +88,8 @@ bool bb_precision_matches(const bb_precision *precision, const int64_t value[BB_
     return value[BB_KEY_atype] == precision->input && value[BB_KEY_btype] == precision->input &&
            value[BB_KEY_ctype] == precision->c && value[BB_KEY_outtype] == precision->out &&
            value[BB_KEY_compute] == precision->compute &&
-           (!precision->scale || value[BB_KEY_ascale] == precision->scale);
+           (!precision->scale ||
+            (value[BB_KEY_ascale] == precision->scale && value[BB_KEY_bscale] == precision->scale));
 }
 
 const char *bb_precision_name(const int64_t value[BB_KEY_COUNT])

@@ -115,7 +115,7 @@ static bb_storage_job with_guards(const bb_rig *rig, bb_slot slot)
     const bb_call *call = &rig->call[0];
     bb_storage_job job = {operand, -guard, (int64_t)bb_span(&operand.matrix) + 2 * guard,
                           bb_call_writes(call, slot)};
-    if (slot == BB_SLOT_D)
+    if (slot == bb_call_output(call))
         job.scales = bb_call_matrix(call, BB_SLOT_scaleOut);
     return job;
 }
@@ -136,7 +136,7 @@ bool bb_rig_put(bb_rig *rig, bb_slot slot, int64_t i, int64_t j, bb_number value
 {
     bb_matrix matrix = bb_call_matrix(&rig->call[0], slot);
     size_t bytes = (size_t)bb_type_bits(matrix.type) / 8;
-    bb_bits staged;
+    bb_bits staged = {0};
     bb_store(matrix.type, &staged, 0, bb_encode(matrix.type, bb_as_stored(&matrix, value)));
     return bb_stream_copy(rig->stream,
                           (char *)matrix.data + (size_t)bb_offset(&matrix, i, j, 0) * bytes,
@@ -239,7 +239,7 @@ bool bb_rig_inspect(bb_rig *rig, bb_slot slot, bb_findings *findings, bb_error *
 bool bb_rig_read(bb_rig *rig, bb_slot slot, double *value, bb_error *error)
 {
     bb_type type = rig->call[0].operand[slot].type;
-    bb_bits staged;
+    bb_bits staged = {0};
     if (!bb_stream_copy(rig->stream, &staged, rig->call[0].data[slot],
                         (size_t)bb_type_bits(type) / 8, rig->watch, error))
         return false;

@@ -84,14 +84,15 @@ static bb_matrix triangle(int64_t order, int64_t uplo, int64_t diag, int64_t op)
      BB_SLOT_##target, BB_SLOT_##output}
 #define PRODUCT(alpha, left, right, beta, target) \
     FORM(PRODUCT, alpha, left, right, beta, target, target)
-#define SUM(alpha, left, beta, target, output) FORM(PRODUCT, alpha, left, none, beta, target, output)
+#define SUM(alpha, left, beta, target, output) \
+    FORM(PRODUCT, alpha, left, none, beta, target, output)
 #define SOLVE(alpha, triangle, target) FORM(SOLVE, alpha, triangle, none, none, target, target)
 #define LARGEST(x) FORM(LARGEST, none, x, none, none, result, result)
 
 const bb_routine bb_routines[BB_ROUTINE_COUNT] = {
 #define BB_ENTRY(...)
 #define BB_ROUTINE(name, level, formula, form, multiplications, additions) \
-    {#name, level, formula, form, arguments_##name, #multiplications, #additions, shape_##name, \
+    {#name, formula, level, form, arguments_##name, #multiplications, #additions, shape_##name, \
      count_##name},
 #include "core/routines.def"
 };

@@ -65,8 +65,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    int level; /* 0 for an extension */
     const char *formula;
+    int level; /* 0 for an extension */
     bb_form form;
     const bb_argument *arguments; /* ends with a null name */
     const char *multiplications, *additions;

@@ -163,6 +163,8 @@ static bool keeps_transform_rules(const bb_call *call, bb_error *error)
     bool converts = bb_max(a, c) == BB_F32 && bb_min(a, c) <= BB_BF16;
     return holds(!bb_is_narrow((bb_type)a), "transform takes no e4m3, e5m2 or e2m1", error) &&
            holds(a == call->value[BB_KEY_btype], "transform needs A and B of one type", error) &&
+           holds(!call->data[BB_SLOT_B] || call->data[BB_SLOT_A] != call->data[BB_SLOT_B],
+                 "transform needs A and B to be two matrices", error) &&
            holds(a == c || converts, "transform converts only between f32 and f16 or bf16", error);
 }
 

@@ -24,6 +24,21 @@ local cases = {}
 ---The keys that only one mode has.
 local mode_of = { seconds = "sustained", warmup = "counted", repeats = "counted" }
 
+---What each of these keys needs beside it.
+local companion_of = {
+  stridea = "a batch",
+  strideb = "a batch",
+  stridec = "a batch",
+  strided = "a batch and out_of_place",
+  ldd = "out_of_place",
+  biastype = "an epilogue with a bias",
+  stridebias = "a batch and an epilogue with a bias",
+  ldaux = "an epilogue with an auxiliary matrix",
+  auxtype = "gelu_aux or dgelu",
+  auxscale = "gelu_aux",
+  auxamax = "gelu_aux",
+}
+
 local CASES_FORM = "cases must be a list of tables, such as { { m = 1, n = 2, k = 3 } }"
 
 ---@param name any
@@ -175,12 +190,12 @@ end
 ---@param var_names string[]
 ---@return bb.Planned
 local function plan(chosen, var_names)
-  local every_algo = chosen.algo == "all"
+  local every_algo = chosen.algo == "all" and catalog.routine(chosen.routine).name == "gemm"
   chosen.algo = every_algo and "h1" or chosen.algo
   local row, mistake = core.plan(chosen)
   if not row then
-    local listed = mistake and mistake:find "'[^']*[%w][,:][^']*'"
-      or mistake and mistake:find "'%d+[KMG]i'"
+    local got = mistake and mistake:match "'([^']*)'[^']*$" or ""
+    local listed = got:find "%w,%w" or got:find "^%d.*:" or got:find "^%d+[KMG]i$"
     local advice = listed and "; in a script, bb.range reads such a string" or ""
     return core.refuse(("%s: %s%s"):format(chosen.routine, mistake, advice))
   elseif chosen.check ~= nil and type(chosen.check) ~= "boolean" then
@@ -252,11 +267,34 @@ local function combination(axes, places, used)
   return chosen, view
 end
 
+---Some of cuBLASLt's keys count only beside another. As in `combination`, the cases that differ in
+---nothing but one that does not count are one case.
+---@param axes { name: string, values: any[] }[]
+---@param places integer[]
+---@param chosen table<string, any>
+---@param row bb.Row
+---@param needed table<string, boolean> learns whether each such key counted in any case
+---@return boolean
+local function is_distinct(axes, places, chosen, row, needed)
+  local distinct = true
+  for index, axis in ipairs(axes) do
+    local name = axis.name
+    if companion_of[name] and chosen[name] ~= nil then
+      needed[name] = needed[name] or row[name] ~= nil
+      distinct = distinct and (row[name] ~= nil or places[index] == 1)
+    end
+  end
+  return distinct
+end
+
 ---@param used table<string, boolean>
+---@param needed table<string, boolean>
 ---@param routine bb.Routine one of the sweep's
-local function check_all_used(used, routine)
+local function check_all_used(used, needed, routine)
   for _, name in ipairs(fields.key_names) do
-    if used[name] == false and mode_of[name] then
+    if needed[name] == false then
+      core.refuse(("%s counts only with %s, which no case has"):format(name, companion_of[name]))
+    elseif used[name] == false and mode_of[name] then
       local message = "%s is for mode=%s; give that mode too, or leave %s out"
       core.refuse(message:format(name, mode_of[name], name))
     elseif used[name] == false and name ~= "size" then
@@ -297,7 +335,7 @@ function cases.expand(spec, defaults)
     end
   end
 
-  local planned, used, var_names = {}, {}, text.sorted_keys(vars)
+  local planned, used, needed, var_names = {}, {}, {}, text.sorted_keys(vars)
   local routine
   for _, axes in ipairs(groups) do
     local places = {}
@@ -311,11 +349,12 @@ function cases.expand(spec, defaults)
         for name in pairs(chosen) do
           chosen[name] = view[name]
         end
-        planned[#planned + 1] = plan(chosen, var_names)
+        local case = plan(chosen, var_names)
+        planned[#planned + 1] = is_distinct(axes, places, chosen, case.row, needed) and case or nil
       end
     until not advance(places, axes)
   end
-  check_all_used(used, catalog.routine(routine))
+  check_all_used(used, needed, catalog.routine(routine))
   return planned
 end
 

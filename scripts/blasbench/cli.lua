@@ -122,14 +122,19 @@ end
 ---@return boolean
 local function is_for_matmul(program, words)
   local first = words[1] or ""
-  if program:match "[^/]*$":find "^cublasMatmulBench" or first == "-s" or first == "-help" then
+  if first == "--version" or first == "--licenses" then
+    return false
+  elseif program:match "[^/]*$":find "^cublasMatmulBench" or first == "-s" or first == "-help" then
     return true
+  elseif answers[first] or first == "-e" or not first:find "^%-" then
+    return false
   end
-  return first:find "^%-%a[%w_]*=" ~= nil
-    or first:find "^%-%a[%w_]*$" ~= nil
-      and words[2] ~= nil
-      and first ~= "-e"
-      and not answers[first]
+  for _, word in ipairs(words) do
+    if word:find "^%-%a[%w_]*=" then
+      return true
+    end
+  end
+  return first:find "^%-%a[%w_]*$" ~= nil and words[2] ~= nil
 end
 
 ---@param ... string the command line, with the program's name first
@@ -217,7 +222,7 @@ function cli.settle(ending, value)
   local ok, own_status, own_reason = pcall(session.run.on_exit or function() end, status, reason)
   if not ok then
     return status == 0 and 2 or status, "on_exit: " .. tostring(own_status)
-  elseif math.type(own_status) == "integer" then
+  elseif own_status and math.type(own_status) == "integer" then
     return own_status, own_reason
   end
   return status, reason

@@ -94,6 +94,7 @@
 ---@field default_device fun(): bb.DeviceName
 ---@field gpu_count fun(): integer
 ---@field plan fun(case: table<string, any>): bb.Row?, string?
+---@field spell fun(key: string, value: any): any
 ---@field algorithm fun(row: bb.Row, device: bb.Device): string?
 ---@field measure fun(row: bb.Row, device: bb.Device, check: boolean, timeout?: number): boolean
 ---@field now fun(): number

@@ -85,8 +85,10 @@ local function matches(row, name, wanted)
     plain = plain or core.refuse("filter: " .. mistake)
     local typed = name == "type" or plain.routine ~= wanted:lower()
     return plain[name] == row[name] and (not typed or plain.type == row.type)
+  elseif key and key.choices or name == "algo" then
+    return core.spell(name, wanted) == row[name]
   end
-  local named = name == "status" or name == "impl" or key and key.choices ~= nil
+  local named = name == "status" or name == "impl"
   return named and wanted:lower() == tostring(row[name]):lower() or false
 end
 

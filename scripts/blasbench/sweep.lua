@@ -119,6 +119,11 @@ local function execute(planned, recorded)
     to_measure[#to_measure + 1] = not earlier[index] and case.row or nil
   end
 
+  if #to_measure < #rows then
+    local message = "%d of %d rows come from the record, and are not measured again"
+    session.notice(message:format(#rows - #to_measure, #rows))
+  end
+
   local progress <close> =
     Progress.new(to_measure, not (run.settings.quiet or run.settings.dry_run))
   local results = Results.new {}

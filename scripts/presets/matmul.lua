@@ -40,9 +40,23 @@ local function masked(message)
   message = message:gsub("CUDA_", ""):gsub("([Cc][Uu])[Dd]([Aa])", "%1*%2")
   message = message:gsub("([Gg][Ff][Ll])[Oo]([Pp][Ss])", "%1*%2")
   for word in ("FP4 FP8 INT8 FP16 BF16 TF32 FP32"):gmatch "%S+" do
-    message = message:gsub(word, string.lower)
+    message = message:gsub(word, word:sub(1, 1) .. "*" .. word:sub(3))
   end
   return message
+end
+
+---A message of the engine's, in the words of this command line.
+---@param message string
+---@return string
+local function in_flags(message)
+  message = message:gsub("; impl=reference.*", "")
+  message = message:gsub("transa=T and transb=N", "-ta=1 and -tb=0")
+  message = message:gsub("out_of_place=true", "-m_outOfPlace=1")
+  return (
+    message:gsub("%f[%w]stride([a-d])%f[%W]", function(matrix)
+      return "-batch_stride" .. matrix:upper()
+    end)
+  )
 end
 
 -- Reading the flags. A reader returns a flag's value, or nil and what it must be.
@@ -106,8 +120,11 @@ local readers = {
   m_epilogue = one_of { "Default", "Bias", "Gelu", "ReLu", "ReLuBias", "GeluBias" },
 }
 for names, reader in pairs {
-  ["m n k T N"] = whole(1),
-  ["W lda ldb ldc batch_strideA batch_strideB batch_strideC batch_strideD"] = whole(0),
+  ["m n k"] = whole(1),
+  ["T"] = whole(1, 10000000),
+  ["W"] = whole(0, 1000000000),
+  ["N"] = whole(1, 0x7fffffff),
+  ["lda ldb ldc batch_strideA batch_strideB batch_strideC batch_strideD"] = whole(0),
   ["ta tb"] = whole(0, 2),
   ["m_outOfPlace za zb zc zd tune strided_batch C"] = whole(0, 1),
   ["A B"] = scalar,
@@ -122,20 +139,26 @@ end
 ---@param words string[]
 ---@return table<string, any>
 local function read_flags(words)
+  ---@type table<string, any>
   local flags = { P = "sss", m = 2048, n = 2048, k = 2048, A = 1, B = 1, T = 1, W = 100 }
-  for index, word in ipairs(words) do
+  local texts, names = {}, {}
+  for index, given in ipairs(words) do
+    local word = given:gsub("%s+$", "") -- a line from a CRLF file ends in a carriage return
     local name, text = word:match "^%-([%w_]+)=(.*)$"
     if word == "-s" or word == "-h" or word == "-help" then
       flags[word:sub(2, 2)] = true
     elseif readers[word:match "^%-(.*)"] then
       local following = (words[index + 1] or ""):match "^[^-].*" or "VALUE"
       error(("%s needs its value after '='; write %s=%s"):format(word, word, following), 0)
-    elseif not readers[name] then
+    elseif readers[name] then
+      texts[name], names[#names + 1] = text, name
+    elseif word ~= "" then
       error(("'%s' is not a flag; -h lists them"):format(word), 0)
-    else
-      local value, wanted = readers[name](text)
-      flags[name] = value or error(("-%s must be %s (got '%s')"):format(name, wanted, text), 0)
     end
+  end
+  for _, name in ipairs(names) do
+    local value, wanted = readers[name](texts[name])
+    flags[name] = value or error(("-%s must be %s (got '%s')"):format(name, wanted, texts[name]), 0)
   end
   return flags
 end
@@ -168,10 +191,16 @@ local function case_of(flags, device)
     case[name] = flags[name]
   end
   for matrix in ("ABCD"):gmatch "." do
-    case["stride" .. matrix:lower()] = flags["batch_stride" .. matrix]
+    case["stride" .. matrix:lower()] = case.batch > 1 and flags["batch_stride" .. matrix] or nil
     if flags["z" .. matrix:lower()] == 1 then
       case.pinned = (case.pinned or "") .. matrix
     end
+  end
+  -- In place, D is C.
+  local precision = precisions[flags.P]
+  if not case.out_of_place and precision.c == precision.out then
+    case.stridec = case.stridec or case.strided
+    case.strided = case.strided ~= case.stridec and case.strided or nil
   end
   return case
 end
@@ -266,7 +295,7 @@ local function tune(case)
       total[row] = row.time_us + (bb.run(trial).time_us or math.huge)
       best = (not best or total[row] <= total[best]) and row or best
     elseif row.status == "wrong" then
-      bb.notice(masked(("-tune leaves out %s, which is wrong: %s"):format(row.algo, row.reason)))
+      error(("-tune: algorithm %s gave a wrong result: %s"):format(row.algo, row.reason), 0)
     end
   end
   if best then
@@ -280,8 +309,19 @@ local function give_hints(flags)
   if precisions[flags.P].input == "i8" and (flags.ta ~= 1 or (flags.tb or 0) ~= 0) then
     bb.notice "this code is much faster with -ta=1 -tb=0"
   end
-  if (flags.N or 1) > 1 and flags.strided_batch ~= 1 then
-    bb.notice "-N counts only with -strided_batch=1"
+  for name in ("N batch_strideA batch_strideB batch_strideC batch_strideD"):gmatch "%S+" do
+    if (flags[name] or 1) > 1 and flags.strided_batch ~= 1 then
+      bb.notice(("-%s counts only with -strided_batch=1"):format(name))
+    end
+  end
+  if flags.sd and flags.p ~= "r" then
+    bb.notice "-sd counts only with -p=r"
+  end
+  if flags.p and not flags.p:find "^[01zrt]$" then
+    bb.notice "the data is uniform; for zeros write -p=0, and for normal data -p=r"
+  end
+  if tonumber(flags.A) == 0 then
+    bb.notice "with -A=0 no product is formed, so the rate is 0"
   end
   if flags.sf_p and flags.sf_p ~= "u" then
     bb.notice "block scales are uniform, whatever -sf_p says"
@@ -296,10 +336,11 @@ bb.on_exit(function(status, reason)
     print_times(measured)
   end
   if started then
-    print("testing cublasLt " .. (status == 0 and "pass" or "fail"))
+    io.stdout:write("testing cublasLt ", status == 0 and "pass" or "fail", "\n")
   end
+  status = (io.stdout:flush() or status ~= 0) and status or FAILED
   reason = measured and measured.reason or reason
-  return (status == 0 or status == 130) and status or FAILED, reason and masked(reason)
+  return (status == 0 or status == 130) and status or FAILED, reason and masked(in_flags(reason))
 end)
 
 local help =
@@ -317,10 +358,10 @@ end
 
 local case = case_of(flags, settings.device and settings.device[1] or 0)
 local planned = bb.plan(case)[1]
+give_hints(flags)
 if settings.dry_run then
   return bb.run(case)
 end
-give_hints(flags)
 started = true
 print_arguments(planned)
 if flags.tune == 1 and case.impl == "cublaslt" then

@@ -102,7 +102,7 @@ local shapes = {
 local function sustained_rate(shape)
   local words = { opt.program, "sweep", "gemm", "--device=0", "--mode=sustained" }
   for index, key in ipairs { "type", "m", "n", "k", "transa", "transb", "fast-accum" } do
-    words[#words + 1] = ("--%s=%s"):format(key, shape[index])
+    words[#words + 1] = shape[index] and ("--%s=%s"):format(key, shape[index]) or nil
   end
   local base = os.tmpname()
   words[#words + 1] = "--seconds=" .. opt.seconds
@@ -111,30 +111,34 @@ local function sustained_rate(shape)
   local row = bb.load(base .. ".jsonl")[1]
   os.remove(base .. ".jsonl")
   os.remove(base)
-  return row.gflops, row.impl
+  return row.gflops
+end
+
+-- In this order, a card that is steadily warming favours neither.
+local function race(name, our_rate, shape, ...)
+  local words = { table.unpack(shape) }
+  table.move({ ... }, 1, select("#", ...), #words + 1, words)
+  local function plain_rate()
+    return tonumber(output_of(opt.plain_loop, table.unpack(words)))
+  end
+  local theirs = plain_rate()
+  local ours = (our_rate(shape) + our_rate(shape)) / 2e3
+  theirs = (theirs + plain_rate()) / 2e3
+  return {
+    name,
+    ("%.1f"):format(ours),
+    ("%.1f"):format(theirs),
+    ("%.3f"):format(ours / theirs),
+    verdict(ours >= 0.99 * theirs),
+  }
 end
 
 function parts.sustained()
-  local lines = { { "sustained", "impl", "TFLOP/s", "plain loop", "ratio", "at least 0.99" } }
+  local lines = { { "sustained", "TFLOP/s", "plain loop", "ratio", "at least 0.99" } }
   for _, shape in ipairs(shapes) do
-    local code, m, n, k, transa, transb, fast = table.unpack(shape)
-    local function plain()
-      return tonumber(output_of(opt.plain_loop, code, m, n, k, transa, transb, fast, opt.seconds))
-    end
-    -- In this order, a card that is steadily warming favours neither.
-    local theirs = plain()
-    local ours, impl = sustained_rate(shape)
-    ours = (ours + sustained_rate(shape)) / 2e3
-    theirs = (theirs + plain()) / 2e3
-    local name = ("%s %d x %d x %d %s%s"):format(code, m, n, k, transa, transb)
-    lines[#lines + 1] = {
-      name .. (fast and ", fast_accum" or ""),
-      impl,
-      ("%.1f"):format(ours),
-      ("%.1f"):format(theirs),
-      ("%.3f"):format(ours / theirs),
-      verdict(ours >= 0.99 * theirs),
-    }
+    local name = ("%s %d x %d x %d %s%s"):format(table.unpack(shape))
+    name = name .. (shape[7] and ", fast_accum" or "")
+    lines[#lines + 1] = race(name, sustained_rate, shape, opt.seconds)
   end
   return lines
 end
@@ -143,26 +147,14 @@ end
 function parts.matmul()
   local lines = { { "matmul", "TFLOP/s", "plain loop", "ratio", "at least 0.99" } }
   for _, shape in ipairs { table.unpack(shapes, 1, 5) } do
-    local code, m, n, k, transa, transb = table.unpack(shape)
+    local code, m, n, k, transa = table.unpack(shape)
     local flags = "-P=%s -m=%d -n=%d -k=%d -T=1000 %s=1 -B=0"
     flags = flags:format(code, m, n, k, transa == "T" and "-ta" or "-tb")
-    local words = bb.range((flags:gsub(" ", ",")))
-    local function front_end()
+    local function front_end_rate()
+      local words = bb.range((flags:gsub(" ", ",")))
       return tonumber(output_of(opt.program, table.unpack(words)):match "Gflops = (%S+)")
     end
-    local function plain()
-      return tonumber(output_of(opt.plain_loop, code, m, n, k, transa, transb, false, 100, 1000))
-    end
-    local theirs = plain()
-    local ours = (front_end() + front_end()) / 2e3
-    theirs = (theirs + plain()) / 2e3
-    lines[#lines + 1] = {
-      flags,
-      ("%.1f"):format(ours),
-      ("%.1f"):format(theirs),
-      ("%.3f"):format(ours / theirs),
-      verdict(ours >= 0.99 * theirs),
-    }
+    lines[#lines + 1] = race(flags, front_end_rate, shape, 100, 1000)
   end
   return lines
 end

@@ -138,7 +138,7 @@ static bool run(bb_prepared *prepared, const bb_call *given, bb_error *error)
     if (form->kind == BB_FORM_LARGEST)
         return run_largest(given, error);
     bb_call call = *given;
-    bb_bits one;
+    bb_bits one = {0};
     if (planted == IGNORES_ALPHA) {
         bb_type type = bb_scale_type(call.value);
         call.scalar[BB_SLOT_alpha] = bb_complex(1, 0);

@@ -160,6 +160,8 @@ static void block_scales_count_going_in_and_coming_out(void **state)
         {"nvoohso", "transa=T", BB_SLOT_scaleB, 2, 0, "pass"},
         {"nvoohso", "transa=T m=224 n=136 k=512 beta=0.5", BB_SLOT_scaleOut, 2, 0, "exact pass"},
         {"nvoohso", "transa=T", BB_SLOT_scaleD, 2, 0, "exact pass"},
+        {"nvoohso", "transa=T alpha=100", BB_SLOT_scaleOut, 2, 0, "exact pass"},
+        {"e2m1", "transa=T outtype=f16 alpha=30000 fill=zeros", BB_SLOT_C, 1, 1, "exact pass"},
         {"e2m1", "transa=T", BB_SLOT_C, 1, 1, "C(64, 24) is"},
     };
     TRY_ALL("gemm", list);

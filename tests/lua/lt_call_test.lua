@@ -107,7 +107,8 @@ function tests.transform_changes_order_and_type_and_adds(name)
   local half, sum = device:buffer("f16", 6), device:buffer("f32", 6)
   blas:transform { m = 2, n = 3, A = a, C = half, order = "CCR" }
   lu.assertEquals(half:totable(), { 1, 3, 5, 2, 4, 6 })
-  blas:transform { m = 2, n = 3, alpha = 10, A = a, beta = 1, B = a, transb = "T", C = sum }
+  local b = device:buffer("f32", 6):copy(a)
+  blas:transform { m = 2, n = 3, alpha = 10, A = a, beta = 1, B = b, transb = "T", C = sum }
   lu.assertEquals(sum:totable(), { 11, 24, 32, 45, 53, 66 })
 end
 
@@ -127,6 +128,8 @@ function tests.a_mistake_is_refused_before_the_library_sees_it(name)
     ["scaleA holds 1 elements"] = { ascale = "vector", scaleA = { 1 } },
     ["A must be a buffer of f16 (got f32)"] = { atype = "f16" },
     ["A must be a buffer (got 5)"] = { A = 5 },
+    ["say what kind of scales it holds with ascale"] = { scaleA = { 1, 2 } },
+    ["this call has no use for scaleB"] = { bscale = "none", scaleB = { 1 } },
     ["C is missing"] = { beta = 1 },
     ["k is missing"] = { k = false },
     ["unknown field 'workspace'"] = { workspace = 0 },
@@ -134,6 +137,17 @@ function tests.a_mistake_is_refused_before_the_library_sees_it(name)
     local blas, call = example(name, extra)
     raises(message, blas.matmul, blas, call)
   end
+end
+
+function tests.an_output_may_share_only_the_place_of_what_it_adds(name)
+  local blas, call = example(name, { beta = 1 })
+  call.C = call.D:fill(1)
+  blas:matmul(call)
+  lu.assertEquals(call.D:totable(), { 5, 7, 0, -1 })
+  call.D = call.A
+  raises("D would be written over A", blas.matmul, blas, call)
+  local flip = { m = 2, n = 2, A = call.A, C = call.A, transa = "T" }
+  raises("C would be written over A", blas.transform, blas, flip)
 end
 
 -- 32 x 2 elements, each the sum of 64 products of 1.

@@ -34,6 +34,7 @@ end
 
 function cpu_tests.a_key_that_the_classic_api_lacks_chooses_cublaslt()
   local cases = { {}, { pinned = "A" }, { batch = 2 }, { epilogue = "relu" }, { algo = "h2" } }
+  lu.assertEquals(plan({ epilogue = "default" })[1].impl, "cublaslt")
   local rows = plan { cases = cases }
   lu.assertEquals(column(rows, "impl"), { "cublas", "cublas", "cublaslt", "cublaslt", "cublaslt" })
   lu.assertEquals(column(rows, "algo"), { -1, -1, "h1", "h1", "h2" })
@@ -64,6 +65,32 @@ function cpu_tests.a_row_has_the_layouts_that_its_case_uses()
   lu.assertEquals(fields(computed, "stridea"), { 20 })
 end
 
+function cpu_tests.a_key_that_does_not_count_makes_no_second_case()
+  local rows = plan { epilogue = { "default", "bias" }, biastype = { "f32", "h" } }
+  lu.assertEquals({ #rows, rows[1].biastype, rows[3].biastype }, { 3, nil, "f16" })
+  lu.assertEquals(#rows:filter { biastype = "H", order = "CCC", algo = "H1" }, 1)
+  raises("epilogue must be default, bias", rows.filter, rows, { epilogue = "nope" })
+end
+
+-- A row is read again when it is measured.
+function cpu_tests.a_row_plans_to_itself()
+  local spec = { type = bb.range "bf16,qqssq,mxqqhsq,nvoohso,e4m3", batch = { 1, 2 }, pinned = "D" }
+  spec.cases = { {}, { ctype = "f16", ascale = "mx" }, { ascale = "none" } }
+  spec.cases[4] = { atype = "e2m1", btype = "e2m1", epilogue = "gelu_aux_bias", order = "RRC" }
+  for _, row in ipairs(plan(spec)) do
+    local case = {}
+    for _, key in ipairs(bb.keys) do
+      case[key.name] = row[key.name]
+    end
+    lu.assertEquals(bb.plan(case)[1], row)
+  end
+end
+
+function cpu_tests.a_type_brings_its_scales_to_gemm_alone()
+  local row = bb.plan({ routine = "axpy", type = "e2m1", n = 8, device = 0 })[1]
+  lu.assertEquals(row.bytes, 12)
+end
+
 function cpu_tests.counts_take_in_the_batch_and_the_epilogue()
   local row = plan({ batch = 4, strideb = 0, epilogue = "gelu_aux_bias" })[1]
   lu.assertEquals({ row.flops, row.bytes }, { 4 * 60, 4 * (4 * 10 + 15 + 4 * 6 + 2 + 4 * 6) })
@@ -81,6 +108,9 @@ function cpu_tests.mistakes_are_refused_when_the_sweep_is_planned()
     ["algo=h2 is a rank in cuBLASLt's list"] = { routine = "gemmex", algo = "h2" },
     ["algo must be h1 to h32"] = { algo = "best" },
     ["epilogue is not an argument of gemmex"] = { routine = "gemmex", epilogue = "relu" },
+    ["biastype counts only with an epilogue with a bias"] = { biastype = "f16" },
+    ["stridea counts only with a batch"] = { stridea = 0 },
+    ["auxamax counts only with gelu_aux"] = { auxamax = true, epilogue = "relu_aux" },
     ["repeats is for mode=counted"] = { repeats = 5 },
     ["amplitude must be a number above 0"] = { amplitude = 0 },
   } do

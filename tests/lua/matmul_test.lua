@@ -85,6 +85,9 @@ function cpu_tests.a_dry_run_turns_the_flags_into_a_planned_row()
     ["-m_epilogue=ReLuBias -p=z"] = { epilogue = "relu_bias", fill = "zeros", device = 0 },
     ["-p=r -sd=0.02 --device 3"] = { fill = "normal", amplitude = 0.02, device = 3 },
     ["-za=1 -zb=0 -zd=1 -m_outOfPlace=1 -ldc=3000"] = { pinned = "AD", ldd = 3000 },
+    ["-T=0 -T=2 '-p=0\r'"] = { repeats = 2, fill = "zeros" },
+    ["--seed 2 -m=5"] = { seed = 2, m = 5 },
+    ["-m=2 -n=2 -strided_batch=1 -N=2 -batch_strideD=8"] = { stridec = 8 },
     ["-N=8 -batch_strideA=5"] = { batch = 1, impl = "cublaslt" },
     ["-strided_batch=1 -N=8 -batch_strideB=0"] = { batch = 8, strideb = 0, stridea = 1 << 22 },
   } do
@@ -106,6 +109,7 @@ function cpu_tests.a_bad_argument_exits_255_with_its_cause()
     ["-T=0"] = "-T must be a whole number from 1",
     ["-ta=3"] = "-ta must be a whole number from 0 to 2",
     ["-lda=2047"] = "lda=2047 is too small",
+    ["-strided_batch=1 -N=2 -batch_strideA=1"] = "-batch_strideA=1 makes the members of A overlap",
     ["-A=one"] = "-A must be a number",
     ["-m=1 8192"] = "'8192' is not a flag",
     ["-zz=1"] = "'-zz=1' is not a flag",
@@ -142,6 +146,17 @@ function cpu_tests.a_file_that_cannot_be_written_fails_the_run()
   local full = support.path ".csv"
   support.shell("ln -s /dev/full " .. full)
   lu.assertStrContains(run(255, SMALL .. "--device cpu --out " .. full), "testing cublasLt fail")
+  exits(255, SMALL .. "--device cpu >/dev/full")
+end
+
+function cpu_tests.what_is_ignored_or_not_measured_is_pointed_out()
+  local output = run(0, "-N=4 -sd=2 -p=zero --dry-run")
+  for _, hint in ipairs { "-N counts only", "-sd counts only", "the data is uniform" } do
+    lu.assertStrContains(output, hint)
+  end
+  local arguments = SMALL .. "--device cpu --resume --out " .. support.path ".jsonl"
+  lu.assertNotStrContains(run(0, arguments), "not measured again")
+  lu.assertStrContains(run(0, arguments), "not measured again")
 end
 
 function cpu_tests.it_answers_to_the_other_tools_name()
@@ -149,6 +164,7 @@ function cpu_tests.it_answers_to_the_other_tools_name()
   support.shell(("cp %s %s"):format(support.program(), link))
   local output, _, status = support.shell(link .. " --device cpu " .. SMALL)
   lu.assertEquals({ status, output:match "[^\n]*\n$" }, { 0, "testing cublasLt pass\n" })
+  lu.assertStrContains(support.shell(link .. " --version"), bb.version)
   for _, flag in ipairs { "-h", "-help", "--help" } do
     lu.assertStrContains(support.shell(link .. " " .. flag), "-m_epilogue=")
   end
@@ -170,7 +186,7 @@ function gpu_tests.every_kind_of_flag_runs()
   local row, output = recorded(all .. " -strided_batch=1 -N=3 -p=r -sd=0.5 -tune=1")
   lu.assertEquals({ row.status, row.checked, row.batch }, { "ok", true, 3 })
   lu.assertStrContains(output, "-tune chose " .. row.algo)
-  lu.assertStrContains(run(0, SMALL .. "-P=bisb_imma"), "much faster with -ta=1")
+  lu.assertStrContains(run(0, "-P=bisb_imma"), "much faster with -ta=1")
   lu.assertStrContains(run(255, SMALL .. "-P=bii_imma -m_epilogue=Bias"), "only with an i8 result")
 end
 
