@@ -56,7 +56,7 @@ SYSTEM_LIBS := -lm -ldl -pthread
 
 WITHOUT_TOOLKIT := core/cuda/absent.c core/cuda/installed.c core/cuda/rules.c
 CUDA_SOURCES := $(if $(NVCC),$(filter-out %/absent.c,$(wildcard core/cuda/*.c)),$(WITHOUT_TOOLKIT))
-SOURCES := $(wildcard core/*.c core/cpu/*.c) $(CUDA_SOURCES) \
+SOURCES := $(wildcard core/*.c core/check/*.c core/cpu/*.c) $(CUDA_SOURCES) \
     $(filter-out %/main.c,$(wildcard bindings/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 LUA_SOURCES := $(filter-out %.d.lua,$(wildcard scripts/blasbench/*.lua scripts/presets/*.lua))

@@ -22,7 +22,8 @@ static bb_number check_element(lua_State *L, int index, bb_type type, const char
                   bb_shown(L, index).text);
     if (type == BB_BIT && value.re != 0 && value.re != 1)
         bb_refuse(L, what, "%s must be 0 or 1 in bit (got %s)", role, bb_shown(L, index).text);
-    if (bb_is_integer(type) && bb_round(type, value).re != value.re)
+    if (bb_is_integer(type) &&
+        (bb_round(type, value).re != value.re || bb_round(type, value).im != value.im))
         bb_refuse(L, what, "%s must be a whole number from %.0f to %.0f in %s (got %s)", role,
                   -bb_largest(type) - 1, bb_largest(type), bb_type_name(type),
                   bb_shown(L, index).text);

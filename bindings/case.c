@@ -1,6 +1,7 @@
 /* Cases as flat Lua tables: core.plan spells one as a row, and core.measure completes that row.
  * Keys that a routine does not have are ignored here; scripts/blasbench/cases.lua reports them. */
 #include "bindings/objects.h"
+#include "core/counts.h"
 #include "core/measure.h"
 
 /* A shorter load is swayed by the dip with which the power controller settles. */
@@ -20,9 +21,22 @@ static const char *top_text(lua_State *L)
     return lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "";
 }
 
+/* That of the first operand whose type is given, or else of the routine's first entry point. */
+static const bb_precision *implied_precision(const bb_call *call)
+{
+    for (int key = BB_KEY_atype; key < BB_KEY_executiontype; key++) {
+        bool leads = key == BB_KEY_atype || key == BB_KEY_xtype || key == BB_KEY_abtype ||
+                     key == BB_KEY_x1type;
+        if (leads && call->value[key] != BB_AUTO)
+            return bb_precision_find(bb_type_name(call->value[key]));
+    }
+    const bb_entry *first = bb_next_entry(call->routine, NULL);
+    return first ? first->precision : bb_precisions;
+}
+
 static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, bb_error *error)
 {
-    const bb_precision *own = entry ? entry->precision : NULL;
+    const bb_precision *own = entry && !entry->typed ? entry->precision : NULL;
     const bb_precision *precision = own;
     if (fetch(L, "type")) {
         const bb_precision *named = bb_precision_find(top_text(L));
@@ -38,8 +52,7 @@ static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, b
         if (!own || !bb_key_choose(BB_KEY_atype, top_text(L), &type) || type != own->input)
             precision = named;
     } else if (!precision) {
-        int64_t a = call->value[BB_KEY_atype];
-        precision = bb_precision_find(bb_type_name(a == BB_AUTO ? BB_F32 : a));
+        precision = implied_precision(call);
     }
     if (call->routine == &bb_routines[BB_ROUTINE_transform])
         bb_precision_apply_alike(precision, call->value);
@@ -62,14 +75,17 @@ static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *erro
         if (fetch(L, name)) {
             if (!bb_read_key(L, -1, (bb_key)key, &call->value[key], error))
                 return false;
+        } else if (key == BB_KEY_k && bb_routine_has_band(call->routine)) {
+            call->value[key] = BB_BAND_WIDTH;
         } else if (bb_keys[key].group == BB_GROUP_DIMENSION) {
             if (*size == BB_AUTO)
                 return bb_fail(error, BB_INVALID, "%s is missing; give it, or size", name);
             call->value[key] = *size;
         }
     }
-    for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++)
-        if (bb_routine_has_slot(call->routine, (bb_slot)slot) && fetch(L, bb_slot_names[slot]) &&
+    for (int slot = BB_SLOT_alpha; slot < BB_NUMBERS; slot++)
+        if (bb_routine_takes_number(call->routine, (bb_slot)slot) &&
+            fetch(L, bb_slot_names[slot]) &&
             !bb_read_number(L, -1, bb_slot_names[slot], &call->scalar[slot], error))
             return false;
     return true;
@@ -157,8 +173,8 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
             lua_setfield(L, -2, bb_keys[key].name);
         }
     }
-    for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++) {
-        if (bb_routine_has_slot(call->routine, (bb_slot)slot)) {
+    for (int slot = BB_SLOT_alpha; slot < BB_NUMBERS; slot++) {
+        if (bb_routine_takes_number(call->routine, (bb_slot)slot)) {
             bb_push_number(L, call->scalar[slot], call->scalar[slot].im != 0, true);
             lua_setfield(L, -2, bb_slot_names[slot]);
         }
@@ -190,6 +206,8 @@ static int core_plan(lua_State *L)
 static void set_timing(lua_State *L, const bb_call *call, const bb_timing *timing)
 {
     bb_set_string(L, "status", "ok");
+    if (call->value[BB_KEY_mode] == BB_MODE_UNTIMED)
+        return;
     bb_set_float(L, "time_us", timing->seconds * 1e6);
     bb_set_float(L, "noise", timing->noise);
     bb_set_count(L, "samples", (double)timing->samples);

@@ -45,13 +45,27 @@ static void push_precision(lua_State *L, const bb_precision *precision)
 
 static void push_arguments(lua_State *L, const bb_routine *routine)
 {
-    static const char *const kinds[] = {"key", "scalar", "in", "inout", "out", "result"};
+    static const char *const kinds[] = {"key", "scalar", "in", "inout", "out"};
+    static const char *const places[] = {NULL, "pointer_mode", "host"};
+    static const int64_t zeros[BB_KEY_COUNT];
+    bb_matrix operand[BB_SLOT_COUNT] = {0};
+    routine->shape(zeros, operand);
     lua_newtable(L);
     for (const bb_argument *argument = routine->arguments; argument->name; argument++) {
         lua_newtable(L);
         bb_set_string(L, "name", argument->name);
         bb_set_string(L, "kind", kinds[argument->kind]);
         bb_set_string(L, "shape", argument->shape);
+        bb_set_string(L, "array",
+                      argument->is & BB_IS_LISTED    ? "members"
+                      : argument->is & BB_IS_GROUPED ? "groups"
+                                                     : NULL);
+        lua_pushboolean(L, argument->type == BB_CLASS_R || argument->type == BB_CLASS_S);
+        lua_setfield(L, -2, "real");
+        if (argument->kind != BB_ARG_KEY)
+            bb_set_string(L, "place",
+                          places[argument->kind == BB_ARG_SCALAR ? BB_BY_POINTER_MODE
+                                                                 : operand[argument->id].place]);
         append(L);
     }
 }
@@ -59,13 +73,13 @@ static void push_arguments(lua_State *L, const bb_routine *routine)
 static void push_entries(lua_State *L, const bb_routine *routine)
 {
     lua_newtable(L);
-    for (const bb_entry *entry = bb_entries; entry < bb_entries + BB_ENTRY_COUNT; entry++) {
-        if (entry->routine != routine)
-            continue;
+    for (const bb_entry *entry = NULL; (entry = bb_next_entry(routine, entry));) {
         lua_newtable(L);
         bb_set_string(L, "name", entry->name);
         bb_set_string(L, "symbol", entry->symbol);
-        bb_set_string(L, "type", entry->precision ? entry->precision->name : NULL);
+        bb_set_string(L, "type", entry->typed ? NULL : entry->precision->name);
+        bb_set_string(L, "default_type", entry->precision->name);
+        bb_set_string(L, "symbol_64", entry->symbol_64);
         append(L);
     }
 }
@@ -78,8 +92,10 @@ static void push_key_set(lua_State *L, const bb_routine *routine)
         lua_pushboolean(L, bb_routine_has_key(routine, (bb_key)key));
         lua_setfield(L, -2, bb_keys[key].name);
     }
-    for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++) {
-        lua_pushboolean(L, bb_routine_has_slot(routine, (bb_slot)slot));
+    for (int slot = BB_SLOT_alpha; slot < BB_NUMBERS; slot++) {
+        if (slot > BB_SLOT_beta && slot < BB_SLOT_c)
+            continue;
+        lua_pushboolean(L, bb_routine_takes_number(routine, (bb_slot)slot));
         lua_setfield(L, -2, bb_slot_names[slot]);
     }
 }
@@ -92,6 +108,8 @@ static void push_routine(lua_State *L, const bb_routine *routine)
     bb_set_string(L, "formula", routine->formula);
     bb_set_string(L, "multiplications", routine->multiplications);
     bb_set_string(L, "additions", routine->additions);
+    if (bb_routine_has_band(routine))
+        bb_set_count(L, "band_width", BB_BAND_WIDTH);
     push_arguments(L, routine);
     lua_setfield(L, -2, "arguments");
     push_entries(L, routine);

@@ -1,41 +1,68 @@
 /* Every routine as a method of a handle: one binding, led by the routine table. Nothing here
- * allocates before the call is made, so no finalizer can close a buffer that has been checked. */
+ * allocates from Lua before the call is made, so no finalizer can close a buffer that has been
+ * checked. */
+#include <inttypes.h>
+
 #include "bindings/objects.h"
+#include "core/impl.h"
+#include "core/layout.h"
+#include "core/rotation.h"
+
+enum { MOST_ARGUMENTS = 24, MOST_CELLS = 6, CELL_BITS = BB_PARAM_LENGTH };
 
 typedef struct {
     lua_State *L;
     const char *name;
-    const bb_handle *handle;
-    bool host_pointers;
+    bb_handle *handle;
+    const bb_argument *arguments;
+    int place[MOST_ARGUMENTS]; /* of each on the stack; 0 for an output that is returned */
+    int cells;
+    bb_bits cell[MOST_CELLS][CELL_BITS]; /* the scalars and results that lie on the host */
     bb_call call;
-    bb_bits scalar[BB_SLOT_beta + 1];
-    int64_t result;
 } invocation;
 
-/* The handle is the first value on the stack. */
-static int place_of(const invocation *in, const bb_argument *argument)
+static bool on_host(const invocation *in, const bb_argument *argument)
 {
-    return 2 + (int)(argument - in->call.routine->arguments);
+    if (argument->kind == BB_ARG_SCALAR)
+        return in->call.value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
+    return argument->kind != BB_ARG_KEY && bb_call_has_on_host(&in->call, (bb_slot)argument->id);
 }
 
-static bool is_given(const invocation *in, const bb_argument *argument)
+/* Where an operand lies does not depend on the sizes, so its shape for sizes of 0 tells. */
+static void find_places(invocation *in)
 {
-    return argument->name && !(argument->kind == BB_ARG_INDEX && in->host_pointers);
-}
-
-static void check_count(const invocation *in)
-{
-    const bb_argument *first = in->call.routine->arguments;
+    static const int64_t zeros[BB_KEY_COUNT];
+    in->call.routine->shape(zeros, in->call.operand);
     int count = 0;
-    while (is_given(in, first + count))
-        count++;
+    for (int i = 0; in->arguments[i].name; i++) {
+        bool returned = in->arguments[i].kind == BB_ARG_OUT && on_host(in, &in->arguments[i]);
+        in->place[i] = returned ? 0 : 2 + count++;
+    }
     if (lua_gettop(in->L) == 1 + count)
         return;
     char names[256] = "";
-    for (int i = 0; i < count; i++)
-        bb_append(names, sizeof names, "%s%s", i ? ", " : "", first[i].name);
+    for (int i = 0; in->arguments[i].name; i++)
+        if (in->place[i])
+            bb_append(names, sizeof names, "%s%s", *names ? ", " : "", in->arguments[i].name);
     bb_refuse(in->L, in->name, "takes %d arguments (%s), but got %d", count, names,
               lua_gettop(in->L) - 1);
+}
+
+static int place_of(const invocation *in, const bb_argument *argument)
+{
+    return in->place[argument - in->arguments];
+}
+
+/* Pushes element `index`, from 0, of an argument that is a list of `count`. */
+static void push_element(const invocation *in, const bb_argument *argument, int64_t index,
+                         int64_t count, const char *of)
+{
+    int place = place_of(in, argument);
+    if (!lua_istable(in->L, place) || lua_rawlen(in->L, place) < (lua_Unsigned)count)
+        bb_refuse(in->L, in->name, "%s must be a list of %" PRId64 " %s (got %s%s)", argument->name,
+                  count, of, bb_shown(in->L, place).text,
+                  lua_istable(in->L, place) ? " that is shorter" : "");
+    lua_rawgeti(in->L, place, index + 1);
 }
 
 const bb_buffer *bb_check_operand(lua_State *L, int index, const bb_handle *handle,
@@ -56,89 +83,218 @@ bool bb_check_buffer_type(const bb_buffer *buffer, bb_type type, const char *rol
                    bb_type_name(type), bb_type_name(buffer->type));
 }
 
-static const bb_buffer *take_buffer(invocation *in, const bb_argument *argument, bb_type type)
+/* The buffer at a place on the stack, which must be fit for one member of an operand, or all. */
+static const bb_buffer *take_buffer(invocation *in, int index, const bb_argument *argument)
 {
-    const bb_buffer *buffer =
-        bb_check_operand(in->L, place_of(in, argument), in->handle, in->name, argument->name);
+    const bb_buffer *buffer = bb_check_operand(in->L, index, in->handle, in->name, argument->name);
+    bb_slot slot = (bb_slot)argument->id;
     bb_error error;
-    if (!bb_check_buffer_type(buffer, type, argument->name, &error))
+    if (!bb_check_buffer_type(buffer, in->call.operand[slot].type, argument->name, &error) ||
+        !bb_call_check_length(&in->call, slot, buffer->length, &error))
         bb_raise(in->L, in->name, &error);
-    in->call.data[argument->id] = buffer->data;
     return buffer;
 }
 
 /* A scalar or a result in device pointer mode. */
-static void take_cell(invocation *in, const bb_argument *argument, bb_type type, int64_t length)
+static void take_device_cell(invocation *in, const bb_argument *argument)
 {
-    if (!lua_isuserdata(in->L, place_of(in, argument)))
+    const bb_matrix *matrix = &in->call.operand[argument->id];
+    int place = place_of(in, argument);
+    if (!lua_isuserdata(in->L, place))
         bb_refuse(in->L, in->name, "with pointer_mode=device, %s must be a buffer of %s (got %s)",
-                  argument->name, bb_type_name(type), bb_shown(in->L, place_of(in, argument)).text);
-    const bb_buffer *buffer = take_buffer(in, argument, type);
-    if (buffer->length < length)
+                  argument->name, bb_type_name(matrix->type), bb_shown(in->L, place).text);
+    const bb_buffer *buffer = bb_check_operand(in->L, place, in->handle, in->name, argument->name);
+    bool wide_index = matrix->type == BB_I32 && matrix->rows == 2;
+    if (buffer->length < (wide_index ? 2 : 1))
         bb_refuse(in->L, in->name, "%s is too short: it needs %s", argument->name,
-                  length == 1 ? "one element" : "two elements, for a 64-bit index");
-    if ((uintptr_t)buffer->data % bb_elements_bytes(type, length) != 0)
+                  wide_index ? "two elements, for a 64-bit index" : "one element");
+    if (wide_index && (uintptr_t)buffer->data % sizeof(int64_t) != 0)
         bb_refuse(in->L, in->name, "%s is a 64-bit index, so its offset must be even",
                   argument->name);
+    in->call.data[argument->id] = take_buffer(in, place, argument)->data;
 }
 
-static bool take_address(invocation *in, const bb_argument *argument, bb_error *error)
+static bool take_host_cell(invocation *in, const bb_argument *argument, bb_error *error)
+{
+    int slot = argument->id;
+    bb_type type = in->call.operand[slot].type;
+    void *cell = in->call.data[slot] = memset(in->cell[in->cells++], 0, sizeof *in->cell);
+    if (argument->kind == BB_ARG_OUT)
+        return true;
+    if (slot != BB_SLOT_param) {
+        if (!bb_read_number(in->L, place_of(in, argument), argument->name, &in->call.scalar[slot],
+                            error))
+            return false;
+        bb_store(type, cell, 0, bb_encode(type, in->call.scalar[slot]));
+        return true;
+    }
+    for (int i = 0; i < BB_PARAM_LENGTH; i++) {
+        bb_number value;
+        push_element(in, argument, i, BB_PARAM_LENGTH, "numbers");
+        if (!bb_read_number(in->L, -1, argument->name, &value, error))
+            return false;
+        bb_store(type, cell, i, bb_encode(type, value));
+        lua_pop(in->L, 1);
+    }
+    return true;
+}
+
+/* Members `first` to before `end` of an array of pointers, which has `total`. */
+static bool take_members(invocation *in, const bb_argument *argument, int64_t first, int64_t end,
+                         int64_t total, bb_error *error)
+{
+    bb_slot slot = (bb_slot)argument->id;
+    push_element(in, argument, 0, total, "buffers");
+    lua_pop(in->L, 1);
+    void **members = bb_handle_list(in->handle, &in->call, slot, total, error);
+    if (!members)
+        return false;
+    in->call.operand[slot].members = 0;
+    for (int64_t member = first; member < end; member++) {
+        push_element(in, argument, member, total, "buffers");
+        members[member] = take_buffer(in, -1, argument)->data;
+        lua_pop(in->L, 1);
+        if ((uintptr_t)members[member] % BB_LISTED_ALIGNMENT != 0)
+            return bb_fail(error, BB_INVALID,
+                           "member %" PRId64 " of %s must start at a multiple of %d bytes",
+                           member + 1, argument->name, BB_LISTED_ALIGNMENT);
+    }
+    return true;
+}
+
+/* Reads the keys that are, or are not, given for each group. */
+static bool take_keys(invocation *in, int grouped, int64_t group, int64_t groups, bb_error *error)
+{
+    for (const bb_argument *argument = in->arguments; argument->name; argument++) {
+        if (argument->kind > BB_ARG_SCALAR || (argument->is & BB_IS_GROUPED) != grouped ||
+            (argument->kind == BB_ARG_SCALAR && !grouped))
+            continue;
+        if (grouped)
+            push_element(in, argument, group, groups, "values");
+        int index = grouped ? -1 : place_of(in, argument), id = argument->id;
+        if (!(argument->kind == BB_ARG_KEY
+                  ? bb_read_key(in->L, index, (bb_key)id, &in->call.value[id], error)
+                  : bb_read_number(in->L, index, argument->name, &in->call.scalar[id], error)))
+            return false;
+        lua_pop(in->L, grouped != 0);
+    }
+    return true;
+}
+
+static bool take_operands(invocation *in, bb_error *error)
 {
     bb_call *call = &in->call;
-    int slot = argument->id;
-    if (bb_is_operand(argument))
-        return bb_call_check_length(call, (bb_slot)slot,
-                                    take_buffer(in, argument, call->operand[slot].type)->length,
-                                    error);
-    if (argument->kind == BB_ARG_INDEX) {
-        call->data[slot] = &in->result;
-        if (!in->host_pointers)
-            take_cell(in, argument, BB_I32, call->operand[slot].rows);
-        return true;
+    int64_t batch = call->value[BB_KEY_batch];
+    for (const bb_argument *argument = in->arguments; argument->name; argument++) {
+        int slot = argument->id;
+        if (argument->kind == BB_ARG_KEY || (slot == BB_SLOT_P && !call->value[BB_KEY_pivoting]))
+            continue;
+        if (on_host(in, argument)) {
+            if (!take_host_cell(in, argument, error))
+                return false;
+        } else if (argument->kind == BB_ARG_SCALAR || call->operand[slot].place) {
+            take_device_cell(in, argument);
+        } else if (argument->is & BB_IS_LISTED) {
+            if (!take_members(in, argument, 0, batch, batch, error))
+                return false;
+        } else {
+            call->data[slot] = take_buffer(in, place_of(in, argument), argument)->data;
+        }
     }
-    bb_type type = bb_scale_type(call->value);
-    if (!in->host_pointers) {
-        take_cell(in, argument, type, 1);
-        return true;
+    return bb_call_check_scalars(call, error);
+}
+
+/* Each group is checked as a batch of its own. The first round only counts the members. */
+static bool take_groups(invocation *in, bb_error *error)
+{
+    bb_call *call = &in->call;
+    int64_t groups = call->value[BB_KEY_group_count], total = 0;
+    for (int64_t group = 0; group < groups; group++) {
+        if (!take_keys(in, BB_IS_GROUPED, group, groups, error))
+            return false;
+        total += call->value[BB_KEY_group_size];
     }
-    if (!bb_read_number(in->L, place_of(in, argument), argument->name, &call->scalar[slot], error))
+    bool wide = call->value[BB_KEY_int64];
+    call->groups = &in->handle->groups;
+    call->value[BB_KEY_group_count] = 1;
+    if (!bb_groups_reserve(&in->handle->groups, groups, error))
         return false;
-    bb_store(type, &in->scalar[slot], 0, bb_encode(type, call->scalar[slot]));
-    call->data[slot] = &in->scalar[slot];
+    for (int64_t group = 0, first = 0; group < groups; group++) {
+        if (!take_keys(in, BB_IS_GROUPED, group, groups, error) || !bb_call_resolve(call, error) ||
+            !bb_call_check_scalars(call, error))
+            return false;
+        bb_groups_put(call->groups, group, call);
+        int64_t end = first + call->value[BB_KEY_group_size];
+        for (const bb_argument *argument = in->arguments; argument->name; argument++)
+            if (argument->is & BB_IS_LISTED &&
+                !take_members(in, argument, first, end, total, error))
+                return false;
+        first = end;
+        wide |= call->wide;
+    }
+    call->wide = wide;
+    call->value[BB_KEY_group_count] = groups;
+    call->value[BB_KEY_batch] = total;
     return true;
 }
 
 static bool take_arguments(invocation *in, const bb_entry *entry, bb_error *error)
 {
     bb_call *call = &in->call;
-    const bb_argument *argument;
-    for (argument = call->routine->arguments; argument->name; argument++)
-        if (argument->kind == BB_ARG_KEY &&
-            !bb_read_key(in->L, place_of(in, argument), (bb_key)argument->id,
-                         &call->value[argument->id], error))
-            return false;
-    bb_precision_apply(entry->precision ? entry->precision : bb_precisions, call->value);
-    if (!bb_call_resolve(call, error))
+    if (!take_keys(in, 0, 0, 0, error))
         return false;
-    for (argument = call->routine->arguments; argument->name; argument++)
-        if (argument->kind != BB_ARG_KEY && !take_address(in, argument, error))
-            return false;
-    return bb_call_check_scalars(call, error);
+    bb_precision_apply(entry->precision, call->value);
+    if (bb_call_is_grouped(call))
+        return take_groups(in, error);
+    for (const bb_argument *argument = in->arguments;
+         call->form.kind >= BB_FORM_LU && argument->name; argument++)
+        if (argument->kind != BB_ARG_KEY && argument->id == BB_SLOT_P)
+            call->value[BB_KEY_pivoting] = lua_toboolean(in->L, place_of(in, argument));
+    return bb_call_resolve(call, error) && take_operands(in, error);
+}
+
+static void push_cell(const invocation *in, bb_slot slot)
+{
+    const bb_call *call = &in->call;
+    bb_type type = call->operand[slot].type;
+    if (call->form.kind == BB_FORM_EXTREME) {
+        lua_pushinteger(in->L, bb_call_load_index(call, call->data[slot]));
+        return;
+    }
+    bool list = slot == BB_SLOT_param;
+    if (list)
+        lua_createtable(in->L, BB_PARAM_LENGTH, 0);
+    for (int i = 0; i < (list ? BB_PARAM_LENGTH : 1); i++) {
+        bb_number value = bb_decode(type, bb_load(type, call->data[slot], i));
+        bb_push_number(in->L, value, bb_is_complex(type), bb_is_integer(type));
+        if (list)
+            lua_rawseti(in->L, -2, i + 1);
+    }
 }
 
 int bb_call_entry(lua_State *L)
 {
     const bb_entry *entry = &bb_entries[lua_tointeger(L, lua_upvalueindex(1))];
-    bb_handle *handle = bb_check_handle(L, 1, entry->name, NULL);
-    invocation in = {L, entry->name, handle, handle->value[BB_KEY_pointer_mode] == BB_POINTER_HOST};
+    invocation in; /* not cleared, since it is large and a call should cost little */
+    in.L = L;
+    in.name = lua_tostring(L, lua_upvalueindex(2));
+    in.handle = bb_check_handle(L, 1, in.name, NULL);
+    in.arguments = entry->routine->arguments;
+    in.cells = 0;
     bb_call_init(&in.call, entry->routine);
-    check_count(&in);
+    in.call.value[BB_KEY_pointer_mode] = in.handle->value[BB_KEY_pointer_mode];
+    in.call.value[BB_KEY_int64] = lua_toboolean(L, lua_upvalueindex(3));
+    find_places(&in);
     bb_error error;
     if (!take_arguments(&in, entry, &error) ||
-        !bb_handle_call(handle, handle->device->backend->impls[0], &in.call, &error))
-        bb_raise(L, entry->name, &error);
-    if (in.call.data[BB_SLOT_result] != &in.result)
-        return 0;
-    lua_pushinteger(L, bb_call_load_index(&in.call, &in.result));
-    return 1;
+        !bb_handle_call(in.handle, in.handle->impl, &in.call, &error))
+        bb_raise(L, in.name, &error);
+    int results = 0;
+    for (const bb_argument *argument = in.arguments; argument->name; argument++) {
+        if (argument->kind >= BB_ARG_INOUT && on_host(&in, argument)) {
+            push_cell(&in, (bb_slot)argument->id);
+            results++;
+        }
+    }
+    return results;
 }

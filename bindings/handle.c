@@ -1,5 +1,6 @@
 /* The handle object and its state. Its routines are in entry.c. */
 #include "bindings/objects.h"
+#include "core/impl.h"
 
 static const bb_class handle_class;
 
@@ -8,21 +9,30 @@ bb_handle *bb_check_handle(lua_State *L, int index, const char *what, const char
     return *(bb_handle **)bb_object_check(L, index, &handle_class, what, role);
 }
 
-/* BB_KEY_COUNT stands for the stream. */
-static bb_key check_setting(lua_State *L, int index, const char *what)
+/* The settings that are no keys. */
+enum { STREAM = BB_KEY_COUNT, IMPL };
+
+static int check_setting(lua_State *L, int index, const char *what)
 {
     const char *name = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : "";
-    char names[128] = "stream";
-    if (strcmp(name, names) == 0)
-        return BB_KEY_COUNT;
+    char names[128] = "stream, impl";
+    if (strcmp(name, "stream") == 0 || strcmp(name, "impl") == 0)
+        return *name == 's' ? STREAM : IMPL;
     for (int key = 0; key < BB_KEY_COUNT; key++) {
         if (bb_keys[key].group != BB_GROUP_HANDLE)
             continue;
         if (strcmp(name, bb_keys[key].name) == 0)
-            return (bb_key)key;
+            return key;
         bb_append(names, sizeof names, ", %s", bb_keys[key].name);
     }
     bb_refuse(L, what, "unknown setting %s; use one of %s", bb_shown(L, index).text, names);
+}
+
+static bool read_impl(lua_State *L, bb_handle *handle, bb_error *error)
+{
+    const char *name = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "";
+    return bb_impl_find(name, &handle->impl, error) &&
+           bb_impl_check_device(handle->impl, handle->device, error);
 }
 
 static bool try_settings(lua_State *L, int object, int settings, const char *what, bb_error *error)
@@ -33,16 +43,20 @@ static bool try_settings(lua_State *L, int object, int settings, const char *wha
                   bb_shown(L, settings).text);
     bb_handle next = *handle;
     for (lua_pushnil(L); lua_next(L, settings); lua_pop(L, 1)) {
-        bb_key key = check_setting(L, -2, what);
-        if (key == BB_KEY_COUNT)
+        int key = check_setting(L, -2, what);
+        if (key == STREAM)
             next.stream = lua_toboolean(L, -1) ? bb_check_stream(L, -1, what, "stream") : NULL;
-        else if (!bb_read_key(L, -1, key, &next.value[key], error))
+        else if (!(key == IMPL ? read_impl(L, &next, error)
+                               : bb_read_key(L, -1, (bb_key)key, &next.value[key], error)))
             bb_raise(L, what, error);
     }
     if (next.stream && next.stream->device != handle->device)
         bb_refuse(L, what, "the stream is on device %s, but the handle is on device %s",
                   next.stream->device->name, handle->device->name);
-    return bb_handle_configure(handle, next.stream, next.value, error);
+    if (!bb_handle_configure(handle, next.stream, next.value, error))
+        return false;
+    handle->impl = next.impl;
+    return true;
 }
 
 static void apply_settings(lua_State *L, int object, int settings, const char *what)
@@ -80,9 +94,12 @@ static int handle_get(lua_State *L)
     lua_settop(L, 2);
     bb_stream **slot = bb_push_closed_stream(L);
     const bb_handle *handle = bb_check_handle(L, 1, "get", NULL);
-    bb_key key = check_setting(L, 2, "get");
-    if (key != BB_KEY_COUNT) {
-        bb_push_key(L, key, key == BB_KEY_workspace ? handle->workspace_bytes : handle->value[key]);
+    int key = check_setting(L, 2, "get");
+    if (key == IMPL) {
+        lua_pushstring(L, handle->impl->name);
+    } else if (key != STREAM) {
+        bb_push_key(L, (bb_key)key,
+                    key == BB_KEY_workspace ? handle->workspace_bytes : handle->value[key]);
     } else if (handle->stream) {
         *slot = bb_stream_retain(handle->stream);
         bb_device_retain(handle->device);
@@ -132,9 +149,14 @@ void bb_open_handle(lua_State *L)
 {
     bb_class_register(L, &handle_class);
     for (int id = 0; id < BB_ENTRY_COUNT; id++) {
-        lua_pushinteger(L, id);
-        lua_pushcclosure(L, bb_call_entry, 1);
-        lua_setfield(L, -2, bb_entries[id].name);
+        for (int wide = 0; wide <= (bb_entries[id].symbol_64 != NULL); wide++) {
+            lua_pushfstring(L, wide ? "%s_64" : "%s", bb_entries[id].name);
+            lua_pushinteger(L, id);
+            lua_pushvalue(L, -2);
+            lua_pushboolean(L, wide);
+            lua_pushcclosure(L, bb_call_entry, 3);
+            lua_rawset(L, -3);
+        }
     }
     lua_pop(L, 2);
 }

@@ -98,7 +98,7 @@ static void infer_keys(request *r)
 static bool is_optional(const request *r, bb_slot slot)
 {
     const bb_call *call = &r->call;
-    return slot == BB_SLOT_bits || (slot == call->routine->form.target && on_host(r) &&
+    return slot == BB_SLOT_bits || (slot == call->form.target && on_host(r) &&
                                     !bb_call_writes(call, slot) && !bb_call_reads_target(call));
 }
 
@@ -176,7 +176,7 @@ static bool check_aliases(const bb_call *call, bb_error *error)
             if (other == out || !call->data[out] || call->data[other] != call->data[out] ||
                 bb_span(b) == 0)
                 continue;
-            bool added = other == (int)call->routine->form.target || !call->routine->form.right;
+            bool added = other == (int)call->form.target || !call->form.right;
             bool alike =
                 a->step == b->step && a->stride == b->stride && a->transposed == b->transposed;
             if (!added || !alike || out != (int)bb_call_output(call))

@@ -31,7 +31,8 @@ int bb_new_buffer(lua_State *L);
 int bb_new_stream(lua_State *L);
 int bb_new_handle(lua_State *L);
 
-/* The method of a handle for the entry point in its upvalue. */
+/* The method of a handle whose upvalues are an entry point, its name, and whether it is the twin.
+ */
 int bb_call_entry(lua_State *L);
 
 /* Its methods for cuBLASLt. */

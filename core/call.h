@@ -5,18 +5,23 @@
 #include "core/jobs/product.h"
 #include "core/routine.h"
 
+typedef struct bb_groups bb_groups;
+
 typedef struct {
     const bb_routine *routine;
     int64_t value[BB_KEY_COUNT];
-    /* By slot. An absent scalar is 1, which is what BB_SLOT_none holds. */
-    bb_number scalar[BB_SLOT_beta + 1];
+    bb_number scalar[BB_NUMBERS]; /* by slot, of alpha, beta and the other numbers that are read */
     /* The address of each operand, scalar and result, as the library takes it. */
     void *data[BB_SLOT_COUNT];
+    const bb_groups *groups; /* of a grouped routine */
 
     /* Set by bb_call_resolve. */
-    const bb_entry *entry;            /* NULL if the classic API lacks these types */
-    bool wide;                        /* it needs the 64-bit interface */
-    bb_matrix operand[BB_SLOT_COUNT]; /* without addresses; the step of an absent one is 0 */
+    bb_form form;             /* the routine's, with its factors on their sides */
+    const bb_entry *entry;    /* NULL if the classic API lacks these types */
+    bool wide;                /* it needs the 64-bit interface */
+    uint64_t written, listed; /* a bit for each slot that is an output; or an array of pointers */
+    /* Without addresses. The step of an absent one is 0, and alpha and beta have only a type. */
+    bb_matrix operand[BB_SLOT_COUNT];
 } bb_call;
 
 /* Every key and scalar at its default. */
@@ -27,7 +32,7 @@ void bb_call_init(bb_call *call, const bb_routine *routine);
  * BB_AUTO. */
 bool bb_call_resolve(bb_call *call, bb_error *error);
 
-/* Refuses a scalar that is not finite in the call's scale type, or does not belong to it. */
+/* Refuses a scalar that is not finite in its type, or does not belong to it. */
 bool bb_call_check_scalars(const bb_call *call, bb_error *error);
 
 /* Refuses a buffer of `length` elements that is too short for an operand. */
@@ -59,8 +64,10 @@ int64_t bb_call_load_index(const bb_call *call, const void *result);
 /* Whether the target's old contents are read. */
 bool bb_call_reads_target(const bb_call *call);
 
-/* Operations, and the least bytes moved. Work that BLAS may skip is not counted. */
-double bb_call_flops(const bb_call *call);
-double bb_call_bytes(const bb_call *call);
+bool bb_call_is_grouped(const bb_call *call);
+
+/* Whether the library takes the operand as an array of pointers; or from the host's memory. */
+bool bb_call_lists(const bb_call *call, bb_slot slot);
+bool bb_call_has_on_host(const bb_call *call, bb_slot slot);
 
 #endif

@@ -33,13 +33,6 @@ static bb_matrix column_of(int64_t rows, bb_type type)
     return (bb_matrix){.rows = rows, .columns = 1, .step = bb_max(1, rows), .type = type};
 }
 
-/* Members that follow each other without a gap. */
-static bool pack_batch(bb_call *call, bb_slot slot, bb_error *error)
-{
-    int64_t stride = BB_AUTO;
-    return bb_lay_out_batch(call, slot, "its stride", &stride, error);
-}
-
 static bb_type default_bias_type(const int64_t *value)
 {
     if (bb_is_narrow((bb_type)value[BB_KEY_atype]))
@@ -88,7 +81,7 @@ static bool resolve_aux(bb_call *call, bb_epilogue epilogue, bb_error *error)
     call->operand[BB_SLOT_aux] = (bb_matrix){
         .rows = value[BB_KEY_m], .columns = value[BB_KEY_n], .type = type, .owns_padding = mask};
     return bb_lay_out(call, BB_SLOT_aux, BB_KEY_ldaux, error) &&
-           pack_batch(call, BB_SLOT_aux, error);
+           bb_pack_batch(call, BB_SLOT_aux, error);
 }
 
 /* The scales of a matrix whose blocks run down its columns, as those of op(B) and of D do. */
@@ -119,7 +112,7 @@ static bool add_scales(bb_call *call, bb_slot slot, int64_t mode, int64_t inner,
         return true;
     bb_matrix scales = scales_for((bb_scale_mode)mode, inner, outer);
     call->operand[slot] = slot == BB_SLOT_scaleA ? bb_transpose(scales) : scales;
-    return mode == BB_SCALE_SCALAR || pack_batch(call, slot, error);
+    return mode == BB_SCALE_SCALAR || bb_pack_batch(call, slot, error);
 }
 
 static bool resolve_scales(bb_call *call, bb_error *error)
@@ -148,6 +141,8 @@ bool bb_fusion_resolve(bb_call *call, bb_error *error)
     if (call->value[BB_KEY_math] == BB_MATH_FIXED_POINT && call->routine->level == 3 &&
         bb_sum_type(call->value) == BB_F64)
         call->operand[BB_SLOT_bits] = column_of(1, BB_I32);
+    if (call->routine != &bb_routines[BB_ROUTINE_gemm])
+        return true;
     bb_epilogue epilogue = bb_epilogue_of(call);
     return resolve_bias(call, epilogue.bias, error) && resolve_aux(call, epilogue, error) &&
            resolve_scales(call, error);

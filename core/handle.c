@@ -4,6 +4,8 @@
 
 #include "core/impl.h"
 
+enum { MOST_LISTS = 3 };
+
 bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_watch *watch, bb_error *error)
 {
     bb_stream standard = {.device = device};
@@ -69,6 +71,7 @@ bool bb_handle_open(bb_device *device, bb_handle **out, bb_error *error)
     if (!handle)
         return bb_fail(error, BB_NO_MEMORY, "out of host memory");
     handle->device = device;
+    handle->impl = device->backend->impls[0];
     bb_keys_reset(handle->value);
     bool ok = bb_device_enter(device, error);
     if (ok) {
@@ -94,19 +97,94 @@ void bb_handle_close(bb_handle *handle)
         bb_device_leave(device);
     }
     bb_device_free(device, handle->workspace, false);
+    bb_device_free(device, handle->device_lists, false);
     bb_stream_release(handle->stream);
+    bb_groups_free(&handle->groups);
+    free((void *)handle->lists);
     free(handle);
 }
 
-bool bb_handle_call(bb_handle *handle, const bb_impl *impl, const bb_call *call, bb_error *error)
+/* A call's lists stand in the order of their slots. */
+static int64_t list_start(const bb_handle *handle, const bb_call *call, int slot)
 {
+    return bb_count_bits(call->listed & ((UINT64_C(1) << slot) - 1)) * handle->list_length;
+}
+
+void **bb_handle_list(bb_handle *handle, const bb_call *call, bb_slot slot, int64_t length,
+                      bb_error *error)
+{
+    if (!handle->lists || length > handle->list_length) {
+        bb_device_free(handle->device, handle->device_lists, false);
+        free((void *)handle->lists);
+        handle->device_lists = NULL;
+        handle->list_length = bb_max(1, length);
+        handle->lists = calloc((size_t)handle->list_length, MOST_LISTS * sizeof(void *));
+    }
+    if (!handle->lists) {
+        bb_error_set(error, BB_NO_MEMORY, "needs more host memory than there is");
+        return NULL;
+    }
+    return handle->lists + list_start(handle, call, (int)slot);
+}
+
+/* The copy waits for earlier calls, which may still be reading the last lists. */
+static bool send_lists(bb_handle *handle, bb_stream *stream, bb_call *call, bb_error *error)
+{
+    double bytes = (double)handle->list_length * MOST_LISTS * sizeof(void *);
+    if (!handle->device_lists &&
+        !bb_device_allocate(handle->device, bytes, false, &handle->device_lists, error))
+        return false;
+    for (int slot = 0; slot < BB_SLOT_bias; slot++) {
+        if (!bb_call_lists(call, (bb_slot)slot))
+            continue;
+        int64_t start = list_start(handle, call, slot);
+        call->data[slot] = (char *)handle->device_lists + (size_t)start * sizeof(void *);
+        if (!bb_stream_copy(stream, call->data[slot], (void *)(handle->lists + start),
+                            (size_t)call->value[BB_KEY_batch] * sizeof(void *), NULL, error))
+            return false;
+    }
+    return true;
+}
+
+/* The library would follow a row swap wherever it led. */
+static bool check_pivots(bb_stream *stream, const bb_call *call, bb_error *error)
+{
+    size_t count = (size_t)bb_span(&call->operand[BB_SLOT_P]), i = 0;
+    int32_t *pivots = calloc(count + 1, sizeof *pivots);
+    if (!pivots)
+        return bb_fail(error, BB_NO_MEMORY, "needs more host memory than there is");
+    bool ok =
+        bb_stream_copy(stream, pivots, call->data[BB_SLOT_P], count * sizeof *pivots, NULL, error);
+    while (ok && i < count && pivots[i] >= 1 && pivots[i] <= call->value[BB_KEY_n])
+        i++;
+    if (ok && i < count)
+        ok = bb_fail(error, BB_INVALID, "element %zu of P must be a row from 1 to n (got %d)",
+                     i + 1, pivots[i]);
+    free(pivots);
+    return ok;
+}
+
+/* Libraries differ on which calls they skip, and the bounds were checked for one that does. */
+static bool is_empty(const bb_call *call)
+{
+    if (call->groups)
+        return call->value[BB_KEY_batch] == 0;
+    return call->form.kind < BB_FORM_LU && bb_span(&call->operand[call->form.target]) == 0;
+}
+
+bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_error *error)
+{
+    if (call->groups && is_empty(call))
+        return true;
     if (!bb_device_enter(handle->device, error))
         return false;
+    bb_stream standard = {.device = handle->device};
+    bb_stream *stream = handle->stream ? handle->stream : &standard;
     bb_prepared prepared = {.impl = impl, .handle = handle};
-    /* Libraries differ on which calls they skip, and the bounds were checked for one that does. */
-    bool empty = bb_span(&call->operand[call->routine->form.target]) == 0;
     bool ok = bb_impl_prepare(&prepared, call, error) &&
-              (empty || prepared.impl->run(&prepared, call, error));
+              (!call->listed || send_lists(handle, stream, call, error)) &&
+              (!(call->form.traits & BB_FACTORED) || check_pivots(&standard, call, error)) &&
+              (is_empty(call) || impl->run(&prepared, call, error));
     bb_impl_release(&prepared);
     bb_device_leave(handle->device);
     return ok;

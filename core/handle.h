@@ -2,7 +2,7 @@
 #ifndef BB_HANDLE_H
 #define BB_HANDLE_H
 
-#include "core/call.h"
+#include "core/groups.h"
 #include "core/stream.h"
 
 struct bb_handle {
@@ -12,6 +12,12 @@ struct bb_handle {
     int64_t value[BB_KEY_COUNT];
     void *workspace;
     int64_t workspace_bytes;
+    const bb_impl *impl; /* that runs its entry points */
+
+    /* The arrays of the call that is being made. Those of pointers are copied to the device. */
+    bb_groups groups;
+    void **lists, *device_lists;
+    int64_t list_length;
 };
 
 bool bb_handle_open(bb_device *device, bb_handle **handle, bb_error *error);
@@ -22,8 +28,12 @@ void bb_handle_close(bb_handle *handle);
 bool bb_handle_configure(bb_handle *handle, bb_stream *stream, const int64_t value[BB_KEY_COUNT],
                          bb_error *error);
 
-/* Queues a resolved call, whose addresses are set, in one of the device's libraries. */
-bool bb_handle_call(bb_handle *handle, const bb_impl *impl, const bb_call *call, bb_error *error);
+/* The array in which to put the address of each member of a listed operand; NULL on failure. */
+void **bb_handle_list(bb_handle *handle, const bb_call *call, bb_slot slot, int64_t length,
+                      bb_error *error);
+
+/* Queues a resolved call, whose addresses and lists are set, in one of the device's libraries. */
+bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_error *error);
 
 /* Waits for a stream; NULL is the device's default stream. */
 bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_watch *watch, bb_error *error);

@@ -69,12 +69,15 @@ static bool check_types(const bb_call *call, bb_error *error)
     const int64_t *value = call->value;
     if (!call->entry && !bb_routine_is_gemm(call->routine) && !bb_routine_is_lt(call->routine)) {
         char types[128] = "";
-        for (const bb_entry *entry = bb_entries; entry < bb_entries + BB_ENTRY_COUNT; entry++)
-            if (entry->routine == call->routine && entry->precision)
-                bb_append(types, sizeof types, "%s%s", *types ? ", " : "", entry->precision->name);
+        for (const bb_entry *entry = NULL; (entry = bb_next_entry(call->routine, entry));)
+            bb_append(types, sizeof types, "%s%s", *types ? ", " : "",
+                      entry->typed ? "those that sum in f32 or f64, with one type for C"
+                                   : entry->precision->name);
         return bb_fail(error, BB_UNSUPPORTED, "there is no entry point for %s; the types are %s",
                        bb_precision_name(value), types);
     }
+    if (call->entry && !call->entry->typed && !bb_routine_is_lt(call->routine))
+        return true;
     if (value[BB_KEY_fast_accum] && !bb_is_fp8((bb_type)value[BB_KEY_atype]))
         return bb_fail(error, BB_UNSUPPORTED, "fast_accum is for e4m3 and e5m2 inputs alone");
     if (call->operand[BB_SLOT_scaleOut].step && !check_block_scaled_result(call, error))
@@ -86,10 +89,33 @@ static bool check_types(const bb_call *call, bb_error *error)
         const bb_matrix *matrix = &call->operand[slot];
         if (matrix->step && slot >= BB_SLOT_bias && complex)
             return bb_fail(error, BB_UNSUPPORTED, "complex types have no %s", bb_slot_names[slot]);
-        if (matrix->step && slot != BB_SLOT_result && bb_is_complex(matrix->type) != complex)
+        if (matrix->step && matrix->place == BB_ON_DEVICE && bb_is_complex(matrix->type) != complex)
             return bb_fail(error, BB_UNSUPPORTED, "operands must be all real or all complex");
     }
     return true;
+}
+
+/* The rules of BLAS and of cuBLAS's manual that do not depend on the device. */
+static bool check_arguments(const bb_call *call, bb_error *error)
+{
+    const int64_t *value = call->value;
+    const bb_matrix *result = &call->operand[call->form.output];
+    bool hermitian = result->mirror == BB_HERMITIAN;
+    const char *rule = NULL;
+    if (result->mirror && bb_is_complex(result->type) &&
+        value[BB_KEY_trans] == (hermitian ? BB_OP_T : BB_OP_C))
+        rule = hermitian ? "a Hermitian update takes trans=N or C"
+                         : "a complex symmetric update takes trans=N or T";
+    else if (call->form.target == BB_SLOT_Ainv && value[BB_KEY_n] > BB_MOST_MATINV_ORDER)
+        rule = "matinv takes n up to 32; beyond that, use getrf and getri";
+    else if (call->form.kind == BB_FORM_LEAST_SQUARES &&
+             (value[BB_KEY_trans] || value[BB_KEY_m] < value[BB_KEY_n]))
+        rule = "gels takes trans=N, and m of at least n";
+    else if (call->groups && value[BB_KEY_pointer_mode] != BB_POINTER_HOST)
+        rule = "a grouped call takes pointer_mode=host";
+    else if (call->wide && call->entry && !call->entry->symbol_64)
+        rule = "this routine has no 64-bit interface, which its sizes would need";
+    return !rule || bb_fail(error, BB_UNSUPPORTED, "%s", rule);
 }
 
 bool bb_impl_check_classic(const bb_prepared *prepared, const bb_call *call, const char *instead,
@@ -103,7 +129,8 @@ bool bb_impl_check_classic(const bb_prepared *prepared, const bb_call *call, con
 
 bool bb_impl_prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
-    return check_types(call, error) && prepared->impl->prepare(prepared, call, error);
+    return check_types(call, error) && check_arguments(call, error) &&
+           prepared->impl->prepare(prepared, call, error);
 }
 
 void bb_impl_release(bb_prepared *prepared)

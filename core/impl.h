@@ -5,6 +5,8 @@
 
 #include "core/handle.h"
 
+enum { BB_MOST_MATINV_ORDER = 32 };
+
 /* An algorithm in words; empty where the library does not tell. */
 typedef struct {
     char text[192];

@@ -6,7 +6,7 @@
 /* clang-format off */
 #define OPERAND_TYPES \
     {"f16", "h"}, {"bf16"}, {"tf32"}, {"f32", "s"}, {"f64", "d"}, {"cf32", "c"}, {"cf64", "z"}, \
-    {"i8"}, {"i32"}, {"e4m3"}, {"e5m2"}, {"e2m1"}
+    {"i8"}, {"i32"}, {"ci8"}, {"e4m3"}, {"e5m2"}, {"e2m1"}
 static const bb_choice types[] = {OPERAND_TYPES, {0}};
 static const bb_choice buffer_types[] = {OPERAND_TYPES, {"ue8m0"}, {"bit"}, {0}};
 static const bb_choice computes[] = {
@@ -36,7 +36,8 @@ static const bb_choice reductions[] = {{"any"}, {"compute"}, {0}};
 static const bb_choice places[] = {{"host"}, {"device"}, {0}};
 static const bb_choice atomics[] = {{"not_allowed"}, {"allowed"}, {0}};
 static const bb_choice emulations[] = {{"default"}, {"performant"}, {"eager"}, {0}};
-static const bb_choice modes[] = {{"burst"}, {"sustained"}, {"latency"}, {"counted"}, {0}};
+static const bb_choice modes[] = {
+    {"burst"}, {"sustained"}, {"latency"}, {"counted"}, {"untimed"}, {0}};
 static const bb_choice caches[] = {{"warm"}, {0}};
 static const bb_choice fills[] = {{"uniform"}, {"normal"}, {"integers"}, {"zeros"}, {0}};
 
@@ -54,6 +55,18 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     CHOICE(ctype, TYPE, types, BB_AUTO, "type of C"),
     CHOICE(outtype, TYPE, types, BB_AUTO, "type of the result; out of place if it is not ctype"),
     CHOICE(compute, TYPE, computes, BB_AUTO, "type of the arithmetic"),
+    CHOICE(xtype, TYPE, types, BB_AUTO, "type of x"),
+    CHOICE(ytype, TYPE, types, BB_AUTO, "type of y"),
+    CHOICE(resulttype, TYPE, types, BB_AUTO, "type of the result"),
+    CHOICE(alphatype, TYPE, types, BB_AUTO, "type of alpha"),
+    CHOICE(cstype, TYPE, types, BB_AUTO, "type of c and s"),
+    CHOICE(abtype, TYPE, types, BB_AUTO, "type of a and b"),
+    CHOICE(paramtype, TYPE, types, BB_AUTO, "type of param"),
+    CHOICE(d1type, TYPE, types, BB_AUTO, "type of d1"),
+    CHOICE(d2type, TYPE, types, BB_AUTO, "type of d2"),
+    CHOICE(x1type, TYPE, types, BB_AUTO, "type of x1"),
+    CHOICE(y1type, TYPE, types, BB_AUTO, "type of y1"),
+    CHOICE(executiontype, TYPE, types, BB_AUTO, "type of a level 1 routine's arithmetic"),
     CHOICE(side, FLAG, sides, 0, "side on which A stands"),
     CHOICE(uplo, FLAG, triangles, 0, "triangle that is stored"),
     CHOICE(trans, FLAG, operations, 0, "op(A): as it is, transposed, or conjugated too"),
@@ -62,14 +75,24 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     CHOICE(diag, FLAG, diagonals, 0, "whether the diagonal is taken to be 1"),
     NUMBER(m, DIMENSION, 0, MOST, BB_AUTO, "rows"),
     NUMBER(n, DIMENSION, 0, MOST, BB_AUTO, "columns, or the length of a vector"),
-    NUMBER(k, DIMENSION, 0, MOST, BB_AUTO, "terms in each sum"),
+    NUMBER(k, DIMENSION, 0, MOST, BB_AUTO, "terms in each sum, or the diagonals beside a band's"),
+    NUMBER(nrhs, DIMENSION, 0, MOST, BB_AUTO, "right-hand sides"),
+    NUMBER(kl, FLAG, 0, MOST, BB_BAND_WIDTH, "diagonals of a band below the main one"),
+    NUMBER(ku, FLAG, 0, MOST, BB_BAND_WIDTH, "diagonals of a band above the main one"),
+    NUMBER(group_count, FLAG, 0, 1000000, 2, "groups, which in a sweep are all alike"),
+    NUMBER(group_size, FLAG, 0, INT32_MAX, 1, "members of each group"),
     NUMBER(lda, STEP, 0, MOST, BB_AUTO, "leading dimension of A"),
     NUMBER(ldb, STEP, 0, MOST, BB_AUTO, "leading dimension of B"),
     NUMBER(ldc, STEP, 0, MOST, BB_AUTO, "leading dimension of C"),
+    NUMBER(lda_inv, STEP, 0, MOST, BB_AUTO, "leading dimension of Ainv"),
     NUMBER(incx, STEP, -MOST, MOST, 1, "increment of x"),
     NUMBER(incy, STEP, -MOST, MOST, 1, "increment of y"),
+    NUMBER(stridex, STEP, 0, MOST, BB_AUTO, "elements from one x to the next; 0 shares one"),
+    NUMBER(stridey, STEP, 0, MOST, BB_AUTO, "elements from one y to the next"),
+    NUMBER(flag, FLAG, -2, 1, -1, "the first element of rotm's param"),
+    CHOICE(pivoting, FLAG, bb_switch, 1, "whether there are row swaps P"),
     CHOICE(order, LAYOUT, orders, 0, "column- or row-major; or a letter each for A, B and C"),
-    NUMBER(batch, LAYOUT, 1, INT32_MAX, 1, "members of a strided batch"),
+    NUMBER(batch, LAYOUT, 0, INT32_MAX, 1, "members of a batch"),
     NUMBER(stridea, LAYOUT, 0, MOST, BB_AUTO, "elements from one A to the next; 0 shares one"),
     NUMBER(strideb, LAYOUT, 0, MOST, BB_AUTO, "elements from one B to the next; 0 shares one"),
     NUMBER(stridec, LAYOUT, 0, MOST, BB_AUTO, "elements from one C to the next"),
@@ -99,6 +122,7 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     NUMBER(workspace, HANDLE, 0, MOST, BB_AUTO, "bytes of workspace, or auto for NVIDIA's advice"),
     NUMBER(sm_count, HANDLE, 0, INT32_MAX, 0, "multiprocessors to aim for; 0 is all"),
     CHOICE(emulation, HANDLE, emulations, 0, "when an emulating math mode is used"),
+    CHOICE(int64, METHOD, bb_switch, 0, "whether the _64 function is called even for small sizes"),
     CHOICE(mode, METHOD, modes, 0, "what is timed"),
     NUMBER(warmup, METHOD, 0, 1000000000, BB_AUTO, "calls before the counted; 100 unless given"),
     NUMBER(repeats, METHOD, 1, 10000000, BB_AUTO, "counted calls; 1000 unless given"),

@@ -16,6 +16,18 @@ typedef enum {
     BB_KEY_ctype,
     BB_KEY_outtype,
     BB_KEY_compute,
+    BB_KEY_xtype,
+    BB_KEY_ytype,
+    BB_KEY_resulttype,
+    BB_KEY_alphatype,
+    BB_KEY_cstype,
+    BB_KEY_abtype,
+    BB_KEY_paramtype,
+    BB_KEY_d1type,
+    BB_KEY_d2type,
+    BB_KEY_x1type,
+    BB_KEY_y1type,
+    BB_KEY_executiontype,
     /* Arguments of routines */
     BB_KEY_side,
     BB_KEY_uplo,
@@ -26,11 +38,21 @@ typedef enum {
     BB_KEY_m,
     BB_KEY_n,
     BB_KEY_k,
+    BB_KEY_nrhs,
+    BB_KEY_kl,
+    BB_KEY_ku,
+    BB_KEY_group_count,
+    BB_KEY_group_size,
     BB_KEY_lda,
     BB_KEY_ldb,
     BB_KEY_ldc,
+    BB_KEY_lda_inv,
     BB_KEY_incx,
     BB_KEY_incy,
+    BB_KEY_stridex,
+    BB_KEY_stridey,
+    BB_KEY_flag,
+    BB_KEY_pivoting,
     /* Where the matrices of a cuBLASLt call lie */
     BB_KEY_order,
     BB_KEY_batch,
@@ -65,6 +87,7 @@ typedef enum {
     BB_KEY_sm_count,
     BB_KEY_emulation,
     /* How a case is measured */
+    BB_KEY_int64,
     BB_KEY_mode,
     BB_KEY_warmup,
     BB_KEY_repeats,
@@ -93,7 +116,9 @@ enum { BB_DIAG_STORED, BB_DIAG_UNIT };
 enum { BB_MATH_DEFAULT, BB_MATH_PEDANTIC, BB_MATH_TF32, BB_MATH_BF16X9, BB_MATH_FIXED_POINT };
 enum { BB_REDUCTION_ANY, BB_REDUCTION_COMPUTE };
 enum { BB_POINTER_HOST, BB_POINTER_DEVICE };
-enum { BB_MODE_BURST, BB_MODE_SUSTAINED, BB_MODE_LATENCY, BB_MODE_COUNTED };
+enum { BB_MODE_BURST, BB_MODE_SUSTAINED, BB_MODE_LATENCY, BB_MODE_COUNTED, BB_MODE_UNTIMED };
+
+enum { BB_BAND_WIDTH = 16 };
 
 /* `order` and `pinned` have a bit for each matrix. */
 enum { BB_MATRIX_A = 1, BB_MATRIX_B = 2, BB_MATRIX_C = 4, BB_MATRIX_D = 8 };

@@ -18,7 +18,7 @@ static bool set_step(bb_call *call, bb_slot slot, bb_key key, bb_error *error)
 {
     bb_matrix *matrix = &call->operand[slot];
     const char *name = bb_keys[key].name;
-    int64_t least = bb_max(1, bb_stored_rows(matrix));
+    int64_t least = bb_max(1, bb_column_length(matrix));
     if (call->value[key] == BB_AUTO)
         call->value[key] = least;
     int64_t step = call->value[key];
@@ -28,8 +28,11 @@ static bool set_step(bb_call *call, bb_slot slot, bb_key key, bb_error *error)
         return bb_fail(error, BB_INVALID,
                        "%s=%" PRId64 " is too small: %s is stored with %" PRId64
                        " %s, so %s must be at least %" PRId64,
-                       name, step, bb_slot_names[slot], bb_stored_rows(matrix),
-                       matrix->row_major ? "columns" : "rows", name, least);
+                       name, step, bb_slot_names[slot], bb_column_length(matrix),
+                       matrix->row_major ? "columns"
+                       : matrix->banded  ? "diagonals"
+                                         : "rows",
+                       name, least);
     matrix->step = llabs(step);
     matrix->reversed = step < 0;
     return true;
@@ -40,7 +43,7 @@ bool bb_lay_out_batch(bb_call *call, bb_slot slot, const char *name, int64_t *st
 {
     bb_matrix *matrix = &call->operand[slot];
     int64_t batch = call->value[BB_KEY_batch];
-    if (batch == 1) {
+    if (batch == 1 && bb_routine_is_lt(call->routine)) {
         *stride = BB_AUTO;
         return true;
     }
@@ -49,9 +52,15 @@ bool bb_lay_out_batch(bb_call *call, bb_slot slot, const char *name, int64_t *st
         return bb_fail(error, BB_INVALID, "each %s spans %.0f elements, and the limit is %.0f",
                        bb_slot_names[slot], span, most);
     if (*stride == BB_AUTO) {
-        double whole = (double)matrix->step * (double)bb_stored_columns(matrix);
-        *stride = (int64_t)fmin(most, fmax(span, whole));
+        double whole = fmax(span, (double)matrix->step * (double)bb_stored_columns(matrix));
+        double unit =
+            bb_call_lists(call, slot) ? BB_LISTED_ALIGNMENT * 8 / bb_type_bits(matrix->type) : 1;
+        *stride = (int64_t)fmin(most, ceil(whole / unit) * unit);
     }
+    if (batch == 0)
+        matrix->rows = matrix->columns = 0;
+    if (batch <= 1)
+        return true;
     if (*stride == 0 && (span == 0 || !bb_call_writes(call, slot)))
         return true;
     double rows = (double)bb_stored_rows(matrix), apart = (double)*stride;
@@ -75,10 +84,30 @@ bool bb_lay_out(bb_call *call, bb_slot slot, bb_key key, bb_error *error)
     matrix->transposed ^= matrix->row_major;
     if (!set_step(call, slot, key, error))
         return false;
-    if (!bit_of(slot))
+    if (!bit_of(slot) || !bb_routine_is_lt(call->routine))
         return true;
     bb_key stride = strides[slot - BB_SLOT_A];
     return bb_lay_out_batch(call, slot, bb_keys[stride].name, &call->value[stride], error);
+}
+
+bool bb_lay_out_argument(bb_call *call, const bb_argument *operand, bb_error *error)
+{
+    bb_slot slot = (bb_slot)operand->id;
+    bb_key step = bb_key_after(operand, BB_IS_STEP);
+    call->operand[slot].step = 1;
+    if (step != BB_KEY_COUNT && !bb_lay_out(call, slot, step, error))
+        return false;
+    bb_key stride = bb_key_after(operand, BB_IS_STRIDE);
+    if (stride != BB_KEY_COUNT)
+        return bb_lay_out_batch(call, slot, bb_keys[stride].name, &call->value[stride], error);
+    bool alone = call->value[BB_KEY_batch] == 1 || call->operand[slot].place != BB_ON_DEVICE;
+    return alone || bb_routine_is_lt(call->routine) || bb_pack_batch(call, slot, error);
+}
+
+bool bb_pack_batch(bb_call *call, bb_slot slot, bb_error *error)
+{
+    int64_t stride = BB_AUTO;
+    return bb_lay_out_batch(call, slot, "its stride", &stride, error);
 }
 
 /* In place, D is another name for C. */

@@ -5,7 +5,10 @@
 
 #include "core/call.h"
 
-/* For an operand that has its extents. `key` is its leading dimension or increment. */
+/* For an operand among the routine's arguments that has its extents and its type. */
+bool bb_lay_out_argument(bb_call *call, const bb_argument *operand, bb_error *error);
+
+/* The same for one of cuBLASLt's matrices. `key` is its leading dimension. */
 bool bb_lay_out(bb_call *call, bb_slot slot, bb_key key, bb_error *error);
 
 /* Describes D, if the call is out of place, after C. */
@@ -15,6 +18,12 @@ bool bb_lay_out_result(bb_call *call, bb_error *error);
  * is no batch. `name` is its key's. */
 bool bb_lay_out_batch(bb_call *call, bb_slot slot, const char *name, int64_t *stride,
                       bb_error *error);
+
+/* The same for members that follow each other. */
+bool bb_pack_batch(bb_call *call, bb_slot slot, bb_error *error);
+
+/* The members of an array of pointers start at multiples of this many bytes, as cuBLAS asks. */
+enum { BB_LISTED_ALIGNMENT = 16 };
 
 /* Whether the `pinned` key puts an operand in the host's memory. */
 bool bb_is_pinned(const bb_call *call, bb_slot slot);

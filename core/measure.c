@@ -1,16 +1,17 @@
 #include "core/measure.h"
 
-#include "core/check.h"
+#include "core/check/check.h"
 
 /* A library that never came to emulation leaves the count poisoned. */
 static bool read_emulation(bb_rig *rig, bb_measurement *measurement, bb_error *error)
 {
-    double bits;
-    if (!rig->call[0].data[BB_SLOT_bits])
+    bb_number bits;
+    if (!rig->call.data[BB_SLOT_bits])
         return true;
-    if (!bb_rig_read(rig, BB_SLOT_bits, &bits, error))
+    if (!bb_rig_read(rig, BB_SLOT_bits, 1, &bits, error))
         return false;
-    measurement->mantissa_bits = bits > 0 && bits != (double)bb_poison(BB_I32).re ? (int)bits : -1;
+    measurement->mantissa_bits =
+        bits.re > 0 && bits.re != (double)bb_poison(BB_I32).re ? (int)bits.re : -1;
     return true;
 }
 
@@ -45,6 +46,9 @@ static bool check_and_time(bb_rig *rig, const bb_case *what, bool check,
         return false;
     measurement->checked = check;
     bb_workload load;
+    if (what->call.value[BB_KEY_mode] == BB_MODE_UNTIMED)
+        return (check || bb_workload_start(&load, rig, &what->call, what->amplitude, error)) &&
+               read_emulation(rig, measurement, error);
     return bb_workload_start(&load, rig, &what->call, what->amplitude, error) &&
            bb_time(&load, what->seconds, &measurement->timing, error) &&
            bb_workload_finish(&load, error) && read_emulation(rig, measurement, error);

@@ -8,11 +8,11 @@ const bb_precision bb_precisions[] = {
     [BB_LETTER_C] = {"cf32", "ccc", "c", BB_CF32, BB_CF32, BB_CF32, BB_COMPUTE_F32},
     [BB_LETTER_Z] = {"cf64", "zzz", "z", BB_CF64, BB_CF64, BB_CF64, BB_COMPUTE_F64},
     [BB_LETTER_H] = {"hhh", "hhh", NULL, BB_F16, BB_F16, BB_F16, BB_COMPUTE_F16},
+    [BB_LETTER_HSH] = {"f16", "hsh", "h", BB_F16, BB_F16, BB_F16, BB_COMPUTE_F32},
+    [BB_LETTER_HSS] = {"hss", "hss", NULL, BB_F16, BB_F32, BB_F32, BB_COMPUTE_F32},
+    [BB_LETTER_TST] = {"bf16", "tst", NULL, BB_BF16, BB_BF16, BB_BF16, BB_COMPUTE_F32},
+    [BB_LETTER_TSS] = {"tss", "tss", NULL, BB_BF16, BB_F32, BB_F32, BB_COMPUTE_F32},
     {"tf32", "sss_fast_tf32", NULL, BB_F32, BB_F32, BB_F32, BB_COMPUTE_TF32},
-    {"f16", "hsh", "h", BB_F16, BB_F16, BB_F16, BB_COMPUTE_F32},
-    {"hss", "hss", NULL, BB_F16, BB_F32, BB_F32, BB_COMPUTE_F32},
-    {"bf16", "tst", NULL, BB_BF16, BB_BF16, BB_BF16, BB_COMPUTE_F32},
-    {"tss", "tss", NULL, BB_BF16, BB_F32, BB_F32, BB_COMPUTE_F32},
     {"bisb_imma", "bisb_imma", NULL, BB_I8, BB_I8, BB_I8, BB_COMPUTE_I32},
     {"i8", "bii_imma", NULL, BB_I8, BB_I32, BB_I32, BB_COMPUTE_I32},
     {"qqssq", "qqssq", NULL, BB_E4M3, BB_BF16, BB_E4M3, BB_COMPUTE_F32},
@@ -21,6 +21,7 @@ const bb_precision bb_precisions[] = {
     {"e4m3", NULL, NULL, BB_E4M3, BB_BF16, BB_BF16, BB_COMPUTE_F32},
     {"e5m2", NULL, NULL, BB_E5M2, BB_BF16, BB_BF16, BB_COMPUTE_F32},
     {"e2m1", NULL, NULL, BB_E2M1, BB_BF16, BB_BF16, BB_COMPUTE_F32, BB_SCALE_NV},
+    {"ci8", NULL, NULL, BB_CI8, BB_CF32, BB_CF32, BB_COMPUTE_F32},
     {"i32", NULL, NULL, BB_I32, BB_I32, BB_I32, BB_COMPUTE_I32},
     {0},
 };
@@ -145,7 +146,7 @@ bool bb_precision_is_classic(const int64_t value[BB_KEY_COUNT])
             return false;
         if (in == BB_F16 || in == BB_BF16)
             return out == in || out == BB_F32;
-        return in == BB_I8 && out == BB_F32;
+        return (in == BB_I8 && out == BB_F32) || (in == BB_CI8 && out == BB_CF32);
     }
 }
 

@@ -15,7 +15,17 @@ typedef struct {
 } bb_precision;
 
 /* Ends with a null name, and starts with the precisions that have entry points of their own. */
-enum { BB_LETTER_S, BB_LETTER_D, BB_LETTER_C, BB_LETTER_Z, BB_LETTER_H };
+enum {
+    BB_LETTER_S,
+    BB_LETTER_D,
+    BB_LETTER_C,
+    BB_LETTER_Z,
+    BB_LETTER_H,
+    BB_LETTER_HSH,
+    BB_LETTER_HSS,
+    BB_LETTER_TST,
+    BB_LETTER_TSS
+};
 extern const bb_precision bb_precisions[];
 
 /* By any of its spellings; NULL if there is none. */

@@ -1,6 +1,7 @@
 #include "core/rig.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "core/layout.h"
 
@@ -9,14 +10,9 @@ enum { ALIGNMENT = 256, GUARD_BYTES = 4096 };
 /* How long work that was cut short gets to end, before the device is given up. */
 static const double GRACE_SECONDS = 2;
 
-static bool on_host(const bb_call *call, int slot)
-{
-    return slot == BB_SLOT_result && call->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
-}
-
 static bool in_pool(const bb_call *call, int slot)
 {
-    return call->operand[slot].step != 0 && !on_host(call, slot);
+    return call->operand[slot].step != 0;
 }
 
 static double take(double *used, double bytes)
@@ -26,14 +22,57 @@ static double take(double *used, double bytes)
     return offset;
 }
 
+/* Writes the address of each member of an operand to an array on the device. */
+static bool list_members(bb_rig *rig, bb_slot slot, void *array, bb_error *error)
+{
+    bb_matrix matrix = bb_call_matrix(&rig->call, slot);
+    size_t count = (size_t)rig->call.value[BB_KEY_batch];
+    char **members = malloc((count + 1) * sizeof *members);
+    if (!members)
+        return bb_fail(error, BB_NO_MEMORY, "needs more host memory than there is");
+    for (size_t i = 0; i < count; i++)
+        members[i] =
+            (char *)matrix.data + i * (size_t)matrix.stride * (size_t)bb_type_bits(matrix.type) / 8;
+    bool ok = bb_stream_copy(rig->stream, array, (void *)members, count * sizeof *members,
+                             rig->watch, error);
+    free((void *)members);
+    return ok;
+}
+
+static bool pass_operands(bb_rig *rig, char *lists, size_t list_bytes, bb_error *error)
+{
+    const bb_call *call = &rig->call;
+    bb_call *passed = &rig->passed[0];
+    *passed = *call;
+    for (int slot = 0; slot < BB_SLOT_bias; slot++) {
+        if (bb_call_has_on_host(call, (bb_slot)slot))
+            passed->data[slot] = rig->cells[slot];
+        if (!bb_call_lists(call, (bb_slot)slot))
+            continue;
+        passed->data[slot] = lists;
+        lists += list_bytes;
+        if (!list_members(rig, (bb_slot)slot, passed->data[slot], error))
+            return false;
+    }
+    rig->passed[1] = *passed;
+    for (int set = 0; set < BB_SCALAR_SETS && bb_call_is_grouped(call); set++) {
+        rig->passed[set].groups = &rig->groups[set];
+        if (!bb_groups_reserve(&rig->groups[set], call->value[BB_KEY_group_count], error))
+            return false;
+    }
+    return true;
+}
+
 static bool place(bb_rig *rig, bb_device *device, double scratch_bytes, bb_error *error)
 {
-    bb_call *call = &rig->call[0];
+    bb_call *call = &rig->call;
     double used = 0, pinned = 0;
     double offset[BB_SLOT_COUNT] = {0};
     double findings = take(&used, sizeof(bb_findings));
     double scalars = take(&used, sizeof rig->host_scalars);
     double scratch = take(&used, scratch_bytes);
+    double list_bytes = (double)call->value[BB_KEY_batch] * sizeof(void *);
+    double lists = take(&used, list_bytes * bb_count_bits(call->listed));
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
         const bb_matrix *matrix = &call->operand[slot];
         double bytes = bb_span(matrix) * bb_type_bits(matrix->type) / 8;
@@ -54,9 +93,7 @@ static bool place(bb_rig *rig, bb_device *device, double scratch_bytes, bb_error
         char *base = bb_is_pinned(call, (bb_slot)slot) ? rig->pinned : pool;
         call->data[slot] = in_pool(call, slot) ? base + (size_t)offset[slot] : NULL;
     }
-    if (on_host(call, BB_SLOT_result))
-        call->data[BB_SLOT_result] = &rig->host_result;
-    return true;
+    return pass_operands(rig, pool + (size_t)lists, (size_t)list_bytes, error);
 }
 
 static bool ready_engine(bb_device *device, const bb_call *call, bb_error *error)
@@ -73,15 +110,13 @@ static bool ready_engine(bb_device *device, const bb_call *call, bb_error *error
 bool bb_rig_open(bb_rig *rig, bb_device *device, const bb_impl *impl, const bb_call *call,
                  double scratch_bytes, const bb_watch *watch, bb_error *error)
 {
-    *rig = (bb_rig){.watch = watch, .prepared.impl = impl, .call[0] = *call};
+    *rig = (bb_rig){.watch = watch, .prepared.impl = impl, .call = *call};
     if (!bb_impl_check_device(impl, device, error) || !ready_engine(device, call, error))
         return false;
     rig->stream = device->engine->stream;
     rig->prepared.handle = device->engine;
-    if (!place(rig, device, scratch_bytes, error))
-        return false;
-    rig->call[1] = rig->call[0];
-    return bb_impl_prepare(&rig->prepared, &rig->call[0], error);
+    return place(rig, device, scratch_bytes, error) &&
+           bb_impl_prepare(&rig->prepared, &rig->passed[0], error);
 }
 
 void bb_rig_close(bb_rig *rig)
@@ -93,26 +128,28 @@ void bb_rig_close(bb_rig *rig)
         bb_error_set(&rig->stream->device->lost, BB_FAILED,
                      "it is still busy with an earlier case");
     bb_impl_release(&rig->prepared);
+    for (int set = 0; set < BB_SCALAR_SETS; set++)
+        bb_groups_free(&rig->groups[set]);
     if (rig->pinned)
         bb_device_free(rig->stream->device, rig->pinned, true);
 }
 
 uint64_t bb_rig_key(const bb_rig *rig, int round, bb_slot slot)
 {
-    uint64_t seed = bb_hash(0, (uint64_t)rig->call[0].value[BB_KEY_seed]);
+    uint64_t seed = bb_hash(0, (uint64_t)rig->call.value[BB_KEY_seed]);
     return bb_hash(bb_hash(seed, (uint64_t)round), slot);
 }
 
 bb_operand bb_rig_operand(const bb_rig *rig, bb_slot slot)
 {
-    return (bb_operand){bb_call_matrix(&rig->call[0], slot), rig->pattern[slot]};
+    return (bb_operand){bb_call_matrix(&rig->call, slot), rig->pattern[slot]};
 }
 
 static bb_storage_job with_guards(const bb_rig *rig, bb_slot slot)
 {
     bb_operand operand = bb_rig_operand(rig, slot);
     int64_t guard = GUARD_BYTES * 8 / bb_type_bits(operand.matrix.type);
-    const bb_call *call = &rig->call[0];
+    const bb_call *call = &rig->call;
     bb_storage_job job = {operand, -guard, (int64_t)bb_span(&operand.matrix) + 2 * guard,
                           bb_call_writes(call, slot)};
     if (slot == bb_call_output(call))
@@ -120,21 +157,31 @@ static bb_storage_job with_guards(const bb_rig *rig, bb_slot slot)
     return job;
 }
 
+/* Copies an operand that the library has on the host, with the start of its guard, to or from
+ * there. */
+static bool copy_cell(bb_rig *rig, bb_slot slot, bool to_host, bb_error *error)
+{
+    if (!bb_call_has_on_host(&rig->call, slot))
+        return true;
+    void *host = rig->cells[slot], *pool = rig->call.data[slot];
+    return bb_stream_copy(rig->stream, to_host ? host : pool, to_host ? pool : host, BB_CELL_BYTES,
+                          rig->watch, error);
+}
+
 bool bb_rig_fill(bb_rig *rig, bb_slot slot, bb_pattern pattern, bb_error *error)
 {
     rig->pattern[slot] = pattern;
-    if (on_host(&rig->call[0], slot))
-        rig->host_result = -1;
-    if (!in_pool(&rig->call[0], slot))
+    if (!in_pool(&rig->call, slot))
         return true;
     bb_storage_job fill = with_guards(rig, slot);
     int64_t items = bb_divide_up(fill.count, bb_fill_width(fill.operand.matrix.type));
-    return bb_rig_job(rig, BB_JOB_fill, &fill, items, NULL, error);
+    return bb_rig_job(rig, BB_JOB_fill, &fill, items, NULL, error) &&
+           copy_cell(rig, slot, true, error);
 }
 
 bool bb_rig_put(bb_rig *rig, bb_slot slot, int64_t i, int64_t j, bb_number value, bb_error *error)
 {
-    bb_matrix matrix = bb_call_matrix(&rig->call[0], slot);
+    bb_matrix matrix = bb_call_matrix(&rig->call, slot);
     size_t bytes = (size_t)bb_type_bits(matrix.type) / 8;
     bb_bits staged = {0};
     bb_store(matrix.type, &staged, 0, bb_encode(matrix.type, bb_as_stored(&matrix, value)));
@@ -145,24 +192,29 @@ bool bb_rig_put(bb_rig *rig, bb_slot slot, int64_t i, int64_t j, bb_number value
 
 bool bb_rig_set_scalars(bb_rig *rig, int set, bb_number alpha, bb_number beta, bb_error *error)
 {
-    bb_call *call = &rig->call[set];
-    bb_type type = bb_scale_type(call->value);
+    bb_call *call = &rig->passed[set];
     bool host = call->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
     bb_bits *staged = rig->host_scalars[set];
     bb_bits *passed = host ? staged : rig->device_scalars + 2 * (size_t)set;
     for (int i = 0; i < 2; i++) {
+        int slot = BB_SLOT_alpha + i;
+        bb_type type = call->operand[slot].type;
         bb_bits bits = bb_encode(type, i ? beta : alpha);
         bb_store(type, &staged[i], 0, bits);
-        call->scalar[BB_SLOT_alpha + i] = bb_decode(type, bits);
-        call->data[BB_SLOT_alpha + i] = &passed[i];
+        call->scalar[slot] = bb_decode(type, bits);
+        call->data[slot] = &passed[i];
+        if (set == 0)
+            rig->call.scalar[slot] = call->scalar[slot];
     }
+    for (int64_t group = 0; call->groups && group < call->value[BB_KEY_group_count]; group++)
+        bb_groups_put(call->groups, group, call);
     return host ||
            bb_stream_copy(rig->stream, passed, staged, 2 * sizeof *staged, rig->watch, error);
 }
 
 bool bb_rig_call(bb_rig *rig, int set, bb_error *error)
 {
-    return rig->prepared.impl->run(&rig->prepared, &rig->call[set], error);
+    return rig->prepared.impl->run(&rig->prepared, &rig->passed[set], error);
 }
 
 static bool run_for_findings(bb_rig *rig, const bb_job *job, bb_findings *findings, bb_error *error)
@@ -198,7 +250,7 @@ bool bb_rig_job(bb_rig *rig, bb_job_kind kind, const void *description, int64_t 
 bb_text bb_element_name(const bb_matrix *matrix, bb_slot slot, int64_t i, int64_t j, int64_t member)
 {
     bool vector = matrix->vector || slot == BB_SLOT_bias;
-    bool swapped = !vector && matrix->transposed != matrix->row_major;
+    bool swapped = vector ? j > i : matrix->transposed != matrix->row_major;
     bb_text name;
     bb_print(name.text, sizeof name.text, "%s(%" PRId64, bb_slot_names[slot],
              (swapped ? j : i) + 1);
@@ -228,31 +280,33 @@ static bool damaged(const bb_matrix *matrix, bb_slot slot, int64_t offset, bb_er
 bool bb_rig_inspect(bb_rig *rig, bb_slot slot, bb_findings *findings, bb_error *error)
 {
     *findings = bb_no_findings();
-    if (!in_pool(&rig->call[0], slot))
+    if (!in_pool(&rig->call, slot))
         return true;
     bb_storage_job inspect = with_guards(rig, slot);
-    return bb_rig_job(rig, BB_JOB_inspect, &inspect, inspect.count, findings, error) &&
+    return copy_cell(rig, slot, false, error) &&
+           bb_rig_job(rig, BB_JOB_inspect, &inspect, inspect.count, findings, error) &&
            (findings->faults == 0 ||
             damaged(&inspect.operand.matrix, slot, findings->fault.row, error));
 }
 
-bool bb_rig_read(bb_rig *rig, bb_slot slot, double *value, bb_error *error)
+bool bb_rig_read(bb_rig *rig, bb_slot slot, int count, bb_number *values, bb_error *error)
 {
-    bb_type type = rig->call[0].operand[slot].type;
-    bb_bits staged = {0};
-    if (!bb_stream_copy(rig->stream, &staged, rig->call[0].data[slot],
-                        (size_t)bb_type_bits(type) / 8, rig->watch, error))
+    bb_type type = rig->call.operand[slot].type;
+    bb_bits staged[BB_CELL_BYTES / sizeof(bb_bits)] = {0};
+    if (!bb_stream_copy(rig->stream, staged, rig->call.data[slot],
+                        (size_t)count * (size_t)bb_type_bits(type) / 8, rig->watch, error))
         return false;
-    *value = bb_decode(type, bb_load(type, &staged, 0)).re;
+    for (int i = 0; i < count; i++)
+        values[i] = bb_decode(type, bb_load(type, staged, i));
     return true;
 }
 
 bool bb_rig_index(bb_rig *rig, int64_t *index, bb_error *error)
 {
-    const bb_call *call = &rig->call[0];
+    const bb_call *call = &rig->call;
     int64_t staged;
-    if (!bb_stream_copy(rig->stream, &staged, call->data[BB_SLOT_result], sizeof staged, rig->watch,
-                        error))
+    if (!bb_stream_copy(rig->stream, &staged, rig->passed[0].data[BB_SLOT_result], sizeof staged,
+                        rig->watch, error))
         return false;
     *index = bb_call_load_index(call, &staged);
     return true;

@@ -3,26 +3,33 @@
 #ifndef BB_RIG_H
 #define BB_RIG_H
 
+#include "core/groups.h"
 #include "core/impl.h"
 #include "core/text.h"
 
 /* A timed loop may alternate between two sets of scalars. */
 enum { BB_SCALAR_SETS = 2 };
 
+/* Room for the largest operand that can lie on the host, and as much again. */
+enum { BB_CELL_BYTES = 160 };
+
 /* It points into itself, so it must not be moved. */
 typedef struct {
     bb_stream *stream;
     const bb_watch *watch;
     bb_prepared prepared;
-    bb_call call[BB_SCALAR_SETS];
+    /* Every operand lies in the pool, where jobs can reach it. `passed` differs where the library
+     * takes an array of pointers to it, or a copy on the host. */
+    bb_call call, passed[BB_SCALAR_SETS];
+    bb_groups groups[BB_SCALAR_SETS];
     bb_pattern pattern[BB_SLOT_COUNT]; /* what each operand was filled with */
     void *scratch;
-    void *pinned; /* the operands that lie in the host's memory */
+    void *pinned; /* the operands that the `pinned` key names */
 
     bb_findings *findings;   /* on the device */
     bb_bits *device_scalars; /* a copy of host_scalars, in device pointer mode */
     bb_bits host_scalars[BB_SCALAR_SETS][2];
-    int64_t host_result;
+    bb_bits cells[BB_SLOT_bias][BB_CELL_BYTES / sizeof(bb_bits)];
 } bb_rig;
 
 /* The device must be entered until the rig is closed, which it must be even if this fails. */
@@ -42,7 +49,7 @@ bool bb_rig_put(bb_rig *rig, bb_slot slot, int64_t i, int64_t j, bb_number value
 
 bb_operand bb_rig_operand(const bb_rig *rig, bb_slot slot);
 
-/* Rounds the scalars to the call's scale type and gives them to one set. */
+/* Rounds the scalars to their types and gives them to one set. Those of set 0 are `call`'s too. */
 bool bb_rig_set_scalars(bb_rig *rig, int set, bb_number alpha, bb_number beta, bb_error *error);
 
 /* Queues one call. */
@@ -55,8 +62,9 @@ bool bb_rig_job(bb_rig *rig, bb_job_kind kind, const void *description, int64_t 
 /* Fails with BB_WRONG if anything has changed but the elements of the output. */
 bool bb_rig_inspect(bb_rig *rig, bb_slot slot, bb_findings *findings, bb_error *error);
 
-/* The first element of a real operand. */
-bool bb_rig_read(bb_rig *rig, bb_slot slot, double *value, bb_error *error);
+/* The first `count` elements of a short vector, as they were when it was last filled or inspected.
+ */
+bool bb_rig_read(bb_rig *rig, bb_slot slot, int count, bb_number *values, bb_error *error);
 
 /* The index that the last call returned. */
 bool bb_rig_index(bb_rig *rig, int64_t *index, bb_error *error);

@@ -276,7 +276,7 @@ bool bb_time(bb_workload *load, double seconds, bb_timing *timing, bb_error *err
 {
     bb_rig *rig = load->rig;
     sampler s = {load, rig->stream, rig->stream->device->backend, rig->watch, error};
-    const int64_t *value = rig->call[0].value;
+    const int64_t *value = rig->call.value;
     int64_t mode = value[BB_KEY_mode];
     bool ok = mode == BB_MODE_BURST       ? time_burst(&s)
               : mode == BB_MODE_SUSTAINED ? time_sustained(&s, seconds)

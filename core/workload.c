@@ -1,7 +1,10 @@
 #include "core/workload.h"
 
 #include "core/buffer.h"
+#include "core/counts.h"
+#include "core/data.h"
 #include "core/fusion.h"
+#include "core/rotation.h"
 
 enum {
     ENDURANCE = 1 << 16,
@@ -10,22 +13,23 @@ enum {
 
 static bool feeds_back(const bb_call *call)
 {
-    return bb_call_reads_target(call) && bb_call_output(call) == call->routine->form.target;
+    bb_slot output = bb_call_output(call);
+    return output == call->form.right ||
+           (bb_call_reads_target(call) && output == call->form.target);
 }
 
 static bool adds_product(const bb_call *call)
 {
-    return call->routine->form.kind == BB_FORM_PRODUCT && call->routine->form.left &&
-           bb_call_flops(call) > 0;
+    return call->form.kind == BB_FORM_PRODUCT && call->form.left && bb_call_flops(call) > 0;
 }
 
 /* Changes the scalars of every second call so that it undoes the first. No scalar becomes 0, which
  * would send the library down another path. */
 static void choose_partner(bb_workload *load, const bb_call *call, bb_number *scalar)
 {
-    const bb_form *form = &call->routine->form;
-    bb_type type = bb_scale_type(call->value);
+    const bb_form *form = &call->form;
     bb_slot slot = form->kind == BB_FORM_SOLVE ? form->alpha : form->beta;
+    bb_type type = call->operand[slot].type;
     bb_number factor = bb_round(type, scalar[slot]);
     if (!feeds_back(call) || bb_equals(factor, 0))
         return;
@@ -50,12 +54,44 @@ static void choose_partner(bb_workload *load, const bb_call *call, bb_number *sc
     }
 }
 
+/* A rotation with a flag of 0 or 1 lengthens its vectors, and with these by little. */
+static bb_pattern timed_param(int64_t flag)
+{
+    return flag == -1 ? bb_param_pattern(flag, 0.6, -0.8, 0.8, 0.6)
+                      : bb_param_pattern(flag, 0x1p-6, -0x1p-6, 0x1p-6, 0x1p-6);
+}
+
+/* The calls after which a rotation, as it is rounded, has changed lengths by a factor of e^2. */
+static int64_t rotation_endurance(const bb_call *call)
+{
+    bb_pattern param = timed_param(call->value[BB_KEY_flag]);
+    bool by_param = call->operand[BB_SLOT_param].step;
+    bb_number cells[BB_PARAM_LENGTH] = {call->scalar[BB_SLOT_c], call->scalar[BB_SLOT_s]};
+    for (int i = 0; i < BB_PARAM_LENGTH; i++)
+        cells[i] = bb_round(call->operand[by_param ? BB_SLOT_param : BB_SLOT_s].type,
+                            by_param ? param.plant_value[i] : cells[i]);
+    bb_rotation rotation = bb_rotation_of(call, cells);
+    double length = hypot(bb_modulus(rotation.h[0][0]), bb_modulus(rotation.h[0][1]));
+    return (int64_t)fmax(1, fmin(ENDURANCE, 2 / fabs(log(length))));
+}
+
+/* Whether a call leaves one of its inputs unfit for another. */
+static bool spoils_input(const bb_call *call)
+{
+    for (const bb_argument *argument = call->routine->arguments; argument->name; argument++)
+        if (argument->kind == BB_ARG_INOUT && call->form.kind > BB_FORM_ROTATE)
+            return true;
+    return false;
+}
+
 /* No second call undoes an epilogue: a bias adds up, and GELU's slope reaches 1.13. */
 static int64_t endurance_of(const bb_call *call, double amplitude)
 {
     bb_epilogue epilogue = bb_epilogue_of(call);
+    if (call->form.kind == BB_FORM_ROTATE)
+        return rotation_endurance(call);
     if (!feeds_back(call))
-        return INT64_MAX;
+        return spoils_input(call) ? 1 : INT64_MAX;
     if (epilogue.activation == BB_DGELU)
         return 16;
     double room = bb_largest((bb_type)call->value[BB_KEY_outtype]) / 32 / fmax(1, amplitude);
@@ -63,34 +99,46 @@ static int64_t endurance_of(const bb_call *call, double amplitude)
                                           : ENDURANCE;
 }
 
+static bb_pattern timed_pattern(const bb_rig *rig, const bb_call *call, bb_slot slot,
+                                double amplitude)
+{
+    const bb_matrix *matrix = &call->operand[slot];
+    bb_pattern pattern = bb_fill_pattern((bb_pattern_kind)call->value[BB_KEY_fill], matrix->type,
+                                         bb_rig_key(rig, 0, slot));
+    if (amplitude > 0)
+        pattern.amplitude = amplitude;
+    else if (call->form.traits & BB_MAGNITUDES) /* whose sum would overflow f16 */
+        pattern.amplitude = fmin(1, bb_largest(matrix->type) / 2 / (double)matrix->columns);
+    /* A scale that is 1 cannot make an output that is fed back grow. */
+    if (bb_is_input_scale(slot)) {
+        pattern.kind = bb_stored_count(matrix) > 1 ? BB_FACTORS : BB_CONSTANT;
+        pattern.constant = bb_complex(1, 0);
+    }
+    if (bb_fusion_writes(call, slot))
+        pattern.kind = BB_POISON;
+    /* So near its diagonal of +-1 that ENDURANCE calls change a vector's size but little. */
+    if (bb_is_triangular(matrix) && feeds_back(call))
+        pattern.amplitude /= ENDURANCE * sqrt((double)bb_max(1, matrix->rows));
+    return slot == BB_SLOT_param ? timed_param(call->value[BB_KEY_flag]) : pattern;
+}
+
 static bool fill(bb_rig *rig, const bb_call *call, double amplitude, bb_error *error)
 {
-    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
-        const bb_matrix *matrix = &call->operand[slot];
-        bb_pattern pattern = bb_fill_pattern((bb_pattern_kind)call->value[BB_KEY_fill],
-                                             matrix->type, bb_rig_key(rig, 0, (bb_slot)slot));
-        if (amplitude > 0)
-            pattern.amplitude = amplitude;
-        /* A scale that is 1 cannot make an output that is fed back grow. */
-        if (bb_is_input_scale((bb_slot)slot)) {
-            pattern.kind = bb_stored_count(matrix) > 1 ? BB_FACTORS : BB_CONSTANT;
-            pattern.constant = bb_complex(1, 0);
-        }
-        if (bb_fusion_writes(call, (bb_slot)slot))
-            pattern.kind = BB_POISON;
-        /* So near its diagonal of +-1 that ENDURANCE solves change a vector's size but little. */
-        if (matrix->structure != BB_GENERAL)
-            pattern.amplitude /= ENDURANCE * sqrt((double)bb_max(1, matrix->rows));
-        if (!bb_rig_fill(rig, (bb_slot)slot, pattern, error))
+    bb_pattern pattern[BB_SLOT_COUNT];
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
+        pattern[slot] = timed_pattern(rig, call, (bb_slot)slot, amplitude);
+    bb_give_numbers(call, call->scalar, pattern);
+    bb_fit_patterns(call, pattern);
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
+        if (!bb_rig_fill(rig, (bb_slot)slot, pattern[slot], error))
             return false;
-    }
     return true;
 }
 
 /* Makes the first call of a cycle and counts the non-zero elements that it leaves. */
 static bool probe(bb_workload *load, uint64_t *nonzero, bb_error *error)
 {
-    bb_slot output = bb_call_output(&load->rig->call[0]);
+    bb_slot output = bb_call_output(&load->rig->call);
     bb_findings findings;
     if (!bb_rig_call(load->rig, 0, error) || !bb_rig_inspect(load->rig, output, &findings, error))
         return false;
@@ -106,7 +154,7 @@ bool bb_workload_start(bb_workload *load, bb_rig *rig, const bb_call *call, doub
                        bb_error *error)
 {
     *load = (bb_workload){.rig = rig, .endurance = endurance_of(call, amplitude)};
-    bb_number partner[BB_SLOT_beta + 1];
+    bb_number partner[BB_NUMBERS];
     memcpy(partner, call->scalar, sizeof partner);
     choose_partner(load, call, partner);
     load->cycle = 1;
@@ -134,8 +182,12 @@ bool bb_workload_book(bb_workload *load, int64_t calls, bb_error *error)
         return true;
     }
     load->calls = calls;
-    bb_slot target = load->rig->call[0].routine->form.target;
-    return bb_rig_fill(load->rig, target, load->rig->pattern[target], error);
+    bb_rig *rig = load->rig;
+    for (const bb_argument *argument = rig->call.routine->arguments; argument->name; argument++)
+        if (argument->kind == BB_ARG_INOUT &&
+            !bb_rig_fill(rig, (bb_slot)argument->id, rig->pattern[argument->id], error))
+            return false;
+    return true;
 }
 
 bool bb_workload_issue(bb_workload *load, int64_t calls, bb_error *error)
@@ -151,7 +203,7 @@ bool bb_workload_issue(bb_workload *load, int64_t calls, bb_error *error)
 bool bb_workload_finish(bb_workload *load, bb_error *error)
 {
     uint64_t nonzero;
-    return probe(load, &nonzero, error) &&
+    return bb_workload_book(load, 1, error) && probe(load, &nonzero, error) &&
            (nonzero > 0 || !load->lively ||
             bb_fail(error, BB_FAILED,
                     "the output decayed to zero while it was timed, so the time would mislead; use "

@@ -34,14 +34,14 @@ test-programs: all $(C_TESTS) $(FAKES) $(BUILD)/tests/luaunit.lua $(BUILD)/tests
 test: test-programs
 	@$(BUILD)/blasbench tests/run.lua --build $(BUILD)
 
-$(BUILD)/tests/bench/plain_loop: tests/bench/plain_loop.cu
+$(BUILD)/tests/bench/%: tests/bench/%.cu
 	$(if $(NVCC),,$(error the benchmarks need the CUDA Toolkit))
 	@mkdir -p $(@D)
-	$(NVCC) -O2 -arch=sm_80 $< -lcublasLt -o $@
+	$(NVCC) -O2 -arch=sm_80 $< -lcublasLt -lcublas -o $@
 
-bench: all $(BUILD)/tests/bench/plain_loop
+bench: all $(BUILD)/tests/bench/plain_loop $(BUILD)/tests/bench/call_cost
 	@$(BUILD)/blasbench tests/bench/bench.lua --program $(BUILD)/blasbench \
-	    --plain-loop $(BUILD)/tests/bench/plain_loop
+	    --peers $(BUILD)/tests/bench
 
 C_FILES := $(wildcard core/*.[ch] core/*/*.[ch] core/*/*.cu bindings/*.[ch] scripts/examples/*.c \
     tests/c/*.[ch] tests/bench/*.cu)

@@ -1,143 +1,159 @@
 /* The implementation "reference": each form of mathematics as plain loops over the accessor that
  * the check uses too. */
-#include "core/fusion.h"
-#include "core/impl.h"
+#include "core/cpu/reference.h"
 
-enum { MOST_BLOCK = 32 };
+#include "core/buffer.h"
+#include "core/groups.h"
+#include "core/rotation.h"
 
-/* What a call's elements add up to, beside themselves. */
-typedef struct {
-    double largest_input, largest_result;
-    double row_sums[MOST_BLOCK];
-} totals;
-
-static void put_real(const bb_matrix *matrix, int64_t i, int64_t j, int64_t member, double value)
+void bb_reference_solve(const bb_matrix *triangle, const bb_matrix *x, bb_number alpha)
 {
-    if (matrix->data)
-        bb_put(matrix, i, j, member, bb_complex(value, 0));
-}
-
-/* An element of the result, before its scales. Writes the auxiliary output on the way. */
-static bb_number element(const bb_product *product, bool adds, int64_t i, int64_t j, int64_t member,
-                         totals *total)
-{
-    const bb_fusion *fusion = &product->fusion;
-    bb_sum sum = bb_dot(product, i, j, member, 0, 1);
-    bb_number value = bb_multiply(product->alpha, bb_add(sum.high, sum.low));
-    if (adds) {
-        bb_number factor = bb_scale(product->beta, bb_scale_at(&fusion->before_scale, 0, 0, 0));
-        value = bb_add(value, bb_multiply(factor, bb_get(&product->before.matrix, i, j, member)));
-    }
-    value.re += bb_bias_at(fusion, i, member);
-    if (bb_writes_aux(fusion))
-        put_real(&fusion->aux, i, j, member, value.re * bb_scale_at(&fusion->aux_scale, 0, 0, 0));
-    total->largest_input = fmax(total->largest_input, fabs(value.re));
-    value.re = bb_activate(fusion, value.re, i, j, member);
-    total->largest_result = fmax(total->largest_result, fabs(value.re));
-    return value;
-}
-
-/* NVIDIA's rule: the largest element over the type's, rounded up if it must be a power of two. */
-static double block_scale(const bb_product *product, double largest)
-{
-    bb_type type = product->fusion.block_scales.type;
-    double wanted = (float)(largest / bb_largest(product->result.type));
-    double nearest = bb_round(type, bb_complex(wanted, 0)).re;
-    return type == BB_UE8M0 && nearest < wanted ? 2 * nearest : nearest;
-}
-
-/* Rows `first` to before `end` of column j, which are one block if the result has block scales. */
-static void write_block(const bb_product *product, bool adds, int64_t first, int64_t end, int64_t j,
-                        int64_t member, totals *total)
-{
-    const bb_matrix *scales = &product->fusion.block_scales;
-    bb_number values[MOST_BLOCK];
-    double largest = 0;
-    for (int64_t i = first; i < end; i++) {
-        bb_number *value = &values[i - first];
-        *value = element(product, adds, i, j, member, total);
-        total->row_sums[i - first] += value->re;
-        value->re *= bb_scale_at(&product->fusion.result_scale, 0, 0, 0);
-        largest = fmax(largest, fabs(value->re));
-    }
-    double scale = scales->data ? block_scale(product, largest) : 1;
-    put_real(scales, first >> scales->row_shift, j, member, scale);
-    for (int64_t i = first; i < end; i++)
-        bb_put(&product->result, i, j, member,
-               bb_scale(values[i - first], scale > 0 ? 1 / scale : 0));
-}
-
-static void write_product(const bb_product *product, bool adds, const bb_matrix *row_sums,
-                          totals *total)
-{
-    const bb_matrix *result = &product->result, *scales = &product->fusion.block_scales;
-    int64_t block = scales->data ? 1 << scales->row_shift : MOST_BLOCK;
-    for (int64_t member = 0; member < bb_members(result); member++) {
-        for (int64_t first = 0; first < result->rows; first += block) {
-            int64_t end = bb_min(first + block, result->rows);
-            memset(total->row_sums, 0, sizeof total->row_sums);
-            for (int64_t j = 0; j < result->columns; j++)
-                write_block(product, adds, first, end, j, member, total);
-            for (int64_t i = first; i < end; i++)
-                put_real(row_sums, i, 0, member, total->row_sums[i - first]);
+    bool forward = triangle->structure == BB_LOWER;
+    int64_t reach = bb_reach(triangle, forward);
+    for (int64_t j = 0; j < x->columns; j++) {
+        for (int64_t step = 0; step < x->rows; step++) {
+            int64_t i = forward ? step : x->rows - 1 - step;
+            bb_number rest = bb_multiply(alpha, bb_get(x, i, j, 0));
+            for (int64_t back = 1; back <= bb_min(step, reach); back++) {
+                int64_t l = forward ? i - back : i + back;
+                bb_number term = bb_multiply(bb_get(triangle, i, l, 0), bb_get(x, l, j, 0));
+                rest = bb_add(rest, bb_scale(term, -1));
+            }
+            bb_put(x, i, j, 0, bb_multiply(rest, bb_reciprocal(bb_get(triangle, i, i, 0))));
         }
-    }
-}
-
-static void multiply(const bb_call *call)
-{
-    bb_bias_use bias = bb_epilogue_of(call).bias;
-    bb_matrix none = {0}, gradient = bb_call_matrix(call, BB_SLOT_bias);
-    bb_matrix amax = bb_call_matrix(call, BB_SLOT_amaxD);
-    bb_matrix aux_amax = bb_call_matrix(call, BB_SLOT_amaxAux);
-    bb_product product = bb_call_product(call);
-    totals total = {0};
-    write_product(&product, bb_call_reads_target(call),
-                  bias == BB_BIAS_SUMS_RESULT ? &gradient : &none, &total);
-    put_real(&amax, 0, 0, 0, total.largest_result);
-    put_real(&aux_amax, 0, 0, 0, total.largest_input);
-    if (bias > BB_BIAS_SUMS_RESULT) {
-        product = bb_bias_gradient(call);
-        write_product(&product, false, &none, &total);
     }
 }
 
 static void solve(const bb_call *call)
 {
-    const bb_form *form = &call->routine->form;
-    bb_matrix triangle = bb_call_matrix(call, form->left);
-    bb_matrix x = bb_call_matrix(call, form->target);
+    bb_matrix triangle = bb_call_matrix(call, call->form.left);
+    bb_matrix x = bb_call_matrix(call, call->form.target);
     if (call->value[BB_KEY_side] == BB_SIDE_RIGHT) {
         triangle = bb_transpose(triangle);
         x = bb_transpose(x);
     }
-    bool forward = triangle.structure == BB_LOWER;
-    for (int64_t j = 0; j < x.columns; j++) {
-        for (int64_t step = 0; step < x.rows; step++) {
-            int64_t i = forward ? step : x.rows - 1 - step;
-            bb_number rest = bb_multiply(call->scalar[form->alpha], bb_get(&x, i, j, 0));
-            for (int64_t l = forward ? 0 : i + 1; l < (forward ? i : x.rows); l++)
-                rest = bb_add(
-                    rest,
-                    bb_scale(bb_multiply(bb_get(&triangle, i, l, 0), bb_get(&x, l, j, 0)), -1));
-            bb_put(&x, i, j, 0, bb_multiply(rest, bb_reciprocal(bb_get(&triangle, i, i, 0))));
-        }
-    }
+    bb_reference_solve(&triangle, &x, call->scalar[call->form.alpha]);
 }
 
-static void find_largest(const bb_call *call)
+static void find_extreme(const bb_call *call)
 {
-    bb_matrix x = bb_call_matrix(call, call->routine->form.left);
+    bb_matrix x = bb_call_matrix(call, call->form.left);
+    double sign = call->form.traits & BB_LEAST ? -1 : 1, best = 0;
     int64_t index = 0;
-    double largest = -1;
     for (int64_t i = 0; i < x.rows; i++) {
-        bb_number value = bb_get(&x, i, 0, 0);
-        if (fabs(value.re) + fabs(value.im) > largest) {
-            largest = fabs(value.re) + fabs(value.im);
+        double size = sign * bb_magnitude(bb_get(&x, i, 0, 0));
+        if (i == 0 || size > best) {
+            best = size;
             index = i + 1;
         }
     }
     bb_call_store_index(call, index);
+}
+
+static bb_number get(const bb_call *call, int slot, int64_t i)
+{
+    bb_matrix matrix = bb_call_matrix(call, (bb_slot)slot);
+    return matrix.data ? bb_get(&matrix, i, 0, 0) : bb_complex(0, 0);
+}
+
+static void put(const bb_call *call, int slot, int64_t i, bb_number value)
+{
+    bb_matrix matrix = bb_call_matrix(call, (bb_slot)slot);
+    bb_put(&matrix, i, 0, 0, value);
+}
+
+static void rotate(const bb_call *call)
+{
+    bb_number cells[BB_PARAM_LENGTH] = {get(call, BB_SLOT_c, 0), get(call, BB_SLOT_s, 0)};
+    for (int i = 0; call->data[BB_SLOT_param] && i < BB_PARAM_LENGTH; i++)
+        cells[i] = get(call, BB_SLOT_param, i);
+    bb_rotation rotation = bb_rotation_of(call, cells);
+    for (int64_t i = 0; i < call->value[BB_KEY_n]; i++) {
+        bb_number old[2] = {get(call, BB_SLOT_x, i), get(call, BB_SLOT_y, i)};
+        for (int row = 0; row < 2; row++) {
+            bb_number value = bb_add(bb_multiply(rotation.h[row][0], old[0]),
+                                     bb_multiply(rotation.h[row][1], old[1]));
+            put(call, BB_SLOT_x + row, i, call->form.traits & BB_MOVES ? old[1 - row] : value);
+        }
+    }
+}
+
+static void make_givens(const bb_call *call)
+{
+    bool complex = bb_is_complex(call->operand[BB_SLOT_a].type);
+    bb_givens made = bb_make_givens(get(call, BB_SLOT_a, 0), get(call, BB_SLOT_b, 0), complex);
+    put(call, BB_SLOT_a, 0, made.r);
+    put(call, BB_SLOT_b, 0, made.z);
+    put(call, BB_SLOT_c, 0, made.c);
+    put(call, BB_SLOT_s, 0, made.s);
+}
+
+static void make_modified_givens(const bb_call *call)
+{
+    double numbers[4], param[BB_PARAM_LENGTH];
+    for (int i = 0; i < 4; i++)
+        numbers[i] = get(call, BB_SLOT_d1 + i, 0).re;
+    bb_make_modified_givens(numbers, param);
+    for (int i = 0; i < 3; i++)
+        put(call, BB_SLOT_d1 + i, 0, bb_complex(numbers[i], 0));
+    for (int i = 0; i < BB_PARAM_LENGTH; i++)
+        if (!isnan(param[i]))
+            put(call, BB_SLOT_param, i, bb_complex(param[i], 0));
+}
+
+static bool run_directly(bb_call *call, bb_error *error)
+{
+    static void (*const others[])(const bb_call *) = {[BB_FORM_SOLVE] = solve,
+                                                      [BB_FORM_EXTREME] = find_extreme,
+                                                      [BB_FORM_ROTATE] = rotate,
+                                                      [BB_FORM_GIVENS] = make_givens,
+                                                      [BB_FORM_MODIFIED_GIVENS] =
+                                                          make_modified_givens,
+                                                      [BB_FORM_LU] = bb_reference_factors};
+    /* In device pointer mode, a script's scalars are known by their addresses alone. */
+    for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++) {
+        bb_type type = call->operand[slot].type;
+        if (call->data[slot])
+            call->scalar[slot] = bb_decode(type, bb_load(type, call->data[slot], 0));
+    }
+    if (call->form.kind == BB_FORM_PRODUCT)
+        return bb_reference_product(call, error);
+    others[bb_min(call->form.kind, BB_FORM_LU)](call);
+    return true;
+}
+
+/* Runs `count` members from `first` on, one by one. `one` is resolved for their shapes. */
+static bool run_members(const bb_call *call, bb_call *one, int64_t first, int64_t count,
+                        bb_error *error)
+{
+    for (int64_t member = first; member < first + count; member++) {
+        for (int slot = BB_SLOT_A; slot < BB_SLOT_bias; slot++) {
+            const bb_matrix *matrix = &call->operand[slot];
+            one->operand[slot].members = one->operand[slot].stride = 0;
+            if (bb_call_lists(call, (bb_slot)slot))
+                one->data[slot] = ((void **)call->data[slot])[member];
+            else if (call->data[slot])
+                one->data[slot] = (char *)call->data[slot] +
+                                  bb_elements_bytes(matrix->type, member * matrix->stride);
+        }
+        if (!run_directly(one, error))
+            return false;
+    }
+    return true;
+}
+
+static bool run_groups(const bb_call *call, bb_error *error)
+{
+    for (int64_t group = 0, first = 0; group < call->value[BB_KEY_group_count]; group++) {
+        bb_call one = *call;
+        bb_groups_get(call->groups, group, &one);
+        int64_t count = one.value[BB_KEY_group_size];
+        one.value[BB_KEY_group_count] = 1;
+        if (!bb_call_resolve(&one, error) || !run_members(call, &one, first, count, error))
+            return false;
+        first += count;
+    }
+    return true;
 }
 
 static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
@@ -146,26 +162,16 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
     return true;
 }
 
-static bool run(bb_prepared *prepared, const bb_call *given, bb_error *error)
+static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
-    (void)prepared, (void)error;
-    /* In device pointer mode, a script's scalars are known by their addresses alone. */
-    bb_call made = *given, *call = &made;
-    bb_type type = bb_scale_type(call->value);
-    for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++)
-        call->scalar[slot] = bb_decode(type, bb_load(type, call->data[slot], 0));
-    switch (call->routine->form.kind) {
-    case BB_FORM_PRODUCT:
-        multiply(call);
-        break;
-    case BB_FORM_SOLVE:
-        solve(call);
-        break;
-    case BB_FORM_LARGEST:
-        find_largest(call);
-        break;
-    }
-    return true;
+    (void)prepared;
+    bb_call one = *call;
+    if (bb_call_has_on_host(call, BB_SLOT_info))
+        *(int32_t *)call->data[BB_SLOT_info] = 0;
+    if (call->groups)
+        return run_groups(call, error);
+    return call->listed ? run_members(call, &one, 0, call->value[BB_KEY_batch], error)
+                        : run_directly(&one, error);
 }
 
 const bb_impl bb_reference_impl = {"reference", true, prepare, run, NULL};

@@ -68,7 +68,8 @@ bool bb_blas_load(bb_blas *blas, const char *path, int driver_version, bb_device
     BB_NEWER_FUNCTIONS(LOAD_NEWER)
     for (int id = 0; id < BB_ENTRY_COUNT; id++) {
         blas->entries[id][0] = dlsym(library, bb_entries[id].symbol);
-        blas->entries[id][1] = dlsym(library, bb_entries[id].symbol_64);
+        if (bb_entries[id].symbol_64)
+            blas->entries[id][1] = dlsym(library, bb_entries[id].symbol_64);
     }
     int major = 0, minor = 0, patch = 0;
     blas->cublasGetProperty(MAJOR_VERSION, &major);
@@ -106,13 +107,19 @@ bool bb_blas_check_call(const bb_prepared *prepared, const bb_call *call, cublas
 
 cudaDataType bb_cuda_type(int64_t type)
 {
-    static const cudaDataType types[] = {
-        [BB_F16] = CUDA_R_16F,      [BB_BF16] = CUDA_R_16BF,
-        [BB_TF32] = CUDA_R_32F,     [BB_F32] = CUDA_R_32F,
-        [BB_F64] = CUDA_R_64F,      [BB_CF32] = CUDA_C_32F,
-        [BB_CF64] = CUDA_C_64F,     [BB_I8] = CUDA_R_8I,
-        [BB_I32] = CUDA_R_32I,      [BB_E4M3] = CUDA_R_8F_E4M3,
-        [BB_E5M2] = CUDA_R_8F_E5M2, [BB_E2M1] = (cudaDataType)BB_CUDA_E2M1};
+    static const cudaDataType types[] = {[BB_F16] = CUDA_R_16F,
+                                         [BB_BF16] = CUDA_R_16BF,
+                                         [BB_TF32] = CUDA_R_32F,
+                                         [BB_F32] = CUDA_R_32F,
+                                         [BB_F64] = CUDA_R_64F,
+                                         [BB_CF32] = CUDA_C_32F,
+                                         [BB_CF64] = CUDA_C_64F,
+                                         [BB_I8] = CUDA_R_8I,
+                                         [BB_I32] = CUDA_R_32I,
+                                         [BB_CI8] = CUDA_C_8I,
+                                         [BB_E4M3] = CUDA_R_8F_E4M3,
+                                         [BB_E5M2] = CUDA_R_8F_E5M2,
+                                         [BB_E2M1] = (cudaDataType)BB_CUDA_E2M1};
     return types[type];
 }
 

@@ -21,20 +21,38 @@ _Static_assert(BB_OP_T == (int)CUBLAS_OP_T && BB_OP_C == (int)CUBLAS_OP_C &&
 #define AS_ALGO(use, I, name) AS_KEY(use, cublasGemmAlgo_t, name)
 #define AS_SIZE(use, I, name) AS_KEY(use, I, name)
 #define AS_STEP AS_SIZE
-#define AS_TYPE(use, I, name) use(cudaDataType, bb_cuda_type(call->value[BB_KEY_##name]))
+#define AS_STRIDE(use, I, name) AS_KEY(use, long long, name)
+#define AS_TYPE(use, I, name, ...) use(cudaDataType, bb_cuda_type(call->value[BB_KEY_##name]))
+#define AS_EXECUTION AS_TYPE
 #define AS_COMPUTE(use, I, name) \
     use(cublasComputeType_t, bb_cuda_compute(call->value[BB_KEY_##name]))
-#define AS_SCALAR(use, I, name, T) use(const element_##T *, call->data[BB_SLOT_##name])
-#define AS_IN(use, I, name, T, shape) use(const element_##T *, call->data[BB_SLOT_##name])
-#define AS_INOUT(use, I, name, T, shape) use(element_##T *, call->data[BB_SLOT_##name])
-#define AS_INDEX(use, I, name) use(__typeof__(I) *, call->data[BB_SLOT_##name])
+#define AS_SLOT(use, type, name) use(type, call->data[BB_SLOT_##name])
+#define AS_IN(use, I, name, T, ...) AS_SLOT(use, const element_##T *, name)
+#define AS_INOUT(use, I, name, T, ...) AS_SLOT(use, element_##T *, name)
+#define AS_INS(use, I, name, T, ...) AS_SLOT(use, const element_##T *const *, name)
+#define AS_INOUTS(use, I, name, T, ...) AS_SLOT(use, element_##T *const *, name)
+#define AS_SCALAR AS_IN
+#define AS_NUMBER AS_IN
+#define AS_OUT AS_INOUT
+#define AS_RESULT AS_INOUT
+#define AS_OUTS AS_INOUTS
+#define AS_INDEX(use, I, name) AS_SLOT(use, __typeof__(I) *, name)
+#define AS_OPS(use, I, name) \
+    use(const cublasOperation_t *, bb_groups_keys(call->groups, BB_KEY_##name, false))
+#define AS_SIZES(use, I, name) \
+    use(const I *, bb_groups_keys(call->groups, BB_KEY_##name, call->wide))
+#define AS_STEPS AS_SIZES
+#define AS_SCALARS(use, I, name, T) \
+    use(const element_##T *, bb_groups_scalars(call->groups, BB_SLOT_##name))
 
-typedef float element_S;
-typedef double element_D;
+typedef float element_S, element_real_S, element_real_C;
+typedef double element_D, element_real_D, element_real_Z;
 typedef cuComplex element_C;
 typedef cuDoubleComplex element_Z;
-typedef void element_H; /* the header declares these for C++ alone, though with C linkage */
-typedef void element_X;
+typedef int element_I;
+typedef void element_X, element_real_X, element_Y, element_real_Y;
+/* The header declares the routines of these for C++ alone, though with C linkage. */
+typedef void element_H, element_HSH, element_HSS, element_TST, element_TSS;
 
 #define TYPE_OF(type, value) , type
 #define VALUE_OF(type, value) , value
@@ -46,21 +64,25 @@ typedef void element_X;
 /* The prototype is declared again from the table, so one that differs from NVIDIA's header stops
  * the build. */
 #define INVOKER(ARGS, T, symbol, I) \
-    cublasStatus_t symbol(cublasHandle_t ARGS(TYPES_##I, T)); \
+    cublasStatus_t symbol(cublasHandle_t ARGS(TYPES_##I, T, real_##T)); \
     static cublasStatus_t invoke_##symbol(void *function, cublasHandle_t handle, \
                                           const bb_call *call) \
     { \
-        return ((__typeof__(symbol) *)function)(handle ARGS(VALUES_##I, T)); \
+        return ((__typeof__(symbol) *)function)(handle ARGS(VALUES_##I, T, real_##T)); \
     }
+#define TWIN_64(...) __VA_ARGS__
+#define TWIN_32(...)
 
 #define BB_ROUTINE(...)
-#define BB_ENTRY(routine, name, T, symbol, cblas) \
-    INVOKER(BB_ARGS_##routine, T, symbol, int) INVOKER(BB_ARGS_##routine, T, symbol##_64, int64_t)
+#define BB_ENTRY(routine, name, T, symbol, cblas, twin) \
+    INVOKER(BB_ARGS_##routine, T, symbol, int) \
+    TWIN_##twin(INVOKER(BB_ARGS_##routine, T, symbol##_64, int64_t))
 #include "core/routines.def"
 
 static invoker *const invokers[BB_ENTRY_COUNT][2] = {
 #define BB_ROUTINE(...)
-#define BB_ENTRY(routine, name, T, symbol, cblas) {invoke_##symbol, invoke_##symbol##_64},
+#define BB_ENTRY(routine, name, T, symbol, cblas, twin) \
+    {invoke_##symbol, TWIN_##twin(invoke_##symbol##_64)},
 #include "core/routines.def"
 };
 /* clang-format on */
@@ -70,10 +92,12 @@ static invoker *const invokers[BB_ENTRY_COUNT][2] = {
 static int64_t possible_splits(const bb_prepared *prepared, const bb_call *call)
 {
     const int64_t *value = call->value;
-    if (!bb_routine_is_gemm(call->routine) ||
+    if (call->form.kind != BB_FORM_PRODUCT || value[BB_KEY_k] == BB_AUTO ||
+        value[BB_KEY_m] == BB_AUTO ||
         prepared->handle->value[BB_KEY_reduction] == BB_REDUCTION_COMPUTE)
         return 0;
-    double tiles = ceil((double)value[BB_KEY_m] / 256) * ceil((double)value[BB_KEY_n] / 128);
+    double tiles = ceil((double)value[BB_KEY_m] / 256) * ceil((double)value[BB_KEY_n] / 128) *
+                   (double)value[BB_KEY_batch];
     double helpful = ceil(2 * prepared->handle->device->info.processors / fmax(1, tiles));
     return bb_min((int64_t)helpful, bb_divide_up(value[BB_KEY_k], 64));
 }
@@ -101,9 +125,9 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
     if (!prepared->state)
         return bb_fail(error, BB_UNSUPPORTED, "%s has no %s", handle->device->info.library_version,
                        prepared->symbol);
-    prepared->blocks = call->routine->form.target == BB_SLOT_result &&
-                       handle->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
-    prepared->tf32 = handle->value[BB_KEY_math] == BB_MATH_TF32 && call->routine->level == 3;
+    prepared->blocks = call->groups || bb_call_has_on_host(call, call->form.output);
+    prepared->tf32 = handle->value[BB_KEY_math] == BB_MATH_TF32 &&
+                     (call->routine->level == 3 || call->routine->level == 0);
     prepared->splits = possible_splits(prepared, call);
     count_bits_at(handle, call->data[BB_SLOT_bits]);
     return true;

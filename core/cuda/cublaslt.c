@@ -83,6 +83,8 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
     /* The heuristic offers an algorithm for this, whose launch then fails. */
     if (bb_span(&call->operand[BB_SLOT_C]) == 0)
         return bb_fail(error, BB_UNSUPPORTED, "cublaslt needs m and n to be at least 1");
+    if (value[BB_KEY_int64])
+        return bb_fail(error, BB_UNSUPPORTED, "cublaslt has no _64 functions; use impl=cublas");
     bool compute_math =
         value[BB_KEY_math] == BB_MATH_PEDANTIC || value[BB_KEY_math] == BB_MATH_TF32;
     if (compute_math || value[BB_KEY_atomics])

@@ -177,7 +177,7 @@ static void name_arguments(const bb_call *call, const char *symbol, const char *
         bool shown =
             group == BB_GROUP_TYPE || (call->value[key] != bb_keys[key].standard &&
                                        group != BB_GROUP_STEP && group != BB_GROUP_DIMENSION);
-        if (shown && bb_routine_has_key(call->routine, (bb_key)key))
+        if (shown && bb_call_uses_key(call, (bb_key)key))
             bb_append(keys, sizeof keys, " %s=%s", bb_keys[key].name,
                       bb_key_text((bb_key)key, call->value[key]).text);
     }
@@ -189,7 +189,7 @@ static void name_arguments(const bb_call *call, const char *symbol, const char *
 void bb_explain_refusal(const bb_call *call, const char *symbol, const char *capability,
                         bb_key culprit, bb_error *error)
 {
-    bool gemm = bb_routine_is_gemm(call->routine);
+    bool gemm = call->routine->level == 3 && bb_routine_has_key(call->routine, BB_KEY_compute);
     if (gemm && !(has_hardware(call, capability, error) && keeps_scale_rules(call, error) &&
                   keeps_epilogue_rules(call, error)))
         return;

@@ -30,6 +30,7 @@ typedef enum {
     BB_CF64,
     BB_I8,
     BB_I32,
+    BB_CI8,
     BB_E4M3,
     BB_E5M2,
     BB_E2M1,  /* two to a byte, the first in the low half */
@@ -74,6 +75,7 @@ BB_SHARED bb_format bb_format_of(bb_type type)
     case BB_CF64:
         return bb_make_format(64, 52, 0x7fefffffffffffff, true, 0x7ff5a5a5a5a5a5a5);
     case BB_I8:
+    case BB_CI8:
         return bb_make_format(8, 0, 0x7f, false, 0x5a);
     case BB_I32:
         return bb_make_format(32, 0, 0x7fffffff, false, 0x5a5a5a5a);
@@ -94,12 +96,17 @@ BB_SHARED bb_format bb_format_of(bb_type type)
 
 BB_SHARED bool bb_is_complex(bb_type type)
 {
-    return type == BB_CF32 || type == BB_CF64;
+    return type == BB_CF32 || type == BB_CF64 || type == BB_CI8;
 }
 
 BB_SHARED bool bb_is_integer(bb_type type)
 {
-    return type == BB_I8 || type == BB_I32;
+    return type == BB_I8 || type == BB_I32 || type == BB_CI8;
+}
+
+BB_SHARED bb_type bb_real_type(bb_type type)
+{
+    return type == BB_CF32 ? BB_F32 : type == BB_CF64 ? BB_F64 : type == BB_CI8 ? BB_I8 : type;
 }
 
 BB_SHARED bool bb_is_fp8(bb_type type)
@@ -167,6 +174,12 @@ BB_SHARED bb_number bb_conjugate(bb_number a)
 BB_SHARED double bb_modulus(bb_number a)
 {
     return a.im == 0 ? fabs(a.re) : hypot(a.re, a.im);
+}
+
+/* The size by which BLAS compares and adds complex numbers. */
+BB_SHARED double bb_magnitude(bb_number a)
+{
+    return fabs(a.re) + fabs(a.im);
 }
 
 BB_SHARED bb_number bb_reciprocal(bb_number a)

@@ -23,7 +23,7 @@ typedef struct {
     uint64_t first_item; /* the least item with a fault */
     uint64_t nonfinite, nonzero;
     double worst_ratio;
-    double largest; /* in size, of the elements of a real output */
+    double largest; /* in size, of the parts of an output's elements */
     bb_fault fault; /* not merged: to read it, run the job on `first_item` alone */
 } bb_findings;
 

@@ -49,13 +49,8 @@ BB_SHARED void bb_grid_item(const bb_grid_job *job, int64_t item, bb_findings *f
     bb_grid_point(job, item, &i, &j, &member);
     bb_sum sum = job->shares > 1 ? job->partial[item * job->shares]
                                  : bb_dot(&job->product, i, j, member, 0, 1);
-    for (int64_t share = 1; share < job->shares; share++) {
-        bb_sum part = job->partial[item * job->shares + share];
-        bb_add_exactly(&sum.high.re, &sum.low.re, part.high.re);
-        bb_add_exactly(&sum.high.im, &sum.low.im, part.high.im);
-        sum.low = bb_add(sum.low, part.low);
-        sum.squares += part.squares;
-    }
+    for (int64_t share = 1; share < job->shares; share++)
+        bb_add_sum(&sum, job->partial[item * job->shares + share]);
     bb_judge(&job->product, i, j, member, bb_add(sum.high, sum.low), sum.squares, item, findings);
 }
 

@@ -3,6 +3,7 @@
 #ifndef BB_JOBS_JOBS_H
 #define BB_JOBS_JOBS_H
 
+#include "core/jobs/factors.h"
 #include "core/jobs/grid.h"
 #include "core/jobs/signs.h"
 #include "core/jobs/storage.h"
@@ -14,7 +15,9 @@
     _(share, bb_grid_job)                                                                          \
     _(grid, bb_grid_job)                                                                           \
     _(pack, bb_signs_job)                                                                          \
-    _(signs, bb_signs_job)
+    _(signs, bb_signs_job)                                                                         \
+    _(multiply, bb_multiply_job)                                                                   \
+    _(reflect, bb_reflect_job)
 
 #define BB_JOB_NAME(name, type) BB_JOB_##name,
 typedef enum { BB_JOBS(BB_JOB_NAME) BB_JOB_COUNT } bb_job_kind;

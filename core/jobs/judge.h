@@ -102,13 +102,15 @@ BB_SHARED void bb_judge(const bb_product *product, int64_t i, int64_t j, int64_t
                         bb_number sum, double squares, int64_t item, bb_findings *findings)
 {
     const bb_fusion *fusion = &product->fusion;
-    bb_number added = bb_multiply(product->alpha, sum);
-    bb_number kept = bb_complex(0, 0);
+    if (!bb_is_stored(&product->result, i, j))
+        return;
+    bb_number added =
+        product->root ? bb_complex(sqrt(sum.re), 0) : bb_multiply(product->alpha, sum);
+    bb_number kept = bb_kept(product, i, j, member);
     double bias = 0;
-    if (!bb_equals(product->beta, 0)) {
-        bb_number before = bb_generate(&product->before, i, j, member);
-        kept = bb_multiply(product->beta, bb_round(product->before.matrix.type, before));
-    }
+    squares = product->root ? 0 : squares;
+    if (i == j && product->result.mirror == BB_HERMITIAN)
+        added.im = 0;
     if (fusion->any) {
         kept.re *= bb_scale_at(&fusion->before_scale, 0, 0, 0);
         bias = bb_bias_at(fusion, i, member);

@@ -18,6 +18,8 @@ typedef enum {
     BB_SIGNS,            /* +-amplitude in each part, thinned by bb_thinning */
     BB_SOLVABLE,         /* a triangle of signs whose inverse is one too */
     BB_SOLVABLE_INVERSE, /* that inverse */
+    BB_DOMINANT, /* uniform, with one large element in each column: on the diagonal unless `half` */
+    BB_PIVOTS,   /* row swaps, as getrf gives them */
 } bb_pattern_kind;
 
 /* Keeps term l of the sum, counted from the last, where l / run = index + shift (mod period).
@@ -28,7 +30,7 @@ typedef struct {
     bool left;
 } bb_thinning;
 
-enum { BB_MAX_PLANTS = 3 };
+enum { BB_MAX_PLANTS = 5 };
 
 typedef struct {
     bb_pattern_kind kind;
@@ -37,8 +39,9 @@ typedef struct {
     bb_number constant;
     double diagonal_spread; /* a triangle's diagonal has a modulus in [1, 1 + spread] */
     bb_thinning thinning;
-    int half;   /* BB_SOLVABLE: which half of the indices is solved first */
-    int plants; /* rows with a given value; a later plant overrides an earlier one */
+    bool column_signs; /* each column is multiplied by a sign of its own */
+    int half;          /* BB_SOLVABLE: which half of the indices is solved first */
+    int plants;        /* rows with a given value; a later plant overrides an earlier one */
     int64_t plant_row[BB_MAX_PLANTS];
     bb_number plant_value[BB_MAX_PLANTS];
 } bb_pattern;
@@ -46,6 +49,7 @@ typedef struct {
 typedef struct {
     bb_matrix matrix;
     bb_pattern pattern;
+    bool overwritten; /* by the call, so that only the pattern still has its elements */
 } bb_operand;
 
 /* Output number `index` of the SplitMix64 generator that starts at `key`. */
@@ -71,6 +75,7 @@ BB_SHARED double bb_draw(const bb_pattern *pattern, uint64_t random)
 {
     switch (pattern->kind) {
     case BB_UNIFORM:
+    case BB_DOMINANT:
         return (2 * bb_fraction(random) - 1) * pattern->amplitude;
     case BB_NORMAL:
         return sqrt(-2 * log(1 - bb_fraction(random))) * pattern->amplitude *
@@ -89,7 +94,7 @@ BB_SHARED double bb_draw(const bb_pattern *pattern, uint64_t random)
 BB_SHARED bool bb_is_kept(const bb_operand *operand, int64_t i, int64_t j)
 {
     const bb_thinning *thinning = &operand->pattern.thinning;
-    if (thinning->period <= 1)
+    if (thinning->period <= 1 || operand->matrix.turned)
         return true;
     int64_t term = thinning->left ? operand->matrix.columns - 1 - j : operand->matrix.rows - 1 - i;
     int64_t index = (thinning->left ? i : j) + thinning->shift;
@@ -128,16 +133,26 @@ BB_SHARED bb_number bb_solvable(const bb_operand *operand, int64_t i, int64_t j,
     return bb_multiply(signs, bb_scale(bb_conjugate(both), -1));
 }
 
+/* The elements that make a matrix fit for a factorisation. They lie on the diagonal, or on one that
+ * is shifted round by an amount of each member's own, which takes pivoting to undo. */
+BB_SELDOM bool bb_is_dominant(const bb_pattern *pattern, uint64_t row, uint64_t column,
+                              uint64_t rows, int64_t member)
+{
+    uint64_t shift = pattern->half ? bb_hash(~pattern->key, ~(uint64_t)member) % rows : 0;
+    return (column + shift) % rows == row;
+}
+
 /* Element (i, j) of op(X), before it is rounded to the operand's type. */
 BB_SHARED bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j, int64_t member)
 {
     const bb_matrix *matrix = &operand->matrix;
     const bb_pattern *pattern = &operand->pattern;
+    bool conjugate = bb_reflect(matrix, &i, &j) != matrix->turned_conjugate;
     if (!bb_is_stored(matrix, i, j))
         return bb_implied(matrix, i, j);
     if (pattern->kind == BB_CONSTANT)
         return pattern->constant;
-    if (matrix->structure != BB_GENERAL && i == j)
+    if (i == j && bb_is_triangular(matrix))
         return pattern->kind == BB_SOLVABLE_INVERSE ? bb_conjugate(bb_diagonal(operand, i))
                                                     : bb_diagonal(operand, i);
     for (int plant = pattern->plants - 1; plant >= 0; plant--)
@@ -145,14 +160,36 @@ BB_SHARED bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j,
             return pattern->plant_value[plant];
     if (!bb_is_kept(operand, i, j))
         return bb_complex(0, 0);
-    int64_t column = j + (matrix->stride > 0 ? member * matrix->columns : 0);
-    uint64_t random = bb_hash(pattern->key, (uint64_t)(i + column * matrix->rows));
+    /* A turned matrix must give the elements of the one that was filled. */
+    uint64_t row = (uint64_t)(matrix->turned ? j : i), column = (uint64_t)(matrix->turned ? i : j);
+    uint64_t rows = (uint64_t)(matrix->turned ? matrix->columns : matrix->rows);
+    uint64_t columns = (uint64_t)(matrix->turned ? matrix->rows : matrix->columns);
+    uint64_t line = column + (matrix->stride > 0 ? (uint64_t)member * columns : 0);
+    uint64_t random = bb_hash(pattern->key, row + line * rows);
+    if (pattern->kind == BB_PIVOTS)
+        return bb_complex((double)(row + 1 + random % (rows - row)), 0);
     bb_number value = bb_complex(bb_draw(pattern, random), 0);
-    if (bb_is_complex(matrix->type))
+    if (bb_is_complex(matrix->type) && !(i == j && matrix->mirror == BB_HERMITIAN))
         value.im = bb_draw(pattern, bb_hash(random, 0));
     if (pattern->kind == BB_SOLVABLE || pattern->kind == BB_SOLVABLE_INVERSE)
         return bb_solvable(operand, i, j, value);
-    return value;
+    if (pattern->kind == BB_DOMINANT && bb_is_dominant(pattern, row, column, rows, member))
+        value = bb_diagonal(operand, (int64_t)column);
+    if (pattern->column_signs)
+        value = bb_scale(value, bb_sign(bb_hash(~pattern->key, column)));
+    return conjugate ? bb_conjugate(value) : value;
+}
+
+BB_SELDOM bb_number bb_regenerate(const bb_operand *operand, int64_t i, int64_t j, int64_t member)
+{
+    return bb_round(operand->matrix.type, bb_generate(operand, i, j, member));
+}
+
+/* An element as it was before the call. */
+BB_SHARED bb_number bb_original(const bb_operand *operand, int64_t i, int64_t j, int64_t member)
+{
+    return operand->overwritten ? bb_regenerate(operand, i, j, member)
+                                : bb_get(&operand->matrix, i, j, member);
 }
 
 BB_SHARED bool bb_is_own_padding(const bb_matrix *matrix, int64_t offset)

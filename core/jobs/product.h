@@ -32,7 +32,12 @@ typedef struct {
     bb_matrix result;
     bb_number alpha, beta;
     bb_fusion fusion;
-    bool residual; /* compare with zero, not with the result: how a solve is judged */
+    /* If not 0, element (j, i) of left times right is added to (i, j), times this, and first
+     * conjugated if the result is Hermitian. */
+    bb_number twin;
+    bool magnitudes; /* an element of `left` counts as |re| + |im| */
+    bool root;       /* the result is the root of the sum */
+    bool residual;   /* compare with zero, not with the result: how a solve is judged */
     bb_tolerance tolerance;
 } bb_product;
 
@@ -60,7 +65,8 @@ BB_SHARED void bb_add_product(double *high, double *low, double a, double b)
 /* The terms in each sum. */
 BB_SHARED int64_t bb_depth(const bb_matrix *left, const bb_matrix *right)
 {
-    return right->structure == BB_IDENTITY ? bb_min(1, left->columns) : left->columns;
+    return bb_min(left->columns, 1 + bb_min(bb_reach(left, true) + bb_reach(left, false),
+                                            bb_reach(right, true) + bb_reach(right, false)));
 }
 
 BB_SELDOM double bb_term_scale(const bb_fusion *fusion, int64_t i, int64_t l, int64_t j,
@@ -71,16 +77,20 @@ BB_SELDOM double bb_term_scale(const bb_fusion *fusion, int64_t i, int64_t l, in
 }
 
 /* Terms first, first + stride, ... of element (i, j) of left times right. */
-BB_SHARED bb_sum bb_dot(const bb_product *product, int64_t i, int64_t j, int64_t member,
-                        int64_t first, int64_t stride)
+BB_SHARED bb_sum bb_plain_dot(const bb_product *product, int64_t i, int64_t j, int64_t member,
+                              int64_t first, int64_t stride)
 {
     const bb_matrix *left = &product->left.matrix, *right = &product->right.matrix;
     bool scaled = product->fusion.left_scales.data || product->fusion.right_scales.data;
-    int64_t start = right->structure == BB_IDENTITY ? j : 0;
+    int64_t start = bb_max(0, bb_max(i - bb_reach(left, true), j - bb_reach(right, false)));
+    int64_t end =
+        bb_min(left->columns, 1 + bb_min(i + bb_reach(left, false), j + bb_reach(right, true)));
     bb_sum sum = {{0, 0}, {0, 0}, 0};
-    for (int64_t l = start + first; l < start + bb_depth(left, right); l += stride) {
-        bb_number a = bb_get(left, i, l, member);
-        bb_number b = bb_get(right, l, j, member);
+    for (int64_t l = start + first; l < end; l += stride) {
+        bb_number a = bb_original(&product->left, i, l, member);
+        bb_number b = bb_original(&product->right, l, j, member);
+        if (product->magnitudes)
+            a = bb_complex(bb_magnitude(a), 0);
         if (scaled)
             a.re *= bb_term_scale(&product->fusion, i, l, j, member);
         bb_add_product(&sum.high.re, &sum.low.re, a.re, b.re);
@@ -92,6 +102,44 @@ BB_SHARED bb_sum bb_dot(const bb_product *product, int64_t i, int64_t j, int64_t
         sum.squares += (a.re * a.re + a.im * a.im) * (b.re * b.re + b.im * b.im);
     }
     return sum;
+}
+
+BB_SHARED void bb_add_sum(bb_sum *sum, bb_sum part)
+{
+    bb_add_exactly(&sum->high.re, &sum->low.re, part.high.re);
+    bb_add_exactly(&sum->high.im, &sum->low.im, part.high.im);
+    sum->low = bb_add(sum->low, part.low);
+    sum->squares += part.squares;
+}
+
+BB_SHARED bb_number bb_as_twin(const bb_product *product, bb_number sum)
+{
+    return bb_multiply(product->twin,
+                       product->result.mirror == BB_HERMITIAN ? bb_conjugate(sum) : sum);
+}
+
+/* The same with its twin, if it has one. */
+BB_SHARED bb_sum bb_dot(const bb_product *product, int64_t i, int64_t j, int64_t member,
+                        int64_t first, int64_t stride)
+{
+    bb_sum sum = {{0, 0}, {0, 0}, 0};
+    for (int twin = 0; twin <= !bb_equals(product->twin, 0); twin++) {
+        bb_sum part = bb_plain_dot(product, twin ? j : i, twin ? i : j, member, first, stride);
+        if (twin) {
+            part.high = bb_as_twin(product, part.high);
+            part.low = bb_as_twin(product, part.low);
+        }
+        bb_add_sum(&sum, part);
+    }
+    return sum;
+}
+
+/* beta times the element that was there before the call. */
+BB_SHARED bb_number bb_kept(const bb_product *product, int64_t i, int64_t j, int64_t member)
+{
+    if (bb_equals(product->beta, 0))
+        return bb_complex(0, 0);
+    return bb_multiply(product->beta, bb_regenerate(&product->before, i, j, member));
 }
 
 BB_SHARED double bb_bias_at(const bb_fusion *fusion, int64_t i, int64_t member)

@@ -89,15 +89,24 @@ BB_SHARED void bb_signs_item(const bb_signs_job *job, int64_t item, bb_findings 
     int64_t strip = item / result->rows, strips = bb_divide_up(result->columns, BB_SIGN_STRIP);
     int64_t member = strip / strips;
     int64_t j = (strip - member * strips) * BB_SIGN_STRIP;
-    double sums[2][BB_SIGN_STRIP] = {{0}};
-    for (int a = 0; a < job->parts; a++)
-        for (int b = 0; b < job->parts; b++)
-            bb_add_strip(bb_sign_line(job, &job->left, member, a, i),
-                         bb_sign_line(job, &job->right, member, b, j), job->depth, a && b ? -1 : 1,
-                         sums[a ^ b]);
+    bb_number sums[BB_SIGN_STRIP] = {{0, 0}};
+    /* A twin's element (j, i) is the same sum with the two factors' lines exchanged. */
+    for (int twin = 0; twin <= !bb_equals(job->product.twin, 0); twin++) {
+        const bb_sign_lines *rows = twin ? &job->right : &job->left,
+                            *columns = twin ? &job->left : &job->right;
+        double parts[2][BB_SIGN_STRIP] = {{0}};
+        for (int a = 0; a < job->parts; a++)
+            for (int b = 0; b < job->parts; b++)
+                bb_add_strip(bb_sign_line(job, rows, member, a, i),
+                             bb_sign_line(job, columns, member, b, j), job->depth, a && b ? -1 : 1,
+                             parts[a ^ b]);
+        for (int c = 0; c < BB_SIGN_STRIP; c++) {
+            bb_number sum = bb_complex(parts[0][c], parts[1][c]);
+            sums[c] = twin ? bb_add(sums[c], bb_as_twin(&job->product, sum)) : sum;
+        }
+    }
     for (int c = 0; c < BB_SIGN_STRIP && j + c < result->columns; c++)
-        bb_judge(&job->product, i, j + c, member, bb_complex(sums[0][c], sums[1][c]), 0, item,
-                 findings);
+        bb_judge(&job->product, i, j + c, member, sums[c], 0, item, findings);
 }
 
 #endif

@@ -40,8 +40,8 @@ BB_SHARED void bb_inspect_item(const bb_storage_job *job, int64_t item, bb_findi
         bb_number value = bb_decode(matrix->type, bits);
         findings->nonfinite += !(isfinite(value.re) && isfinite(value.im));
         findings->nonzero += !bb_equals(value, 0);
-        findings->largest =
-            fmax(findings->largest, fabs(value.re) * bb_scale_at(&job->scales, i, j, member));
+        findings->largest = fmax(findings->largest, fmax(fabs(value.re), fabs(value.im)) *
+                                                        bb_scale_at(&job->scales, i, j, member));
         return;
     }
     if (job->written && bb_is_own_padding(matrix, offset))

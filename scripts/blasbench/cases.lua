@@ -165,7 +165,7 @@ local function view_of(chosen)
       elseif name == "routine" or catalog.routine(view.routine).has[name] == false then
         return nil
       elseif key.group == "dimension" then
-        return view.size
+        return name == "k" and catalog.routine(view.routine).band_width or view.size
       elseif key.default ~= nil or name == "size" or name == "label" then
         return key.default
       end
@@ -219,7 +219,12 @@ end
 local function applies(name, chosen, view, computed)
   local has = catalog.routine(view.routine).has
   if name == "size" then
-    return computed or has.m and not chosen.m or has.n and not chosen.n or has.k and not chosen.k
+    local sets_k = has.k and not chosen.k and not catalog.routine(view.routine).band_width
+    return computed
+      or sets_k
+      or has.m and not chosen.m
+      or has.n and not chosen.n
+      or has.nrhs and not chosen.nrhs
   elseif mode_of[name] then
     return tostring(view.mode):lower() == mode_of[name]
   end

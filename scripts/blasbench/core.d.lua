@@ -23,14 +23,30 @@
 ---@field compute string
 ---@field scale? string of A and B
 
+---@class bb.Argument
+---@field name string
+---@field kind "key"|"scalar"|"in"|"inout"|"out"
+---@field shape? string
+---@field real boolean even where the routine is complex
+---@field array? "members"|"groups" it has a value for each of these
+---@field place? "pointer_mode"|"host" where it lies, if not on the device
+
+---@class bb.Entry
+---@field name string
+---@field symbol string
+---@field symbol_64? string
+---@field type? string absent where the types are arguments
+---@field default_type string
+
 ---@class bb.Routine
 ---@field name string
 ---@field level integer
 ---@field formula string
 ---@field multiplications string
 ---@field additions string
----@field arguments { name: string, kind: string, shape?: string }[]
----@field entries { name: string, symbol: string, type?: string }[]
+---@field band_width? integer the default of k, where that is the width of a band
+---@field arguments bb.Argument[]
+---@field entries bb.Entry[]
 ---@field has table<string, boolean> by key, whether it applies
 
 ---@class bb.Buffer
@@ -53,6 +69,7 @@
 
 ---@class bb.HandleState
 ---@field stream? bb.Stream|false
+---@field impl? string
 ---@field math? "default"|"pedantic"|"tf32"|"bf16x9"|"fixed_point"
 ---@field reduction? "any"|"compute"
 ---@field pointer_mode? "host"|"device"

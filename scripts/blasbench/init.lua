@@ -6,6 +6,7 @@ local options = require "blasbench.options"
 local record = require "blasbench.record"
 local Results = require "blasbench.results"
 local session = require "blasbench.session"
+local survey = require "blasbench.survey"
 local sweep = require "blasbench.sweep"
 local text = require "blasbench.text"
 local values = require "blasbench.values"
@@ -19,6 +20,7 @@ local bb = {
   run = sweep.one,
   sweep = sweep.all,
   plan = sweep.plan,
+  survey = survey.run,
   notice = session.notice,
   results = Results.new,
 
@@ -62,6 +64,19 @@ function bb.on_exit(last)
     core.refuse "on_exit takes a function of the exit status and its reason"
   end
   session.run.on_exit = last
+end
+
+---A new table with the fields of all that are given; a later one overrides an earlier.
+---@param ... table
+---@return table
+function bb.merge(...)
+  local merged = {}
+  for _, source in ipairs { ... } do
+    for name, value in pairs(source) do
+      merged[name] = value
+    end
+  end
+  return merged
 end
 
 ---Opens a GPU by its number, or the host as "cpu". Without a name, opens the default device.

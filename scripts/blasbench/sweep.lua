@@ -94,8 +94,14 @@ end
 ---@param rows bb.Row[]
 local function point_out_idle_calls(rows)
   for _, row in ipairs(rows) do
-    local empty = row.m == 0 or row.n == 0 or row.k == 0 or (row.incx or 1) < 0
-    if row.bytes == 0 and not empty and not session.run.idle_noticed then
+    local empty = row.m == 0 or row.n == 0 or row.k == 0 or row.batch == 0 or (row.incx or 1) < 0
+    if
+      row.bytes == 0
+      and row.alpha
+      and not empty
+      and row.mode ~= "untimed"
+      and not session.run.idle_noticed
+    then
       session.run.idle_noticed = true
       local message = "%s does no work with alpha=%s, so its time is only that of a call"
       session.notice(message:format(fields.summary(row), row.alpha))

@@ -281,12 +281,9 @@ end
 ---@param case bb.Sweep
 ---@return string? algo
 local function tune(case)
-  local trial, total, best = {}, {}, nil
-  for name, value in pairs(case) do
-    trial[name] = value
-  end
-  trial.mode, trial.warmup, trial.repeats, trial.record = "burst", nil, nil, false
-  trial.algo = "all"
+  local trial, total, best =
+    bb.merge(case, { mode = "burst", algo = "all", record = false }), {}, nil
+  trial.warmup, trial.repeats = nil, nil
   local first = bb.sweep(trial)
   for index = #first, 1, -1 do
     local row = first[index]

@@ -3,14 +3,11 @@
 local bb = require "blasbench"
 
 local opt = bb.options {
-  plain_loop = {
-    "build/tests/bench/plain_loop",
-    "the plain cuBLASLt loop, as make bench builds it",
-  },
+  peers = { "build/tests/bench", "the folder in which make bench builds the C peers" },
   program = { "build/blasbench", "blasbench itself" },
   python = { "python3", "a Python that has PyTorch" },
   seconds = { 4, "length of each sustained load" },
-  only = { { "burst", "check", "sustained", "matmul" }, "the parts to run" },
+  only = { { "burst", "check", "sustained", "matmul", "call", "presets" }, "the parts to run" },
 }
 
 local gpu = bb.device(0):info()
@@ -119,7 +116,7 @@ local function race(name, our_rate, shape, ...)
   local words = { table.unpack(shape) }
   table.move({ ... }, 1, select("#", ...), #words + 1, words)
   local function plain_rate()
-    return tonumber(output_of(opt.plain_loop, table.unpack(words)))
+    return tonumber(output_of(opt.peers .. "/plain_loop", table.unpack(words)))
   end
   local theirs = plain_rate()
   local ours = (our_rate(shape) + our_rate(shape)) / 2e3
@@ -159,6 +156,57 @@ function parts.matmul()
   return lines
 end
 
+-- A round is short enough for the launch queue to hold it, so that only the host's time counts.
+function parts.call()
+  local device, calls, rounds, n = bb.device(0), 500, 200, 16
+  local blas = device:handle()
+  local a, b, c = device:buffer("s", n * n), device:buffer("s", n * n), device:buffer("s", n * n)
+  local loops = {}
+  function loops.saxpy()
+    for _ = 1, calls do
+      blas:saxpy(n, 1, a, 1, b, 1)
+    end
+  end
+  function loops.sgemv()
+    for _ = 1, calls do
+      blas:sgemv("N", n, n, 1, a, n, b, 1, 0, c, 1)
+    end
+  end
+  function loops.sgemm()
+    for _ = 1, calls do
+      blas:sgemm("N", "N", n, n, n, 1, a, n, b, n, 0, c, n)
+    end
+  end
+  local lines = { { "call", "Lua (us)", "C (us)", "difference", "at most 1 us" } }
+  for name, theirs in output_of(opt.peers .. "/call_cost", calls, rounds):gmatch "(%a+) (%S+)" do
+    local ours = math.huge
+    for _ = 1, rounds do
+      local start = bb.now()
+      loops[name]()
+      ours = math.min(ours, 1e6 * (bb.now() - start) / calls)
+      blas:sync()
+    end
+    local cells =
+      { ("%.2f"):format(ours), ("%.2f"):format(theirs), ("%+.2f"):format(ours - theirs) }
+    lines[#lines + 1] = { name, cells[1], cells[2], cells[3], verdict(ours - theirs <= 1) }
+  end
+  return lines
+end
+
+function parts.presets()
+  local lines = { { "command", "seconds", "bar", "" } }
+  for name in ("level1 level2 level3 batched verify"):gmatch "%S+" do
+    local start, bar = bb.now(), name == "verify" and 120 or 60
+    local quoted = "'" .. opt.program:gsub("'", [['\'']]) .. "'"
+    local _, _, status = os.execute(("%s %s >/dev/null 2>&1"):format(quoted, name))
+    -- A wrong result is the library's fault, and ends no run early.
+    assert(status <= 1, name .. " failed")
+    local spent = bb.now() - start
+    lines[#lines + 1] = { name, ("%.1f"):format(spent), tostring(bar), verdict(spent <= bar) }
+  end
+  return lines
+end
+
 print(
   ("%s, %s W, driver %s, %s"):format(
     gpu.card,
@@ -168,9 +216,7 @@ print(
   )
 )
 for _, name in ipairs(opt.only) do
-  print(
-    "\n" .. bb.columns(assert(parts[name], "--only takes burst, check, sustained and matmul")())
-  )
+  print("\n" .. bb.columns(assert(parts[name], "--help lists the parts")()))
   io.stdout:flush()
 end
 os.exit(missed == 0)

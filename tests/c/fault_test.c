@@ -131,11 +131,11 @@ static bool run_largest(const bb_call *call, bb_error *error)
 static bool run(bb_prepared *prepared, const bb_call *given, bb_error *error)
 {
     (void)prepared;
-    const bb_form *form = &given->routine->form;
+    const bb_form *form = &given->form;
     calls++;
     if (planted == NO_WRITE)
         return true;
-    if (form->kind == BB_FORM_LARGEST)
+    if (form->kind == BB_FORM_EXTREME)
         return run_largest(given, error);
     bb_call call = *given;
     bb_bits one = {0};

@@ -35,12 +35,14 @@ int close_device(void **state)
 
 static void set_key(bb_call *call, const char *name, const char *value)
 {
-    for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++)
+    for (int slot = BB_SLOT_alpha; slot < BB_NUMBERS; slot++)
         if (strcmp(name, bb_slot_names[slot]) == 0 && bb_number_parse(value, &call->scalar[slot]))
             return;
     for (int key = 0; key < BB_KEY_COUNT; key++) {
         if (strcmp(name, bb_keys[key].name) != 0)
             continue;
+        if (!bb_routine_has_key(call->routine, (bb_key)key))
+            return;
         call->value[key] = strtoll(value, NULL, 10);
         if (!bb_keys[key].choices || bb_key_choose((bb_key)key, value, &call->value[key]))
             return;
@@ -83,11 +85,14 @@ mirror mirror_of(bb_stream *stream, const bb_call *call, bb_slot slot)
 {
     const size_t margin = 16;
     mirror m = {bb_call_matrix(call, slot), stream};
+    bb_error error;
+    if (bb_call_lists(call, slot))
+        assert_true(bb_stream_copy(stream, (void *)&m.matrix.data, call->data[slot], sizeof(void *),
+                                   NULL, &error));
     m.bytes = bb_elements_bytes(m.matrix.type, (int64_t)bb_span(&m.matrix)) + 2 * margin;
     m.origin = (char *)m.matrix.data - margin;
     m.copy = malloc(m.bytes);
     m.matrix.data = m.copy + margin;
-    bb_error error;
     assert_true(bb_stream_copy(stream, m.copy, m.origin, m.bytes, NULL, &error));
     return m;
 }

@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#include "core/counts.h"
 #include "core/measure.h"
 
 /* The device named on the command line. Skips the test if that is "none". */
@@ -17,7 +18,8 @@ bb_device *test_device(void);
 void choose_device(int argc, char **argv);
 int close_device(void **state);
 
-/* A resolved call, from words such as "m=3 n=2 transa=T alpha=1+2i". */
+/* A resolved call, from words such as "m=3 n=2 transa=T alpha=1+2i". Keys that the routine lacks
+ * are left out. */
 bb_call make_call(const char *routine, const char *type, const char *keys);
 
 /* Makes `inner` the device's own library, or on the CPU the reference where CBLAS lacks the call,

@@ -19,12 +19,13 @@ typedef struct {
 
     bb_pass pass;
     int round;
-    bb_number scalar[BB_SLOT_beta + 1]; /* the case's, as far as the pass can bear them */
+    bb_number scalar[BB_NUMBERS]; /* the case's, as far as the pass can bear them */
     bb_pattern pattern[BB_SLOT_COUNT];
     bb_findings found[BB_SLOT_COUNT]; /* in each operand, after the call */
 } bb_trial;
 
-/* Starts a trial with every operand poisoned. The same pass and round give the same data. */
+/* Starts a trial with every operand poisoned but the case's numbers. The same pass and round give
+ * the same data. */
 void bb_trial_begin(bb_trial *trial, bb_pass pass, int round);
 
 bb_pattern *bb_trial_give(bb_trial *trial, bb_slot slot, bb_pattern_kind kind, double amplitude);
@@ -41,8 +42,13 @@ bool bb_trial_judge(bb_trial *trial, bb_product *product);
 /* Holds one output against a product that has its tolerance, on a grid. */
 bool bb_trial_judge_other(bb_trial *trial, bb_slot slot, const bb_product *product);
 
-/* Holds an output of one element against a value. */
-bool bb_trial_judge_value(bb_trial *trial, bb_slot slot, double expected, double tolerance);
+/* Holds one element of a short output against a value. */
+bool bb_trial_judge_value(bb_trial *trial, bb_slot slot, int index, bb_number expected,
+                          double tolerance);
+
+/* Runs a job whose faults are in one output. */
+bool bb_trial_job(bb_trial *trial, bb_slot slot, bb_job_kind kind, const void *description,
+                  int64_t items);
 
 bool bb_trial_judge_index(bb_trial *trial, int64_t expected);
 

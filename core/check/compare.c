@@ -1,4 +1,4 @@
-#include "core/compare.h"
+#include "core/check/compare.h"
 
 enum {
     WIDEST_SPACING = 32,

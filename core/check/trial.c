@@ -1,9 +1,10 @@
-#include "core/trial.h"
+#include "core/check/trial.h"
 
 #include <inttypes.h>
 
-#include "core/compare.h"
-#include "core/tolerance.h"
+#include "core/check/compare.h"
+#include "core/check/tolerance.h"
+#include "core/data.h"
 
 enum { PASSES = BB_PASS_ONE_TERM + 1, MOST_EXPONENT = 20 };
 
@@ -30,11 +31,12 @@ void bb_trial_begin(bb_trial *trial, bb_pass pass, int round)
 {
     trial->pass = pass;
     trial->round = round;
-    for (int slot = BB_SLOT_none; slot <= BB_SLOT_beta; slot++)
-        trial->scalar[slot] =
-            scalar_for(pass, trial->call->scalar[slot], slot == BB_SLOT_beta ? 2 : -1);
+    for (int slot = BB_SLOT_none; slot < BB_NUMBERS; slot++)
+        trial->scalar[slot] = scalar_for(pass, trial->call->scalar[slot],
+                                         slot == BB_SLOT_beta || slot == BB_SLOT_c ? 2 : -1);
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
         trial->pattern[slot] = (bb_pattern){.kind = BB_POISON};
+    bb_give_numbers(trial->call, trial->scalar, trial->pattern);
 }
 
 bb_pattern *bb_trial_give(bb_trial *trial, bb_slot slot, bb_pattern_kind kind, double amplitude)
@@ -79,7 +81,7 @@ static bool report(bb_trial *trial, bb_slot slot, bool residual, const bb_findin
 {
     trial->worst_ratio = fmax(trial->worst_ratio, findings->worst_ratio);
     if (findings->faults == 0)
-        return is_finite(trial, slot) && is_finite(trial, BB_SLOT_aux);
+        return (slot == BB_SLOT_param || is_finite(trial, slot)) && is_finite(trial, BB_SLOT_aux);
     const bb_fault *fault = &findings->fault;
     if (fault->place != BB_IN_RESULT)
         slot = fault->place == BB_IN_AUX ? BB_SLOT_aux : BB_SLOT_scaleOut;
@@ -104,7 +106,7 @@ bool bb_trial_packs(const bb_trial *trial, const bb_product *product)
 bool bb_trial_judge(bb_trial *trial, bb_product *product)
 {
     bb_rig *rig = trial->rig;
-    const bb_call *made = &rig->call[0];
+    const bb_call *made = &rig->call;
     product->tolerance = trial->pass == BB_PASS_EXACT ? bb_tolerance_of_exact(made)
                          : trial->pass == BB_PASS_ONE_TERM
                              ? bb_tolerance_of_one(made, &rig->prepared)
@@ -120,17 +122,26 @@ bool bb_trial_judge_other(bb_trial *trial, bb_slot slot, const bb_product *produ
 {
     bb_findings findings;
     return bb_compare_grid(trial->rig, product, &findings, trial->error) &&
-           report(trial, slot, false, &findings);
+           report(trial, slot, product->residual, &findings);
 }
 
-bool bb_trial_judge_value(bb_trial *trial, bb_slot slot, double expected, double tolerance)
+bool bb_trial_judge_value(bb_trial *trial, bb_slot slot, int index, bb_number expected,
+                          double tolerance)
 {
-    bb_fault found = {.expected.re = expected, .tolerance = tolerance};
+    bb_number values[BB_MAX_PLANTS];
     bb_findings findings = bb_no_findings();
-    if (!bb_rig_read(trial->rig, slot, &found.got.re, trial->error))
+    if (!bb_rig_read(trial->rig, slot, index + 1, values, trial->error))
         return false;
-    bb_weigh(found, 0, &findings);
+    bb_weigh((bb_fault){index, 0, 0, values[index], expected, tolerance}, 0, &findings);
     return report(trial, slot, false, &findings);
+}
+
+bool bb_trial_job(bb_trial *trial, bb_slot slot, bb_job_kind kind, const void *description,
+                  int64_t items)
+{
+    bb_findings findings;
+    return bb_rig_job(trial->rig, kind, description, items, &findings, trial->error) &&
+           report(trial, slot, false, &findings);
 }
 
 bool bb_trial_judge_index(bb_trial *trial, int64_t expected)

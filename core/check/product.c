@@ -1,8 +1,9 @@
-#include "core/check_product.h"
+#include "core/check/checkers.h"
 
 #include "core/buffer.h"
+#include "core/check/tolerance.h"
+#include "core/data.h"
 #include "core/fusion.h"
-#include "core/tolerance.h"
 
 enum { MOST_EXACT_ROUNDS = 16, TILE = 64 };
 
@@ -26,11 +27,11 @@ static bool judge_gradient(bb_trial *trial)
     bb_bias_use use = bb_epilogue_of(trial->call).bias;
     if (use <= BB_BIAS_ADDED)
         return true;
-    bb_product sums = bb_bias_gradient(&rig->call[0]);
+    bb_product sums = bb_bias_gradient(&rig->call);
     if (use == BB_BIAS_SUMS_RESULT)
         sums.alpha.re = 1 / scale_given(trial, BB_SLOT_scaleD);
-    sums.tolerance = bb_tolerance_of_gradient(
-        &rig->call[0], &rig->prepared, sums.left.matrix.columns, trial->pass == BB_PASS_EXACT);
+    sums.tolerance = bb_tolerance_of_gradient(&rig->call, &rig->prepared, sums.left.matrix.columns,
+                                              trial->pass == BB_PASS_EXACT);
     return bb_trial_judge_other(trial, BB_SLOT_bias, &sums);
 }
 
@@ -41,19 +42,21 @@ static bool judge_amax(bb_trial *trial, bb_slot amax, bb_slot of, bb_slot scale)
     bb_type type = trial->call->operand[of].type;
     double stored = trial->found[of].largest, factor = scale_given(trial, scale);
     double rounding = bb_roundoff(type) + 2 * bb_roundoff(BB_F32);
-    return bb_trial_judge_value(trial, amax, stored / factor,
+    return bb_trial_judge_value(trial, amax, 0, bb_complex(stored / factor, 0),
                                 (rounding * stored + bb_least(type) / 2) / factor);
 }
 
 static bool try_product(bb_trial *trial)
 {
+    bb_fit_patterns(trial->call, trial->pattern);
     if (!bb_trial_run(trial))
         return false;
     const bb_form *form = trial->form;
-    bb_product product = bb_call_product(&trial->rig->call[0]);
+    bb_product product = bb_call_product(&trial->rig->call);
     product.left.pattern = trial->pattern[form->left];
     product.right.pattern = trial->pattern[form->right];
     product.before.pattern = trial->pattern[form->target];
+    product.right.overwritten = form->right == form->output;
     return bb_trial_judge(trial, &product) && judge_gradient(trial) &&
            judge_amax(trial, BB_SLOT_amaxD, bb_call_output(trial->call), BB_SLOT_scaleD) &&
            judge_amax(trial, BB_SLOT_amaxAux, BB_SLOT_aux, BB_SLOT_scaleAux);
@@ -83,9 +86,10 @@ static int64_t thin(bb_trial *trial, int64_t most)
     int64_t classes = bb_max(1, bb_divide_up(bb_call_depth(trial->call), most));
     int64_t by_column = bb_min(bb_min(classes, columns), bb_max(TILE, bb_divide_up(classes, rows)));
     int64_t by_row = bb_divide_up(classes, by_column);
+    /* The left comes last, in case both are one operand. */
+    trial->pattern[trial->form->right].thinning = (bb_thinning){by_column, 1, 0, false};
     trial->pattern[trial->form->left].thinning =
         (bb_thinning){by_row, by_column, trial->round * rows, true};
-    trial->pattern[trial->form->right].thinning = (bb_thinning){by_column, 1, 0, false};
     return bb_divide_up(by_row, rows);
 }
 
@@ -111,7 +115,8 @@ static void give_uniform(bb_trial *trial, bb_slot slot, double limit)
 {
     bb_type type = trial->call->operand[slot].type;
     double usual = bb_fill_pattern(BB_UNIFORM, type, 0).amplitude;
-    bb_trial_give(trial, slot, BB_UNIFORM, fmax(usual > 1 ? 1 : 0, fmin(usual, limit)));
+    bb_trial_give(trial, slot, BB_UNIFORM, fmax(usual > 1 ? 1 : 0, fmin(usual, limit)))
+        ->diagonal_spread = 1;
 }
 
 /* The most that a scale can multiply by. */
@@ -158,6 +163,8 @@ static bool rounding_product(bb_trial *trial, bb_pass pass)
         fmin(room / bb_modulus(trial->scalar[form->alpha]), bb_largest(bb_sum_type(call->value)));
     double limit =
         sum_room / (3 * sqrt(terms) * reach(trial, BB_SLOT_scaleA) * reach(trial, BB_SLOT_scaleB));
+    if (form->traits & BB_MAGNITUDES)
+        limit /= sqrt(terms);
     give_uniform(trial, form->left, form->right ? sqrt(limit) : limit);
     give_uniform(trial, form->right, sqrt(limit));
     if (bb_call_reads_target(call))
@@ -177,6 +184,15 @@ static bool rounding_product(bb_trial *trial, bb_pass pass)
     return try_product(trial);
 }
 
+/* Whether both factors are general matrices of their own. */
+static bool can_be_thinned(const bb_call *call)
+{
+    const bb_form *form = &call->form;
+    const bb_matrix *left = &call->operand[form->left], *right = &call->operand[form->right];
+    return !(form->traits & (BB_TRANSPOSE | BB_ADJOINT)) && left->structure == BB_GENERAL &&
+           right->structure == BB_GENERAL;
+}
+
 bool bb_check_product(bb_trial *trial)
 {
     const bb_call *call = trial->call;
@@ -185,5 +201,6 @@ bool bb_check_product(bb_trial *trial)
     bool hides = bb_epilogue_of(call).activation != BB_LINEAR;
     return exact_product(trial, 1) && (!hides || exact_product(trial, -1)) &&
            rounding_product(trial, BB_PASS_ROUNDING) &&
-           (!bb_tolerance_is_wide(call, tolerance) || rounding_product(trial, BB_PASS_ONE_TERM));
+           (!bb_tolerance_is_wide(call, tolerance) || !can_be_thinned(call) ||
+            rounding_product(trial, BB_PASS_ONE_TERM));
 }

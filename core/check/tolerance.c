@@ -1,9 +1,12 @@
-#include "core/tolerance.h"
+#include "core/check/tolerance.h"
 
 #include "core/fusion.h"
 
 /* FP8 tensor cores keep 13 bits after the point between promotions to f32. */
 enum { FP8_SUM_FRACTION = 13 };
+
+/* A norm is scaled, so that it cannot overflow, and scaled back. */
+enum { ROOT_ROUNDINGS = 4 };
 
 static int input_width(const bb_call *call)
 {
@@ -44,6 +47,9 @@ int64_t bb_exact_terms(const bb_call *call)
     double range = fmin(exact_range(out), exact_range(bb_sum_type(call->value)));
     range = fmin(range, exact_range(bb_scale_type(call->value)));
     range = fmin(range, has_narrow_inputs(call) ? 2 << FP8_SUM_FRACTION : INT32_MAX);
+    /* The root of a sum must still show one term, beyond its own rounding. */
+    if (call->form.traits & BB_ROOT)
+        return (int64_t)(range / 8 / ROOT_ROUNDINGS);
     int added = bb_epilogue_of(call).bias == BB_BIAS_ADDED ? 3 : 2;
     return ((int64_t)range - added) / (bb_is_complex(out) ? 2 : 1);
 }
@@ -75,7 +81,7 @@ static double growth(const bb_call *call, const bb_prepared *prepared, double te
     if (has_narrow_inputs(call))
         return 16 * bb_power_of_two(-FP8_SUM_FRACTION) + 2 * sqrt(terms / 128) * u;
     /* Tensor cores cut off what they shift out of a sum, so their errors add up with one sign. */
-    if (sum == BB_F32 && (input_width(call) < 32 || narrowed > 0))
+    if (sum == BB_F32 && call->routine->level != 1 && (input_width(call) < 32 || narrowed > 0))
         return (terms / 2 + 8) * u + 3 * narrowed;
     return 2 * sqrt(terms) * u;
 }
@@ -99,6 +105,8 @@ static bool makes_fractions(const bb_call *call)
 bb_tolerance bb_tolerance_of_exact(const bb_call *call)
 {
     bb_type out = (bb_type)call->value[BB_KEY_outtype];
+    if (call->form.traits & BB_ROOT)
+        return (bb_tolerance){ROOT_ROUNDINGS * bb_roundoff(out)};
     if (!makes_fractions(call))
         return (bb_tolerance){0};
     return (bb_tolerance){bb_roundoff(out), .absolute = bb_least(out) / 2, .curve = curve(call)};
@@ -124,6 +132,9 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
 {
     bb_type out = (bb_type)call->value[BB_KEY_outtype];
     bb_type sum = bb_sum_type(call->value);
+    if (call->form.traits & BB_MOVES)
+        return (bb_tolerance){call->value[BB_KEY_atype] == out ? 0 : bb_roundoff(out)};
+    products *= call->form.traits & BB_TWIN ? 2 : 1;
     /* Scaling by alpha and adding beta C round as two more terms would. */
     double terms = (double)products * (bb_is_complex(out) ? 2 : 1) + 2;
     bb_tolerance tolerance = {bb_roundoff(out), 0, growth(call, prepared, terms),
@@ -131,12 +142,12 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
     if (bb_roundoff(out) > bb_roundoff(sum)) {
         tolerance.growth += 2 * sqrt((double)prepared->splits) * bb_roundoff(out);
         /* With beta = 1 in place, Hopper's kernels round alpha s to C's type before adding it. */
-        if (bb_equals(call->scalar[BB_SLOT_beta], 1) &&
-            bb_call_output(call) == call->routine->form.target)
+        if (bb_equals(call->scalar[BB_SLOT_beta], 1) && bb_call_output(call) == call->form.target)
             tolerance.early = bb_roundoff(out) * (1 + bb_roundoff(out));
     }
-    /* A solve passes its errors through the triangle, whose condition number is about 3. */
-    if (call->routine->form.kind == BB_FORM_SOLVE)
+    /* A solve passes its errors through the triangle, whose condition number is about 3.
+     * Gauss's three products are of sums of parts, and are then subtracted. */
+    if (call->form.kind == BB_FORM_SOLVE || call->form.traits & BB_GAUSS)
         tolerance.growth *= 3;
 
     tolerance.absolute = bb_least(out) / 2 * (double)(1 + prepared->splits + (tolerance.early > 0));
@@ -165,6 +176,13 @@ bb_tolerance bb_tolerance_of_one(const bb_call *call, const bb_prepared *prepare
     tolerance.early = tolerance.rounding * (1 + tolerance.rounding);
     tolerance.absolute *= 2 + bb_modulus(call->scalar[BB_SLOT_alpha]);
     return tolerance;
+}
+
+double bb_tolerance_of_factors(const bb_call *call)
+{
+    const bb_matrix *a = &call->operand[BB_SLOT_A];
+    double terms = (double)bb_max(a->rows, a->columns) * (bb_is_complex(a->type) ? 2 : 1) + 2;
+    return 16 * sqrt(terms) * bb_roundoff(a->type);
 }
 
 bool bb_tolerance_is_wide(const bb_call *call, bb_tolerance tolerance)

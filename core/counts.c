@@ -1,0 +1,61 @@
+#include "core/counts.h"
+
+/* Whether the call combines its inputs, as against only scaling its target or doing nothing. */
+static bool reads_inputs(const bb_call *call)
+{
+    const bb_form *form = &call->form;
+    return !bb_equals(call->scalar[form->alpha], 0) && bb_span(&call->operand[form->left]) > 0 &&
+           bb_span(&call->operand[form->target]) > 0;
+}
+
+/* To multiply by 1 and add nothing is a call from which a library may return at once. */
+static bool does_nothing(const bb_call *call)
+{
+    const bb_form *form = &call->form;
+    if (form->kind == BB_FORM_ROTATE)
+        return call->value[BB_KEY_flag] == -2;
+    return form->kind == BB_FORM_PRODUCT && !reads_inputs(call) && !call->value[BB_KEY_epilogue] &&
+           bb_call_output(call) == form->target && bb_equals(call->scalar[form->beta], 1);
+}
+
+double bb_call_flops(const bb_call *call)
+{
+    if (does_nothing(call) || (call->form.left && !reads_inputs(call)))
+        return 0;
+    bb_operations count = call->routine->count(call->value);
+    if (bb_is_complex((bb_type)call->value[BB_KEY_atype])) {
+        count.multiplications *= call->form.traits & (BB_BY_REAL | BB_ROOT) ? 2 : 6;
+        count.additions *= 2;
+    }
+    return round((double)call->value[BB_KEY_batch] * (count.multiplications + count.additions));
+}
+
+static double stored_bytes(const bb_call *call, int slot)
+{
+    const bb_matrix *matrix = &call->operand[slot];
+    bool counts = matrix->step && matrix->place == BB_ON_DEVICE;
+    return counts ? bb_stored_count(matrix) * bb_type_bits(matrix->type) / 8 : 0;
+}
+
+double bb_call_bytes(const bb_call *call)
+{
+    const bb_form *form = &call->form;
+    double bytes = 0;
+    if (does_nothing(call))
+        return 0;
+    if (form->kind > BB_FORM_SOLVE) {
+        for (const bb_argument *argument = call->routine->arguments; argument->name; argument++)
+            if (bb_is_operand(argument))
+                bytes +=
+                    stored_bytes(call, argument->id) * (argument->kind == BB_ARG_INOUT ? 2 : 1);
+        return bytes;
+    }
+    if (reads_inputs(call))
+        bytes += stored_bytes(call, (int)form->left) +
+                 (form->right != form->left ? stored_bytes(call, (int)form->right) : 0);
+    if (bb_call_reads_target(call))
+        bytes += stored_bytes(call, (int)form->target);
+    for (int slot = BB_SLOT_bias; slot < BB_SLOT_bits; slot++)
+        bytes += stored_bytes(call, slot);
+    return bytes + stored_bytes(call, (int)bb_call_output(call));
+}

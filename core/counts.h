@@ -1,0 +1,12 @@
+/* The work of a call. Work that BLAS may skip is not counted. */
+#ifndef BB_COUNTS_H
+#define BB_COUNTS_H
+
+#include "core/call.h"
+
+double bb_call_flops(const bb_call *call);
+
+/* The least bytes moved. Single numbers, such as alpha or a dot product, do not count. */
+double bb_call_bytes(const bb_call *call);
+
+#endif

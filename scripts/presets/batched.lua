@@ -1,0 +1,26 @@
+-- Every batched and grouped routine, and how near each comes to its roof
+local bb = require "blasbench"
+
+local opt = bb.options {
+  size = { { 8, 32, 128 }, "every dimension of a member; matinv stops at 32" },
+  elements = { 1 << 25, "elements of a matrix in the whole batch, from which its members follow" },
+  type = { nil, "only the entry points of these precisions" },
+}
+
+return (
+  bb.survey {
+    sizes = opt.size,
+    types = opt.type,
+    routines = function(routine)
+      return routine.name:find "batched"
+    end,
+    case = function(routine, size)
+      size = routine.name == "matinvbatched" and math.min(size, 32) or size
+      local members = math.max(2, opt.elements // (size * size))
+      if routine.has.group_size then
+        return { size = size, group_count = 2, group_size = members // 2 }
+      end
+      return { size = size, batch = members }
+    end,
+  }
+)

@@ -1,0 +1,192 @@
+/* Every entry point, and so every form of mathematics and of storage, against planted faults. The
+ * library that is wrapped is the device's own, or on the CPU the reference where CBLAS has none. */
+#include <stdlib.h>
+
+#include "tests/c/support.h"
+
+typedef enum { NO_FAULT, WRONG_OUTPUT, MISREAD_INPUT, STRAY_WRITE } fault;
+
+static struct {
+    fault kind;
+    bb_slot slot;
+    bool by_reference;
+} planted;
+
+static bb_prepared inner;
+
+/* An element of the last member that is stored, and not on the diagonal if that can be. */
+static void shift_one_element(const bb_call *call)
+{
+    mirror m = mirror_of(inner.handle->stream, call, planted.slot);
+    int64_t member = bb_members(&m.matrix) - 1;
+    int64_t i = bb_min(1, m.matrix.rows - 1), j = bb_min(2, m.matrix.columns - 1);
+    if (!bb_is_stored(&m.matrix, i, j)) {
+        i = j;
+        j = bb_is_stored(&m.matrix, i, 1) ? 1 : j;
+    }
+    if (planted.slot == BB_SLOT_result)
+        i = 0;
+    double value = bb_get(&m.matrix, i, j, member).re;
+    bb_put(&m.matrix, i, j, member, bb_complex(isnan(value) ? 0 : value + 1, 0));
+    put_back(&m);
+}
+
+/* The first place that holds no element: padding, a corner of a band, or else the guard. */
+static void write_astray(const bb_call *call)
+{
+    mirror m = mirror_of(inner.handle->stream, call, planted.slot);
+    int64_t offset = 0, i, j, member;
+    while (bb_locate(&m.matrix, offset, &i, &j, &member))
+        offset++;
+    bb_store(m.matrix.type, m.matrix.data, offset, (bb_bits){0});
+    put_back(&m);
+}
+
+static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    mirror original = {0};
+    if (planted.kind == MISREAD_INPUT) {
+        original = mirror_of(prepared->handle->stream, call, planted.slot);
+        shift_one_element(call);
+    }
+    bool ok = inner.impl->run(&inner, call, error);
+    if (planted.kind == WRONG_OUTPUT)
+        shift_one_element(call);
+    else if (planted.kind == STRAY_WRITE)
+        write_astray(call);
+    else if (planted.kind == MISREAD_INPUT && !bb_call_writes(call, planted.slot))
+        put_back(&original);
+    else
+        free(original.copy);
+    return ok;
+}
+
+static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    bool ok = prepare_inner(prepared, &inner, call, error);
+    if (planted.by_reference)
+        inner.impl = &bb_reference_impl;
+    return ok;
+}
+
+static void release(bb_prepared *prepared)
+{
+    (void)prepared;
+    bb_impl_release(&inner);
+}
+
+static const bb_impl faulty = {"faulty", false, prepare, run, release};
+
+/* No two sizes are alike, so that none can stand for another. */
+static const char *const forms[] = {
+    "uplo=U ldb=40 incx=2 incy=-3 beta=0.5",
+    "uplo=L side=R trans=T transa=T transb=C lda=37 ldc=29 incx=1 flag=0 pointer_mode=device",
+    "uplo=U side=R trans=C transa=C diag=U incx=-2 flag=1 pivoting=false alpha=-2"};
+
+static bb_call call_for(const bb_entry *entry, size_t form)
+{
+    char keys[256];
+    bb_print(keys, sizeof keys, "m=13 n=9 k=5 nrhs=4 kl=2 ku=3 group_size=2 mode=untimed %s %s",
+             bb_key_argument(entry->routine, BB_KEY_batch) ? "batch=3" : "", forms[form]);
+    return make_call(entry->routine->name, entry->precision->name, keys);
+}
+
+static bb_status outcome(const bb_call *call, bb_error *error)
+{
+    bb_case wrapped = {*call, &faulty, true};
+    bb_measurement found;
+    return bb_measure(test_device(), &wrapped, NULL, &found, error) ? 0 : error->status;
+}
+
+static void all_are_right(bool by_reference)
+{
+    for (const bb_entry *entry = bb_entries; entry < bb_entries + BB_ENTRY_COUNT; entry++) {
+        for (size_t form = 0; form < sizeof forms / sizeof *forms; form++) {
+            bb_call call = call_for(entry, form);
+            bb_error error;
+            planted = (__typeof__(planted)){.by_reference = by_reference};
+            bb_status status = outcome(&call, &error);
+            if (status && (form == 0 || status != BB_UNSUPPORTED))
+                fail_msg("%s, %s: %s", entry->name, forms[form], error.message);
+        }
+    }
+}
+
+static void with_no_fault_every_entry_point_is_right(void **state)
+{
+    (void)state;
+    all_are_right(false);
+}
+
+/* The check has just agreed with OpenBLAS, so this holds the reference against that too. */
+static void the_reference_passes_the_same_check(void **state)
+{
+    (void)state;
+    if (test_device()->backend != &bb_cpu_backend)
+        skip();
+    all_are_right(true);
+}
+
+/* What BLAS leaves undefined, or what one changed element need not show in. */
+static bool is_exempt(const bb_call *call, const bb_argument *argument, fault kind)
+{
+    bool complex = bb_is_complex(call->operand[argument->id].type);
+    if (kind == WRONG_OUTPUT)
+        return argument->kind == BB_ARG_IN || (argument->id == BB_SLOT_b && complex) ||
+               (call->form.kind == BB_FORM_LEAST_SQUARES && argument->id == BB_SLOT_A);
+    if (kind == MISREAD_INPUT)
+        return argument->kind == BB_ARG_OUT || argument->id == BB_SLOT_P ||
+               call->form.kind == BB_FORM_EXTREME;
+    return false;
+}
+
+static void is_caught_in_every_operand(fault kind)
+{
+    int tried = 0;
+    for (const bb_entry *entry = bb_entries; entry < bb_entries + BB_ENTRY_COUNT; entry++) {
+        bb_call call = call_for(entry, 0);
+        for (const bb_argument *argument = entry->routine->arguments; argument->name; argument++) {
+            if (!bb_is_operand(argument) || is_exempt(&call, argument, kind))
+                continue;
+            bb_error error;
+            planted = (__typeof__(planted)){kind, (bb_slot)argument->id};
+            bb_status status = outcome(&call, &error);
+            if (status != BB_WRONG)
+                fail_msg("%s, in %s: %s", entry->name, argument->name,
+                         status ? error.message : "passed");
+            tried++;
+        }
+    }
+    assert_true(tried >= BB_ENTRY_COUNT);
+}
+
+static void one_wrong_element_of_any_output_is_caught(void **state)
+{
+    (void)state;
+    is_caught_in_every_operand(WRONG_OUTPUT);
+}
+
+static void one_misread_element_of_any_input_is_caught(void **state)
+{
+    (void)state;
+    is_caught_in_every_operand(MISREAD_INPUT);
+}
+
+static void a_write_beside_the_elements_of_any_operand_is_caught(void **state)
+{
+    (void)state;
+    is_caught_in_every_operand(STRAY_WRITE);
+}
+
+int main(int argc, char **argv)
+{
+    choose_device(argc, argv);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(with_no_fault_every_entry_point_is_right),
+        cmocka_unit_test(the_reference_passes_the_same_check),
+        cmocka_unit_test(one_wrong_element_of_any_output_is_caught),
+        cmocka_unit_test(one_misread_element_of_any_input_is_caught),
+        cmocka_unit_test(a_write_beside_the_elements_of_any_operand_is_caught),
+    };
+    return cmocka_run_group_tests(tests, NULL, close_device);
+}
