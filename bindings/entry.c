@@ -16,23 +16,20 @@ typedef struct {
     bb_handle *handle;
     const bb_argument *arguments;
     int place[MOST_ARGUMENTS]; /* of each on the stack; 0 for an output that is returned */
-    int cells;
+    int cells, returned;
     bb_bits cell[MOST_CELLS][CELL_BITS]; /* the scalars and results that lie on the host */
-    bb_call call;
+    bb_call *call;
 } invocation;
 
 static bool on_host(const invocation *in, const bb_argument *argument)
 {
     if (argument->kind == BB_ARG_SCALAR)
-        return in->call.value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
-    return argument->kind != BB_ARG_KEY && bb_call_has_on_host(&in->call, (bb_slot)argument->id);
+        return in->call->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
+    return argument->kind != BB_ARG_KEY && bb_call_has_on_host(in->call, (bb_slot)argument->id);
 }
 
-/* Where an operand lies does not depend on the sizes, so its shape for sizes of 0 tells. */
 static void find_places(invocation *in)
 {
-    static const int64_t zeros[BB_KEY_COUNT];
-    in->call.routine->shape(zeros, in->call.operand);
     int count = 0;
     for (int i = 0; in->arguments[i].name; i++) {
         bool returned = in->arguments[i].kind == BB_ARG_OUT && on_host(in, &in->arguments[i]);
@@ -89,8 +86,8 @@ static const bb_buffer *take_buffer(invocation *in, int index, const bb_argument
     const bb_buffer *buffer = bb_check_operand(in->L, index, in->handle, in->name, argument->name);
     bb_slot slot = (bb_slot)argument->id;
     bb_error error;
-    if (!bb_check_buffer_type(buffer, in->call.operand[slot].type, argument->name, &error) ||
-        !bb_call_check_length(&in->call, slot, buffer->length, &error))
+    if (!bb_check_buffer_type(buffer, in->call->operand[slot].type, argument->name, &error) ||
+        !bb_call_check_length(in->call, slot, buffer->length, &error))
         bb_raise(in->L, in->name, &error);
     return buffer;
 }
@@ -98,7 +95,7 @@ static const bb_buffer *take_buffer(invocation *in, int index, const bb_argument
 /* A scalar or a result in device pointer mode. */
 static void take_device_cell(invocation *in, const bb_argument *argument)
 {
-    const bb_matrix *matrix = &in->call.operand[argument->id];
+    const bb_matrix *matrix = &in->call->operand[argument->id];
     int place = place_of(in, argument);
     if (!lua_isuserdata(in->L, place))
         bb_refuse(in->L, in->name, "with pointer_mode=device, %s must be a buffer of %s (got %s)",
@@ -111,21 +108,22 @@ static void take_device_cell(invocation *in, const bb_argument *argument)
     if (wide_index && (uintptr_t)buffer->data % sizeof(int64_t) != 0)
         bb_refuse(in->L, in->name, "%s is a 64-bit index, so its offset must be even",
                   argument->name);
-    in->call.data[argument->id] = take_buffer(in, place, argument)->data;
+    in->call->data[argument->id] = take_buffer(in, place, argument)->data;
 }
 
 static bool take_host_cell(invocation *in, const bb_argument *argument, bb_error *error)
 {
     int slot = argument->id;
-    bb_type type = in->call.operand[slot].type;
-    void *cell = in->call.data[slot] = memset(in->cell[in->cells++], 0, sizeof *in->cell);
+    bb_type type = in->call->operand[slot].type;
+    void *cell = in->call->data[slot] = memset(in->cell[in->cells++], 0, sizeof *in->cell);
+    in->returned += argument->kind >= BB_ARG_INOUT;
     if (argument->kind == BB_ARG_OUT)
         return true;
     if (slot != BB_SLOT_param) {
-        if (!bb_read_number(in->L, place_of(in, argument), argument->name, &in->call.scalar[slot],
+        if (!bb_read_number(in->L, place_of(in, argument), argument->name, &in->call->scalar[slot],
                             error))
             return false;
-        bb_store(type, cell, 0, bb_encode(type, in->call.scalar[slot]));
+        bb_store(type, cell, 0, bb_encode(type, in->call->scalar[slot]));
         return true;
     }
     for (int i = 0; i < BB_PARAM_LENGTH; i++) {
@@ -146,10 +144,10 @@ static bool take_members(invocation *in, const bb_argument *argument, int64_t fi
     bb_slot slot = (bb_slot)argument->id;
     push_element(in, argument, 0, total, "buffers");
     lua_pop(in->L, 1);
-    void **members = bb_handle_list(in->handle, &in->call, slot, total, error);
+    void **members = bb_handle_list(in->handle, in->call, slot, total, error);
     if (!members)
         return false;
-    in->call.operand[slot].members = 0;
+    in->call->operand[slot].members = 0;
     for (int64_t member = first; member < end; member++) {
         push_element(in, argument, member, total, "buffers");
         members[member] = take_buffer(in, -1, argument)->data;
@@ -173,21 +171,25 @@ static bool take_keys(invocation *in, int grouped, int64_t group, int64_t groups
             push_element(in, argument, group, groups, "values");
         int index = grouped ? -1 : place_of(in, argument), id = argument->id;
         if (!(argument->kind == BB_ARG_KEY
-                  ? bb_read_key(in->L, index, (bb_key)id, &in->call.value[id], error)
-                  : bb_read_number(in->L, index, argument->name, &in->call.scalar[id], error)))
+                  ? bb_read_key(in->L, index, (bb_key)id, &in->call->value[id], error)
+                  : bb_read_number(in->L, index, argument->name, &in->call->scalar[id], error)))
             return false;
-        lua_pop(in->L, grouped != 0);
+        if (grouped)
+            lua_pop(in->L, 1);
     }
     return true;
 }
 
 static bool take_operands(invocation *in, bb_error *error)
 {
-    bb_call *call = &in->call;
+    bb_call *call = in->call;
     int64_t batch = call->value[BB_KEY_batch];
     for (const bb_argument *argument = in->arguments; argument->name; argument++) {
         int slot = argument->id;
-        if (argument->kind == BB_ARG_KEY || (slot == BB_SLOT_P && !call->value[BB_KEY_pivoting]))
+        if (argument->kind == BB_ARG_KEY)
+            continue;
+        call->data[slot] = NULL;
+        if (slot == BB_SLOT_P && !call->value[BB_KEY_pivoting])
             continue;
         if (on_host(in, argument)) {
             if (!take_host_cell(in, argument, error))
@@ -207,7 +209,7 @@ static bool take_operands(invocation *in, bb_error *error)
 /* Each group is checked as a batch of its own. The first round only counts the members. */
 static bool take_groups(invocation *in, bb_error *error)
 {
-    bb_call *call = &in->call;
+    bb_call *call = in->call;
     int64_t groups = call->value[BB_KEY_group_count], total = 0;
     for (int64_t group = 0; group < groups; group++) {
         if (!take_keys(in, BB_IS_GROUPED, group, groups, error))
@@ -238,12 +240,12 @@ static bool take_groups(invocation *in, bb_error *error)
     return true;
 }
 
-static bool take_arguments(invocation *in, const bb_entry *entry, bb_error *error)
+static bool take_arguments(invocation *in, bb_error *error)
 {
-    bb_call *call = &in->call;
+    bb_call *call = in->call;
     if (!take_keys(in, 0, 0, 0, error))
         return false;
-    bb_precision_apply(entry->precision, call->value);
+    call->value[BB_KEY_outtype] = call->value[BB_KEY_ctype];
     if (bb_call_is_grouped(call))
         return take_groups(in, error);
     for (const bb_argument *argument = in->arguments;
@@ -255,7 +257,7 @@ static bool take_arguments(invocation *in, const bb_entry *entry, bb_error *erro
 
 static void push_cell(const invocation *in, bb_slot slot)
 {
-    const bb_call *call = &in->call;
+    const bb_call *call = in->call;
     bb_type type = call->operand[slot].type;
     if (call->form.kind == BB_FORM_EXTREME) {
         lua_pushinteger(in->L, bb_call_load_index(call, call->data[slot]));
@@ -275,21 +277,27 @@ static void push_cell(const invocation *in, bb_slot slot)
 int bb_call_entry(lua_State *L)
 {
     const bb_entry *entry = &bb_entries[lua_tointeger(L, lua_upvalueindex(1))];
-    invocation in; /* not cleared, since it is large and a call should cost little */
+    const char *name = lua_tostring(L, lua_upvalueindex(2));
+    bb_handle *handle = bb_check_handle(L, 1, name, NULL);
+    invocation in; /* not cleared, since a call should cost little */
     in.L = L;
-    in.name = lua_tostring(L, lua_upvalueindex(2));
-    in.handle = bb_check_handle(L, 1, in.name, NULL);
+    in.name = name;
+    in.handle = handle;
     in.arguments = entry->routine->arguments;
-    in.cells = 0;
-    bb_call_init(&in.call, entry->routine);
-    in.call.value[BB_KEY_pointer_mode] = in.handle->value[BB_KEY_pointer_mode];
-    in.call.value[BB_KEY_int64] = lua_toboolean(L, lua_upvalueindex(3));
+    in.cells = in.returned = 0;
+    in.call = bb_handle_begin(handle, entry);
+    in.call->value[BB_KEY_int64] = lua_toboolean(L, lua_upvalueindex(3));
     find_places(&in);
     bb_error error;
-    if (!take_arguments(&in, entry, &error) ||
-        !bb_handle_call(in.handle, in.handle->impl, &in.call, &error))
+    if (!take_arguments(&in, &error) ||
+        !bb_handle_call(in.handle, in.handle->impl, in.call, &error))
         bb_raise(L, in.name, &error);
     int results = 0;
+    if (in.returned == 0)
+        return 0;
+    /* A result allocates, and a finalizer could then use or close the handle. */
+    bb_call made = *in.call;
+    in.call = &made;
     for (const bb_argument *argument = in.arguments; argument->name; argument++) {
         if (argument->kind >= BB_ARG_INOUT && on_host(&in, argument)) {
             push_cell(&in, (bb_slot)argument->id);

@@ -112,16 +112,16 @@ void *bb_object_new(lua_State *L, const bb_class *class, size_t size)
 void *bb_object_check(lua_State *L, int index, const bb_class *class, const char *what,
                       const char *role)
 {
-    const char *kind = strchr(class->name, '.') + 1;
     void **object = luaL_testudata(L, index, class->name);
+    if (object && *object)
+        return object;
+    const char *kind = strchr(class->name, '.') + 1;
     if (!object && !role)
         bb_refuse(L, what, "call it on a %s, with a colon (got %s)", kind, bb_shown(L, index).text);
     if (!object)
         bb_refuse(L, what, "%s must be a %s (got %s)", role, kind, bb_shown(L, index).text);
-    if (!*object)
-        bb_refuse(L, what, "%s%s is closed; make a new one, or close it later",
-                  role ? role : "the ", role ? "" : kind);
-    return object;
+    bb_refuse(L, what, "%s%s is closed; make a new one, or close it later", role ? role : "the ",
+              role ? "" : kind);
 }
 
 bb_text bb_shown(lua_State *L, int index)
@@ -191,6 +191,11 @@ static bool read_rank(lua_State *L, int index, int64_t *value, bb_error *error)
 bool bb_read_key(lua_State *L, int index, bb_key key, int64_t *value, bb_error *error)
 {
     const bb_key_info *info = &bb_keys[key];
+    if (!info->choices && lua_isinteger(L, index)) { /* the usual case, at its least cost */
+        *value = lua_tointeger(L, index);
+        if (*value >= info->least && *value <= info->most)
+            return true;
+    }
     const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : "";
     if (info->choices == bb_switch && lua_isboolean(L, index))
         text = lua_toboolean(L, index) ? "true" : "false";

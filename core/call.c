@@ -111,6 +111,16 @@ static bool check_algo(const bb_call *call, bb_error *error)
                             : "a number for routine=gemmex; cuBLASLt's list is h1, h2, ...");
 }
 
+static bb_key first_lt_key(const bb_call *call)
+{
+    if (!bb_routine_is_lt(call->routine))
+        return BB_KEY_COUNT;
+    for (int key = BB_KEY_order; key <= BB_KEY_algo; key++)
+        if (call->value[key] != bb_keys[key].standard && key != BB_KEY_pinned)
+            return (bb_key)key;
+    return BB_KEY_COUNT;
+}
+
 bool bb_call_resolve(bb_call *call, bb_error *error)
 {
     const bb_routine *routine = call->routine;
@@ -124,13 +134,13 @@ bool bb_call_resolve(bb_call *call, bb_error *error)
     if (bb_call_is_grouped(call))
         value[BB_KEY_batch] = value[BB_KEY_group_count] * value[BB_KEY_group_size];
     value[BB_KEY_out_of_place] |= gemm && value[BB_KEY_outtype] != value[BB_KEY_ctype];
-    if (call->written) /* it was resolved before */
-        memset(call->operand, 0, sizeof call->operand);
+
     routine->shape(value, call->operand);
     resolve_types(call);
     if (!resolve_layouts(call, error) || !bb_lay_out_result(call, error) ||
         !bb_fusion_resolve(call, error) || !check_algo(call, error))
         return false;
+    call->lt_key = first_lt_key(call);
     call->entry = bb_entry_for(routine, value);
     return true;
 }
@@ -254,14 +264,6 @@ bool bb_call_uses_key(const bb_call *call, bb_key key)
         return bb_epilogue_of(call).aux && bb_epilogue_of(call).activation == BB_GELU;
     return bb_routine_has_key(call->routine, key) &&
            (call->value[key] != BB_AUTO || bb_keys[key].group == BB_GROUP_HANDLE);
-}
-
-bb_key bb_call_lt_key(const bb_call *call)
-{
-    for (int key = BB_KEY_order; bb_routine_is_lt(call->routine) && key <= BB_KEY_algo; key++)
-        if (key != BB_KEY_pinned && call->value[key] != bb_keys[key].standard)
-            return (bb_key)key;
-    return BB_KEY_COUNT;
 }
 
 bb_slot bb_call_output(const bb_call *call)

@@ -18,6 +18,7 @@ typedef struct {
     /* Set by bb_call_resolve. */
     bb_form form;             /* the routine's, with its factors on their sides */
     const bb_entry *entry;    /* NULL if the classic API lacks these types */
+    bb_key lt_key;            /* the first that asks for what only cuBLASLt has, or BB_KEY_COUNT */
     bool wide;                /* it needs the 64-bit interface */
     uint64_t written, listed; /* a bit for each slot that is an output; or an array of pointers */
     /* Without addresses. The step of an absent one is 0, and alpha and beta have only a type. */
@@ -29,7 +30,7 @@ void bb_call_init(bb_call *call, const bb_routine *routine);
 
 /* Fills in leading dimensions and strides, checks the arguments against each other, and describes
  * the operands. Dimensions and types must be set. A key that the call has no use for becomes
- * BB_AUTO. */
+ * BB_AUTO. It may be repeated with other sizes, but not with other keys of cuBLASLt's. */
 bool bb_call_resolve(bb_call *call, bb_error *error);
 
 /* Refuses a scalar that is not finite in its type, or does not belong to it. */
@@ -49,9 +50,6 @@ int64_t bb_call_depth(const bb_call *call);
 
 /* Whether a key means something for this resolved call. */
 bool bb_call_uses_key(const bb_call *call, bb_key key);
-
-/* The first key that asks for what only cuBLASLt has, or BB_KEY_COUNT. */
-bb_key bb_call_lt_key(const bb_call *call);
 
 /* The slot of the call's result, and whether a slot is that or another output. */
 bb_slot bb_call_output(const bb_call *call);

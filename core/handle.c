@@ -68,8 +68,10 @@ bool bb_handle_configure(bb_handle *handle, bb_stream *stream, const int64_t val
 bool bb_handle_open(bb_device *device, bb_handle **out, bb_error *error)
 {
     bb_handle *handle = calloc(1, sizeof *handle);
-    if (!handle)
+    if (!handle || !(handle->call = malloc(sizeof *handle->call))) {
+        free(handle);
         return bb_fail(error, BB_NO_MEMORY, "out of host memory");
+    }
     handle->device = device;
     handle->impl = device->backend->impls[0];
     bb_keys_reset(handle->value);
@@ -101,7 +103,25 @@ void bb_handle_close(bb_handle *handle)
     bb_stream_release(handle->stream);
     bb_groups_free(&handle->groups);
     free((void *)handle->lists);
+    free(handle->call);
     free(handle);
+}
+
+bb_call *bb_handle_begin(bb_handle *handle, const bb_entry *entry)
+{
+    static const int64_t zeros[BB_KEY_COUNT];
+    bb_call *call = handle->call;
+    if (handle->entry != entry) {
+        bb_call_init(call, entry->routine);
+        bb_precision_apply(entry->precision, call->value);
+        entry->routine->shape(zeros, call->operand);
+        handle->entry = entry;
+    }
+    /* Those of a call that was refused must not be held against the next. */
+    for (int slot = BB_SLOT_alpha; slot < BB_NUMBERS; slot++)
+        call->scalar[slot] = bb_complex(slot == BB_SLOT_alpha, 0);
+    call->value[BB_KEY_pointer_mode] = handle->value[BB_KEY_pointer_mode];
+    return call;
 }
 
 /* A call's lists stand in the order of their slots. */

@@ -14,7 +14,9 @@ struct bb_handle {
     int64_t workspace_bytes;
     const bb_impl *impl; /* that runs its entry points */
 
-    /* The arrays of the call that is being made. Those of pointers are copied to the device. */
+    /* The call that is being made, and its arrays. Those of pointers are copied to the device. */
+    bb_call *call;
+    const bb_entry *entry;
     bb_groups groups;
     void **lists, *device_lists;
     int64_t list_length;
@@ -27,6 +29,11 @@ void bb_handle_close(bb_handle *handle);
  * waits for the calls made so far, since they may still be using the workspace. */
 bool bb_handle_configure(bb_handle *handle, bb_stream *stream, const int64_t value[BB_KEY_COUNT],
                          bb_error *error);
+
+/* The handle's own call, ready for the arguments of an entry point, and with the places of its
+ * operands known. Clearing it would cost as much as all the checks, so that is done only for
+ * another entry point than the last. */
+bb_call *bb_handle_begin(bb_handle *handle, const bb_entry *entry);
 
 /* The array in which to put the address of each member of a listed operand; NULL on failure. */
 void **bb_handle_list(bb_handle *handle, const bb_call *call, bb_slot slot, int64_t length,

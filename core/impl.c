@@ -30,8 +30,7 @@ bool bb_impl_find(const char *name, const bb_impl **found, bb_error *error)
 
 const bb_impl *bb_impl_default(const bb_backend *backend, const bb_call *call)
 {
-    bool mixed =
-        bb_routine_is_lt(call->routine) && (!call->entry || bb_call_lt_key(call) != BB_KEY_COUNT);
+    bool mixed = bb_routine_is_lt(call->routine) && (!call->entry || call->lt_key != BB_KEY_COUNT);
     return mixed ? backend->mixed : backend->impls[0];
 }
 
@@ -76,7 +75,7 @@ static bool check_types(const bb_call *call, bb_error *error)
         return bb_fail(error, BB_UNSUPPORTED, "there is no entry point for %s; the types are %s",
                        bb_precision_name(value), types);
     }
-    if (call->entry && !call->entry->typed && !bb_routine_is_lt(call->routine))
+    if (call->entry && !call->entry->typed && call->lt_key == BB_KEY_COUNT)
         return true;
     if (value[BB_KEY_fast_accum] && !bb_is_fp8((bb_type)value[BB_KEY_atype]))
         return bb_fail(error, BB_UNSUPPORTED, "fast_accum is for e4m3 and e5m2 inputs alone");
@@ -121,7 +120,7 @@ static bool check_arguments(const bb_call *call, bb_error *error)
 bool bb_impl_check_classic(const bb_prepared *prepared, const bb_call *call, const char *instead,
                            bb_error *error)
 {
-    bb_key key = bb_call_lt_key(call);
+    bb_key key = call->lt_key;
     return key == BB_KEY_COUNT ||
            bb_fail(error, BB_UNSUPPORTED, "%s has no %s=%s; %s", prepared->impl->name,
                    bb_keys[key].name, bb_key_text(key, call->value[key]).text, instead);

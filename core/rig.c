@@ -96,7 +96,7 @@ static bool place(bb_rig *rig, bb_device *device, double scratch_bytes, bb_error
     return pass_operands(rig, pool + (size_t)lists, (size_t)list_bytes, error);
 }
 
-static bool ready_engine(bb_device *device, const bb_call *call, bb_error *error)
+static bool configure_engine(bb_device *device, const bb_call *call, bb_error *error)
 {
     if (!device->engine && !bb_handle_open(device, &device->engine, error))
         return false;
@@ -105,6 +105,18 @@ static bool ready_engine(bb_device *device, const bb_call *call, bb_error *error
               bb_handle_configure(device->engine, stream, call->value, error);
     bb_stream_release(stream);
     return ok;
+}
+
+/* After some calls of trsmBatched, cuBLAS 13.1.0 fails to give a handle its workspace again. */
+static bool ready_engine(bb_device *device, const bb_call *call, bb_error *error)
+{
+    if (configure_engine(device, call, error))
+        return true;
+    if (error->status != BB_FAILED || device->lost.status)
+        return false;
+    bb_handle_close(device->engine);
+    device->engine = NULL;
+    return configure_engine(device, call, error);
 }
 
 bool bb_rig_open(bb_rig *rig, bb_device *device, const bb_impl *impl, const bb_call *call,

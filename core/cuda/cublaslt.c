@@ -26,6 +26,7 @@ static cublasStatus_t ask_heuristic(bb_lt *lt, const bb_handle *handle, const bb
 static bool is_to_blame(const bb_handle *handle, const bb_call *call, bb_key key)
 {
     bb_call plainer = *call;
+    memset(plainer.operand, 0, sizeof plainer.operand);
     plainer.value[key] = bb_keys[key].standard;
     if (key == BB_KEY_ascale)
         plainer.value[BB_KEY_bscale] = BB_SCALE_NONE;

@@ -225,6 +225,12 @@ BB_SHARED uint64_t bb_encode_part(bb_format format, double value)
     }
     if (isnan(value))
         return sign_bit - 1;
+    if (format.width == 32) {
+        float single = (float)value;
+        uint32_t code;
+        memcpy(&code, &single, sizeof code);
+        return code;
+    }
     uint64_t bits = bb_double_bits(value);
     uint64_t sign = bits >> 63 ? sign_bit : 0;
     int least = bb_least_exponent(format);
@@ -241,6 +247,12 @@ BB_SHARED double bb_decode_part(bb_format format, uint64_t bits)
 {
     if (format.width == 64)
         return bb_bits_double(bits);
+    if (format.width == 32 && format.fraction > 0) {
+        uint32_t code = (uint32_t)bits;
+        float single;
+        memcpy(&single, &code, sizeof single);
+        return single;
+    }
     uint32_t sign_bit = (uint32_t)1 << (format.width - 1);
     uint32_t code = (uint32_t)bits & (sign_bit - 1);
     bool negative = (bits & sign_bit) != 0;

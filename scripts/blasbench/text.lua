@@ -90,7 +90,9 @@ function text.unknown(what, word, known, advice)
   local meant = word:lower():gsub("%a+", our_words)
   for _, candidate in ipairs(known) do
     local edits = distance(meant, candidate:lower())
-    if edits < least then
+    -- Of two that are equally near, a word is more often cut short than misspelt.
+    local tied = nearest and edits == least and nearest:sub(1, #meant) ~= meant
+    if edits < least or tied and candidate:sub(1, #meant) == meant then
       nearest, least = candidate, edits
     end
   end

@@ -205,7 +205,7 @@ local function add_cases(routine, base, share)
   decks = {}
   add(math.max(#forms, opt.cases * share))
   if routine.level == 3 and routine.has.k then
-    add(opt.cases / (routine.has.compute and not routine.name:find "batched" and 4 or 24), deepen)
+    add(opt.cases / (routine.name == "gemmex" and 1 or 12), deepen)
   end
   if routine.name:find "batched" then
     add(1, multiply_members)
@@ -230,10 +230,14 @@ for _, routine in ipairs(bb.routines) do
   end
 end
 
--- Half of the leading dimensions get padding, beyond the least that a plan has.
+-- Half of the leading dimensions get padding, beyond the least that a plan has. Long sums mostly
+-- get what it takes to align them, since only then do the fastest kernels run.
 for index, row in ipairs(bb.plan { cases = cases, device = bb.default_device(), seed = 1 }) do
   for name in ("lda ldb ldc lda_inv"):gmatch "%S+" do
     local padding = deal("padding", { 0, 0, 0, 1, 3, 8 }) * (row.type == "i8" and 4 or 1)
+    if row[name] and (row.k or 0) > 4096 and index % 4 > 0 then
+      padding = -row[name] % 8
+    end
     cases[index][name] = row[name] and padding > 0 and row[name] + padding or nil
   end
 end

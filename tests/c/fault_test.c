@@ -282,7 +282,7 @@ static void no_write_is_wrong_even_after_a_right_call(void **state)
     (void)state;
     expect(NONE, products[0], 0, NULL);
     expect_everywhere(NO_WRITE, "exact pass");
-    expect(NO_WRITE, largest, BB_WRONG, "the index is -1");
+    expect(NO_WRITE, largest, BB_WRONG, "the index is 1515870810" /* the poison */);
 }
 
 static void a_write_into_padding_is_wrong(void **state)

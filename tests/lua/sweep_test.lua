@@ -188,9 +188,11 @@ function tests.no_argument_shares_a_name_with_a_key_of_the_engine_or_a_field()
     for _, argument in ipairs(routine.arguments) do
       local group = fields.key[argument.name] and fields.key[argument.name].group
       if argument.kind == "key" then
-        lu.assertStrContains("type flag dimension step lt", group)
-      elseif argument.kind ~= "scalar" then
-        lu.assertNil(seen[argument.name])
+        lu.assertStrContains("type flag dimension step layout lt", group)
+      elseif group then -- c is a key of rot, and the same number is an output of rotg
+        lu.assertTrue(routine.has[argument.name] or argument.kind == "out", argument.name)
+      else
+        lu.assertNil(seen[argument.name], argument.name)
       end
     end
   end
