@@ -160,6 +160,12 @@ static bool take_members(invocation *in, const bb_argument *argument, int64_t fi
     return true;
 }
 
+static void set_key(invocation *in, int key, int64_t value)
+{
+    in->handle->resolved &= in->call->value[key] == value;
+    in->call->value[key] = value;
+}
+
 /* Reads the keys that are, or are not, given for each group. */
 static bool take_keys(invocation *in, int grouped, int64_t group, int64_t groups, bb_error *error)
 {
@@ -170,10 +176,14 @@ static bool take_keys(invocation *in, int grouped, int64_t group, int64_t groups
         if (grouped)
             push_element(in, argument, group, groups, "values");
         int index = grouped ? -1 : place_of(in, argument), id = argument->id;
+        int64_t value;
         if (!(argument->kind == BB_ARG_KEY
-                  ? bb_read_key(in->L, index, (bb_key)id, &in->call->value[id], error)
+                  ? bb_read_key(in->L, index, (bb_key)id, &value, error)
                   : bb_read_number(in->L, index, argument->name, &in->call->scalar[id], error)))
             return false;
+        if (argument->kind == BB_ARG_KEY)
+            set_key(in, id, value);
+
         if (grouped)
             lua_pop(in->L, 1);
     }
@@ -251,8 +261,10 @@ static bool take_arguments(invocation *in, bb_error *error)
     for (const bb_argument *argument = in->arguments;
          call->form.kind >= BB_FORM_LU && argument->name; argument++)
         if (argument->kind != BB_ARG_KEY && argument->id == BB_SLOT_P)
-            call->value[BB_KEY_pivoting] = lua_toboolean(in->L, place_of(in, argument));
-    return bb_call_resolve(call, error) && take_operands(in, error);
+            set_key(in, BB_KEY_pivoting, lua_toboolean(in->L, place_of(in, argument)));
+    /* A loop mostly repeats its sizes, and resolving them is a third of a call's cost. */
+    in->handle->resolved = in->handle->resolved || bb_call_resolve(call, error);
+    return in->handle->resolved && take_operands(in, error);
 }
 
 static void push_cell(const invocation *in, bb_slot slot)
@@ -286,7 +298,7 @@ int bb_call_entry(lua_State *L)
     in.arguments = entry->routine->arguments;
     in.cells = in.returned = 0;
     in.call = bb_handle_begin(handle, entry);
-    in.call->value[BB_KEY_int64] = lua_toboolean(L, lua_upvalueindex(3));
+    set_key(&in, BB_KEY_int64, lua_toboolean(L, lua_upvalueindex(3)));
     find_places(&in);
     bb_error error;
     if (!take_arguments(&in, &error) ||

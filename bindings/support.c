@@ -87,6 +87,9 @@ static int index_object(lua_State *L)
 void bb_class_register(lua_State *L, const bb_class *class)
 {
     luaL_newmetatable(L, class->name);
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, class);
+
     const luaL_Reg events[] = {
         {"__gc", class->close}, {"__close", class->close}, {"__tostring", class->describe}, {0}};
     luaL_setfuncs(L, events, 0);
@@ -109,10 +112,22 @@ void *bb_object_new(lua_State *L, const bb_class *class, size_t size)
     return object;
 }
 
+/* luaL_testudata, without the cost of finding the class by its name. */
+static void *test_object(lua_State *L, int index, const bb_class *class)
+{
+    void *object = lua_touserdata(L, index);
+    if (!object || !lua_getmetatable(L, index))
+        return NULL;
+    lua_rawgetp(L, LUA_REGISTRYINDEX, class);
+    bool same = lua_topointer(L, -1) == lua_topointer(L, -2);
+    lua_pop(L, 2);
+    return same ? object : NULL;
+}
+
 void *bb_object_check(lua_State *L, int index, const bb_class *class, const char *what,
                       const char *role)
 {
-    void **object = luaL_testudata(L, index, class->name);
+    void **object = test_object(L, index, class);
     if (object && *object)
         return object;
     const char *kind = strchr(class->name, '.') + 1;

@@ -116,6 +116,7 @@ bb_call *bb_handle_begin(bb_handle *handle, const bb_entry *entry)
         bb_precision_apply(entry->precision, call->value);
         entry->routine->shape(zeros, call->operand);
         handle->entry = entry;
+        handle->resolved = false;
     }
     /* Those of a call that was refused must not be held against the next. */
     for (int slot = BB_SLOT_alpha; slot < BB_NUMBERS; slot++)

@@ -17,6 +17,7 @@ struct bb_handle {
     /* The call that is being made, and its arrays. Those of pointers are copied to the device. */
     bb_call *call;
     const bb_entry *entry;
+    bool resolved; /* no key of the call has changed since it was resolved */
     bb_groups groups;
     void **lists, *device_lists;
     int64_t list_length;

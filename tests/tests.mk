@@ -39,7 +39,12 @@ $(BUILD)/tests/bench/%: tests/bench/%.cu
 	@mkdir -p $(@D)
 	$(NVCC) -O2 -arch=sm_80 $< -lcublasLt -lcublas -o $@
 
-bench: all $(BUILD)/tests/bench/plain_loop $(BUILD)/tests/bench/call_cost
+$(BUILD)/tests/bench/%.so: tests/bench/%.cu
+	$(if $(NVCC),,$(error the benchmarks need the CUDA Toolkit))
+	@mkdir -p $(@D)
+	$(NVCC) -O2 -arch=sm_80 -shared -Xcompiler -fPIC $< -lcublas -o $@
+
+bench: all $(BUILD)/tests/bench/plain_loop $(BUILD)/tests/bench/call_cost.so
 	@$(BUILD)/blasbench tests/bench/bench.lua --program $(BUILD)/blasbench \
 	    --peers $(BUILD)/tests/bench
 
@@ -49,7 +54,13 @@ TIDY_FILES := $(sort $(SOURCES) core/cuda/absent.c bindings/main.c \
     $(wildcard scripts/examples/*.c tests/c/*.c))
 LUA_LANGUAGE_SERVER ?= lua-language-server
 
+.PHONY: reference
+reference: $(BUILD)/blasbench
+	$< scripts/reference.lua page > docs/routines.md
+	$< scripts/reference.lua annotations > scripts/blasbench/entry_points.d.lua
+
 format:
+
 	@clang-format -i $(C_FILES)
 
 tidy/%: $(BUILD)/sources.inc $(if $(NVCC),$(BUILD)/shapes.inc)

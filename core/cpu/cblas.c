@@ -144,8 +144,9 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
     const bb_cblas *cblas = prepared->handle->device->state;
     if (!call->entry || !cblas->functions[call->entry->id])
         return bb_fail(error, BB_UNSUPPORTED,
-                       "CBLAS has no %s for type %s; impl=reference runs it on the host, unchecked",
-                       call->routine->name, bb_precision_name(call->value));
+                       "CBLAS has no %s in %s; impl=reference runs it on the host, unchecked",
+                       call->entry ? call->entry->name : call->routine->name,
+                       bb_precision_name(call->value));
     if (!bb_impl_check_classic(prepared, call, "impl=reference runs it on the host, unchecked",
                                error))
         return false;

@@ -136,8 +136,17 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
     invoker *invoke = invokers[call->entry->id][call->wide];
-    return bb_blas_check_call(prepared, call,
-                              invoke(prepared->state, prepared->handle->state, call), error);
+    cublasHandle_t handle = prepared->handle->state;
+    const bb_blas *blas = &bb_gpu_of(prepared->handle->device)->blas;
+    /* A factorisation has no scalars, and yet in device pointer mode cuBLAS 13.1.0 crashes the
+     * process in getrsBatched and gelsBatched. */
+    bool switches = call->form.kind >= BB_FORM_LU && prepared->handle->value[BB_KEY_pointer_mode];
+    if (switches)
+        blas->cublasSetPointerMode_v2(handle, CUBLAS_POINTER_MODE_HOST);
+    cublasStatus_t status = invoke(prepared->state, handle, call);
+    if (switches)
+        blas->cublasSetPointerMode_v2(handle, CUBLAS_POINTER_MODE_DEVICE);
+    return bb_blas_check_call(prepared, call, status, error);
 }
 
 static void release(bb_prepared *prepared)

@@ -168,6 +168,22 @@ static bool keeps_transform_rules(const bb_call *call, bb_error *error)
            holds(a == c || converts, "transform converts only between f32 and f16 or bf16", error);
 }
 
+/* cuBLAS's manual does not list the types of these. */
+static bool keeps_extension_rules(const bb_call *call, bb_error *error)
+{
+    bb_routine_id id = (bb_routine_id)(call->routine - bb_routines);
+    bb_type in = (bb_type)call->value[BB_KEY_atype];
+    bool rotation = id == BB_ROUTINE_rotgex || id == BB_ROUTINE_rotmex || id == BB_ROUTINE_rotmgex;
+    return holds(id != BB_ROUTINE_asumex || bb_type_bits(call->operand[BB_SLOT_result].type) >= 32,
+                 "asumex needs a result of f32 or f64; for f16 and bf16, use hss and tss", error) &&
+           holds(!rotation || !bb_is_complex(in), "this routine takes real types alone", error) &&
+           holds(id != BB_ROUTINE_gemmgroupedbatchedex ||
+                     (!bb_is_complex(in) && bb_type_bits(in) >= 16 &&
+                      in == call->operand[BB_SLOT_C].type &&
+                      call->value[BB_KEY_compute] != BB_COMPUTE_F16),
+                 "a grouped call takes f16, bf16, tf32, f32 or f64", error);
+}
+
 static void name_arguments(const bb_call *call, const char *symbol, const char *capability,
                            bb_error *error)
 {
@@ -190,6 +206,8 @@ void bb_explain_refusal(const bb_call *call, const char *symbol, const char *cap
                         bb_key culprit, bb_error *error)
 {
     bool gemm = call->routine->level == 3 && bb_routine_has_key(call->routine, BB_KEY_compute);
+    if (!keeps_extension_rules(call, error))
+        return;
     if (gemm && !(has_hardware(call, capability, error) && keeps_scale_rules(call, error) &&
                   keeps_epilogue_rules(call, error)))
         return;

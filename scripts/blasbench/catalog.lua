@@ -24,6 +24,22 @@ function catalog.routine(name)
     or core.refuse(text.unknown("routine", name, text.sorted_keys(by_name), "see blasbench list"))
 end
 
+---What a routine's methods take and return.
+---@param routine bb.Routine
+---@param pointer_mode? "host"|"device" host, unless it is given
+---@return bb.Argument[] parameters
+---@return bb.Argument[] results
+function catalog.signature(routine, pointer_mode)
+  local parameters, results = {}, {}
+  for _, argument in ipairs(routine.arguments) do
+    local on_host = argument.place == "host" or argument.place and pointer_mode ~= "device"
+    local returned = on_host and argument.kind:find "out"
+    results[#results + 1] = returned and argument or nil
+    parameters[#parameters + 1] = not (returned and argument.kind == "out") and argument or nil
+  end
+  return parameters, results
+end
+
 ---@class bb.Preset
 ---@field name string
 ---@field summary string the first line of its source

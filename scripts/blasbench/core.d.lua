@@ -67,7 +67,8 @@
 ---@field sync fun(self: bb.Stream)
 ---@field close fun(self: bb.Stream)
 
----@class bb.HandleState
+---@class bb.Handle: bb.EntryPoints
+State
 ---@field stream? bb.Stream|false
 ---@field impl? string
 ---@field math? "default"|"pedantic"|"tf32"|"bf16x9"|"fixed_point"
@@ -85,7 +86,7 @@
 ---@field transform fun(self: bb.Handle, call: table<string, any>)
 ---@field sync fun(self: bb.Handle)
 ---@field close fun(self: bb.Handle)
----@field [string] fun(self: bb.Handle, ...: any): integer? the entry points
+
 
 ---@alias bb.Contents integer|bb.Number[]|string
 

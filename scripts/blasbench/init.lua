@@ -28,6 +28,7 @@ local bb = {
   precisions = core.precisions,
   routines = core.routines,
   routine = catalog.routine,
+  signature = catalog.signature,
   presets = catalog.presets,
   preset = catalog.preset,
   gpu_count = core.gpu_count,

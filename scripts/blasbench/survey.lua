@@ -39,7 +39,7 @@ local function roofs_of(device)
     gbps = best(stream, "gbps"),
     gflops = setmetatable({}, {
       __index = function(known, type)
-        local gemm = { routine = "gemm", type = type, transa = "T", device = device }
+        local gemm = { routine = "gemm", type = type, transa = { "N", "T" }, device = device }
         gemm.size = on_cpu and 1024 or 4096
         known[type] = best(gemm, "gflops") or false
         return known[type]
@@ -71,14 +71,14 @@ local function line_for(rows, roofs)
   local first, last, name = rows[1], rows[#rows], rows[1].label
   for _, row in ipairs(rows) do
     if row.status ~= "ok" then
-      return { name, row.type, "-", "-", "-", "-", "-", row.status .. ": " .. row.reason }
+      return { name, row.type, "-", "-", "-", "-", "-", "-", row.status .. ": " .. row.reason }
     end
   end
   local line = { name, last.type }
-  for _, value in ipairs { first.time_us, last.time_us, last.gflops, last.gbps } do
-    line[#line + 1] = value > 0 and text.rounded(value, 4) or "-"
+  for _, value in ipairs { first.time_us, last.n or 0, last.time_us, last.gflops, last.gbps } do
+    line[#line + 1] = value > 0 and text.rounded(value, #line == 3 and 1 or 4) or "-"
   end
-  line[7], line[8] = against_roof(last, roofs)
+  line[8], line[9] = against_roof(last, roofs)
   return line
 end
 
@@ -86,9 +86,14 @@ end
 ---@param sizes integer[]
 ---@return string
 local function summary(rows, sizes)
+  if not rows:filter({ status = "ok" })[1] then
+    return tostring(rows)
+  end
   local roofs = roofs_of(rows[1].device)
-  local least, most = ("us at %d"):format(sizes[1]), ("us at %d"):format(sizes[#sizes])
-  local lines = { { "entry point", "type", least, most, "GFLOP/s", "GB/s", "of roof", "roof" } }
+
+  local least = ("us at %d"):format(sizes[1])
+  local lines =
+    { { "entry point", "type", least, "largest", "us", "GFLOP/s", "GB/s", "of roof", "roof" } }
   for _, group in ipairs(rows:group "label") do
     lines[#lines + 1] = line_for(group, roofs)
   end
@@ -103,7 +108,7 @@ local function summary(rows, sizes)
     rows[1].device,
     roofs.gbps and text.rounded(roofs.gbps, 4) or "-",
     table.concat(peaks, ", ")
-  ) .. text.columns(lines, { false, false, true, true, true, true, true })
+  ) .. text.columns(lines, { false, false, true, true, true, true, true, true })
 end
 
 ---@param entry bb.Entry

@@ -19,10 +19,10 @@ end
 local lists = {}
 
 function lists.routines()
-  local lines = { { "routine", "level", "entry points", "what it does" } }
+  local lines = { { "routine", "level", "what it does", "entry points" } }
   for _, routine in ipairs(bb.routines) do
     local level = routine.level > 0 and tostring(routine.level) or "ext"
-    lines[#lines + 1] = { routine.name, level, names(routine.entries, " "), routine.formula }
+    lines[#lines + 1] = { routine.name, level, routine.formula, names(routine.entries, " ") }
   end
   return bb.columns(lines)
 end
@@ -49,20 +49,24 @@ end
 ---@param routine bb.Routine
 ---@return string
 local function describe(routine)
+  local parameters, results = bb.signature(routine)
   local lines = {
     { routine.name, routine.formula },
-    { "arguments", names(routine.arguments, ", ") },
+    { "arguments", names(parameters, ", ") },
+    results[1] and { "returns", names(results, ", ") },
   }
   for _, argument in ipairs(routine.arguments) do
     if argument.shape then
-      lines[#lines + 1] = { argument.name, argument.kind .. ", " .. argument.shape }
+      local each = argument.array and ", for each member" or ""
+      lines[#lines + 1] = { argument.name, argument.kind .. ", " .. argument.shape .. each }
     end
   end
   lines[#lines + 1] = { "multiplications", routine.multiplications }
   lines[#lines + 1] = { "additions", routine.additions }
   for _, entry in ipairs(routine.entries) do
-    lines[#lines + 1] =
-      { entry.name, entry.symbol .. (entry.type and ", for " .. entry.type or "") }
+    local twin = entry.symbol_64 and " and its _64 twin" or ""
+    local type = entry.type and ", for " .. entry.type or ", by default for " .. entry.default_type
+    lines[#lines + 1] = { entry.name, entry.symbol .. twin .. type }
   end
   return bb.columns(lines)
 end

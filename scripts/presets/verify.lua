@@ -32,12 +32,23 @@ local function deal(name, values)
   return table.remove(decks[name], math.random(#decks[name]))
 end
 
+local real_types = "f32,f64,f16,bf16"
+local fewer_types = {
+  asumex = "f32,f64,cf32,cf64,hss,tss",
+  rotgex = real_types,
+  rotmex = real_types,
+  rotmgex = real_types,
+  gemmgroupedbatchedex = "tf32," .. real_types,
+}
+
 ---@param routine bb.Routine
 ---@param entry bb.Entry
+
 ---@return string[]
 local function types_of(routine, entry)
   local complex = entry.default_type == "cf32"
   return entry.type and { entry.type }
+    or fewer_types[routine.name] and bb.range(fewer_types[routine.name])
     or routine.has.compute and bb.range "f32,tf32,f64,cf32,cf64,hhh,f16,hss,bf16,tss,i8"
     or routine.level == 1 and bb.range "f32,f64,cf32,cf64,f16,bf16"
     or bb.range(complex and "cf32,ci8" or "f32,f16,hss,bf16,tss")
@@ -117,6 +128,10 @@ local function ordinary(routine, case)
     then
       case[key.name] = deal(key.name, lists[key.name]) or nil
     end
+  end
+  if routine.has.uplo and routine.has.k and routine.level == 3 and case.trans ~= "N" then
+    local hermitian = routine.name:find "her"
+    case.trans = hermitian and "C" or case.type:find "^c" and "T" or case.trans
   end
   if routine.name == "gemm" then -- whose batches are cuBLASLt's
     case.batch, case.stridea = nil, nil

@@ -156,7 +156,8 @@ function parts.matmul()
   return lines
 end
 
--- A round is short enough for the launch queue to hold it, so that only the host's time counts.
+-- Rounds of the two sides alternate in one process. Each is short enough for the launch queue to
+-- hold it, so that only the host's time counts.
 function parts.call()
   local device, calls, rounds, n = bb.device(0), 500, 200, 16
   local blas = device:handle()
@@ -177,15 +178,24 @@ function parts.call()
       blas:sgemm("N", "N", n, n, n, 1, a, n, b, n, 0, c, n)
     end
   end
-  local lines = { { "call", "Lua (us)", "C (us)", "difference", "at most 1 us" } }
-  for name, theirs in output_of(opt.peers .. "/call_cost", calls, rounds):gmatch "(%a+) (%S+)" do
-    local ours = math.huge
-    for _ = 1, rounds do
-      local start = bb.now()
-      loops[name]()
-      ours = math.min(ours, 1e6 * (bb.now() - start) / calls)
-      blas:sync()
+  function loops.sgemm_of_changing_size()
+    for i = 1, calls do
+      blas:sgemm("N", "N", n - i % 2, n, n, 1, a, n, b, n, 0, c, n)
     end
+  end
+  local lines = { { "call", "Lua (us)", "C (us)", "difference", "at most 1 us" } }
+  for name in ("saxpy sgemv sgemm sgemm_of_changing_size"):gmatch "%S+" do
+    local peer = assert(package.loadlib(opt.peers .. "/call_cost.so", "loop_" .. name))
+    local least = { math.huge, math.huge }
+    for _ = 1, rounds do
+      for side, loop in ipairs { loops[name], peer } do
+        local start = bb.now()
+        loop()
+        least[side] = math.min(least[side], 1e6 * (bb.now() - start) / calls)
+        device:sync()
+      end
+    end
+    local ours, theirs = table.unpack(least)
     local cells =
       { ("%.2f"):format(ours), ("%.2f"):format(theirs), ("%+.2f"):format(ours - theirs) }
     lines[#lines + 1] = { name, cells[1], cells[2], cells[3], verdict(ours - theirs <= 1) }

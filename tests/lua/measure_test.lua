@@ -282,6 +282,16 @@ function gpu_tests.a_product_rounded_before_it_is_added_to_c_is_no_alarm()
   }))
 end
 
+function gpu_tests.batched_solves_survive_device_pointer_mode()
+  all_ok(sweep(0, {
+    routine = { "trsmbatched", "getrsbatched", "gelsbatched" },
+    size = 130,
+    batch = 3,
+    side = { "L", "R" },
+    pointer_mode = "device",
+  }))
+end
+
 function gpu_tests.degenerate_cases_are_no_errors()
   local empty = sweep(0, { routine = "gemm", m = { 0, 4 }, n = 4, k = 4, impl = "cublaslt" })
   lu.assertEquals(support.column(empty, "status"), { "unsupported", "ok" })

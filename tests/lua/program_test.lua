@@ -207,6 +207,16 @@ function cpu_tests.list_version_and_licenses_answer()
   lu.assertEquals(select(2, exits(0, "--licenses"):gsub("Permission is hereby granted", "")), 3)
 end
 
+function cpu_tests.the_routine_page_and_the_annotations_are_those_of_the_table()
+  local files = { page = "docs/routines.md", annotations = "scripts/blasbench/entry_points.d.lua" }
+  for what, path in pairs(files) do
+    local made = exits(0, "scripts/reference.lua " .. what)
+    lu.assertTrue(made == support.read(path), path .. " is stale; run make reference")
+  end
+  lu.assertStrContains(support.read(files.page), "`(n, x, incx, y, incy) -> result`")
+  lu.assertStrContains(support.read(files.annotations), "---@field zherk_64 bb.herk\n")
+end
+
 function cpu_tests.a_terminal_gets_a_progress_line()
   local command = support.program() .. " sweep gemm --device cpu --size 8,9"
   lu.skipIf(support.shell "script -qec 'echo yes' /dev/null </dev/null" == "", "no terminal")

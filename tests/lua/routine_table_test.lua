@@ -209,7 +209,7 @@ end
 function tests.batched_says_that_the_cpu_can_run_none_of_its_cases()
   local output, errors = survey(3, "batched --size 4 --elements 64")
   for _, name in ipairs { "dgemmbatched", "dgemmgroupedbatched", "dgetrfbatched" } do
-    lu.assertStrMatches(output, (".*\n%s [^\n]*unsupported.*"):format(name))
+    lu.assertStrMatches(output, (".*CBLAS has no %s in f64.*"):format(name))
   end
   lu.assertStrContains(errors, "no case could run")
 end

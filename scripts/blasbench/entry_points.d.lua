@@ -1,0 +1,588 @@
+---@meta
+-- The entry points of a handle. make reference writes this from the routine table.
+
+---@alias bb.iamax (fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer): integer)|(fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, result: bb.Buffer))
+---@alias bb.iamin (fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer): integer)|(fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, result: bb.Buffer))
+---@alias bb.iamaxex (fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer): integer)|(fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, result: bb.Buffer))
+---@alias bb.iaminex (fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer): integer)|(fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, result: bb.Buffer))
+---@alias bb.asum (fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer): bb.Number)|(fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, result: bb.Buffer))
+---@alias bb.nrm2 (fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer): bb.Number)|(fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, result: bb.Buffer))
+---@alias bb.asumex (fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, resulttype: string, executiontype: string): bb.Number)|(fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, result: bb.Buffer, resulttype: string, executiontype: string))
+---@alias bb.nrm2ex (fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, resulttype: string, executiontype: string): bb.Number)|(fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, result: bb.Buffer, resulttype: string, executiontype: string))
+---@alias bb.dot (fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer): bb.Number)|(fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, result: bb.Buffer))
+---@alias bb.dotc (fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer): bb.Number)|(fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, result: bb.Buffer))
+---@alias bb.dotex (fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, y: bb.Buffer, ytype: string, incy: integer, resulttype: string, executiontype: string): bb.Number)|(fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, y: bb.Buffer, ytype: string, incy: integer, result: bb.Buffer, resulttype: string, executiontype: string))
+---@alias bb.dotcex (fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, y: bb.Buffer, ytype: string, incy: integer, resulttype: string, executiontype: string): bb.Number)|(fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, y: bb.Buffer, ytype: string, incy: integer, result: bb.Buffer, resulttype: string, executiontype: string))
+---@alias bb.scal (fun(self: bb.Handle, n: integer, alpha: bb.Number, x: bb.Buffer, incx: integer))|(fun(self: bb.Handle, n: integer, alpha: bb.Buffer, x: bb.Buffer, incx: integer))
+---@alias bb.realscal (fun(self: bb.Handle, n: integer, alpha: bb.Number, x: bb.Buffer, incx: integer))|(fun(self: bb.Handle, n: integer, alpha: bb.Buffer, x: bb.Buffer, incx: integer))
+---@alias bb.scalex (fun(self: bb.Handle, n: integer, alpha: bb.Number, alphatype: string, x: bb.Buffer, xtype: string, incx: integer, executiontype: string))|(fun(self: bb.Handle, n: integer, alpha: bb.Buffer, alphatype: string, x: bb.Buffer, xtype: string, incx: integer, executiontype: string))
+---@alias bb.axpy (fun(self: bb.Handle, n: integer, alpha: bb.Number, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer))|(fun(self: bb.Handle, n: integer, alpha: bb.Buffer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer))
+---@alias bb.axpyex (fun(self: bb.Handle, n: integer, alpha: bb.Number, alphatype: string, x: bb.Buffer, xtype: string, incx: integer, y: bb.Buffer, ytype: string, incy: integer, executiontype: string))|(fun(self: bb.Handle, n: integer, alpha: bb.Buffer, alphatype: string, x: bb.Buffer, xtype: string, incx: integer, y: bb.Buffer, ytype: string, incy: integer, executiontype: string))
+---@alias bb.copy fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer)
+---@alias bb.copyex fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, y: bb.Buffer, ytype: string, incy: integer)
+---@alias bb.swap fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer)
+---@alias bb.swapex fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, y: bb.Buffer, ytype: string, incy: integer)
+---@alias bb.rot (fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, c: bb.Number, s: bb.Number))|(fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, c: bb.Buffer, s: bb.Buffer))
+---@alias bb.realrot (fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, c: bb.Number, s: bb.Number))|(fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, c: bb.Buffer, s: bb.Buffer))
+---@alias bb.rotex (fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, y: bb.Buffer, ytype: string, incy: integer, c: bb.Number, s: bb.Number, cstype: string, executiontype: string))|(fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, y: bb.Buffer, ytype: string, incy: integer, c: bb.Buffer, s: bb.Buffer, cstype: string, executiontype: string))
+---@alias bb.rotm (fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, param: number[]))|(fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, param: bb.Buffer))
+---@alias bb.rotmex (fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, y: bb.Buffer, ytype: string, incy: integer, param: number[], paramtype: string, executiontype: string))|(fun(self: bb.Handle, n: integer, x: bb.Buffer, xtype: string, incx: integer, y: bb.Buffer, ytype: string, incy: integer, param: bb.Buffer, paramtype: string, executiontype: string))
+---@alias bb.rotg (fun(self: bb.Handle, a: bb.Number, b: bb.Number): bb.Number, bb.Number, bb.Number, bb.Number)|(fun(self: bb.Handle, a: bb.Buffer, b: bb.Buffer, c: bb.Buffer, s: bb.Buffer))
+---@alias bb.rotgex (fun(self: bb.Handle, a: bb.Number, b: bb.Number, abtype: string, cstype: string, executiontype: string): bb.Number, bb.Number, bb.Number, bb.Number)|(fun(self: bb.Handle, a: bb.Buffer, b: bb.Buffer, abtype: string, c: bb.Buffer, s: bb.Buffer, cstype: string, executiontype: string))
+---@alias bb.rotmg (fun(self: bb.Handle, d1: bb.Number, d2: bb.Number, x1: bb.Number, y1: bb.Number): bb.Number, bb.Number, bb.Number, number[])|(fun(self: bb.Handle, d1: bb.Buffer, d2: bb.Buffer, x1: bb.Buffer, y1: bb.Buffer, param: bb.Buffer))
+---@alias bb.rotmgex (fun(self: bb.Handle, d1: bb.Number, d1type: string, d2: bb.Number, d2type: string, x1: bb.Number, x1type: string, y1: bb.Number, y1type: string, paramtype: string, executiontype: string): bb.Number, bb.Number, bb.Number, number[])|(fun(self: bb.Handle, d1: bb.Buffer, d1type: string, d2: bb.Buffer, d2type: string, x1: bb.Buffer, x1type: string, y1: bb.Buffer, y1type: string, param: bb.Buffer, paramtype: string, executiontype: string))
+---@alias bb.gemv (fun(self: bb.Handle, trans: "N"|"T"|"C", m: integer, n: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer, beta: bb.Number, y: bb.Buffer, incy: integer))|(fun(self: bb.Handle, trans: "N"|"T"|"C", m: integer, n: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer, beta: bb.Buffer, y: bb.Buffer, incy: integer))
+---@alias bb.gemvbatched (fun(self: bb.Handle, trans: "N"|"T"|"C", m: integer, n: integer, alpha: bb.Number, A: bb.Buffer[], lda: integer, x: bb.Buffer[], incx: integer, beta: bb.Number, y: bb.Buffer[], incy: integer, batch: integer))|(fun(self: bb.Handle, trans: "N"|"T"|"C", m: integer, n: integer, alpha: bb.Buffer, A: bb.Buffer[], lda: integer, x: bb.Buffer[], incx: integer, beta: bb.Buffer, y: bb.Buffer[], incy: integer, batch: integer))
+---@alias bb.gemvstridedbatched (fun(self: bb.Handle, trans: "N"|"T"|"C", m: integer, n: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, stridea: integer, x: bb.Buffer, incx: integer, stridex: integer, beta: bb.Number, y: bb.Buffer, incy: integer, stridey: integer, batch: integer))|(fun(self: bb.Handle, trans: "N"|"T"|"C", m: integer, n: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, stridea: integer, x: bb.Buffer, incx: integer, stridex: integer, beta: bb.Buffer, y: bb.Buffer, incy: integer, stridey: integer, batch: integer))
+---@alias bb.gbmv (fun(self: bb.Handle, trans: "N"|"T"|"C", m: integer, n: integer, kl: integer, ku: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer, beta: bb.Number, y: bb.Buffer, incy: integer))|(fun(self: bb.Handle, trans: "N"|"T"|"C", m: integer, n: integer, kl: integer, ku: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer, beta: bb.Buffer, y: bb.Buffer, incy: integer))
+---@alias bb.symv (fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer, beta: bb.Number, y: bb.Buffer, incy: integer))|(fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer, beta: bb.Buffer, y: bb.Buffer, incy: integer))
+---@alias bb.hemv (fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer, beta: bb.Number, y: bb.Buffer, incy: integer))|(fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer, beta: bb.Buffer, y: bb.Buffer, incy: integer))
+---@alias bb.sbmv (fun(self: bb.Handle, uplo: "L"|"U", n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer, beta: bb.Number, y: bb.Buffer, incy: integer))|(fun(self: bb.Handle, uplo: "L"|"U", n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer, beta: bb.Buffer, y: bb.Buffer, incy: integer))
+---@alias bb.hbmv (fun(self: bb.Handle, uplo: "L"|"U", n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer, beta: bb.Number, y: bb.Buffer, incy: integer))|(fun(self: bb.Handle, uplo: "L"|"U", n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer, beta: bb.Buffer, y: bb.Buffer, incy: integer))
+---@alias bb.spmv (fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Number, AP: bb.Buffer, x: bb.Buffer, incx: integer, beta: bb.Number, y: bb.Buffer, incy: integer))|(fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Buffer, AP: bb.Buffer, x: bb.Buffer, incx: integer, beta: bb.Buffer, y: bb.Buffer, incy: integer))
+---@alias bb.hpmv (fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Number, AP: bb.Buffer, x: bb.Buffer, incx: integer, beta: bb.Number, y: bb.Buffer, incy: integer))|(fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Buffer, AP: bb.Buffer, x: bb.Buffer, incx: integer, beta: bb.Buffer, y: bb.Buffer, incy: integer))
+---@alias bb.trmv fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", diag: "N"|"U", n: integer, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer)
+---@alias bb.tbmv fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", diag: "N"|"U", n: integer, k: integer, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer)
+---@alias bb.tpmv fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", diag: "N"|"U", n: integer, AP: bb.Buffer, x: bb.Buffer, incx: integer)
+---@alias bb.trsv fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", diag: "N"|"U", n: integer, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer)
+---@alias bb.tbsv fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", diag: "N"|"U", n: integer, k: integer, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer)
+---@alias bb.tpsv fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", diag: "N"|"U", n: integer, AP: bb.Buffer, x: bb.Buffer, incx: integer)
+---@alias bb.ger (fun(self: bb.Handle, m: integer, n: integer, alpha: bb.Number, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, A: bb.Buffer, lda: integer))|(fun(self: bb.Handle, m: integer, n: integer, alpha: bb.Buffer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, A: bb.Buffer, lda: integer))
+---@alias bb.gerc (fun(self: bb.Handle, m: integer, n: integer, alpha: bb.Number, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, A: bb.Buffer, lda: integer))|(fun(self: bb.Handle, m: integer, n: integer, alpha: bb.Buffer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, A: bb.Buffer, lda: integer))
+---@alias bb.syr (fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Number, x: bb.Buffer, incx: integer, A: bb.Buffer, lda: integer))|(fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Buffer, x: bb.Buffer, incx: integer, A: bb.Buffer, lda: integer))
+---@alias bb.her (fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Number, x: bb.Buffer, incx: integer, A: bb.Buffer, lda: integer))|(fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Buffer, x: bb.Buffer, incx: integer, A: bb.Buffer, lda: integer))
+---@alias bb.spr (fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Number, x: bb.Buffer, incx: integer, AP: bb.Buffer))|(fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Buffer, x: bb.Buffer, incx: integer, AP: bb.Buffer))
+---@alias bb.hpr (fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Number, x: bb.Buffer, incx: integer, AP: bb.Buffer))|(fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Buffer, x: bb.Buffer, incx: integer, AP: bb.Buffer))
+---@alias bb.syr2 (fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Number, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, A: bb.Buffer, lda: integer))|(fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Buffer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, A: bb.Buffer, lda: integer))
+---@alias bb.her2 (fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Number, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, A: bb.Buffer, lda: integer))|(fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Buffer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, A: bb.Buffer, lda: integer))
+---@alias bb.spr2 (fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Number, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, AP: bb.Buffer))|(fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Buffer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, AP: bb.Buffer))
+---@alias bb.hpr2 (fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Number, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, AP: bb.Buffer))|(fun(self: bb.Handle, uplo: "L"|"U", n: integer, alpha: bb.Buffer, x: bb.Buffer, incx: integer, y: bb.Buffer, incy: integer, AP: bb.Buffer))
+---@alias bb.gemm (fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Number, C: bb.Buffer, ldc: integer))|(fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Buffer, C: bb.Buffer, ldc: integer))
+---@alias bb.gemm3m (fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Number, C: bb.Buffer, ldc: integer))|(fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Buffer, C: bb.Buffer, ldc: integer))
+---@alias bb.gemmex (fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, atype: string, lda: integer, B: bb.Buffer, btype: string, ldb: integer, beta: bb.Number, C: bb.Buffer, ctype: string, ldc: integer, compute: string, algo: integer))|(fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, atype: string, lda: integer, B: bb.Buffer, btype: string, ldb: integer, beta: bb.Buffer, C: bb.Buffer, ctype: string, ldc: integer, compute: string, algo: integer))
+---@alias bb.sgemmex (fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, atype: string, lda: integer, B: bb.Buffer, btype: string, ldb: integer, beta: bb.Number, C: bb.Buffer, ctype: string, ldc: integer))|(fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, atype: string, lda: integer, B: bb.Buffer, btype: string, ldb: integer, beta: bb.Buffer, C: bb.Buffer, ctype: string, ldc: integer))
+---@alias bb.cgemmex (fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, atype: string, lda: integer, B: bb.Buffer, btype: string, ldb: integer, beta: bb.Number, C: bb.Buffer, ctype: string, ldc: integer))|(fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, atype: string, lda: integer, B: bb.Buffer, btype: string, ldb: integer, beta: bb.Buffer, C: bb.Buffer, ctype: string, ldc: integer))
+---@alias bb.cgemm3mex (fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, atype: string, lda: integer, B: bb.Buffer, btype: string, ldb: integer, beta: bb.Number, C: bb.Buffer, ctype: string, ldc: integer))|(fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, atype: string, lda: integer, B: bb.Buffer, btype: string, ldb: integer, beta: bb.Buffer, C: bb.Buffer, ctype: string, ldc: integer))
+---@alias bb.gemmbatched (fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Number, A: bb.Buffer[], lda: integer, B: bb.Buffer[], ldb: integer, beta: bb.Number, C: bb.Buffer[], ldc: integer, batch: integer))|(fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer[], lda: integer, B: bb.Buffer[], ldb: integer, beta: bb.Buffer, C: bb.Buffer[], ldc: integer, batch: integer))
+---@alias bb.gemm3mbatched (fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Number, A: bb.Buffer[], lda: integer, B: bb.Buffer[], ldb: integer, beta: bb.Number, C: bb.Buffer[], ldc: integer, batch: integer))|(fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer[], lda: integer, B: bb.Buffer[], ldb: integer, beta: bb.Buffer, C: bb.Buffer[], ldc: integer, batch: integer))
+---@alias bb.gemmbatchedex (fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Number, A: bb.Buffer[], atype: string, lda: integer, B: bb.Buffer[], btype: string, ldb: integer, beta: bb.Number, C: bb.Buffer[], ctype: string, ldc: integer, batch: integer, compute: string, algo: integer))|(fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer[], atype: string, lda: integer, B: bb.Buffer[], btype: string, ldb: integer, beta: bb.Buffer, C: bb.Buffer[], ctype: string, ldc: integer, batch: integer, compute: string, algo: integer))
+---@alias bb.gemmstridedbatched (fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, stridea: integer, B: bb.Buffer, ldb: integer, strideb: integer, beta: bb.Number, C: bb.Buffer, ldc: integer, stridec: integer, batch: integer))|(fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, stridea: integer, B: bb.Buffer, ldb: integer, strideb: integer, beta: bb.Buffer, C: bb.Buffer, ldc: integer, stridec: integer, batch: integer))
+---@alias bb.gemm3mstridedbatched (fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, stridea: integer, B: bb.Buffer, ldb: integer, strideb: integer, beta: bb.Number, C: bb.Buffer, ldc: integer, stridec: integer, batch: integer))|(fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, stridea: integer, B: bb.Buffer, ldb: integer, strideb: integer, beta: bb.Buffer, C: bb.Buffer, ldc: integer, stridec: integer, batch: integer))
+---@alias bb.gemmstridedbatchedex (fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, atype: string, lda: integer, stridea: integer, B: bb.Buffer, btype: string, ldb: integer, strideb: integer, beta: bb.Number, C: bb.Buffer, ctype: string, ldc: integer, stridec: integer, batch: integer, compute: string, algo: integer))|(fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, atype: string, lda: integer, stridea: integer, B: bb.Buffer, btype: string, ldb: integer, strideb: integer, beta: bb.Buffer, C: bb.Buffer, ctype: string, ldc: integer, stridec: integer, batch: integer, compute: string, algo: integer))
+---@alias bb.gemmgroupedbatched fun(self: bb.Handle, transa: ("N"|"T"|"C")[], transb: ("N"|"T"|"C")[], m: integer[], n: integer[], k: integer[], alpha: bb.Number[], A: bb.Buffer[], lda: integer[], B: bb.Buffer[], ldb: integer[], beta: bb.Number[], C: bb.Buffer[], ldc: integer[], group_count: integer, group_size: integer[])
+---@alias bb.gemmgroupedbatchedex fun(self: bb.Handle, transa: ("N"|"T"|"C")[], transb: ("N"|"T"|"C")[], m: integer[], n: integer[], k: integer[], alpha: bb.Number[], A: bb.Buffer[], atype: string, lda: integer[], B: bb.Buffer[], btype: string, ldb: integer[], beta: bb.Number[], C: bb.Buffer[], ctype: string, ldc: integer[], group_count: integer, group_size: integer[], compute: string)
+---@alias bb.symm (fun(self: bb.Handle, side: "L"|"R", uplo: "L"|"U", m: integer, n: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Number, C: bb.Buffer, ldc: integer))|(fun(self: bb.Handle, side: "L"|"R", uplo: "L"|"U", m: integer, n: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Buffer, C: bb.Buffer, ldc: integer))
+---@alias bb.hemm (fun(self: bb.Handle, side: "L"|"R", uplo: "L"|"U", m: integer, n: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Number, C: bb.Buffer, ldc: integer))|(fun(self: bb.Handle, side: "L"|"R", uplo: "L"|"U", m: integer, n: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Buffer, C: bb.Buffer, ldc: integer))
+---@alias bb.syrk (fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, beta: bb.Number, C: bb.Buffer, ldc: integer))|(fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, beta: bb.Buffer, C: bb.Buffer, ldc: integer))
+---@alias bb.herk (fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, beta: bb.Number, C: bb.Buffer, ldc: integer))|(fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, beta: bb.Buffer, C: bb.Buffer, ldc: integer))
+---@alias bb.csyrkex (fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, atype: string, lda: integer, beta: bb.Number, C: bb.Buffer, ctype: string, ldc: integer))|(fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, atype: string, lda: integer, beta: bb.Buffer, C: bb.Buffer, ctype: string, ldc: integer))
+---@alias bb.csyrk3mex (fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, atype: string, lda: integer, beta: bb.Number, C: bb.Buffer, ctype: string, ldc: integer))|(fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, atype: string, lda: integer, beta: bb.Buffer, C: bb.Buffer, ctype: string, ldc: integer))
+---@alias bb.cherkex (fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, atype: string, lda: integer, beta: bb.Number, C: bb.Buffer, ctype: string, ldc: integer))|(fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, atype: string, lda: integer, beta: bb.Buffer, C: bb.Buffer, ctype: string, ldc: integer))
+---@alias bb.cherk3mex (fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, atype: string, lda: integer, beta: bb.Number, C: bb.Buffer, ctype: string, ldc: integer))|(fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, atype: string, lda: integer, beta: bb.Buffer, C: bb.Buffer, ctype: string, ldc: integer))
+---@alias bb.syr2k (fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Number, C: bb.Buffer, ldc: integer))|(fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Buffer, C: bb.Buffer, ldc: integer))
+---@alias bb.her2k (fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Number, C: bb.Buffer, ldc: integer))|(fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Buffer, C: bb.Buffer, ldc: integer))
+---@alias bb.syrkx (fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Number, C: bb.Buffer, ldc: integer))|(fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Buffer, C: bb.Buffer, ldc: integer))
+---@alias bb.herkx (fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Number, C: bb.Buffer, ldc: integer))|(fun(self: bb.Handle, uplo: "L"|"U", trans: "N"|"T"|"C", n: integer, k: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, beta: bb.Buffer, C: bb.Buffer, ldc: integer))
+---@alias bb.trmm (fun(self: bb.Handle, side: "L"|"R", uplo: "L"|"U", trans: "N"|"T"|"C", diag: "N"|"U", m: integer, n: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, C: bb.Buffer, ldc: integer))|(fun(self: bb.Handle, side: "L"|"R", uplo: "L"|"U", trans: "N"|"T"|"C", diag: "N"|"U", m: integer, n: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer, C: bb.Buffer, ldc: integer))
+---@alias bb.trsm (fun(self: bb.Handle, side: "L"|"R", uplo: "L"|"U", trans: "N"|"T"|"C", diag: "N"|"U", m: integer, n: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer))|(fun(self: bb.Handle, side: "L"|"R", uplo: "L"|"U", trans: "N"|"T"|"C", diag: "N"|"U", m: integer, n: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, B: bb.Buffer, ldb: integer))
+---@alias bb.geam (fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, alpha: bb.Number, A: bb.Buffer, lda: integer, beta: bb.Number, B: bb.Buffer, ldb: integer, C: bb.Buffer, ldc: integer))|(fun(self: bb.Handle, transa: "N"|"T"|"C", transb: "N"|"T"|"C", m: integer, n: integer, alpha: bb.Buffer, A: bb.Buffer, lda: integer, beta: bb.Buffer, B: bb.Buffer, ldb: integer, C: bb.Buffer, ldc: integer))
+---@alias bb.dgmm fun(self: bb.Handle, side: "L"|"R", m: integer, n: integer, A: bb.Buffer, lda: integer, x: bb.Buffer, incx: integer, C: bb.Buffer, ldc: integer)
+---@alias bb.tpttr fun(self: bb.Handle, uplo: "L"|"U", n: integer, AP: bb.Buffer, A: bb.Buffer, lda: integer)
+---@alias bb.trttp fun(self: bb.Handle, uplo: "L"|"U", n: integer, A: bb.Buffer, lda: integer, AP: bb.Buffer)
+---@alias bb.trsmbatched (fun(self: bb.Handle, side: "L"|"R", uplo: "L"|"U", trans: "N"|"T"|"C", diag: "N"|"U", m: integer, n: integer, alpha: bb.Number, A: bb.Buffer[], lda: integer, B: bb.Buffer[], ldb: integer, batch: integer))|(fun(self: bb.Handle, side: "L"|"R", uplo: "L"|"U", trans: "N"|"T"|"C", diag: "N"|"U", m: integer, n: integer, alpha: bb.Buffer, A: bb.Buffer[], lda: integer, B: bb.Buffer[], ldb: integer, batch: integer))
+---@alias bb.getrfbatched fun(self: bb.Handle, n: integer, A: bb.Buffer[], lda: integer, P: bb.Buffer|false, info: bb.Buffer, batch: integer)
+---@alias bb.getrsbatched fun(self: bb.Handle, trans: "N"|"T"|"C", n: integer, nrhs: integer, A: bb.Buffer[], lda: integer, P: bb.Buffer|false, B: bb.Buffer[], ldb: integer, batch: integer): integer
+---@alias bb.getribatched fun(self: bb.Handle, n: integer, A: bb.Buffer[], lda: integer, P: bb.Buffer|false, C: bb.Buffer[], ldc: integer, info: bb.Buffer, batch: integer)
+---@alias bb.matinvbatched fun(self: bb.Handle, n: integer, A: bb.Buffer[], lda: integer, Ainv: bb.Buffer[], lda_inv: integer, info: bb.Buffer, batch: integer)
+---@alias bb.geqrfbatched fun(self: bb.Handle, m: integer, n: integer, A: bb.Buffer[], lda: integer, tau: bb.Buffer[], batch: integer): integer
+---@alias bb.gelsbatched fun(self: bb.Handle, trans: "N"|"T"|"C", m: integer, n: integer, nrhs: integer, A: bb.Buffer[], lda: integer, C: bb.Buffer[], ldc: integer, devinfo: bb.Buffer, batch: integer): integer
+
+---@class bb.EntryPoints
+---@field isamax bb.iamax the first i with the largest |re x[i]| + |im x[i]|
+---@field isamax_64 bb.iamax
+---@field idamax bb.iamax the first i with the largest |re x[i]| + |im x[i]|
+---@field idamax_64 bb.iamax
+---@field icamax bb.iamax the first i with the largest |re x[i]| + |im x[i]|
+---@field icamax_64 bb.iamax
+---@field izamax bb.iamax the first i with the largest |re x[i]| + |im x[i]|
+---@field izamax_64 bb.iamax
+---@field isamin bb.iamin the first i with the least |re x[i]| + |im x[i]|
+---@field isamin_64 bb.iamin
+---@field idamin bb.iamin the first i with the least |re x[i]| + |im x[i]|
+---@field idamin_64 bb.iamin
+---@field icamin bb.iamin the first i with the least |re x[i]| + |im x[i]|
+---@field icamin_64 bb.iamin
+---@field izamin bb.iamin the first i with the least |re x[i]| + |im x[i]|
+---@field izamin_64 bb.iamin
+---@field iamaxex bb.iamaxex iamax, with a type
+---@field iamaxex_64 bb.iamaxex
+---@field iaminex bb.iaminex iamin, with a type
+---@field iaminex_64 bb.iaminex
+---@field sasum bb.asum the sum of |re x[i]| + |im x[i]|
+---@field sasum_64 bb.asum
+---@field dasum bb.asum the sum of |re x[i]| + |im x[i]|
+---@field dasum_64 bb.asum
+---@field scasum bb.asum the sum of |re x[i]| + |im x[i]|
+---@field scasum_64 bb.asum
+---@field dzasum bb.asum the sum of |re x[i]| + |im x[i]|
+---@field dzasum_64 bb.asum
+---@field snrm2 bb.nrm2 the root of the sum of |x[i]|^2
+---@field snrm2_64 bb.nrm2
+---@field dnrm2 bb.nrm2 the root of the sum of |x[i]|^2
+---@field dnrm2_64 bb.nrm2
+---@field scnrm2 bb.nrm2 the root of the sum of |x[i]|^2
+---@field scnrm2_64 bb.nrm2
+---@field dznrm2 bb.nrm2 the root of the sum of |x[i]|^2
+---@field dznrm2_64 bb.nrm2
+---@field asumex bb.asumex asum, with types
+---@field asumex_64 bb.asumex
+---@field nrm2ex bb.nrm2ex nrm2, with types
+---@field nrm2ex_64 bb.nrm2ex
+---@field sdot bb.dot x^T y
+---@field sdot_64 bb.dot
+---@field ddot bb.dot x^T y
+---@field ddot_64 bb.dot
+---@field cdotu bb.dot x^T y
+---@field cdotu_64 bb.dot
+---@field zdotu bb.dot x^T y
+---@field zdotu_64 bb.dot
+---@field cdotc bb.dotc x^H y
+---@field cdotc_64 bb.dotc
+---@field zdotc bb.dotc x^H y
+---@field zdotc_64 bb.dotc
+---@field dotex bb.dotex dot, with types
+---@field dotex_64 bb.dotex
+---@field dotcex bb.dotcex dotc, with types
+---@field dotcex_64 bb.dotcex
+---@field sscal bb.scal x = alpha x
+---@field sscal_64 bb.scal
+---@field dscal bb.scal x = alpha x
+---@field dscal_64 bb.scal
+---@field cscal bb.scal x = alpha x
+---@field cscal_64 bb.scal
+---@field zscal bb.scal x = alpha x
+---@field zscal_64 bb.scal
+---@field csscal bb.realscal scal, with a real alpha
+---@field csscal_64 bb.realscal
+---@field zdscal bb.realscal scal, with a real alpha
+---@field zdscal_64 bb.realscal
+---@field scalex bb.scalex scal, with types
+---@field scalex_64 bb.scalex
+---@field saxpy bb.axpy y = alpha x + y
+---@field saxpy_64 bb.axpy
+---@field daxpy bb.axpy y = alpha x + y
+---@field daxpy_64 bb.axpy
+---@field caxpy bb.axpy y = alpha x + y
+---@field caxpy_64 bb.axpy
+---@field zaxpy bb.axpy y = alpha x + y
+---@field zaxpy_64 bb.axpy
+---@field axpyex bb.axpyex axpy, with types
+---@field axpyex_64 bb.axpyex
+---@field scopy bb.copy y = x
+---@field scopy_64 bb.copy
+---@field dcopy bb.copy y = x
+---@field dcopy_64 bb.copy
+---@field ccopy bb.copy y = x
+---@field ccopy_64 bb.copy
+---@field zcopy bb.copy y = x
+---@field zcopy_64 bb.copy
+---@field copyex bb.copyex copy, with types
+---@field copyex_64 bb.copyex
+---@field sswap bb.swap x, y = y, x
+---@field sswap_64 bb.swap
+---@field dswap bb.swap x, y = y, x
+---@field dswap_64 bb.swap
+---@field cswap bb.swap x, y = y, x
+---@field cswap_64 bb.swap
+---@field zswap bb.swap x, y = y, x
+---@field zswap_64 bb.swap
+---@field swapex bb.swapex swap, with types
+---@field swapex_64 bb.swapex
+---@field srot bb.rot x, y = c x + s y, c y - conj(s) x
+---@field srot_64 bb.rot
+---@field drot bb.rot x, y = c x + s y, c y - conj(s) x
+---@field drot_64 bb.rot
+---@field crot bb.rot x, y = c x + s y, c y - conj(s) x
+---@field crot_64 bb.rot
+---@field zrot bb.rot x, y = c x + s y, c y - conj(s) x
+---@field zrot_64 bb.rot
+---@field csrot bb.realrot rot, with a real s
+---@field csrot_64 bb.realrot
+---@field zdrot bb.realrot rot, with a real s
+---@field zdrot_64 bb.realrot
+---@field rotex bb.rotex rot, with types
+---@field rotex_64 bb.rotex
+---@field srotm bb.rotm x, y = h11 x + h12 y, h21 x + h22 y; param is flag, h11, h21, h12, h22
+---@field srotm_64 bb.rotm
+---@field drotm bb.rotm x, y = h11 x + h12 y, h21 x + h22 y; param is flag, h11, h21, h12, h22
+---@field drotm_64 bb.rotm
+---@field rotmex bb.rotmex rotm, with types
+---@field rotmex_64 bb.rotmex
+---@field srotg bb.rotg the c and s of a rot that takes a, b to r, 0; a becomes r, and b encodes both
+---@field drotg bb.rotg the c and s of a rot that takes a, b to r, 0; a becomes r, and b encodes both
+---@field crotg bb.rotg the c and s of a rot that takes a, b to r, 0; a becomes r, and b encodes both
+---@field zrotg bb.rotg the c and s of a rot that takes a, b to r, 0; a becomes r, and b encodes both
+---@field rotgex bb.rotgex rotg, with types
+---@field srotmg bb.rotmg the param of a rotm that zeroes y1, for vectors scaled by the roots of d1, d2
+---@field drotmg bb.rotmg the param of a rotm that zeroes y1, for vectors scaled by the roots of d1, d2
+---@field rotmgex bb.rotmgex rotmg, with types
+---@field sgemv bb.gemv y = alpha op(A) x + beta y
+---@field sgemv_64 bb.gemv
+---@field dgemv bb.gemv y = alpha op(A) x + beta y
+---@field dgemv_64 bb.gemv
+---@field cgemv bb.gemv y = alpha op(A) x + beta y
+---@field cgemv_64 bb.gemv
+---@field zgemv bb.gemv y = alpha op(A) x + beta y
+---@field zgemv_64 bb.gemv
+---@field sgemvbatched bb.gemvbatched gemv for each member
+---@field sgemvbatched_64 bb.gemvbatched
+---@field dgemvbatched bb.gemvbatched gemv for each member
+---@field dgemvbatched_64 bb.gemvbatched
+---@field cgemvbatched bb.gemvbatched gemv for each member
+---@field cgemvbatched_64 bb.gemvbatched
+---@field zgemvbatched bb.gemvbatched gemv for each member
+---@field zgemvbatched_64 bb.gemvbatched
+---@field hshgemvbatched bb.gemvbatched gemv for each member
+---@field hshgemvbatched_64 bb.gemvbatched
+---@field hssgemvbatched bb.gemvbatched gemv for each member
+---@field hssgemvbatched_64 bb.gemvbatched
+---@field tstgemvbatched bb.gemvbatched gemv for each member
+---@field tstgemvbatched_64 bb.gemvbatched
+---@field tssgemvbatched bb.gemvbatched gemv for each member
+---@field tssgemvbatched_64 bb.gemvbatched
+---@field sgemvstridedbatched bb.gemvstridedbatched gemv for each member, at strides
+---@field sgemvstridedbatched_64 bb.gemvstridedbatched
+---@field dgemvstridedbatched bb.gemvstridedbatched gemv for each member, at strides
+---@field dgemvstridedbatched_64 bb.gemvstridedbatched
+---@field cgemvstridedbatched bb.gemvstridedbatched gemv for each member, at strides
+---@field cgemvstridedbatched_64 bb.gemvstridedbatched
+---@field zgemvstridedbatched bb.gemvstridedbatched gemv for each member, at strides
+---@field zgemvstridedbatched_64 bb.gemvstridedbatched
+---@field hshgemvstridedbatched bb.gemvstridedbatched gemv for each member, at strides
+---@field hshgemvstridedbatched_64 bb.gemvstridedbatched
+---@field hssgemvstridedbatched bb.gemvstridedbatched gemv for each member, at strides
+---@field hssgemvstridedbatched_64 bb.gemvstridedbatched
+---@field tstgemvstridedbatched bb.gemvstridedbatched gemv for each member, at strides
+---@field tstgemvstridedbatched_64 bb.gemvstridedbatched
+---@field tssgemvstridedbatched bb.gemvstridedbatched gemv for each member, at strides
+---@field tssgemvstridedbatched_64 bb.gemvstridedbatched
+---@field sgbmv bb.gbmv gemv with a band matrix
+---@field sgbmv_64 bb.gbmv
+---@field dgbmv bb.gbmv gemv with a band matrix
+---@field dgbmv_64 bb.gbmv
+---@field cgbmv bb.gbmv gemv with a band matrix
+---@field cgbmv_64 bb.gbmv
+---@field zgbmv bb.gbmv gemv with a band matrix
+---@field zgbmv_64 bb.gbmv
+---@field ssymv bb.symv y = alpha A x + beta y, for a symmetric A
+---@field ssymv_64 bb.symv
+---@field dsymv bb.symv y = alpha A x + beta y, for a symmetric A
+---@field dsymv_64 bb.symv
+---@field csymv bb.symv y = alpha A x + beta y, for a symmetric A
+---@field csymv_64 bb.symv
+---@field zsymv bb.symv y = alpha A x + beta y, for a symmetric A
+---@field zsymv_64 bb.symv
+---@field chemv bb.hemv y = alpha A x + beta y, for a Hermitian A
+---@field chemv_64 bb.hemv
+---@field zhemv bb.hemv y = alpha A x + beta y, for a Hermitian A
+---@field zhemv_64 bb.hemv
+---@field ssbmv bb.sbmv symv with a band matrix
+---@field ssbmv_64 bb.sbmv
+---@field dsbmv bb.sbmv symv with a band matrix
+---@field dsbmv_64 bb.sbmv
+---@field chbmv bb.hbmv hemv with a band matrix
+---@field chbmv_64 bb.hbmv
+---@field zhbmv bb.hbmv hemv with a band matrix
+---@field zhbmv_64 bb.hbmv
+---@field sspmv bb.spmv symv with a packed matrix
+---@field sspmv_64 bb.spmv
+---@field dspmv bb.spmv symv with a packed matrix
+---@field dspmv_64 bb.spmv
+---@field chpmv bb.hpmv hemv with a packed matrix
+---@field chpmv_64 bb.hpmv
+---@field zhpmv bb.hpmv hemv with a packed matrix
+---@field zhpmv_64 bb.hpmv
+---@field strmv bb.trmv x = op(A) x, for a triangular A
+---@field strmv_64 bb.trmv
+---@field dtrmv bb.trmv x = op(A) x, for a triangular A
+---@field dtrmv_64 bb.trmv
+---@field ctrmv bb.trmv x = op(A) x, for a triangular A
+---@field ctrmv_64 bb.trmv
+---@field ztrmv bb.trmv x = op(A) x, for a triangular A
+---@field ztrmv_64 bb.trmv
+---@field stbmv bb.tbmv trmv with a band matrix
+---@field stbmv_64 bb.tbmv
+---@field dtbmv bb.tbmv trmv with a band matrix
+---@field dtbmv_64 bb.tbmv
+---@field ctbmv bb.tbmv trmv with a band matrix
+---@field ctbmv_64 bb.tbmv
+---@field ztbmv bb.tbmv trmv with a band matrix
+---@field ztbmv_64 bb.tbmv
+---@field stpmv bb.tpmv trmv with a packed matrix
+---@field stpmv_64 bb.tpmv
+---@field dtpmv bb.tpmv trmv with a packed matrix
+---@field dtpmv_64 bb.tpmv
+---@field ctpmv bb.tpmv trmv with a packed matrix
+---@field ctpmv_64 bb.tpmv
+---@field ztpmv bb.tpmv trmv with a packed matrix
+---@field ztpmv_64 bb.tpmv
+---@field strsv bb.trsv x = z, where op(A) z = x, for a triangular A
+---@field strsv_64 bb.trsv
+---@field dtrsv bb.trsv x = z, where op(A) z = x, for a triangular A
+---@field dtrsv_64 bb.trsv
+---@field ctrsv bb.trsv x = z, where op(A) z = x, for a triangular A
+---@field ctrsv_64 bb.trsv
+---@field ztrsv bb.trsv x = z, where op(A) z = x, for a triangular A
+---@field ztrsv_64 bb.trsv
+---@field stbsv bb.tbsv trsv with a band matrix
+---@field stbsv_64 bb.tbsv
+---@field dtbsv bb.tbsv trsv with a band matrix
+---@field dtbsv_64 bb.tbsv
+---@field ctbsv bb.tbsv trsv with a band matrix
+---@field ctbsv_64 bb.tbsv
+---@field ztbsv bb.tbsv trsv with a band matrix
+---@field ztbsv_64 bb.tbsv
+---@field stpsv bb.tpsv trsv with a packed matrix
+---@field stpsv_64 bb.tpsv
+---@field dtpsv bb.tpsv trsv with a packed matrix
+---@field dtpsv_64 bb.tpsv
+---@field ctpsv bb.tpsv trsv with a packed matrix
+---@field ctpsv_64 bb.tpsv
+---@field ztpsv bb.tpsv trsv with a packed matrix
+---@field ztpsv_64 bb.tpsv
+---@field sger bb.ger A = alpha x y^T + A
+---@field sger_64 bb.ger
+---@field dger bb.ger A = alpha x y^T + A
+---@field dger_64 bb.ger
+---@field cgeru bb.ger A = alpha x y^T + A
+---@field cgeru_64 bb.ger
+---@field zgeru bb.ger A = alpha x y^T + A
+---@field zgeru_64 bb.ger
+---@field cgerc bb.gerc A = alpha x y^H + A
+---@field cgerc_64 bb.gerc
+---@field zgerc bb.gerc A = alpha x y^H + A
+---@field zgerc_64 bb.gerc
+---@field ssyr bb.syr A = alpha x x^T + A, in one triangle
+---@field ssyr_64 bb.syr
+---@field dsyr bb.syr A = alpha x x^T + A, in one triangle
+---@field dsyr_64 bb.syr
+---@field csyr bb.syr A = alpha x x^T + A, in one triangle
+---@field csyr_64 bb.syr
+---@field zsyr bb.syr A = alpha x x^T + A, in one triangle
+---@field zsyr_64 bb.syr
+---@field cher bb.her A = alpha x x^H + A, in one triangle
+---@field cher_64 bb.her
+---@field zher bb.her A = alpha x x^H + A, in one triangle
+---@field zher_64 bb.her
+---@field sspr bb.spr syr with a packed matrix
+---@field sspr_64 bb.spr
+---@field dspr bb.spr syr with a packed matrix
+---@field dspr_64 bb.spr
+---@field chpr bb.hpr her with a packed matrix
+---@field chpr_64 bb.hpr
+---@field zhpr bb.hpr her with a packed matrix
+---@field zhpr_64 bb.hpr
+---@field ssyr2 bb.syr2 A = alpha (x y^T + y x^T) + A, in one triangle
+---@field ssyr2_64 bb.syr2
+---@field dsyr2 bb.syr2 A = alpha (x y^T + y x^T) + A, in one triangle
+---@field dsyr2_64 bb.syr2
+---@field csyr2 bb.syr2 A = alpha (x y^T + y x^T) + A, in one triangle
+---@field csyr2_64 bb.syr2
+---@field zsyr2 bb.syr2 A = alpha (x y^T + y x^T) + A, in one triangle
+---@field zsyr2_64 bb.syr2
+---@field cher2 bb.her2 A = alpha x y^H + conj(alpha) y x^H + A, in one triangle
+---@field cher2_64 bb.her2
+---@field zher2 bb.her2 A = alpha x y^H + conj(alpha) y x^H + A, in one triangle
+---@field zher2_64 bb.her2
+---@field sspr2 bb.spr2 syr2 with a packed matrix
+---@field sspr2_64 bb.spr2
+---@field dspr2 bb.spr2 syr2 with a packed matrix
+---@field dspr2_64 bb.spr2
+---@field chpr2 bb.hpr2 her2 with a packed matrix
+---@field chpr2_64 bb.hpr2
+---@field zhpr2 bb.hpr2 her2 with a packed matrix
+---@field zhpr2_64 bb.hpr2
+---@field sgemm bb.gemm C = alpha op(A) op(B) + beta C
+---@field sgemm_64 bb.gemm
+---@field dgemm bb.gemm C = alpha op(A) op(B) + beta C
+---@field dgemm_64 bb.gemm
+---@field cgemm bb.gemm C = alpha op(A) op(B) + beta C
+---@field cgemm_64 bb.gemm
+---@field zgemm bb.gemm C = alpha op(A) op(B) + beta C
+---@field zgemm_64 bb.gemm
+---@field hgemm bb.gemm C = alpha op(A) op(B) + beta C
+---@field hgemm_64 bb.gemm
+---@field cgemm3m bb.gemm3m gemm, by three real products
+---@field cgemm3m_64 bb.gemm3m
+---@field zgemm3m bb.gemm3m gemm, by three real products
+---@field zgemm3m_64 bb.gemm3m
+---@field gemmex bb.gemmex gemm, with types and an algorithm
+---@field gemmex_64 bb.gemmex
+---@field sgemmex bb.sgemmex gemm, with types, summed in f32
+---@field sgemmex_64 bb.sgemmex
+---@field cgemmex bb.cgemmex gemm, with types, summed in cf32
+---@field cgemmex_64 bb.cgemmex
+---@field cgemm3mex bb.cgemm3mex cgemmex, by three real products
+---@field cgemm3mex_64 bb.cgemm3mex
+---@field sgemmbatched bb.gemmbatched gemm for each member
+---@field sgemmbatched_64 bb.gemmbatched
+---@field dgemmbatched bb.gemmbatched gemm for each member
+---@field dgemmbatched_64 bb.gemmbatched
+---@field cgemmbatched bb.gemmbatched gemm for each member
+---@field cgemmbatched_64 bb.gemmbatched
+---@field zgemmbatched bb.gemmbatched gemm for each member
+---@field zgemmbatched_64 bb.gemmbatched
+---@field hgemmbatched bb.gemmbatched gemm for each member
+---@field hgemmbatched_64 bb.gemmbatched
+---@field cgemm3mbatched bb.gemm3mbatched gemm3m for each member
+---@field cgemm3mbatched_64 bb.gemm3mbatched
+---@field gemmbatchedex bb.gemmbatchedex gemmex for each member
+---@field gemmbatchedex_64 bb.gemmbatchedex
+---@field sgemmstridedbatched bb.gemmstridedbatched gemm for each member, at strides
+---@field sgemmstridedbatched_64 bb.gemmstridedbatched
+---@field dgemmstridedbatched bb.gemmstridedbatched gemm for each member, at strides
+---@field dgemmstridedbatched_64 bb.gemmstridedbatched
+---@field cgemmstridedbatched bb.gemmstridedbatched gemm for each member, at strides
+---@field cgemmstridedbatched_64 bb.gemmstridedbatched
+---@field zgemmstridedbatched bb.gemmstridedbatched gemm for each member, at strides
+---@field zgemmstridedbatched_64 bb.gemmstridedbatched
+---@field hgemmstridedbatched bb.gemmstridedbatched gemm for each member, at strides
+---@field hgemmstridedbatched_64 bb.gemmstridedbatched
+---@field cgemm3mstridedbatched bb.gemm3mstridedbatched gemm3m for each member, at strides
+---@field cgemm3mstridedbatched_64 bb.gemm3mstridedbatched
+---@field gemmstridedbatchedex bb.gemmstridedbatchedex gemmex for each member, at strides
+---@field gemmstridedbatchedex_64 bb.gemmstridedbatchedex
+---@field sgemmgroupedbatched bb.gemmgroupedbatched gemm for each member of each group
+---@field sgemmgroupedbatched_64 bb.gemmgroupedbatched
+---@field dgemmgroupedbatched bb.gemmgroupedbatched gemm for each member of each group
+---@field dgemmgroupedbatched_64 bb.gemmgroupedbatched
+---@field gemmgroupedbatchedex bb.gemmgroupedbatchedex gemmgroupedbatched, with types
+---@field gemmgroupedbatchedex_64 bb.gemmgroupedbatchedex
+---@field ssymm bb.symm C = alpha A B + beta C (side L) or alpha B A + beta C, for a symmetric A
+---@field ssymm_64 bb.symm
+---@field dsymm bb.symm C = alpha A B + beta C (side L) or alpha B A + beta C, for a symmetric A
+---@field dsymm_64 bb.symm
+---@field csymm bb.symm C = alpha A B + beta C (side L) or alpha B A + beta C, for a symmetric A
+---@field csymm_64 bb.symm
+---@field zsymm bb.symm C = alpha A B + beta C (side L) or alpha B A + beta C, for a symmetric A
+---@field zsymm_64 bb.symm
+---@field chemm bb.hemm symm for a Hermitian A
+---@field chemm_64 bb.hemm
+---@field zhemm bb.hemm symm for a Hermitian A
+---@field zhemm_64 bb.hemm
+---@field ssyrk bb.syrk C = alpha op(A) op(A)^T + beta C, in one triangle
+---@field ssyrk_64 bb.syrk
+---@field dsyrk bb.syrk C = alpha op(A) op(A)^T + beta C, in one triangle
+---@field dsyrk_64 bb.syrk
+---@field csyrk bb.syrk C = alpha op(A) op(A)^T + beta C, in one triangle
+---@field csyrk_64 bb.syrk
+---@field zsyrk bb.syrk C = alpha op(A) op(A)^T + beta C, in one triangle
+---@field zsyrk_64 bb.syrk
+---@field cherk bb.herk C = alpha op(A) op(A)^H + beta C, in one triangle
+---@field cherk_64 bb.herk
+---@field zherk bb.herk C = alpha op(A) op(A)^H + beta C, in one triangle
+---@field zherk_64 bb.herk
+---@field csyrkex bb.csyrkex syrk, with types
+---@field csyrkex_64 bb.csyrkex
+---@field csyrk3mex bb.csyrk3mex csyrkex, by three real products
+---@field csyrk3mex_64 bb.csyrk3mex
+---@field cherkex bb.cherkex herk, with types
+---@field cherkex_64 bb.cherkex
+---@field cherk3mex bb.cherk3mex cherkex, by three real products
+---@field cherk3mex_64 bb.cherk3mex
+---@field ssyr2k bb.syr2k C = alpha (op(A) op(B)^T + op(B) op(A)^T) + beta C, in one triangle
+---@field ssyr2k_64 bb.syr2k
+---@field dsyr2k bb.syr2k C = alpha (op(A) op(B)^T + op(B) op(A)^T) + beta C, in one triangle
+---@field dsyr2k_64 bb.syr2k
+---@field csyr2k bb.syr2k C = alpha (op(A) op(B)^T + op(B) op(A)^T) + beta C, in one triangle
+---@field csyr2k_64 bb.syr2k
+---@field zsyr2k bb.syr2k C = alpha (op(A) op(B)^T + op(B) op(A)^T) + beta C, in one triangle
+---@field zsyr2k_64 bb.syr2k
+---@field cher2k bb.her2k C = alpha op(A) op(B)^H + conj(alpha) op(B) op(A)^H + beta C, in one triangle
+---@field cher2k_64 bb.her2k
+---@field zher2k bb.her2k C = alpha op(A) op(B)^H + conj(alpha) op(B) op(A)^H + beta C, in one triangle
+---@field zher2k_64 bb.her2k
+---@field ssyrkx bb.syrkx C = alpha op(A) op(B)^T + beta C, in one triangle, if that is symmetric
+---@field ssyrkx_64 bb.syrkx
+---@field dsyrkx bb.syrkx C = alpha op(A) op(B)^T + beta C, in one triangle, if that is symmetric
+---@field dsyrkx_64 bb.syrkx
+---@field csyrkx bb.syrkx C = alpha op(A) op(B)^T + beta C, in one triangle, if that is symmetric
+---@field csyrkx_64 bb.syrkx
+---@field zsyrkx bb.syrkx C = alpha op(A) op(B)^T + beta C, in one triangle, if that is symmetric
+---@field zsyrkx_64 bb.syrkx
+---@field cherkx bb.herkx C = alpha op(A) op(B)^H + beta C, in one triangle, if that is Hermitian
+---@field cherkx_64 bb.herkx
+---@field zherkx bb.herkx C = alpha op(A) op(B)^H + beta C, in one triangle, if that is Hermitian
+---@field zherkx_64 bb.herkx
+---@field strmm bb.trmm C = alpha op(A) B (side L) or alpha B op(A), for a triangular A
+---@field strmm_64 bb.trmm
+---@field dtrmm bb.trmm C = alpha op(A) B (side L) or alpha B op(A), for a triangular A
+---@field dtrmm_64 bb.trmm
+---@field ctrmm bb.trmm C = alpha op(A) B (side L) or alpha B op(A), for a triangular A
+---@field ctrmm_64 bb.trmm
+---@field ztrmm bb.trmm C = alpha op(A) B (side L) or alpha B op(A), for a triangular A
+---@field ztrmm_64 bb.trmm
+---@field strsm bb.trsm B = X, where op(A) X = alpha B (side L) or X op(A) = alpha B
+---@field strsm_64 bb.trsm
+---@field dtrsm bb.trsm B = X, where op(A) X = alpha B (side L) or X op(A) = alpha B
+---@field dtrsm_64 bb.trsm
+---@field ctrsm bb.trsm B = X, where op(A) X = alpha B (side L) or X op(A) = alpha B
+---@field ctrsm_64 bb.trsm
+---@field ztrsm bb.trsm B = X, where op(A) X = alpha B (side L) or X op(A) = alpha B
+---@field ztrsm_64 bb.trsm
+---@field sgeam bb.geam C = alpha op(A) + beta op(B)
+---@field sgeam_64 bb.geam
+---@field dgeam bb.geam C = alpha op(A) + beta op(B)
+---@field dgeam_64 bb.geam
+---@field cgeam bb.geam C = alpha op(A) + beta op(B)
+---@field cgeam_64 bb.geam
+---@field zgeam bb.geam C = alpha op(A) + beta op(B)
+---@field zgeam_64 bb.geam
+---@field sdgmm bb.dgmm C = diag(x) A (side L) or A diag(x)
+---@field sdgmm_64 bb.dgmm
+---@field ddgmm bb.dgmm C = diag(x) A (side L) or A diag(x)
+---@field ddgmm_64 bb.dgmm
+---@field cdgmm bb.dgmm C = diag(x) A (side L) or A diag(x)
+---@field cdgmm_64 bb.dgmm
+---@field zdgmm bb.dgmm C = diag(x) A (side L) or A diag(x)
+---@field zdgmm_64 bb.dgmm
+---@field stpttr bb.tpttr one triangle of A = AP
+---@field dtpttr bb.tpttr one triangle of A = AP
+---@field ctpttr bb.tpttr one triangle of A = AP
+---@field ztpttr bb.tpttr one triangle of A = AP
+---@field strttp bb.trttp AP = one triangle of A
+---@field dtrttp bb.trttp AP = one triangle of A
+---@field ctrttp bb.trttp AP = one triangle of A
+---@field ztrttp bb.trttp AP = one triangle of A
+---@field strsmbatched bb.trsmbatched trsm for each member
+---@field strsmbatched_64 bb.trsmbatched
+---@field dtrsmbatched bb.trsmbatched trsm for each member
+---@field dtrsmbatched_64 bb.trsmbatched
+---@field ctrsmbatched bb.trsmbatched trsm for each member
+---@field ctrsmbatched_64 bb.trsmbatched
+---@field ztrsmbatched bb.trsmbatched trsm for each member
+---@field ztrsmbatched_64 bb.trsmbatched
+---@field sgetrfbatched bb.getrfbatched A = its factors L and U, after the row swaps P
+---@field dgetrfbatched bb.getrfbatched A = its factors L and U, after the row swaps P
+---@field cgetrfbatched bb.getrfbatched A = its factors L and U, after the row swaps P
+---@field zgetrfbatched bb.getrfbatched A = its factors L and U, after the row swaps P
+---@field sgetrsbatched bb.getrsbatched B = X, where op(M) X = B, and A and P are getrf's of M
+---@field dgetrsbatched bb.getrsbatched B = X, where op(M) X = B, and A and P are getrf's of M
+---@field cgetrsbatched bb.getrsbatched B = X, where op(M) X = B, and A and P are getrf's of M
+---@field zgetrsbatched bb.getrsbatched B = X, where op(M) X = B, and A and P are getrf's of M
+---@field sgetribatched bb.getribatched C = the inverse of M, where A and P are getrf's of M
+---@field dgetribatched bb.getribatched C = the inverse of M, where A and P are getrf's of M
+---@field cgetribatched bb.getribatched C = the inverse of M, where A and P are getrf's of M
+---@field zgetribatched bb.getribatched C = the inverse of M, where A and P are getrf's of M
+---@field smatinvbatched bb.matinvbatched Ainv = the inverse of A, for n up to 32
+---@field dmatinvbatched bb.matinvbatched Ainv = the inverse of A, for n up to 32
+---@field cmatinvbatched bb.matinvbatched Ainv = the inverse of A, for n up to 32
+---@field zmatinvbatched bb.matinvbatched Ainv = the inverse of A, for n up to 32
+---@field sgeqrfbatched bb.geqrfbatched A, tau = R and the reflectors of Q, where A = Q R
+---@field dgeqrfbatched bb.geqrfbatched A, tau = R and the reflectors of Q, where A = Q R
+---@field cgeqrfbatched bb.geqrfbatched A, tau = R and the reflectors of Q, where A = Q R
+---@field zgeqrfbatched bb.geqrfbatched A, tau = R and the reflectors of Q, where A = Q R
+---@field sgelsbatched bb.gelsbatched n rows of C = the X that makes |C - A X| least, for trans N and m >= n
+---@field dgelsbatched bb.gelsbatched n rows of C = the X that makes |C - A X| least, for trans N and m >= n
+---@field cgelsbatched bb.gelsbatched n rows of C = the X that makes |C - A X| least, for trans N and m >= n
+---@field zgelsbatched bb.gelsbatched n rows of C = the X that makes |C - A X| least, for trans N and m >= n
