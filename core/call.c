@@ -193,11 +193,10 @@ bool bb_call_check_length(const bb_call *call, bb_slot slot, int64_t length, bb_
         bb_print(extent, sizeof extent, "a batch of %" PRId64 " at a stride of %" PRId64 ", each ",
                  matrix->members, matrix->stride);
     int64_t elements = bb_stored_columns(matrix);
-    if (matrix->place != BB_ON_DEVICE || (slot >= BB_SLOT_tau && slot < BB_SLOT_bias))
-        bb_append(extent, sizeof extent, "%" PRId64 " x %" PRId64, matrix->rows, matrix->columns);
-    else if (matrix->vector)
+    bool plain = matrix->place != BB_ON_DEVICE || (slot >= BB_SLOT_tau && slot < BB_SLOT_bias);
+    if (matrix->vector && !plain)
         bb_append(extent, sizeof extent, "%s=%" PRId64, length_name(call, elements), elements);
-    else if (matrix->transposed == matrix->row_major)
+    else if (plain || matrix->transposed == matrix->row_major)
         bb_append(extent, sizeof extent, "%" PRId64 " x %" PRId64, matrix->rows, matrix->columns);
     else
         bb_append(extent, sizeof extent, "%" PRId64 " x %" PRId64, matrix->columns, matrix->rows);

@@ -111,6 +111,21 @@ static void count_bits_at(const bb_handle *handle, int32_t *bits)
         blas->cublasSetFixedPointEmulationMantissaBitCountPointer(handle->state, bits);
 }
 
+/* What cuBLAS 13.1.0 does not refuse, though it should: with no workspace, trsmBatched never
+ * returns, and the other solves call it. The least is the one that NVIDIA's manual advises. */
+static bool check_batched_solve(const bb_handle *handle, const bb_call *call, bb_error *error)
+{
+    enum { LEAST_WORKSPACE = 16 << 10 };
+    if (!call->listed || call->form.kind == BB_FORM_PRODUCT)
+        return true;
+    if (call->form.kind == BB_FORM_LU_SOLVE && call->value[BB_KEY_batch] == 0)
+        return bb_fail(error, BB_UNSUPPORTED, "getrsBatched needs a batch of at least 1");
+    return handle->workspace_bytes >= LEAST_WORKSPACE ||
+           bb_fail(error, BB_UNSUPPORTED,
+                   "a batched solve or factorisation needs a workspace of at least %d bytes",
+                   LEAST_WORKSPACE);
+}
+
 static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
     const bb_handle *handle = prepared->handle;
@@ -118,7 +133,8 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
         return bb_fail(error, BB_UNSUPPORTED,
                        "the classic API has no %s for these types; use %simpl=cublaslt",
                        call->routine->name, bb_routine_is_lt(call->routine) ? "" : "gemm with ");
-    if (!bb_impl_check_classic(prepared, call, "use impl=cublaslt", error))
+    if (!bb_impl_check_classic(prepared, call, "use impl=cublaslt", error) ||
+        !check_batched_solve(handle, call, error))
         return false;
     prepared->symbol = call->wide ? call->entry->symbol_64 : call->entry->symbol;
     prepared->state = bb_gpu_of(handle->device)->blas.entries[call->entry->id][call->wide];

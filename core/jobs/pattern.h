@@ -34,14 +34,15 @@ enum { BB_MAX_PLANTS = 5 };
 
 typedef struct {
     bb_pattern_kind kind;
+    bool column_signs; /* each column is multiplied by a sign of its own */
     uint64_t key;
     double amplitude;
     bb_number constant;
     double diagonal_spread; /* a triangle's diagonal has a modulus in [1, 1 + spread] */
     bb_thinning thinning;
-    bool column_signs; /* each column is multiplied by a sign of its own */
-    int half;          /* BB_SOLVABLE: which half of the indices is solved first */
-    int plants;        /* rows with a given value; a later plant overrides an earlier one */
+
+    int half;   /* BB_SOLVABLE: which half of the indices is solved first */
+    int plants; /* rows with a given value; a later plant overrides an earlier one */
     int64_t plant_row[BB_MAX_PLANTS];
     bb_number plant_value[BB_MAX_PLANTS];
 } bb_pattern;

@@ -292,6 +292,14 @@ function gpu_tests.batched_solves_survive_device_pointer_mode()
   }))
 end
 
+function gpu_tests.batched_solves_that_cublas_would_mishandle_are_refused()
+  local starved = sweep(0, { routine = { "trsmbatched", "gelsbatched" }, size = 8, workspace = 0 })
+  lu.assertEquals(support.column(starved, "status"), { "unsupported", "unsupported" })
+  lu.assertStrContains(starved[1].reason, "a workspace of at least 16384 bytes")
+  local empty = sweep(0, { routine = "getrsbatched", size = 8, batch = 0 })[1]
+  lu.assertStrContains(empty.reason, "a batch of at least 1")
+end
+
 function gpu_tests.degenerate_cases_are_no_errors()
   local empty = sweep(0, { routine = "gemm", m = { 0, 4 }, n = 4, k = 4, impl = "cublaslt" })
   lu.assertEquals(support.column(empty, "status"), { "unsupported", "ok" })
