@@ -183,7 +183,6 @@ static bool take_keys(invocation *in, int grouped, int64_t group, int64_t groups
             return false;
         if (argument->kind == BB_ARG_KEY)
             set_key(in, id, value);
-
         if (grouped)
             lua_pop(in->L, 1);
     }

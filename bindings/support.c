@@ -89,7 +89,6 @@ void bb_class_register(lua_State *L, const bb_class *class)
     luaL_newmetatable(L, class->name);
     lua_pushvalue(L, -1);
     lua_rawsetp(L, LUA_REGISTRYINDEX, class);
-
     const luaL_Reg events[] = {
         {"__gc", class->close}, {"__close", class->close}, {"__tostring", class->describe}, {0}};
     luaL_setfuncs(L, events, 0);

@@ -40,10 +40,10 @@ Each entry point is a [method of a handle](scripting.md#handles) with the argume
 | In a shape | Meaning |
 |---|---|
 | `general(r, c, op)` | a matrix whose op has r rows and c columns |
-| `triangle`, `symmetric`, `hermitian` | a square matrix of which only the triangle `uplo` is stored |
+| `triangle`, `symmetric`, `hermitian` | a square matrix that stores only the triangle `uplo` |
 | `band(X, kl, ku)`, `packed(X)` | X in BLAS's band or packed storage |
 | `vector(n)`, `row(n)`, `diagonal(n)` | n elements, an increment apart |
-| `cell(n)`, `on_host(n)` | n numbers that lie where the pointer mode says; or on the host |]]
+| `cell(n)`, `on_host(n)` | n numbers where the pointer mode says; or on the host |]]
 
 ---@param routine bb.Routine
 local function add_section(routine)
@@ -115,7 +115,7 @@ local function function_type(routine, on_host)
 end
 
 function write.annotations()
-  add "---@meta\n-- The entry points of a handle. make reference writes this from the routine table.\n"
+  add "---@meta\n-- The entry points of a handle, as make reference writes them.\n"
   for _, routine in ipairs(bb.routines) do
     local host, device = function_type(routine, true), function_type(routine, false)
     if routine.entries[1] then

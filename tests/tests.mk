@@ -60,7 +60,6 @@ reference: $(BUILD)/blasbench
 	$< scripts/reference.lua annotations > scripts/blasbench/entry_points.d.lua
 
 format:
-
 	@clang-format -i $(C_FILES)
 
 tidy/%: $(BUILD)/sources.inc $(if $(NVCC),$(BUILD)/shapes.inc)

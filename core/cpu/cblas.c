@@ -109,7 +109,8 @@ static const struct {
 } entries[BB_ENTRY_COUNT] = {
 #define BB_ROUTINE(...)
 #define BB_ENTRY(routine, name, T, symbol, convention, twin) \
-    {HAS_##convention > HAS_SUB ? "cblas_" #name : HAS_##convention ? "cblas_" #name "_sub" : NULL, \
+    {HAS_##convention > HAS_SUB ? "cblas_" #name \
+     : HAS_##convention ? "cblas_" #name "_sub" : NULL, \
      invoke_##name},
 #include "core/routines.def"
 };

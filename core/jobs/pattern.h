@@ -40,7 +40,6 @@ typedef struct {
     bb_number constant;
     double diagonal_spread; /* a triangle's diagonal has a modulus in [1, 1 + spread] */
     bb_thinning thinning;
-
     int half;   /* BB_SOLVABLE: which half of the indices is solved first */
     int plants; /* rows with a given value; a later plant overrides an earlier one */
     int64_t plant_row[BB_MAX_PLANTS];

@@ -67,8 +67,7 @@
 ---@field sync fun(self: bb.Stream)
 ---@field close fun(self: bb.Stream)
 
----@class bb.Handle: bb.EntryPoints
-State
+---@class bb.HandleState
 ---@field stream? bb.Stream|false
 ---@field impl? string
 ---@field math? "default"|"pedantic"|"tf32"|"bf16x9"|"fixed_point"
@@ -79,14 +78,13 @@ State
 ---@field sm_count? integer
 ---@field emulation? "default"|"performant"|"eager"
 
----@class bb.Handle
+---@class bb.Handle: bb.EntryPoints
 ---@field set fun(self: bb.Handle, state: bb.HandleState): bb.Handle
 ---@field get fun(self: bb.Handle, name: string): any
 ---@field matmul fun(self: bb.Handle, call: table<string, any>)
 ---@field transform fun(self: bb.Handle, call: table<string, any>)
 ---@field sync fun(self: bb.Handle)
 ---@field close fun(self: bb.Handle)
-
 
 ---@alias bb.Contents integer|bb.Number[]|string
 

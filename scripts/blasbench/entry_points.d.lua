@@ -1,5 +1,5 @@
 ---@meta
--- The entry points of a handle. make reference writes this from the routine table.
+-- The entry points of a handle, as make reference writes them.
 
 ---@alias bb.iamax (fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer): integer)|(fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, result: bb.Buffer))
 ---@alias bb.iamin (fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer): integer)|(fun(self: bb.Handle, n: integer, x: bb.Buffer, incx: integer, result: bb.Buffer))
@@ -223,8 +223,8 @@
 ---@field crotg bb.rotg the c and s of a rot that takes a, b to r, 0; a becomes r, and b encodes both
 ---@field zrotg bb.rotg the c and s of a rot that takes a, b to r, 0; a becomes r, and b encodes both
 ---@field rotgex bb.rotgex rotg, with types
----@field srotmg bb.rotmg the param of a rotm that zeroes y1, for vectors scaled by the roots of d1, d2
----@field drotmg bb.rotmg the param of a rotm that zeroes y1, for vectors scaled by the roots of d1, d2
+---@field srotmg bb.rotmg the param of a rotm that zeroes y1, with vectors scaled by roots of d1, d2
+---@field drotmg bb.rotmg the param of a rotm that zeroes y1, with vectors scaled by roots of d1, d2
 ---@field rotmgex bb.rotmgex rotmg, with types
 ---@field sgemv bb.gemv y = alpha op(A) x + beta y
 ---@field sgemv_64 bb.gemv

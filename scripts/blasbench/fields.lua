@@ -54,7 +54,8 @@ add("alpha", "a number, or a string such as 1+2i", 1)
 add("beta", "a number, or a string such as 1+2i", 0)
 add("c", "the cosine of a rotation", 0.6)
 add("s", "its sine", 0.8)
-for _, input in ipairs { { "a", 3 }, { "b", 4 }, { "d1", 2 }, { "d2", 3 }, { "x1", 3 }, { "y1", 4 } } do
+local inputs = { { "a", 3 }, { "b", 4 }, { "d1", 2 }, { "d2", 3 }, { "x1", 3 }, { "y1", 4 } }
+for _, input in ipairs(inputs) do
   add(input[1], "an input of " .. (#input[1] == 1 and "rotg" or "rotmg"), input[2])
 end
 add_groups("layout", "lt", "handle", "method")

@@ -1,6 +1,5 @@
 -- Many routines at several sizes, and how near each comes to what the device can do.
 local core = require "blasbench.core"
-local Results = require "blasbench.results"
 local session = require "blasbench.session"
 local sweep = require "blasbench.sweep"
 local text = require "blasbench.text"
@@ -111,14 +110,6 @@ local function summary(rows, sizes)
   ) .. text.columns(lines, { false, false, true, true, true, true, true, true })
 end
 
----@param entry bb.Entry
----@param types? string[]
----@return boolean
-local function is_wanted(entry, types)
-  local probe = Results.new { { routine = "gemm", status = "planned", type = entry.default_type } }
-  return not types or #probe:filter { type = types } > 0
-end
-
 ---Measures every entry point of some routines.
 ---@param spec bb.Survey
 ---@return string summary
@@ -131,10 +122,15 @@ function survey.run(spec)
     end
   end
   table.sort(sizes)
+  local wanted, probe = {}, { routine = "gemm", size = 1, type = spec.types }
+  for _, row in ipairs(sweep.plan(probe)) do
+    wanted[row.type] = true
+  end
   for _, routine in ipairs(core.routines) do
     for _, entry in ipairs(spec.routines(routine) and routine.entries or {}) do
       -- A routine that has no size, such as rotg, is measured once.
-      for index = 1, not is_wanted(entry, spec.types) and 0 or routine.has.n and #sizes or 1 do
+      local count = routine.has.n and #sizes or 1
+      for index = 1, (wanted[entry.default_type] or not spec.types) and count or 0 do
         local case = spec.case(routine, sizes[index])
         case.routine, case.label, cases[#cases + 1] = entry.name, entry.name, case
       end

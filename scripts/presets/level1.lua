@@ -3,7 +3,7 @@ local bb = require "blasbench"
 
 local on_cpu = bb.default_device() == "cpu"
 local opt = bb.options {
-  size = { bb.range(on_cpu and "1Ki,128Ki,16Mi" or "2Ki,64Ki,2Mi,64Mi"), "elements of each vector" },
+  size = { bb.range(on_cpu and "1Ki,128Ki,16Mi" or "2Ki,64Ki,2Mi,64Mi"), "length of each vector" },
   type = { nil, "only the entry points of these precisions" },
 }
 

@@ -43,7 +43,6 @@ local fewer_types = {
 
 ---@param routine bb.Routine
 ---@param entry bb.Entry
-
 ---@return string[]
 local function types_of(routine, entry)
   local complex = entry.default_type == "cf32"

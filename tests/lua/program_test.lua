@@ -209,9 +209,9 @@ end
 
 function cpu_tests.the_routine_page_and_the_annotations_are_those_of_the_table()
   local files = { page = "docs/routines.md", annotations = "scripts/blasbench/entry_points.d.lua" }
-  for what, path in pairs(files) do
+  for what, file in pairs(files) do
     local made = exits(0, "scripts/reference.lua " .. what)
-    lu.assertTrue(made == support.read(path), path .. " is stale; run make reference")
+    lu.assertTrue(made == support.read(file), file .. " is stale; run make reference")
   end
   lu.assertStrContains(support.read(files.page), "`(n, x, incx, y, incy) -> result`")
   lu.assertStrContains(support.read(files.annotations), "---@field zherk_64 bb.herk\n")
