@@ -84,9 +84,11 @@ bool bb_blas_check(const bb_blas *blas, cublasStatus_t status, const char *what,
 {
     if (status == CUBLAS_STATUS_SUCCESS)
         return true;
-    return bb_fail(error, status == CUBLAS_STATUS_ALLOC_FAILED ? BB_NO_MEMORY : BB_FAILED,
-                   "%s failed: %s (%s)", what, blas->cublasGetStatusString(status),
-                   blas->cublasGetStatusName(status));
+    if (status == CUBLAS_STATUS_ALLOC_FAILED)
+        return bb_fail(error, BB_NO_MEMORY, "needs more memory or workspace than %s could get",
+                       what);
+    return bb_fail(error, BB_FAILED, "%s failed: %s (%s)", what,
+                   blas->cublasGetStatusString(status), blas->cublasGetStatusName(status));
 }
 
 bool bb_is_refusal(cublasStatus_t status)

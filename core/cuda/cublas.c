@@ -111,11 +111,13 @@ static void count_bits_at(const bb_handle *handle, int32_t *bits)
         blas->cublasSetFixedPointEmulationMantissaBitCountPointer(handle->state, bits);
 }
 
+/* What NVIDIA's manual advises for any routine. */
+enum { LEAST_WORKSPACE = 16 << 10 };
+
 /* What cuBLAS 13.1.0 does not refuse, though it should: with no workspace, trsmBatched never
- * returns, and the other solves call it. The least is the one that NVIDIA's manual advises. */
+ * returns, and the other solves call it. */
 static bool check_batched_solve(const bb_handle *handle, const bb_call *call, bb_error *error)
 {
-    enum { LEAST_WORKSPACE = 16 << 10 };
     if (!call->listed || call->form.kind == BB_FORM_PRODUCT)
         return true;
     if (call->form.kind == BB_FORM_LU_SOLVE && call->value[BB_KEY_batch] == 0)
@@ -162,7 +164,11 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
     cublasStatus_t status = invoke(prepared->state, handle, call);
     if (switches)
         blas->cublasSetPointerMode_v2(handle, CUBLAS_POINTER_MODE_DEVICE);
-    return bb_blas_check_call(prepared, call, status, error);
+    bool ok = bb_blas_check_call(prepared, call, status, error);
+    if (!ok && prepared->handle->workspace_bytes < LEAST_WORKSPACE)
+        bb_append(error->message, sizeof error->message, "; try a workspace of %d bytes or more",
+                  LEAST_WORKSPACE);
+    return ok;
 }
 
 static void release(bb_prepared *prepared)

@@ -98,6 +98,16 @@ static bb_status outcome(const bb_call *call, bb_error *error)
     return bb_measure(test_device(), &wrapped, NULL, &found, error) ? 0 : error->status;
 }
 
+/* These read past c, and divide the imaginary part of r by what they find. */
+static bool has_faulty_rotg(const bb_entry *entry)
+{
+    static const char *const versions[] = {"OpenBLAS 0.3.24", "OpenBLAS 0.3.25", "OpenBLAS 0.3.26"};
+    for (size_t i = 0; i < sizeof versions / sizeof *versions; i++)
+        if (strstr(test_device()->info.library_version, versions[i]))
+            return entry->id == BB_ENTRY_crotg || entry->id == BB_ENTRY_zrotg;
+    return false;
+}
+
 static void all_are_right(bool by_reference)
 {
     for (const bb_entry *entry = bb_entries; entry < bb_entries + BB_ENTRY_COUNT; entry++) {
@@ -106,7 +116,9 @@ static void all_are_right(bool by_reference)
             bb_error error;
             planted = (__typeof__(planted)){.by_reference = by_reference};
             bb_status status = outcome(&call, &error);
-            if (status && (form == 0 || status != BB_UNSUPPORTED))
+            if (!by_reference && has_faulty_rotg(entry))
+                assert_int_equal(status, BB_WRONG);
+            else if (status && (form == 0 || status != BB_UNSUPPORTED))
                 fail_msg("%s, %s: %s", entry->name, forms[form], error.message);
         }
     }

@@ -103,11 +103,13 @@ end
 
 function tests.the_cpu_runs_what_cblas_has_and_says_why_not_the_rest(device)
   lu.assertEquals(cblas_count, 144)
+  local faulty_rotg = (bb.device(device):info().library_version or ""):find "OpenBLAS 0%.3%.2[456]"
   for index, row in ipairs(sweep_listed(device)) do
     local name = listed[index].name
     local optional = name:find "^i.amin$" or name:find "^.gemm3m$" -- OpenBLAS's extensions
     if in_cblas[name] or optional and row.status ~= "unsupported" then
-      lu.assertEquals({ row.status, row.checked }, { "ok", true }, name)
+      local status = faulty_rotg and name:find "^[cz]rotg$" and "wrong" or "ok"
+      lu.assertEquals({ row.status, row.checked }, { status, true }, name)
     else
       lu.assertEquals(row.status, "unsupported", name)
       lu.assertStrContains(row.reason, "impl=reference", false, name)
