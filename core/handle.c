@@ -167,9 +167,22 @@ static bool send_lists(bb_handle *handle, bb_stream *stream, bb_call *call, bb_e
     return true;
 }
 
+static bool info_overlaps_pivots(const bb_call *call)
+{
+    uintptr_t pivots = (uintptr_t)call->data[BB_SLOT_P], info = (uintptr_t)call->data[BB_SLOT_info];
+    return info < pivots + sizeof(int32_t) * (size_t)bb_span(&call->operand[BB_SLOT_P]) &&
+           pivots < info + sizeof(int32_t) * (size_t)bb_span(&call->operand[BB_SLOT_info]);
+}
+
 /* The library would follow a row swap wherever it led. */
 static bool check_pivots(bb_stream *stream, const bb_call *call, bb_error *error)
 {
+    if (!call->data[BB_SLOT_P])
+        return true;
+    if (info_overlaps_pivots(call))
+        return bb_fail(error, BB_INVALID, "info must not overlap P");
+    if (!(call->form.traits & BB_FACTORED))
+        return true;
     size_t count = (size_t)bb_span(&call->operand[BB_SLOT_P]), i = 0;
     int32_t *pivots = calloc(count + 1, sizeof *pivots);
     if (!pivots)
@@ -204,7 +217,7 @@ bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_er
     bb_prepared prepared = {.impl = impl, .handle = handle};
     bool ok = bb_impl_prepare(&prepared, call, error) &&
               (!call->listed || send_lists(handle, stream, call, error)) &&
-              (!(call->form.traits & BB_FACTORED) || check_pivots(&standard, call, error)) &&
+              check_pivots(&standard, call, error) &&
               (is_empty(call) || impl->run(&prepared, call, error));
     bb_impl_release(&prepared);
     bb_device_leave(handle->device);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/buffer.h"
+#include "core/counts.h"
 #include "core/cpu/reference.h"
 #include "core/fusion.h"
 
@@ -24,7 +25,7 @@ static bb_number element(const bb_product *product, bool adds, int64_t i, int64_
                          totals *total)
 {
     const bb_fusion *fusion = &product->fusion;
-    bb_sum sum = bb_dot(product, i, j, member, 0, 1);
+    bb_sum sum = bb_equals(product->alpha, 0) ? (bb_sum){0} : bb_dot(product, i, j, member, 0, 1);
     bb_number value = bb_multiply(product->alpha, bb_add(sum.high, sum.low));
     value = product->root ? bb_complex(sqrt(value.re), 0) : value;
     if (adds) {
@@ -92,6 +93,22 @@ static void write_product(const bb_product *product, bool adds, const bb_matrix 
     }
 }
 
+/* A factor is read from a copy if it is also the result; or if it is Hermitian, since BLAS ignores
+ * the imaginary parts of its diagonal. */
+static bool copy_factor(bb_matrix *factor, const bb_matrix *result, void **copy, bb_error *error)
+{
+    bool hermitian = factor->mirror == BB_HERMITIAN;
+    if (!factor->data || bb_span(factor) == 0 || !(hermitian || factor->data == result->data))
+        return true;
+    size_t bytes = bb_elements_bytes(factor->type, (int64_t)bb_span(factor));
+    if (!(*copy = malloc(bytes)))
+        return bb_fail(error, BB_NO_MEMORY, "needs more host memory than there is");
+    factor->data = memcpy(*copy, factor->data, bytes);
+    for (int64_t i = 0; hermitian && i < factor->rows; i++)
+        put_real(factor, i, i, 0, bb_get(factor, i, i, 0).re);
+    return true;
+}
+
 bool bb_reference_product(const bb_call *call, bb_error *error)
 {
     bb_bias_use bias = bb_epilogue_of(call).bias;
@@ -100,14 +117,13 @@ bool bb_reference_product(const bb_call *call, bb_error *error)
     bb_matrix aux_amax = bb_call_matrix(call, BB_SLOT_amaxAux);
     bb_product product = bb_call_product(call);
     totals total = {0};
-    /* A factor that is also the result is read from a copy. */
-    bb_matrix *right = &product.right.matrix;
-    void *copy = NULL;
-    if (right->data && right->data == product.result.data && bb_span(right) > 0) {
-        size_t bytes = bb_elements_bytes(right->type, (int64_t)bb_span(right));
-        if (!(copy = malloc(bytes)))
-            return bb_fail(error, BB_NO_MEMORY, "needs more host memory than there is");
-        right->data = memcpy(copy, right->data, bytes);
+    if (product.result.mirror && bb_call_bytes(call) == 0) /* BLAS leaves even the diagonal */
+        return true;
+    void *copies[2] = {0};
+    if (!copy_factor(&product.left.matrix, &product.result, &copies[0], error) ||
+        !copy_factor(&product.right.matrix, &product.result, &copies[1], error)) {
+        free(copies[0]);
+        return false;
     }
     write_product(&product, bb_call_reads_target(call),
                   bias == BB_BIAS_SUMS_RESULT ? &gradient : &none, &total);
@@ -117,6 +133,7 @@ bool bb_reference_product(const bb_call *call, bb_error *error)
         product = bb_bias_gradient(call);
         write_product(&product, false, &none, &total);
     }
-    free(copy);
+    free(copies[0]);
+    free(copies[1]);
     return true;
 }

@@ -20,6 +20,10 @@ function catalog.routine(name)
   if name == nil then
     core.refuse "routine is missing; give one such as gemm, or see blasbench list"
   end
+  local narrow = tostring(name):lower():match "^(.*)_64$"
+  if by_name[narrow] then
+    core.refuse(("%s is routine=%s with int64=true"):format(name, narrow))
+  end
   return by_name[tostring(name):lower()]
     or core.refuse(text.unknown("routine", name, text.sorted_keys(by_name), "see blasbench list"))
 end
@@ -30,6 +34,9 @@ end
 ---@return bb.Argument[] parameters
 ---@return bb.Argument[] results
 function catalog.signature(routine, pointer_mode)
+  if type(routine) ~= "table" or not routine.arguments then
+    core.refuse "signature takes a routine, such as bb.routine 'gemv'"
+  end
   local parameters, results = {}, {}
   for _, argument in ipairs(routine.arguments) do
     local on_host = argument.place == "host" or argument.place and pointer_mode ~= "device"

@@ -2,12 +2,16 @@
 local bb = require "blasbench"
 
 local opt = bb.options {
-  routines = { nil, "the routines or entry points to try (default: all)", position = 1 },
+  routines = { nil, "routines or entry points, such as gemv,zherk (default: all)", position = 1 },
   cases = { 96, "ordinary cases for each entry point; the others grow with it" },
   large = { false, "also operands of more than 2^31 elements, which take up to 70 GiB" },
 }
 if not math.tointeger(opt.cases) or opt.cases < 1 or opt.cases > 2000 then
   error("--cases must be a whole number from 1 to 2000", 0)
+end
+
+if bb.settings().no_check then
+  error("verify does nothing but check, so it takes no --no-check", 0)
 end
 
 local on_cpu = bb.default_device() == "cpu"
@@ -194,7 +198,10 @@ end
 
 local cases, wanted = {}, {}
 for _, name in ipairs(opt.routines or {}) do
-  wanted[bb.routine(name) and name:lower()] = true
+  if not bb.routine(name).entries[1] and on_cpu then
+    error(name .. " is cuBLASLt's, and needs a GPU", 0)
+  end
+  wanted[name:lower()] = true
 end
 
 ---@param routine bb.Routine
@@ -314,5 +321,5 @@ local counts = {}
 for _, status in ipairs(statuses) do
   counts[#counts + 1] = total[status] and total[status] .. " " .. status
 end
-local summary = "%d cases: %s; they ran %d entry points and %d of their _64 twins"
-print(summary:format(#results, table.concat(counts, ", "), functions, twins))
+local ran = ("; they ran %d entry points and %d of their _64 twins"):format(functions, twins)
+print(("%d cases: %s%s"):format(#results, table.concat(counts, ", "), total.planned and "" or ran))

@@ -254,6 +254,32 @@ function tests.getrf_swaps_no_rows_without_p_and_reports_a_zero_pivot(name)
   near({ A[1], info }, { { 1, 2, 3, -2 }, { 0, 2 } })
 end
 
+function tests.getrs_and_getri_swap_no_rows_without_p(name)
+  local blas, new, list = setting(name, "f64")
+  local A, B, C = list { 1, 2, 3, -2 }, list { 7, 10 }, list(4)
+  lu.assertEquals(blas:dgetrsbatched("N", 2, 1, A, 2, false, B, 2, 1), 0)
+  blas:dgetribatched(2, A, 2, false, C, 2, new(1, "i32"), 1)
+  near({ B, C }, { { 1, 2 }, { -2, 1, 1.5, -0.5 } })
+end
+
+function cpu_tests.info_may_adjoin_the_pivots_but_not_overlap_them(name)
+  local blas, new, list = setting(name, "f64")
+  local A, P = list { 1, 0, 0, 1 }, new({ 1, 2, 7 }, "i32")
+  refusal(blas, "dgetribatched")("info must not overlap P", 2, A, 2, P, list(4), 2, P:view(1), 1)
+  refusal(blas, "dgetrfbatched")("info must not overlap P", 2, A, 2, P, P, 1)
+  blas:dgetrfbatched(2, A, 2, P, P:view(2), 1)
+  near(P, { 1, 2, 0 })
+end
+
+function cpu_tests.the_reference_ignores_what_blas_does(name)
+  local blas, new = setting(name, "cf32")
+  local A, y = new { "2+3i" }, new(1)
+  blas:chemv("U", 1, 1, A, 1, new { 1 }, 1, 0, y, 1)
+  blas:cher("U", 1, 0, y, 1, A, 1)
+  blas:cgemv("N", 1, 1, 0, new { 0 / 0 }, 1, A, 1, 3, y, 1)
+  near({ A, y }, { "2+3i", 6 })
+end
+
 function tests.matinv_inverts_and_keeps_a(name)
   local blas, new, list = setting(name, "f64")
   local A, inverse, info = list { 1, 2, 3, 4 }, list(4), new({ 7 }, "i32")
@@ -348,4 +374,4 @@ function tests.a_batch_does_not_depend_on_the_batches_before_it(name)
 end
 
 support.on_both("routine_call", tests)
-support.on_cpu("routine_call_pivots", cpu_tests)
+support.on_cpu("routine_call_reference", cpu_tests)

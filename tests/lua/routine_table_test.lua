@@ -200,6 +200,16 @@ function tests.a_level_preset_plans_its_own_entry_points_of_the_type()
   end
 end
 
+function tests.verify_refuses_what_would_verify_nothing()
+  for arguments, cause in pairs {
+    ["gemv --no-check"] = "takes no --no-check",
+    ["gemv,transform"] = "needs a GPU",
+    ["saxpy_64"] = "routine=saxpy with int64=true",
+  } do
+    lu.assertStrContains(select(2, support.exits(2, "verify --device cpu " .. arguments)), cause)
+  end
+end
+
 function tests.a_survey_sets_each_entry_point_against_a_roof()
   local output = "\n" .. survey(0, "level3 --size 4")
   for _, name in ipairs { "dgemm", "dsymm", "dsyrk", "dsyr2k", "dtrmm", "dtrsm" } do
