@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/buffer.h"
+
 /* Each array has this much for a group: a scalar of any type, or a key in both widths. */
 enum { ROOM = 16, KEYS = BB_KEY_ldc - BB_KEY_transa + 1, ARRAYS = KEYS + 2 };
 
@@ -50,5 +52,5 @@ void bb_groups_get(const bb_groups *groups, int64_t group, bb_call *call)
         call->value[key] = ((int64_t *)bb_groups_keys(groups, (bb_key)key, true))[group];
     for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++)
         call->data[slot] = (char *)bb_groups_scalars(groups, (bb_slot)slot) +
-                           group * bb_type_bits(call->operand[slot].type) / 8;
+                           bb_elements_bytes(call->operand[slot].type, group);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/buffer.h"
 #include "core/layout.h"
 
 enum { ALIGNMENT = 256, GUARD_BYTES = 4096 };
@@ -31,8 +32,7 @@ static bool list_members(bb_rig *rig, bb_slot slot, void *array, bb_error *error
     if (!members)
         return bb_fail(error, BB_NO_MEMORY, "needs more host memory than there is");
     for (size_t i = 0; i < count; i++)
-        members[i] =
-            (char *)matrix.data + i * (size_t)matrix.stride * (size_t)bb_type_bits(matrix.type) / 8;
+        members[i] = (char *)matrix.data + i * bb_elements_bytes(matrix.type, matrix.stride);
     bool ok = bb_stream_copy(rig->stream, array, (void *)members, count * sizeof *members,
                              rig->watch, error);
     free((void *)members);
@@ -305,8 +305,8 @@ bool bb_rig_read(bb_rig *rig, bb_slot slot, int count, bb_number *values, bb_err
 {
     bb_type type = rig->call.operand[slot].type;
     bb_bits staged[BB_CELL_BYTES / sizeof(bb_bits)] = {0};
-    if (!bb_stream_copy(rig->stream, staged, rig->call.data[slot],
-                        (size_t)count * (size_t)bb_type_bits(type) / 8, rig->watch, error))
+    if (!bb_stream_copy(rig->stream, staged, rig->call.data[slot], bb_elements_bytes(type, count),
+                        rig->watch, error))
         return false;
     for (int i = 0; i < count; i++)
         values[i] = bb_decode(type, bb_load(type, staged, i));

@@ -5,15 +5,16 @@ static bb_rotation real_rotation(double h11, double h21, double h12, double h22)
     return (bb_rotation){{{{h11}, {h12}}, {{h21}, {h22}}}};
 }
 
-bb_rotation bb_rotation_of_param(const double param[BB_PARAM_LENGTH])
+static bb_rotation rotation_of_param(const bb_number param[BB_PARAM_LENGTH])
 {
-    if (param[0] == -2)
+    double flag = param[0].re;
+    if (flag == -2)
         return real_rotation(1, 0, 0, 1);
-    if (param[0] == 0)
-        return real_rotation(1, param[2], param[3], 1);
-    if (param[0] > 0)
-        return real_rotation(param[1], -1, 1, param[4]);
-    return real_rotation(param[1], param[2], param[3], param[4]);
+    if (flag == 0)
+        return real_rotation(1, param[2].re, param[3].re, 1);
+    if (flag > 0)
+        return real_rotation(param[1].re, -1, 1, param[4].re);
+    return real_rotation(param[1].re, param[2].re, param[3].re, param[4].re);
 }
 
 bb_rotation bb_rotation_of(const bb_call *call, const bb_number cells[BB_PARAM_LENGTH])
@@ -24,10 +25,7 @@ bb_rotation bb_rotation_of(const bb_call *call, const bb_number cells[BB_PARAM_L
         bb_number c = bb_complex(cells[0].re, 0), s = cells[1];
         return (bb_rotation){{{c, s}, {bb_scale(bb_conjugate(s), -1), c}}};
     }
-    double param[BB_PARAM_LENGTH];
-    for (int i = 0; i < BB_PARAM_LENGTH; i++)
-        param[i] = cells[i].re;
-    return bb_rotation_of_param(param);
+    return rotation_of_param(cells);
 }
 
 bb_pattern bb_param_pattern(int64_t flag, double h11, double h21, double h12, double h22)

@@ -12,8 +12,6 @@ typedef struct {
 /* rotm's param: a flag, then h11, h21, h12 and h22, of which the flag may fix some. */
 enum { BB_PARAM_LENGTH = 5 };
 
-bb_rotation bb_rotation_of_param(const double param[BB_PARAM_LENGTH]);
-
 /* For a call of the form ROTATE. `cells` are the values of c and s, or of param. */
 bb_rotation bb_rotation_of(const bb_call *call, const bb_number cells[BB_PARAM_LENGTH]);
 

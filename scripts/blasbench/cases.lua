@@ -363,4 +363,17 @@ function cases.expand(spec, defaults)
   return planned
 end
 
+---A new table with the fields of all that are given; a later one overrides an earlier.
+---@param ... table
+---@return table
+function cases.merge(...)
+  local merged = {}
+  for _, source in ipairs { ... } do
+    for name, value in pairs(source) do
+      merged[name] = value
+    end
+  end
+  return merged
+end
+
 return cases

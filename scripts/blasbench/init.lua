@@ -1,4 +1,5 @@
 -- The public interface: what `require "blasbench"` returns. docs/scripting.md is its manual.
+local cases = require "blasbench.cases"
 local catalog = require "blasbench.catalog"
 local core = require "blasbench.core"
 local fields = require "blasbench.fields"
@@ -20,6 +21,7 @@ local bb = {
   run = sweep.one,
   sweep = sweep.all,
   plan = sweep.plan,
+  merge = cases.merge,
   survey = survey.run,
   notice = session.notice,
   results = Results.new,
@@ -65,19 +67,6 @@ function bb.on_exit(last)
     core.refuse "on_exit takes a function of the exit status and its reason"
   end
   session.run.on_exit = last
-end
-
----A new table with the fields of all that are given; a later one overrides an earlier.
----@param ... table
----@return table
-function bb.merge(...)
-  local merged = {}
-  for _, source in ipairs { ... } do
-    for name, value in pairs(source) do
-      merged[name] = value
-    end
-  end
-  return merged
 end
 
 ---Opens a GPU by its number, or the host as "cpu". Without a name, opens the default device.

@@ -17,11 +17,7 @@ local sweep = {}
 local function add_every_algo(planned, case)
   local before = #planned
   for rank = 1, session.run.settings.dry_run and 0 or core.most_ranks do
-    local row = {}
-    for name, value in pairs(case.row) do
-      row[name] = value
-    end
-    row.algo = "h" .. rank
+    local row = cases.merge(case.row, { algo = "h" .. rank })
     row.algorithm = core.algorithm(row, session.device(row.device))
     if not row.algorithm then
       break
