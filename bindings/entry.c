@@ -162,8 +162,13 @@ static bool take_members(invocation *in, const bb_argument *argument, int64_t fi
 
 static void set_key(invocation *in, int key, int64_t value)
 {
-    in->handle->resolved &= in->call->value[key] == value;
+    if (in->call->value[key] == value)
+        return;
     in->call->value[key] = value;
+    if (bb_keys[key].group == BB_GROUP_DIMENSION || bb_keys[key].group == BB_GROUP_STEP)
+        in->handle->resized = true;
+    else
+        in->handle->resolved = false;
 }
 
 /* Reads the keys that are, or are not, given for each group. */
@@ -261,9 +266,12 @@ static bool take_arguments(invocation *in, bb_error *error)
          call->form.kind >= BB_FORM_LU && argument->name; argument++)
         if (argument->kind != BB_ARG_KEY && argument->id == BB_SLOT_P)
             set_key(in, BB_KEY_pivoting, lua_toboolean(in->L, place_of(in, argument)));
-    /* A loop mostly repeats its sizes, and resolving them is a third of a call's cost. */
-    in->handle->resolved = in->handle->resolved || bb_call_resolve(call, error);
-    return in->handle->resolved && take_operands(in, error);
+    /* A loop mostly repeats its keys, and resolving them is a third of a call's cost. */
+    bb_handle *handle = in->handle;
+    handle->resolved = handle->resolved ? !handle->resized || bb_call_resize(call, error)
+                                        : bb_call_resolve(call, error);
+    handle->resized = false;
+    return handle->resolved && take_operands(in, error);
 }
 
 static void push_cell(const invocation *in, bb_slot slot)

@@ -87,8 +87,6 @@ static int index_object(lua_State *L)
 void bb_class_register(lua_State *L, const bb_class *class)
 {
     luaL_newmetatable(L, class->name);
-    lua_pushvalue(L, -1);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, class);
     const luaL_Reg events[] = {
         {"__gc", class->close}, {"__close", class->close}, {"__tostring", class->describe}, {0}};
     luaL_setfuncs(L, events, 0);
@@ -104,23 +102,24 @@ void bb_class_register(lua_State *L, const bb_class *class)
     lua_setfield(L, -3, "__index");
 }
 
+/* An object ends with the address of its class, which is far quicker to test than a metatable. */
 void *bb_object_new(lua_State *L, const bb_class *class, size_t size)
 {
-    void *object = memset(lua_newuserdatauv(L, size, 0), 0, size);
+    const void *tag = class;
+    char *object = memset(lua_newuserdatauv(L, size + sizeof tag, 0), 0, size);
+    memcpy(object + size, (const void *)&tag, sizeof tag);
     luaL_setmetatable(L, class->name);
     return object;
 }
 
-/* luaL_testudata, without the cost of finding the class by its name. */
 static void *test_object(lua_State *L, int index, const bb_class *class)
 {
-    void *object = lua_touserdata(L, index);
-    if (!object || !lua_getmetatable(L, index))
+    const void *tag = class;
+    char *object = lua_touserdata(L, index);
+    size_t size = object ? lua_rawlen(L, index) : 0;
+    if (size < sizeof tag)
         return NULL;
-    lua_rawgetp(L, LUA_REGISTRYINDEX, class);
-    bool same = lua_topointer(L, -1) == lua_topointer(L, -2);
-    lua_pop(L, 2);
-    return same ? object : NULL;
+    return memcmp(object + size - sizeof tag, (const void *)&tag, sizeof tag) == 0 ? object : NULL;
 }
 
 void *bb_object_check(lua_State *L, int index, const bb_class *class, const char *what,
@@ -202,14 +201,9 @@ static bool read_rank(lua_State *L, int index, int64_t *value, bb_error *error)
                    BB_MOST_RANKS, bb_shown(L, index).text);
 }
 
-bool bb_read_key(lua_State *L, int index, bb_key key, int64_t *value, bb_error *error)
+bool bb_read_any_key(lua_State *L, int index, bb_key key, int64_t *value, bb_error *error)
 {
     const bb_key_info *info = &bb_keys[key];
-    if (!info->choices && lua_isinteger(L, index)) { /* the usual case, at its least cost */
-        *value = lua_tointeger(L, index);
-        if (*value >= info->least && *value <= info->most)
-            return true;
-    }
     const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : "";
     if (info->choices == bb_switch && lua_isboolean(L, index))
         text = lua_toboolean(L, index) ? "true" : "false";

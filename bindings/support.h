@@ -64,7 +64,24 @@ bb_text bb_shown(lua_State *L, int index);
 bool bb_read_integer(lua_State *L, int index, const char *role, int64_t least, int64_t most,
                      int64_t *value, bb_error *error);
 bool bb_read_number(lua_State *L, int index, const char *role, bb_number *value, bb_error *error);
-bool bb_read_key(lua_State *L, int index, bb_key key, int64_t *value, bb_error *error);
+bool bb_read_any_key(lua_State *L, int index, bb_key key, int64_t *value, bb_error *error);
+
+/* The same, with short ways for the values that a handle's methods get call after call. */
+static inline bool bb_read_key(lua_State *L, int index, bb_key key, int64_t *value, bb_error *error)
+{
+    const bb_key_info *info = &bb_keys[key];
+    if (!info->choices && lua_isinteger(L, index)) {
+        *value = lua_tointeger(L, index);
+        if (*value >= info->least && *value <= info->most)
+            return true;
+    } else if (info->choices && lua_type(L, index) == LUA_TSTRING) {
+        const char *text = lua_tostring(L, index), *name;
+        for (*value = 0; (name = info->choices[*value].name) && !name[1]; ++*value)
+            if (text[0] == name[0] && !text[1])
+                return true;
+    }
+    return bb_read_any_key(L, index, key, value, error);
+}
 
 /* bb_read_integer, raising. */
 int64_t bb_check_integer(lua_State *L, int index, const char *what, const char *role, int64_t least,

@@ -145,6 +145,12 @@ bool bb_call_resolve(bb_call *call, bb_error *error)
     return true;
 }
 
+bool bb_call_resize(bb_call *call, bb_error *error)
+{
+    call->routine->shape(call->value, call->operand);
+    return resolve_layouts(call, error);
+}
+
 bool bb_call_is_grouped(const bb_call *call)
 {
     return call->routine->arguments[0].is & BB_IS_GROUPED;
@@ -158,6 +164,8 @@ bool bb_call_check_scalars(const bb_call *call, bb_error *error)
             continue;
         bb_type type = call->operand[slot].type;
         bb_number given = call->scalar[slot];
+        if (bb_equals(given, 0) || bb_equals(given, 1))
+            continue;
         bb_number held = bb_round(type, given);
         const char *need = NULL;
         if (given.im != 0 && (!bb_is_complex(type) || slot == BB_SLOT_c))

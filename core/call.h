@@ -33,6 +33,10 @@ void bb_call_init(bb_call *call, const bb_routine *routine);
  * BB_AUTO. It may be repeated with other sizes, but not with other keys of cuBLASLt's. */
 bool bb_call_resolve(bb_call *call, bb_error *error);
 
+/* A short way to the same, for a resolved call of the classic API that is not grouped, and has
+ * since got other dimensions or steps and nothing else. */
+bool bb_call_resize(bb_call *call, bb_error *error);
+
 /* Refuses a scalar that is not finite in its type, or does not belong to it. */
 bool bb_call_check_scalars(const bb_call *call, bb_error *error);
 

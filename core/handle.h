@@ -17,7 +17,8 @@ struct bb_handle {
     /* The call that is being made, and its arrays. Those of pointers are copied to the device. */
     bb_call *call;
     const bb_entry *entry;
-    bool resolved; /* no key of the call has changed since it was resolved */
+    bool resolved; /* no key but a dimension or a step has changed since the call was resolved */
+    bool resized;  /* one of those has */
     bb_groups groups;
     void **lists, *device_lists;
     int64_t list_length;

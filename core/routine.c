@@ -52,7 +52,12 @@ const char *const bb_slot_names[BB_SLOT_COUNT] = {"", BB_SLOTS(SLOT_NAME)};
 #define SHAPE(kind, ...) AS_##kind(SHAPE, __VA_ARGS__)
 #define SHAPE_KEY(...)
 #define SHAPE_SCALAR(...)
-#define SHAPE_OPERAND(name, kind, is, T, shape) operand[BB_SLOT_##name] = (shape);
+#define SHAPE_OPERAND(name, kind, is, T, shape) \
+    { \
+        bb_type kept = operand[BB_SLOT_##name].type; \
+        operand[BB_SLOT_##name] = (shape); \
+        operand[BB_SLOT_##name].type = kept; \
+    }
 
 #define BB_ENTRY(...)
 #define BB_ROUTINE(name, level, formula, form, multiplications, additions) \

@@ -41,6 +41,11 @@ local function verdict(met)
   return met and "met" or "MISSED"
 end
 
+local function median(values)
+  table.sort(values)
+  return (values[(#values + 1) // 2] + values[#values // 2 + 1]) / 2
+end
+
 local parts = {}
 
 function parts.burst()
@@ -156,8 +161,8 @@ function parts.matmul()
   return lines
 end
 
--- Rounds of the two sides alternate in one process. Each is short enough for the launch queue to
--- hold it, so that only the host's time counts.
+-- The host's speed wanders, so each round from Lua is held against the rounds from C beside it. A
+-- round is short enough for the launch queue to hold it, so that only the host's time counts.
 function parts.call()
   local device, calls, rounds, n = bb.device(0), 500, 200, 16
   local blas = device:handle()
@@ -183,22 +188,23 @@ function parts.call()
       blas:sgemm("N", "N", n - i % 2, n, n, 1, a, n, b, n, 0, c, n)
     end
   end
-  local lines = { { "call", "Lua (us)", "C (us)", "difference", "at most 1 us" } }
+  local lines = { { "call", "from C (us)", "from Lua, more by", "at most 1 us" } }
   for name in ("saxpy sgemv sgemm sgemm_of_changing_size"):gmatch "%S+" do
     local peer = assert(package.loadlib(opt.peers .. "/call_cost.so", "loop_" .. name))
-    local least = { math.huge, math.huge }
-    for _ = 1, rounds do
-      for side, loop in ipairs { loops[name], peer } do
-        local start = bb.now()
-        loop()
-        least[side] = math.min(least[side], 1e6 * (bb.now() - start) / calls)
-        device:sync()
-      end
+    local function microseconds(loop)
+      device:sync()
+      local start = bb.now()
+      loop()
+      return 1e6 * (bb.now() - start) / calls
     end
-    local ours, theirs = table.unpack(least)
-    local cells =
-      { ("%.2f"):format(ours), ("%.2f"):format(theirs), ("%+.2f"):format(ours - theirs) }
-    lines[#lines + 1] = { name, cells[1], cells[2], cells[3], verdict(ours - theirs <= 1) }
+    local theirs, more = {}, {}
+    for round = 1, rounds do
+      local before, ours, after = microseconds(peer), microseconds(loops[name]), microseconds(peer)
+      theirs[round] = (before + after) / 2
+      more[round] = ours - theirs[round]
+    end
+    local cells = { ("%.2f"):format(median(theirs)), ("%+.2f"):format(median(more)) }
+    lines[#lines + 1] = { name, cells[1], cells[2], verdict(median(more) <= 1) }
   end
   return lines
 end

@@ -25,6 +25,19 @@ function tests.iamax_counts_from_1_and_scal_scales(name)
   lu.assertEquals(x:totable(), { 1.5, -4.5, 2, 4.5 })
 end
 
+function tests.bounds_follow_sizes_that_change_from_call_to_call(name)
+  local blas, a, b, c = setting(name, "f32", { 1, 2, 3, 4 }, { 1, 1, 1, 1 }, 4)
+  blas:sgemm("N", "N", 1, 1, 1, 1, a, 1, b, 1, 0, c, 1)
+  blas:sgemm("N", "N", 2, 2, 2, 1, a, 2, b, 2, 0, c, 2)
+  lu.assertEquals(c:totable(), { 4, 6, 4, 6 })
+  raises("holds 4 elements", blas.sgemm, blas, "N", "N", 2, 3, 2, 1, a, 2, b, 2, 0, c, 2)
+  for _ = 1, 2 do
+    raises("lda=1 is too small", blas.sgemm, blas, "N", "N", 2, 2, 2, 1, a, 1, b, 2, 0, c, 2)
+  end
+  blas:sgemm("N", "N", 1, 1, 2, 1, a, 1, b, 2, 0, c, 1)
+  lu.assertEquals(c:get(1), 3)
+end
+
 function tests.complex_scalars_and_negative_increments_work(name)
   for letter, type in pairs { c = "cf32", z = "cf64" } do
     local blas, x, y = setting(name, type, { 1, "2i" }, { 10, 20 })
