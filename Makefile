@@ -56,7 +56,7 @@ SYSTEM_LIBS := -lm -ldl -pthread
 
 WITHOUT_TOOLKIT := core/cuda/absent.c core/cuda/installed.c core/cuda/rules.c
 CUDA_SOURCES := $(if $(NVCC),$(filter-out %/absent.c,$(wildcard core/cuda/*.c)),$(WITHOUT_TOOLKIT))
-SOURCES := $(wildcard core/*.c core/check/*.c core/cpu/*.c) $(CUDA_SOURCES) \
+SOURCES := $(wildcard core/*.c core/check/*.c core/timing/*.c core/cpu/*.c) $(CUDA_SOURCES) \
     $(filter-out %/main.c,$(wildcard bindings/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 LUA_SOURCES := $(filter-out %.d.lua,$(wildcard scripts/blasbench/*.lua scripts/presets/*.lua))
@@ -101,7 +101,8 @@ $(BUILD)/shapes.inc: $(BUILD)/flags
 
 # Code for one capability runs on the later ones of its generation, and the PTX on all to come.
 ARCHITECTURES = $(filter sm_70 sm_75 sm_80 sm_90 sm_100 sm_120,$(shell $(NVCC) --list-gpu-code))
-$(BUILD)/kernels.fatbin: core/cuda/kernels.cu $(wildcard core/jobs/*.h) $(BUILD)/flags
+$(BUILD)/kernels.fatbin: core/cuda/kernels.cu core/cuda/stamp.h $(wildcard core/jobs/*.h) \
+    $(BUILD)/flags
 	@echo "NVCC $<"
 	@$(NVCC) -I. -fatbin -fmad=false --threads 0 -Wno-deprecated-gpu-targets $< -o $@ \
 	    -gencode arch=compute_75,code=compute_75 \

@@ -1,11 +1,11 @@
-/* Cases as flat Lua tables: core.plan spells one as a row, and core.measure completes that row.
- * Keys that a routine does not have are ignored here; scripts/blasbench/cases.lua reports them. */
+/* Cases as flat Lua tables, which core.plan spells as rows. Keys that a routine does not have are
+ * ignored here; scripts/blasbench/cases.lua reports them. */
 #include "bindings/objects.h"
 #include "core/counts.h"
-#include "core/measure.h"
 
 /* A shorter load is swayed by the dip with which the power controller settles. */
 static const double DEFAULT_SECONDS = 4, MOST_SECONDS = 1e6, MOST_AMPLITUDE = 1e30;
+static const double DEFAULT_PRECISION = 0.005, DEFAULT_BUDGET = 0.1;
 
 enum { DEFAULT_WARMUP = 100, DEFAULT_REPEATS = 1000 };
 
@@ -114,7 +114,7 @@ static void give_defaults(bb_case *what)
         value[BB_KEY_warmup] = DEFAULT_WARMUP;
     if (value[BB_KEY_mode] == BB_MODE_COUNTED && value[BB_KEY_repeats] == BB_AUTO)
         value[BB_KEY_repeats] = DEFAULT_REPEATS;
-    what->seconds = DEFAULT_SECONDS;
+    what->effort = (bb_effort){DEFAULT_SECONDS, DEFAULT_PRECISION, DEFAULT_BUDGET};
 }
 
 /* An axis over one of cuBLASLt's keys must not change libraries at that key's default. */
@@ -138,7 +138,16 @@ static bool read_method(lua_State *L, bb_case *what, bb_error *error)
     if (fetch(L, "impl") && !bb_impl_find(top_text(L), &what->impl, error))
         return false;
     give_defaults(what);
-    return read_positive(L, "seconds", MOST_SECONDS, &what->seconds, error) &&
+    if (fetch(L, "raw") && !lua_isboolean(L, -1))
+        return bb_fail(error, BB_INVALID, "raw must be true or false (got %s)",
+                       bb_shown(L, -1).text);
+    what->effort.raw = lua_toboolean(L, -1);
+    if (fetch(L, "precision") && bb_precision_find(top_text(L)))
+        return bb_fail(error, BB_INVALID, "precision is that of the time; write type=%s",
+                       top_text(L));
+    return read_positive(L, "seconds", MOST_SECONDS, &what->effort.seconds, error) &&
+           read_positive(L, "precision", 1, &what->effort.precision, error) &&
+           read_positive(L, "budget", MOST_SECONDS, &what->effort.budget, error) &&
            read_positive(L, "amplitude", MOST_AMPLITUDE, &what->amplitude, error);
 }
 
@@ -180,11 +189,18 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
         }
     }
     if (call->value[BB_KEY_mode] == BB_MODE_SUSTAINED)
-        bb_set_count(L, "seconds", what->seconds);
+        bb_set_count(L, "seconds", what->effort.seconds);
+    if (bb_mode_settles(call->value[BB_KEY_mode])) {
+        bb_set_float(L, "precision", what->effort.precision);
+        bb_set_count(L, "budget", what->effort.budget);
+    }
+    if (what->effort.raw)
+        bb_set_boolean(L, "raw", true);
     if (what->amplitude > 0)
         bb_set_count(L, "amplitude", what->amplitude);
     bb_set_count(L, "flops", bb_call_flops(call));
     bb_set_count(L, "bytes", bb_call_bytes(call));
+    bb_set_count(L, "footprint", bb_call_footprint(call));
 }
 
 /* plan(case) returns its row, or nil and the mistake. */
@@ -203,42 +219,6 @@ static int core_plan(lua_State *L)
     return 1;
 }
 
-static void set_timing(lua_State *L, const bb_call *call, const bb_timing *timing)
-{
-    bb_set_string(L, "status", "ok");
-    if (call->value[BB_KEY_mode] == BB_MODE_UNTIMED)
-        return;
-    bb_set_float(L, "time_us", timing->seconds * 1e6);
-    bb_set_float(L, "noise", timing->noise);
-    bb_set_count(L, "samples", (double)timing->samples);
-    bb_set_count(L, "calls", (double)timing->calls);
-    bb_set_string(L, "method", timing->method);
-    if (call->value[BB_KEY_mode] == BB_MODE_COUNTED) {
-        bb_set_float(L, "min_us", timing->fastest * 1e6);
-        bb_set_float(L, "p20_us", timing->fifth * 1e6);
-        bb_set_float(L, "median_us", timing->median * 1e6);
-        bb_set_float(L, "max_us", timing->slowest * 1e6);
-    }
-    if (timing->seconds > 0) {
-        bb_set_float(L, "gflops", bb_call_flops(call) / timing->seconds / 1e9);
-        bb_set_float(L, "gbps", bb_call_bytes(call) / timing->seconds / 1e9);
-    }
-}
-
-static void set_failure(lua_State *L, const bb_error *error)
-{
-    bool refused = error->status == BB_UNSUPPORTED || error->status == BB_NO_MEMORY;
-    bb_set_string(L, "status",
-                  refused                     ? "unsupported"
-                  : error->status == BB_WRONG ? "wrong"
-                                              : "error");
-    bb_set_string(L, "reason", error->message);
-    if (error->status == BB_NO_MEMORY) {
-        lua_pushfstring(L, "too large: it %s; use smaller sizes", error->message);
-        lua_setfield(L, -2, "reason");
-    }
-}
-
 /* spell(key, value) returns the value of one of the core's keys as rows have it. */
 static int core_spell(lua_State *L)
 {
@@ -255,8 +235,7 @@ static int core_spell(lua_State *L)
     return 1;
 }
 
-/* Reads a row that plan has made. */
-static bb_case check_case(lua_State *L, const char *name)
+bb_case bb_check_case(lua_State *L, const char *name)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
     bb_case what;
@@ -267,67 +246,8 @@ static bb_case check_case(lua_State *L, const char *name)
     return what;
 }
 
-/* algorithm(row, device) returns the row's algorithm in words, or nothing if it has none. */
-static int core_algorithm(lua_State *L)
-{
-    lua_settop(L, 2);
-    bb_case what = check_case(L, "algorithm");
-    bb_measurement found;
-    bb_error error;
-    bool ok =
-        bb_choose_algorithm(bb_check_device(L, 2, "algorithm", "device"), &what, &found, &error);
-    if (!ok && error.status == BB_FAILED)
-        bb_raise(L, "algorithm", &error);
-    lua_pushstring(L, found.algorithm.text);
-    return ok && *found.algorithm.text;
-}
-
-/* measure(row, device, check, timeout) completes the row, and returns whether the run can go on. */
-static int core_measure(lua_State *L)
-{
-    lua_settop(L, 4);
-    bb_case what = check_case(L, "measure");
-    bb_error error;
-    what.check = lua_toboolean(L, 3);
-    what.timeout = luaL_optnumber(L, 4, 0);
-    const atomic_int *cancel = &bb_host_of(L)->cancel;
-    bb_measurement found;
-    bool ok = bb_measure(bb_check_device(L, 2, "measure", "device"), &what, cancel, &found, &error);
-    if (!ok && bb_collect(L, &error))
-        ok = bb_measure(bb_check_device(L, 2, "measure", "device"), &what, cancel, &found, &error);
-    if (!ok && error.status == BB_CANCELLED)
-        bb_raise(L, NULL, &error);
-    bool lost = bb_check_device(L, 2, "measure", "device")->lost.status != 0;
-
-    lua_settop(L, 1);
-    bb_set_string(L, "symbol", found.symbol);
-    bb_set_string(L, "algorithm", found.algorithm.text);
-    if (found.mantissa_bits != 0) {
-        lua_pushboolean(L, found.mantissa_bits > 0);
-        lua_setfield(L, 1, "emulated");
-    }
-    if (found.mantissa_bits > 0)
-        bb_set_count(L, "mantissa_bits", found.mantissa_bits);
-    lua_pushboolean(L, found.checked);
-    lua_setfield(L, 1, "checked");
-    if (found.checked)
-        bb_set_float(L, "error_ratio", found.error_ratio);
-    if (found.workspace_bytes > 0)
-        bb_set_count(L, "workspace_bytes", (double)found.workspace_bytes);
-    if (ok)
-        set_timing(L, &what.call, &found.timing);
-    else
-        set_failure(L, &error);
-    lua_pushboolean(L, !lost && (ok || error.status != BB_TIMED_OUT));
-    return 1;
-}
-
 void bb_open_case(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"plan", core_plan},
-                                         {"spell", core_spell},
-                                         {"algorithm", core_algorithm},
-                                         {"measure", core_measure},
-                                         {0}};
+    static const luaL_Reg functions[] = {{"plan", core_plan}, {"spell", core_spell}, {0}};
     luaL_setfuncs(L, functions, 0);
 }

@@ -41,12 +41,6 @@ static int device_sync(lua_State *L)
     return bb_lua_synchronize(L, bb_check_device(L, 1, "sync", NULL), NULL);
 }
 
-static void set_known(lua_State *L, const char *field, double value)
-{
-    if (value > 0)
-        bb_set_count(L, field, value);
-}
-
 static int device_info(lua_State *L)
 {
     bb_device *device = bb_check_device(L, 1, "info", NULL);
@@ -62,10 +56,12 @@ static int device_info(lua_State *L)
     bb_set_string(L, "cuda_version", info.cuda_version);
     bb_set_string(L, "library", info.library);
     bb_set_string(L, "library_version", info.library_version);
-    set_known(L, "memory_bytes", (double)info.memory_bytes);
-    set_known(L, "l2_bytes", (double)info.l2_bytes);
-    set_known(L, "processors", info.processors);
-    set_known(L, "power_limit_w", info.power_limit_w);
+    bb_set_known(L, "memory_bytes", (double)info.memory_bytes);
+    bb_set_known(L, "l2_bytes", (double)info.l2_bytes);
+    bb_set_known(L, "processors", info.processors);
+    bb_set_known(L, "power_limit_w", info.power_limit_w);
+    bb_set_known(L, "max_clock_mhz", info.max_clock_mhz);
+    bb_set_known(L, "memory_gbps", info.memory_gbps);
     return 1;
 }
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "bindings/interpreter.h"
 
@@ -56,6 +57,13 @@ int main(int argc, char **argv)
         perror("blasbench: cannot write the results");
     if (*blasbench_error(running))
         fprintf(stderr, "blasbench: %s\n", blasbench_error(running));
+    bool stuck = running->host->stuck;
     blasbench_close(running);
-    return written || status != 0 ? status : EXIT_FAILED;
+    status = written || status != 0 ? status : EXIT_FAILED;
+    /* The libraries' own last steps would wait for a call or a kernel that may never end. */
+    if (stuck) {
+        fflush(NULL);
+        _Exit(status);
+    }
+    return status;
 }

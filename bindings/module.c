@@ -41,6 +41,7 @@ static int open_core(lua_State *L)
     bb_open_buffer(L);
     bb_open_handle(L);
     bb_open_case(L);
+    bb_open_measure(L);
     bb_open_catalog(L);
     bb_open_system(L);
     lua_newtable(L);

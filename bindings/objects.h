@@ -4,6 +4,7 @@
 #define BB_BINDINGS_OBJECTS_H
 
 #include "bindings/support.h"
+#include "core/measure.h"
 
 /* As in bb_object_check; a null role means the method's own object. */
 bb_device *bb_check_device(lua_State *L, int index, const char *what, const char *role);
@@ -44,6 +45,10 @@ void bb_open_stream(lua_State *L);
 void bb_open_buffer(lua_State *L);
 void bb_open_handle(lua_State *L);
 void bb_open_case(lua_State *L);
+void bb_open_measure(lua_State *L);
+
+/* Reads the row at index 1, which plan has made, and leaves one more value on the stack. */
+bb_case bb_check_case(lua_State *L, const char *name);
 void bb_open_catalog(lua_State *L);
 void bb_open_system(lua_State *L);
 

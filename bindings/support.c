@@ -264,3 +264,15 @@ void bb_set_float(lua_State *L, const char *field, double value)
     lua_pushnumber(L, value);
     lua_setfield(L, -2, field);
 }
+
+void bb_set_boolean(lua_State *L, const char *field, bool value)
+{
+    lua_pushboolean(L, value);
+    lua_setfield(L, -2, field);
+}
+
+void bb_set_known(lua_State *L, const char *field, double value)
+{
+    if (value > 0)
+        bb_set_count(L, field, value);
+}

@@ -15,7 +15,8 @@
 /* One to a lua_State. */
 typedef struct {
     atomic_int cancel;
-    bool ours; /* blasbench_open made the state, so its hooks are ours to set */
+    bool ours;  /* blasbench_open made the state, so its hooks are ours to set */
+    bool stuck; /* a device was lost, and whatever waits for it as the process ends may hang */
     bool stopping;
     int stop_status;
 } bb_host;
@@ -96,5 +97,9 @@ void bb_push_key(lua_State *L, bb_key key, int64_t value);
 void bb_set_string(lua_State *L, const char *field, const char *value);
 void bb_set_count(lua_State *L, const char *field, double value);
 void bb_set_float(lua_State *L, const char *field, double value);
+void bb_set_boolean(lua_State *L, const char *field, bool value);
+
+/* A count that is left out unless it is above 0. */
+void bb_set_known(lua_State *L, const char *field, double value);
 
 #endif

@@ -12,7 +12,29 @@ typedef struct bb_handle bb_handle;
 typedef struct bb_impl bb_impl;
 
 /* A stream has this many marks: moments in its work, which can be waited for and timed. */
-enum { BB_MARKS = 64, BB_MARK_END = -1 };
+enum { BB_MARKS = 72, BB_MARK_END = -1 };
+
+/* Why a clock is held down. The bits are NVML's. */
+#define BB_THROTTLES(_)                                                                            \
+    _(application_clocks, 0x2)                                                                     \
+    _(power_cap, 0x4)                                                                              \
+    _(hardware, 0x8)                                                                               \
+    _(sync_boost, 0x10)                                                                            \
+    _(thermal, 0x20)                                                                               \
+    _(hardware_thermal, 0x40)                                                                      \
+    _(power_brake, 0x80)                                                                           \
+    _(display_clocks, 0x100)
+#define BB_THROTTLE_BIT(name, bit) BB_THROTTLE_##name = (bit),
+enum { BB_THROTTLES(BB_THROTTLE_BIT) };
+
+/* What a card's sensors say. What is not known is 0. */
+typedef struct {
+    double clock_mhz; /* that the card was told to run at; under load it may run slower */
+    double power_w, temperature_c;
+    bool knows_throttle;
+    uint64_t throttle;
+    int other_processes;
+} bb_reading;
 
 /* A function that may be NULL says so. */
 typedef struct {
@@ -45,6 +67,14 @@ typedef struct {
     /* Never blocks. BB_MARK_END stands for all the work queued. */
     bool (*reached)(bb_stream *stream, int mark, bool *done, bb_error *error);
     bool (*between)(bb_stream *stream, int from, int to, double *seconds, bb_error *error);
+
+    /* For a device that works apart from the host, and slows down when it is hot; otherwise all
+     * four are NULL. A stamp is a mark that also notes the count of the clock, and takes a few
+     * microseconds. The clock between two is 0 if it cannot be known. `hold` queues a pause. */
+    bool (*stamp)(bb_stream *stream, int mark, bb_error *error);
+    double (*clock_mhz)(bb_stream *stream, int from, int to);
+    bool (*hold)(bb_stream *stream, double seconds, bb_error *error);
+    bb_reading (*sense)(bb_device *device);
 
     /* Work queued between record_begin and record_end does not run, but can be replayed.
      * All four may be NULL. */

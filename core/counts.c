@@ -30,32 +30,43 @@ double bb_call_flops(const bb_call *call)
     return round((double)call->value[BB_KEY_batch] * (count.multiplications + count.additions));
 }
 
-static double stored_bytes(const bb_call *call, int slot)
+static double stored_bytes(const bb_call *call, bb_slot slot)
 {
     const bb_matrix *matrix = &call->operand[slot];
     bool counts = matrix->step && matrix->place == BB_ON_DEVICE;
     return counts ? bb_stored_count(matrix) * bb_type_bits(matrix->type) / 8 : 0;
 }
 
-double bb_call_bytes(const bb_call *call)
+bool bb_call_reads(const bb_call *call, bb_slot slot)
 {
     const bb_form *form = &call->form;
-    double bytes = 0;
-    if (does_nothing(call))
-        return 0;
     if (form->kind > BB_FORM_SOLVE) {
-        for (const bb_argument *argument = call->routine->arguments; argument->name; argument++)
-            if (bb_is_operand(argument))
-                bytes +=
-                    stored_bytes(call, argument->id) * (argument->kind == BB_ARG_INOUT ? 2 : 1);
-        return bytes;
+        const bb_argument *argument = bb_slot_argument(call->routine, slot);
+        return argument && argument->kind != BB_ARG_OUT;
     }
-    if (reads_inputs(call))
-        bytes += stored_bytes(call, (int)form->left) +
-                 (form->right != form->left ? stored_bytes(call, (int)form->right) : 0);
-    if (bb_call_reads_target(call))
-        bytes += stored_bytes(call, (int)form->target);
-    for (int slot = BB_SLOT_bias; slot < BB_SLOT_bits; slot++)
-        bytes += stored_bytes(call, slot);
-    return bytes + stored_bytes(call, (int)bb_call_output(call));
+    return ((slot == form->left || slot == form->right) && reads_inputs(call)) ||
+           (slot == form->target && bb_call_reads_target(call)) ||
+           (slot >= BB_SLOT_bias && slot < BB_SLOT_bits && !bb_call_writes(call, slot));
+}
+
+/* `twice` counts an element again if it is both read and written. */
+static double count_bytes(const bb_call *call, bool twice)
+{
+    double bytes = 0;
+    for (bb_slot slot = 0; slot < BB_SLOT_bits && !does_nothing(call); slot++) {
+        int passes =
+            call->operand[slot].step ? bb_call_reads(call, slot) + bb_call_writes(call, slot) : 0;
+        bytes += stored_bytes(call, slot) * (twice ? passes : passes > 0);
+    }
+    return bytes;
+}
+
+double bb_call_bytes(const bb_call *call)
+{
+    return count_bytes(call, true);
+}
+
+double bb_call_footprint(const bb_call *call)
+{
+    return count_bytes(call, false);
 }

@@ -12,10 +12,11 @@ typedef struct {
     char card[256], uuid[48], capability[16];
     char driver_version[80], cuda_version[16];
     char library[1024], library_version[160];
-    int64_t memory_bytes, l2_bytes;
+    int64_t memory_bytes;
+    int64_t l2_bytes;        /* the last level of cache, whichever that is */
     int64_t workspace_bytes; /* as recommended */
     int processors;          /* multiprocessors, or threads */
-    double power_limit_w;
+    double power_limit_w, max_clock_mhz, memory_gbps;
 } bb_device_info;
 
 struct bb_device {
@@ -31,6 +32,8 @@ struct bb_device {
     bb_handle *engine;
     void *pool;
     size_t pool_bytes;
+    double rested_at;   /* on bb_now's clock: when the card will have cooled from its last load */
+    bool always_capped; /* it reported its power cap even after a long rest */
 };
 
 /* GPU 0, or the CPU where no NVIDIA driver is installed. */

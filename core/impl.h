@@ -12,7 +12,7 @@ typedef struct {
     char text[192];
 } bb_algorithm;
 
-/* An implementation made ready for one shape of call. Its scalars may still change. */
+/* An implementation made ready for one shape of call. Its scalars and addresses may change. */
 typedef struct {
     const bb_impl *impl;
     bb_handle *handle;

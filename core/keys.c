@@ -38,7 +38,8 @@ static const bb_choice atomics[] = {{"not_allowed"}, {"allowed"}, {0}};
 static const bb_choice emulations[] = {{"default"}, {"performant"}, {"eager"}, {0}};
 static const bb_choice modes[] = {
     {"burst"}, {"sustained"}, {"latency"}, {"counted"}, {"untimed"}, {0}};
-static const bb_choice caches[] = {{"warm"}, {0}};
+static const bb_choice caches[] = {{"warm"}, {"cold"}, {0}};
+static const bb_choice transfers[] = {{"none"}, {"pinned"}, {"pageable"}, {0}};
 static const bb_choice fills[] = {{"uniform"}, {"normal"}, {"integers"}, {"zeros"}, {0}};
 
 /* Every whole number up to here is exact in a double, and so in any reader of JSON. */
@@ -127,6 +128,7 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     NUMBER(warmup, METHOD, 0, 1000000000, BB_AUTO, "calls before the counted; 100 unless given"),
     NUMBER(repeats, METHOD, 1, 10000000, BB_AUTO, "counted calls; 1000 unless given"),
     CHOICE(cache, METHOD, caches, 0, "state of the cache when a call starts"),
+    CHOICE(transfer, METHOD, transfers, 0, "host memory from and to which each call copies"),
     CHOICE(fill, METHOD, fills, 0, "data on which calls are timed"),
     NUMBER(seed, METHOD, 0, MOST, 1, "seed of all data"),
 };

@@ -1,81 +1,186 @@
 #include "core/measure.h"
 
+#include <stdlib.h>
+
 #include "core/check/check.h"
+#include "core/counts.h"
+
+/* Hundreds of times what any device does, so a sample that passes them has missed the work. */
+static const double MOST_FLOPS = 1e19, MOST_BYTES_A_SECOND = 1e16;
+
+typedef struct {
+    const bb_case *cases;
+    bb_measurement *found;
+    int count;
+    bb_rig rig;
+    bb_entrant entrants[BB_MOST_RIVALS];
+    bool halted; /* by a failure after which no case can go on */
+} contest;
+
+static void fail(contest *c, int index, const bb_error *error)
+{
+    bb_measurement *found = &c->found[index];
+    found->ended = true;
+    found->error = *error;
+    if (error->status == BB_WRONG) {
+        found->checked = true;
+        if (found->error_ratio <= 1)
+            found->error_ratio = BB_RATIO_LIMIT;
+    }
+    c->halted |= error->status >= BB_TIMED_OUT;
+    c->halted |= c->rig.stream && c->rig.stream->device->lost.status;
+}
+
+static bool is_checked(const bb_case *what)
+{
+    return what->check && !what->impl->is_reference;
+}
+
+static bool admit(contest *c, int index, bb_error *error)
+{
+    const bb_case *what = &c->cases[index];
+    bb_measurement *found = &c->found[index];
+    bb_prepared *prepared = &c->entrants[index].prepared;
+    if (!bb_rig_admit(&c->rig, what->impl, &what->call, &c->entrants[index], error))
+        return false;
+    found->symbol = prepared->symbol;
+    found->algorithm = prepared->algorithm;
+    found->workspace_bytes = prepared->handle->workspace_bytes;
+    return true;
+}
+
+bool bb_choose_algorithm(bb_device *device, const bb_case *what, bb_measurement *found)
+{
+    *found = (bb_measurement){0};
+    contest c = {what, found, 1};
+    if (!bb_impl_check_device(what->impl, device, &found->error) ||
+        !bb_device_enter(device, &found->error))
+        return false;
+    bool ok = bb_rig_open(&c.rig, device, &what->call, 0, NULL, &found->error) &&
+              admit(&c, 0, &found->error);
+    bb_rig_close(&c.rig, c.entrants, 1);
+    bb_device_leave(device);
+    return ok;
+}
 
 /* A library that never came to emulation leaves the count poisoned. */
-static bool read_emulation(bb_rig *rig, bb_measurement *measurement, bb_error *error)
+static bool read_emulation(bb_rig *rig, bb_measurement *found, bb_error *error)
 {
     bb_number bits;
     if (!rig->call.data[BB_SLOT_bits])
         return true;
     if (!bb_rig_read(rig, BB_SLOT_bits, 1, &bits, error))
         return false;
-    measurement->mantissa_bits =
+    found->mantissa_bits =
         bits.re > 0 && bits.re != (double)bb_poison(BB_I32).re ? (int)bits.re : -1;
     return true;
 }
 
-static bool open_rig(bb_rig *rig, bb_device *device, const bb_case *what, double scratch,
-                     const bb_watch *watch, bb_measurement *measurement, bb_error *error)
+static bool check(contest *c, int index, bb_error *error)
 {
-    if (!bb_rig_open(rig, device, what->impl, &what->call, scratch, watch, error))
+    const bb_case *what = &c->cases[index];
+    bb_measurement *found = &c->found[index];
+    if (is_checked(what) && !bb_check(&c->rig, &what->call, &found->error_ratio, error))
         return false;
-    measurement->symbol = rig->prepared.symbol;
-    measurement->algorithm = rig->prepared.algorithm;
-    measurement->workspace_bytes = rig->prepared.handle->workspace_bytes;
-    return true;
-}
-
-bool bb_choose_algorithm(bb_device *device, const bb_case *what, bb_measurement *measurement,
-                         bb_error *error)
-{
-    *measurement = (bb_measurement){0};
-    if (!bb_device_enter(device, error))
-        return false;
-    bb_rig rig;
-    bool ok = open_rig(&rig, device, what, 0, NULL, measurement, error);
-    bb_rig_close(&rig);
-    bb_device_leave(device);
-    return ok;
-}
-
-static bool check_and_time(bb_rig *rig, const bb_case *what, bool check,
-                           bb_measurement *measurement, bb_error *error)
-{
-    if (check && !bb_check(rig, &what->call, &measurement->error_ratio, error))
-        return false;
-    measurement->checked = check;
+    found->checked = is_checked(what);
+    if (what->call.value[BB_KEY_mode] != BB_MODE_UNTIMED)
+        return true;
     bb_workload load;
-    if (what->call.value[BB_KEY_mode] == BB_MODE_UNTIMED)
-        return (check || bb_workload_start(&load, rig, &what->call, what->amplitude, error)) &&
-               read_emulation(rig, measurement, error);
-    return bb_workload_start(&load, rig, &what->call, what->amplitude, error) &&
-           bb_time(&load, what->seconds, &measurement->timing, error) &&
-           bb_workload_finish(&load, error) && read_emulation(rig, measurement, error);
+    found->ended = true;
+    return (found->checked ||
+            (bb_workload_start(&load, &c->rig, &what->call, what->amplitude, error) &&
+             bb_workload_try(&load, error))) &&
+           read_emulation(&c->rig, found, error);
 }
 
-bool bb_measure(bb_device *device, const bb_case *what, const atomic_int *cancel,
-                bb_measurement *measurement, bb_error *error)
+static bool is_possible(const bb_call *call, const bb_timing *timing, bb_error *error)
 {
-    *measurement = (bb_measurement){0};
-    if (!bb_device_enter(device, error))
-        return false;
-    bb_watch watch = {what->timeout > 0 ? bb_now() + what->timeout : 0, cancel};
-    bool check = what->check && !what->impl->is_reference;
-    double scratch = check ? bb_check_scratch(&what->call) : 0;
-    bb_rig rig;
-    bool ok = open_rig(&rig, device, what, scratch, &watch, measurement, error) &&
-              check_and_time(&rig, what, check, measurement, error);
-    bb_rig_close(&rig);
-    bb_device_leave(device);
+    double least =
+        fmax(bb_call_flops(call) / MOST_FLOPS, bb_call_bytes(call) / MOST_BYTES_A_SECOND);
+    return timing->fastest >= least ||
+           bb_fail(error, BB_FAILED,
+                   "a sample took %.3g us a call, in which no device could do the work",
+                   1e6 * timing->fastest);
+}
 
-    if (!ok && error->status == BB_WRONG) {
-        measurement->checked = true;
-        if (measurement->error_ratio <= 1)
-            measurement->error_ratio = BB_RATIO_LIMIT;
+/* Times the cases that `chosen` lists. */
+static bool race(contest *c, const int *chosen, int count, bb_error *error)
+{
+    bb_rig *rig = &c->rig;
+    const bb_case *what = &c->cases[chosen[0]];
+    bb_entrant *entrants[BB_MOST_RIVALS];
+    bb_timing timings[BB_MOST_RIVALS] = {0};
+    bb_workload load;
+    bb_rig_use(rig, &c->entrants[chosen[0]]);
+    bool ok = bb_workload_start(&load, rig, &what->call, what->amplitude, error);
+    for (int i = 0; ok && i < count; i++) {
+        bb_rig_use(rig, entrants[i] = &c->entrants[chosen[i]]);
+        ok = bb_workload_try(&load, error);
     }
-    if (!ok && error->status == BB_TIMED_OUT)
-        bb_error_set(error, BB_TIMED_OUT, "timed out after %g s; allow more with --timeout",
-                     what->timeout);
+    ok = ok && bb_time(&load, entrants, count, &what->effort, timings, error);
+    for (int i = 0; ok && i < count; i++) {
+        bb_rig_use(rig, entrants[i]);
+        ok = bb_rig_fill(rig, BB_SLOT_bits, rig->pattern[BB_SLOT_bits], error) &&
+             bb_workload_finish(&load, error) && read_emulation(rig, &c->found[chosen[i]], error) &&
+             is_possible(&what->call, &timings[i], error);
+    }
+    for (int i = 0; i < count; i++) {
+        bb_measurement *found = &c->found[chosen[i]];
+        if (!ok) {
+            free(timings[i].raw);
+            continue;
+        }
+        found->ended = true;
+        found->rivals = count - 1;
+        found->timing = timings[i];
+    }
     return ok;
+}
+
+/* Where several have shared the operands, which of them did the harm shows only when each runs
+ * alone. */
+static void time_those_left(contest *c)
+{
+    int chosen[BB_MOST_RIVALS], count = 0;
+    for (int i = 0; i < c->count; i++)
+        if (!c->found[i].ended)
+            chosen[count++] = i;
+    bb_error error;
+    if (c->halted || count == 0 || race(c, chosen, count, &error))
+        return;
+    if (count == 1 || error.status >= BB_TIMED_OUT || c->rig.stream->device->lost.status) {
+        fail(c, c->rig.entrant->number, &error);
+        return;
+    }
+    for (int i = 0; i < count && !c->halted; i++)
+        if (!race(c, &chosen[i], 1, &error))
+            fail(c, chosen[i], &error);
+}
+
+void bb_measure(bb_device *device, const bb_case *cases, int count, const bb_watch *watch,
+                bb_measurement *found)
+{
+    contest c = {cases, found, count};
+    bb_error error, refusal;
+    double scratch = 0;
+    int left = count;
+    for (int i = 0; i < count; i++) {
+        found[i] = (bb_measurement){0};
+        c.entrants[i].number = i;
+        if (is_checked(&cases[i]))
+            scratch = bb_check_scratch(&cases[i].call);
+        if (!bb_impl_check_device(cases[i].impl, device, &error)) {
+            fail(&c, i, &error);
+            left--;
+        }
+    }
+    bool entered = left > 0 && bb_device_enter(device, &refusal);
+    bool opened = entered && bb_rig_open(&c.rig, device, &cases->call, scratch, watch, &refusal);
+    for (int i = 0; i < count && !c.halted; i++)
+        if (!found[i].ended && !(opened && admit(&c, i, &error) && check(&c, i, &error)))
+            fail(&c, i, opened ? &error : &refusal);
+    time_those_left(&c);
+    bb_rig_close(&c.rig, c.entrants, count);
+    if (entered)
+        bb_device_leave(device);
 }

@@ -1,100 +1,9 @@
 #include "core/rig.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "core/buffer.h"
-#include "core/layout.h"
-
-enum { ALIGNMENT = 256, GUARD_BYTES = 4096 };
-
-/* How long work that was cut short gets to end, before the device is given up. */
-static const double GRACE_SECONDS = 2;
-
-static bool in_pool(const bb_call *call, int slot)
-{
-    return call->operand[slot].step != 0;
-}
-
-static double take(double *used, double bytes)
-{
-    double offset = *used;
-    *used += ceil(bytes / ALIGNMENT) * ALIGNMENT;
-    return offset;
-}
-
-/* Writes the address of each member of an operand to an array on the device. */
-static bool list_members(bb_rig *rig, bb_slot slot, void *array, bb_error *error)
-{
-    bb_matrix matrix = bb_call_matrix(&rig->call, slot);
-    size_t count = (size_t)rig->call.value[BB_KEY_batch];
-    char **members = malloc((count + 1) * sizeof *members);
-    if (!members)
-        return bb_fail(error, BB_NO_MEMORY, "needs more host memory than there is");
-    for (size_t i = 0; i < count; i++)
-        members[i] = (char *)matrix.data + i * bb_elements_bytes(matrix.type, matrix.stride);
-    bool ok = bb_stream_copy(rig->stream, array, (void *)members, count * sizeof *members,
-                             rig->watch, error);
-    free((void *)members);
-    return ok;
-}
-
-static bool pass_operands(bb_rig *rig, char *lists, size_t list_bytes, bb_error *error)
-{
-    const bb_call *call = &rig->call;
-    bb_call *passed = &rig->passed[0];
-    *passed = *call;
-    for (int slot = 0; slot < BB_SLOT_bias; slot++) {
-        if (bb_call_has_on_host(call, (bb_slot)slot))
-            passed->data[slot] = rig->cells[slot];
-        if (!bb_call_lists(call, (bb_slot)slot))
-            continue;
-        passed->data[slot] = lists;
-        lists += list_bytes;
-        if (!list_members(rig, (bb_slot)slot, passed->data[slot], error))
-            return false;
-    }
-    rig->passed[1] = *passed;
-    for (int set = 0; set < BB_SCALAR_SETS && bb_call_is_grouped(call); set++) {
-        rig->passed[set].groups = &rig->groups[set];
-        if (!bb_groups_reserve(&rig->groups[set], call->value[BB_KEY_group_count], error))
-            return false;
-    }
-    return true;
-}
-
-static bool place(bb_rig *rig, bb_device *device, double scratch_bytes, bb_error *error)
-{
-    bb_call *call = &rig->call;
-    double used = 0, pinned = 0;
-    double offset[BB_SLOT_COUNT] = {0};
-    double findings = take(&used, sizeof(bb_findings));
-    double scalars = take(&used, sizeof rig->host_scalars);
-    double scratch = take(&used, scratch_bytes);
-    double list_bytes = (double)call->value[BB_KEY_batch] * sizeof(void *);
-    double lists = take(&used, list_bytes * bb_count_bits(call->listed));
-    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
-        const bb_matrix *matrix = &call->operand[slot];
-        double bytes = bb_span(matrix) * bb_type_bits(matrix->type) / 8;
-        if (in_pool(call, slot))
-            offset[slot] =
-                take(bb_is_pinned(call, (bb_slot)slot) ? &pinned : &used, bytes + 2 * GUARD_BYTES) +
-                GUARD_BYTES;
-    }
-    /* The pool comes last, since an allocation may give it up. */
-    if ((pinned > 0 && !bb_device_allocate(device, pinned, true, &rig->pinned, error)) ||
-        !bb_device_reserve(device, used, error))
-        return false;
-    char *pool = device->pool;
-    rig->findings = (bb_findings *)(pool + (size_t)findings);
-    rig->device_scalars = (bb_bits *)(pool + (size_t)scalars);
-    rig->scratch = pool + (size_t)scratch;
-    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
-        char *base = bb_is_pinned(call, (bb_slot)slot) ? rig->pinned : pool;
-        call->data[slot] = in_pool(call, slot) ? base + (size_t)offset[slot] : NULL;
-    }
-    return pass_operands(rig, pool + (size_t)lists, (size_t)list_bytes, error);
-}
+#include "core/placement.h"
 
 static bool configure_engine(bb_device *device, const bb_call *call, bb_error *error)
 {
@@ -119,31 +28,51 @@ static bool ready_engine(bb_device *device, const bb_call *call, bb_error *error
     return configure_engine(device, call, error);
 }
 
-bool bb_rig_open(bb_rig *rig, bb_device *device, const bb_impl *impl, const bb_call *call,
-                 double scratch_bytes, const bb_watch *watch, bb_error *error)
+bool bb_rig_open(bb_rig *rig, bb_device *device, const bb_call *call, double scratch_bytes,
+                 const bb_watch *watch, bb_error *error)
 {
-    *rig = (bb_rig){.watch = watch, .prepared.impl = impl, .call = *call};
-    if (!bb_impl_check_device(impl, device, error) || !ready_engine(device, call, error))
+    *rig = (bb_rig){.watch = watch, .call = *call};
+    if (!ready_engine(device, call, error))
         return false;
     rig->stream = device->engine->stream;
-    rig->prepared.handle = device->engine;
-    return place(rig, device, scratch_bytes, error) &&
-           bb_impl_prepare(&rig->prepared, &rig->passed[0], error);
+    return bb_place(rig, scratch_bytes, error);
 }
 
-void bb_rig_close(bb_rig *rig)
+void bb_rig_use(bb_rig *rig, bb_entrant *entrant)
+{
+    bb_call *calls[] = {&rig->call, &rig->passed[0], &rig->passed[1]};
+    for (size_t i = 0; i < sizeof calls / sizeof(bb_call *); i++) {
+        calls[i]->value[BB_KEY_algo] = entrant->algo;
+        calls[i]->lt_key = entrant->lt_key;
+    }
+    rig->entrant = entrant;
+    if (rig->watch && rig->watch->running)
+        atomic_store(rig->watch->running, entrant->number);
+}
+
+bool bb_rig_admit(bb_rig *rig, const bb_impl *impl, const bb_call *call, bb_entrant *entrant,
+                  bb_error *error)
+{
+    bb_device *device = rig->stream->device;
+    *entrant = (bb_entrant){
+        {impl, device->engine}, call->value[BB_KEY_algo], call->lt_key, entrant->number};
+    bb_rig_use(rig, entrant);
+    return bb_impl_prepare(&entrant->prepared, &rig->passed[0], error);
+}
+
+void bb_rig_close(bb_rig *rig, bb_entrant *entrants, int count)
 {
     bb_error error;
-    bb_watch grace = {.deadline = bb_now() + GRACE_SECONDS};
+    bb_watch grace = {.deadline = bb_now() + BB_GRACE_SECONDS};
     if (rig->stream && !bb_stream_wait(rig->stream, BB_MARK_END, &grace, &error) &&
         error.status == BB_TIMED_OUT)
         bb_error_set(&rig->stream->device->lost, BB_FAILED,
                      "it is still busy with an earlier case");
-    bb_impl_release(&rig->prepared);
-    for (int set = 0; set < BB_SCALAR_SETS; set++)
-        bb_groups_free(&rig->groups[set]);
-    if (rig->pinned)
-        bb_device_free(rig->stream->device, rig->pinned, true);
+    for (int i = 0; i < count; i++)
+        if (entrants[i].prepared.impl)
+            bb_impl_release(&entrants[i].prepared);
+    if (rig->stream)
+        bb_unplace(rig);
 }
 
 uint64_t bb_rig_key(const bb_rig *rig, int round, bb_slot slot)
@@ -160,7 +89,7 @@ bb_operand bb_rig_operand(const bb_rig *rig, bb_slot slot)
 static bb_storage_job with_guards(const bb_rig *rig, bb_slot slot)
 {
     bb_operand operand = bb_rig_operand(rig, slot);
-    int64_t guard = GUARD_BYTES * 8 / bb_type_bits(operand.matrix.type);
+    int64_t guard = BB_GUARD_BYTES * 8 / bb_type_bits(operand.matrix.type);
     const bb_call *call = &rig->call;
     bb_storage_job job = {operand, -guard, (int64_t)bb_span(&operand.matrix) + 2 * guard,
                           bb_call_writes(call, slot)};
@@ -183,7 +112,7 @@ static bool copy_cell(bb_rig *rig, bb_slot slot, bool to_host, bb_error *error)
 bool bb_rig_fill(bb_rig *rig, bb_slot slot, bb_pattern pattern, bb_error *error)
 {
     rig->pattern[slot] = pattern;
-    if (!in_pool(&rig->call, slot))
+    if (!rig->call.operand[slot].step)
         return true;
     bb_storage_job fill = with_guards(rig, slot);
     int64_t items = bb_divide_up(fill.count, bb_fill_width(fill.operand.matrix.type));
@@ -226,7 +155,8 @@ bool bb_rig_set_scalars(bb_rig *rig, int set, bb_number alpha, bb_number beta, b
 
 bool bb_rig_call(bb_rig *rig, int set, bb_error *error)
 {
-    return rig->prepared.impl->run(&rig->prepared, &rig->passed[set], error);
+    bb_prepared *prepared = &rig->entrant->prepared;
+    return prepared->impl->run(prepared, &rig->passed[set], error);
 }
 
 static bool run_for_findings(bb_rig *rig, const bb_job *job, bb_findings *findings, bb_error *error)
@@ -292,7 +222,7 @@ static bool damaged(const bb_matrix *matrix, bb_slot slot, int64_t offset, bb_er
 bool bb_rig_inspect(bb_rig *rig, bb_slot slot, bb_findings *findings, bb_error *error)
 {
     *findings = bb_no_findings();
-    if (!in_pool(&rig->call, slot))
+    if (!rig->call.operand[slot].step)
         return true;
     bb_storage_job inspect = with_guards(rig, slot);
     return copy_cell(rig, slot, false, error) &&

@@ -1,5 +1,5 @@
-/* One case, set up on a device: its operands in the pool, between guards, and its implementation
- * made ready. The check and the timing use the same rig, and so the very same call. */
+/* One case, set up on a device: its operands in the pool, between guards, and the implementations
+ * that take turns on them. The check and the timing use the same rig, and so the very same call. */
 #ifndef BB_RIG_H
 #define BB_RIG_H
 
@@ -13,11 +13,22 @@ enum { BB_SCALAR_SETS = 2 };
 /* Room for the largest operand that can lie on the host, and as much again. */
 enum { BB_CELL_BYTES = 160 };
 
+/* How long work that was cut short gets to end, before the device is given up. */
+enum { BB_GRACE_SECONDS = 2 };
+
+/* An implementation and its algorithm, made ready on a rig. */
+typedef struct {
+    bb_prepared prepared;
+    int64_t algo;
+    bb_key lt_key;
+    int number; /* the owner's */
+} bb_entrant;
+
 /* It points into itself, so it must not be moved. */
 typedef struct {
     bb_stream *stream;
     const bb_watch *watch;
-    bb_prepared prepared;
+    bb_entrant *entrant; /* in use */
     /* Every operand lies in the pool, where jobs can reach it. `passed` differs where the library
      * takes an array of pointers to it, or a copy on the host. */
     bb_call call, passed[BB_SCALAR_SETS];
@@ -26,6 +37,11 @@ typedef struct {
     void *scratch;
     void *pinned; /* the operands that the `pinned` key names */
 
+    /* For a cold cache, each operand has copies after it. Jobs know only the first. */
+    int64_t copies, copy_passed;
+    size_t apart[BB_SLOT_COUNT], lists_apart; /* bytes from one copy to the next */
+    char *staging; /* on the host, for `transfer`: two places for each operand, in order */
+
     bb_findings *findings;   /* on the device */
     bb_bits *device_scalars; /* a copy of host_scalars, in device pointer mode */
     bb_bits host_scalars[BB_SCALAR_SETS][2];
@@ -33,9 +49,16 @@ typedef struct {
 } bb_rig;
 
 /* The device must be entered until the rig is closed, which it must be even if this fails. */
-bool bb_rig_open(bb_rig *rig, bb_device *device, const bb_impl *impl, const bb_call *call,
-                 double scratch_bytes, const bb_watch *watch, bb_error *error);
-void bb_rig_close(bb_rig *rig);
+bool bb_rig_open(bb_rig *rig, bb_device *device, const bb_call *call, double scratch_bytes,
+                 const bb_watch *watch, bb_error *error);
+
+/* Makes an entrant ready, and uses it. Its call differs from the rig's in `algo` at most. */
+bool bb_rig_admit(bb_rig *rig, const bb_impl *impl, const bb_call *call, bb_entrant *entrant,
+                  bb_error *error);
+void bb_rig_use(bb_rig *rig, bb_entrant *entrant);
+
+/* Also releases the entrants. One that was never offered must be all zeros. */
+void bb_rig_close(bb_rig *rig, bb_entrant *entrants, int count);
 
 /* A key for random data that differs with the seed and with both arguments. */
 uint64_t bb_rig_key(const bb_rig *rig, int round, bb_slot slot);

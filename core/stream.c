@@ -23,6 +23,17 @@ bool bb_watch_check(const bb_watch *watch, bb_error *error)
     return true;
 }
 
+bool bb_pause_until(double time, const bb_watch *watch, bb_error *error)
+{
+    while (bb_now() < time) {
+        if (!bb_watch_check(watch, error))
+            return false;
+        if (time - bb_now() > SPIN_SECONDS)
+            nanosleep(&NAP, NULL);
+    }
+    return true;
+}
+
 bool bb_stream_open(bb_device *device, bool private, bb_stream **out, bb_error *error)
 {
     bb_stream *stream = malloc(sizeof *stream);

@@ -17,6 +17,7 @@ struct bb_stream {
 typedef struct {
     double deadline;          /* on bb_now's clock; 0 for none */
     const atomic_int *cancel; /* may be NULL */
+    atomic_int *running;      /* is told the number of the entrant in use; may be NULL */
 } bb_watch;
 
 /* Seconds on a monotonic clock. */
@@ -24,6 +25,9 @@ double bb_now(void);
 
 /* Fails once the deadline has passed or the work is cancelled. A null watch never fails. */
 bool bb_watch_check(const bb_watch *watch, bb_error *error);
+
+/* Waits for a time on bb_now's clock. */
+bool bb_pause_until(double time, const bb_watch *watch, bb_error *error);
 
 /* A stream holds no reference to its device: its owner does. */
 bool bb_stream_open(bb_device *device, bool private, bb_stream **stream, bb_error *error);

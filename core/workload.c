@@ -4,6 +4,7 @@
 #include "core/counts.h"
 #include "core/data.h"
 #include "core/fusion.h"
+#include "core/placement.h"
 #include "core/rotation.h"
 
 enum {
@@ -150,60 +151,110 @@ static bool probe(bb_workload *load, uint64_t *nonzero, bb_error *error)
                    bb_slot_names[output]);
 }
 
+static bool flush(bb_rig *rig, bool writes, bb_error *error)
+{
+    bb_flush_job job = {rig->scratch, writes};
+    int64_t items = (int64_t)(bb_eviction_bytes(rig->stream->device) / sizeof *job.data);
+    return bb_rig_job(rig, BB_JOB_flush, &job, items, NULL, error);
+}
+
 bool bb_workload_start(bb_workload *load, bb_rig *rig, const bb_call *call, double amplitude,
                        bb_error *error)
 {
-    *load = (bb_workload){.rig = rig, .endurance = endurance_of(call, amplitude)};
+    *load = (bb_workload){.rig = rig,
+                          .cold = call->value[BB_KEY_cache] == BB_CACHE_COLD,
+                          .cycle = 1,
+                          .endurance = endurance_of(call, amplitude),
+                          .copies = 1};
     bb_number partner[BB_NUMBERS];
     memcpy(partner, call->scalar, sizeof partner);
     choose_partner(load, call, partner);
-    load->cycle = 1;
     for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++)
         if (partner[slot].re != call->scalar[slot].re || partner[slot].im != call->scalar[slot].im)
             load->cycle = 2;
-    load->calls = load->cycle;
+    return fill(rig, call, amplitude, error) &&
+           bb_rig_set_scalars(rig, 0, call->scalar[BB_SLOT_alpha], call->scalar[BB_SLOT_beta],
+                              error) &&
+           bb_rig_set_scalars(rig, 1, partner[BB_SLOT_alpha], partner[BB_SLOT_beta], error) &&
+           bb_transfer(rig, BB_STAGE_INPUTS, error) && (!load->cold || flush(rig, true, error));
+}
 
+/* Books calls on each copy, and fills the outputs afresh if those would wear them out. */
+static bool book(bb_workload *load, int64_t calls, bool *refilled, bb_error *error)
+{
+    *refilled = calls > load->endurance - load->calls;
+    load->calls = *refilled ? calls : load->calls + calls;
+    bb_rig *rig = load->rig;
+    for (const bb_argument *argument = rig->call.routine->arguments; *refilled && argument->name;
+         argument++) {
+        bb_slot slot = (bb_slot)argument->id;
+        if (argument->kind == BB_ARG_INOUT && !(bb_rig_fill(rig, slot, rig->pattern[slot], error) &&
+                                                bb_spread(rig, slot, load->copies, error)))
+            return false;
+    }
+    return true;
+}
+
+bool bb_workload_try(bb_workload *load, bb_error *error)
+{
+    const bb_call *call = &load->rig->call;
     uint64_t nonzero = 0;
-    bool ok = fill(rig, call, amplitude, error) &&
-              bb_rig_set_scalars(rig, 0, call->scalar[BB_SLOT_alpha], call->scalar[BB_SLOT_beta],
-                                 error) &&
-              bb_rig_set_scalars(rig, 1, partner[BB_SLOT_alpha], partner[BB_SLOT_beta], error) &&
-              probe(load, &nonzero, error) && (load->cycle == 1 || bb_rig_call(rig, 1, error));
+    bool refilled;
+    bool ok = book(load, load->cycle, &refilled, error) && probe(load, &nonzero, error) &&
+              (load->cycle == 1 || bb_rig_call(load->rig, 1, error));
     /* ReLU with a negative beta gives zeros on every second call, which is no decay. */
     bool swings = bb_epilogue_of(call).activation != BB_LINEAR && call->scalar[BB_SLOT_beta].re < 0;
     load->lively = nonzero >= LIVELY && !swings;
     return ok;
 }
 
-bool bb_workload_book(bb_workload *load, int64_t calls, bb_error *error)
+bb_batch bb_workload_batch(const bb_workload *load, int64_t calls, double most_in_a_round)
 {
-    if (calls <= load->endurance - load->calls) {
-        load->calls += calls;
-        return true;
-    }
-    load->calls = calls;
-    bb_rig *rig = load->rig;
-    for (const bb_argument *argument = rig->call.routine->arguments; argument->name; argument++)
-        if (argument->kind == BB_ARG_INOUT &&
-            !bb_rig_fill(rig, (bb_slot)argument->id, rig->pattern[argument->id], error))
-            return false;
-    return true;
+    int64_t copies = load->rig->copies;
+    if (load->cold && ((double)copies < bb_copies_to_evict(load->rig) ||
+                       (double)copies > fmax((double)calls, most_in_a_round)))
+        return (bb_batch){.copies = bb_min(copies, calls), .rounds = 1, .flushes = true};
+    int64_t cycles =
+        bb_min(bb_divide_up(calls, copies * load->cycle), load->endurance / load->cycle);
+    return (bb_batch){.copies = copies, .rounds = load->cycle * bb_max(1, cycles)};
 }
 
-bool bb_workload_issue(bb_workload *load, int64_t calls, bb_error *error)
+bool bb_workload_ready(bb_workload *load, const bb_batch *batch, int64_t batches, bb_error *error)
 {
-    int first = load->set;
-    load->set = (int)((first + calls) % load->cycle);
-    for (int64_t call = 0; call < calls; call++)
-        if (!bb_rig_call(load->rig, (int)((first + call) % load->cycle), error))
+    bool grows = batch->copies > load->copies, refilled;
+    if (!book(load, batch->rounds * batches, &refilled, error))
+        return false;
+    for (bb_slot slot = 0; grows && slot < BB_SLOT_bits; slot++)
+        if (!bb_spread(load->rig, slot, batch->copies, error))
             return false;
-    return true;
+    load->copies = bb_max(load->copies, batch->copies);
+    return !(batch->flushes || (load->cold && (grows || refilled))) ||
+           flush(load->rig, false, error);
+}
+
+bool bb_workload_issue(bb_workload *load, const bb_batch *batch, int set, bb_error *error)
+{
+    bb_rig *rig = load->rig;
+    bool ok = true;
+    for (int64_t round = 0; ok && round < batch->rounds; round++, set ^= load->cycle - 1) {
+        for (int64_t copy = 0; ok && copy < batch->copies; copy++) {
+            bb_pass_copy(rig, copy);
+            ok = rig->staging
+                     ? bb_transfer(rig, BB_SEND_INPUTS, error) && bb_rig_call(rig, set, error) &&
+                           bb_transfer(rig, BB_FETCH_OUTPUTS, error)
+                     : bb_rig_call(rig, set, error);
+        }
+    }
+    bb_pass_copy(rig, 0);
+    return ok;
 }
 
 bool bb_workload_finish(bb_workload *load, bb_error *error)
 {
     uint64_t nonzero;
-    return bb_workload_book(load, 1, error) && probe(load, &nonzero, error) &&
+    bool refilled;
+    return book(load, load->cycle, &refilled, error) && probe(load, &nonzero, error) &&
+           (load->cycle == 1 || bb_rig_call(load->rig, 1, error)) &&
            (nonzero > 0 || !load->lively ||
             bb_fail(error, BB_FAILED,
                     "the output decayed to zero while it was timed, so the time would mislead; use "

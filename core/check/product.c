@@ -30,8 +30,9 @@ static bool judge_gradient(bb_trial *trial)
     bb_product sums = bb_bias_gradient(&rig->call);
     if (use == BB_BIAS_SUMS_RESULT)
         sums.alpha.re = 1 / scale_given(trial, BB_SLOT_scaleD);
-    sums.tolerance = bb_tolerance_of_gradient(&rig->call, &rig->prepared, sums.left.matrix.columns,
-                                              trial->pass == BB_PASS_EXACT);
+    sums.tolerance =
+        bb_tolerance_of_gradient(&rig->call, &rig->entrant->prepared, sums.left.matrix.columns,
+                                 trial->pass == BB_PASS_EXACT);
     return bb_trial_judge_other(trial, BB_SLOT_bias, &sums);
 }
 
@@ -196,7 +197,8 @@ static bool can_be_thinned(const bb_call *call)
 bool bb_check_product(bb_trial *trial)
 {
     const bb_call *call = trial->call;
-    bb_tolerance tolerance = bb_tolerance_of(call, &trial->rig->prepared, bb_call_depth(call));
+    bb_tolerance tolerance =
+        bb_tolerance_of(call, &trial->rig->entrant->prepared, bb_call_depth(call));
     /* An activation hides half of the elements. With every sign turned, it hides the others. */
     bool hides = bb_epilogue_of(call).activation != BB_LINEAR;
     return exact_product(trial, 1) && (!hides || exact_product(trial, -1)) &&

@@ -35,7 +35,7 @@ static bool try_rotation(bb_trial *trial, bb_pass pass)
                           .before = bb_rig_operand(rig, BB_SLOT_y)};
     product.left.overwritten = true;
     if (!exact)
-        product.tolerance = bb_tolerance_of(&rig->call, &rig->prepared, 1);
+        product.tolerance = bb_tolerance_of(&rig->call, &rig->entrant->prepared, 1);
     for (int i = 0; i < 2; i++) {
         product.result = bb_call_matrix(&rig->call, vectors[i]);
         product.alpha = rotation.h[i][0];

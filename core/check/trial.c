@@ -109,8 +109,8 @@ bool bb_trial_judge(bb_trial *trial, bb_product *product)
     const bb_call *made = &rig->call;
     product->tolerance = trial->pass == BB_PASS_EXACT ? bb_tolerance_of_exact(made)
                          : trial->pass == BB_PASS_ONE_TERM
-                             ? bb_tolerance_of_one(made, &rig->prepared)
-                             : bb_tolerance_of(made, &rig->prepared, bb_call_depth(made));
+                             ? bb_tolerance_of_one(made, &rig->entrant->prepared)
+                             : bb_tolerance_of(made, &rig->entrant->prepared, bb_call_depth(made));
     bb_findings findings;
     bool compared = bb_trial_packs(trial, product)
                         ? bb_compare_signs(rig, product, &findings, trial->error)

@@ -1,4 +1,5 @@
 /* The host as a device. Its work is done by the time that it has been queued. */
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -50,12 +51,43 @@ static double free_bytes(bb_device *device)
     return fmax(0, fmin(machine, group));
 }
 
+static double cache_fact(int processor, int index, const char *name)
+{
+    char path[96];
+    bb_print(path, sizeof path, "/sys/devices/system/cpu/cpu%d/cache/index%d/%s", processor, index,
+             name);
+    return read_number(path, "", -1);
+}
+
+/* All the last-level caches that this process can reach. Each is known by its first processor. */
+static int64_t cache_bytes(void)
+{
+    cpu_set_t allowed, counted;
+    CPU_ZERO(&counted);
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return 0;
+    double kibibytes = 0;
+    for (int processor = 0, last = 4; processor < CPU_SETSIZE; processor++) {
+        if (!CPU_ISSET(processor, &allowed))
+            continue;
+        while (last > 0 && cache_fact(processor, last, "size") < 0)
+            last--;
+        int first = (int)cache_fact(processor, last, "shared_cpu_list");
+        if (first >= 0 && !CPU_ISSET(first, &counted)) {
+            CPU_SET(first, &counted);
+            kibibytes += fmax(0, cache_fact(processor, last, "size"));
+        }
+    }
+    return (int64_t)(1024 * kibibytes);
+}
+
 static bool open_device(bb_device *device, const char *library, bb_error *error)
 {
     bb_device_info *info = &device->info;
     if (!read_field("/proc/cpuinfo", "model name", info->card, sizeof info->card))
         bb_print(info->card, sizeof info->card, "CPU");
     info->memory_bytes = (int64_t)physical_bytes();
+    info->l2_bytes = cache_bytes();
     info->processors = bb_cpu_processors();
     device->state = calloc(1, sizeof(bb_cblas));
     if (!device->state)

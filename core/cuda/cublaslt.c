@@ -106,8 +106,10 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 
 static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
-    const plan *made = prepared->state;
-    const bb_lt *lt = &made->lt;
+    plan *made = prepared->state;
+    bb_lt *lt = &made->lt;
+    if (lt->matmul && call->value[BB_KEY_cache] == BB_CACHE_COLD)
+        bb_lt_point(lt, call); /* each call has another copy of them */
     const bb_handle *handle = prepared->handle;
     void *const *data = call->data;
     CUstream stream = bb_cuda_stream(handle->stream);

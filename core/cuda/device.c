@@ -19,6 +19,11 @@ static CUevent *marks_of(const bb_stream *stream)
     return ((bb_gpu_stream *)stream->state)->marks;
 }
 
+static bb_clock_stamp *stamps_of(const bb_stream *stream)
+{
+    return ((bb_gpu_stream *)stream->state)->stamps;
+}
+
 static bool enter(bb_device *device, bb_error *error)
 {
     return BB_DRIVER(driver_of(device), error, cuCtxPushCurrent, bb_gpu_of(device)->context);
@@ -59,6 +64,10 @@ static bool read_info(const bb_gpu *gpu, bb_device_info *info, bb_error *error)
     info->memory_bytes = (int64_t)memory;
     info->l2_bytes = attribute(gpu, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
     info->processors = attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    info->max_clock_mhz = attribute(gpu, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1e3;
+    /* The clock is in kHz and the width in bits, and data moves twice in a cycle. */
+    info->memory_gbps = round(attribute(gpu, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) / 4e6 *
+                              attribute(gpu, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH));
     info->workspace_bytes = (int64_t)(major >= 9 ? 32 : 4) << 20;
     return true;
 }
@@ -75,6 +84,10 @@ static bool load_kernels(bb_device *device, bb_error *error)
     for (int job = 0; ok && job < BB_JOB_COUNT; job++)
         ok = BB_DRIVER(&gpu->driver, error, cuModuleGetFunction, &gpu->kernels[job], gpu->module,
                        names[job]);
+    ok =
+        ok &&
+        BB_DRIVER(&gpu->driver, error, cuModuleGetFunction, &gpu->stamp, gpu->module, "bb_stamp") &&
+        BB_DRIVER(&gpu->driver, error, cuModuleGetFunction, &gpu->hold, gpu->module, "bb_hold");
     leave(device);
     return ok;
 }
@@ -110,6 +123,8 @@ static void close_device(bb_device *device)
         leave(device);
         gpu->driver.cuDevicePrimaryCtxRelease(gpu->device);
     }
+    if (gpu)
+        bb_nvml_close(gpu->nvml);
     free(gpu);
 }
 
@@ -167,6 +182,8 @@ static void stream_close(bb_stream *stream)
         driver->cuStreamSynchronize(bb_cuda_stream(stream));
         driver->cuStreamDestroy(bb_cuda_stream(stream));
     }
+    if (stamps_of(stream))
+        driver->cuMemFreeHost(stamps_of(stream));
     free(stream->state);
 }
 
@@ -210,6 +227,39 @@ static bool between(bb_stream *stream, int from, int to, double *seconds, bb_err
                         marks_of(stream)[from], marks_of(stream)[to]);
     *seconds = 1e-3 * milliseconds;
     return ok;
+}
+
+static bool launch_alone(bb_stream *stream, CUfunction kernel, void *argument, bb_error *error)
+{
+    return BB_DRIVER(driver_of(stream->device), error, cuLaunchKernel, kernel, 1, 1, 1, 1, 1, 1, 0,
+                     bb_cuda_stream(stream), &argument, NULL);
+}
+
+static bool stamp(bb_stream *stream, int index, bb_error *error)
+{
+    bb_gpu_stream *state = stream->state;
+    if (!state->stamps && !allocate(stream->device, BB_MARKS * sizeof *state->stamps, true,
+                                    (void **)&state->stamps, error))
+        return false;
+    bb_clock_stamp *place = &state->stamps[index];
+    return launch_alone(stream, bb_gpu_of(stream->device)->stamp, (void *)&place, error) &&
+           mark(stream, index, error);
+}
+
+/* A profiler that replays kernels, or a card that idles, gives counts that make no sense. */
+static double clock_mhz(bb_stream *stream, int from, int to)
+{
+    const bb_clock_stamp *first = &stamps_of(stream)[from], *last = &stamps_of(stream)[to];
+    double mhz = 1e3 * (double)(last->cycles - first->cycles) /
+                 (double)(last->nanoseconds - first->nanoseconds);
+    bool sane = mhz > 100 && mhz < 2 * stream->device->info.max_clock_mhz;
+    return first->processor == last->processor && sane ? mhz : 0;
+}
+
+static bool hold(bb_stream *stream, double seconds, bb_error *error)
+{
+    int64_t cycles = (int64_t)(seconds * 1e6 * stream->device->info.max_clock_mhz);
+    return launch_alone(stream, bb_gpu_of(stream->device)->hold, &cycles, error);
 }
 
 static bool record_begin(bb_stream *stream, bb_error *error)
@@ -267,6 +317,10 @@ const bb_backend bb_cuda_backend = {
     .mark = mark,
     .reached = reached,
     .between = between,
+    .stamp = stamp,
+    .clock_mhz = clock_mhz,
+    .hold = hold,
+    .sense = bb_nvml_sense,
     .record_begin = record_begin,
     .record_end = record_end,
     .replay = replay,

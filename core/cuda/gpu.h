@@ -3,6 +3,9 @@
 #define BB_CUDA_GPU_H
 
 #include "core/cuda/blas.h"
+#include "core/cuda/stamp.h"
+
+typedef struct bb_nvml bb_nvml;
 
 typedef struct {
     bb_driver driver;
@@ -10,12 +13,14 @@ typedef struct {
     CUdevice device;
     CUcontext context; /* the primary one, which a host that uses the CUDA runtime shares */
     CUmodule module;
-    CUfunction kernels[BB_JOB_COUNT];
+    CUfunction kernels[BB_JOB_COUNT], stamp, hold;
+    bb_nvml *nvml; /* NULL until it is first needed */
 } bb_gpu;
 
 typedef struct {
     CUstream stream;
     CUevent marks[BB_MARKS];
+    bb_clock_stamp *stamps; /* by mark, in pinned memory; NULL until the first */
 } bb_gpu_stream;
 
 static inline bb_gpu *bb_gpu_of(const bb_device *device)
@@ -31,5 +36,7 @@ static inline CUstream bb_cuda_stream(const bb_stream *stream)
 
 /* Adds the driver's version and the power limit to the device's info, if NVML will tell. */
 void bb_nvml_describe(bb_device *device);
+bb_reading bb_nvml_sense(bb_device *device);
+void bb_nvml_close(bb_nvml *nvml);
 
 #endif

@@ -1,4 +1,6 @@
-/* One kernel for each job. All that they compute is in core/jobs, which the CPU device runs too. */
+/* One kernel for each job, and two that read the clocks. All that the jobs compute is in core/jobs,
+ * which the CPU device runs too. */
+#include "core/cuda/stamp.h"
 #include "core/jobs/jobs.h"
 
 typedef unsigned long long counter;
@@ -39,3 +41,28 @@ static __device__ void merge(bb_findings *all, const bb_findings *mine, bool alo
             merge(all, &mine, count == 1);                                                         \
     }
 BB_JOBS(KERNEL)
+
+static __device__ int64_t nanoseconds(void)
+{
+    int64_t now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
+/* The timer may move only once a microsecond, so this waits for it to move. */
+extern "C" __global__ void bb_stamp(bb_clock_stamp *stamp)
+{
+    int64_t before = nanoseconds(), now = before;
+    for (int tries = 0; tries < 1000 && now == before; tries++)
+        now = nanoseconds();
+    bb_clock_stamp read = {clock64(), now};
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(read.processor));
+    *stamp = read;
+}
+
+/* It counts cycles, since the timer can be set back. */
+extern "C" __global__ void bb_hold(int64_t cycles)
+{
+    for (int64_t start = clock64(); (uint64_t)(clock64() - start) < (uint64_t)cycles;)
+        continue;
+}

@@ -96,7 +96,7 @@ static void describe_epilogue(bb_lt *lt, const bb_call *call)
                    bb_cuda_type(aux->type));
 }
 
-static void describe_extra_operands(bb_lt *lt, const bb_call *call)
+void bb_lt_point(bb_lt *lt, const bb_call *call)
 {
     static const int pointers[BB_SLOT_bits] = {
         [BB_SLOT_bias] = CUBLASLT_MATMUL_DESC_BIAS_POINTER,
@@ -112,6 +112,10 @@ static void describe_extra_operands(bb_lt *lt, const bb_call *call)
     for (int slot = BB_SLOT_bias; slot < BB_SLOT_bits; slot++)
         if (call->operand[slot].step)
             SET_MATMUL(lt, pointers[slot], address, call->data[slot]);
+}
+
+static void describe_scales(bb_lt *lt, const bb_call *call)
+{
     int32_t of_a = scale_modes[call->value[BB_KEY_ascale]];
     int32_t of_b = scale_modes[call->value[BB_KEY_bscale]];
     if (of_a)
@@ -157,7 +161,8 @@ static void describe_matmul(bb_lt *lt, const bb_call *call)
     SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, int32_t, value[BB_KEY_sm_count]);
     SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_FAST_ACCUM, int8_t, value[BB_KEY_fast_accum]);
     describe_epilogue(lt, call);
-    describe_extra_operands(lt, call);
+    bb_lt_point(lt, call);
+    describe_scales(lt, call);
     if (emulating)
         describe_emulation(lt, call);
 }

@@ -21,6 +21,9 @@ typedef struct {
 cublasStatus_t bb_lt_describe(bb_lt *lt, const bb_handle *handle, const bb_call *call);
 void bb_lt_release(bb_lt *lt);
 
+/* Gives a product's descriptor the addresses of the bias, the scales and the like. */
+void bb_lt_point(bb_lt *lt, const bb_call *call);
+
 /* The slot of one of the four matrices; D is the call's output. */
 bb_slot bb_lt_slot(const bb_call *call, int matrix);
 

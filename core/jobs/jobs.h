@@ -12,6 +12,7 @@
 #define BB_JOBS(_)                                                                                 \
     _(fill, bb_storage_job)                                                                        \
     _(inspect, bb_storage_job)                                                                     \
+    _(flush, bb_flush_job)                                                                         \
     _(share, bb_grid_job)                                                                          \
     _(grid, bb_grid_job)                                                                           \
     _(pack, bb_signs_job)                                                                          \

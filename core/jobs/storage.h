@@ -54,4 +54,20 @@ BB_SHARED void bb_inspect_item(const bb_storage_job *job, int64_t item, bb_findi
     }
 }
 
+/* Memory that is read only to push all else out of the cache. It is written once before, since on
+ * the host the pages that were never written are all one page. */
+typedef struct {
+    bb_bits *data;
+    bool writes;
+} bb_flush_job;
+
+BB_SHARED void bb_flush_item(const bb_flush_job *job, int64_t item, bb_findings *findings)
+{
+    bb_bits own = {(uint64_t)item, 0};
+    if (job->writes)
+        job->data[item] = own;
+    else
+        findings->nonzero += job->data[item].re != 0;
+}
+
 #endif

@@ -21,8 +21,14 @@ local values = require "blasbench.values"
 
 local cases = {}
 
----The keys that only one mode has.
-local mode_of = { seconds = "sustained", warmup = "counted", repeats = "counted" }
+---The keys that only some modes have.
+local mode_of = {
+  seconds = "sustained",
+  warmup = "counted",
+  repeats = "counted",
+  precision = "burst or latency",
+  budget = "burst or latency",
+}
 
 ---What each of these keys needs beside it.
 local companion_of = {
@@ -226,7 +232,7 @@ local function applies(name, chosen, view, computed)
       or has.n and not chosen.n
       or has.nrhs and not chosen.nrhs
   elseif mode_of[name] then
-    return tostring(view.mode):lower() == mode_of[name]
+    return mode_of[name]:find(tostring(view.mode):lower(), 1, true) ~= nil
   end
   return has[name] ~= false
 end

@@ -102,6 +102,7 @@
 ---@field toolkit? string
 ---@field keys bb.Key[]
 ---@field most_ranks integer of the heuristic's list
+---@field most_rivals integer that are timed in alternation
 ---@field precisions bb.Precision[]
 ---@field routines bb.Routine[]
 ---@field sources table<string, string> the files that are built in
@@ -112,7 +113,7 @@
 ---@field plan fun(case: table<string, any>): bb.Row?, string?
 ---@field spell fun(key: string, value: any): any
 ---@field algorithm fun(row: bb.Row, device: bb.Device): string?
----@field measure fun(row: bb.Row, device: bb.Device, check: boolean, timeout?: number): boolean
+---@field measure fun(rivals: bb.Planned[], device: bb.Device, timeout?: number): bb.Row?
 ---@field now fun(): number
 ---@field stderr_is_terminal fun(): boolean
 ---@field host_name fun(): string

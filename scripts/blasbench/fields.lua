@@ -60,6 +60,9 @@ for _, input in ipairs(inputs) do
 end
 add_groups("layout", "lt", "handle", "method")
 add("seconds", "how long a sustained load is held; 4 unless given")
+add("precision", "of a burst or latency time, at which sampling stops; 0.005 unless given")
+add("budget", "seconds after which that sampling stops anyway; 0.1 unless given")
+add("raw", "whether the row has its samples", false)
 add("amplitude", "of the fill: the bound of uniform data, or the deviation of normal")
 add("check", "whether the result is checked", true)
 add("impl", "cublas or cublaslt on a GPU; cblas or reference on the CPU")
@@ -75,9 +78,11 @@ end
 ---What a row has besides its case's keys.
 fields.results = {
   "vars", "card", "symbol", "algorithm", "emulated", "mantissa_bits", "workspace_bytes", "status",
-  "reason", "time_us", "min_us", "p20_us", "median_us", "max_us", "noise", "samples", "calls",
-  "method", "flops", "bytes", "gflops", "gbps", "pct_peak", "checked", "error_ratio", "clock_mhz",
-  "power_w", "throttle",
+  "reason", "time_us", "min_us", "p20_us", "median_us", "max_us", "noise", "uncertainty",
+  "settled", "samples", "calls", "method", "copies", "flushed", "rivals", "flops", "bytes",
+  "footprint", "gflops", "gbps", "pct_peak", "bound", "in_l2", "peak_gflops", "peak_gbps",
+  "checked", "error_ratio", "clock_mhz", "throttle", "power_w", "temperature_c", "gflop_per_j",
+  "other_processes", "raw_us", "raw_at_s", "raw_mhz", "raw_w",
 }
 
 ---@type table<string, boolean>
@@ -119,7 +124,13 @@ function fields.of(rows)
   return names
 end
 
-local incidental = { device = true, seed = true, size = true, seconds = true, check = true }
+---The keys that say how much care a time gets.
+fields.effort = { "seconds", "precision", "budget", "raw" }
+
+local incidental = { device = true, seed = true, size = true, check = true }
+for _, name in ipairs(fields.effort) do
+  incidental[name] = true
+end
 
 ---A key at its default counts as absent, as it is in a record from before the key existed.
 ---@param row bb.Row
@@ -149,6 +160,17 @@ function fields.identity(row)
   end
   for name in fields.vars(row) do
     note(name)
+  end
+  return table.concat(parts, " ")
+end
+
+---A string that is equal for two rows if one was measured just as the other would be.
+---@param row bb.Row
+---@return string
+function fields.origin(row)
+  local parts = { fields.identity(row), row.device, row.seed }
+  for _, name in ipairs(fields.effort) do
+    parts[#parts + 1] = text.of(row[name])
   end
   return table.concat(parts, " ")
 end

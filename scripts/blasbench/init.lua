@@ -4,7 +4,9 @@ local catalog = require "blasbench.catalog"
 local core = require "blasbench.core"
 local fields = require "blasbench.fields"
 local options = require "blasbench.options"
+local peaks = require "blasbench.peaks"
 local record = require "blasbench.record"
+local report = require "blasbench.report"
 local Results = require "blasbench.results"
 local session = require "blasbench.session"
 local survey = require "blasbench.survey"
@@ -23,6 +25,7 @@ local bb = {
   plan = sweep.plan,
   merge = cases.merge,
   survey = survey.run,
+  find_roofs = survey.find_roofs,
   notice = session.notice,
   results = Results.new,
 
@@ -39,6 +42,7 @@ local bb = {
   parts = core.parts,
   now = core.now,
   columns = text.columns,
+  table = report.table,
   bytes_text = core.bytes_text,
 }
 
@@ -78,6 +82,18 @@ function bb.device(name)
     name = bb.default_device()
   end
   return core.share(session.device(math.tointeger(name) or name))
+end
+
+---The peaks that a device's rows are held against. Any that are given take their place.
+---@param name? bb.DeviceName the default device unless given
+---@param own? bb.Peaks
+---@return bb.Peaks
+function bb.peaks(name, own)
+  options.check_common()
+  if type(name) == "table" then
+    core.refuse "peaks takes a device first, as in bb.peaks(0, { gbps = 1008 })"
+  end
+  return peaks.update(math.tointeger(name) or name or bb.default_device(), own)
 end
 
 ---Reads a record that --out wrote.

@@ -4,7 +4,6 @@ local core = require "blasbench.core"
 local csv = require "blasbench.csv"
 local fields = require "blasbench.fields"
 local record = require "blasbench.record"
-local text = require "blasbench.text"
 
 ---@type table<string, fun(rows: bb.Row[]): string>
 local views = { csv = csv.render }
@@ -41,12 +40,6 @@ local function check_writable(path)
   end
 end
 
----@param row bb.Row
----@return string
-local function origin(row)
-  return table.concat({ fields.identity(row), row.device, row.seed, text.of(row.seconds) }, " ")
-end
-
 ---A record with nothing but plans in it is started afresh.
 ---@param path string
 function Outputs:resume(path)
@@ -56,8 +49,9 @@ function Outputs:resume(path)
       self.earlier, self.rows = earlier, earlier.rows
     end
     if row.status ~= "planned" and row.status ~= "error" then
-      self.finished[origin(row)] = self.finished[origin(row)] or {}
-      table.insert(self.finished[origin(row)], row)
+      local origin = fields.origin(row)
+      self.finished[origin] = self.finished[origin] or {}
+      table.insert(self.finished[origin], row)
     end
   end
 end
@@ -141,7 +135,7 @@ end
 ---@param planned bb.Planned
 ---@return bb.Row?
 function Outputs:take_finished(planned)
-  local rows = self.earlier and self.finished[origin(planned.row)] or {}
+  local rows = self.earlier and self.finished[fields.origin(planned.row)] or {}
   for index, row in ipairs(rows) do
     if row.checked or not planned.check or row.status ~= "ok" or row.impl == "reference" then
       return table.remove(rows, index)

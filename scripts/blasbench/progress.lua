@@ -43,13 +43,14 @@ local function clock(seconds)
   return ("%d:%02d"):format(whole // 60, whole % 60)
 end
 
----Says that the next row is about to be measured.
-function Progress:next()
+---Says that some more rows are about to be measured together.
+---@param count integer
+function Progress:next(count)
   if not self.shown then
     return
   end
-  self.index = self.index + 1
-  local index = self.index
+  local index = self.index + 1
+  self.index = self.index + count
   local row, done, left = self.rows[index], self.done, self.left
   local estimate = "estimating"
   if index > 1 then
@@ -58,7 +59,7 @@ function Progress:next()
   end
   local line = ("[%d/%d] %s  %s"):format(index, #self.rows, estimate, fields.summary(row))
   io.stderr:write(CLEAR, line:sub(1, 79))
-  local work, held = work_of(row), row.seconds or 0
+  local work, held = count * work_of(row), count * (row.seconds or 0)
   done.work, done.held = done.work + work, done.held + held
   left.work, left.held = left.work - work, left.held - held
 end

@@ -10,8 +10,8 @@ record.VERSION = 1
 
 local header_order = {
   "blasbench", "version", "command", "started", "host", "device", "card", "uuid", "capability",
-  "processors", "memory_bytes", "l2_bytes", "power_limit_w", "driver_version", "cuda_version",
-  "library", "library_version", "environment",
+  "processors", "memory_bytes", "l2_bytes", "power_limit_w", "max_clock_mhz", "memory_gbps",
+  "driver_version", "cuda_version", "library", "library_version", "environment",
 }
 
 local arithmetic_variables = {

@@ -81,11 +81,33 @@ local function wrapped(words)
   return table.concat(lines, "\n")
 end
 
----@param rows bb.Row[]
----@param names string[]
+local unremarkable = { checked = true, settled = true, in_l2 = false }
+
+---@param rows table<string, any>[]
+---@param name string
+---@return boolean
+local function is_worth_showing(rows, name)
+  for _, row in ipairs(rows) do
+    local excused = name == "checked" and not is_ok(row)
+    if row[name] ~= nil and row[name] ~= unremarkable[name] and not excused then
+      return true
+    end
+  end
+  return false
+end
+
+---Some fields of rows as columns. One that says nothing of any row is left out.
+---@param rows table<string, any>[]
+---@param wanted string[]
 ---@return string
-local function body(rows, names)
-  local lines, to_right = {}, {}
+function report.table(rows, wanted)
+  if type(rows) ~= "table" or type(wanted) ~= "table" then
+    core.refuse "table takes rows and a list of fields, as in bb.table(results, { 'm', 'gflops' })"
+  end
+  local lines, to_right, names = {}, {}, {}
+  for _, name in ipairs(wanted) do
+    names[#names + 1] = is_worth_showing(rows, name) and name or nil
+  end
   for index = 1, #rows + 1 do
     lines[index] = {}
   end
@@ -122,6 +144,21 @@ end
 
 ---@param rows bb.Row[]
 ---@return string
+local function raw_samples(rows)
+  local lines = { "" }
+  for index, row in ipairs(rows) do
+    lines[#lines + 1] = row.raw_us and ("samples of row %d (us): %s"):format(index, row.raw_us)
+  end
+  return (lines[2] and "\n" or "") .. table.concat(lines, "\n")
+end
+
+local MEASURES = {
+  "time_us", "noise", "gflops", "gbps", "pct_peak", "bound", "clock_mhz", "power_w",
+  "temperature_c", "gflop_per_j", "error_ratio",
+}
+
+---@param rows bb.Row[]
+---@return string
 function report.render(rows)
   if not rows[1] then
     return "no rows"
@@ -146,16 +183,20 @@ function report.render(rows)
   place("mantissa_bits", is_ok)
 
   local _, status = constant(rows, "status")
-  local measures = status == "planned" and { "flops", "bytes" }
-    or { "time_us", "noise", "gflops", "gbps", "error_ratio" }
+  local measures = status == "planned" and { "flops", "bytes" } or MEASURES
   for _, name in ipairs(measures) do
     local same, value = constant(rows, name, status ~= "planned" and is_ok or nil)
     columns[#columns + 1] = (not same or value ~= nil) and name or nil
   end
+  if status ~= "planned" then
+    place("in_l2", is_ok)
+    place("throttle", is_ok)
+  end
+  columns[#columns + 1] = "settled"
   columns[#columns + 1] = "status"
   columns[#columns + 1] = compares_algorithms(rows) and "algorithm" or nil
   columns[#columns + 1] = status ~= "ok" and status ~= "planned" and "reason" or nil
-  return wrapped(once) .. "\n\n" .. body(rows, columns)
+  return wrapped(once) .. "\n\n" .. report.table(rows, columns) .. raw_samples(rows)
 end
 
 return report

@@ -33,7 +33,8 @@ local Outputs = require "blasbench.outputs"
 ---@field rows bb.Row[]
 ---@field swept boolean whether any sweep was to be recorded
 ---@field first_device? bb.DeviceName the one that the record's header describes
----@field idle_noticed? boolean
+---@field noticed table<string, boolean> the topics of the notices that come once
+---@field roofs table<bb.DeviceName, bb.Roofs>
 ---@field halted? string why nothing more can be measured
 
 local session = {}
@@ -53,13 +54,25 @@ function session.reset()
     parsed = false,
     rows = {},
     swept = false,
+    noticed = {},
+    roofs = {},
   }
 end
 
 ---@param message string
 function session.notice(message)
   if not session.run.settings.quiet then
-    io.stderr:write("blasbench: ", message, "\n")
+    local over_progress = core.stderr_is_terminal() and "\r\27[K" or ""
+    io.stderr:write(over_progress, "blasbench: ", message, "\n")
+  end
+end
+
+---@param topic string
+---@param message string
+function session.notice_once(topic, message)
+  if not session.run.noticed[topic] then
+    session.run.noticed[topic] = true
+    session.notice(message)
   end
 end
 

@@ -1,5 +1,6 @@
 -- Many routines at several sizes, and how near each comes to what the device can do.
 local core = require "blasbench.core"
+local peaks = require "blasbench.peaks"
 local session = require "blasbench.session"
 local sweep = require "blasbench.sweep"
 local text = require "blasbench.text"
@@ -12,61 +13,55 @@ local text = require "blasbench.text"
 
 local survey = {}
 
----The precision whose GEMM is the roof of each of these, which run on the same units.
-local same_units = { hss = "f16", tss = "bf16" }
-
----The best rates that the device shows in its simplest work.
----@class bb.Roofs
----@field gbps? number
----@field gflops table<string, number|false> by type
-
 ---@param spec bb.Sweep
 ---@param field string
 ---@return number?
 local function best(spec, field)
   spec.record = false
-  return sweep.all(spec):sort("-" .. field)[1][field]
+  return (sweep.all(spec):sort("-" .. field)[1] or {})[field]
 end
 
----@param device bb.DeviceName
----@return bb.Roofs
-local function roofs_of(device)
-  local on_cpu = device == "cpu"
-  local stream = { routine = { "dcopy", "daxpy", "ddot" }, n = 1 << (on_cpu and 24 or 27) }
-  stream.device = device
-  return {
-    gbps = best(stream, "gbps"),
-    gflops = setmetatable({}, {
-      __index = function(known, type)
-        local gemm = { routine = "gemm", type = type, transa = { "N", "T" }, device = device }
-        gemm.size = on_cpu and 1024 or 4096
-        known[type] = best(gemm, "gflops") or false
-        return known[type]
-      end,
-    }),
-  }
-end
-
----@param row bb.Row
----@param roofs bb.Roofs
----@return string share
----@return string bound
-local function against_roof(row, roofs)
-  local peak = roofs.gflops[same_units[row.type] or row.type]
-  local of_memory = roofs.gbps and row.gbps / roofs.gbps or 0
-  local of_arithmetic = peak and row.gflops / peak or 0
-  if row.bytes == 0 or not (roofs.gbps and peak) then
-    return "-", "-"
+---Where a device's peaks are not known, takes the best rates of its simplest work in their place.
+---@param rows bb.Results planned ones, whose devices and types need roofs
+---@return table<bb.DeviceName, string> the roofs of each device, in words
+function survey.find_roofs(rows)
+  local described = {}
+  for _, group in ipairs(session.run.settings.dry_run and {} or rows:group "device") do
+    local device, words, seen = group[1].device, {}, {}
+    local on_cpu, roofs = device == "cpu", peaks.of(device)
+    ---@param name string
+    ---@param unit string
+    ---@param known number?
+    ---@param spec bb.Sweep
+    ---@param field string
+    ---@return number?
+    local function find(name, unit, known, spec, field)
+      spec.device = device
+      local rate = known or not session.run.halted and best(spec, field) or nil
+      local form = known and "%s %s %s" or "%s %s %s (measured)"
+      words[#words + 1] = rate and form:format(name, text.rounded(rate, 4), unit)
+      return rate
+    end
+    local stream = { routine = { "dcopy", "daxpy", "ddot" }, n = 1 << (on_cpu and 24 or 27) }
+    stream.cache = "cold"
+    roofs.gbps = find("memory", "GB/s", roofs.gbps, stream, "gbps")
+    for _, row in ipairs(group) do
+      local kind = peaks.kind(row)
+      if not seen[kind] then
+        local gemm = { routine = "gemm", type = kind, transa = "T", size = on_cpu and 1024 or 4096 }
+        seen[kind], roofs.gflops[kind] =
+          true, find(kind, "GFLOP/s", roofs.gflops[kind], gemm, "gflops")
+      end
+    end
+    described[device] = table.concat(words, ", ")
   end
-  local share = text.fixed(100 * math.max(of_memory, of_arithmetic), 1) .. "%"
-  return share, of_memory > of_arithmetic and "memory" or "arithmetic"
+  return described
 end
 
 ---One line for each entry point: its time at the least size, and its rates at the largest.
 ---@param rows bb.Results of one entry point on one device, by rising size
----@param roofs bb.Roofs
 ---@return string[]
-local function line_for(rows, roofs)
+local function line_for(rows)
   local first, last, name = rows[1], rows[#rows], rows[1].label
   for _, row in ipairs(rows) do
     if row.status ~= "ok" then
@@ -77,37 +72,28 @@ local function line_for(rows, roofs)
   for _, value in ipairs { first.time_us, last.n or 0, last.time_us, last.gflops, last.gbps } do
     line[#line + 1] = value > 0 and text.rounded(value, #line == 3 and 1 or 4) or "-"
   end
-  line[8], line[9] = against_roof(last, roofs)
+  line[8] = last.pct_peak and text.fixed(last.pct_peak, 1) .. "%" or "-"
+  line[9] = (last.bound or "-") .. (last.in_l2 and last.bound == "memory" and " (in L2)" or "")
   return line
 end
 
 ---@param rows bb.Results of one device
 ---@param sizes integer[]
+---@param roofs string
 ---@return string
-local function summary(rows, sizes)
+local function summary(rows, sizes, roofs)
   if not rows:filter({ status = "ok" })[1] then
     return tostring(rows)
   end
-  local roofs = roofs_of(rows[1].device)
-
   local least = ("us at %d"):format(sizes[1])
   local lines =
-    { { "entry point", "type", least, "largest", "us", "GFLOP/s", "GB/s", "of roof", "roof" } }
+    { { "entry point", "type", least, "largest", "us", "GFLOP/s", "GB/s", "of peak", "bound" } }
   for _, group in ipairs(rows:group "label") do
-    lines[#lines + 1] = line_for(group, roofs)
+    lines[#lines + 1] = line_for(group)
   end
-  local peaks = {}
-  for _, type in ipairs(text.sorted_keys(roofs.gflops)) do
-    local peak = roofs.gflops[type]
-    peaks[#peaks + 1] = peak and type .. " " .. text.rounded(peak, 4) or nil
-  end
-  local heading = "device %s, burst, warm. Rates are at the largest size. The roofs are measured:\n"
-    .. "memory %s GB/s, by the best of copy, axpy and dot; GEMM in GFLOP/s: %s\n\n"
-  return heading:format(
-    rows[1].device,
-    roofs.gbps and text.rounded(roofs.gbps, 4) or "-",
-    table.concat(peaks, ", ")
-  ) .. text.columns(lines, { false, false, true, true, true, true, true, true })
+  local heading = "device %s, burst, warm. Rates are at the largest size.\nPeaks: %s\n\n"
+  return heading:format(rows[1].device, roofs)
+    .. text.columns(lines, { false, false, true, true, true, true, true, true })
 end
 
 ---Measures every entry point of some routines.
@@ -139,13 +125,14 @@ function survey.run(spec)
   if not cases[1] then
     core.refuse "none of these routines has an entry point of that type"
   end
+  local roofs = survey.find_roofs(sweep.plan { cases = cases })
   local results = sweep.all { cases = cases }
   if session.run.settings.dry_run or session.run.halted then
     return tostring(results), results
   end
   local parts = {}
   for index, group in ipairs(results:group "device") do
-    parts[index] = summary(group, sizes)
+    parts[index] = summary(group, sizes, roofs[group[1].device])
   end
   return table.concat(parts, "\n\n"), results
 end

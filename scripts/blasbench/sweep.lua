@@ -3,6 +3,7 @@ local cases = require "blasbench.cases"
 local core = require "blasbench.core"
 local fields = require "blasbench.fields"
 local options = require "blasbench.options"
+local peaks = require "blasbench.peaks"
 local Progress = require "blasbench.progress"
 local record = require "blasbench.record"
 local Results = require "blasbench.results"
@@ -74,33 +75,93 @@ local function prepare(rows, recorded)
   end
 end
 
----@param case bb.Planned
-local function measure(case)
-  local run, row = session.run, case.row
-  local device = session.device(row.device)
-  if not core.measure(row, device, case.check, run.settings.timeout) then
-    run.halted = fields.summary(row) .. ": " .. row.reason
-  end
-  if run.first_device and row.device ~= run.first_device then
-    row.card = device:info().card
+---@param rivals bb.Planned[]
+local function measure(rivals)
+  local run, name = session.run, rivals[1].row.device
+  local device = session.device(name)
+  local last = core.measure(rivals, device, run.settings.timeout)
+  run.halted = last and fields.summary(last) .. ": " .. last.reason
+  for _, case in ipairs(rivals) do
+    local row = case.row
+    peaks.judge(row, peaks.of(name))
+    if run.first_device and name ~= run.first_device then
+      row.card = device:info().card
+    end
+    if row.other_processes then
+      local message = "another process is using device %s, so its times may be too long"
+      session.notice_once("shared " .. name, message:format(name))
+    end
   end
 end
 
----Says so, once in a run, if a case that has elements gives the library nothing to do.
+---Says so if a case that has elements gives the library nothing to do.
 ---@param rows bb.Row[]
 local function point_out_idle_calls(rows)
   for _, row in ipairs(rows) do
     local empty = row.m == 0 or row.n == 0 or row.k == 0 or row.batch == 0 or (row.incx or 1) < 0
-    if
-      row.bytes == 0
-      and row.alpha
-      and not empty
-      and row.mode ~= "untimed"
-      and not session.run.idle_noticed
-    then
-      session.run.idle_noticed = true
+    if row.bytes == 0 and row.alpha and not empty and row.mode ~= "untimed" then
       local message = "%s does no work with alpha=%s, so its time is only that of a call"
-      session.notice(message:format(fields.summary(row), row.alpha))
+      return session.notice_once("idle", message:format(fields.summary(row), row.alpha))
+    end
+  end
+end
+
+---Gathers the cases that differ in nothing but `impl` and `algo`, each where its first stands.
+---@param planned bb.Planned[]
+---@return bb.Planned[][]
+local function gather_rivals(planned)
+  local groups, open, compared = {}, {}, false
+  for _, case in ipairs(planned) do
+    compared = compared
+      or case.row.impl ~= planned[1].row.impl
+      or case.row.algo ~= planned[1].row.algo
+  end
+  for index, case in ipairs(planned) do
+    local row, id = case.row, index --[[@as any]]
+    local entrant = row.impl .. " " .. tostring(row.algo)
+    if compared and row.mode ~= "counted" and row.mode ~= "untimed" then
+      id = fields.origin(cases.merge(row, { impl = "any", algo = -1 }))
+    end
+    -- A case that is repeated is meant to be measured at another time.
+    if not open[id] or open[id].has[entrant] or #open[id].group == core.most_rivals then
+      open[id] = { group = {}, has = {} }
+      groups[#groups + 1] = open[id].group
+    end
+    table.insert(open[id].group, case)
+    open[id].has[entrant] = true
+  end
+  return groups
+end
+
+---Measures cases, or in a dry run only records them.
+---@param planned bb.Planned[]
+---@param recorded boolean
+local function work_through(planned, recorded)
+  local run, rows = session.run, {}
+  local groups = run.settings.dry_run and { planned } or gather_rivals(planned)
+  for _, group in ipairs(groups) do
+    for _, case in ipairs(group) do
+      rows[#rows + 1] = case.row
+    end
+  end
+  local progress <close> = Progress.new(rows, not (run.settings.quiet or run.settings.dry_run))
+  local left = #planned
+  for _, group in ipairs(groups) do
+    if not run.settings.dry_run then
+      progress:next(#group)
+      measure(group)
+    end
+    for _, case in ipairs(group) do
+      local ended = run.settings.dry_run or case.row.status ~= "planned"
+      left = left - (ended and 1 or 0)
+      if ended and recorded then
+        run.rows[#run.rows + 1] = case.row
+        session.outputs():write(case.row)
+      end
+    end
+    if run.halted then
+      run.halted = ("%s (%d more cases were not run)"):format(run.halted, left)
+      return
     end
   end
 end
@@ -109,45 +170,25 @@ end
 ---@param recorded boolean
 ---@return bb.Results
 local function execute(planned, recorded)
-  local run, outputs = session.run, session.outputs()
-  local rows, earlier, to_measure = {}, {}, {}
+  local run, rows, to_measure = session.run, {}, {}
   for index, case in ipairs(planned) do
     rows[index] = case.row
   end
   prepare(rows, recorded)
   point_out_idle_calls(rows)
   for index, case in ipairs(planned) do
-    earlier[index] = recorded and outputs:take_finished(case) or nil
-    to_measure[#to_measure + 1] = not earlier[index] and case.row or nil
+    local earlier = recorded and session.outputs():take_finished(case) or nil
+    rows[index], run.rows[#run.rows + 1] = earlier or case.row, earlier
+    to_measure[#to_measure + 1] = not earlier and case or nil
   end
-
   if #to_measure < #rows then
     local message = "%d of %d rows come from the record, and are not measured again"
     session.notice(message:format(#rows - #to_measure, #rows))
   end
-
-  local progress <close> =
-    Progress.new(to_measure, not (run.settings.quiet or run.settings.dry_run))
-  local results = Results.new {}
-  for index, case in ipairs(planned) do
-    local row = earlier[index] or case.row
-    if not earlier[index] and not run.settings.dry_run then
-      progress:next()
-      measure(case)
-    end
-    results[index] = row
-    if recorded then
-      run.rows[#run.rows + 1] = row
-      if not earlier[index] then
-        outputs:write(row)
-      end
-    end
-    if run.halted then
-      run.halted = ("%s (%d more cases were not run)"):format(run.halted, #planned - index)
-      break
-    end
-  end
-  return results
+  work_through(to_measure, recorded)
+  return Results.new(rows):filter(function(row)
+    return row.status ~= "planned" or run.settings.dry_run
+  end)
 end
 
 ---Measures every case that a description stands for.

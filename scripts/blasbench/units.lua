@@ -12,6 +12,17 @@ local scales = {
   gbps = { { "MB/s", 1e-3 }, { "GB/s", 1 } },
 }
 
+---The fields that are shown as percentages, and the size of 1% in each.
+local shares = { noise = 0.01, uncertainty = 0.01, pct_peak = 1 }
+
+local headings = {
+  pct_peak = "of peak",
+  clock_mhz = "MHz",
+  power_w = "W",
+  temperature_c = "deg C",
+  gflop_per_j = "GFLOP/J",
+}
+
 ---The largest unit in which the least time is at least 1, or in which the highest rate is.
 ---@param field string
 ---@param numbers number[]
@@ -34,12 +45,12 @@ end
 ---@return string heading
 ---@return fun(value: any): string format
 function units.of(field, numbers)
-  local heading, size, digits, suffix = field, 1, nil, ""
+  local heading, size, digits, suffix = headings[field] or field, 1, nil, ""
   if scales[field] then
     local unit = choose(field, numbers)
     heading, size, digits = field == "time_us" and "time (" .. unit[1] .. ")" or unit[1], unit[2], 4
-  elseif field == "noise" then
-    size, suffix = 0.01, "%"
+  elseif shares[field] then
+    size, suffix = shares[field], "%"
   elseif not fields.key[field] then
     for _, number in ipairs(numbers) do
       digits = digits or #text.of(number % 1) > 12 and 4 or nil
@@ -49,8 +60,8 @@ function units.of(field, numbers)
     function(value)
       if type(value) ~= "number" then
         return value == nil and "-" or text.printable(tostring(value))
-      elseif field == "noise" or field == "error_ratio" then
-        return text.fixed(value / size, field == "noise" and 1 or 2) .. suffix
+      elseif shares[field] or field == "error_ratio" then
+        return text.fixed(value / size, shares[field] and 1 or 2) .. suffix
       end
       return digits and text.rounded(value / size, digits) or text.of(value)
     end

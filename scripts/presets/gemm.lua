@@ -8,6 +8,7 @@ local opt = bb.options {
   transa = { { "T" }, "op(A): N, T or C" },
   transb = { { "N" }, "op(B): N, T or C" },
   mode = { { "burst" }, "burst, sustained or latency" },
+  cache = { { "warm" }, "warm or cold" },
   impl = { nil, "implementations (default: the first that has the types)" },
 }
 
@@ -20,5 +21,6 @@ return bb.sweep {
   transa = opt.transa,
   transb = opt.transb,
   mode = opt.mode,
+  cache = opt.cache,
   impl = opt.impl,
 }

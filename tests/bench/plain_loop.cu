@@ -1,11 +1,13 @@
-/* The peer for sustained rates: cublasLtMatmul in a loop, sharing no code with blasbench.
+/* The peer in plain C: cublasLtMatmul or cublasSaxpy in a loop, sharing no code with blasbench.
  *
+ *     plain_loop saxpy N WARMUP CALLS
  *     plain_loop CODE M N K TRANSA TRANSB FAST_ACCUM SECONDS
  *     plain_loop CODE M N K TRANSA TRANSB FAST_ACCUM WARMUP CALLS
  *
  * It takes the heuristic's first algorithm, 32 MiB of workspace, uniform data and beta = 0, and
  * prints GFLOP/s over the last three quarters of the time, or over the calls after the warm-up. */
 #include <cublasLt.h>
+#include <cublas_v2.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cuda_fp8.h>
@@ -73,8 +75,40 @@ static matrix make(cudaDataType type, size_t rows, size_t columns, size_t seed)
     return made;
 }
 
+/* Returns the seconds that each call after the warm-up took. */
+template <typename Call> static double loop(Call call, int warmup, int calls)
+{
+    cudaEvent_t start, stop;
+    MUST(cudaEventCreate(&start));
+    MUST(cudaEventCreate(&stop));
+    for (int i = 0; i < warmup + calls; i++) {
+        if (i == warmup)
+            MUST(cudaEventRecord(start));
+        call();
+    }
+    float milliseconds;
+    MUST(cudaEventRecord(stop));
+    MUST(cudaEventSynchronize(stop));
+    MUST(cudaEventElapsedTime(&milliseconds, start, stop));
+    return 1e-3 * milliseconds / calls;
+}
+
+static int time_saxpy(int n, int warmup, int calls)
+{
+    cublasHandle_t handle;
+    MUST(cublasCreate(&handle));
+    float *x = (float *)make(CUDA_R_32F, n, 1, 1).data,
+          *y = (float *)make(CUDA_R_32F, n, 1, 2).data;
+    const float alpha = 1;
+    auto call = [&] { MUST(cublasSaxpy(handle, n, &alpha, x, 1, y, 1)); };
+    printf("%.7g\n", 2e-9 * n / loop(call, warmup, calls));
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
+    if (argc == 5 && strcmp(argv[1], "saxpy") == 0)
+        return time_saxpy(atoi(argv[2]), atoi(argv[3]), atoi(argv[4]));
     const code *chosen = NULL;
     for (const code &candidate : codes)
         if ((argc == 9 || argc == 10) && strcmp(candidate.name, argv[1]) == 0)
@@ -115,26 +149,14 @@ int main(int argc, char **argv)
     const float single_one = 1;
     const double double_one = 1, zero = 0;
     const void *alpha = chosen->scale == CUDA_R_64F ? (const void *)&double_one : &single_one;
-    cudaEvent_t start, stop;
-    MUST(cudaEventCreate(&start));
-    MUST(cudaEventCreate(&stop));
-    /* Returns the seconds that each call after the warm-up took. */
-    auto loop = [&](int warmup, int calls) {
-        for (int i = 0; i < warmup + calls; i++) {
-            if (i == warmup)
-                MUST(cudaEventRecord(start));
-            MUST(cublasLtMatmul(handle, operation, alpha, a.data, a.layout, b.data, b.layout, &zero,
-                                c.data, c.layout, d.data, d.layout, &first.algo, workspace,
-                                workspace_bytes, 0));
-        }
-        float milliseconds;
-        MUST(cudaEventRecord(stop));
-        MUST(cudaEventSynchronize(stop));
-        MUST(cudaEventElapsedTime(&milliseconds, start, stop));
-        return 1e-3 * milliseconds / calls;
+    auto call = [&] {
+        MUST(cublasLtMatmul(handle, operation, alpha, a.data, a.layout, b.data, b.layout, &zero,
+                            c.data, c.layout, d.data, d.layout, &first.algo, workspace,
+                            workspace_bytes, 0));
     };
-    int quarter = argc == 9 ? 1 + (int)(atof(argv[8]) / loop(2, 6) / 4) : 0;
-    double seconds = quarter ? loop(quarter, 3 * quarter) : loop(atoi(argv[8]), atoi(argv[9]));
-    printf("%.1f\n", 2e-9 * m * n * k / seconds);
+    int quarter = argc == 9 ? 1 + (int)(atof(argv[8]) / loop(call, 2, 6) / 4) : 0;
+    double seconds =
+        quarter ? loop(call, quarter, 3 * quarter) : loop(call, atoi(argv[8]), atoi(argv[9]));
+    printf("%.7g\n", 2e-9 * m * n * k / seconds);
     return 0;
 }

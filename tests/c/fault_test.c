@@ -189,7 +189,7 @@ static void expect(fault which, subject what, bb_status status, const char *reas
     bb_case wrapped = {make_call(what.routine, what.type, what.keys), &faulty, true};
     bb_measurement found;
     bb_error error = {0};
-    bool ok = bb_measure(device, &wrapped, NULL, &found, &error);
+    bool ok = measure_one(test_device(), &wrapped, &found, &error);
     if (error.status == BB_UNSUPPORTED && strtod(device->info.capability, NULL) < 8.9)
         return;
     if (reason ? ok || error.status != status || !strstr(error.message, reason) : !ok)

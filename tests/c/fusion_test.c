@@ -66,13 +66,12 @@ static const bb_impl faulty = {"faulty", false, prepare, run, release};
 /* A null reason expects success. What only some GPUs have may be refused by the others. */
 static void expect(const char *routine, const char *type, const char *keys, const char *reason)
 {
-    bb_device *device = test_device();
     char all[256];
     bb_print(all, sizeof all, "m=64 n=24 k=160 mode=counted warmup=0 repeats=1 %s", keys);
     bb_case wrapped = {make_call(routine, type, all), &faulty, true};
     bb_measurement found;
     bb_error error = {0};
-    bool ok = bb_measure(device, &wrapped, NULL, &found, &error);
+    bool ok = measure_one(test_device(), &wrapped, &found, &error);
     if (error.status == BB_UNSUPPORTED && strstr(error.message, "needs compute capability"))
         return;
     if (reason ? ok || error.status != BB_WRONG || !strstr(error.message, reason) : !ok)

@@ -95,7 +95,7 @@ static bb_status outcome(const bb_call *call, bb_error *error)
 {
     bb_case wrapped = {*call, &faulty, true};
     bb_measurement found;
-    return bb_measure(test_device(), &wrapped, NULL, &found, error) ? 0 : error->status;
+    return measure_one(test_device(), &wrapped, &found, error) ? 0 : error->status;
 }
 
 /* These read past c, and divide the imaginary part of r by what they find. */

@@ -1,0 +1,51 @@
+/* The modes of timing. docs/timing.md says which question each answers. */
+#ifndef BB_TIMING_H
+#define BB_TIMING_H
+
+#include "core/workload.h"
+
+typedef struct {
+    double seconds;   /* that a sustained load is held */
+    double precision; /* burst and latency stop when the median is known to this share of itself, */
+    double budget;    /* or after this many seconds */
+    bool raw;         /* the samples are wanted */
+} bb_effort;
+
+typedef struct {
+    double seconds; /* of one call */
+    float at;       /* seconds from the start of a sustained load to the sample's end */
+    float clock_mhz, power_w;
+    bool settling; /* it does not count */
+} bb_sample;
+
+typedef struct {
+    double seconds;     /* of one call: the median of the samples, or in some modes their mean */
+    double noise;       /* their interquartile range, over that */
+    double uncertainty; /* half of the median's 95% interval, over that; NaN if there is none */
+    bool settled;
+    int64_t samples;
+    int64_t calls, copies; /* to a sample; and of the operands, which they went round */
+    bool flushed;
+    const char *method;                     /* "graph", "loop", "sync" or "events" */
+    double fastest, fifth, median, slowest; /* of the samples; a fifth of them are below `fifth` */
+
+    /* The mean of the clock as it was measured, and of the power; the highest temperature. */
+    bb_reading card;
+    bool slowed; /* the clock was well below the one that the card reported */
+
+    bb_sample *raw; /* in the order in which they were taken; the caller frees them */
+    int64_t raw_count;
+} bb_timing;
+
+/* Whether a mode samples until its median is known. */
+static inline bool bb_mode_settles(int64_t mode)
+{
+    return mode == BB_MODE_BURST || mode == BB_MODE_LATENCY;
+}
+
+/* Times one or more entrants, in alternation. After a failure, the rig's entrant in use is the one
+ * that was running. */
+bool bb_time(bb_workload *load, bb_entrant *const *entrants, int count, const bb_effort *effort,
+             bb_timing *timings, bb_error *error);
+
+#endif

@@ -1,0 +1,57 @@
+-- Routines of every level against the device's roofs
+local bb = require "blasbench"
+
+local on_cpu = bb.default_device() == "cpu"
+local opt = bb.options {
+  type = { bb.range(on_cpu and "f64,f32" or "f64,f32,bf16"), "precisions" },
+  size = { on_cpu and 1024 or 8192, "order of a matrix; a vector is as long as one is large" },
+  cache = { "cold", "warm or cold" },
+}
+local size = math.tointeger(opt.size)
+if not size or size < 1 then
+  error("--size must be a whole number, 1 or more", 0)
+end
+
+local cases = {}
+for _, type in ipairs(opt.type) do
+  type = bb.plan({ routine = "gemm", type = type, size = 1 })[1].type
+  if type:find "^c?f[36]" then
+    local complex = type:find "^c"
+    local vectors = { "scal", "axpy", complex and "dotc" or "dot", "nrm2" }
+    local matrices = { "gemv", complex and "hemv" or "symv", complex and "gerc" or "ger", "trsv" }
+    cases[#cases + 1] = { type = type, routine = vectors, n = size * size, alpha = 0.7 }
+    cases[#cases + 1] = { type = type, routine = matrices, size = size }
+    cases[#cases + 1] =
+      { type = type, routine = { "symm", "syrk", "trsm" }, size = (size + 1) // 2 }
+  end
+  -- A product passes from one roof to the other as it widens.
+  local widths = bb.range(("1:%d:x4"):format(size))
+  cases[#cases + 1] = { type = type, routine = "gemm", size = size, n = widths, transa = "T" }
+end
+
+local spec = { cases = cases, cache = opt.cache }
+local roofs = bb.find_roofs(bb.plan(spec))
+local results = bb.sweep(spec)
+if bb.settings().dry_run then
+  return results
+end
+
+for _, group in ipairs(results:group("device", "type")) do
+  local rows, ridge = {}, ""
+  for index, row in ipairs(group) do
+    local intensity = row.flops / math.max(1, row.bytes)
+    rows[index] = bb.merge(row, { ["flop/byte"] = intensity })
+    if row.peak_gflops then
+      ridge = ("; the roofs meet at %.1f flop/byte"):format(row.peak_gflops / row.peak_gbps)
+    end
+  end
+  local names = "routine,m,n,k,flop/byte,time_us,gflops,gbps,pct_peak,bound,in_l2,"
+    .. "checked,settled,status,reason"
+  print(
+    ("device %s, %s, burst, %s cache%s"):format(group.key.device, group.key.type, opt.cache, ridge)
+  )
+  print(bb.table(bb.results(rows):sort "flop/byte", bb.range(names)) .. "\n")
+end
+for _, group in ipairs(results:group "device") do
+  print(("Peaks of device %s: %s"):format(group.key.device, roofs[group.key.device]))
+end

@@ -1,0 +1,130 @@
+-- What blasbench itself costs: a check, a call, a sweep, a command.
+local bb = require "blasbench"
+local support = require "support"
+
+local opt, parts, verdict = support.opt, support.parts, support.verdict
+
+function parts.check()
+  local function seconds(check)
+    local start = bb.now()
+    local case = { routine = "gemm", type = "hsh", m = 12288, n = 9216, k = 32768, transb = "T" }
+    local row = bb.run(bb.merge(case, { device = 0, mode = "untimed", check = check }))
+    assert(row.status == "ok", row.reason)
+    return bb.now() - start
+  end
+  seconds(false) -- grows the pool and loads the kernels
+  local lines =
+    { { "hsh 12288 x 9216 x 32768", "checked (s)", "unchecked (s)", "check (s)", "at most 0.5 s" } }
+  for run = 1, 3 do
+    local with, without = seconds(true), seconds(false)
+    lines[#lines + 1] = {
+      "run " .. run,
+      ("%.3f"):format(with),
+      ("%.3f"):format(without),
+      ("%.3f"):format(with - without),
+      verdict(with - without <= 0.5),
+    }
+  end
+  return lines
+end
+
+-- The host's speed wanders, so each round from Lua is held against the rounds from C beside it. A
+-- round is short enough for the launch queue to hold it, so that only the host's time counts.
+function parts.call()
+  local device, calls, rounds, n = bb.device(0), 500, 200, 16
+  local blas = device:handle()
+  local a, b, c = device:buffer("s", n * n), device:buffer("s", n * n), device:buffer("s", n * n)
+  local loops = {}
+  function loops.saxpy()
+    for _ = 1, calls do
+      blas:saxpy(n, 1, a, 1, b, 1)
+    end
+  end
+  function loops.sgemv()
+    for _ = 1, calls do
+      blas:sgemv("N", n, n, 1, a, n, b, 1, 0, c, 1)
+    end
+  end
+  function loops.sgemm()
+    for _ = 1, calls do
+      blas:sgemm("N", "N", n, n, n, 1, a, n, b, n, 0, c, n)
+    end
+  end
+  function loops.sgemm_of_changing_size()
+    for i = 1, calls do
+      blas:sgemm("N", "N", n - i % 2, n, n, 1, a, n, b, n, 0, c, n)
+    end
+  end
+  local lines = { { "call", "from C (us)", "from Lua, more by", "at most 1 us" } }
+  for name in ("saxpy sgemv sgemm sgemm_of_changing_size"):gmatch "%S+" do
+    local peer = assert(package.loadlib(opt.peers .. "/call_cost.so", "loop_" .. name))
+    local function microseconds(loop)
+      device:sync()
+      local start = bb.now()
+      loop()
+      return 1e6 * (bb.now() - start) / calls
+    end
+    local theirs, more = {}, {}
+    for round = 1, rounds do
+      local before, ours, after = microseconds(peer), microseconds(loops[name]), microseconds(peer)
+      theirs[round] = (before + after) / 2
+      more[round] = ours - theirs[round]
+    end
+    local cells =
+      { ("%.2f"):format(support.median(theirs)), ("%+.2f"):format(support.median(more)) }
+    lines[#lines + 1] = { name, cells[1], cells[2], verdict(support.median(more) <= 1) }
+  end
+  return lines
+end
+
+-- More cases have other depths, so that the library meets no shape twice.
+local MANY = [[
+local sizes = bb.range "256:2560:256"
+print(bb.sweep {
+  routine = "gemm", type = "bf16", m = sizes, n = sizes,
+  vars = { more = bb.range "0:%d:8", depth = sizes },
+  k = function(case) return case.depth + case.more end,
+})
+print("host memory", io.open("/proc/self/status"):read "a":match "VmHWM:%%s*(%%d+)")]]
+
+local function many(thousands)
+  local rows, seconds, output = support.run("-e", MANY:format(8 * (thousands - 1)))
+  assert(#rows == 1000 * thousands)
+  local settled = #rows:filter { settled = true }
+  return seconds, tonumber(output:match "host memory%s*(%d+)") / 1024, settled, rows
+end
+
+function parts.thousand()
+  local seconds, _, settled, rows = many(1)
+  support.all_ok(rows)
+  return {
+    { "bf16 GEMMs, checked", "settled", "seconds", "at most 15 s" },
+    { "1000", tostring(settled), ("%.1f"):format(seconds), verdict(seconds <= 15) },
+  }
+end
+
+function parts.flat()
+  local lines = { { "cases", "ms a case", "host memory (MiB)", "each at most 10% more" } }
+  local first_seconds, first_memory
+  for _, thousands in ipairs { 1, 10 } do
+    local seconds, memory = many(thousands)
+    seconds = seconds / thousands
+    first_seconds, first_memory = first_seconds or seconds, first_memory or memory
+    lines[#lines + 1] = {
+      tostring(1000 * thousands),
+      ("%.1f"):format(seconds),
+      ("%.0f"):format(memory),
+      verdict(seconds <= 1.1 * first_seconds and memory <= 1.1 * first_memory),
+    }
+  end
+  return lines
+end
+
+function parts.presets()
+  local lines = { { "command", "seconds", "bar", "" } }
+  for name in ("level1 level2 level3 batched verify"):gmatch "%S+" do
+    local bar, _, spent = name == "verify" and 120 or 60, support.run(name)
+    lines[#lines + 1] = { name, ("%.1f"):format(spent), tostring(bar), verdict(spent <= bar) }
+  end
+  return lines
+end

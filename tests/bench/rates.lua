@@ -1,0 +1,88 @@
+-- Rates under load, against a plain C loop, and the best that the card can do.
+local bb = require "blasbench"
+local support = require "support"
+
+local opt, parts, verdict = support.opt, support.parts, support.verdict
+
+local shapes = {
+  { "bisb_imma", 8192, 3456, 16384, "T", "N", false },
+  { "hsh", 12288, 9216, 32768, "N", "T", false },
+  { "sss_fast_tf32", 8192, 3456, 16384, "T", "N", false },
+  { "ddd", 3456, 2048, 16384, "N", "T", false },
+  { "sss", 3456, 2048, 16384, "N", "T", false },
+  { "qqssq", 4224, 2048, 16384, "T", "N", false },
+  { "qqssq", 4224, 2048, 16384, "T", "N", true },
+  { "tst", 8192, 8192, 8192, "T", "N", false },
+}
+
+-- Each side runs in a process of its own, because the rest that a card gets while a process starts
+-- is worth about 1% of its rate.
+local function sustained_rate(shape)
+  local words = { "sweep", "gemm", "--mode=sustained", "--seconds=" .. opt.seconds }
+  for index, key in ipairs { "type", "m", "n", "k", "transa", "transb", "fast-accum" } do
+    words[#words + 1] = shape[index] and ("--%s=%s"):format(key, shape[index]) or nil
+  end
+  return support.run(table.unpack(words))[1].gflops
+end
+
+-- In this order, a card that is steadily warming favours neither.
+local function race(name, our_rate, shape, ...)
+  local words = { table.unpack(shape) }
+  table.move({ ... }, 1, select("#", ...), #words + 1, words)
+  local function plain_rate()
+    return tonumber(support.output_of(opt.peers .. "/plain_loop", table.unpack(words)))
+  end
+  local theirs = plain_rate()
+  local ours = (our_rate(shape) + our_rate(shape)) / 2e3
+  theirs = (theirs + plain_rate()) / 2e3
+  return {
+    name,
+    ("%.1f"):format(ours),
+    ("%.1f"):format(theirs),
+    ("%.3f"):format(ours / theirs),
+    verdict(ours >= 0.99 * theirs),
+  }
+end
+
+function parts.sustained()
+  local lines = { { "sustained", "TFLOP/s", "plain loop", "ratio", "at least 0.99" } }
+  for _, shape in ipairs(shapes) do
+    local name = ("%s %d x %d x %d %s%s"):format(table.unpack(shape))
+    name = name .. (shape[7] and ", fast_accum" or "")
+    lines[#lines + 1] = race(name, sustained_rate, shape, opt.seconds)
+  end
+  return lines
+end
+
+-- The first five shapes are those by which operators accept a card, with -T=1000 and -B=0.
+function parts.matmul()
+  local lines = { { "matmul", "TFLOP/s", "plain loop", "ratio", "at least 0.99" } }
+  for _, shape in ipairs { table.unpack(shapes, 1, 5) } do
+    local code, m, n, k, transa = table.unpack(shape)
+    local flags = "-P=%s -m=%d -n=%d -k=%d -T=1000 %s=1 -B=0"
+    flags = flags:format(code, m, n, k, transa == "T" and "-ta" or "-tb")
+    local function front_end_rate()
+      local words = bb.range((flags:gsub(" ", ",")))
+      return tonumber(support.output_of(opt.program, table.unpack(words)):match "Gflops = (%S+)")
+    end
+    lines[#lines + 1] = race(flags, front_end_rate, shape, 100, 1000)
+  end
+  return lines
+end
+
+function parts.peak()
+  local lines = { { "peak, bf16, burst", "m x n x k", "TFLOP/s", "MHz", "seconds", "800 in 30 s" } }
+  for _, types in ipairs { "--type=bf16", "--type=bf16,f16,e4m3,i8,tf32,f32,f64" } do
+    local rows, seconds = support.run("peak", "--mode=burst", types)
+    local row = support.all_ok(rows)[1]
+    lines[#lines + 1] = {
+      types,
+      ("%d x %d x %d"):format(row.m, row.n, row.k),
+      ("%.1f"):format(row.gflops / 1e3),
+      tostring(row.clock_mhz),
+      ("%.1f"):format(seconds),
+      verdict(row.gflops >= 800e3 and seconds <= 30),
+    }
+  end
+  return lines
+end

@@ -1,0 +1,55 @@
+-- What the parts of the benchmark share. bench.lua sets `opt`.
+local bb = require "blasbench"
+
+local support = { parts = {}, missed = 0 }
+
+local function command(...)
+  local words = {}
+  for index, word in ipairs { ... } do
+    words[index] = "'" .. tostring(word):gsub("'", [['\'']]) .. "'"
+  end
+  return table.concat(words, " ")
+end
+
+function support.output_of(...)
+  local pipe = assert(io.popen(command(...)))
+  local output = pipe:read "a"
+  assert(pipe:close(), "this failed: " .. command(...))
+  return output
+end
+
+-- Runs blasbench in a process of its own, and returns its rows, its wall time and its output. A
+-- wrong result is the library's fault, and ends no run early.
+function support.run(...)
+  local base = os.tmpname()
+  local line = command(support.opt.program, ...) .. " --quiet --device=0 "
+  local start = bb.now()
+  local pipe = assert(io.popen(line .. command("--out=" .. base .. ".jsonl")))
+  local output = pipe:read "a"
+  local _, how, status = pipe:close()
+  local seconds = bb.now() - start
+  assert(how == "exit" and status <= 1, "this failed: " .. line)
+  local rows = bb.load(base .. ".jsonl")
+  os.remove(base .. ".jsonl")
+  os.remove(base)
+  return rows, seconds, output
+end
+
+function support.all_ok(rows)
+  for _, row in ipairs(rows) do
+    assert(row.status == "ok" and row.checked, row.reason)
+  end
+  return rows
+end
+
+function support.verdict(met)
+  support.missed = support.missed + (met and 0 or 1)
+  return met and "met" or "MISSED"
+end
+
+function support.median(values)
+  table.sort(values)
+  return (values[(#values + 1) // 2] + values[#values // 2 + 1]) / 2
+end
+
+return support

@@ -1,0 +1,138 @@
+-- Burst times: against peers, from run to run, among heavy cases, and with a cold cache.
+local bb = require "blasbench"
+local support = require "support"
+
+local opt, parts, verdict = support.opt, support.parts, support.verdict
+
+local SIX = [[bb.sweep { cache = { "warm", "cold" }, cases = {
+  { routine = "gemm", type = "bf16", size = { 128, 512, 2048, 8192 } },
+  { routine = "saxpy", size = { 1024, 1 << 26 } },
+} }]]
+
+local runs, walls = {}, {}
+
+-- Five runs, each in a process of its own.
+local function six()
+  for run = #runs + 1, 5 do
+    runs[run], walls[run] = support.run("-e", SIX)
+    assert(#support.all_ok(runs[run]) == 12)
+  end
+  return runs
+end
+
+-- The times of one of the twelve rows, sorted, and their median.
+local function times_of(index)
+  local times = {}
+  for run, rows in ipairs(six()) do
+    times[run] = rows[index].time_us
+  end
+  return times, support.median(times)
+end
+
+local function name_of(row)
+  return ("%s %d"):format(row.routine, row.size)
+end
+
+local function us(time)
+  return ("%.2f"):format(time)
+end
+
+function parts.answer()
+  six()
+  local lines = { { "six cases, warm and cold", "whole process (s)", "at most 1.5 s" } }
+  for run, wall in ipairs(walls) do
+    lines[#lines + 1] = { "run " .. run, ("%.2f"):format(wall), verdict(wall <= 1.5) }
+  end
+  return lines
+end
+
+function parts.agreement()
+  local lines = { { "five runs", "least (us)", "most (us)", "spread", "within 1% or 0.1 us" } }
+  for index, row in ipairs(six()[1]) do
+    local times = times_of(index)
+    local spread = times[#times] - times[1]
+    lines[#lines + 1] = {
+      name_of(row) .. " " .. row.cache,
+      us(times[1]),
+      us(times[#times]),
+      ("%.2f%%"):format(100 * spread / times[1]),
+      verdict(spread <= math.max(0.1, 0.01 * times[1])),
+    }
+  end
+  return lines
+end
+
+local function plain_time(row)
+  local size, short = row.size, row.time_us < 100
+  local words = row.routine == "axpy" and { "saxpy", size }
+    or { "tst", size, size, size, "N", "N", false }
+  table.move({ short and 20 or 2, short and 200 or 10 }, 1, 2, #words + 1, words)
+  return row.flops / support.output_of(opt.peers .. "/plain_loop", table.unpack(words)) / 1e3
+end
+
+-- A GEMM's warm time must be within 0.3 us or 5% of the profiler's, and the cold time of the long
+-- axpy within 2% of the plain loop's.
+function parts.peers()
+  local warm, cases = six()[1]:filter { cache = "warm" }, {}
+  for index, row in ipairs(warm) do
+    cases[index] = row.routine .. ":" .. row.size
+  end
+  local output = support.output_of(opt.python, opt.folder .. "peers.py", table.unpack(cases))
+  local lines =
+    { { "us", "warm", "cold", "profiler", "do_bench", "do_bench_cudagraph", "plain loop", "" } }
+  for index, row in ipairs(warm) do
+    local kernel, flushed, graph = output:match(cases[index] .. " (%S+) (%S+) (%S+)")
+    local _, ours = times_of(2 * index - 1)
+    local _, cold = times_of(2 * index)
+    local plain, bar = plain_time(row), ""
+    if row.routine == "gemm" then
+      bar = verdict(math.abs(ours - kernel) <= math.max(0.3, 0.05 * kernel))
+    elseif not row.in_l2 then
+      bar = verdict(math.abs(cold - plain) <= 0.02 * plain)
+    end
+    lines[#lines + 1] =
+      { name_of(row), us(ours), us(cold), us(kernel), us(flushed), us(graph), us(plain), bar }
+  end
+  return lines
+end
+
+function parts.order()
+  local lines = { { "among heavy GEMMs", "first (us)", "last (us)", "change", "within 2%" } }
+  for _, size in ipairs { 2048, 8192 } do
+    for _, mode in ipairs { "burst", "sustained" } do
+      local code = [[bb.sweep { routine = "gemm", type = "bf16", cases = { { size = %d },
+        { size = { 8192, 12288, 16384 }, mode = "%s", seconds = %s }, { size = %d } } }]]
+      code = code:format(size, mode, mode == "sustained" and 0.7 or nil, size)
+      local rows = support.all_ok((support.run("-e", code)))
+      local first, last = rows[1].time_us, rows[#rows].time_us
+      lines[#lines + 1] = {
+        ("bf16 %d, after %s ones"):format(size, mode),
+        us(first),
+        us(last),
+        ("%+.2f%%"):format(100 * (last / first - 1)),
+        verdict(math.abs(last - first) <= 0.02 * first),
+      }
+    end
+  end
+  return lines
+end
+
+function parts.cold()
+  local rows = support.all_ok(bb.sweep {
+    device = 0,
+    cache = "cold",
+    alpha = 0.7,
+    pointer_mode = "device",
+    cases = {
+      { routine = { "saxpy", "scopy", "dscal", "ddot", "zswap" }, n = bb.range "128Ki:64Mi:x2" },
+      { routine = { "sgemv", "dger", "dgeam" }, size = bb.range "512:8192:x2" },
+    },
+  })
+  local lines = { { "cold", "rows", "best GB/s", "memory's peak", "at most the peak" } }
+  for _, group in ipairs(rows:group "routine") do
+    local best, peak = group:sort("-gbps")[1].gbps, bb.device(0):info().memory_gbps
+    local cells = { group[1].routine, tostring(#group), ("%.0f"):format(best), tostring(peak) }
+    lines[#lines + 1] = { cells[1], cells[2], cells[3], cells[4], verdict(best <= peak) }
+  end
+  return lines
+end
