@@ -6,6 +6,7 @@
 #include "core/fusion.h"
 #include "core/placement.h"
 #include "core/rotation.h"
+#include "core/timing/heat.h"
 
 enum {
     ENDURANCE = 1 << 16,
@@ -141,8 +142,12 @@ static bool probe(bb_workload *load, uint64_t *nonzero, bb_error *error)
 {
     bb_slot output = bb_call_output(&load->rig->call);
     bb_findings findings;
-    if (!bb_rig_call(load->rig, 0, error) || !bb_rig_inspect(load->rig, output, &findings, error))
+    if (!bb_rig_call(load->rig, 0, error))
         return false;
+    double queued = bb_now();
+    if (!bb_rig_inspect(load->rig, output, &findings, error))
+        return false;
+    bb_heat_add(load->rig->stream->device, load->cycle * (bb_now() - queued));
     *nonzero = findings.nonzero;
     return findings.nonfinite == 0 ||
            bb_fail(error, BB_FAILED,

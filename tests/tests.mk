@@ -1,7 +1,8 @@
 # The tests, the benchmarks and the checkers. Included by the Makefile.
 
 C_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/c/*_test.c))
-FAKES := $(BUILD)/tests/fakes/libcuda.so.1 $(BUILD)/tests/fakes/libzeros.so
+FAKES := $(BUILD)/tests/fakes/libcuda.so.1 $(BUILD)/tests/fakes/libzeros.so \
+    $(BUILD)/tests/fakes/libslow.so
 LUAUNIT := $(call lua_module,luaunit)
 
 .PHONY: test-programs
@@ -13,9 +14,10 @@ $(BUILD)/tests/c/%_test: $(BUILD)/tests/c/%_test.o $(BUILD)/tests/c/support.o $(
 
 $(BUILD)/tests/fakes/libcuda.so.1: tests/c/fake_driver.c
 $(BUILD)/tests/fakes/libzeros.so: tests/c/fake_cblas.c
+$(BUILD)/tests/fakes/libslow.so: tests/c/slow_cblas.c
 $(FAKES):
 	@mkdir -p $(@D)
-	@$(CC) -std=c11 $(WARNINGS) -shared -fPIC $^ -o $@
+	@$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -shared -fPIC $^ -o $@
 
 # Beside the test programs, so that the build folder can be copied to a node that has no Lua.
 $(BUILD)/tests/luaunit.lua: $(LUAUNIT)

@@ -43,6 +43,7 @@ local bb = {
   now = core.now,
   columns = text.columns,
   table = report.table,
+  rounded = text.rounded,
   bytes_text = core.bytes_text,
 }
 

@@ -112,8 +112,17 @@ local function impossibility(row, roofs, kind)
   return nil
 end
 
----The times, in us, up to which a call is mostly its launch: twice that of the least call.
-local launch_us = { graph = 5, loop = 25, sync = 25, events = 25 }
+---Whether a call is short, and at its roof its work would take less than any launch does.
+---@param row bb.Row
+---@param share number of the nearer roof
+---@return boolean
+local function is_mostly_launch(row, share)
+  local short_us, launch_us = 10, 1
+  if row.method ~= "graph" then
+    short_us, launch_us = 30, 5
+  end
+  return row.device ~= "cpu" and row.time_us <= short_us and share * row.time_us <= launch_us
+end
 
 local RATES = { "time_us", "min_us", "p20_us", "median_us", "max_us", "gflops", "gbps" }
 
@@ -147,10 +156,7 @@ function peaks.judge(row, roofs)
   local of_arithmetic, of_memory = gflops and row.gflops / gflops or 0, row.gbps / roofs.gbps
   local nearer = math.max(of_arithmetic, of_memory)
   row.bound = of_memory >= of_arithmetic and "memory" or "arithmetic"
-  if
-    row.bytes == 0
-    or row.device ~= "cpu" and row.time_us <= launch_us[row.method] and nearer < 0.5
-  then
+  if row.bytes == 0 or is_mostly_launch(row, nearer) then
     row.bound = "launch"
   end
   if row.flops > 0 or row.bytes > 0 and not row.in_l2 then

@@ -34,7 +34,7 @@ for _, name in ipairs(opt.routines) do
   end
 end
 
--- A program that moves a call to the GPU waits for it, so both sides are timed as the host sees them.
+-- A program that moves a call to the GPU waits for it, so both are timed as the host sees them.
 local results = bb.sweep { cases = cases, mode = "latency", precision = 0.02, budget = 0.05 }
 if bb.settings().dry_run then
   return results
@@ -56,11 +56,14 @@ local function verdict(rows, cpu_time)
   if not ratio then
     return "no size ran on both"
   elseif not from then
-    return ("the CPU is still %.3g times as fast at %d"):format(1 / ratio, lost)
+    return ("the CPU is still %s times as fast at %d"):format(bb.rounded(1 / ratio, 3), lost)
   end
   local start = lost and ("from %d (and not at %d)"):format(from, lost)
     or ("already at %d"):format(from)
-  return ("the GPU wins %s; %.3g times as fast at the largest size"):format(start, ratio)
+  return ("the GPU wins %s; %s times as fast at the largest size"):format(
+    start,
+    bb.rounded(ratio, 3)
+  )
 end
 
 local cpu = bb.device("cpu"):info()

@@ -67,7 +67,7 @@ local function over_time(row)
       local clock, power = mean(mhz, last), mean(watts, last)
       lines[#lines + 1] = {
         fill = row.fill,
-        ["until (s)"] = math.floor(100 * at[last] + 0.5) / 100,
+        ["until (ms)"] = math.floor(1000 * at[last]),
         gflops = row.flops / mean(us, last) / 1e3,
         clock_mhz = clock and math.floor(clock + 0.5),
         power_w = power and math.floor(power + 0.5),
@@ -84,7 +84,7 @@ for _, group in ipairs(results:group("device", "type", "size")) do
   print(bb.table(group, bb.range(names .. ",checked,settled,status,reason")))
   for _, row in ipairs(group:filter { mode = "sustained", status = "ok" }) do
     print(
-      "\n" .. bb.table(over_time(row), { "fill", "until (s)", "gflops", "clock_mhz", "power_w" })
+      "\n" .. bb.table(over_time(row), { "fill", "until (ms)", "gflops", "clock_mhz", "power_w" })
     )
   end
   print()

@@ -42,7 +42,9 @@ for _, group in ipairs(results:group("device", "type")) do
     local intensity = row.flops / math.max(1, row.bytes)
     rows[index] = bb.merge(row, { ["flop/byte"] = intensity })
     if row.peak_gflops then
-      ridge = ("; the roofs meet at %.1f flop/byte"):format(row.peak_gflops / row.peak_gbps)
+      ridge = ("; the roofs meet at %s flop/byte"):format(
+        bb.rounded(row.peak_gflops / row.peak_gbps, 3)
+      )
     end
   end
   local names = "routine,m,n,k,flop/byte,time_us,gflops,gbps,pct_peak,bound,in_l2,"

@@ -190,6 +190,32 @@ static void a_write_beside_the_elements_of_any_operand_is_caught(void **state)
     is_caught_in_every_operand(STRAY_WRITE);
 }
 
+static void every_entry_point_can_be_timed_in_every_mode_with_a_cold_cache(void **state)
+{
+    (void)state;
+    bb_device *device = test_device();
+    int64_t own_cache = device->info.l2_bytes;
+    device->info.l2_bytes = 2048; /* so that both flushes and rounds of copies are met */
+    for (int id = 0; id < BB_ENTRY_COUNT; id++) {
+        for (int mode = BB_MODE_BURST; mode < BB_MODE_UNTIMED; mode++) {
+            bb_case what = {call_for(&bb_entries[id], 0), NULL, false, {1e-3, 1, 1e-3}};
+            int64_t *value = what.call.value;
+            value[BB_KEY_mode] = mode;
+            value[BB_KEY_cache] = BB_CACHE_COLD;
+            value[BB_KEY_warmup] = value[BB_KEY_repeats] = 3;
+            what.impl =
+                device->backend == &bb_cpu_backend ? &bb_reference_impl : device->backend->impls[0];
+            bb_measurement found;
+            bb_error error;
+            if (!measure_one(device, &what, &found, &error))
+                fail_msg("%s in mode %d: %s", bb_entries[id].name, mode, error.message);
+            assert_true(found.timing.seconds > 0 && found.timing.samples >= 3);
+            assert_true(found.timing.flushed || found.timing.copies > 1);
+        }
+    }
+    device->info.l2_bytes = own_cache;
+}
+
 int main(int argc, char **argv)
 {
     choose_device(argc, argv);
@@ -199,6 +225,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(one_wrong_element_of_any_output_is_caught),
         cmocka_unit_test(one_misread_element_of_any_input_is_caught),
         cmocka_unit_test(a_write_beside_the_elements_of_any_operand_is_caught),
+        cmocka_unit_test(every_entry_point_can_be_timed_in_every_mode_with_a_cold_cache),
     };
     return cmocka_run_group_tests(tests, NULL, close_device);
 }

@@ -81,9 +81,9 @@ bool prepare_inner(bb_prepared *outer, bb_prepared *inner, const bb_call *call, 
     return bb_impl_prepare(inner, call, error);
 }
 
-bool measure_one(bb_device *device, const bb_case *what, bb_measurement *found, bb_error *error)
+bool measure_one(bb_device *on, const bb_case *what, bb_measurement *found, bb_error *error)
 {
-    bb_measure(device, what, 1, NULL, found);
+    bb_measure(on, what, 1, NULL, found);
     *error = found->error;
     return !error->status;
 }

@@ -26,7 +26,7 @@ bb_call make_call(const char *routine, const char *type, const char *keys);
  * for an implementation that wraps it. */
 bool prepare_inner(bb_prepared *outer, bb_prepared *inner, const bb_call *call, bb_error *error);
 
-bool measure_one(bb_device *device, const bb_case *what, bb_measurement *found, bb_error *error);
+bool measure_one(bb_device *on, const bb_case *what, bb_measurement *found, bb_error *error);
 
 /* A copy on the host of an operand and of a few bytes on either side. */
 typedef struct {

@@ -94,6 +94,16 @@ function cpu_tests.a_timeout_in_a_sweep_that_is_not_recorded_is_exit_3()
   lu.assertStrContains(errors, "1 more cases were not run")
 end
 
+function cpu_tests.a_timeout_does_not_wait_for_a_call_that_blocks()
+  local file = path ".jsonl"
+  local command = "sweep --size 0,8 --impl reference,cblas --timeout 0.2 --device cpu --out %s"
+  local output = exits(3, command:format(file) .. " --library " .. fake "libslow.so")
+  lu.assertNotStrContains(output, "the call returned")
+  local rows = bb.load(file)
+  lu.assertEquals({ #rows, rows[1].impl, rows[1].status }, { 1, "cblas", "error" })
+  lu.assertStrContains(rows[1].reason, "timed out")
+end
+
 function cpu_tests.a_call_that_does_no_work_is_pointed_out()
   lu.assertStrContains(select(2, exits(0, "sweep scal --n 9 --device cpu")), "does no work")
   lu.assertEquals(select(2, exits(0, "sweep scal --n 9 --alpha 2 --device cpu")), "")

@@ -1,0 +1,384 @@
+/* Timing, on a simulated card: the CPU device with a clock that only the calls move, and with
+ * sensors. Each call is a real saxpy, and takes as long as the test says. */
+#include <stdlib.h>
+
+#include "core/timing/summary.h"
+#include "tests/c/support.h"
+
+enum { CACHE_BYTES = 1 << 16, MOST_ADDRESSES = 256 };
+
+static struct {
+    double now, marks[BB_MARKS];
+    double (*cost)(int entrant);
+    int64_t calls;
+    bool timed; /* between two marks */
+
+    int capped_readings; /* that are still to come; until then the card is slow */
+    int last_entrant, switches;
+    double wall_of_last_call;
+    bool spoils; /* entrant 1 writes a NaN once it is timed */
+
+    /* The bytes that have gone through the cache, and their count when each x was last used. */
+    double traffic, used_at[MOST_ADDRESSES];
+    const void *address[MOST_ADDRESSES];
+    int64_t warm_calls, flushes_while_timed, bytes_copied_while_timed;
+} card;
+
+static bb_backend backend;
+static bb_device *device;
+static const bb_impl entrants[2];
+
+static bool mark(bb_stream *stream, int index, bb_error *error)
+{
+    (void)stream, (void)error;
+    card.marks[index] = card.now;
+    card.timed = index % 2 == 0;
+    return true;
+}
+
+static bool between(bb_stream *stream, int from, int to, double *seconds, bb_error *error)
+{
+    (void)stream, (void)error;
+    *seconds = card.marks[to] - card.marks[from];
+    return true;
+}
+
+static bool stamp(bb_stream *stream, int index, bb_error *error)
+{
+    (void)stream, (void)index, (void)error;
+    return true;
+}
+
+static double clock_mhz(bb_stream *stream, int from, int to)
+{
+    (void)stream, (void)from, (void)to;
+    return 1500;
+}
+
+static bb_reading sense(bb_device *sensed)
+{
+    (void)sensed;
+    bool capped = card.capped_readings > 0 && card.capped_readings--;
+    return (bb_reading){2000, 400, 60, true, capped ? BB_THROTTLE_power_cap : 0, 2};
+}
+
+static bool launch(bb_stream *stream, const bb_job *job, bb_findings *findings, bb_error *error)
+{
+    if (job->kind == BB_JOB_flush) {
+        card.traffic += (double)job->count * sizeof(bb_bits);
+        card.flushes_while_timed += card.timed;
+    }
+    return bb_cpu_backend.launch(stream, job, findings, error);
+}
+
+static bool copy(bb_stream *stream, void *to, const void *from, size_t bytes, bb_error *error)
+{
+    card.bytes_copied_while_timed += card.timed ? (int64_t)bytes : 0;
+    return bb_cpu_backend.copy(stream, to, from, bytes, error);
+}
+
+static void follow_cache(const float *x, double bytes)
+{
+    int i = 0;
+    while (card.address[i] && card.address[i] != x)
+        assert_true(++i < MOST_ADDRESSES);
+    card.warm_calls +=
+        card.timed && card.address[i] && card.traffic - card.used_at[i] < 2 * CACHE_BYTES;
+    card.address[i] = x;
+    card.used_at[i] = card.traffic += bytes;
+    assert_true(x[0] != 0 && x[0] == *(const float *)card.address[0]);
+}
+
+static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    (void)error;
+    int entrant = (int)(prepared->impl - entrants);
+    const float *x = call->data[BB_SLOT_x], *alpha = call->data[BB_SLOT_alpha];
+    float *y = call->data[BB_SLOT_y];
+    int64_t n = call->value[BB_KEY_n];
+    for (int64_t i = 0; i < n; i++)
+        y[i] += *alpha * x[i];
+    if (card.spoils && card.timed && entrant == 1)
+        y[0] = NAN;
+    follow_cache(x, 8 * (double)n);
+    card.now += card.cost(entrant) * (card.capped_readings > 0 ? 1.25 : 1);
+    card.calls++;
+    card.switches += card.timed && entrant != card.last_entrant;
+    card.last_entrant = entrant;
+    card.wall_of_last_call = bb_now();
+    return true;
+}
+
+static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    (void)prepared, (void)call, (void)error;
+    return true;
+}
+
+static const bb_impl entrants[2] = {{"first", false, prepare, run},
+                                    {"second", false, prepare, run}};
+
+static double steady(int entrant)
+{
+    (void)entrant;
+    return 1e-4;
+}
+
+static int set_up(void **state)
+{
+    (void)state;
+    memset(&card, 0, sizeof card);
+    card.cost = steady;
+    backend = bb_cpu_backend;
+    backend.mark = mark;
+    backend.between = between;
+    backend.stamp = stamp;
+    backend.clock_mhz = clock_mhz;
+    backend.sense = sense;
+    backend.launch = launch;
+    backend.copy = copy;
+    static const bb_impl *const impls[] = {&entrants[0], &entrants[1], NULL};
+    backend.impls = impls;
+    bb_error error;
+    if (!bb_device_open(BB_DEVICE_CPU, NULL, &device, &error))
+        return -1;
+    device->backend = &backend;
+    device->info.l2_bytes = CACHE_BYTES;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    bb_device_release(device);
+    return 0;
+}
+
+static const bb_effort PATIENT = {0.05, 0.005, 60};
+
+static void race(const char *keys, bb_effort effort, int count, bb_measurement *found)
+{
+    bb_case cases[2];
+    for (int i = 0; i < count; i++)
+        cases[i] = (bb_case){make_call("axpy", "f32", keys), &entrants[i], true, effort};
+    bb_measure(device, cases, count, NULL, found);
+}
+
+static bb_timing timing_of(const char *keys, bb_effort effort)
+{
+    bb_measurement found;
+    race(keys, effort, 1, &found);
+    if (found.error.status)
+        fail_msg("%s: %s", keys, found.error.message);
+    return found.timing;
+}
+
+static void assert_near(double got, double expected, double share)
+{
+    if (!(fabs(got - expected) <= share * expected))
+        fail_msg("%g is not %g", got, expected);
+}
+
+/* The ranks are those of the sign test's tables. */
+static void the_interval_of_a_median_has_the_ranks_of_the_tables(void **state)
+{
+    (void)state;
+    double ranks[100];
+    for (int i = 0; i < 100; i++)
+        ranks[i] = i + 1;
+    assert_true(isnan(bb_median_margin(ranks, 2)));
+    assert_near(bb_median_margin(ranks, 3), 2 * 1.304, 1e-9);
+    assert_near(bb_median_margin(ranks, 6), (6 - 1) / 2.0, 0);
+    assert_near(bb_median_margin(ranks, 10), (9 - 2) / 2.0, 0);
+    assert_near(bb_median_margin(ranks, 20), (15 - 6) / 2.0, 0);
+    assert_near(bb_median_margin(ranks, 100), (61 - 40) / 2.0, 0);
+}
+
+static void steady_calls_settle_after_five_samples(void **state)
+{
+    (void)state;
+    bb_timing timing = timing_of("n=64", PATIENT);
+    assert_near(timing.seconds, 1e-4, 1e-9);
+    assert_true(timing.settled && timing.samples == 5);
+}
+
+/* Within 5% of 1 ms, and the same for a whole cycle. */
+static double noisy(int entrant)
+{
+    (void)entrant;
+    return 1e-3 * (0.95 + 0.1 * bb_fraction(bb_hash(7, (uint64_t)card.calls / 2)));
+}
+
+static void noisy_calls_get_more_samples_until_the_budget_is_spent(void **state)
+{
+    (void)state;
+    card.cost = noisy;
+    bb_timing loose = timing_of("n=64", (bb_effort){0, 0.1, 60});
+    bb_timing tight = timing_of("n=64", (bb_effort){0, 0.01, 60, true});
+    assert_true(loose.settled && tight.settled && tight.samples > 2 * loose.samples);
+    assert_true(tight.uncertainty <= 0.01 && tight.raw_count == tight.samples);
+    assert_near(tight.seconds, 1e-3, 0.02);
+    free(tight.raw);
+    bb_timing hurried = timing_of("n=64", (bb_effort){0, 1e-4, 1e-6});
+    assert_true(!hurried.settled && hurried.samples >= 3 && hurried.uncertainty > 1e-4);
+}
+
+static double drifting(int entrant)
+{
+    (void)entrant;
+    return 1e-4 * (1 + 1e-3 * (double)card.calls);
+}
+
+static void rivals_share_a_drift(void **state)
+{
+    (void)state;
+    card.cost = drifting;
+    bb_measurement found[2];
+    race("n=64", (bb_effort){0, 0.1, 60}, 2, found);
+    assert_true(card.switches >= 4 && found[0].rivals == 1 && found[1].rivals == 1);
+    /* One after the other, they would be 3.6% apart. */
+    assert_near(found[1].timing.seconds, found[0].timing.seconds, 0.02);
+}
+
+static double unequal(int entrant)
+{
+    return entrant ? 3e-4 : 1e-4;
+}
+
+static void each_rival_gets_its_own_time(void **state)
+{
+    (void)state;
+    card.cost = unequal;
+    static const char *const keys[] = {"n=64", "n=64 cache=cold", "n=64 mode=sustained"};
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
+        bb_measurement found[2];
+        memset((void *)card.address, 0, sizeof card.address);
+        race(keys[i], PATIENT, 2, found);
+        assert_near(found[0].timing.seconds, 1e-4, 1e-6);
+        assert_near(found[1].timing.seconds, 3e-4, 1e-6);
+    }
+}
+
+static void a_rival_that_spoils_the_shared_data_fails_alone(void **state)
+{
+    (void)state;
+    card.spoils = true;
+    bb_measurement found[2];
+    race("n=64", PATIENT, 2, found);
+    assert_true(!found[0].error.status && found[0].rivals == 0);
+    assert_contains(found[1].error.message, "not finite");
+}
+
+static void a_burst_waits_for_the_power_cap_to_lift(void **state)
+{
+    (void)state;
+    card.capped_readings = 3;
+    bb_timing timing = timing_of("n=64", PATIENT);
+    assert_near(timing.seconds, 1e-4, 1e-9);
+    assert_int_equal(timing.card.throttle, 0);
+}
+
+static void a_cap_that_never_lifts_is_reported(void **state)
+{
+    (void)state;
+    card.capped_readings = INT32_MAX;
+    assert_int_equal(timing_of("n=64", PATIENT).card.throttle, BB_THROTTLE_power_cap);
+    int before = card.capped_readings;
+    timing_of("n=64", PATIENT);
+    assert_true(before - card.capped_readings < 5);
+}
+
+static void a_burst_rests_after_a_load_that_the_sensors_have_missed(void **state)
+{
+    (void)state;
+    timing_of("n=64 mode=counted warmup=0 repeats=2000", PATIENT);
+    double ended = card.wall_of_last_call;
+    timing_of("n=64", PATIENT);
+    assert_true(card.wall_of_last_call - ended > 0.09);
+}
+
+static void every_mode_has_the_state_of_the_card(void **state)
+{
+    (void)state;
+    static const char *const keys[] = {"n=64", "n=64 mode=sustained", "n=64 mode=latency",
+                                       "n=64 mode=counted warmup=0 repeats=1"};
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
+        bb_timing timing = timing_of(keys[i], (bb_effort){0.01, 1, 0.01});
+        assert_near(timing.card.clock_mhz, 1500, 1e-6);
+        assert_near(timing.card.power_w, 400, 1e-6);
+        assert_true(timing.slowed && timing.card.temperature_c == 60);
+        assert_int_equal(timing.card.other_processes, 2);
+    }
+}
+
+static double quick(int entrant)
+{
+    (void)entrant;
+    return 1e-6;
+}
+
+static void no_cold_call_finds_its_operands_in_the_cache(void **state)
+{
+    (void)state;
+    static const char *const modes[] = {"burst", "sustained", "counted warmup=1 repeats=4"};
+    static const int sizes[] = {1, 120, 130, 5000, 100000};
+    for (int slow = 0; slow < 2; slow++) {
+        card.cost = slow ? noisy : quick;
+        for (size_t i = 0; i < sizeof modes / sizeof *modes * sizeof sizes / sizeof *sizes; i++) {
+            char keys[96];
+            bb_print(keys, sizeof keys, "n=%d cache=cold mode=%s", sizes[i / 3], modes[i % 3]);
+            memset((void *)card.address, 0, sizeof card.address);
+            timing_of(keys, (bb_effort){0.01, 1, 0.01});
+            if (card.warm_calls || card.flushes_while_timed || card.bytes_copied_while_timed)
+                fail_msg("%s", keys);
+        }
+    }
+    memset((void *)card.address, 0, sizeof card.address);
+    timing_of("n=120", (bb_effort){0, 1, 0.01});
+    assert_true(card.warm_calls > 0);
+}
+
+static void a_transfer_sends_what_is_read_and_fetches_what_is_written(void **state)
+{
+    (void)state;
+    timing_of("n=100 transfer=pageable mode=counted warmup=0 repeats=2", PATIENT);
+    assert_int_equal(card.bytes_copied_while_timed, 2 * 3 * 400);
+}
+
+static double instant(int entrant)
+{
+    (void)entrant;
+    return card.calls % 3 ? 1e-3 : 0;
+}
+
+static void a_sample_near_zero_gives_no_time(void **state)
+{
+    (void)state;
+    card.cost = instant;
+    bb_measurement found;
+    race("n=64 mode=counted warmup=0 repeats=9", PATIENT, 1, &found);
+    assert_int_equal(found.error.status, BB_FAILED);
+    assert_contains(found.error.message, "no device could do the work");
+}
+
+#define ON_A_NEW_CARD(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_interval_of_a_median_has_the_ranks_of_the_tables),
+        ON_A_NEW_CARD(steady_calls_settle_after_five_samples),
+        ON_A_NEW_CARD(noisy_calls_get_more_samples_until_the_budget_is_spent),
+        ON_A_NEW_CARD(rivals_share_a_drift),
+        ON_A_NEW_CARD(each_rival_gets_its_own_time),
+        ON_A_NEW_CARD(a_rival_that_spoils_the_shared_data_fails_alone),
+        ON_A_NEW_CARD(a_burst_waits_for_the_power_cap_to_lift),
+        ON_A_NEW_CARD(a_cap_that_never_lifts_is_reported),
+        ON_A_NEW_CARD(a_burst_rests_after_a_load_that_the_sensors_have_missed),
+        ON_A_NEW_CARD(every_mode_has_the_state_of_the_card),
+        ON_A_NEW_CARD(no_cold_call_finds_its_operands_in_the_cache),
+        ON_A_NEW_CARD(a_transfer_sends_what_is_read_and_fetches_what_is_written),
+        ON_A_NEW_CARD(a_sample_near_zero_gives_no_time),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,111 @@
+-- Rows against roofs. The peaks are the datasheets'.
+local bb = require "blasbench"
+local lu = require "luaunit"
+local peaks = require "blasbench.peaks"
+local support = require "support"
+
+local tests = {}
+
+local H200 = {
+  card = "NVIDIA H200",
+  capability = "9.0",
+  processors = 132,
+  max_clock_mhz = 1980,
+  memory_gbps = 4800,
+  l2_bytes = 60 << 20,
+}
+
+local function judged(case, time_us, card)
+  local row = bb.plan(bb.merge({ device = 0 }, case))[1]
+  row.status, row.time_us, row.calls, row.method = "ok", time_us, 100, "graph"
+  row.gflops, row.gbps = row.flops / time_us / 1e3, row.bytes / time_us / 1e3
+  peaks.judge(row, peaks.from_info(bb.merge(H200, card or {})))
+  return row
+end
+
+local function assert_peaks(info, expected)
+  for kind, tflops in pairs(expected) do
+    lu.assertAlmostEquals(peaks.from_info(info).gflops[kind] / 1e3, tflops, 0.2, kind)
+  end
+end
+
+function tests.the_peaks_are_those_of_the_datasheets()
+  assert_peaks(
+    H200,
+    { f64 = 66.9, f32 = 66.9, tf32 = 494.7, bf16 = 989.4, e4m3 = 1978.9, i8 = 1978.9 }
+  )
+  local a100 = { card = "A100", capability = "8.0", processors = 108, max_clock_mhz = 1410 }
+  assert_peaks(a100, { f64 = 19.5, f32 = 19.5, tf32 = 156, f16 = 312, i8 = 623.8 })
+end
+
+function tests.each_row_is_held_against_the_units_that_it_may_use()
+  local kinds = {
+    f64 = { routine = "zgemm" },
+    f32 = { routine = "gemm", type = "c" },
+    tf32 = { routine = "ssyrk", math = "tf32" },
+    f16 = { routine = "gemm", type = "hss" },
+    bf16 = { routine = "gemm", compute = "f32_fast_bf16" },
+    e4m3 = { routine = "gemm", type = "e5m2" },
+    i8 = { routine = "gemm", type = "bisb_imma" },
+  }
+  for kind, case in pairs(kinds) do
+    lu.assertEquals(peaks.kind(bb.plan(bb.merge(case, { size = 1, device = 0 }))[1]), kind)
+  end
+  lu.assertEquals(peaks.kind(bb.plan({ routine = "gemm", type = "tf32", size = 1 })[1]), "tf32")
+end
+
+function tests.the_nearer_roof_counts()
+  local gemm = judged({ routine = "gemm", type = "bf16", size = 10000 }, 4000)
+  lu.assertAlmostEquals(gemm.pct_peak, 100 * 500 / 989.4, 0.01)
+  local axpy = judged({ routine = "saxpy", n = 1e8 }, 500)
+  lu.assertAlmostEquals(axpy.pct_peak, 50, 1e-9)
+  local small = judged({ routine = "gemm", type = "bf16", size = 128 }, 2.2)
+  local serial = judged({ routine = "strsv", n = 1024, cache = "cold" }, 100)
+  lu.assertEquals(
+    support.column({ gemm, axpy, small, serial }, "bound"),
+    { "arithmetic", "memory", "launch", "memory" }
+  )
+end
+
+function tests.what_fits_in_l2_is_not_held_against_the_memory()
+  local warm = judged({ routine = "saxpy", n = 4e6 }, 8)
+  lu.assertEquals({ warm.status, warm.in_l2, warm.gbps }, { "ok", true, 6000 })
+  lu.assertAlmostEquals(warm.pct_peak, 100 / 66.9, 0.01)
+  lu.assertNil(judged({ routine = "scopy", n = 4e6 }, 8).pct_peak)
+end
+
+function tests.a_rate_above_the_card_s_peak_is_an_error_and_never_the_best()
+  local cold = judged({ routine = "saxpy", n = 4e6, cache = "cold" }, 8)
+  lu.assertStrContains(cold.reason, "6000 GB/s is more than the memory's 4800")
+  local case = { routine = "gemm", type = "bf16", size = 10000 }
+  local rows = bb.results { judged(case, 1500), judged(case, 1950) }
+  lu.assertEquals(support.column(rows:sort "-gflops", "status"), { "ok", "error" })
+  lu.assertEquals({ rows[1].gflops, rows[1].time_us, rows[1].pct_peak }, {})
+end
+
+function tests.what_may_rightly_pass_a_peak_is_no_error()
+  lu.assertEquals(judged({ routine = "zgemm3m", size = 10000 }, 1e5).status, "ok")
+  local emulated = judged({ routine = "dgemm", size = 10000, math = "fixed_point" }, 1e4)
+  lu.assertEquals({ emulated.status, emulated.pct_peak }, { "ok" })
+end
+
+function tests.an_unknown_card_has_no_peak()
+  for _, card in ipairs { { capability = "17.3" }, { capability = "8.9" }, { card = "NVIDIA H20" } } do
+    local row = judged({ routine = "gemm", type = "bf16", size = 10000 }, 100000, card)
+    lu.assertEquals({ row.status, row.in_l2, row.pct_peak, row.bound }, { "ok", false })
+  end
+end
+
+function tests.a_script_can_give_its_own_peaks()
+  local script = [[bb.peaks("cpu", { gbps = 1e6, gflops = { f64 = 1e-3 } })
+    local row = bb.run { routine = "dgemm", size = 50 }
+    print(row.status, row.bound, math.floor(row.pct_peak / row.gflops + 0.5), bb.peaks().gbps)]]
+  local output = support.exits(0, "-e " .. support.quote(script) .. " --device cpu")
+  lu.assertEquals(output, "ok\tarithmetic\t100000\t1000000.0\n")
+  local raises = lu.assertErrorMsgContains
+  raises("gbps must be a number above 0", bb.peaks, "cpu", { gbps = -1 })
+  raises("gflops has no 'fp16'", bb.peaks, "cpu", { gflops = { fp16 = 1 } })
+  raises("takes a table such as", bb.peaks, "cpu", { tflops = 1 })
+end
+
+support.on_cpu("peaks", tests)

@@ -1,0 +1,184 @@
+-- How rows are timed, and what they say of it. tests/c/timing_test.c has the sampling itself.
+local bb = require "blasbench"
+local lu = require "luaunit"
+local support = require "support"
+
+local sweep, all_ok, column = support.sweep, support.all_ok, support.column
+local raises = lu.assertErrorMsgContains
+local tests, cpu_tests, gpu_tests = {}, {}, {}
+
+function tests.the_raw_samples_give_the_row_s_median(device)
+  local spec = { routine = "sgemm", size = 32, mode = { "burst", "latency" }, raw = true }
+  for _, row in ipairs(all_ok(sweep(device, spec))) do
+    local times = bb.range(row.raw_us)
+    table.sort(times)
+    lu.assertEquals(#times, row.samples)
+    local median = (times[(#times + 1) // 2] + times[#times // 2 + 1]) / 2
+    lu.assertAlmostEquals(median / row.time_us, 1, 1e-6)
+  end
+  lu.assertNil(sweep(device, { routine = "sgemm", size = 32 })[1].raw_us)
+end
+
+function tests.a_sustained_row_has_its_whole_course(device)
+  local spec = { routine = "sgemm", size = 32, mode = "sustained", seconds = 0.2, raw = true }
+  local row = all_ok(sweep(device, spec))[1]
+  local at = bb.range(row.raw_at_s)
+  lu.assertEquals(#bb.range(row.raw_us), #at)
+  lu.assertTrue(#at > row.samples and at[1] < at[#at])
+  lu.assertEquals(row.raw_w and #bb.range(row.raw_w), device ~= "cpu" and #at or nil)
+end
+
+function tests.a_row_that_did_not_settle_says_so(device)
+  local spec = { routine = "sgemm", size = 400, mode = "latency", cache = "cold" }
+  local rows = all_ok(sweep(device, bb.merge(spec, { precision = 1e-9, budget = 1e-6 })))
+  lu.assertEquals({ rows[1].settled, rows[1].precision, rows[1].budget }, { false, 1e-9, 1e-6 })
+  lu.assertStrMatches(tostring(rows), ".*settled +status\n.* false +ok")
+end
+
+function tests.rivals_are_found_wherever_they_stand_in_a_sweep(device)
+  local one, other = "cblas", "reference"
+  if device ~= "cpu" then
+    one, other = "cublas", "cublaslt"
+  end
+  local rows = sweep(device, {
+    routine = "sgemm",
+    beta = 1,
+    budget = 0.01,
+    cases = {
+      { impl = one, size = { 8, 9 } },
+      { impl = other, size = { 9, 10 } },
+      { impl = one, size = 9 },
+      { impl = { one, other }, size = 9, mode = "counted" },
+    },
+  })
+  lu.assertEquals(column(rows, "m"), { 8, 9, 9, 10, 9, 9, 9 })
+  lu.assertEquals(column(rows, "rivals"), { [2] = 1, [3] = 1 })
+  lu.assertEquals(#rows:filter { status = "ok" }, 7)
+end
+
+function tests.in_place_routines_survive_a_cold_cache_and_transfers(device)
+  local rows = all_ok(sweep(device, {
+    size = 48,
+    budget = 0.01,
+    cache = "cold",
+    transfer = { "none", "pinned" },
+    cases = {
+      { routine = "sscal", alpha = 1e30 },
+      { routine = "strsm", alpha = 3, mode = "latency" },
+      { routine = "sgemv", beta = 5, mode = "sustained", seconds = 0.05 },
+    },
+  }))
+  lu.assertEquals(rows[2].method, "loop")
+  lu.assertEquals(column(rows, "in_l2"), { false, false, false, false, false, false })
+end
+
+function cpu_tests.a_wrong_rival_does_not_cost_the_other_its_time()
+  local library = " --library " .. support.quote(support.build .. "/tests/fakes/libzeros.so")
+  local output = support.exits(1, "sweep --size 5 --impl cblas,reference --device cpu" .. library)
+  lu.assertStrMatches(output, ".*\ncblas [^\n]* wrong [^\n]*\nreference [^\n]* ok\n")
+end
+
+function cpu_tests.mistakes_in_the_effort_are_named()
+  local function plan(keys)
+    bb.plan(bb.merge({ routine = "gemm", size = 1, device = "cpu" }, keys))
+  end
+  raises("write type=bf16", plan, { precision = "bf16" })
+  raises("precision must be a number above 0, up to 1 (got 5)", plan, { precision = 5 })
+  raises("budget must be a number above 0", plan, { budget = 0 })
+  raises("budget is for mode=burst or latency", plan, { budget = 1, mode = "sustained" })
+  raises("raw must be true or false", plan, { raw = "yes" })
+end
+
+function cpu_tests.the_footprint_counts_each_element_once()
+  local cases =
+    { { routine = "saxpy", n = 5 }, { routine = "dgemm", m = 2, n = 3, k = 5, beta = 1 } }
+  local rows = bb.plan { cases = cases, device = "cpu" }
+  lu.assertEquals(
+    { column(rows, "bytes"), column(rows, "footprint") },
+    { { 60, 296 }, { 40, 248 } }
+  )
+end
+
+function gpu_tests.every_routine_has_every_mode_and_cache_state_with_its_clock()
+  local cases = {}
+  for index, routine in ipairs(bb.routines) do
+    local entry = routine.entries[1]
+    cases[index] = {
+      routine = entry and entry.name or routine.name,
+      size = routine.has.n and 24 or nil,
+      alpha = routine.has.alpha and 0.7 or nil,
+      batch = routine.name:find "batched" and routine.has.batch and 3 or nil,
+    }
+  end
+  local modes, caches = { "burst", "sustained", "latency" }, { "warm", "cold" }
+  local spec = { cases = cases, mode = modes, cache = caches, seconds = 0.005, budget = 0.002 }
+  for _, row in ipairs(all_ok(sweep(0, spec))) do
+    lu.assertTrue(row.time_us > 0 and row.clock_mhz > 100 and row.throttle ~= nil, row.routine)
+    lu.assertEquals(row.method == "sync", row.mode == "latency")
+    lu.assertEquals(row.copies ~= nil, row.cache == "cold")
+  end
+end
+
+function gpu_tests.cold_calls_have_their_own_bias_and_scales()
+  local spec = { routine = "gemm", type = "bf16", size = 1024, transa = "T", cache = "cold" }
+  local rows =
+    all_ok(sweep(0, bb.merge(spec, { epilogue = "gelu_aux_bias", algo = { "h1", "h2" } })))
+  lu.assertTrue(rows[1].copies > 1 and not rows[1].flushed and rows[1].rivals == 1)
+  all_ok(sweep(0, bb.merge(spec, { pinned = "B", n = 16 })))
+end
+
+function gpu_tests.a_cold_cache_keeps_rates_under_the_memory_s_peak()
+  local cases = { { routine = "saxpy", n = 1 << 21 }, { routine = "sgemv", size = 2048 } }
+  for _, row in ipairs(all_ok(sweep(0, { cases = cases, cache = { "cold", "warm" } }))) do
+    lu.assertEquals(
+      row.in_l2,
+      row.cache == "warm" and row.footprint <= bb.device(0):info().l2_bytes
+    )
+    lu.assertTrue(row.cache == "warm" or row.gbps < bb.device(0):info().memory_gbps)
+  end
+end
+
+function gpu_tests.copies_for_a_cold_cache_stay_within_memory()
+  local spec = { routine = "gemm", type = "bf16", m = 16, n = 1, k = 7200000, cache = "cold" }
+  lu.assertTrue(all_ok(sweep(0, spec))[1].copies <= 2)
+  local sparse =
+    all_ok(sweep(0, { routine = "sscal", alpha = 2, n = 99, incx = 1 << 20, cache = "cold" }))
+  lu.assertTrue(sparse[1].flushed and sparse[1].copies < 200)
+end
+
+function gpu_tests.a_card_at_its_power_cap_gives_a_row_with_its_state()
+  local spec = { routine = "gemm", type = "bf16", size = 16384, mode = "sustained", seconds = 0.5 }
+  local row = all_ok(sweep(0, spec))[1]
+  lu.assertTrue(row.clock_mhz > 100 and row.power_w > 10 and row.temperature_c > 0)
+  lu.assertAlmostEquals(row.gflop_per_j * row.power_w / row.gflops, 1, 1e-3)
+  local after = all_ok(sweep(0, { routine = "saxpy", n = 1024 }))[1]
+  lu.assertTrue(after.clock_mhz >= row.clock_mhz)
+  lu.assertNil(after.power_w)
+end
+
+local BLOCKING = "sweep sdot,sgemm --size 64 --cache warm,cold --mode burst,latency,sustained"
+  .. " --seconds 0.02 --budget 0.01 --device 0"
+
+function gpu_tests.launches_that_block_do_not_hang()
+  local output = support.exits(0, BLOCKING, "CUDA_LAUNCH_BLOCKING=1")
+  lu.assertEquals(select(2, output:gsub(" ok\n", "")), 12)
+end
+
+function gpu_tests.a_profiler_does_not_hang()
+  lu.skipIf(select(3, support.shell "command -v ncu") ~= 0, "no ncu")
+  local profiler =
+    "ncu --clock-control none --section LaunchStats --launch-skip 12 --launch-count 20"
+  local output = support.shell(("%s %s %s"):format(profiler, support.program(), BLOCKING))
+  lu.assertEquals(select(2, output:gsub(" ok\n", "")), 12, output)
+end
+
+function gpu_tests.another_process_on_the_card_is_pointed_out()
+  local others = sweep(0, { routine = "saxpy", n = 9 })[1].other_processes
+  lu.skipIf(others ~= nil, "the card is shared already")
+  local _, errors = support.exits(0, "sweep saxpy --n 8,9 --device 0")
+  lu.assertEquals(select(2, errors:gsub("another process is using device 0", "")), 1)
+end
+
+support.on_both("timing", tests)
+support.on_cpu("effort", cpu_tests)
+support.on_gpu("card", gpu_tests)
