@@ -6,7 +6,7 @@
 
 #include "bindings/objects.h"
 
-enum { EXIT_FAILED = 3 };
+enum { EXIT_FAILED = 3, GC_PAUSE = 120 };
 
 static const char CLI_KEY[] = "blasbench.cli";
 
@@ -22,6 +22,8 @@ static int prepare(lua_State *L)
     blasbench *bb = lua_touserdata(L, 1);
     bb->host = bb_host_of(L);
     bb->host->ours = true;
+    /* Rows pile up in a long run, and by default as much garbage again would lie beside them. */
+    lua_gc(L, LUA_GCINC, GC_PAUSE, 0, 0);
     luaL_openlibs(L);
     lua_getglobal(L, "os");
     lua_pushcfunction(L, bb_stop);

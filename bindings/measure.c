@@ -47,7 +47,8 @@ static void set_raw(lua_State *L, const bb_timing *timing, bool sustained)
 {
     static const char *const names[] = {"raw_us", "raw_at_s", "raw_mhz", "raw_w"};
     for (int field = 0; timing->raw && field < (sustained ? RAW_FIELDS : 1); field++) {
-        if (field >= RAW_MHZ && raw_value(timing->raw, field) == 0)
+        if (field >= RAW_MHZ &&
+            (field == RAW_MHZ ? timing->card.clock_mhz : timing->card.power_w) == 0)
             continue;
         luaL_Buffer list;
         luaL_buffinit(L, &list);
@@ -211,11 +212,11 @@ static int core_measure(lua_State *L)
     host->stuck |= lost;
 
     int stopped_at = -1;
+    const bb_error *cancelled = NULL;
     for (int i = 0; i < count; i++) {
         const bb_error *error = &all->found[i].error;
-        if (error->status == BB_CANCELLED)
-            bb_raise(L, NULL, error);
-        if (!all->found[i].ended)
+        cancelled = error->status == BB_CANCELLED ? error : cancelled;
+        if (!all->found[i].ended || error == cancelled)
             continue;
         push_field(L, i, "row");
         set_outcome(L, &cases[i].call, &all->found[i]);
@@ -223,6 +224,8 @@ static int core_measure(lua_State *L)
         if (error->status == BB_TIMED_OUT || (lost && error->status == BB_FAILED))
             stopped_at = i;
     }
+    if (cancelled)
+        bb_raise(L, NULL, cancelled);
     if (stopped_at >= 0)
         push_field(L, stopped_at, "row");
     return stopped_at >= 0;

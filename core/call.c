@@ -306,6 +306,14 @@ bool bb_call_reads_target(const bb_call *call)
     return form->kind <= BB_FORM_SOLVE && !(scaled && bb_equals(call->scalar[form->beta], 0));
 }
 
+bb_slot bb_call_spoiled(const bb_call *call)
+{
+    for (const bb_argument *argument = call->routine->arguments; argument->name; argument++)
+        if (argument->kind == BB_ARG_INOUT && call->form.kind > BB_FORM_ROTATE)
+            return (bb_slot)argument->id;
+    return BB_SLOT_none;
+}
+
 bool bb_call_lists(const bb_call *call, bb_slot slot)
 {
     return call->listed >> slot & 1;

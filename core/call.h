@@ -66,6 +66,9 @@ int64_t bb_call_load_index(const bb_call *call, const void *result);
 /* Whether the target's old contents are read. */
 bool bb_call_reads_target(const bb_call *call);
 
+/* An input that a call leaves unfit for another, as a factorisation does; or BB_SLOT_none. */
+bb_slot bb_call_spoiled(const bb_call *call);
+
 bool bb_call_is_grouped(const bb_call *call);
 
 /* Whether the library takes the operand as an array of pointers; or from the host's memory. */

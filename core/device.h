@@ -33,6 +33,7 @@ struct bb_device {
     void *pool;
     size_t pool_bytes;
     double rested_at;   /* on bb_now's clock: when the card will have cooled from its last load */
+    double rested_mhz;  /* its clock then */
     bool always_capped; /* it reported its power cap even after a long rest */
 };
 

@@ -20,13 +20,13 @@ typedef struct {
 static void fail(contest *c, int index, const bb_error *error)
 {
     bb_measurement *found = &c->found[index];
-    found->ended = true;
     found->error = *error;
     if (error->status == BB_WRONG) {
         found->checked = true;
         if (found->error_ratio <= 1)
             found->error_ratio = BB_RATIO_LIMIT;
     }
+    found->ended = true; /* last, since a watchdog may then read it from another thread */
     c->halted |= error->status >= BB_TIMED_OUT;
     c->halted |= c->rig.stream && c->rig.stream->device->lost.status;
 }
@@ -86,11 +86,11 @@ static bool check(contest *c, int index, bb_error *error)
     if (what->call.value[BB_KEY_mode] != BB_MODE_UNTIMED)
         return true;
     bb_workload load;
-    found->ended = true;
-    return (found->checked ||
-            (bb_workload_start(&load, &c->rig, &what->call, what->amplitude, error) &&
-             bb_workload_try(&load, error))) &&
-           read_emulation(&c->rig, found, error);
+    bool ran =
+        found->checked || (bb_workload_start(&load, &c->rig, &what->call, what->amplitude, error) &&
+                           bb_workload_try(&load, error));
+    found->ended = ran && read_emulation(&c->rig, found, error);
+    return found->ended;
 }
 
 static bool is_possible(const bb_call *call, const bb_timing *timing, bb_error *error)
@@ -130,9 +130,9 @@ static bool race(contest *c, const int *chosen, int count, bb_error *error)
             free(timings[i].raw);
             continue;
         }
-        found->ended = true;
         found->rivals = count - 1;
         found->timing = timings[i];
+        found->ended = true;
     }
     return ok;
 }

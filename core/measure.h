@@ -17,8 +17,8 @@ typedef struct {
 
 /* Whatever was learned before a failure is kept. */
 typedef struct {
-    bool ended;     /* false if another case's failure has cut this one short */
-    bb_error error; /* has no status if all went well */
+    atomic_bool ended; /* false if another case's failure has cut this one short */
+    bb_error error;    /* has no status if all went well */
 
     const char *symbol; /* NULL if no library function was chosen */
     bb_algorithm algorithm;

@@ -51,12 +51,15 @@ double bb_copies_to_evict(const bb_rig *rig)
            ceil(bb_eviction_bytes(rig->stream->device) / fmax(1, bb_call_footprint(&rig->call)));
 }
 
-/* Too few copies cost only more flushes, so they take no memory that is short. Modes that time
- * each call apart flush before each. */
+/* A call that spoils its input can be repeated in a batch only on copies, which if warm must all
+ * stay in the cache. Too few copies cost only shorter batches, so they take no memory that is
+ * short. Modes that time each call apart need none. */
 static int64_t count_copies(const bb_rig *rig)
 {
     const bb_call *call = &rig->call;
-    if (!is_cold(call) || call->value[BB_KEY_mode] > BB_MODE_SUSTAINED)
+    bb_slot spoiled = bb_call_spoiled(call);
+    if (call->value[BB_KEY_mode] > BB_MODE_SUSTAINED ||
+        (spoiled ? bb_call_has_on_host(call, spoiled) : !is_cold(call)))
         return 1;
     bb_device *device = rig->stream->device;
     double each = (double)call->value[BB_KEY_batch] * sizeof(void *) * bb_count_bits(call->listed);
@@ -64,7 +67,9 @@ static int64_t count_copies(const bb_rig *rig)
         each += guarded_bytes(&call->operand[slot]);
     double room = (device->backend->free_bytes(device) + (double)device->pool_bytes) / 4;
     double fitting = fmin(MOST_COPIED_BYTES, room) / each;
-    return (int64_t)fmax(1, fmin(fmin(bb_copies_to_evict(rig), BB_MOST_COPIES), fitting));
+    double wanted =
+        is_cold(call) ? bb_copies_to_evict(rig) : (double)device->info.l2_bytes / 4 / each;
+    return (int64_t)fmax(1, fmin(fmin(wanted, BB_MOST_COPIES), fitting));
 }
 
 /* Writes the address of each member of an operand, copy after copy, to an array on the device. */
@@ -128,6 +133,9 @@ bool bb_place(bb_rig *rig, double scratch_bytes, bb_error *error)
 {
     bb_device *device = rig->stream->device;
     bb_call *call = &rig->call;
+    if (is_cold(call) && call->value[BB_KEY_transfer])
+        return bb_fail(error, BB_UNSUPPORTED,
+                       "a transfer brings the operands into the cache, so it takes cache=warm");
     rig->copies = count_copies(rig);
     double used = 0, pinned = 0, copies = (double)rig->copies;
     double offset[BB_SLOT_COUNT] = {0};

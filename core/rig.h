@@ -37,7 +37,7 @@ typedef struct {
     void *scratch;
     void *pinned; /* the operands that the `pinned` key names */
 
-    /* For a cold cache, each operand has copies after it. Jobs know only the first. */
+    /* Each operand may have copies after it. Jobs know only the first. */
     int64_t copies, copy_passed;
     size_t apart[BB_SLOT_COUNT], lists_apart; /* bytes from one copy to the next */
     char *staging; /* on the host, for `transfer`: two places for each operand, in order */

@@ -59,9 +59,11 @@ static void leave_behind(pthread_t thread, errand *work, bb_measurement *found)
 {
     pthread_detach(thread);
     bb_error_set(&bb_device_retain(work->device)->lost, BB_FAILED, "a call has not returned");
-    memset(found, 0, (size_t)work->count * sizeof *found);
+    for (int i = 0; i < work->count; i++)
+        found[i] = work->found[i].ended && work->found[i].error.status ? work->found[i]
+                                                                       : (bb_measurement){0};
     bb_measurement *stuck = &found[atomic_load(&work->running)];
-    stuck->ended = true;
+    *stuck = (bb_measurement){true};
     bb_error_set(&stuck->error, atomic_load(&work->cancel) ? BB_CANCELLED : BB_TIMED_OUT,
                  "interrupted");
 }
@@ -69,7 +71,9 @@ static void leave_behind(pthread_t thread, errand *work, bb_measurement *found)
 void bb_measure_within(bb_device *device, const bb_case *cases, int count, double timeout,
                        const atomic_int *cancel, bb_measurement *found)
 {
-    bb_watch watch = {timeout > 0 ? bb_now() + count * timeout : 0, cancel};
+    /* A race has a lead-in as well. */
+    double limit = timeout * (count > 1 ? count + 1 : 1);
+    bb_watch watch = {timeout > 0 ? bb_now() + limit : 0, cancel};
     size_t bytes = (size_t)count * sizeof *cases;
     errand *work = timeout > 0 ? calloc(1, sizeof *work + bytes) : NULL;
     if (work) {
@@ -91,5 +95,6 @@ void bb_measure_within(bb_device *device, const bb_case *cases, int count, doubl
     for (int i = 0; i < count; i++)
         if (found[i].error.status == BB_TIMED_OUT)
             bb_error_set(&found[i].error, BB_TIMED_OUT,
-                         "timed out after %g s; allow more with --timeout", count * timeout);
+                         "timed out after %g s%s; allow more with --timeout", limit,
+                         count > 1 ? ", which it shared with its rivals" : "");
 }

@@ -10,7 +10,8 @@
 
 enum {
     ENDURANCE = 1 << 16,
-    LIVELY = 32, /* non-zero elements; fewer could all be zero by chance */
+    INSPECTED_ENDURANCE = 1024, /* with less, waiting for an inspection would stall every sample */
+    LIVELY = 32,                /* non-zero elements; fewer could all be zero by chance */
 };
 
 static bool feeds_back(const bb_call *call)
@@ -46,7 +47,7 @@ static void choose_partner(bb_workload *load, const bb_call *call, bb_number *sc
     bb_number partner =
         bb_round(type, bb_scale(bb_reciprocal(factor), adds_product(call) ? 0.5 : 1));
     if (bb_equals(partner, 0) || !isfinite(bb_modulus(partner))) {
-        load->endurance = 2;
+        load->endurance = 1;
         return;
     }
     scalar[slot] = partner;
@@ -77,15 +78,6 @@ static int64_t rotation_endurance(const bb_call *call)
     return (int64_t)fmax(1, fmin(ENDURANCE, 2 / fabs(log(length))));
 }
 
-/* Whether a call leaves one of its inputs unfit for another. */
-static bool spoils_input(const bb_call *call)
-{
-    for (const bb_argument *argument = call->routine->arguments; argument->name; argument++)
-        if (argument->kind == BB_ARG_INOUT && call->form.kind > BB_FORM_ROTATE)
-            return true;
-    return false;
-}
-
 /* No second call undoes an epilogue: a bias adds up, and GELU's slope reaches 1.13. */
 static int64_t endurance_of(const bb_call *call, double amplitude)
 {
@@ -93,7 +85,7 @@ static int64_t endurance_of(const bb_call *call, double amplitude)
     if (call->form.kind == BB_FORM_ROTATE)
         return rotation_endurance(call);
     if (!feeds_back(call))
-        return spoils_input(call) ? 1 : INT64_MAX;
+        return bb_call_spoiled(call) ? 1 : INT64_MAX;
     if (epilogue.activation == BB_DGELU)
         return 16;
     double room = bb_largest((bb_type)call->value[BB_KEY_outtype]) / 32 / fmax(1, amplitude);
@@ -137,23 +129,34 @@ static bool fill(bb_rig *rig, const bb_call *call, double amplitude, bb_error *e
     return true;
 }
 
-/* Makes the first call of a cycle and counts the non-zero elements that it leaves. */
-static bool probe(bb_workload *load, uint64_t *nonzero, bb_error *error)
+/* Counts the non-zero elements of the output, which must be finite. */
+static bool inspect(bb_workload *load, uint64_t *nonzero, bb_error *error)
 {
     bb_slot output = bb_call_output(&load->rig->call);
     bb_findings findings;
-    if (!bb_rig_call(load->rig, 0, error))
-        return false;
-    double queued = bb_now();
     if (!bb_rig_inspect(load->rig, output, &findings, error))
         return false;
-    bb_heat_add(load->rig->stream->device, load->cycle * (bb_now() - queued));
     *nonzero = findings.nonzero;
     return findings.nonfinite == 0 ||
            bb_fail(error, BB_FAILED,
                    "%s is not finite on the data to be timed, so a time would mislead; if it "
                    "overflowed, use a smaller alpha or beta",
                    bb_slot_names[output]);
+}
+
+static bool has_survived(const bb_workload *load, uint64_t nonzero, bb_error *error)
+{
+    return nonzero > 0 || !load->lively ||
+           bb_fail(error, BB_FAILED,
+                   "the output decayed to zero while it was timed, so the time would mislead; use "
+                   "scalars nearer to 1");
+}
+
+/* Before a refill hides what the calls have made of the output. */
+static bool look_back(bb_workload *load, bb_error *error)
+{
+    uint64_t nonzero;
+    return inspect(load, &nonzero, error) && has_survived(load, nonzero, error);
 }
 
 static bool flush(bb_rig *rig, bool writes, bb_error *error)
@@ -188,6 +191,8 @@ bool bb_workload_start(bb_workload *load, bb_rig *rig, const bb_call *call, doub
 static bool book(bb_workload *load, int64_t calls, bool *refilled, bb_error *error)
 {
     *refilled = calls > load->endurance - load->calls;
+    if (*refilled && load->endurance >= INSPECTED_ENDURANCE && !look_back(load, error))
+        return false;
     load->calls = *refilled ? calls : load->calls + calls;
     bb_rig *rig = load->rig;
     for (const bb_argument *argument = rig->call.routine->arguments; *refilled && argument->name;
@@ -200,13 +205,24 @@ static bool book(bb_workload *load, int64_t calls, bool *refilled, bb_error *err
     return true;
 }
 
+/* Runs a cycle, and counts the non-zero elements that its first call leaves. */
+static bool probe(bb_workload *load, uint64_t *nonzero, bb_error *error)
+{
+    bool refilled;
+    if (!book(load, load->cycle, &refilled, error) || !bb_rig_call(load->rig, 0, error))
+        return false;
+    double queued = bb_now();
+    if (!inspect(load, nonzero, error))
+        return false;
+    bb_heat_add(load->rig->stream->device, load->cycle * (bb_now() - queued));
+    return load->cycle == 1 || bb_rig_call(load->rig, 1, error);
+}
+
 bool bb_workload_try(bb_workload *load, bb_error *error)
 {
     const bb_call *call = &load->rig->call;
     uint64_t nonzero = 0;
-    bool refilled;
-    bool ok = book(load, load->cycle, &refilled, error) && probe(load, &nonzero, error) &&
-              (load->cycle == 1 || bb_rig_call(load->rig, 1, error));
+    bool ok = probe(load, &nonzero, error);
     /* ReLU with a negative beta gives zeros on every second call, which is no decay. */
     bool swings = bb_epilogue_of(call).activation != BB_LINEAR && call->scalar[BB_SLOT_beta].re < 0;
     load->lively = nonzero >= LIVELY && !swings;
@@ -219,6 +235,8 @@ bb_batch bb_workload_batch(const bb_workload *load, int64_t calls, double most_i
     if (load->cold && ((double)copies < bb_copies_to_evict(load->rig) ||
                        (double)copies > fmax((double)calls, most_in_a_round)))
         return (bb_batch){.copies = bb_min(copies, calls), .rounds = 1, .flushes = true};
+    if (!load->cold)
+        copies = bb_min(copies, calls);
     int64_t cycles =
         bb_min(bb_divide_up(calls, copies * load->cycle), load->endurance / load->cycle);
     return (bb_batch){.copies = copies, .rounds = load->cycle * bb_max(1, cycles)};
@@ -257,11 +275,7 @@ bool bb_workload_issue(bb_workload *load, const bb_batch *batch, int set, bb_err
 bool bb_workload_finish(bb_workload *load, bb_error *error)
 {
     uint64_t nonzero;
-    bool refilled;
-    return book(load, load->cycle, &refilled, error) && probe(load, &nonzero, error) &&
-           (load->cycle == 1 || bb_rig_call(load->rig, 1, error)) &&
-           (nonzero > 0 || !load->lively ||
-            bb_fail(error, BB_FAILED,
-                    "the output decayed to zero while it was timed, so the time would mislead; use "
-                    "scalars nearer to 1"));
+    bool worn = load->calls > load->endurance - load->cycle;
+    return (!worn || look_back(load, error)) && probe(load, &nonzero, error) &&
+           has_survived(load, nonzero, error);
 }

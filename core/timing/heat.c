@@ -6,7 +6,9 @@
 static const double REST_A_SECOND_OF_LOAD = 2, LONGEST_REST = 0.12;
 /* Rest that may be owed when a load starts, so that short cases need not wait for each other. */
 static const double CREDIT = 6e-3;
-static const double LONGEST_COOLING = 1, LOOK_SECONDS = 0.01;
+static const double LONGEST_COOLING = 1, LONGEST_RECOVERY = 0.5, LOOK_SECONDS = 0.01;
+/* A clock moves in steps of about 0.75%. */
+static const double RECOVERED = 0.995, PROBE_SECONDS = 5e-5;
 
 void bb_heat_add(bb_device *device, double seconds)
 {
@@ -15,9 +17,41 @@ void bb_heat_add(bb_device *device, double seconds)
     device->rested_at = now + fmin(owed, LONGEST_REST);
 }
 
-bool bb_rest(bb_device *device, const bb_watch *watch, bb_error *error)
+static bool measure_idle_clock(bb_stream *stream, const bb_watch *watch, double *mhz,
+                               bb_error *error)
 {
-    return !device->backend->sense || bb_pause_until(device->rested_at - CREDIT, watch, error);
+    const bb_backend *backend = stream->device->backend;
+    if (!backend->stamp(stream, 0, error) || !backend->hold(stream, PROBE_SECONDS, error) ||
+        !backend->stamp(stream, 1, error) || !bb_stream_wait(stream, 1, watch, error))
+        return false;
+    *mhz = backend->clock_mhz(stream, 0, 1);
+    return true;
+}
+
+/* A card may keep its clock a step or two down for a while, and report nothing. If the clock stays
+ * there, as on a card that has grown warm, that becomes the one to wait for. */
+static bool await_clock(bb_stream *stream, const bb_watch *watch, bb_error *error)
+{
+    bb_device *device = stream->device;
+    for (double start = bb_now(), mhz;;) {
+        if (!measure_idle_clock(stream, watch, &mhz, error))
+            return false;
+        bool given_up =
+            bb_now() - start > LONGEST_RECOVERY || start - device->rested_at > LONGEST_COOLING;
+        if (mhz > 0 && (given_up || mhz > device->rested_mhz))
+            device->rested_mhz = fmin(mhz, device->info.max_clock_mhz);
+        if (mhz == 0 || mhz >= RECOVERED * device->rested_mhz)
+            return true;
+        if (!bb_pause_until(bb_now() + LOOK_SECONDS, watch, error))
+            return false;
+    }
+}
+
+bool bb_rest(bb_stream *stream, const bb_watch *watch, bb_error *error)
+{
+    const bb_device *device = stream->device;
+    return !device->backend->sense || (bb_pause_until(device->rested_at - CREDIT, watch, error) &&
+                                       await_clock(stream, watch, error));
 }
 
 bool bb_cool_down(bb_device *device, const bb_watch *watch, bb_error *error)

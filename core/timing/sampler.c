@@ -10,6 +10,7 @@ enum { MOST_BATCH_CALLS = 200 };
 static const double BATCH_SECONDS = 5e-4;
 /* Beyond this, a launch does not sway the guess at a batch's time. */
 static const double LONG_SECONDS = 1e-3;
+static const double HEAD_START_SECONDS = 1e-4;
 
 int64_t bb_clamp(double value, int64_t least, int64_t most)
 {
@@ -57,7 +58,10 @@ static int sample_mark(int64_t sample)
 
 bool bb_sampler_queue(bb_sampler *s, int64_t sample)
 {
-    if (!get_ready(s) || !s->backend->mark(s->stream, sample_mark(sample), s->error))
+    /* The device would get to a short sample's first mark before the host had launched the rest. */
+    bool outruns = s->recording[0] && s->batch_seconds * (double)s->batches < HEAD_START_SECONDS;
+    if (!get_ready(s) || (outruns && !s->backend->hold(s->stream, HEAD_START_SECONDS, s->error)) ||
+        !s->backend->mark(s->stream, sample_mark(sample), s->error))
         return false;
     for (int64_t batch = 0; batch < s->batches; batch++)
         if (!queue_batch(s))
@@ -189,7 +193,7 @@ bool bb_sampler_read_stretch(bb_sampler *s, int64_t stretch, int64_t first)
     bb_reading reading = s->backend->sense(s->stream->device);
     double measured = s->backend->clock_mhz(s->stream, mark, mark + 1);
     for (int64_t i = first; i < s->count; i++) {
-        s->samples[i].clock_mhz = (float)(measured > 0 ? measured : reading.clock_mhz);
+        s->samples[i].clock_mhz = (float)measured;
         s->samples[i].power_w = (float)reading.power_w;
     }
     if (first < s->count && !s->samples[first].settling)

@@ -4,8 +4,8 @@
 
 enum { SUSTAINED_SAMPLES = 5 };
 
-/* Marks are read in steps of 32 ns, so no number of samples would do better than this. */
-static const double RESOLUTION_SECONDS = 5e-8;
+/* Marks are read in steps of 32 ns, so samples that are all alike may yet be off by this. */
+static const double RESOLUTION_SECONDS = 1.6e-8;
 static const double SLOWED = 0.97;
 
 static int ascending(const void *a, const void *b)
@@ -46,19 +46,20 @@ static double mean(const double *values, int64_t count)
 static int64_t gather(const bb_sampler *s, double *times, bb_timing *timing)
 {
     int64_t count = 0;
-    double total = 0, cycles = 0, energy = 0;
+    double cycles = 0, clocked = 0, energy = 0, metered = 0;
     for (const bb_sample *sample = s->samples; sample < s->samples + s->count; sample++) {
         if (sample->settling)
             continue;
         times[count++] = sample->seconds;
         double weight = fmax(sample->seconds, 1e-12);
-        total += weight;
+        clocked += sample->clock_mhz > 0 ? weight : 0;
+        metered += sample->power_w > 0 ? weight : 0;
         cycles += weight * sample->clock_mhz;
         energy += weight * sample->power_w;
     }
     timing->card = s->seen;
-    timing->card.clock_mhz = cycles / total;
-    timing->card.power_w = energy / total;
+    timing->card.clock_mhz = clocked > 0 ? cycles / clocked : s->seen.clock_mhz;
+    timing->card.power_w = metered > 0 ? energy / metered : 0;
     timing->slowed = timing->card.clock_mhz < SLOWED * s->seen.clock_mhz;
     return count;
 }
@@ -101,9 +102,10 @@ bool bb_summarize(const bb_sampler *s, double precision, bb_timing *timing)
 
     double margin = bb_median_margin(times, count), whole = fmax(timing->seconds, 1e-12);
     timing->noise = (quantile(times, count, 0.75) - quantile(times, count, 0.25)) / whole;
-    timing->uncertainty = margin / whole;
-    timing->settled =
-        timing->uncertainty <= precision || margin * (double)timing->calls <= RESOLUTION_SECONDS;
+    double finest = RESOLUTION_SECONDS / (double)timing->calls;
+    timing->at_resolution = margin <= 1.01 * finest;
+    timing->uncertainty = (timing->at_resolution ? finest : margin) / whole;
+    timing->settled = timing->uncertainty <= precision;
     free(times);
     return true;
 }

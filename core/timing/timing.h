@@ -12,10 +12,10 @@ typedef struct {
 } bb_effort;
 
 typedef struct {
-    double seconds; /* of one call */
-    float at;       /* seconds from the start of a sustained load to the sample's end */
-    float clock_mhz, power_w;
-    bool settling; /* it does not count */
+    double seconds;           /* of one call */
+    float at;                 /* seconds from the start of a sustained load to the sample's end */
+    float clock_mhz, power_w; /* 0 if not known */
+    bool settling;            /* it does not count */
 } bb_sample;
 
 typedef struct {
@@ -23,6 +23,7 @@ typedef struct {
     double noise;       /* their interquartile range, over that */
     double uncertainty; /* half of the median's 95% interval, over that; NaN if there is none */
     bool settled;
+    bool at_resolution; /* of the clock, so that no more samples would make it more certain */
     int64_t samples;
     int64_t calls, copies; /* to a sample; and of the operands, which they went round */
     bool flushed;

@@ -49,7 +49,7 @@ static bool take_turn(bb_sampler *s, bool latency, bool race)
     most = bb_min(most, BB_MOST_SAMPLES - 1);
     int64_t samples = bb_clamp(TURN_SECONDS / (s->batch_seconds + s->gap_seconds), 1, most);
     int64_t first = s->count;
-    if (!bb_rest(s->stream->device, s->watch, s->error))
+    if (!bb_rest(s->stream, s->watch, s->error))
         return false;
     double start = bb_now();
     if (!(latency ? latency_turn : burst_turn)(s, samples))
@@ -70,7 +70,7 @@ static bool judge(const bb_sampler *samplers, int count, double precision, bool 
         }
         if (s->count >= ENOUGH_TO_SETTLE && !bb_summarize(s, precision, &timing))
             return false;
-        *done = timing.settled;
+        *done = timing.settled || timing.at_resolution;
     }
     return true;
 }
@@ -83,7 +83,7 @@ bool bb_time_in_turns(bb_sampler *samplers, int count, const bb_effort *effort)
         if (!(latency ? bb_sampler_call(s, &s->batch_seconds) && bb_sampler_end_cycle(s)
                       : bb_sampler_make_batch(s, LEADING_SECONDS)))
             return false;
-    if (!bb_rest(device, samplers->watch, samplers->error) ||
+    if (!bb_rest(samplers->stream, samplers->watch, samplers->error) ||
         !bb_cool_down(device, samplers->watch, samplers->error))
         return false;
     double end = bb_now() + count * effort->budget, next_look = 0;

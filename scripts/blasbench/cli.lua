@@ -188,7 +188,10 @@ local function conclude(ending, value)
   local run = session.run
   local saved, trouble = true, nil
   if run.outputs then
-    saved, trouble = pcall(run.outputs.finish, run.outputs)
+    saved, trouble = pcall(function()
+      session.save_failures()
+      run.outputs:finish()
+    end)
   end
   local status, reason = session.verdict()
   if ending == "interrupted" then

@@ -26,6 +26,7 @@ local bb = {
   merge = cases.merge,
   survey = survey.run,
   find_roofs = survey.find_roofs,
+  peaks_text = peaks.describe,
   notice = session.notice,
   results = Results.new,
 
@@ -91,8 +92,8 @@ end
 ---@return bb.Peaks
 function bb.peaks(name, own)
   options.check_common()
-  if type(name) == "table" then
-    core.refuse "peaks takes a device first, as in bb.peaks(0, { gbps = 1008 })"
+  if type(name) == "table" or type(name) == "userdata" then
+    core.refuse "peaks takes a device's name first, as in bb.peaks(0, { gbps = 1008 })"
   end
   return peaks.update(math.tointeger(name) or name or bb.default_device(), own)
 end

@@ -1,4 +1,5 @@
 -- A device's roofs, and how a row stands against them.
+local cases = require "blasbench.cases"
 local core = require "blasbench.core"
 local session = require "blasbench.session"
 local text = require "blasbench.text"
@@ -10,6 +11,7 @@ local text = require "blasbench.text"
 
 ---@class bb.Roofs: bb.Peaks
 ---@field l2_bytes? integer
+---@field source table<string, string> of each that is not built in, by kind or "gbps"
 ---@field ceiling bb.Peaks what the hardware cannot pass, whatever a script says
 
 local peaks = {}
@@ -31,7 +33,7 @@ local CUT_DOWN = { "%f[%w]H20%f[%W]", "%f[%w]H800", "%f[%w]CMP" }
 ---@return bb.Roofs
 function peaks.from_info(info)
   local counts = operations[info.capability]
-  local roofs = { gflops = {}, l2_bytes = info.l2_bytes, ceiling = { gflops = {} } }
+  local roofs = { gflops = {}, l2_bytes = info.l2_bytes, ceiling = { gflops = {} }, source = {} }
   if not counts or not info.max_clock_mhz then
     return roofs
   end
@@ -124,7 +126,7 @@ local function is_mostly_launch(row, share)
   return row.device ~= "cpu" and row.time_us <= short_us and share * row.time_us <= launch_us
 end
 
-local RATES = { "time_us", "min_us", "p20_us", "median_us", "max_us", "gflops", "gbps" }
+local RATES = "time_us min_us p20_us median_us max_us noise uncertainty settled raw_us gflops gbps"
 
 ---Gives a timed row its share of the nearer roof, or makes it an error if it is past belief.
 ---@param row bb.Row
@@ -138,7 +140,7 @@ function peaks.judge(row, roofs)
   local reason = impossibility(row, roofs, native)
   if reason then
     row.status, row.reason = "error", reason .. ", so the time cannot be right"
-    for _, name in ipairs(RATES) do
+    for name in RATES:gmatch "%S+" do
       row[name] = nil
     end
     row.gflop_per_j = nil
@@ -153,22 +155,52 @@ function peaks.judge(row, roofs)
     return
   end
   row.peak_gflops, row.peak_gbps = gflops, roofs.gbps
+  local sources =
+    { roofs.source[gflops and kind or "gbps"] or "built in", roofs.source.gbps or "built in" }
+  row.peak_source = sources[1] == sources[2] and sources[1] or table.concat(sources, ",")
   local of_arithmetic, of_memory = gflops and row.gflops / gflops or 0, row.gbps / roofs.gbps
   local nearer = math.max(of_arithmetic, of_memory)
   row.bound = of_memory >= of_arithmetic and "memory" or "arithmetic"
   if row.bytes == 0 or is_mostly_launch(row, nearer) then
     row.bound = "launch"
   end
-  if row.flops > 0 or row.bytes > 0 and not row.in_l2 then
-    row.pct_peak = 100 * (row.in_l2 and of_arithmetic or nearer)
+  if row.in_l2 then
+    row.pct_peak = row.bound ~= "memory" and row.flops > 0 and 100 * of_arithmetic or nil
+  elseif row.bytes > 0 then
+    row.pct_peak = 100 * nearer
   end
+end
+
+---The peaks that some rows were held against, in words.
+---@param rows bb.Row[]
+---@return string
+function peaks.describe(rows)
+  local words, seen = {}, {}
+  ---@param name string
+  ---@param rate number?
+  ---@param unit string
+  ---@param source string
+  local function add(name, rate, unit, source)
+    if rate and not seen[name] then
+      seen[name], words[#words + 1] =
+        true, ("%s %s %s (%s)"):format(name, text.rounded(rate, 4), unit, source)
+    end
+  end
+  for _, row in ipairs(rows) do
+    if row.peak_source then
+      add("memory", row.peak_gbps, "GB/s", row.peak_source:match "[^,]*$")
+      add(peaks.kind(row), row.peak_gflops, "GFLOP/s", row.peak_source:match "^[^,]*")
+    end
+  end
+  return words[1] and table.concat(words, ", ") or "none"
 end
 
 ---@param name string
 ---@param value any
 local function check_rate(name, value)
   if type(value) ~= "number" or not (value > 0 and value < math.huge) then
-    core.refuse(("peaks: %s must be a number above 0 (got %s)"):format(name, tostring(value)))
+    local got = type(value) == "number" and value or "a " .. type(value)
+    core.refuse(("peaks: %s must be a number above 0 (got %s)"):format(name, got))
   end
 end
 
@@ -199,16 +231,20 @@ end
 ---@param own? bb.Peaks
 ---@return bb.Peaks
 function peaks.update(name, own)
-  own = own or { gflops = {} }
-  check_own(own)
-  local unopened = session.run.settings.dry_run and peaks.from_info {}
-  local roofs, copy = unopened or peaks.of(name), {}
-  roofs.gbps = own.gbps or roofs.gbps
-  for _, kind in ipairs(KINDS) do
-    roofs.gflops[kind] = (own.gflops or {})[kind] or roofs.gflops[kind]
-    copy[kind] = roofs.gflops[kind]
+  local roofs = session.run.settings.dry_run and peaks.from_info {} or peaks.of(name)
+  if own then
+    check_own(own)
+    if own.gbps then
+      roofs.gbps, roofs.source.gbps = own.gbps, "script"
+    end
+    for kind, rate in pairs(own.gflops or {}) do
+      roofs.gflops[kind], roofs.source[kind] = rate, "script"
+    end
+    if not (roofs.gbps and next(roofs.gflops) or session.run.settings.dry_run) then
+      session.notice "rows get a share of the peak only when both gbps and their gflops are known"
+    end
   end
-  return { gbps = roofs.gbps, gflops = copy }
+  return { gbps = roofs.gbps, gflops = cases.merge(roofs.gflops) }
 end
 
 return peaks

@@ -87,6 +87,9 @@ local unremarkable = { checked = true, settled = true, in_l2 = false }
 ---@param name string
 ---@return boolean
 local function is_worth_showing(rows, name)
+  if name == "seed" then
+    return not constant(rows, name)
+  end
   for _, row in ipairs(rows) do
     local excused = name == "checked" and not is_ok(row)
     if row[name] ~= nil and row[name] ~= unremarkable[name] and not excused then
@@ -101,12 +104,20 @@ end
 ---@param wanted string[]
 ---@return string
 function report.table(rows, wanted)
-  if type(rows) ~= "table" or type(wanted) ~= "table" then
-    core.refuse "table takes rows and a list of fields, as in bb.table(results, { 'm', 'gflops' })"
+  if
+    type(rows) ~= "table"
+    or type(wanted) ~= "table"
+    or next(rows) and type(rows[1]) ~= "table"
+  then
+    core.refuse "table takes lists of rows and of fields, as in bb.table(rows, { 'm', 'gflops' })"
   end
   local lines, to_right, names = {}, {}, {}
   for _, name in ipairs(wanted) do
-    names[#names + 1] = is_worth_showing(rows, name) and name or nil
+    if is_worth_showing(rows, name) then
+      names[#names + 1] = name
+    elseif rows[1] and not (fields.key[name] or fields.is_result[name]) then
+      core.refuse(text.unknown("field", tostring(name), fields.of(rows), "no row has it"))
+    end
   end
   for index = 1, #rows + 1 do
     lines[index] = {}

@@ -35,6 +35,7 @@ local Outputs = require "blasbench.outputs"
 ---@field first_device? bb.DeviceName the one that the record's header describes
 ---@field noticed table<string, boolean> the topics of the notices that come once
 ---@field roofs table<bb.DeviceName, bb.Roofs>
+---@field unsaved bb.Planned[] cases that are being measured, and are to be recorded
 ---@field halted? string why nothing more can be measured
 
 local session = {}
@@ -56,6 +57,7 @@ function session.reset()
     swept = false,
     noticed = {},
     roofs = {},
+    unsaved = {},
   }
 end
 
@@ -112,6 +114,22 @@ function session.outputs()
     end
   end
   return run.outputs
+end
+
+---@param row bb.Row
+function session.save(row)
+  table.insert(session.run.rows, row)
+  session.outputs():write(row)
+end
+
+---Saves the verdicts on cases whose rivals were still being measured when the run ended.
+function session.save_failures()
+  for _, case in ipairs(session.run.unsaved) do
+    if case.row.status ~= "planned" and case.row.status ~= "ok" then
+      session.save(case.row)
+    end
+  end
+  session.run.unsaved = {}
 end
 
 ---The exit status that the recorded rows call for, and why it is not 0.

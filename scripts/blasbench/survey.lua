@@ -22,40 +22,24 @@ local function best(spec, field)
 end
 
 ---Where a device's peaks are not known, takes the best rates of its simplest work in their place.
----@param rows bb.Results planned ones, whose devices and types need roofs
----@return table<bb.DeviceName, string> the roofs of each device, in words
+---@param rows bb.Row[] planned ones, whose devices and types need roofs
 function survey.find_roofs(rows)
-  local described = {}
-  for _, group in ipairs(session.run.settings.dry_run and {} or rows:group "device") do
-    local device, words, seen = group[1].device, {}, {}
-    local on_cpu, roofs = device == "cpu", peaks.of(device)
-    ---@param name string
-    ---@param unit string
-    ---@param known number?
-    ---@param spec bb.Sweep
-    ---@param field string
-    ---@return number?
-    local function find(name, unit, known, spec, field)
-      spec.device = device
-      local rate = known or not session.run.halted and best(spec, field) or nil
-      local form = known and "%s %s %s" or "%s %s %s (measured)"
-      words[#words + 1] = rate and form:format(name, text.rounded(rate, 4), unit)
-      return rate
-    end
-    local stream = { routine = { "dcopy", "daxpy", "ddot" }, n = 1 << (on_cpu and 24 or 27) }
-    stream.cache = "cold"
-    roofs.gbps = find("memory", "GB/s", roofs.gbps, stream, "gbps")
-    for _, row in ipairs(group) do
-      local kind = peaks.kind(row)
-      if not seen[kind] then
-        local gemm = { routine = "gemm", type = kind, transa = "T", size = on_cpu and 1024 or 4096 }
-        seen[kind], roofs.gflops[kind] =
-          true, find(kind, "GFLOP/s", roofs.gflops[kind], gemm, "gflops")
-      end
-    end
-    described[device] = table.concat(words, ", ")
+  if type(rows) ~= "table" or type(rows[1]) ~= "table" or not rows[1].status then
+    core.refuse "find_roofs takes a list of planned rows, as in bb.find_roofs(bb.plan(spec))"
   end
-  return described
+  for _, row in ipairs(session.run.settings.dry_run and {} or rows) do
+    local on_cpu, roofs, kind = row.device == "cpu", peaks.of(row.device), peaks.kind(row)
+    if not (roofs.gbps or roofs.source.gbps or session.run.halted) then
+      local stream = { routine = { "dcopy", "daxpy", "ddot" }, n = 1 << (on_cpu and 24 or 27) }
+      stream.cache, stream.device = "cold", row.device
+      roofs.gbps, roofs.source.gbps = best(stream, "gbps"), "measured"
+    end
+    if not (roofs.gflops[kind] or roofs.source[kind] or session.run.halted) then
+      local gemm = { routine = "gemm", type = kind, transa = "T", size = on_cpu and 1024 or 4096 }
+      gemm.device = row.device
+      roofs.gflops[kind], roofs.source[kind] = best(gemm, "gflops"), "measured"
+    end
+  end
 end
 
 ---One line for each entry point: its time at the least size, and its rates at the largest.
@@ -79,9 +63,8 @@ end
 
 ---@param rows bb.Results of one device
 ---@param sizes integer[]
----@param roofs string
 ---@return string
-local function summary(rows, sizes, roofs)
+local function summary(rows, sizes)
   if not rows:filter({ status = "ok" })[1] then
     return tostring(rows)
   end
@@ -92,7 +75,7 @@ local function summary(rows, sizes, roofs)
     lines[#lines + 1] = line_for(group)
   end
   local heading = "device %s, burst, warm. Rates are at the largest size.\nPeaks: %s\n\n"
-  return heading:format(rows[1].device, roofs)
+  return heading:format(rows[1].device, peaks.describe(rows))
     .. text.columns(lines, { false, false, true, true, true, true, true, true })
 end
 
@@ -125,14 +108,14 @@ function survey.run(spec)
   if not cases[1] then
     core.refuse "none of these routines has an entry point of that type"
   end
-  local roofs = survey.find_roofs(sweep.plan { cases = cases })
+  survey.find_roofs(sweep.plan { cases = cases })
   local results = sweep.all { cases = cases }
   if session.run.settings.dry_run or session.run.halted then
     return tostring(results), results
   end
   local parts = {}
   for index, group in ipairs(results:group "device") do
-    parts[index] = summary(group, sizes, roofs[group[1].device])
+    parts[index] = summary(group, sizes)
   end
   return table.concat(parts, "\n\n"), results
 end

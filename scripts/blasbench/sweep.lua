@@ -116,19 +116,21 @@ local function gather_rivals(planned)
       or case.row.impl ~= planned[1].row.impl
       or case.row.algo ~= planned[1].row.algo
   end
-  for index, case in ipairs(planned) do
-    local row, id = case.row, index --[[@as any]]
-    local entrant = row.impl .. " " .. tostring(row.algo)
+  for _, case in ipairs(planned) do
+    local row = case.row
     if compared and row.mode ~= "counted" and row.mode ~= "untimed" then
-      id = fields.origin(cases.merge(row, { impl = "any", algo = -1 }))
+      local id = fields.origin(cases.merge(row, { impl = "any", algo = -1 }))
+      local entrant = row.impl .. " " .. tostring(row.algo)
+      -- A case that is repeated is meant to be measured at another time.
+      if not open[id] or open[id].has[entrant] or #open[id].group == core.most_rivals then
+        open[id] = { group = {}, has = {} }
+        groups[#groups + 1] = open[id].group
+      end
+      table.insert(open[id].group, case)
+      open[id].has[entrant] = true
+    else
+      groups[#groups + 1] = { case }
     end
-    -- A case that is repeated is meant to be measured at another time.
-    if not open[id] or open[id].has[entrant] or #open[id].group == core.most_rivals then
-      open[id] = { group = {}, has = {} }
-      groups[#groups + 1] = open[id].group
-    end
-    table.insert(open[id].group, case)
-    open[id].has[entrant] = true
   end
   return groups
 end
@@ -149,14 +151,15 @@ local function work_through(planned, recorded)
   for _, group in ipairs(groups) do
     if not run.settings.dry_run then
       progress:next(#group)
+      run.unsaved = recorded and group or {}
       measure(group)
+      run.unsaved = {}
     end
     for _, case in ipairs(group) do
       local ended = run.settings.dry_run or case.row.status ~= "planned"
       left = left - (ended and 1 or 0)
       if ended and recorded then
-        run.rows[#run.rows + 1] = case.row
-        session.outputs():write(case.row)
+        session.save(case.row)
       end
     end
     if run.halted then

@@ -16,6 +16,13 @@ if not gpus[1] then
   bb.notice "there is no GPU to compare with, so only the CPU is measured"
 end
 
+local transfers = { "none" }
+for _, row in
+  ipairs(bb.plan { routine = "axpy", n = 1, transfer = opt.transfer, device = "cpu", seed = 1 })
+do
+  transfers[#transfers + 1] = row.transfer ~= "none" and row.transfer or nil
+end
+
 local SIZES = { [0] = "8:2048:x2", "256:64Mi:x4", "16:8192:x2", "8:2048:x2" }
 
 local cases = {}
@@ -29,8 +36,7 @@ for _, name in ipairs(opt.routines) do
   case.alpha = routine.has.alpha and 0.7 or nil -- with 1, scal has nothing to do
   cases[#cases + 1] = bb.merge(case, { device = "cpu" })
   if gpus[1] then
-    cases[#cases + 1] =
-      bb.merge(case, { device = gpus, transfer = { "none", table.unpack(opt.transfer) } })
+    cases[#cases + 1] = bb.merge(case, { device = gpus, transfer = transfers })
   end
 end
 
@@ -40,17 +46,24 @@ if bb.settings().dry_run then
   return results
 end
 
----The least size from which the GPU wins at every size that both sides ran.
----@param rows bb.Results of one GPU and one kind of transfer
----@param cpu_time table<integer, number> by size
+---@param row bb.Row
 ---@return string
-local function verdict(rows, cpu_time)
+local function side_of(row)
+  local how = row.transfer ~= "none" and ", " .. row.transfer or ""
+  return row.device == "cpu" and "CPU" or ("GPU %s%s"):format(row.device, how)
+end
+
+---The least size from which a GPU wins at every size that both sides ran.
+---@param lines table<string, any>[] by rising size, with each side's time
+---@param side string
+---@return string
+local function verdict(lines, side)
   local from, lost, ratio
-  for _, row in ipairs(rows:sort "size") do
-    if row.time_us and cpu_time[row.size] then
-      ratio = cpu_time[row.size] / row.time_us
-      from, lost =
-        ratio > 1 and (from or row.size) or nil, ratio > 1 and lost or ratio <= 1 and row.size
+  for _, line in ipairs(lines) do
+    if line.CPU and line[side] then
+      ratio = line.CPU / line[side]
+      from = ratio > 1 and (from or line.size) or nil
+      lost = ratio <= 1 and line.size or lost
     end
   end
   if not ratio then
@@ -58,34 +71,43 @@ local function verdict(rows, cpu_time)
   elseif not from then
     return ("the CPU is still %s times as fast at %d"):format(bb.rounded(1 / ratio, 3), lost)
   end
-  local start = lost and ("from %d (and not at %d)"):format(from, lost)
-    or ("already at %d"):format(from)
-  return ("the GPU wins %s; %s times as fast at the largest size"):format(
-    start,
-    bb.rounded(ratio, 3)
-  )
+  local start = lost and ("from %d (and not at %d)"):format(from, lost) or "already at " .. from
+  return ("wins %s; %s times as fast at the largest size"):format(start, bb.rounded(ratio, 3))
+end
+
+---@param rows bb.Results of one routine and type
+local function show(rows)
+  local lines, cells, sides, to_right =
+    {}, { { "size" } }, rows:group("device", "transfer"), { true }
+  for index, alike in ipairs(rows:sort("size"):group "size") do
+    local line = { size = alike.key.size }
+    for _, row in ipairs(alike) do
+      line[side_of(row)] = line[side_of(row)] or row.time_us
+    end
+    lines[index], cells[index + 1] = line, { tostring(line.size) }
+    for column, side in ipairs(sides) do
+      local name = side_of(side[1])
+      cells[1][column + 1], to_right[column + 1] = name, true
+      cells[index + 1][column + 1] = line[name] and bb.rounded(line[name], 4) or "-"
+    end
+  end
+  local unchecked = rows:filter({ status = "ok", checked = false })[1] and ", unchecked" or ""
+  print(("\n%s %s, latency in us%s"):format(rows[1].routine, rows[1].type, unchecked))
+  print(bb.columns(cells, to_right))
+  for _, row in ipairs(rows:filter { status = { "wrong", "unsupported", "error" } }) do
+    print(("%s at %d is %s: %s"):format(side_of(row), row.size, row.status, row.reason))
+  end
+  for _, side in ipairs(sides) do
+    local name = side_of(side[1])
+    if name ~= "CPU" then
+      print(("%s: %s"):format(name, verdict(lines, name)))
+    end
+  end
 end
 
 local cpu = bb.device("cpu"):info()
-print(
-  ("CPU: %s, %d processors, %s"):format(
-    cpu.card,
-    cpu.processors,
-    cpu.library_version or cpu.library
-  )
-)
+local library = cpu.library_version or cpu.library
+print(("CPU: %s, %d processors, %s"):format(cpu.card, cpu.processors, library))
 for _, group in ipairs(results:group("routine", "type")) do
-  local cpu_time = {}
-  for _, row in ipairs(group:filter { device = "cpu" }) do
-    cpu_time[row.size] = row.time_us
-  end
-  print(("\n%s %s, latency, by device and transfer"):format(table.unpack(group.values)))
-  print(group:pivot { rows = "size", columns = { "device", "transfer" }, value = "time_us" })
-  for _, side in ipairs(group:group("device", "transfer")) do
-    local device, transfer = table.unpack(side.values)
-    if device ~= "cpu" then
-      local how = transfer == "none" and "without transfers" or "with " .. transfer .. " transfers"
-      print(("GPU %s %s: %s"):format(device, how, verdict(side, cpu_time)))
-    end
-  end
+  show(group)
 end

@@ -53,8 +53,8 @@ end
 ---@return integer?
 local function counted(option, value)
   local whole = type(value) == "number" and math.tointeger(value)
-  if value ~= nil and not (whole and whole >= 1 and whole < 1 << 31) then
-    refuse("--%s must be a whole number from 1 to 2^31 - 1 (got %s)", option:gsub("_", "-"), value)
+  if value ~= nil and not (whole and whole >= 1 and whole <= 1 << 24) then
+    refuse("--%s must be a whole number from 1 to 2^24 (got %s)", option:gsub("_", "-"), value)
   end
   return whole or nil
 end
@@ -69,17 +69,20 @@ local function model_named(name)
   local model = { name = name:lower(), gated = opt.mlp == "gated" or not (opt.mlp or known.plain) }
   for index, dimension in ipairs(DIMENSIONS) do
     model[dimension] = counted(dimension, opt[dimension]) or known[index]
+    if known[index] and model[dimension] ~= known[index] then
+      model.name = ("%s %s=%d"):format(model.name, dimension, model[dimension])
+    end
   end
   local head_size = counted("head_size", opt.head_size)
   if not (model.heads and head_size) and model.hidden % (model.heads or head_size or 128) ~= 0 then
-    refuse("hidden=%d is no whole number of heads; give --heads and --head-size", model.hidden)
+    refuse("hidden=%d is no whole number of heads; set both --heads and --head-size", model.hidden)
   end
   model.heads = model.heads or model.hidden // (head_size or 128)
   model.head_size = head_size or model.hidden // model.heads
   model.kv_heads, model.ffn = model.kv_heads or model.heads, model.ffn or 4 * model.hidden
   if model.heads % model.kv_heads ~= 0 then
     refuse(
-      "%d heads cannot share %d of keys and values; give --kv-heads",
+      "%d heads cannot share %d of keys and values; --kv-heads must divide them",
       model.heads,
       model.kv_heads
     )
@@ -108,7 +111,10 @@ local function weights(model, tp)
   }
 end
 
-if opt.mlp and opt.mlp ~= "gated" and opt.mlp ~= "plain" then
+opt.mlp = opt.mlp and opt.mlp:lower()
+if opt.mode:lower() == "untimed" then
+  refuse "--mode must be one that times the calls"
+elseif opt.mlp and opt.mlp ~= "gated" and opt.mlp ~= "plain" then
   refuse("--mlp must be gated or plain (got '%s')", opt.mlp)
 end
 
@@ -129,6 +135,7 @@ for _, name in ipairs(opt.model or { opt.hidden and "custom" or standard }) do
   local model = model_named(name)
   for _, tp in ipairs(opt.tp) do
     for _, phase in ipairs(opt.phase) do
+      phase = phase:lower()
       if phase ~= "prefill" and phase ~= "decode" then
         refuse("--phase must be prefill or decode (got '%s')", phase)
       end
@@ -158,9 +165,11 @@ end
 ---@return table<string, any>
 local function total(rows)
   local sum, time, flops, bytes = bb.merge(rows.key), 0, 0, 0
-  for _, row in ipairs(rows) do
+  for _, repeats in ipairs(rows:group "layer") do
+    local row = repeats[1]
     if not row.time_us then
-      return bb.merge(sum, { reason = ("%s has no time: %s"):format(row.layer, row.status) })
+      local reason = ("%s has no time: %s"):format(row.layer, row.status)
+      return bb.merge(sum, { reason = reason, ["tokens/s"] = "-" })
     end
     time = time + row.uses * row.time_us
     flops, bytes = flops + 1.0 * row.uses * row.flops, bytes + 1.0 * row.uses * row.bytes
@@ -175,12 +184,14 @@ for _, group in ipairs(results:group("device", "model", "type")) do
   print(
     ("device %s, %s, %s, %s, %s cache"):format(key.device, key.model, key.type, opt.mode, opt.cache)
   )
-  local each = "tp,phase,tokens,layer,m,n,k,time_us,gflops,gbps,pct_peak,bound,in_l2,"
+  local each = "seed,tp,phase,tokens,layer,m,n,k,time_us,gflops,gbps,pct_peak,bound,in_l2,"
     .. "checked,settled,status,reason"
   print(bb.table(group, bb.range(each)))
-  for index, pass in ipairs(group:group("tp", "phase", "tokens")) do
+  for index, pass in ipairs(group:group("seed", "tp", "phase", "tokens")) do
     passes[index] = total(pass)
   end
   print "\nA pass through every layer: its GEMMs alone, without attention or communication"
-  print(bb.table(passes, bb.range "tp,phase,tokens,time_us,gflops,gbps,tokens/s,reason") .. "\n")
+  print(
+    bb.table(passes, bb.range "seed,tp,phase,tokens,time_us,gflops,gbps,tokens/s,reason") .. "\n"
+  )
 end

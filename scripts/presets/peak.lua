@@ -12,6 +12,7 @@ local opt = bb.options {
 }
 local wanted = {}
 for _, mode in ipairs(opt.mode) do
+  mode = mode:lower()
   if mode ~= "burst" and mode ~= "sustained" then
     error(("--mode must be burst or sustained (got '%s')"):format(mode), 0)
   end
@@ -121,15 +122,18 @@ end
 ---The best of many trials was also the luckiest, so it is measured afresh, and checked.
 ---@param trials bb.Results
 ---@param how? table<string, any>
----@return table<string, any>
+---@return table<string, any>[]
 local function confirm(trials, how)
-  local row = bb.sweep(case_of(trials[1], how))[1]
-  return bb.merge(row, { trials = #trials, algo = row.algo ~= -1 and row.algo or "-" })
+  local shown = {}
+  for index, row in ipairs(bb.sweep(case_of(trials[1], how))) do
+    shown[index] = bb.merge(row, { trials = #trials, algo = row.algo ~= -1 and row.algo or "-" })
+  end
+  return shown
 end
 
 ---At the power cap the order of the best shapes can change, so three of them get a short load.
 ---@param trials bb.Results
----@return table<string, any>
+---@return table<string, any>[]
 local function sustain(trials)
   local loads, seen = {}, {}
   for _, row in ipairs(trials:filter { status = "ok" }) do
@@ -148,7 +152,10 @@ end
 ---@param names string
 local function show(title, rows, names)
   print(
-    ("%s\n%s\n"):format(title, bb.table(rows, bb.range(names .. ",checked,settled,status,reason")))
+    ("%s\n%s\n"):format(
+      title,
+      bb.table(rows, bb.range(names .. ",seed,checked,settled,status,reason"))
+    )
   )
   io.stdout:flush()
 end
@@ -165,8 +172,8 @@ local function explore(device)
   end
   for mode in ("burst sustained"):gmatch "%S+" do
     local rows = {}
-    for index, trials in ipairs(wanted[mode] and searches or {}) do
-      rows[index] = (mode == "burst" and confirm or sustain)(trials)
+    for _, trials in ipairs(wanted[mode] and searches or {}) do
+      rows = bb.results(rows, (mode == "burst" and confirm or sustain)(trials))
     end
     if rows[1] then
       local more = mode == "burst" and ",trials" or ",power_w,gflop_per_j"
@@ -190,7 +197,7 @@ end
 local plan = { routine = "gemm", type = opt.type, size = 1024, fill = opt.fill, cache = opt.cache }
 if bb.settings().dry_run then
   bb.notice "the shapes are searched on the device, so a dry run lists one for each precision"
-  return bb.sweep(plan)
+  return bb.sweep(bb.merge(plan, { mode = opt.mode }))
 end
 for _, group in ipairs(bb.plan(plan):group "device") do
   explore(group[1].device)

@@ -51,11 +51,11 @@ local function over_time(row)
   ---@param last integer
   ---@return number?
   local function mean(values, last)
-    local sum = 0
+    local sum, known = 0, 0
     for index = first, values[1] and last or 0 do
-      sum = sum + values[index]
+      sum, known = sum + values[index], known + (values[index] > 0 and 1 or 0)
     end
-    return values[1] and sum / (last - first + 1)
+    return known > 0 and sum / known or nil
   end
 
   for last = 1, #at do
@@ -79,7 +79,8 @@ local function over_time(row)
 end
 
 for _, group in ipairs(results:group("device", "type", "size")) do
-  local names = "fill,mode,gflops,pct_peak,clock_mhz,throttle,power_w,temperature_c,gflop_per_j"
+  local names =
+    "fill,seed,mode,gflops,pct_peak,clock_mhz,throttle,power_w,temperature_c,gflop_per_j"
   print(("device %s, gemm %s, size %s, TN"):format(table.unpack(group.values)))
   print(bb.table(group, bb.range(names .. ",checked,settled,status,reason")))
   for _, row in ipairs(group:filter { mode = "sustained", status = "ok" }) do

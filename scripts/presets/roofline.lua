@@ -8,8 +8,8 @@ local opt = bb.options {
   cache = { "cold", "warm or cold" },
 }
 local size = math.tointeger(opt.size)
-if not size or size < 1 then
-  error("--size must be a whole number, 1 or more", 0)
+if not size or size < 1 or size > 1 << 20 then
+  error("--size must be a whole number from 1 to 1048576", 0)
 end
 
 local cases = {}
@@ -26,11 +26,12 @@ for _, type in ipairs(opt.type) do
   end
   -- A product passes from one roof to the other as it widens.
   local widths = bb.range(("1:%d:x4"):format(size))
+  widths[#widths + 1] = widths[#widths] < size and size or nil
   cases[#cases + 1] = { type = type, routine = "gemm", size = size, n = widths, transa = "T" }
 end
 
 local spec = { cases = cases, cache = opt.cache }
-local roofs = bb.find_roofs(bb.plan(spec))
+bb.find_roofs(bb.plan(spec))
 local results = bb.sweep(spec)
 if bb.settings().dry_run then
   return results
@@ -47,7 +48,7 @@ for _, group in ipairs(results:group("device", "type")) do
       )
     end
   end
-  local names = "routine,m,n,k,flop/byte,time_us,gflops,gbps,pct_peak,bound,in_l2,"
+  local names = "routine,seed,m,n,k,flop/byte,time_us,gflops,gbps,pct_peak,bound,in_l2,"
     .. "checked,settled,status,reason"
   print(
     ("device %s, %s, burst, %s cache%s"):format(group.key.device, group.key.type, opt.cache, ridge)
@@ -55,5 +56,5 @@ for _, group in ipairs(results:group("device", "type")) do
   print(bb.table(bb.results(rows):sort "flop/byte", bb.range(names)) .. "\n")
 end
 for _, group in ipairs(results:group "device") do
-  print(("Peaks of device %s: %s"):format(group.key.device, roofs[group.key.device]))
+  print(("Peaks of device %s: %s"):format(group.key.device, bb.peaks_text(group)))
 end

@@ -13,7 +13,7 @@ static struct {
     int64_t calls;
     bool timed; /* between two marks */
 
-    int capped_readings; /* that are still to come; until then the card is slow */
+    int capped_readings, low_clocks; /* that are still to come; until then the card is slow */
     int last_entrant, switches;
     double wall_of_last_call;
     bool spoils; /* entrant 1 writes a NaN once it is timed */
@@ -52,7 +52,14 @@ static bool stamp(bb_stream *stream, int index, bb_error *error)
 static double clock_mhz(bb_stream *stream, int from, int to)
 {
     (void)stream, (void)from, (void)to;
-    return 1500;
+    return card.low_clocks > 0 && card.low_clocks-- ? 1470 : 1500;
+}
+
+static bool hold(bb_stream *stream, double seconds, bb_error *error)
+{
+    (void)stream, (void)error;
+    card.now += seconds;
+    return true;
 }
 
 static bb_reading sense(bb_device *sensed)
@@ -101,7 +108,7 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
     if (card.spoils && card.timed && entrant == 1)
         y[0] = NAN;
     follow_cache(x, 8 * (double)n);
-    card.now += card.cost(entrant) * (card.capped_readings > 0 ? 1.25 : 1);
+    card.now += card.cost(entrant) * (card.capped_readings > 0 || card.low_clocks > 0 ? 1.25 : 1);
     card.calls++;
     card.switches += card.timed && entrant != card.last_entrant;
     card.last_entrant = entrant;
@@ -134,6 +141,7 @@ static int set_up(void **state)
     backend.between = between;
     backend.stamp = stamp;
     backend.clock_mhz = clock_mhz;
+    backend.hold = hold;
     backend.sense = sense;
     backend.launch = launch;
     backend.copy = copy;
@@ -144,6 +152,7 @@ static int set_up(void **state)
         return -1;
     device->backend = &backend;
     device->info.l2_bytes = CACHE_BYTES;
+    device->info.max_clock_mhz = 2000;
     return 0;
 }
 
@@ -278,6 +287,14 @@ static void a_burst_waits_for_the_power_cap_to_lift(void **state)
     assert_int_equal(timing.card.throttle, 0);
 }
 
+static void a_burst_waits_for_a_clock_that_is_low_for_no_reported_reason(void **state)
+{
+    (void)state;
+    timing_of("n=64", PATIENT);
+    card.low_clocks = 4;
+    assert_near(timing_of("n=64", PATIENT).seconds, 1e-4, 1e-9);
+}
+
 static void a_cap_that_never_lifts_is_reported(void **state)
 {
     (void)state;
@@ -373,6 +390,7 @@ int main(void)
         ON_A_NEW_CARD(each_rival_gets_its_own_time),
         ON_A_NEW_CARD(a_rival_that_spoils_the_shared_data_fails_alone),
         ON_A_NEW_CARD(a_burst_waits_for_the_power_cap_to_lift),
+        ON_A_NEW_CARD(a_burst_waits_for_a_clock_that_is_low_for_no_reported_reason),
         ON_A_NEW_CARD(a_cap_that_never_lifts_is_reported),
         ON_A_NEW_CARD(a_burst_rests_after_a_load_that_the_sensors_have_missed),
         ON_A_NEW_CARD(every_mode_has_the_state_of_the_card),

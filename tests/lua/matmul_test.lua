@@ -10,7 +10,7 @@ local SMALL = "-m=48 -n=32 -k=16 -W=1 "
 
 -- Returns the output, with stderr merged in, and the rate if there is one.
 local function run(status, arguments, before)
-  local output = exits(status, arguments .. " 2>&1", before)
+  local output = support.as_if_alone(exits(status, arguments .. " 2>&1", before))
   local rates = {}
   for line in output:gmatch "[^\n]+" do
     if line:lower():find "gflops" or line:lower():find "cuda" then

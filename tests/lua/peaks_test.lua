@@ -70,8 +70,9 @@ end
 function tests.what_fits_in_l2_is_not_held_against_the_memory()
   local warm = judged({ routine = "saxpy", n = 4e6 }, 8)
   lu.assertEquals({ warm.status, warm.in_l2, warm.gbps }, { "ok", true, 6000 })
-  lu.assertAlmostEquals(warm.pct_peak, 100 / 66.9, 0.01)
-  lu.assertNil(judged({ routine = "scopy", n = 4e6 }, 8).pct_peak)
+  lu.assertEquals({ warm.bound, warm.pct_peak }, { "memory" })
+  local small = judged({ routine = "gemm", type = "bf16", size = 500 }, 2.5)
+  lu.assertAlmostEquals(small.pct_peak, 100 * 100 / 989.4, 0.01)
 end
 
 function tests.a_rate_above_the_card_s_peak_is_an_error_and_never_the_best()
@@ -99,12 +100,14 @@ end
 function tests.a_script_can_give_its_own_peaks()
   local script = [[bb.peaks("cpu", { gbps = 1e6, gflops = { f64 = 1e-3 } })
     local row = bb.run { routine = "dgemm", size = 50 }
-    print(row.status, row.bound, math.floor(row.pct_peak / row.gflops + 0.5), bb.peaks().gbps)]]
+    print(row.peak_source, row.bound, math.floor(row.pct_peak / row.gflops + 0.5), bb.peaks().gbps)]]
   local output = support.exits(0, "-e " .. support.quote(script) .. " --device cpu")
-  lu.assertEquals(output, "ok\tarithmetic\t100000\t1000000.0\n")
+  lu.assertEquals(output, "script\tarithmetic\t100000\t1000000.0\n")
   local raises = lu.assertErrorMsgContains
   raises("gbps must be a number above 0", bb.peaks, "cpu", { gbps = -1 })
   raises("gflops has no 'fp16'", bb.peaks, "cpu", { gflops = { fp16 = 1 } })
+  raises("a list of planned rows", bb.find_roofs, { routine = "gemm" })
+  raises("did you mean gflops?", bb.table, { { gflops = 1 } }, { "gflop" })
   raises("takes a table such as", bb.peaks, "cpu", { tflops = 1 })
 end
 

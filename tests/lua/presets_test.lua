@@ -69,15 +69,15 @@ function cpu_tests.peak_finds_whole_waves_and_records_only_a_checked_confirmatio
 end
 
 function cpu_tests.crossover_names_the_size_from_which_the_gpu_always_wins()
-  local options = { routines = { "axpy" }, size = { 1, 10, 100, 1000, 10000 } }
+  local options = { routines = { "axpy" }, size = { 1, 1000, 10, 100, 1000, 10000 } }
   local output = simulated("crossover", options, function(row)
     local gpu = { none = 5, pinned = 50 + row.n / 2, pageable = 2 * row.n }
     local lucky = row.transfer == "pinned" and row.n == 10
     return row.device == "cpu" and row.n or lucky and 1 or gpu[row.transfer]
   end)
-  lu.assertStrContains(output, "without transfers: the GPU wins from 10 (and not at 1); 2000 times")
-  lu.assertStrContains(output, "pinned transfers: the GPU wins from 1000 (and not at 100); 1.98")
-  lu.assertStrContains(output, "pageable transfers: the CPU is still 2.00 times as fast at 10000")
+  lu.assertStrContains(output, "GPU 0: wins from 10 (and not at 1); 2000 times")
+  lu.assertStrContains(output, "GPU 0, pinned: wins from 1000 (and not at 100); 1.98")
+  lu.assertStrContains(output, "GPU 0, pageable: the CPU is still 2.00 times as fast at 10000")
 end
 
 function cpu_tests.llm_has_the_published_number_of_weights()
@@ -110,7 +110,7 @@ function cpu_tests.llm_gives_each_gpu_its_share()
 end
 
 function cpu_tests.llm_adds_up_a_pass()
-  local options = { hidden = 256, layers = 10, vocab = 99, phase = { "decode" }, decode = { 4 } }
+  local options = { hidden = 256, layers = 10, vocab = 99, phase = { "decode" }, decode = { 4, 4 } }
   local output = simulated("llm", options, function()
     return 100
   end)
@@ -141,7 +141,7 @@ function cpu_tests.each_has_a_dry_run_that_needs_no_gpu()
 end
 
 function tests.roofline_holds_every_level_against_a_roof(device)
-  local rows, output = rows_of("roofline --type s --size 64 --cache warm --device " .. device)
+  local rows, output = rows_of("roofline --type s --size 64 --device " .. device)
   lu.assertStrContains(output, "the roofs meet at")
   local levels = {}
   for _, row in ipairs(support.all_ok(rows)) do

@@ -20,7 +20,7 @@ end
 function tests.the_gemm_command_prints_a_checked_table(device)
   local output, errors = exits(0, "gemm --size 32,64 --type s,d --device " .. device)
   lu.assertStrContains(output, "checked=true")
-  lu.assertEquals({ select(2, output:gsub(" ok\n", "")), errors }, { 4, "" })
+  lu.assertEquals({ select(2, output:gsub(" ok\n", "")), support.as_if_alone(errors) }, { 4, "" })
 end
 
 function tests.info_names_the_card_and_the_library(device)

@@ -211,7 +211,7 @@ function tests.verify_refuses_what_would_verify_nothing()
 end
 
 function tests.a_survey_sets_each_entry_point_against_a_roof()
-  local output = "\n" .. survey(0, "level3 --size 4")
+  local output = "\n" .. survey(0, "level3 --size 96")
   for _, name in ipairs { "dgemm", "dsymm", "dsyrk", "dsyr2k", "dtrmm", "dtrsm" } do
     lu.assertStrMatches(output, (".*\n%s [^\n]*%%d%%%%.*"):format(name))
   end

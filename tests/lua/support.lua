@@ -69,6 +69,11 @@ function support.shell(command)
   return output, support.read(errors), how == "exit" and status or 128 + status
 end
 
+-- The tests' own process is on the card, and every program that they start says so.
+function support.as_if_alone(output)
+  return (output:gsub("blasbench: another process is using [^\n]*\n", ""))
+end
+
 function support.program()
   return support.quote(support.build .. "/blasbench")
 end

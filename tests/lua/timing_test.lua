@@ -57,19 +57,47 @@ function tests.rivals_are_found_wherever_they_stand_in_a_sweep(device)
 end
 
 function tests.in_place_routines_survive_a_cold_cache_and_transfers(device)
-  local rows = all_ok(sweep(device, {
-    size = 48,
-    budget = 0.01,
-    cache = "cold",
-    transfer = { "none", "pinned" },
-    cases = {
-      { routine = "sscal", alpha = 1e30 },
-      { routine = "strsm", alpha = 3, mode = "latency" },
-      { routine = "sgemv", beta = 5, mode = "sustained", seconds = 0.05 },
-    },
-  }))
-  lu.assertEquals(rows[2].method, "loop")
-  lu.assertEquals(column(rows, "in_l2"), { false, false, false, false, false, false })
+  local cases = {
+    { routine = "sscal", alpha = { 1e30, 1e-40 } },
+    { routine = "strsm", alpha = 3, mode = "latency" },
+    { routine = "sgemv", beta = 5, mode = "sustained", seconds = 0.05 },
+  }
+  local spec = { size = 48, budget = 0.01, cases = cases }
+  local cold = all_ok(sweep(device, bb.merge(spec, { cache = "cold" })))
+  lu.assertEquals(#cold:filter { in_l2 = true }, 0)
+  lu.assertEquals(all_ok(sweep(device, bb.merge(spec, { transfer = "pinned" })))[1].method, "loop")
+  local both = sweep(device, bb.merge(spec, { cache = "cold", transfer = "pinned" }))
+  lu.assertStrContains(both[1].reason, "takes cache=warm")
+end
+
+function cpu_tests.a_refill_does_not_hide_an_overflow()
+  local spec = { routine = "sgemv", size = 16, beta = 0.9999, alpha = 1e36, mode = "counted" }
+  local rows = sweep("cpu", bb.merge(spec, { warmup = 0, repeats = { 60000, 65535, 65600 } }))
+  lu.assertEquals(column(rows, "status"), { "error", "error", "error" })
+  lu.assertStrContains(rows[3].reason, "not finite")
+end
+
+function cpu_tests.no_time_is_known_better_than_its_clock()
+  local row = sweep("cpu", { routine = "sdot", n = 8, mode = "latency", precision = 1e-6 })[1]
+  lu.assertTrue(row.uncertainty * row.time_us > 0.0159 and not row.settled)
+end
+
+function cpu_tests.a_wrong_verdict_outlasts_a_rival_that_is_cut_short()
+  local command = "sweep --size 5 --impl cblas,reference --mode sustained --seconds 100 --device cpu"
+    .. " --library "
+    .. support.quote(support.build .. "/tests/fakes/libzeros.so")
+  local timed_out, interrupted = support.path ".jsonl", support.path ".jsonl"
+  support.exits(1, command .. " --timeout 0.5 --out " .. timed_out)
+  lu.assertEquals(column(bb.load(timed_out), "status"), { "wrong", "error" })
+  support.exits(130, command .. " --out " .. interrupted, "timeout --preserve-status -s INT 3")
+  lu.assertEquals(column(bb.load(interrupted), "status"), { "wrong" })
+end
+
+function gpu_tests.calls_that_spoil_their_input_are_batched_on_copies()
+  local spec = { routine = "sgetrfbatched", n = 8, batch = 4, cache = { "warm", "cold" } }
+  for _, row in ipairs(all_ok(sweep(0, spec))) do
+    lu.assertTrue(row.calls > 1 and row.method == "graph")
+  end
 end
 
 function cpu_tests.a_wrong_rival_does_not_cost_the_other_its_time()
