@@ -161,7 +161,7 @@ void bb_measure(bb_device *device, const bb_case *cases, int count, const bb_wat
                 bb_measurement *found)
 {
     contest c = {cases, found, count};
-    bb_error error, refusal;
+    bb_error error, refusal = {0};
     double scratch = 0;
     int left = count;
     for (int i = 0; i < count; i++) {

@@ -22,17 +22,17 @@ typedef struct {
     double seconds;     /* of one call: the median of the samples, or in some modes their mean */
     double noise;       /* their interquartile range, over that */
     double uncertainty; /* half of the median's 95% interval, over that; NaN if there is none */
-    bool settled;
-    bool at_resolution; /* of the clock, so that no more samples would make it more certain */
     int64_t samples;
     int64_t calls, copies; /* to a sample; and of the operands, which they went round */
-    bool flushed;
-    const char *method;                     /* "graph", "loop", "sync" or "events" */
+    const char *method;    /* "graph", "loop", "sync" or "events" */
     double fastest, fifth, median, slowest; /* of the samples; a fifth of them are below `fifth` */
 
     /* The mean of the clock as it was measured, and of the power; the highest temperature. */
     bb_reading card;
-    bool slowed; /* the clock was well below the one that the card reported */
+
+    bool settled, flushed;
+    bool at_resolution; /* of the clock, so that no more samples would make it more certain */
+    bool slowed;        /* the clock was well below the one that the card reported */
 
     bb_sample *raw; /* in the order in which they were taken; the caller frees them */
     int64_t raw_count;

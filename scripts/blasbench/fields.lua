@@ -81,7 +81,7 @@ fields.results = {
   "reason", "time_us", "min_us", "p20_us", "median_us", "max_us", "noise", "uncertainty",
   "settled", "samples", "calls", "method", "copies", "flushed", "rivals", "flops", "bytes",
   "footprint", "gflops", "gbps", "pct_peak", "bound", "in_l2", "peak_gflops", "peak_gbps",
-  "peak_source", "checked", "error_ratio", "clock_mhz", "throttle", "power_w", "temperature_c", 
+  "peak_source", "checked", "error_ratio", "clock_mhz", "throttle", "power_w", "temperature_c",
   "gflop_per_j", "other_processes", "raw_us", "raw_at_s", "raw_mhz", "raw_w",
 }
 

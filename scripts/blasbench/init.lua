@@ -92,7 +92,8 @@ end
 ---@return bb.Peaks
 function bb.peaks(name, own)
   options.check_common()
-  if type(name) == "table" or type(name) == "userdata" then
+  local kind = type(name)
+  if kind ~= "nil" and kind ~= "number" and kind ~= "string" then
     core.refuse "peaks takes a device's name first, as in bb.peaks(0, { gbps = 1008 })"
   end
   return peaks.update(math.tointeger(name) or name or bb.default_device(), own)

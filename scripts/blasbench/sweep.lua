@@ -101,7 +101,8 @@ local function point_out_idle_calls(rows)
     local empty = row.m == 0 or row.n == 0 or row.k == 0 or row.batch == 0 or (row.incx or 1) < 0
     if row.bytes == 0 and row.alpha and not empty and row.mode ~= "untimed" then
       local message = "%s does no work with alpha=%s, so its time is only that of a call"
-      return session.notice_once("idle", message:format(fields.summary(row), row.alpha))
+      session.notice_once("idle", message:format(fields.summary(row), row.alpha))
+      return
     end
   end
 end

@@ -66,6 +66,7 @@ local function model_named(name)
   if not known then
     refuse("unknown model '%s'; use one of %s, or give --hidden", name, table.concat(names, ", "))
   end
+  ---@type table<string, any>
   local model = { name = name:lower(), gated = opt.mlp == "gated" or not (opt.mlp or known.plain) }
   for index, dimension in ipairs(DIMENSIONS) do
     model[dimension] = counted(dimension, opt[dimension]) or known[index]
@@ -79,7 +80,7 @@ local function model_named(name)
   end
   model.heads = model.heads or model.hidden // (head_size or 128)
   model.head_size = head_size or model.hidden // model.heads
-  model.kv_heads, model.ffn = model.kv_heads or model.heads, model.ffn or 4 * model.hidden
+  model.kv_heads, model.ffn = model.kv_heads or model.heads, model.ffn or (4 * model.hidden)
   if model.heads % model.kv_heads ~= 0 then
     refuse(
       "%d heads cannot share %d of keys and values; --kv-heads must divide them",
@@ -180,10 +181,9 @@ local function total(rows)
 end
 
 for _, group in ipairs(results:group("device", "model", "type")) do
-  local key, passes = group.key, {}
-  print(
-    ("device %s, %s, %s, %s, %s cache"):format(key.device, key.model, key.type, opt.mode, opt.cache)
-  )
+  local device, model, type = table.unpack(group.values)
+  local passes = {}
+  print(("device %s, %s, %s, %s, %s cache"):format(device, model, type, opt.mode, opt.cache))
   local each = "seed,tp,phase,tokens,layer,m,n,k,time_us,gflops,gbps,pct_peak,bound,in_l2,"
     .. "checked,settled,status,reason"
   print(bb.table(group, bb.range(each)))

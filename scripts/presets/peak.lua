@@ -88,10 +88,10 @@ local function search(first, shapes)
   end
 
   ---@param count integer
-  ---@return fun(): integer, bb.Row
+  ---@return bb.Row[]
   local function leaders(count)
     local best = trials:filter { status = "ok" }
-    return ipairs { table.unpack(best, 1, math.min(count, #best)) }
+    return { table.unpack(best, 1, math.min(count, #best)) }
   end
 
   try(first, 1)
@@ -103,17 +103,17 @@ local function search(first, shapes)
     local k = math.max(LEAST_K, math.min(MOST_K // 2, 2 ^ math.floor(math.log(depth, 2))))
     try(bb.merge(first, { m = shape.m, n = shape.n, k = math.tointeger(k) }), 0.45)
   end
-  for _, row in leaders(3) do
+  for _, row in ipairs(leaders(3)) do
     try(case_of(row, { m = row.n, n = row.m }), 0.7)
     for _, k in ipairs { row.k // 2, math.min(2 * row.k, MOST_K), row.k * 3 // 4 } do
       try(case_of(row, { k = k }), 0.7)
     end
   end
-  for _, row in leaders(2) do
+  for _, row in ipairs(leaders(2)) do
     try(case_of(row, { transa = "N", transb = "N" }), 0.85)
     try(case_of(row, { transa = "N", transb = "T" }), 0.85)
   end
-  for _, row in leaders(on_cpu and 0 or 3) do
+  for _, row in ipairs(leaders(on_cpu and 0 or 3)) do
     try(case_of(row, { algo = { "h1", "h2", "h3", "h4" } }), 1)
   end
   return trials

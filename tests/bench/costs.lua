@@ -85,18 +85,20 @@ print(bb.sweep {
   vars = { more = bb.range "0:%d:8", depth = sizes },
   k = function(case) return case.depth + case.more end,
 })
+collectgarbage()
+print("rows", math.floor(collectgarbage "count"))
 print("host memory", io.open("/proc/self/status"):read "a":match "VmHWM:%%s*(%%d+)")]]
 
 local function many(thousands)
   local rows, seconds, output = support.run("-e", MANY:format(8 * (thousands - 1)))
   assert(#rows == 1000 * thousands)
-  local settled = #rows:filter { settled = true }
-  return seconds, tonumber(output:match "host memory%s*(%d+)") / 1024, settled, rows
+  local in_lua, in_all = output:match "rows%s*(%d+)%s*host memory%s*(%d+)"
+  return rows, seconds, in_all / 1024, in_lua / 1024
 end
 
 function parts.thousand()
-  local seconds, _, settled, rows = many(1)
-  support.all_ok(rows)
+  local rows, seconds = many(1)
+  local settled = #support.all_ok(rows):filter { settled = true }
   return {
     { "bf16 GEMMs, checked", "settled", "seconds", "at most 15 s" },
     { "1000", tostring(settled), ("%.1f"):format(seconds), verdict(seconds <= 15) },
@@ -104,16 +106,17 @@ function parts.thousand()
 end
 
 function parts.flat()
-  local lines = { { "cases", "ms a case", "host memory (MiB)", "each at most 10% more" } }
+  local lines = { { "cases", "ms a case", "host memory (MiB)", "in Lua", "each at most 10% more" } }
   local first_seconds, first_memory
   for _, thousands in ipairs { 1, 10 } do
-    local seconds, memory = many(thousands)
+    local _, seconds, memory, kept = many(thousands)
     seconds = seconds / thousands
     first_seconds, first_memory = first_seconds or seconds, first_memory or memory
     lines[#lines + 1] = {
       tostring(1000 * thousands),
       ("%.1f"):format(seconds),
       ("%.0f"):format(memory),
+      ("%.0f"):format(kept),
       verdict(seconds <= 1.1 * first_seconds and memory <= 1.1 * first_memory),
     }
   end

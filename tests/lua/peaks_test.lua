@@ -91,7 +91,8 @@ function tests.what_may_rightly_pass_a_peak_is_no_error()
 end
 
 function tests.an_unknown_card_has_no_peak()
-  for _, card in ipairs { { capability = "17.3" }, { capability = "8.9" }, { card = "NVIDIA H20" } } do
+  local cards = { { capability = "17.3" }, { capability = "8.9" }, { card = "NVIDIA H20" } }
+  for _, card in ipairs(cards) do
     local row = judged({ routine = "gemm", type = "bf16", size = 10000 }, 100000, card)
     lu.assertEquals({ row.status, row.in_l2, row.pct_peak, row.bound }, { "ok", false })
   end
@@ -100,7 +101,8 @@ end
 function tests.a_script_can_give_its_own_peaks()
   local script = [[bb.peaks("cpu", { gbps = 1e6, gflops = { f64 = 1e-3 } })
     local row = bb.run { routine = "dgemm", size = 50 }
-    print(row.peak_source, row.bound, math.floor(row.pct_peak / row.gflops + 0.5), bb.peaks().gbps)]]
+    local ratio = math.floor(row.pct_peak / row.gflops + 0.5)
+    print(row.peak_source, row.bound, ratio, bb.peaks().gbps)]]
   local output = support.exits(0, "-e " .. support.quote(script) .. " --device cpu")
   lu.assertEquals(output, "script\tarithmetic\t100000\t1000000.0\n")
   local raises = lu.assertErrorMsgContains

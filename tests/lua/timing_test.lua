@@ -35,6 +35,27 @@ function tests.a_row_that_did_not_settle_says_so(device)
   lu.assertStrMatches(tostring(rows), ".*settled +status\n.* false +ok")
 end
 
+function tests.an_empty_case_or_a_single_sample_gives_finite_numbers(device)
+  local file = support.path ".jsonl"
+  local command = "sweep saxpy --n 0,9 --mode burst,sustained,latency,counted --seconds 0.01"
+    .. " --repeats 1 --cache warm,cold --raw true --device %s --out %s"
+  support.exits(0, command:format(device, file))
+  lu.assertEquals(#all_ok((bb.load(file))), 16)
+  for _, word in ipairs { "null", "nan", "inf" } do
+    lu.assertNotStrContains(support.read(file):match "\n.*", word)
+  end
+end
+
+function cpu_tests.raw_samples_have_a_point_in_a_german_locale()
+  local script = [[assert(os.setlocale "de_DE.UTF-8")
+    local row = bb.run { routine = "saxpy", n = 9, raw = true, budget = 1e-3 }
+    print(select(2, row.raw_us:gsub(",", "")) + 1 == row.samples, row.raw_us:find "%." ~= nil)]]
+  local locales = support.quote(support.build .. "/tests/locales")
+  local before = "LSAN_OPTIONS=detect_leaks=0 LOCPATH=" .. locales
+  local output = support.exits(0, "-e " .. support.quote(script) .. " --device cpu", before)
+  lu.assertEquals(output, "true\ttrue\n")
+end
+
 function tests.rivals_are_found_wherever_they_stand_in_a_sweep(device)
   local one, other = "cblas", "reference"
   if device ~= "cpu" then
@@ -83,8 +104,8 @@ function cpu_tests.no_time_is_known_better_than_its_clock()
 end
 
 function cpu_tests.a_wrong_verdict_outlasts_a_rival_that_is_cut_short()
-  local command = "sweep --size 5 --impl cblas,reference --mode sustained --seconds 100 --device cpu"
-    .. " --library "
+  local command = "sweep --size 5 --impl cblas,reference --mode sustained --seconds 100"
+    .. " --device cpu --library "
     .. support.quote(support.build .. "/tests/fakes/libzeros.so")
   local timed_out, interrupted = support.path ".jsonl", support.path ".jsonl"
   support.exits(1, command .. " --timeout 0.5 --out " .. timed_out)
