@@ -40,7 +40,8 @@ lua_config = $(if $(LUA_PACKAGE),$(shell pkg-config $1 $(LUA_PACKAGE)))
 LUA_INCLUDES := $(patsubst -I%,%,$(call lua_config,--cflags-only-I))
 LUA_HEADER := $(firstword $(wildcard $(addsuffix /lua.h,$(LUA_INCLUDES) /usr/include)))
 LUA_SHARED := $(call lua_config,--libs)
-LUA_STATIC := -Wl,-Bstatic $(filter-out -lm -ldl,$(LUA_SHARED)) -Wl,-Bdynamic
+LUA_ALONE := $(filter-out -lm -ldl,$(LUA_SHARED))
+LUA_STATIC := -Wl,-Bstatic $(LUA_ALONE) -Wl,-Bdynamic
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers
@@ -54,12 +55,13 @@ COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden $(SANITIZERS)
 LINK := $(CC) $(SANITIZERS) $(LDFLAGS)
 SYSTEM_LIBS := -lm -ldl -pthread
 
-WITHOUT_TOOLKIT := core/cuda/absent.c core/cuda/installed.c core/cuda/rules.c
+WITHOUT_TOOLKIT := core/cuda/absent.c core/cuda/installed.c core/cuda/nvrtc.c core/cuda/rules.c
 CUDA_SOURCES := $(if $(NVCC),$(filter-out %/absent.c,$(wildcard core/cuda/*.c)),$(WITHOUT_TOOLKIT))
 SOURCES := $(wildcard core/*.c core/check/*.c core/timing/*.c core/cpu/*.c) $(CUDA_SOURCES) \
-    $(filter-out %/main.c,$(wildcard bindings/*.c))
+    $(filter-out %/main.c,$(wildcard bindings/*.c bindings/host/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-LUA_SOURCES := $(filter-out %.d.lua,$(wildcard scripts/blasbench/*.lua scripts/presets/*.lua))
+LUA_SOURCES := $(filter-out %.d.lua,$(wildcard \
+    scripts/blasbench/*.lua scripts/blasbench/*/*.lua scripts/presets/*.lua))
 
 all: $(BUILD)/blasbench $(BUILD)/libblasbench.so $(BUILD)/libblasbench.a $(BUILD)/blasbench.so
 	@$(if $(NVCC),,echo "No CUDA Toolkit in $(CUDA_HOME): this build has the CPU device alone.")
@@ -121,7 +123,7 @@ $(BUILD)/libblasbench.so: $(OBJECTS)
 	@$(LINK) -shared $^ $(LUA_SHARED) $(SYSTEM_LIBS) -o $@
 
 # A module takes Lua from the program that loads it.
-$(BUILD)/blasbench.so: $(filter-out %/interpreter.o,$(OBJECTS))
+$(BUILD)/blasbench.so: $(filter-out $(BUILD)/bindings/host/%,$(OBJECTS))
 	@echo "LINK $@"
 	@$(LINK) -shared $^ $(SYSTEM_LIBS) -o $@
 

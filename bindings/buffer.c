@@ -2,12 +2,31 @@
 #include <inttypes.h>
 
 #include "bindings/objects.h"
+#include "core/difference.h"
 
 static const bb_class buffer_class;
 
 bb_buffer *bb_check_buffer(lua_State *L, int index, const char *what, const char *role)
 {
-    return bb_object_check(L, index, &buffer_class, what, role);
+    bb_buffer *buffer = bb_object_check(L, index, &buffer_class, what, role);
+    if (buffer->memory->taken_back)
+        bb_refuse(L, what, "the host has taken %s back", role ? role : "this buffer");
+    return buffer;
+}
+
+bb_buffer *bb_push_closed_buffer(lua_State *L)
+{
+    return bb_object_new(L, &buffer_class, sizeof(bb_buffer));
+}
+
+bb_type bb_check_type(lua_State *L, int index, const char *what)
+{
+    bb_type type;
+    if (lua_type(L, index) == LUA_TSTRING && bb_type_find(lua_tostring(L, index), &type))
+        return type;
+    char types[128] = "";
+    bb_list_types(types, sizeof types);
+    bb_refuse(L, what, "the type must be %s (got %s)", types, bb_shown(L, index).text);
 }
 
 static bb_number check_element(lua_State *L, int index, bb_type type, const char *what,
@@ -99,13 +118,8 @@ int bb_new_buffer(lua_State *L)
 {
     lua_settop(L, 4);
     bb_check_device(L, 1, "buffer", NULL);
-    bb_type type;
+    bb_type type = bb_check_type(L, 2, "buffer");
     bb_error error;
-    if (lua_type(L, 2) != LUA_TSTRING || !bb_type_find(lua_tostring(L, 2), &type)) {
-        char types[128] = "";
-        bb_list_types(types, sizeof types);
-        bb_refuse(L, "buffer", "the type must be %s (got %s)", types, bb_shown(L, 2).text);
-    }
     bool pinned = check_pinned(L, 4);
     int64_t length;
     const void *contents =
@@ -113,7 +127,7 @@ int bb_new_buffer(lua_State *L)
     if (!contents)
         length = bb_check_integer(L, 3, "buffer", "the length", 0, INT64_MAX);
 
-    bb_buffer *buffer = bb_object_new(L, &buffer_class, sizeof *buffer);
+    bb_buffer *buffer = bb_push_closed_buffer(L);
     for (int tries = 0; !bb_buffer_create(bb_check_device(L, 1, "buffer", NULL), type, length,
                                           pinned, buffer, &error);)
         if (tries++ > 0 || !bb_collect(L, &error))
@@ -225,7 +239,7 @@ static int buffer_bytes(lua_State *L)
 static int buffer_view(lua_State *L)
 {
     lua_settop(L, 3);
-    bb_buffer *view = bb_object_new(L, &buffer_class, sizeof *view);
+    bb_buffer *view = bb_push_closed_buffer(L);
     const bb_buffer *buffer = bb_check_buffer(L, 1, "view", NULL);
     int64_t offset = bb_check_integer(L, 2, "view", "the offset", 0, buffer->length);
     int64_t length = lua_isnil(L, 3) ? buffer->length - offset
@@ -282,8 +296,36 @@ static const luaL_Reg methods[] = {{"get", buffer_get},         {"set", buffer_s
 static const bb_class buffer_class = {"blasbench.buffer", methods, buffer_close, buffer_field,
                                       buffer_describe};
 
+/* encode(type, value, role) returns the bytes of one element. */
+static int core_encode(lua_State *L)
+{
+    bb_type type = bb_check_type(L, 1, "encode");
+    bb_bits staged = {0};
+    bb_number value = check_element(L, 2, type, NULL, luaL_checkstring(L, 3));
+    bb_store(type, &staged, 0, bb_encode(type, value));
+    lua_pushlstring(L, (const char *)&staged, bb_elements_bytes(type, 1));
+    return 1;
+}
+
+/* difference(first, second) returns the fields of a bb_difference, with the index from 1. */
+static int core_difference(lua_State *L)
+{
+    bb_difference found;
+    bb_error error;
+    if (!bb_buffer_difference(bb_check_buffer(L, 1, "difference", "the first"),
+                              bb_check_buffer(L, 2, "difference", "the second"), &found, &error))
+        bb_raise(L, "difference", &error);
+    lua_pushinteger(L, found.unequal);
+    lua_pushinteger(L, found.worst + 1);
+    lua_pushnumber(L, found.largest);
+    return 3;
+}
+
 void bb_open_buffer(lua_State *L)
 {
+    static const luaL_Reg functions[] = {
+        {"encode", core_encode}, {"difference", core_difference}, {0}};
+    luaL_setfuncs(L, functions, 0);
     bb_class_register(L, &buffer_class);
     lua_pushcfunction(L, buffer_length);
     lua_setfield(L, -3, "__len");

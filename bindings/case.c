@@ -9,6 +9,8 @@ static const double DEFAULT_PRECISION = 0.005, DEFAULT_BUDGET = 0.1;
 
 enum { DEFAULT_WARMUP = 100, DEFAULT_REPEATS = 1000 };
 
+const bb_impl bb_own_impl = {.name = "own"};
+
 /* Puts a field of the case on top of the stack, in place of the last one. */
 static bool fetch(lua_State *L, const char *field)
 {
@@ -135,8 +137,12 @@ static bool read_method(lua_State *L, bb_case *what, bb_error *error)
     const bb_backend *backend = bb_backend_of(device);
     what->impl =
         names_lt_key(L, &what->call) ? backend->mixed : bb_impl_default(backend, &what->call);
-    if (fetch(L, "impl") && !bb_impl_find(top_text(L), &what->impl, error))
+    if (fetch(L, "(own)") && lua_toboolean(L, -1))
+        what->impl = &bb_own_impl;
+    else if (fetch(L, "impl") && !bb_impl_find(top_text(L), &what->impl, error))
         return false;
+    if (what->call.routine == &bb_free_routine && what->impl != &bb_own_impl)
+        return bb_fail(error, BB_INVALID, "impl must be a kernel, from bb.kernel");
     give_defaults(what);
     if (fetch(L, "raw") && !lua_isboolean(L, -1))
         return bb_fail(error, BB_INVALID, "raw must be true or false (got %s)",
@@ -172,7 +178,8 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
     const bb_call *call = &what->call;
     lua_createtable(L, 0, 64);
     bb_set_string(L, "routine", call->routine->name);
-    bb_set_string(L, "type", bb_precision_name(call->value));
+    if (call->routine != &bb_free_routine)
+        bb_set_string(L, "type", bb_precision_name(call->value));
     bb_set_string(L, "impl", what->impl->name);
     if (size != BB_AUTO)
         bb_set_count(L, "size", (double)size);
@@ -198,6 +205,8 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
         bb_set_boolean(L, "raw", true);
     if (what->amplitude > 0)
         bb_set_count(L, "amplitude", what->amplitude);
+    if (call->routine == &bb_free_routine)
+        return;
     bb_set_count(L, "flops", bb_call_flops(call));
     bb_set_count(L, "bytes", bb_call_bytes(call));
     bb_set_count(L, "footprint", bb_call_footprint(call));
@@ -222,16 +231,13 @@ static int core_plan(lua_State *L)
 /* spell(key, value) returns the value of one of the core's keys as rows have it. */
 static int core_spell(lua_State *L)
 {
-    const char *name = luaL_checkstring(L, 1);
-    int key = 0;
-    while (key < BB_KEY_COUNT && strcmp(bb_keys[key].name, name) != 0)
-        key++;
+    bb_key key = bb_key_find(luaL_checkstring(L, 1));
     luaL_argcheck(L, key < BB_KEY_COUNT, 1, "not a key");
     int64_t value;
     bb_error error;
-    if (!bb_read_key(L, 2, (bb_key)key, &value, &error))
+    if (!bb_read_key(L, 2, key, &value, &error))
         bb_raise(L, NULL, &error);
-    bb_push_key(L, (bb_key)key, value);
+    bb_push_key(L, key, value);
     return 1;
 }
 
@@ -246,8 +252,34 @@ bb_case bb_check_case(lua_State *L, const char *name)
     return what;
 }
 
+/* passed(case) returns what a kernel may take of it, by name: the number of each key, and a
+ * description of each operand and scalar. */
+static int core_passed(lua_State *L)
+{
+    bb_case what = bb_check_case(L, "passed");
+    const bb_call *call = &what.call;
+    lua_newtable(L);
+    for (bb_key key = 0; key < BB_KEY_COUNT; key++) {
+        if (bb_call_passes_key(call, key)) {
+            lua_pushinteger(L, call->value[key]);
+            lua_setfield(L, -2, bb_keys[key].name);
+        }
+    }
+    for (bb_slot slot = 0; slot < BB_SLOT_COUNT; slot++) {
+        if (!bb_call_passes_slot(call, slot))
+            continue;
+        lua_newtable(L);
+        bb_set_string(L, "type", bb_type_name(call->operand[slot].type));
+        bb_set_boolean(L, "listed", bb_call_lists(call, slot));
+        bb_set_boolean(L, "number", bb_routine_takes_number(call->routine, slot));
+        lua_setfield(L, -2, bb_slot_names[slot]);
+    }
+    return 1;
+}
+
 void bb_open_case(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"plan", core_plan}, {"spell", core_spell}, {0}};
+    static const luaL_Reg functions[] = {
+        {"plan", core_plan}, {"spell", core_spell}, {"passed", core_passed}, {0}};
     luaL_setfuncs(L, functions, 0);
 }

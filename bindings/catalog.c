@@ -139,4 +139,6 @@ void bb_open_catalog(lua_State *L)
         append(L);
     }
     lua_setfield(L, -2, "routines");
+    push_routine(L, &bb_free_routine);
+    lua_setfield(L, -2, "free_routine");
 }

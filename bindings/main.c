@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "bindings/interpreter.h"
+#include "bindings/host/interpreter.h"
 
 enum { EXIT_FAILED = 3 };
 
@@ -15,16 +15,18 @@ static volatile sig_atomic_t pipe_closed;
  * such as timeout send two at once, but a person who presses again has tired of waiting. */
 static void interrupt(int number)
 {
-    static double first;
-    if (first == 0)
-        first = bb_now();
+    bb_host *host = running->host;
+    if (host->cancelled_at == 0)
+        host->cancelled_at = bb_now();
     if (number == SIGPIPE) {
         pipe_closed = 1;
-    } else if (bb_now() - first > 1) {
+    } else if (bb_now() - host->cancelled_at > 1) {
         signal(number, SIG_DFL);
         raise(number);
     }
-    bb_interpreter_cancel(running);
+    if (atomic_load(&host->cancel) != BB_CANCEL_RUN)
+        atomic_store(&host->cancel, number == SIGINT ? BB_CANCEL_LINE : BB_CANCEL_RUN);
+    lua_sethook(running->L, bb_unwind, LUA_MASKCOUNT, 1);
 }
 
 static void handle_signals(void (*handler)(int))
@@ -40,13 +42,14 @@ static void handle_signals(void (*handler)(int))
 
 int main(int argc, char **argv)
 {
-    running = blasbench_open();
+    (void)argc;
+    running = bb_interpreter_open();
     if (!running) {
         fputs("blasbench: out of memory\n", stderr);
         return EXIT_FAILED;
     }
     handle_signals(interrupt);
-    int status = bb_interpreter_run(running, "main", argc, (const char *const *)argv);
+    int status = bb_interpreter_run(running, "main", NULL, (const char *const *)argv);
     handle_signals(SIG_DFL);
     /* The files are saved, so the program can now end as any other does before head. */
     if (pipe_closed)

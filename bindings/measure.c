@@ -79,7 +79,7 @@ static void set_card(lua_State *L, const bb_call *call, const bb_timing *timing)
         return;
     bb_set_known(L, "temperature_c", card->temperature_c);
     bb_set_known(L, "power_w", round(10 * card->power_w) / 10);
-    if (card->power_w > 0 && timing->seconds > 0)
+    if (card->power_w > 0 && timing->seconds > 0 && call->routine != &bb_free_routine)
         bb_set_float(L, "gflop_per_j", bb_call_flops(call) / timing->seconds / 1e9 / card->power_w);
 }
 
@@ -105,7 +105,7 @@ static void set_timing(lua_State *L, const bb_call *call, const bb_timing *timin
         bb_set_float(L, "median_us", timing->median * 1e6);
         bb_set_float(L, "max_us", timing->slowest * 1e6);
     }
-    if (timing->seconds > 0) {
+    if (timing->seconds > 0 && call->routine != &bb_free_routine) {
         bb_set_float(L, "gflops", bb_call_flops(call) / timing->seconds / 1e9);
         bb_set_float(L, "gbps", bb_call_bytes(call) / timing->seconds / 1e9);
     }
@@ -139,7 +139,8 @@ static void set_outcome(lua_State *L, const bb_call *call, const bb_measurement 
     bb_set_boolean(L, "checked", found->checked);
     if (found->checked)
         bb_set_float(L, "error_ratio", found->error_ratio);
-    bb_set_known(L, "workspace_bytes", (double)found->workspace_bytes);
+    if (found->symbol)
+        bb_set_known(L, "workspace_bytes", (double)found->workspace_bytes);
     bb_set_known(L, "rivals", found->rivals);
     set_status(L, &found->error);
     if (!found->error.status && call->value[BB_KEY_mode] != BB_MODE_UNTIMED)
@@ -151,6 +152,7 @@ static int core_algorithm(lua_State *L)
 {
     lua_settop(L, 2);
     bb_case what = bb_check_case(L, "algorithm");
+    luaL_argcheck(L, what.impl != &bb_own_impl, 1, "not a library's case");
     bb_measurement found;
     bool ok = bb_choose_algorithm(bb_check_device(L, 2, "algorithm", "device"), &what, &found);
     if (!ok && found.error.status == BB_FAILED)
@@ -171,9 +173,14 @@ static void push_field(lua_State *L, int index, const char *field)
 static bb_case read_planned(lua_State *L, int index)
 {
     int top = lua_gettop(L);
-    push_field(L, index, "row");
+    push_field(L, index, "runner");
+    bool own = !lua_isnil(L, -1);
+    push_field(L, index, own ? "case" : "row");
     lua_replace(L, ROW);
     bb_case what = bb_check_case(L, "measure");
+    if (own)
+        what.impl = bb_check_runner(L, top + 1);
+    luaL_argcheck(L, what.impl != &bb_own_impl, 1, "a case has no runner");
     push_field(L, index, "check");
     what.check = lua_toboolean(L, -1);
     lua_settop(L, top);

@@ -40,6 +40,8 @@ static int open_core(lua_State *L)
     bb_open_stream(L);
     bb_open_buffer(L);
     bb_open_handle(L);
+    bb_open_compiler(L);
+    bb_open_kernel(L);
     bb_open_case(L);
     bb_open_measure(L);
     bb_open_catalog(L);

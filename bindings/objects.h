@@ -3,7 +3,9 @@
 #ifndef BB_BINDINGS_OBJECTS_H
 #define BB_BINDINGS_OBJECTS_H
 
+#include "bindings/blasbench.h"
 #include "bindings/support.h"
+#include "core/kernel.h"
 #include "core/measure.h"
 
 /* As in bb_object_check; a null role means the method's own object. */
@@ -11,6 +13,15 @@ bb_device *bb_check_device(lua_State *L, int index, const char *what, const char
 bb_stream *bb_check_stream(lua_State *L, int index, const char *what, const char *role);
 bb_buffer *bb_check_buffer(lua_State *L, int index, const char *what, const char *role);
 bb_handle *bb_check_handle(lua_State *L, int index, const char *what, const char *role);
+
+const bb_compiled *bb_check_image(lua_State *L, int index, const char *what);
+
+/* A case with the field "(own)" has this for its implementation, until core.measure takes its
+ * runner: a kernel's launch, or a host's function. */
+extern const bb_impl bb_own_impl;
+const bb_impl *bb_check_runner(lua_State *L, int index);
+const bb_impl *bb_test_function(lua_State *L, int index);
+void bb_push_function(lua_State *L, blasbench_function *function, void *user, bool blocks);
 
 /* A buffer for a call of this handle, which must be on its device; and one of the right type. */
 const bb_buffer *bb_check_operand(lua_State *L, int index, const bb_handle *handle,
@@ -23,6 +34,10 @@ void bb_push_device_number(lua_State *L, int number);
 
 /* An open stream object holds a reference to its stream and one to its device. */
 bb_stream **bb_push_closed_stream(lua_State *L);
+bb_buffer *bb_push_closed_buffer(lua_State *L);
+
+/* A buffer's type, by its name. */
+bb_type bb_check_type(lua_State *L, int index, const char *what);
 
 /* Waits for a stream, or for NULL the device's default one, unless the run is interrupted. */
 int bb_lua_synchronize(lua_State *L, bb_device *device, bb_stream *stream);
@@ -44,6 +59,8 @@ void bb_open_device(lua_State *L);
 void bb_open_stream(lua_State *L);
 void bb_open_buffer(lua_State *L);
 void bb_open_handle(lua_State *L);
+void bb_open_compiler(lua_State *L);
+void bb_open_kernel(lua_State *L);
 void bb_open_case(lua_State *L);
 void bb_open_measure(lua_State *L);
 

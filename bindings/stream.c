@@ -5,7 +5,10 @@ static const bb_class stream_class;
 
 bb_stream *bb_check_stream(lua_State *L, int index, const char *what, const char *role)
 {
-    return *(bb_stream **)bb_object_check(L, index, &stream_class, what, role);
+    bb_stream *stream = *(bb_stream **)bb_object_check(L, index, &stream_class, what, role);
+    if (stream->taken_back)
+        bb_refuse(L, what, "the host has taken this stream back");
+    return stream;
 }
 
 bb_stream **bb_push_closed_stream(lua_State *L)

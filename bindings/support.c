@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
-static const char HOST_KEY[] = "blasbench.host";
+static const char HOST_KEY[] = "blasbench.host", FAILURE_KEY[] = "blasbench.failure";
+
+enum { POLL_INSTRUCTIONS = 10000 };
 
 bb_host *bb_host_of(lua_State *L)
 {
@@ -23,9 +25,24 @@ void bb_unwind(lua_State *L, lua_Debug *debug)
 {
     (void)debug;
     bb_host *host = bb_host_of(L);
-    if (host->stopping || atomic_load(&host->cancel))
+    if (atomic_load(&host->in_script) && (host->stopping || atomic_load(&host->cancel))) {
+        lua_sethook(L, bb_unwind, LUA_MASKCOUNT, 1);
         luaL_error(L, "stopped");
-    lua_sethook(L, NULL, 0, 0);
+    }
+    bb_rest_hook(L, host);
+}
+
+void bb_rest_hook(lua_State *L, const bb_host *host)
+{
+    lua_sethook(L, bb_unwind, host->polls ? LUA_MASKCOUNT : 0, POLL_INSTRUCTIONS);
+}
+
+bool bb_is_failure(lua_State *L, const char *message)
+{
+    bool known = lua_getfield(L, LUA_REGISTRYINDEX, FAILURE_KEY) == LUA_TSTRING;
+    bool same = known && strstr(message, lua_tostring(L, -1));
+    lua_pop(L, 1);
+    return same;
 }
 
 /* The innermost place in the user's own code. The library's chunks are named "=blasbench...". */
@@ -44,12 +61,17 @@ static void push_place(lua_State *L)
 
 _Noreturn void bb_raise(lua_State *L, const char *what, const bb_error *error)
 {
-    if (error->status == BB_FAILED) {
-        lua_pushstring(L, error->message);
-        lua_setfield(L, LUA_REGISTRYINDEX, BB_FAILURE_KEY);
+    bb_raise_text(L, what, error->status, error->message);
+}
+
+_Noreturn void bb_raise_text(lua_State *L, const char *what, bb_status status, const char *message)
+{
+    if (status == BB_FAILED) {
+        lua_pushstring(L, message);
+        lua_setfield(L, LUA_REGISTRYINDEX, FAILURE_KEY);
     }
     push_place(L);
-    lua_pushfstring(L, "%s%s%s", what ? what : "", what ? ": " : "", error->message);
+    lua_pushfstring(L, "%s%s%s", what ? what : "", what ? ": " : "", message);
     lua_concat(L, 2);
     lua_error(L);
     __builtin_unreachable();

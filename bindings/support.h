@@ -12,25 +12,40 @@
 #include "core/handle.h"
 #include "core/text.h"
 
+/* What a cancellation ends: the run, or at a prompt only the line. */
+enum { BB_CANCEL_RUN = 1, BB_CANCEL_LINE };
+
 /* One to a lua_State. */
 typedef struct {
     atomic_int cancel;
-    bool ours;  /* blasbench_open made the state, so its hooks are ours to set */
+    double cancelled_at; /* by a signal, on bb_now's clock; 0 if it has not been */
     bool stuck; /* a device was lost, and whatever waits for it as the process ends may hang */
+
+    /* The rest is for a state that we have made, whose hooks are ours to set. */
+    struct blasbench *owner;
+    atomic_int in_script; /* as against settling its results, which must not be cut short */
+    bool polls;           /* a hook looks for a cancellation every so often */
+    bool redirected;      /* the host takes what is printed */
     bool stopping;
     int stop_status;
+    lua_CFunction deliver; /* gives a row to the host; may be NULL */
 } bb_host;
 
 bb_host *bb_host_of(lua_State *L);
 
-/* A hook that raises at every instruction, so that no pcall can keep a script going. */
+/* A hook that, once a script is to end, raises at every instruction, so that no pcall can keep it
+ * going. */
 void bb_unwind(lua_State *L, lua_Debug *debug);
 
-/* Where the message of the last failure of a device, library or output is kept. */
-#define BB_FAILURE_KEY "blasbench.failure"
+/* Sets the hook that a script has until then. */
+void bb_rest_hook(lua_State *L, const bb_host *host);
+
+/* Whether an error's text is that of the last failure of a device, library or output. */
+bool bb_is_failure(lua_State *L, const char *message);
 
 /* Raises "WHAT: the error's message", at the script's line. `what` may be NULL. */
 _Noreturn void bb_raise(lua_State *L, const char *what, const bb_error *error);
+_Noreturn void bb_raise_text(lua_State *L, const char *what, bb_status status, const char *message);
 
 /* The same for a mistake of the caller's. */
 _Noreturn void bb_refuse(lua_State *L, const char *what, const char *format, ...)

@@ -13,7 +13,19 @@ static int core_now(lua_State *L)
 
 static int core_stderr_is_terminal(lua_State *L)
 {
-    lua_pushboolean(L, isatty(STDERR_FILENO));
+    lua_pushboolean(L, !bb_host_of(L)->redirected && isatty(STDERR_FILENO));
+    return 1;
+}
+
+static int core_stdin_is_terminal(lua_State *L)
+{
+    lua_pushboolean(L, isatty(STDIN_FILENO));
+    return 1;
+}
+
+static int core_is_redirected(lua_State *L)
+{
+    lua_pushboolean(L, bb_host_of(L)->redirected);
     return 1;
 }
 
@@ -100,9 +112,7 @@ static int core_parts(lua_State *L)
 
 static int raise_as(lua_State *L, bb_status status)
 {
-    bb_error error;
-    bb_error_set(&error, status, "%s", luaL_checkstring(L, 1));
-    bb_raise(L, NULL, &error);
+    bb_raise_text(L, NULL, status, luaL_checkstring(L, 1));
 }
 
 static int core_refuse(lua_State *L)
@@ -115,20 +125,41 @@ static int core_fail(lua_State *L)
     return raise_as(L, BB_FAILED);
 }
 
-/* Whether an error's text is that of the last failure of a device, library or output. */
 static int core_is_failure(lua_State *L)
 {
-    const char *message = luaL_checkstring(L, 1);
-    bool known = lua_getfield(L, LUA_REGISTRYINDEX, BB_FAILURE_KEY) == LUA_TSTRING;
-    lua_pushboolean(L, known && strstr(message, lua_tostring(L, -1)));
+    lua_pushboolean(L, bb_is_failure(L, luaL_checkstring(L, 1)));
     return 1;
+}
+
+static int core_deliver(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    lua_CFunction deliver = bb_host_of(L)->deliver;
+    return deliver ? deliver(L) : 0;
+}
+
+/* recover(work) is pcall with one result, which also ends a cancellation of the line. */
+static int core_recover(lua_State *L)
+{
+    bb_host *host = bb_host_of(L);
+    lua_settop(L, 1);
+    bool ok = lua_pcall(L, 0, 1, 0) == LUA_OK;
+    int line = BB_CANCEL_LINE;
+    if (atomic_compare_exchange_strong(&host->cancel, &line, 0)) {
+        host->cancelled_at = 0;
+        ok = false;
+        lua_pushliteral(L, "\ninterrupted");
+    }
+    lua_pushboolean(L, ok);
+    lua_insert(L, -2);
+    return 2;
 }
 
 int bb_stop(lua_State *L)
 {
     int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
     bb_host *host = bb_host_of(L);
-    if (host->ours) {
+    if (host->owner) {
         host->stopping = true;
         host->stop_status = status;
         lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
@@ -142,6 +173,10 @@ void bb_open_system(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"now", core_now},
                                          {"stderr_is_terminal", core_stderr_is_terminal},
+                                         {"stdin_is_terminal", core_stdin_is_terminal},
+                                         {"is_redirected", core_is_redirected},
+                                         {"deliver", core_deliver},
+                                         {"recover", core_recover},
                                          {"host_name", core_host_name},
                                          {"environment", core_environment},
                                          {"file_size", core_file_size},

@@ -10,6 +10,8 @@ typedef struct bb_device bb_device;
 typedef struct bb_stream bb_stream;
 typedef struct bb_handle bb_handle;
 typedef struct bb_impl bb_impl;
+typedef struct bb_kernel bb_kernel;
+typedef struct bb_launch bb_launch;
 
 /* A stream has this many marks: moments in its work, which can be waited for and timed. */
 enum { BB_MARKS = 72, BB_MARK_END = -1 };
@@ -79,7 +81,7 @@ typedef struct {
     /* Work queued between record_begin and record_end does not run, but can be replayed.
      * All four may be NULL. */
     bool (*record_begin)(bb_stream *stream, bb_error *error);
-    bool (*record_end)(bb_stream *stream, void **recording, bb_error *error);
+    bool (*record_end)(bb_stream *stream, void **recording, bool *empty, bb_error *error);
     bool (*replay)(bb_stream *stream, void *recording, bb_error *error);
     void (*forget)(bb_stream *stream, void *recording);
 
@@ -88,6 +90,14 @@ typedef struct {
     bool (*handle_open)(bb_handle *handle, bb_error *error);
     bool (*handle_apply)(bb_handle *handle, bb_error *error);
     void (*handle_close)(bb_handle *handle);
+
+    /* Users' kernels, as in core/kernel.h. A launch must have been fitted. All four may be NULL. */
+    bool (*kernel_load)(bb_kernel *kernel, const void *image, const char *symbol, bb_error *error);
+    void (*kernel_unload)(bb_kernel *kernel);
+    bool (*kernel_fit)(bb_kernel *kernel, const bb_launch *launch, double *occupancy,
+                       bb_error *error);
+    bool (*kernel_launch)(bb_kernel *kernel, bb_stream *stream, const bb_launch *launch,
+                          bb_error *error);
 } bb_backend;
 
 extern const bb_backend bb_cpu_backend, bb_cuda_backend;

@@ -38,6 +38,23 @@ bool bb_buffer_create(bb_device *device, bb_type type, int64_t length, bool pinn
     return false;
 }
 
+bool bb_buffer_borrow(bb_device *device, bb_type type, void *data, int64_t length,
+                      bb_buffer *buffer, bb_error *error)
+{
+    size_t alignment = bb_elements_bytes(type, 1);
+    if (length < 0 || (double)length * bb_type_bits(type) > 0x1p62)
+        return bb_fail(error, BB_INVALID, "there cannot be %" PRId64 " elements", length);
+    if (!data || (uintptr_t)data % alignment)
+        return bb_fail(error, BB_INVALID, "the address must be a multiple of %zu, and not null",
+                       alignment);
+    bb_memory *memory = malloc(sizeof *memory);
+    if (!memory)
+        return bb_fail(error, BB_NO_MEMORY, "out of host memory");
+    *memory = (bb_memory){bb_device_retain(device), data, .references = 1, .lent = true};
+    *buffer = (bb_buffer){memory, data, type, length};
+    return true;
+}
+
 bool bb_buffer_view(const bb_buffer *buffer, int64_t offset, int64_t length, bb_buffer *view,
                     bb_error *error)
 {
@@ -65,7 +82,8 @@ void bb_buffer_close(bb_buffer *buffer)
     buffer->memory = NULL;
     if (!memory || --memory->references > 0)
         return;
-    bb_device_free(memory->device, memory->data, memory->pinned);
+    if (!memory->lent)
+        bb_device_free(memory->device, memory->data, memory->pinned);
     bb_device_release(memory->device);
     free(memory);
 }
@@ -154,8 +172,7 @@ bool bb_buffer_copy(const bb_buffer *to, const bb_buffer *from, bb_error *error)
     if (!has_room(to, from->length, error))
         return false;
     size_t bytes = bb_elements_bytes(to->type, from->length);
-    bool overlap = to->memory == from->memory && to->data < from->data + bytes &&
-                   from->data < to->data + bytes;
+    bool overlap = to->data < from->data + bytes && from->data < to->data + bytes;
     if (to->memory->device == from->memory->device && !overlap && bb_fill_width(to->type) == 1)
         return transfer(to, to->data, from->data, bytes, error);
     void *staged = malloc(bytes + 1);
@@ -179,7 +196,8 @@ bool bb_buffer_fill(const bb_buffer *buffer, bb_pattern pattern, bb_error *error
     bb_stream stream = {.device = buffer->memory->device};
     if (!bb_device_enter(stream.device, error))
         return false;
-    bool ok = stream.device->backend->launch(&stream, &job, NULL, error) &&
+    bool ok = bb_stream_wait(&stream, BB_MARK_END, NULL, error) &&
+              stream.device->backend->launch(&stream, &job, NULL, error) &&
               bb_stream_wait(&stream, BB_MARK_END, NULL, error);
     bb_device_leave(stream.device);
     return ok;

@@ -11,6 +11,7 @@ typedef struct {
     void *data;
     bool pinned;
     int references;
+    bool lent, taken_back; /* by a host, whose memory it stays */
 } bb_memory;
 
 typedef struct {
@@ -25,6 +26,10 @@ size_t bb_elements_bytes(bb_type type, int64_t count);
 
 /* Filled with zeros. */
 bool bb_buffer_create(bb_device *device, bb_type type, int64_t length, bool pinned,
+                      bb_buffer *buffer, bb_error *error);
+
+/* A host's memory, which is never freed here. */
+bool bb_buffer_borrow(bb_device *device, bb_type type, void *data, int64_t length,
                       bb_buffer *buffer, bb_error *error);
 
 /* `length` elements, after skipping `offset`. */

@@ -273,6 +273,17 @@ bool bb_call_uses_key(const bb_call *call, bb_key key)
            (call->value[key] != BB_AUTO || bb_keys[key].group == BB_GROUP_HANDLE);
 }
 
+bool bb_call_passes_key(const bb_call *call, bb_key key)
+{
+    return call->value[key] != BB_AUTO &&
+           (bb_call_uses_key(call, key) || (key == BB_KEY_batch && bb_call_is_grouped(call)));
+}
+
+bool bb_call_passes_slot(const bb_call *call, bb_slot slot)
+{
+    return slot && (call->operand[slot].step || bb_slot_argument(call->routine, slot));
+}
+
 bb_slot bb_call_output(const bb_call *call)
 {
     return call->value[BB_KEY_out_of_place] ? BB_SLOT_D : call->form.output;

@@ -55,6 +55,10 @@ int64_t bb_call_depth(const bb_call *call);
 /* Whether a key means something for this resolved call. */
 bool bb_call_uses_key(const bb_call *call, bb_key key);
 
+/* What an implementation from outside may ask of a resolved call. */
+bool bb_call_passes_key(const bb_call *call, bb_key key);
+bool bb_call_passes_slot(const bb_call *call, bb_slot slot);
+
 /* The slot of the call's result, and whether a slot is that or another output. */
 bb_slot bb_call_output(const bb_call *call);
 bool bb_call_writes(const bb_call *call, bb_slot slot);

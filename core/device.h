@@ -26,7 +26,9 @@ struct bb_device {
     char name[16];
     int references;
     bb_device_info info;
-    bb_error lost; /* has a status once a fault or a hang has made the device unusable */
+    bb_error lost;   /* has a status once a fault or a hang has made the device unusable */
+    bool abandoned;  /* a call has not returned, and all that it uses must stay */
+    bb_stream *lent; /* the first of the streams that a host has lent */
 
     /* Kept from case to case. The handle holds no reference, or the device would never close. */
     bb_handle *engine;

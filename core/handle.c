@@ -210,6 +210,8 @@ bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_er
 {
     if (call->groups && is_empty(call))
         return true;
+    if (handle->stream && handle->stream->taken_back)
+        return bb_fail(error, BB_INVALID, "the host has taken this handle's stream back");
     if (!bb_device_enter(handle->device, error))
         return false;
     bb_stream standard = {.device = handle->device};

@@ -128,7 +128,8 @@ bool bb_impl_check_classic(const bb_prepared *prepared, const bb_call *call, con
 
 bool bb_impl_prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
-    return check_types(call, error) && check_arguments(call, error) &&
+    return (call->routine == &bb_free_routine ||
+            (check_types(call, error) && check_arguments(call, error))) &&
            prepared->impl->prepare(prepared, call, error);
 }
 

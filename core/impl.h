@@ -16,7 +16,8 @@ typedef struct {
 typedef struct {
     const bb_impl *impl;
     bb_handle *handle;
-    void *state; /* the implementation's */
+    void *state;         /* the implementation's */
+    void *const *pooled; /* on a rig: each slot's address on the device, even if the host has it */
     const char *symbol;
     bb_algorithm algorithm;
 
@@ -32,6 +33,9 @@ struct bb_impl {
     bool (*prepare)(bb_prepared *prepared, const bb_call *call, bb_error *error);
     bool (*run)(bb_prepared *prepared, const bb_call *call, bb_error *error);
     void (*release)(bb_prepared *prepared); /* may be NULL */
+
+    bool is_foreign;  /* a host's code, which may not keep to the stream that it is given */
+    bool writes_pool; /* it cannot reach the host, so such results go to `pooled` */
 };
 
 /* Plain loops on the host, for every type. */

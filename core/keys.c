@@ -134,6 +134,15 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
 };
 /* clang-format on */
 
+bb_key bb_key_find(const char *name)
+{
+    bb_key key = 0;
+    while (key < BB_KEY_COUNT &&
+           (*name != *bb_keys[key].name || strcmp(bb_keys[key].name, name) != 0))
+        key++;
+    return key;
+}
+
 void bb_keys_reset(int64_t value[BB_KEY_COUNT])
 {
     for (int key = 0; key < BB_KEY_COUNT; key++)

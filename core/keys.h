@@ -195,6 +195,9 @@ extern const bb_key_info bb_keys[BB_KEY_COUNT];
 /* The choices of a key that is false or true. */
 extern const bb_choice bb_switch[];
 
+/* BB_KEY_COUNT if there is none. */
+bb_key bb_key_find(const char *name);
+
 /* Sets every key to its default. */
 void bb_keys_reset(int64_t value[BB_KEY_COUNT]);
 

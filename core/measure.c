@@ -33,7 +33,7 @@ static void fail(contest *c, int index, const bb_error *error)
 
 static bool is_checked(const bb_case *what)
 {
-    return what->check && !what->impl->is_reference;
+    return what->check && !what->impl->is_reference && what->call.routine != &bb_free_routine;
 }
 
 static bool admit(contest *c, int index, bb_error *error)
@@ -76,11 +76,36 @@ static bool read_emulation(bb_rig *rig, bb_measurement *found, bb_error *error)
     return true;
 }
 
+/* Work in another stream would race with the check, and would not be in the time. A first call
+ * may make what it needs, which it could not while it is recorded. */
+static bool keeps_to_stream(bb_rig *rig, const bb_case *what, bb_error *error)
+{
+    const bb_backend *backend = rig->stream->device->backend;
+    bool works = bb_call_bytes(&what->call) > 0 || what->call.routine == &bb_free_routine;
+    if (!what->impl->is_foreign || rig->entrant->prepared.blocks || !backend->record_begin ||
+        !works)
+        return true;
+    bb_workload load;
+    if (!bb_workload_start(&load, rig, &what->call, what->amplitude, error) ||
+        !bb_stream_wait(rig->stream, BB_MARK_END, rig->watch, error) ||
+        !bb_rig_call(rig, 0, error) || !backend->record_begin(rig->stream, error))
+        return false;
+    void *recording = NULL;
+    bool issued = bb_rig_call(rig, 0, error), empty = true;
+    if (backend->record_end(rig->stream, &recording, &empty, error))
+        backend->forget(rig->stream, recording);
+    return (issued && !empty) ||
+           bb_fail(error, BB_FAILED,
+                   "the function must queue its work in blasbench_call_stream, and not wait; "
+                   "otherwise add it with BLASBENCH_BLOCKS");
+}
+
 static bool check(contest *c, int index, bb_error *error)
 {
     const bb_case *what = &c->cases[index];
     bb_measurement *found = &c->found[index];
-    if (is_checked(what) && !bb_check(&c->rig, &what->call, &found->error_ratio, error))
+    if (!keeps_to_stream(&c->rig, what, error) ||
+        (is_checked(what) && !bb_check(&c->rig, &what->call, &found->error_ratio, error)))
         return false;
     found->checked = is_checked(what);
     if (what->call.value[BB_KEY_mode] != BB_MODE_UNTIMED)

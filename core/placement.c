@@ -58,7 +58,7 @@ static int64_t count_copies(const bb_rig *rig)
 {
     const bb_call *call = &rig->call;
     bb_slot spoiled = bb_call_spoiled(call);
-    if (call->value[BB_KEY_mode] > BB_MODE_SUSTAINED ||
+    if (call->value[BB_KEY_mode] > BB_MODE_SUSTAINED || call->routine == &bb_free_routine ||
         (spoiled ? bb_call_has_on_host(call, spoiled) : !is_cold(call)))
         return 1;
     bb_device *device = rig->stream->device;

@@ -54,8 +54,10 @@ bool bb_rig_admit(bb_rig *rig, const bb_impl *impl, const bb_call *call, bb_entr
                   bb_error *error)
 {
     bb_device *device = rig->stream->device;
-    *entrant = (bb_entrant){
-        {impl, device->engine}, call->value[BB_KEY_algo], call->lt_key, entrant->number};
+    *entrant = (bb_entrant){{impl, device->engine, .pooled = rig->call.data},
+                            call->value[BB_KEY_algo],
+                            call->lt_key,
+                            entrant->number};
     bb_rig_use(rig, entrant);
     return bb_impl_prepare(&entrant->prepared, &rig->passed[0], error);
 }
@@ -98,11 +100,16 @@ static bb_storage_job with_guards(const bb_rig *rig, bb_slot slot)
     return job;
 }
 
+static bool writes_pool(const bb_rig *rig)
+{
+    return rig->entrant && rig->entrant->prepared.impl->writes_pool;
+}
+
 /* Copies an operand that the library has on the host, with the start of its guard, to or from
  * there. */
 static bool copy_cell(bb_rig *rig, bb_slot slot, bool to_host, bb_error *error)
 {
-    if (!bb_call_has_on_host(&rig->call, slot))
+    if (!bb_call_has_on_host(&rig->call, slot) || (!to_host && writes_pool(rig)))
         return true;
     void *host = rig->cells[slot], *pool = rig->call.data[slot];
     return bb_stream_copy(rig->stream, to_host ? host : pool, to_host ? pool : host, BB_CELL_BYTES,
@@ -246,8 +253,9 @@ bool bb_rig_read(bb_rig *rig, bb_slot slot, int count, bb_number *values, bb_err
 bool bb_rig_index(bb_rig *rig, int64_t *index, bb_error *error)
 {
     const bb_call *call = &rig->call;
+    const bb_call *written = writes_pool(rig) ? call : &rig->passed[0];
     int64_t staged;
-    if (!bb_stream_copy(rig->stream, &staged, rig->passed[0].data[BB_SLOT_result], sizeof staged,
+    if (!bb_stream_copy(rig->stream, &staged, written->data[BB_SLOT_result], sizeof staged,
                         rig->watch, error))
         return false;
     *index = bb_call_load_index(call, &staged);

@@ -110,8 +110,37 @@ const bb_entry bb_entries[BB_ENTRY_COUNT] = {
 };
 /* clang-format on */
 
+static void shape_nothing(const int64_t value[BB_KEY_COUNT], bb_matrix operand[BB_SLOT_COUNT])
+{
+    (void)value, (void)operand;
+}
+
+static bb_operations count_nothing(const int64_t value[BB_KEY_COUNT])
+{
+    (void)value;
+    return (bb_operations){0};
+}
+
+static const bb_argument no_arguments[] = {{0}};
+
+const bb_routine bb_free_routine = {.name = "kernel",
+                                    .first_entry = BB_ENTRY_COUNT,
+                                    .arguments = no_arguments,
+                                    .shape = shape_nothing,
+                                    .count = count_nothing};
+
+bb_slot bb_slot_find(const char *name)
+{
+    for (bb_slot slot = BB_SLOT_alpha; slot < BB_SLOT_COUNT; slot++)
+        if (*name == *bb_slot_names[slot] && strcmp(bb_slot_names[slot], name) == 0)
+            return slot;
+    return BB_SLOT_none;
+}
+
 const bb_routine *bb_routine_find(const char *name)
 {
+    if (strcasecmp(bb_free_routine.name, name) == 0)
+        return &bb_free_routine;
     for (int id = 0; id < BB_ROUTINE_COUNT; id++)
         if (strcasecmp(bb_routines[id].name, name) == 0)
             return &bb_routines[id];
@@ -190,6 +219,8 @@ bool bb_routine_has_key(const bb_routine *routine, bb_key key)
 {
     const bb_entry *entry = bb_next_entry(routine, NULL);
     bb_key_group group = bb_keys[key].group;
+    if (routine == &bb_free_routine)
+        return (key >= BB_KEY_mode && key <= BB_KEY_cache) || key == BB_KEY_seed;
     if (key == BB_KEY_int64)
         return entry && entry->symbol_64;
     if (key == BB_KEY_flag)

@@ -137,6 +137,12 @@ typedef struct {
 extern const bb_routine bb_routines[BB_ROUTINE_COUNT];
 extern const bb_entry bb_entries[BB_ENTRY_COUNT];
 
+/* The routine "kernel": a launch that brings its own arguments, and so can only be timed. */
+extern const bb_routine bb_free_routine;
+
+/* BB_SLOT_none if there is none. */
+bb_slot bb_slot_find(const char *name);
+
 /* Each returns NULL if there is none. */
 const bb_routine *bb_routine_find(const char *name);
 const bb_entry *bb_entry_find(const char *name);

@@ -52,6 +52,28 @@ bool bb_stream_open(bb_device *device, bool private, bb_stream **out, bb_error *
     return ok;
 }
 
+bool bb_stream_borrow(bb_device *device, void *native, bb_stream **out, bb_error *error)
+{
+    bb_stream *stream = malloc(sizeof *stream);
+    if (!stream)
+        return bb_fail(error, BB_NO_MEMORY, "out of host memory");
+    *stream = (bb_stream){device, .native = native, .references = 1, .next_lent = device->lent};
+    *out = device->lent = stream;
+    return true;
+}
+
+void bb_stream_give_back(bb_stream *stream)
+{
+    for (bb_stream **link = &stream->device->lent; *link; link = &(*link)->next_lent) {
+        if (*link == stream) {
+            *link = stream->next_lent;
+            stream->native = NULL;
+            stream->taken_back = true;
+            return;
+        }
+    }
+}
+
 bb_stream *bb_stream_retain(bb_stream *stream)
 {
     if (stream)
@@ -63,6 +85,7 @@ void bb_stream_release(bb_stream *stream)
 {
     if (!stream || --stream->references > 0)
         return;
+    bb_stream_give_back(stream);
     bb_error ignored;
     if (stream->state && bb_device_enter(stream->device, &ignored)) {
         stream->device->backend->stream_close(stream);
@@ -71,7 +94,7 @@ void bb_stream_release(bb_stream *stream)
     free(stream);
 }
 
-bool bb_stream_wait(bb_stream *stream, int mark, const bb_watch *watch, bb_error *error)
+static bool await(bb_stream *stream, int mark, const bb_watch *watch, bb_error *error)
 {
     bb_device *device = stream->device;
     for (double start = bb_now();;) {
@@ -87,6 +110,16 @@ bool bb_stream_wait(bb_stream *stream, int mark, const bb_watch *watch, bb_error
         if (bb_now() - start > SPIN_SECONDS)
             nanosleep(&NAP, NULL);
     }
+}
+
+/* A host's stream need not be ordered with the default one. */
+bool bb_stream_wait(bb_stream *stream, int mark, const bb_watch *watch, bb_error *error)
+{
+    bool standard = !stream->state && !stream->native;
+    for (bb_stream *lent = standard ? stream->device->lent : NULL; lent; lent = lent->next_lent)
+        if (!await(lent, BB_MARK_END, watch, error))
+            return false;
+    return await(stream, mark, watch, error);
 }
 
 bool bb_stream_copy(bb_stream *stream, void *to, const void *from, size_t bytes,

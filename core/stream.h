@@ -6,11 +6,14 @@
 
 #include "core/device.h"
 
-/* With a null state, this is the device's default stream. */
+/* With nothing but its device, this is the default stream. */
 struct bb_stream {
     bb_device *device;
-    void *state; /* the backend's */
+    void *state;  /* the backend's; a stream that is lent has none, and so no marks */
+    void *native; /* the driver's handle */
     int references;
+    bool taken_back; /* by its host, so that nothing more may be queued */
+    bb_stream *next_lent;
 };
 
 /* What may cut a wait short. */
@@ -31,10 +34,16 @@ bool bb_pause_until(double time, const bb_watch *watch, bb_error *error);
 
 /* A stream holds no reference to its device: its owner does. */
 bool bb_stream_open(bb_device *device, bool private, bb_stream **stream, bb_error *error);
+bool bb_stream_borrow(bb_device *device, void *native, bb_stream **stream, bb_error *error);
+
+/* Forgets a host's stream, whose work must have ended. */
+void bb_stream_give_back(bb_stream *stream);
+
 bb_stream *bb_stream_retain(bb_stream *stream);
 void bb_stream_release(bb_stream *stream);
 
-/* The rest need the device to be entered. A fault in the queued work loses the device. */
+/* The rest need the device to be entered. A fault in the queued work loses the device. To wait for
+ * the default stream is to wait for all that are not private. */
 bool bb_stream_wait(bb_stream *stream, int mark, const bb_watch *watch, bb_error *error);
 
 /* Waits for earlier work, copies, and waits for the copy. */

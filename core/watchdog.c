@@ -58,6 +58,7 @@ static bool comes_back(pthread_t thread, errand *work, const atomic_int *cancel)
 static void leave_behind(pthread_t thread, errand *work, bb_measurement *found)
 {
     pthread_detach(thread);
+    work->device->abandoned = true;
     bb_error_set(&bb_device_retain(work->device)->lost, BB_FAILED, "a call has not returned");
     for (int i = 0; i < work->count; i++)
         found[i] = work->found[i].ended && work->found[i].error.status ? work->found[i]

@@ -8,7 +8,7 @@ LUAUNIT := $(call lua_module,luaunit)
 .PHONY: test-programs
 .SECONDARY: $(C_TESTS:=.o) $(BUILD)/tests/c/support.o
 
-$(BUILD)/tests/c/%_test: $(BUILD)/tests/c/%_test.o $(BUILD)/tests/c/support.o $(BUILD)/libblasbench.a
+$(BUILD)/tests/c/%_test: $(BUILD)/tests/c/%_test.o $(BUILD)/tests/c/support.o $(OBJECTS)
 	@echo "LINK $@"
 	@$(LINK) $^ -lcmocka $(LUA_STATIC) $(SYSTEM_LIBS) -o $@
 
@@ -27,11 +27,15 @@ $(BUILD)/tests/luaunit.lua: $(LUAUNIT)
 $(BUILD)/tests/host: scripts/examples/host.c $(BUILD)/libblasbench.a
 	@$(LINK) $(WARNINGS) -Ibindings $^ $(LUA_STATIC) $(SYSTEM_LIBS) -o $@
 
+$(BUILD)/tests/cuda_host: tests/c/cuda_host.cu $(BUILD)/libblasbench.a
+	@echo "NVCC $<"
+	@$(NVCC) -arch=sm_80 -Ibindings $^ $(LUA_ALONE:-l%=-l:lib%.a) -o $@
+
 $(BUILD)/tests/locales/de_DE.UTF-8:
 	@mkdir -p $(@D) && localedef -i de_DE -f UTF-8 $@
 
 test-programs: all $(C_TESTS) $(FAKES) $(BUILD)/tests/luaunit.lua $(BUILD)/tests/host \
-    $(BUILD)/tests/locales/de_DE.UTF-8
+    $(BUILD)/tests/locales/de_DE.UTF-8 $(if $(SANITIZE),,$(if $(NVCC),$(BUILD)/tests/cuda_host))
 
 test: test-programs
 	@$(BUILD)/blasbench tests/run.lua --build $(BUILD)
@@ -50,8 +54,8 @@ bench: all $(BUILD)/tests/bench/plain_loop $(BUILD)/tests/bench/call_cost.so
 	@$(BUILD)/blasbench tests/bench/bench.lua --program $(BUILD)/blasbench \
 	    --peers $(BUILD)/tests/bench
 
-C_FILES := $(wildcard core/*.[ch] core/*/*.[ch] core/*/*.cu bindings/*.[ch] scripts/examples/*.c \
-    tests/c/*.[ch] tests/bench/*.cu)
+C_FILES := $(wildcard core/*.[ch] core/*/*.[ch] core/*/*.cu bindings/*.[ch] bindings/*/*.[ch] \
+    scripts/examples/*.c tests/c/*.[ch] tests/*/*.cu)
 TIDY_FILES := $(sort $(SOURCES) core/cuda/absent.c bindings/main.c \
     $(wildcard scripts/examples/*.c tests/c/*.c))
 LUA_LANGUAGE_SERVER ?= lua-language-server

@@ -35,7 +35,7 @@ static void leave(bb_device *device)
     driver_of(device)->cuCtxPopCurrent(&popped);
 }
 
-static int attribute(const bb_gpu *gpu, CUdevice_attribute which)
+int bb_gpu_attribute(const bb_gpu *gpu, CUdevice_attribute which)
 {
     int value = 0;
     gpu->driver.cuDeviceGetAttribute(&value, which, gpu->device);
@@ -56,18 +56,18 @@ static bool read_info(const bb_gpu *gpu, bb_device_info *info, bb_error *error)
         bb_append(info->uuid, sizeof info->uuid, "%s%02x",
                   i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "",
                   (unsigned char)uuid.bytes[i]);
-    int major = attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    int major = bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     bb_print(info->capability, sizeof info->capability, "%d.%d", major,
-             attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+             bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
     bb_print(info->cuda_version, sizeof info->cuda_version, "%d.%d", driver->version / 1000,
              driver->version % 1000 / 10);
     info->memory_bytes = (int64_t)memory;
-    info->l2_bytes = attribute(gpu, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
-    info->processors = attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-    info->max_clock_mhz = attribute(gpu, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1e3;
+    info->l2_bytes = bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+    info->processors = bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    info->max_clock_mhz = bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1e3;
     /* The clock is in kHz and the width in bits, and data moves twice in a cycle. */
-    info->memory_gbps = round(attribute(gpu, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) / 4e6 *
-                              attribute(gpu, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH));
+    info->memory_gbps = round(bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) / 4e6 *
+                              bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH));
     info->workspace_bytes = (int64_t)(major >= 9 ? 32 : 4) << 20;
     return true;
 }
@@ -166,8 +166,10 @@ static bool stream_open(bb_stream *stream, bool private, bb_error *error)
     bb_gpu_stream *state = stream->state = calloc(1, sizeof *state);
     if (!state)
         return bb_fail(error, BB_NO_MEMORY, "out of host memory");
-    bool ok = BB_DRIVER(driver, error, cuStreamCreate, &state->stream,
+    CUstream made = NULL;
+    bool ok = BB_DRIVER(driver, error, cuStreamCreate, &made,
                         private ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT);
+    stream->native = made;
     for (int i = 0; ok && i < BB_MARKS; i++)
         ok = BB_DRIVER(driver, error, cuEventCreate, &state->marks[i], CU_EVENT_DEFAULT);
     return ok;
@@ -268,14 +270,17 @@ static bool record_begin(bb_stream *stream, bb_error *error)
                      CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
 }
 
-static bool record_end(bb_stream *stream, void **recording, bb_error *error)
+static bool record_end(bb_stream *stream, void **recording, bool *empty, bb_error *error)
 {
     const bb_driver *driver = driver_of(stream->device);
     CUgraph graph;
     CUgraphExec executable;
     if (!BB_DRIVER(driver, error, cuStreamEndCapture, bb_cuda_stream(stream), &graph))
         return false;
-    bool ok = BB_DRIVER(driver, error, cuGraphInstantiateWithFlags, &executable, graph, 0);
+    size_t nodes = 0;
+    bool ok = BB_DRIVER(driver, error, cuGraphGetNodes, graph, NULL, &nodes) &&
+              BB_DRIVER(driver, error, cuGraphInstantiateWithFlags, &executable, graph, 0);
+    *empty = nodes == 0;
     driver->cuGraphDestroy(graph);
     if (ok) {
         /* Only so that the first replay is not slow: a failure would show there. */
@@ -328,4 +333,8 @@ const bb_backend bb_cuda_backend = {
     .handle_open = bb_blas_handle_open,
     .handle_apply = bb_blas_handle_apply,
     .handle_close = bb_blas_handle_close,
+    .kernel_load = bb_module_load,
+    .kernel_unload = bb_module_unload,
+    .kernel_fit = bb_module_fit,
+    .kernel_launch = bb_module_launch,
 };

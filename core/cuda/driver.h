@@ -30,6 +30,9 @@
     _(cuModuleLoadData)                                                                            \
     _(cuModuleUnload)                                                                              \
     _(cuModuleGetFunction)                                                                         \
+    _(cuFuncGetAttribute)                                                                          \
+    _(cuFuncSetAttribute)                                                                          \
+    _(cuOccupancyMaxActiveBlocksPerMultiprocessor)                                                 \
     _(cuLaunchKernel)                                                                              \
     _(cuStreamCreate)                                                                              \
     _(cuStreamDestroy)                                                                             \
@@ -43,6 +46,7 @@
     _(cuEventQuery)                                                                                \
     _(cuEventElapsedTime)                                                                          \
     _(cuGraphInstantiateWithFlags)                                                                 \
+    _(cuGraphGetNodes)                                                                             \
     _(cuGraphUpload)                                                                               \
     _(cuGraphLaunch)                                                                               \
     _(cuGraphDestroy)                                                                              \

@@ -18,7 +18,6 @@ typedef struct {
 } bb_gpu;
 
 typedef struct {
-    CUstream stream;
     CUevent marks[BB_MARKS];
     bb_clock_stamp *stamps; /* by mark, in pinned memory; NULL until the first */
 } bb_gpu_stream;
@@ -28,11 +27,21 @@ static inline bb_gpu *bb_gpu_of(const bb_device *device)
     return device->state;
 }
 
-/* The legacy default stream, for a null stream or state. */
+/* The legacy default stream, for a null stream. */
 static inline CUstream bb_cuda_stream(const bb_stream *stream)
 {
-    return stream && stream->state ? ((const bb_gpu_stream *)stream->state)->stream : NULL;
+    return stream ? stream->native : NULL;
 }
+
+/* 0 if the driver will not tell. */
+int bb_gpu_attribute(const bb_gpu *gpu, CUdevice_attribute which);
+
+/* The backend's functions for users' kernels. */
+bool bb_module_load(bb_kernel *kernel, const void *image, const char *symbol, bb_error *error);
+void bb_module_unload(bb_kernel *kernel);
+bool bb_module_fit(bb_kernel *kernel, const bb_launch *launch, double *occupancy, bb_error *error);
+bool bb_module_launch(bb_kernel *kernel, bb_stream *stream, const bb_launch *launch,
+                      bb_error *error);
 
 /* Adds the driver's version and the power limit to the device's info, if NVML will tell. */
 void bb_nvml_describe(bb_device *device);

@@ -106,11 +106,12 @@ static void record_batch(bb_sampler *s)
     if (!s->backend->record_begin || s->entrant->prepared.blocks || s->load->rig->staging)
         return;
     bb_error ignored;
-    bool ok = true;
+    bool ok = true, empty;
     for (int set = 0; ok && set <= s->batch.rounds % s->load->cycle; set++) {
         ok = s->backend->record_begin(s->stream, &ignored);
         bool issued = ok && bb_workload_issue(s->load, &s->batch, set, &ignored);
-        ok = ok && s->backend->record_end(s->stream, &s->recording[set], &ignored) && issued;
+        ok =
+            ok && s->backend->record_end(s->stream, &s->recording[set], &empty, &ignored) && issued;
     }
     if (!ok)
         forget_batch(s);

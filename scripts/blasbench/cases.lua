@@ -2,7 +2,9 @@
 -- anything is raised here.
 local catalog = require "blasbench.catalog"
 local core = require "blasbench.core"
+local defines = require "blasbench.kernel.defines"
 local fields = require "blasbench.fields"
+local own = require "blasbench.own"
 local text = require "blasbench.text"
 local values = require "blasbench.values"
 
@@ -18,6 +20,7 @@ local values = require "blasbench.values"
 ---@field row bb.Row
 ---@field check boolean
 ---@field every_algo? boolean it stands for a case with each of the heuristic's algorithms
+---@field own? bb.Own
 
 local cases = {}
 
@@ -88,7 +91,8 @@ end
 ---@param value any
 ---@return any[]
 local function axis_values(name, value)
-  if type(value) ~= "table" then
+  value = name == "defines" and defines.axis(value) or value
+  if type(value) ~= "table" or own.is_kernel(value) then
     return { value }
   end
   local count = 0
@@ -116,6 +120,11 @@ local function axes_of(given, entry, vars)
   for name in pairs(entry) do
     check_name(name, vars)
   end
+  ---@param name string
+  ---@return boolean
+  local function is_given(name)
+    return entry[name] ~= nil or given[name] ~= nil
+  end
   local axes, count = {}, 1.0
   for _, names in ipairs { text.sorted_keys(vars), fields.key_names } do
     for _, name in ipairs(names) do
@@ -124,8 +133,9 @@ local function axes_of(given, entry, vars)
         value = given[name]
       end
       if value ~= nil then
-        axes[#axes + 1] = { name = name, values = axis_values(name, value) }
-        count = count * #axes[#axes].values
+        local list = axis_values(name, value)
+        list = name == "impl" and own.variants(list, is_given, values.LIMIT) or list
+        axes[#axes + 1], count = { name = name, values = list }, count * #list
       end
     end
   end
@@ -142,11 +152,12 @@ local function view_of(chosen)
   ---@param name string
   ---@return any
   local function derived(name)
-    local known = {}
+    local known = { [own.FIELD] = chosen[own.FIELD] }
     for other in pairs(chosen) do
       local key = fields.key[other]
       local follows = key and (key.group == "step" or other:find "^ld" or other:find "^stride")
-      if key and not follows and other ~= "algo" and not running[other] then
+      local counts = key and key.group ~= "kernel" and other ~= "algo"
+      if counts and not follows and not running[other] then
         known[other] = view[other]
       end
     end
@@ -166,13 +177,15 @@ local function view_of(chosen)
         end
         chosen[name], running[name] = value, nil
       end
-      if chosen[name] ~= nil or not key then
+      if chosen[name] ~= nil then
         return chosen[name]
+      elseif not key then
+        return own.define(chosen[own.FIELD], view, name)
       elseif name == "routine" or catalog.routine(view.routine).has[name] == false then
         return nil
       elseif key.group == "dimension" then
         return name == "k" and catalog.routine(view.routine).band_width or view.size
-      elseif key.default ~= nil or name == "size" or name == "label" then
+      elseif key.default ~= nil or name == "size" or name == "label" or key.group == "kernel" then
         return key.default
       end
       return derived(name)
@@ -231,6 +244,10 @@ local function applies(name, chosen, view, computed)
       or has.m and not chosen.m
       or has.n and not chosen.n
       or has.nrhs and not chosen.nrhs
+  elseif fields.key[name] and fields.key[name].group == "kernel" then
+    return own.is_kernel(chosen[own.FIELD])
+  elseif name == "algo" and chosen[own.FIELD] then
+    return false
   elseif mode_of[name] then
     return mode_of[name]:find(tostring(view.mode):lower(), 1, true) ~= nil
   end
@@ -266,6 +283,9 @@ local function combination(axes, places, used)
   end
   local view = view_of(chosen)
   catalog.routine(view.routine)
+  if chosen.impl ~= nil then
+    own.adopt(chosen, view.impl)
+  end
   for index, axis in ipairs(axes) do
     local applied = applies(axis.name, chosen, view, computed)
     used[axis.name] = used[axis.name] or applied
@@ -308,6 +328,8 @@ local function check_all_used(used, needed, routine)
     elseif used[name] == false and mode_of[name] then
       local message = "%s is for mode=%s; give that mode too, or leave %s out"
       core.refuse(message:format(name, mode_of[name], name))
+    elseif used[name] == false and fields.key[name].group == "kernel" then
+      core.refuse(("%s is for an impl from bb.kernel, which no case has"):format(name))
     elseif used[name] == false and name ~= "size" then
       local arguments = {}
       for _, argument in ipairs(routine.arguments) do
@@ -347,7 +369,7 @@ function cases.expand(spec, defaults)
   end
 
   local planned, used, needed, var_names = {}, {}, {}, text.sorted_keys(vars)
-  local routine
+  local routine, labelled = nil, {}
   for _, axes in ipairs(groups) do
     local places = {}
     for index = 1, #axes do
@@ -361,6 +383,9 @@ function cases.expand(spec, defaults)
           chosen[name] = view[name]
         end
         local case = plan(chosen, var_names)
+        if chosen[own.FIELD] then
+          own.plan(case, chosen, view, labelled)
+        end
         planned[#planned + 1] = is_distinct(axes, places, chosen, case.row, needed) and case or nil
       end
     until not advance(places, axes)

@@ -5,7 +5,7 @@ local text = require "blasbench.text"
 local catalog = {}
 
 ---@type table<string, bb.Routine>
-local by_name = {}
+local by_name = { kernel = core.free_routine }
 for _, routine in ipairs(core.routines) do
   by_name[routine.name] = routine
   for _, entry in ipairs(routine.entries) do

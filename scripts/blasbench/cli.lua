@@ -3,6 +3,7 @@ local catalog = require "blasbench.catalog"
 local core = require "blasbench.core"
 local options = require "blasbench.options"
 local Progress = require "blasbench.progress"
+local prompt = require "blasbench.prompt"
 local record = require "blasbench.record"
 local Results = require "blasbench.results"
 local session = require "blasbench.session"
@@ -14,6 +15,7 @@ local USAGE = [[
 Usage: blasbench COMMAND [options]
        blasbench SCRIPT.lua [options]
        blasbench -e CODE [options]
+       blasbench -i [options]                (a prompt)
        blasbench -key=value ...              (the flags of cublasMatmulBench; see matmul)
        blasbench --help | --version | --licenses
 
@@ -64,26 +66,46 @@ local function loaded(chunk, cause)
   return chunk or error(cause, 0)
 end
 
+---@param path string
+---@return function
+local function load_file(path)
+  local beside = (path:match "^.*/" or "./") .. "?.lua;"
+  package.path = (package.path:sub(1, #beside) == beside and "" or beside) .. package.path
+  session.run.name = path
+  return loaded(loadfile(path, "t"))
+end
+
+---@param name string
+---@return function
+local function load_preset(name)
+  local preset = catalog.preset(name)
+  session.run.name, session.run.summary = name, preset.summary
+  return loaded(load(preset.source, "=blasbench " .. name, "t"))
+end
+
 ---Loads what the first words name, and takes those words away.
 ---@param words string[]
 ---@return function
 local function load_script(words)
-  local run, name = session.run, table.remove(words, 1)
-  run.name = name
-  if name == "-e" then
+  local name = table.remove(words, 1)
+  if name == "-e" or name == "-i" then
+    session.run.name, _G.bb = name, require "blasbench"
+  end
+  if name == "-i" then
+    return function()
+      options.settle()
+      prompt.run()
+    end
+  elseif name == "-e" then
     local code = table.remove(words, 1) or core.refuse "-e needs Lua code"
-    _G.bb = require "blasbench"
     return load("return " .. code, "=(command line)", "t")
       or loaded(load(code, "=(command line)", "t"))
   elseif name:find "^%-" then
     core.refuse(("unknown option '%s'; options come after a command or a script"):format(name))
   elseif name:find "[./]" or core.file_size(name) and not core.sources["presets." .. name] then
-    package.path = (name:match "^.*/" or "./") .. "?.lua;" .. package.path
-    return loaded(loadfile(name, "t"))
+    return load_file(name)
   end
-  local preset = catalog.preset(name)
-  run.summary = preset.summary
-  return loaded(load(preset.source, "=blasbench " .. name, "t"))
+  return load_preset(name)
 end
 
 ---Otherwise --help and a misspelt option can be answered before the script has done anything.
@@ -107,7 +129,7 @@ end
 
 ---@param value any
 local function show(value)
-  if type(value) == "table" and not getmetatable(value) and value.routine and value.status then
+  if prompt.is_row(value) then
     value = Results.new { value }
   elseif type(value) == "table" and not getmetatable(value) then
     value = select(2, pcall(record.json, value))
@@ -126,7 +148,7 @@ local function is_for_matmul(program, words)
     return false
   elseif program:match "[^/]*$":find "^cublasMatmulBench" or first == "-s" or first == "-help" then
     return true
-  elseif answers[first] or first == "-e" or not first:find "^%-" then
+  elseif answers[first] or first == "-e" or first == "-i" or not first:find "^%-" then
     return false
   end
   for _, word in ipairs(words) do
@@ -137,27 +159,20 @@ local function is_for_matmul(program, words)
   return first:find "^%-%a[%w_]*$" ~= nil and words[2] ~= nil
 end
 
----@param ... string the command line, with the program's name first
-function cli.main(...)
-  session.reset()
-  local run, words = session.run, { select(2, ...) }
-  run.command = { ... }
-  if is_for_matmul(run.command[1] or "", words) then
-    table.insert(words, 1, "matmul")
-  elseif not words[1] then
-    error("a command or a script is needed\n\n" .. usage(), 0)
-  elseif answers[words[1]] then
-    print(answers[words[1]]())
-    return
-  end
-  local script = load_script(words)
+---Runs a script, and prints what it returns if that is wanted.
+---@param script function
+---@param words string[] its arguments
+---@param shows boolean
+local function execute(script, words, shows)
+  local run = session.run
   local ok, settings, arguments = pcall(options.common, words)
   if ok then
+    settings.quiet = settings.quiet or run.in_host and not core.is_redirected()
     run.settings, run.arguments = settings, arguments
   else
     run.mistake = tostring(settings)
   end
-  if not may_declare_options(run.name) then
+  if shows and not may_declare_options(run.name) then
     options.settle()
   end
   _G.arg = table.move(run.arguments, 1, #run.arguments, 1, { [0] = run.name })
@@ -166,17 +181,48 @@ function cli.main(...)
   if run.settings.out[1] and not run.rows[1] then
     session.notice "no row was recorded, so --out has written nothing"
   end
-  for index = 1, returned.n do
+  for index = 1, shows and returned.n or 0 do
     if returned[index] ~= nil then
       show(returned[index])
     end
   end
 end
 
----@param code string
-function cli.run_string(code)
+---@param ... string the command line, with the program's name first
+function cli.main(...)
   session.reset()
-  loaded(load(code, "=(string)", "t"))()
+  local run, words = session.run, { select(2, ...) }
+  run.command, run.in_host = { ... }, false
+  if is_for_matmul(run.command[1] or "", words) then
+    table.insert(words, 1, "matmul")
+  elseif not words[1] then
+    error("a command or a script is needed\n\n" .. usage(), 0)
+  elseif answers[words[1]] then
+    print(answers[words[1]]())
+    return
+  end
+  execute(load_script(words), words, true)
+end
+
+---@param code string
+---@param ... string
+function cli.run_string(code, ...)
+  session.reset { "(string)", ... }
+  execute(loaded(load(code, "=(string)", "t")), { ... }, false)
+end
+
+---@param path string
+---@param ... string
+function cli.run_file(path, ...)
+  session.reset { path, ... }
+  execute(load_file(path), { ... }, true)
+end
+
+---@param name string
+---@param ... string
+function cli.run_preset(name, ...)
+  session.reset { name, ... }
+  execute(load_preset(name), { ... }, true)
 end
 
 ---Completes the outputs, and gives the exit status with its reason.
@@ -198,7 +244,7 @@ local function conclude(ending, value)
     if not run.settings.quiet and core.stderr_is_terminal() then
       Progress.clear()
     end
-    if run.command[1] and run.rows[1] then
+    if not run.in_host and run.rows[1] then
       show(Results.new(run.rows))
     end
     status, reason = 130, ("interrupted after %d rows"):format(#run.rows)

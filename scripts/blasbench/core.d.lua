@@ -8,7 +8,7 @@
 
 ---@class bb.Key
 ---@field name string
----@field group "engine"|"type"|"dimension"|"flag"|"step"|"layout"|"lt"|"handle"|"method"
+---@field group "engine"|"type"|"dimension"|"flag"|"step"|"layout"|"lt"|"handle"|"method"|"kernel"
 ---@field help string
 ---@field default? any
 ---@field choices? string[]
@@ -97,6 +97,15 @@
 ---@field sync fun(self: bb.Device)
 ---@field close fun(self: bb.Device)
 
+---@class bb.Bound
+---@field run fun(self: bb.Bound, stream?: bb.Stream)
+---@field close fun(self: bb.Bound)
+
+---@class bb.Loaded
+---@field occupancy fun(self: bb.Loaded, shape: integer[]): number?, string?
+---@field bind fun(self: bb.Loaded, shape: integer[], bytes: string, others: table[]): bb.Bound
+---@field close fun(self: bb.Loaded)
+
 ---@class bb.Core
 ---@field version string
 ---@field toolkit? string
@@ -105,6 +114,7 @@
 ---@field most_rivals integer that are timed in alternation
 ---@field precisions bb.Precision[]
 ---@field routines bb.Routine[]
+---@field free_routine bb.Routine
 ---@field sources table<string, string> the files that are built in
 ---@field open fun(name: bb.DeviceName, library?: string): bb.Device
 ---@field share fun(device: bb.Device): bb.Device
@@ -114,6 +124,16 @@
 ---@field spell fun(key: string, value: any): any
 ---@field algorithm fun(row: bb.Row, device: bb.Device): string?
 ---@field measure fun(rivals: bb.Planned[], device: bb.Device, timeout?: number): bb.Row?
+---@field passed fun(case: table<string, any>): table<string, any>
+---@field compiler fun(generation: integer): string, integer
+---@field compile fun(generation: integer, source: table<string, any>): table<string, any>
+---@field load fun(device: bb.Device, image: userdata): bb.Loaded?, string?
+---@field encode fun(type: string, value: bb.Number, role: string): string
+---@field difference fun(first: bb.Buffer, second: bb.Buffer): integer, integer, number
+---@field deliver fun(row: bb.Row) gives a row to the host, if that has asked for them
+---@field recover fun(work: function): boolean, any like pcall, and it also catches Ctrl-C
+---@field stdin_is_terminal fun(): boolean
+---@field is_redirected fun(): boolean whether a host takes what is printed
 ---@field now fun(): number
 ---@field stderr_is_terminal fun(): boolean
 ---@field host_name fun(): string

@@ -66,6 +66,14 @@ add("raw", "whether the row has its samples", false)
 add("amplitude", "of the fill: the bound of uniform data, or the deviation of normal")
 add("check", "whether the result is checked", true)
 add("impl", "cublas or cublaslt on a GPU; cblas or reference on the CPU")
+for _, key in ipairs {
+  { name = "defines", help = "of a kernel, as in FAST=1;TILE=16" },
+  { name = "block", help = "a kernel's threads in a block, as in 256 or 16x16" },
+  { name = "grid", help = "its blocks" },
+  { name = "shared", help = "its bytes of dynamic shared memory", default = 0 },
+} do
+  key.group, fields.keys[#fields.keys + 1] = "kernel", key
+end
 
 ---@type table<string, bb.Key>
 fields.key = {}
@@ -82,7 +90,8 @@ fields.results = {
   "settled", "samples", "calls", "method", "copies", "flushed", "rivals", "flops", "bytes",
   "footprint", "gflops", "gbps", "pct_peak", "bound", "in_l2", "peak_gflops", "peak_gbps",
   "peak_source", "checked", "error_ratio", "clock_mhz", "throttle", "power_w", "temperature_c",
-  "gflop_per_j", "other_processes", "raw_us", "raw_at_s", "raw_mhz", "raw_w",
+  "gflop_per_j", "other_processes", "raw_us", "raw_at_s", "raw_mhz", "raw_w", "args",
+  "ptx_hash", "registers", "spill_bytes", "shared_bytes", "occupancy", "outputs", "difference",
 }
 
 ---@type table<string, boolean>
@@ -161,6 +170,9 @@ function fields.identity(row)
   for name in fields.vars(row) do
     note(name)
   end
+  if row.args then
+    note "args"
+  end
   return table.concat(parts, " ")
 end
 
@@ -168,12 +180,15 @@ end
 ---@param row bb.Row
 ---@return string
 function fields.origin(row)
-  local parts = { fields.identity(row), row.device, row.seed }
+  local parts = { fields.identity(row), row.device, row.seed, row.ptx_hash }
   for _, name in ipairs(fields.effort) do
     parts[#parts + 1] = text.of(row[name])
   end
   return table.concat(parts, " ")
 end
+
+---The fields in which rivals may differ.
+fields.of_entrant = { "impl", "algo", "defines", "block", "grid", "shared", "args", "ptx_hash" }
 
 local summarised = { flag = true, layout = true, lt = true }
 
@@ -189,6 +204,7 @@ function fields.summary(row)
       words[#words + 1] = key.name .. "=" .. text.of(value)
     end
   end
+  words[#words + 1] = row.ptx_hash and "impl=" .. text.printable(row.impl)
   return table.concat(words, " ")
 end
 

@@ -137,7 +137,8 @@ end
 function Outputs:take_finished(planned)
   local rows = self.earlier and self.finished[fields.origin(planned.row)] or {}
   for index, row in ipairs(rows) do
-    if row.checked or not planned.check or row.status ~= "ok" or row.impl == "reference" then
+    local never_checked = row.impl == "reference" or row.routine == "kernel"
+    if row.checked or never_checked or not planned.check or row.status ~= "ok" then
       return table.remove(rows, index)
     end
   end

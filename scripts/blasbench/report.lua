@@ -17,6 +17,7 @@ local essential = {
 ---@return table<string, any>
 local function plainest(row)
   local case = { routine = row.routine, type = row.type, device = row.device }
+  case["(own)"] = row.routine == "kernel"
   for _, key in ipairs(fields.keys) do
     if key.group == "dimension" or key.group == "flag" then
       case[key.name] = row[key.name]
@@ -34,6 +35,7 @@ local function case_fields(rows)
     for name, value in pairs(row) do
       unusual[name] = unusual[name]
         or value ~= plain[name] and (name ~= "algo" or value ~= "h1" and value ~= -1)
+          and (name ~= "shared" or value ~= 0)
     end
   end
   for _, name in ipairs(fields.of(rows)) do
@@ -81,7 +83,7 @@ local function wrapped(words)
   return table.concat(lines, "\n")
 end
 
-local unremarkable = { checked = true, settled = true, in_l2 = false }
+local unremarkable = { checked = true, settled = true, in_l2 = false, spill_bytes = 0 }
 
 ---@param rows table<string, any>[]
 ---@param name string
@@ -165,7 +167,8 @@ end
 
 local MEASURES = {
   "time_us", "noise", "gflops", "gbps", "pct_peak", "bound", "clock_mhz", "power_w",
-  "temperature_c", "gflop_per_j", "error_ratio",
+  "temperature_c", "gflop_per_j", "registers", "spill_bytes", "occupancy", "error_ratio", "outputs",
+  "difference",
 }
 
 ---@param rows bb.Row[]
@@ -187,6 +190,9 @@ function report.render(rows)
   end
   for _, name in ipairs(case_fields(rows)) do
     place(name)
+  end
+  if rows[1].routine == "kernel" then
+    place "args"
   end
   place("method", is_ok)
   place("checked", is_ok)

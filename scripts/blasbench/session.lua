@@ -21,7 +21,8 @@ local Outputs = require "blasbench.outputs"
 
 ---@class bb.Run
 ---@field settings bb.Settings
----@field command string[] the whole command line; empty in a host
+---@field command string[] the whole command line
+---@field in_host boolean
 ---@field name string of the script, for its help
 ---@field summary? string
 ---@field arguments string[] those that are not common options
@@ -40,16 +41,23 @@ local Outputs = require "blasbench.outputs"
 
 local session = {}
 
----Open devices last as long as the interpreter, and their memory pools with them.
----@type table<bb.DeviceName, bb.Device>
+---Open devices last as long as the interpreter, and their memory pools with them. A later run may
+---ask for another library, so each goes by its name and that.
+---@type table<string, bb.Device>
 local devices = {}
 
+---What a host has lent, by name.
+---@type table<string, bb.Buffer|bb.Stream>
+session.lent = {}
+
 ---Starts a run. Until the program gives other settings, they are a host's: no files, no notices.
-function session.reset()
+---@param command? string[]
+function session.reset(command)
   ---@type bb.Run
   session.run = {
     settings = { out = {}, quiet = true },
-    command = {},
+    command = command or {},
+    in_host = true,
     name = "script",
     arguments = {},
     parsed = false,
@@ -94,14 +102,14 @@ end
 ---@param name bb.DeviceName
 ---@return bb.Device
 function session.device(name)
-  if not devices[name] then
-    -- --library is a cuBLAS or a CBLAS, and goes with the kind of the run's first device.
-    local library = session.run.settings.library
-    local first = (session.run.settings.device or { core.default_device() })[1]
-    local same_kind = type(name) == type(first)
-    devices[name] = core.open(name, same_kind and library or nil)
+  -- --library is a cuBLAS or a CBLAS, and goes with the kind of the run's first device.
+  local library = session.run.settings.library
+  if library and type(name) ~= type((session.run.settings.device or { core.default_device() })[1]) then
+    library = nil
   end
-  return devices[name]
+  local key = ("%s %s %s"):format(type(name), name, library)
+  devices[key] = devices[key] or core.open(name, library)
+  return devices[key]
 end
 
 ---@return bb.Outputs
@@ -120,6 +128,7 @@ end
 function session.save(row)
   table.insert(session.run.rows, row)
   session.outputs():write(row)
+  core.deliver(row)
 end
 
 ---Saves the verdicts on cases whose rivals were still being measured when the run ended.

@@ -3,6 +3,7 @@ local cases = require "blasbench.cases"
 local core = require "blasbench.core"
 local fields = require "blasbench.fields"
 local options = require "blasbench.options"
+local own = require "blasbench.own"
 local peaks = require "blasbench.peaks"
 local Progress = require "blasbench.progress"
 local record = require "blasbench.record"
@@ -79,7 +80,7 @@ end
 local function measure(rivals)
   local run, name = session.run, rivals[1].row.device
   local device = session.device(name)
-  local last = core.measure(rivals, device, run.settings.timeout)
+  local last = own.measure(rivals, device)
   run.halted = last and fields.summary(last) .. ": " .. last.reason
   for _, case in ipairs(rivals) do
     local row = case.row
@@ -107,21 +108,34 @@ local function point_out_idle_calls(rows)
   end
 end
 
----Gathers the cases that differ in nothing but `impl` and `algo`, each where its first stands.
+---@param row bb.Row
+---@return string
+local function entrant_of(row)
+  local words = {}
+  for index, name in ipairs(fields.of_entrant) do
+    words[index] = tostring(row[name])
+  end
+  return table.concat(words, " ")
+end
+
+---Gathers the cases that differ in nothing but their implementation, each where its first stands.
 ---@param planned bb.Planned[]
 ---@return bb.Planned[][]
 local function gather_rivals(planned)
   local groups, open, compared = {}, {}, false
+  local first = planned[1] and entrant_of(planned[1].row)
   for _, case in ipairs(planned) do
-    compared = compared
-      or case.row.impl ~= planned[1].row.impl
-      or case.row.algo ~= planned[1].row.algo
+    compared = compared or entrant_of(case.row) ~= first
   end
   for _, case in ipairs(planned) do
     local row = case.row
-    if compared and row.mode ~= "counted" and row.mode ~= "untimed" then
-      local id = fields.origin(cases.merge(row, { impl = "any", algo = -1 }))
-      local entrant = row.impl .. " " .. tostring(row.algo)
+    local timed_alone = row.mode == "counted" or row.mode == "untimed"
+    if compared and (not timed_alone or row.routine == "kernel") then
+      local shared = cases.merge(row)
+      for _, name in ipairs(fields.of_entrant) do
+        shared[name] = nil
+      end
+      local id, entrant = fields.origin(shared), entrant_of(row)
       -- A case that is repeated is meant to be measured at another time.
       if not open[id] or open[id].has[entrant] or #open[id].group == core.most_rivals then
         open[id] = { group = {}, has = {} }

@@ -41,6 +41,26 @@ function text.valid(value)
   end
 end
 
+---A file's text in UTF-8, with plain line ends and no byte order mark, however it was saved.
+---@param content string
+---@return string
+function text.decoded(content)
+  local wide = content:find "^\xFF\xFE" or content:find "^[^\0]\0[^\0]\0"
+  local order = wide and "<" or (content:find "^\xFE\xFF" or content:find "^\0[^\0]\0[^\0]") and ">"
+  if order then
+    local high
+    content = content:gsub("..", function(pair)
+      local unit, before = (order .. "I2"):unpack(pair), high
+      high = unit & 0xFC00 == 0xD800 and unit or nil
+      if before and unit & 0xFC00 == 0xDC00 then
+        return utf8.char(0x10000 + ((before & 0x3FF) << 10) + (unit & 0x3FF))
+      end
+      return high and "" or utf8.char(unit)
+    end)
+  end
+  return (content:gsub("^\u{FEFF}", ""):gsub("\r\n?", "\n"))
+end
+
 ---Text that cannot break a line or command a terminal.
 ---@param value string
 ---@return string

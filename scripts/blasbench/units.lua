@@ -13,7 +13,7 @@ local scales = {
 }
 
 ---The fields that are shown as percentages, and the size of 1% in each.
-local shares = { noise = 0.01, uncertainty = 0.01, pct_peak = 1 }
+local shares = { noise = 0.01, uncertainty = 0.01, pct_peak = 1, occupancy = 0.01 }
 
 local headings = {
   pct_peak = "of peak",

@@ -5,7 +5,7 @@ local declared = {}
 for _, key in ipairs(bb.keys) do
   local choices = key.choices and ": " .. table.concat(key.choices, ", ") or ""
   local default = key.default ~= nil and (" (default: %s)"):format(key.default) or ""
-  declared[key.name] = { nil, key.help .. choices .. default }
+  declared[key.name] = key.group ~= "kernel" and { nil, key.help .. choices .. default } or nil
 end
 declared.device, declared.seed = nil, nil -- every script has these
 declared.label.kind = "strings"

@@ -5,6 +5,7 @@ local support = require "support"
 
 local PARTS =
   "answer,agreement,peers,order,cold,thousand,flat,peak,sustained,matmul,check,call,presets"
+  .. ",saxpy,verdicts"
 
 support.opt = bb.options {
   peers = { "build/tests/bench", "the folder in which make bench builds the C peers" },
@@ -18,6 +19,7 @@ support.opt.folder = arg[0]:gsub("bench%.lua$", "")
 require "times"
 require "rates"
 require "costs"
+require "kernels"
 
 local gpu = bb.device(0):info()
 local card = ("%s, %s W"):format(gpu.card, gpu.power_limit_w)

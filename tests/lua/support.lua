@@ -29,6 +29,10 @@ function support.on_both(name, tests)
   support.on_gpu(name, tests)
 end
 
+function support.has_compiler()
+  return (pcall(require("blasbench.core").compiler, 99))
+end
+
 function support.quote(word)
   return "'" .. word:gsub("'", [['\'']]) .. "'"
 end

@@ -1,0 +1,74 @@
+-- A kernel's defines. Rows spell them as "FAST=1;TILE=16"; scripts may also write a table, in which
+-- a list is an axis.
+local core = require "blasbench.core"
+local text = require "blasbench.text"
+local values = require "blasbench.values"
+
+local defines = {}
+
+---@param name any
+---@param value any
+---@return string
+local function checked(name, value)
+  local plain = type(value) == "string" or type(value) == "number" or value == true
+  local spelled = value == true and "1" or text.of(value)
+  if not tostring(name):find "^[%a_][%w_]*$" or not plain or spelled:find "[;%c]" then
+    local message = "a define is NAME=VALUE, on one line and without a semicolon (got %s=%s)"
+    core.refuse(message:format(text.printable(tostring(name)), text.printable(spelled)))
+  end
+  return spelled
+end
+
+---@param given any a string or a table
+---@param map? table<string, string> those that it overrides
+---@return table<string, string>
+function defines.read(given, map)
+  map = map or {}
+  if type(given) == "table" then
+    for name, value in pairs(given) do
+      map[name] = value and checked(name, value) or nil
+    end
+  elseif given ~= nil then
+    for define in tostring(given):gmatch "[^;]+" do
+      local name, equals, value = define:match "^%s*([^=]-)%s*(=?)%f[^=]%s*(.-)%s*$"
+      name = equals == "=" and name or define:match "^%s*(.-)%s*$"
+      map[name] = checked(name, equals ~= "=" or value)
+    end
+  end
+  return map
+end
+
+---@param map table<string, string>
+---@return string[] each as NAME=VALUE
+function defines.list(map)
+  local list = text.sorted_keys(map)
+  for index, name in ipairs(list) do
+    list[index] = name .. "=" .. map[name]
+  end
+  return list
+end
+
+---The values that some defines stand for.
+---@param given any
+---@return any[]
+function defines.axis(given)
+  if type(given) ~= "table" or given[1] ~= nil then
+    return type(given) == "table" and given or { given }
+  end
+  local combinations = { {} }
+  for _, name in ipairs(text.sorted_keys(given)) do
+    local choices, grown = type(given[name]) == "table" and given[name] or { given[name] }, {}
+    if #choices == 0 or #combinations * #choices > values.LIMIT then
+      core.refuse(("the define %s needs a value, and a sweep at most a million cases"):format(name))
+    end
+    for _, before in ipairs(combinations) do
+      for _, choice in ipairs(choices) do
+        grown[#grown + 1] = defines.read({ [name] = choice }, defines.read(before))
+      end
+    end
+    combinations = grown
+  end
+  return combinations
+end
+
+return defines

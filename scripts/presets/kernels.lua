@@ -1,0 +1,284 @@
+-- Which of some CUDA kernels is fastest, or whether they are the same code
+local bb = require "blasbench"
+
+local MORE_HELP = [[
+Each kernel is held against the first. For example:
+  blasbench kernels int3.cu with_make by_field --grid 1024 --block 64 --arg int3:64Ki
+
+Give an --arg for each parameter:
+  7  2.5  true  1+2i   a scalar, in the parameter's type
+  hex:0100ff00         the bytes of any other value
+  null                 a null pointer
+  TYPE:COUNT[:FILL]    a buffer. FILL is uniform, normal, integers, zeros or a number.
+  TYPE:@FILE           a buffer with a file's bytes
+TYPE is one such as f32, bf16, cf64, i32, u64 or float4; bytes; or auto for the parameter's own.
+Without a GPU or without --grid, the code is compiled and compared, and nothing is run.]]
+
+local opt = bb.options({
+  words = { kind = "words" },
+  grid = { nil, "blocks, as in 1024 or 64x64", kind = "string" },
+  block = { nil, "threads in a block, as in 256 or 16x16", kind = "string" },
+  shared = { 0, "bytes of dynamic shared memory" },
+  arg = { nil, "the next parameter's value; repeat it", kind = "strings" },
+  define = { nil, "NAME or NAME=VALUE; may repeat", kind = "strings" },
+  include = { nil, "a folder of headers; may repeat", kind = "strings" },
+  option = { nil, "for NVRTC, as in --option=--use_fast_math; may repeat", kind = "strings" },
+  arch = { nil, "to compile for, as in sm_80 (default: the card's, or sm_90a)", kind = "string" },
+  mode = { "burst", "burst, sustained or latency" },
+  cache = { "warm", "warm or cold" },
+  rounds = { nil, "races that a verdict rests on (default: 16, or 4 if sustained)", kind = "number" },
+  threshold = { 1, "the least difference that counts, in percent" },
+  tolerance = { nil, "of floating-point outputs (default: by type)", kind = "number" },
+  always_time = { false, "race kernels even if they are the same code" },
+  diff = { false, "show where their PTX differs" },
+  ptx = { false, "show each one's PTX" },
+}, "The words are FILE NAME NAME ...; a name may be FILE:NAME.\n" .. MORE_HELP)
+
+---@param message string
+---@param ... any
+---@return any
+local function refuse(message, ...)
+  error(message:format(...), 0)
+end
+
+---@return bb.Kernel[]
+local function compile()
+  local file, kernels, seen = table.remove(opt.words, 1), {}, {}
+  if not opt.words[1] then
+    refuse "give a file and the names of its kernels; see blasbench kernels --help"
+  end
+  for index, word in ipairs(opt.words) do
+    local other, name = word:match "^(.*%.%a+):([^:].*)$"
+    seen[word] = (seen[word] or 0) + 1
+    kernels[index] = bb.kernel {
+      file = other or file,
+      name = name or word,
+      label = seen[word] > 1 and ("%s (%d)"):format(word, seen[word]) or word,
+      defines = opt.define and table.concat(opt.define, ";"),
+      include = opt.include,
+      options = opt.option,
+      arch = opt.arch,
+      tolerance = opt.tolerance,
+    }
+  end
+  return kernels
+end
+
+---For each C type, the buffer that holds it and the elements that it takes there.
+local holders = {
+  bytes = { "i8", 1 }, u8 = { "i8", 1 }, char = { "i8", 1 }, uchar = { "i8", 1 }, bool = { "i8", 1 },
+  i16 = { "i8", 2 }, u16 = { "i8", 2 }, short = { "i8", 2 }, ushort = { "i8", 2 },
+  u32 = { "i32", 1 }, int = { "i32", 1 }, uint = { "i32", 1 },
+  i64 = { "i8", 8 }, u64 = { "i8", 8 }, long = { "i8", 8 }, ulong = { "i8", 8 },
+  half = { "f16", 1 }, float = { "f32", 1 }, double = { "f64", 1 },
+}
+local part_bytes = { f16 = 2, bf16 = 2, f32 = 4, f64 = 8 }
+
+---@param name string
+---@param parameter bb.Parameter
+---@return string type
+---@return integer? elements of that to one of these; nil if it is the same type
+local function holder_of(name, parameter)
+  local base, parts = name:match "^(%a+)([1-4])$"
+  if name == "auto" and parameter.element_bytes == 0 then
+    refuse "--arg auto needs a pointer to a complete type; name one, or bytes"
+  elseif name == "auto" and part_bytes[parameter.kind] then
+    return parameter.kind, parameter.element_bytes // part_bytes[parameter.kind]
+  elseif name == "auto" then
+    return "i8", parameter.element_bytes
+  elseif holders[name] or holders[base] then
+    local holder = holders[name] or holders[base]
+    return holder[1], holder[2] * (holders[name] and 1 or math.tointeger(parts))
+  end
+  return name, nil
+end
+
+---@param word string
+---@param parameter bb.Parameter
+---@param seed integer
+---@return bb.Buffer
+local function buffer_of(word, parameter, seed)
+  local name, rest = word:match "^([^:]*):(.*)$"
+  local type, each = holder_of(name:lower(), parameter)
+  if rest:find "^@" then
+    local file <close>, cause = io.open(rest:sub(2), "rb")
+    local bytes = file and file:read "a" or refuse("cannot read %s", cause or rest:sub(2))
+    return bb.device():buffer(type, bytes)
+  end
+  local count, fill = rest:match "^([^:,]+):?(.*)$"
+  count = count and bb.range(count)[1]
+  if math.type(count) ~= "integer" or count < 0 or count > 1 << 50 then
+    refuse "write TYPE:COUNT, as in f32:1Mi"
+  end
+  local buffer = bb.device():buffer(type, count * (each or 1))
+  if type == "i8" and (each or 1) > 1 and tonumber(fill) and tonumber(fill) ~= 0 then
+    local whole = math.tointeger(fill) or refuse("%s is not a whole number", fill)
+    return buffer:copy(("<i" .. math.min(each or 1, 16)):pack(whole):rep(count))
+  end
+  -- Whole numbers are often indices, which random ones would send astray.
+  fill = fill ~= "" and fill or (type == "i8" and each or type == "i32") and "zeros" or "uniform"
+  return buffer:fill(tonumber(fill) or fill, seed)
+end
+
+---@param word string
+---@param parameter bb.Parameter
+---@param index integer
+---@return any
+local function value_of(word, parameter, index)
+  local hex = word:match "^hex:(.*)$"
+  if hex then
+    return hex:find "^%x+$" and #hex % 2 == 0 and hex:gsub("..", function(digits)
+      return string.char(tonumber(digits, 16))
+    end) or refuse "hex takes two digits for each byte"
+  elseif word:find ":" then
+    return buffer_of(word, parameter, (bb.settings().seed or { 1 })[1] + index)
+  elseif word == "null" and parameter.pointer then
+    return false
+  end
+  local values = bb.range(word)
+  local value = tonumber(word) or #values == 1 and values[1]
+  if values[2] or type(value) == "string" and not pcall(bb.parts, value) then
+    refuse "it is neither a number nor TYPE:COUNT"
+  end
+  return value
+end
+
+---@param first bb.Kernel
+---@return any[]
+local function arguments(first)
+  local args = {}
+  for index, word in ipairs(opt.arg or {}) do
+    local ok, value = pcall(value_of, word, first.parameters[index] or { element_bytes = 1 }, index)
+    args[index] = value
+    if not ok then
+      refuse("--arg %s: %s", word, value)
+    end
+  end
+  return args
+end
+
+---@param kernels bb.Kernel[]
+---@param more? table
+---@return bb.Results
+local function race(kernels, more)
+  return bb.sweep(bb.merge({
+    routine = "kernel",
+    impl = kernels,
+    device = bb.default_device(),
+    seed = 0,
+    grid = opt.grid,
+    block = opt.block,
+    shared = opt.shared,
+    mode = opt.mode,
+    cache = opt.cache,
+  }, more or {}))
+end
+
+---Student's t for a 99% interval.
+---@param freedom integer
+---@return number
+local function student(freedom)
+  local exact = { 63.657, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499 }
+  return exact[freedom] or 2.576 + 4.92 / freedom + 10.8 / freedom ^ 2
+end
+
+---The samples of one race share its graph and its place in memory, so their spread would be too
+---small. The interval comes from whole races, each loaded afresh, in alternating order.
+---@param first bb.Kernel
+---@param other bb.Kernel
+---@param rounds integer
+---@return string
+local function timed_verdict(first, other, rounds)
+  local sum, squares = 0, 0
+  for round = 1, rounds do
+    local place = 1 + round % 2
+    local rows =
+      race({ [place] = first, [3 - place] = other }, { record = false, check = false })
+    if #rows:filter { status = "ok" } < 2 then
+      return "no verdict, since a race failed: " .. (rows[1].reason or rows[#rows].reason)
+    end
+    local gap = math.log(rows[3 - place].time_us / rows[place].time_us)
+    sum, squares = sum + gap, squares + gap * gap
+  end
+  local mean = sum / rounds
+  local variance = math.max(0, squares - sum * mean) / (rounds - 1)
+  local margin = student(rounds - 1) * math.sqrt(variance / rounds)
+  ---@param gap number
+  ---@return number
+  local function percent(gap)
+    return 100 * (math.exp(gap) - 1)
+  end
+  local size = math.abs(mean)
+  if size <= margin or percent(size) < opt.threshold then
+    local message = "no measurable difference (time %+.2f%% to %+.2f%%, 99%% interval)"
+    return message:format(percent(mean - margin), percent(mean + margin))
+  end
+  return ("%s is faster by %.1f%% (%.1f%% to %.1f%%, 99%% interval)"):format(
+    (mean > 0 and first or other).label,
+    percent(size),
+    percent(size - margin),
+    percent(size + margin)
+  )
+end
+
+local rounds = math.tointeger(opt.rounds or opt.mode == "sustained" and 4 or 16)
+if not rounds or rounds < 2 or rounds > 10000 then
+  refuse "--rounds must be a whole number from 2 to 10000"
+elseif not ({ burst = true, sustained = true, latency = true })[opt.mode] then
+  refuse("--mode must be burst, sustained or latency (got '%s')", opt.mode)
+elseif (opt.grid or opt.block or opt.arg) and not (opt.grid and opt.block) then
+  refuse "to run the kernels, give both --grid and --block"
+end
+
+local kernels = compile()
+local first, rows = kernels[1], nil
+local args = opt.grid and not bb.settings().dry_run and arguments(first)
+local runs = args and bb.device():info().capability
+local lines = { { "kernel", "registers", "spilled (B)", "stack (B)", "shared (B)", "PTX lines" } }
+for index, kernel in ipairs(kernels) do
+  kernels[index] = kernel:with { args = args or nil }
+  local counts =
+    { kernel.registers, kernel.spill_bytes, kernel.stack_bytes, kernel.shared_bytes, #kernel.lines }
+  lines[index + 1] = { kernel.label }
+  for column, count in ipairs(counts) do
+    lines[index + 1][column + 1] = tostring(count)
+  end
+  io.write(opt.ptx and kernel.ptx .. "\n" or "")
+end
+first = kernels[1]
+print(("compiled for %s\n"):format(first.arch))
+print(bb.columns(lines, { false, true, true, true, true, true }))
+if runs then
+  rows = race(kernels)
+  print("\n" .. tostring(rows))
+elseif args then
+  bb.plan { routine = "kernel", impl = kernels, grid = opt.grid, block = opt.block }
+end
+
+local failed, unanswered = rows and #rows:filter { status = "error" } > 0, false
+for index = 2, #kernels do
+  local other, verdict = kernels[index], "different code, which was not timed"
+  local same = first:same_code(other)
+  if same and not (rows and opt.always_time) then
+    verdict = "the same code"
+  elseif rows and (failed or rows[1].status ~= "ok" or rows[index].status ~= "ok") then
+    verdict = "no verdict, since not all the rows are ok"
+  elseif rows then
+    verdict = timed_verdict(first, other, rounds)
+    unanswered = unanswered or verdict:find "^no verdict" ~= nil
+  else
+    unanswered = unanswered or args
+  end
+  print(("\n%s against %s: %s"):format(other.label, first.label, verdict))
+  if opt.diff and not same then
+    print(("\n- %s\n+ %s\n%s"):format(first.label, other.label, first:diff(other)))
+  end
+end
+if rows and #rows:filter { outputs = "unchanged" } > 0 then
+  bb.notice "a kernel changed no buffer, so the compiler may have removed its work"
+end
+if unanswered or args and not runs and not kernels[2] then
+  bb.on_exit(function(status, reason)
+    return status == 0 and 3 or status, reason or runs and "a race failed" or "timing needs a GPU"
+  end)
+end

@@ -1,0 +1,283 @@
+/* The way of a user's kernel through the engine, without a GPU. The sources are really compiled,
+ * and the CPU device is given C functions to run in their place. */
+#include "bindings/host/interpreter.h"
+#include "tests/c/support.h"
+
+typedef struct {
+    char flag;
+    long n;
+    float alpha;
+    const float *x;
+    float *y;
+} axpy_parameters;
+
+typedef struct {
+    int n;
+    const float *x, *y;
+    float *result;
+} dot_parameters;
+
+static const char SOURCE[] =
+    "bb = require 'blasbench'\n"
+    "source = [[__global__ void dot(int, const float *, const float *, float *) {}]]\n"
+    "for i, name in ipairs { 'right', 'slow', 'one_nan', 'idle', 'overrun', 'fault', 'near' } do\n"
+    "  source = source .. ('\\n__global__ void %s(char, long, float, const float *, float *y)'\n"
+    "    .. '{ *y = %d; }'):format(name, i)\n"
+    "end\n"
+    "function kernel(name, args)\n"
+    "  return bb.kernel { source = source, name = name, grid = 1, block = 32, device = 'cpu',\n"
+    "    args = args or { 7, 'n', 'alpha', 'x', 'y' } }\n"
+    "end\n"
+    "function sweep(spec) spec.device = 'cpu' return bb.sweep(spec) end\n"
+    "cpu = bb.device 'cpu'";
+
+static bb_backend pretender;
+static bool faulted;
+
+static bool load(bb_kernel *kernel, const void *image, const char *symbol, bb_error *error)
+{
+    (void)error;
+    assert_memory_equal(image, "\177ELF", 4);
+    kernel->module = strdup(symbol);
+    return true;
+}
+
+static void unload(bb_kernel *kernel)
+{
+    free(kernel->module);
+}
+
+static bool fit(bb_kernel *kernel, const bb_launch *launch, double *occupancy, bb_error *error)
+{
+    (void)kernel;
+    *occupancy = launch->block[0] / 1024.0;
+    return *occupancy <= 1 || bb_fail(error, BB_UNSUPPORTED, "too many threads");
+}
+
+static void axpy(const char *name, const axpy_parameters *p)
+{
+    assert_int_equal(p->flag, 7);
+    for (long i = 0; i < p->n && !strstr(name, "idle"); i++)
+        p->y[i] += p->alpha * p->x[i];
+    for (double end = bb_now() + 2e-4; strstr(name, "slow") && bb_now() < end;)
+        continue;
+    if (strstr(name, "one_nan"))
+        p->y[p->n / 2] = NAN;
+    if (strstr(name, "near"))
+        p->y[1] = nextafterf(p->y[1], 0);
+    if (strstr(name, "overrun"))
+        p->y[p->n] = 0;
+    faulted |= strstr(name, "fault") != NULL;
+}
+
+static bool launch(bb_kernel *kernel, bb_stream *stream, const bb_launch *shape, bb_error *error)
+{
+    (void)stream, (void)error;
+    if (!strstr(kernel->module, "dot")) {
+        assert_int_equal(shape->size, sizeof(axpy_parameters));
+        axpy(kernel->module, (const axpy_parameters *)shape->parameters);
+        return true;
+    }
+    const dot_parameters *p = (const dot_parameters *)shape->parameters;
+    *p->result = 0;
+    for (int i = 0; i < p->n; i++)
+        *p->result += p->x[i] * p->y[i];
+    return true;
+}
+
+static bool reached(bb_stream *stream, int mark, bool *done, bb_error *error)
+{
+    (void)stream, (void)mark;
+    *done = true;
+    return !faulted || bb_fail(error, BB_FAILED, "a kernel failed: an illegal address");
+}
+
+static bb_device *device_of(blasbench *bb)
+{
+    lua_getglobal(bb->L, "cpu");
+    bb_device *device = bb_check_device(bb->L, -1, NULL, NULL);
+    lua_pop(bb->L, 1);
+    return device;
+}
+
+static int set_up(void **state)
+{
+    blasbench *bb = *state = blasbench_open();
+    if (blasbench_run_string(bb, SOURCE) != 0)
+        return -1;
+    pretender = bb_cpu_backend;
+    pretender.kernel_load = load;
+    pretender.kernel_unload = unload;
+    pretender.kernel_fit = fit;
+    pretender.kernel_launch = launch;
+    pretender.reached = reached;
+    device_of(bb)->backend = &pretender;
+    strcpy(device_of(bb)->info.capability, "9.0");
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    blasbench_close(*state);
+    return 0;
+}
+
+static void expect(void **state, int status, const char *code)
+{
+    bb_compiler compiler;
+    bb_error error;
+    if (!bb_compiler_load(INT32_MAX, &compiler, &error))
+        skip();
+    if (blasbench_run_string(*state, code) != status)
+        fail_msg("not %d: %s", status, blasbench_error(*state));
+}
+
+static void a_kernel_gets_a_routines_operands_check_and_counts_in_every_mode(void **state)
+{
+    expect(state, 0,
+           "local rows = sweep { routine = 'saxpy', n = 1000, alpha = 3, impl = kernel 'right',\n"
+           "  block = { 32, 64 }, mode = { 'burst', 'latency', 'counted', 'sustained' },\n"
+           "  seconds = 0.05, repeats = 5 }\n"
+           "assert(#rows == 8)\n"
+           "for _, row in ipairs(rows) do\n"
+           "  assert(row.status == 'ok' and row.checked and row.flops == 2000 and row.gflops > 0)\n"
+           "  assert(row.impl == 'right' and row.occupancy == row.block / 1024)\n"
+           "  assert(row.rivals == (row.mode ~= 'counted' and 1 or nil))\n"
+           "end");
+}
+
+static void a_kernel_writes_a_result_that_the_library_would_return_on_the_host(void **state)
+{
+    expect(state, 0,
+           "local rows = sweep { routine = 'sdot', n = 99, pointer_mode = { 'host', 'device' },\n"
+           "  impl = kernel('dot', { 'n', 'x', 'y', 'result' }) }\n"
+           "assert(#rows:filter { status = 'ok', checked = true } == 2, tostring(rows))");
+}
+
+static void kernels_that_write_a_nan_nothing_or_too_much_are_wrong(void **state)
+{
+    expect(state, 1,
+           "rows = sweep { routine = 'saxpy', n = 1000,\n"
+           "  impl = { kernel 'one_nan', kernel 'idle', kernel 'overrun', kernel 'right' } }");
+    expect(state, 0,
+           "assert(#rows:filter { status = 'wrong' } == 3 and rows[4].status == 'ok')\n"
+           "assert(rows[1].reason:find 'y%(501%)' and rows[3].reason:find 'past the end of y')");
+}
+
+static void a_case_that_does_not_suit_the_kernel_is_unsupported(void **state)
+{
+    expect(state, 0,
+           "local rows = sweep { routine = 'axpy', n = 9, type = { 'f32', 'f64' },\n"
+           "  impl = kernel 'right', block = { 32, 2048 } }\n"
+           "assert(rows[1].status == 'ok' and rows[2].reason == 'too many threads')\n"
+           "assert(rows[3].status == 'unsupported' and rows[3].reason ==\n"
+           "  'argument 4 of right is pointer to f32, but x is an array of f64', rows[3].reason)");
+}
+
+static void a_launch_works_on_buffers_and_can_be_timed(void **state)
+{
+    expect(state, 0,
+           "local x, y = cpu:buffer('f32', { 1, 2, 3 }), cpu:buffer('f32', { 10, 20, 30 })\n"
+           "local k = kernel('right', { 7, 2, 0.5, x, y })\n"
+           "k:launch { stream = cpu:stream() }\n"
+           "assert(table.concat(y:totable(), ' ') == '10.5 21.0 30.0')\n"
+           "assert(k:occupancy(256) == 0.25)\n"
+           "for _, mode in ipairs { 'burst', 'latency', 'counted', 'sustained' } do\n"
+           "  local row = k:time { mode = mode, seconds = mode == 'sustained' and 0.05 or nil }\n"
+           "  assert(row.status == 'ok' and row.time_us > 0 and not row.checked)\n"
+           "  assert(not row.gflops and row.args == '7, 2, 0.5, f32[3], f32[3]')\n"
+           "end\n"
+           "assert(k:time { cache = 'cold' }.flushed)");
+}
+
+static void the_outputs_of_plain_kernels_are_held_against_the_first(void **state)
+{
+    expect(state, 1,
+           "local x, y = cpu:buffer('f32', 100):fill(1), cpu:buffer('f32', 100):fill(2)\n"
+           "local kernels = {}\n"
+           "for name in ('overrun right slow near one_nan idle'):gmatch '%S+' do\n"
+           "  kernels[#kernels + 1] = kernel(name, { 7, 100, 1, x, y })\n"
+           "end\n"
+           "rows = sweep { routine = 'kernel', impl = kernels }");
+    expect(
+        state, 0,
+        "assert(rows[1].reason == 'a guard was hit: it wrote outside argument 5')\n"
+        "assert(rows[2].outputs == 'baseline' and rows[3].outputs == 'identical')\n"
+        "assert(rows[4].outputs == 'close' and math.abs(rows[4].difference - 2^-22 / 6) < 1e-12)\n"
+        "assert(rows[5].reason:find \"from right's: element 51 is nan, not 3 \", rows[5].reason)\n"
+        "assert(rows[6].reason:find 'element 1 is 2, not 3 %(100 unequal%)')\n"
+        "assert(#rows:filter { status = 'wrong' } == 3 and rows[2].rivals == 2)");
+}
+
+static void keep(int stream, const char *text, size_t length, void *user)
+{
+    (void)stream;
+    bb_append(user, 4096, "%.*s", (int)length, text);
+}
+
+static int compare(void **state, const char *other, char *output)
+{
+    expect(state, 0, "path = os.tmpname() io.open(path, 'w'):write(source):close()");
+    lua_State *L = blasbench_state(*state);
+    lua_getglobal(L, "path");
+    const char *words[] = {
+        lua_tostring(L, -1), "right",      other,       "--device=cpu", "--grid=1",
+        "--block=32",        "--arg=7",    "--arg=1Ki", "--arg=0.5",    "--arg=f32:1Ki",
+        "--arg=auto:1Ki:2",  "--rounds=6", NULL};
+    *output = 0;
+    blasbench_on_output(*state, keep, output);
+    int status = blasbench_run_preset(*state, "kernels", words);
+    blasbench_on_output(*state, NULL, NULL);
+    remove(words[0]);
+    return status;
+}
+
+static void the_command_gives_a_verdict_only_for_kernels_that_agree(void **state)
+{
+    char output[4096];
+    assert_int_equal(compare(state, "slow", output), 0);
+    assert_contains(output, "slow against right: right is faster by ");
+    assert_int_equal(compare(state, "right", output), 0);
+    assert_contains(output, "right (2) against right: the same code");
+    assert_int_equal(compare(state, "one_nan", output), 1);
+    assert_contains(output, "one_nan against right: no verdict");
+}
+
+static void count_row(const blasbench_row *row, void *user)
+{
+    bb_append(user, 64, "%s ", blasbench_row_string(row, "status"));
+}
+
+/* What a lost device holds is left to the end of the process, so this one is found again. */
+static void a_fault_makes_an_error_row_and_loses_the_device(void **state)
+{
+    char statuses[64] = "";
+    blasbench_on_row(*state, count_row, statuses);
+    expect(state, 3,
+           "sweep { routine = 'saxpy', cases = { { n = 5, impl = kernel 'right' },\n"
+           "  { n = 6, impl = kernel 'fault' }, { n = 7, impl = kernel 'right' } } }");
+    assert_string_equal(statuses, "ok error ");
+    assert_contains(blasbench_error(*state), "n=6 impl=fault: a kernel failed");
+    expect(state, 3, "cpu:buffer('f32', 1)");
+    assert_contains(blasbench_error(*state), "device cpu is lost");
+    expect(state, 0, "assert(#bb.routines > 0)");
+    faulted = false;
+    device_of(*state)->lost = (bb_error){0};
+}
+
+#define WITH_DEVICE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_DEVICE(a_kernel_gets_a_routines_operands_check_and_counts_in_every_mode),
+        WITH_DEVICE(a_kernel_writes_a_result_that_the_library_would_return_on_the_host),
+        WITH_DEVICE(kernels_that_write_a_nan_nothing_or_too_much_are_wrong),
+        WITH_DEVICE(a_case_that_does_not_suit_the_kernel_is_unsupported),
+        WITH_DEVICE(a_launch_works_on_buffers_and_can_be_timed),
+        WITH_DEVICE(the_outputs_of_plain_kernels_are_held_against_the_first),
+        WITH_DEVICE(the_command_gives_a_verdict_only_for_kernels_that_agree),
+        WITH_DEVICE(a_fault_makes_an_error_row_and_loses_the_device),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
