@@ -369,7 +369,7 @@ function cases.expand(spec, defaults)
   end
 
   local planned, used, needed, var_names = {}, {}, {}, text.sorted_keys(vars)
-  local routine, labelled = nil, {}
+  local routine, kernels = nil, {}
   for _, axes in ipairs(groups) do
     local places = {}
     for index = 1, #axes do
@@ -383,10 +383,9 @@ function cases.expand(spec, defaults)
           chosen[name] = view[name]
         end
         local case = plan(chosen, var_names)
-        if chosen[own.FIELD] then
-          own.plan(case, chosen, view, labelled)
-        end
-        planned[#planned + 1] = is_distinct(axes, places, chosen, case.row, needed) and case or nil
+        local distinct = (not chosen[own.FIELD] or own.plan(case, chosen, view, kernels))
+          and is_distinct(axes, places, chosen, case.row, needed)
+        planned[#planned + 1] = distinct and case or nil
       end
     until not advance(places, axes)
   end

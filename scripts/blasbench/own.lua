@@ -2,6 +2,7 @@
 local catalog = require "blasbench.catalog"
 local core = require "blasbench.core"
 local defines = require "blasbench.kernel.defines"
+local fields = require "blasbench.fields"
 local Kernel = require "blasbench.kernel.object"
 local launch = require "blasbench.kernel.launch"
 local session = require "blasbench.session"
@@ -180,22 +181,37 @@ local function plan_kernel(kernel, row, view)
   return { kernel = kernel, code = code, args = args, shape = shape, layout = layout, refusal = refusal }
 end
 
+---@param a bb.Unit
+---@param b bb.Unit
+---@return boolean
+local function is_same_source(a, b)
+  return a.text == b.text
+    and a.name == b.name
+    and table.concat(a.options, " ") == table.concat(b.options, " ")
+    and table.concat(a.include, " ") == table.concat(b.include, " ")
+end
+
 ---Completes a planned case. A kernel is compiled here, so that its errors come before any run.
 ---@param case bb.Planned
 ---@param chosen table<string, any>
 ---@param view table<string, any>
----@param labelled table<string, bb.Unit> the sweep's kernels so far
-function own.plan(case, chosen, view, labelled)
+---@param seen table<string, bb.Kernel> the sweep's kernels so far, by their labels and their rows
+---@return boolean false if the sweep's defines have made it the same as an earlier case
+function own.plan(case, chosen, view, seen)
   local impl, label = chosen[own.FIELD], chosen.impl
   case.row.impl = text.valid(label)
   if not own.is_kernel(impl) then
     case.own = plan_function(impl, case.row)
-    return
-  elseif (labelled[label] or impl.unit).text ~= impl.unit.text then
+    return true
+  end
+  seen[label] = seen[label] or impl
+  if not is_same_source(seen[label].unit, impl.unit) then
     core.refuse(("two kernels are called %s; give each its own label"):format(label))
   end
-  labelled[label] = impl.unit
   case.own = plan_kernel(impl, case.row, view)
+  local origin = chosen.defines and fields.origin(case.row) or label
+  seen[origin] = seen[origin] or impl
+  return not chosen.defines or seen[origin] == impl
 end
 
 local Held = {}

@@ -18,7 +18,7 @@ local CLEAR = "\r\27[K"
 ---@param row bb.Row
 ---@return number
 local function work_of(row)
-  return 1 + row.bytes / 2e7 + row.flops / (row.device == "cpu" and 1e9 or 1e11)
+  return 1 + (row.bytes or 0) / 2e7 + (row.flops or 0) / (row.device == "cpu" and 1e9 or 1e11)
 end
 
 ---@param rows bb.Row[]

@@ -1,5 +1,7 @@
 /* The way of a user's kernel through the engine, without a GPU. The sources are really compiled,
  * and the CPU device is given C functions to run in their place. */
+#include <stdlib.h>
+
 #include "bindings/host/interpreter.h"
 #include "tests/c/support.h"
 

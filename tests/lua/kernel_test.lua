@@ -266,7 +266,7 @@ function tests.a_sweeps_mistakes_come_before_anything_runs()
     local spec = bb.merge({ routine = "sscal", n = 9, impl = impl }, more or {})
     lu.assertErrorMsgContains(message, plan, spec)
   end
-  fails("unknown argument 'alfa'; did you mean alpha?", { args = { "n", "alfa", "x" } })
+  fails("unknown argument 'X'; did you mean x?", { args = { "n", "alpha", "X" } })
   fails("block must be a whole number from 1", { block = "16x0" })
   fails("grid must be a whole number from 0", { grid = 2.5 })
   fails("grid is missing", {}, { impl = k })

@@ -50,7 +50,7 @@ local STAND_IN = [[
 typedef signed char int8_t; typedef short int16_t; typedef int int32_t;
 typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;
 typedef long long int64_t; typedef unsigned long long uint64_t;
-typedef long intptr_t; typedef unsigned long uintptr_t; typedef unsigned uint;
+typedef int64_t intptr_t; typedef uint64_t uintptr_t; typedef unsigned uint;
 namespace std {
 using ::int8_t; using ::int16_t; using ::int32_t; using ::int64_t; using ::size_t;
 using ::uint8_t; using ::uint16_t; using ::uint32_t; using ::uint64_t; using ::ptrdiff_t;
@@ -58,23 +58,24 @@ using ::abs; using ::fabs; using ::min; using ::max; using ::fmin; using ::fmax;
 using ::sqrt; using ::exp; using ::log; using ::pow; using ::sin; using ::cos; using ::tanh;
 using ::floor; using ::ceil; using ::isnan; using ::isinf;
 }
-#define INT_MAX 2147483647
-#define INT_MIN (-INT_MAX - 1)
-#define UINT_MAX 4294967295U
-#define INT32_MAX INT_MAX
-#define INT32_MIN INT_MIN
-#define UINT32_MAX UINT_MAX
-#define FLT_MAX 3.402823466e+38F
-#define FLT_MIN 1.175494351e-38F
-#define FLT_EPSILON 1.192092896e-7F
-#define DBL_MAX 1.7976931348623157e+308
-#define DBL_MIN 2.2250738585072014e-308
-#define DBL_EPSILON 2.2204460492503131e-16
-#define M_PI 3.14159265358979323846
-#define INFINITY __builtin_huge_valf()
-#define NAN __builtin_nanf("")
 #endif
-]]
+]] .. ([[
+INT_MAX 0x7fffffff
+INT_MIN (-INT_MAX - 1)
+UINT_MAX 0xffffffff
+INT32_MAX INT_MAX
+INT32_MIN INT_MIN
+UINT32_MAX UINT_MAX
+FLT_MAX 3.402823466e+38F
+FLT_MIN 1.175494351e-38F
+FLT_EPSILON 1.192092896e-7F
+DBL_MAX 1.7976931348623157e+308
+DBL_MIN 2.2250738585072014e-308
+DBL_EPSILON 2.2204460492503131e-16
+M_PI 3.14159265358979323846
+INFINITY __int_as_float(0x7f800000)
+NAN __int_as_float(0x7fffffff)
+]]):gsub("(%S+)[^\n]*", "#ifndef %1\n#define %0\n#endif")
 
 local MOST_TRIES, MOST_LOG_LINES = 50, 40
 
@@ -124,13 +125,13 @@ end
 ---@param log string
 ---@return string
 local function explain(unit, log)
-  local kept, of_name = {}, false
+  local kept, aside = {}, false
   for line in log:gmatch "[^\n]+" do
-    local file = line:match "^(%S.-)%(%d+%): "
-    if file then
-      of_name = file == signature.FILE or file == "__nv_name_map"
+    local file, kind = line:match "^(%S.-)%(%d+%): (%a*)"
+    if line:find "^%S" then
+      aside = file == signature.FILE or file == "__nv_name_map" or kind == "warning"
     end
-    if not of_name and not line:find "errors? detected in" and not line:find "^Remark" then
+    if not aside and not line:find "errors? detected in" and not line:find "^Remark" then
       kept[#kept + 1] = text.printable(line:gsub("\t", " "):gsub("^(%S.-)%((%d+)%): ", "%1:%2: "))
     end
   end

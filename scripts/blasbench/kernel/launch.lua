@@ -133,7 +133,10 @@ local function encode(parameter, value)
   local type_name = number_type(parameter)
   if type_name and (math.type(value) or type_name:find "^c" and pcall(core.parts, value)) then
     local fits, bytes = pcall(core.encode, type_name, value, "")
-    return fits and bytes or nil
+    local overflows = math.type(value)
+      and math.abs(value) < math.huge
+      and bytes == core.encode(type_name, value < 0 and -math.huge or math.huge, "")
+    return fits and not overflows and bytes or nil
   elseif type(value) == "string" then
     return #value == parameter.bytes and not tonumber(value) and value or nil
   end
