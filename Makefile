@@ -1,8 +1,9 @@
-# make [deps] [all | run | test | bench | lint | format | clean]
+# make [deps] [all | run | test | bench | lint | format | install | uninstall | dist | clean]
 #
 #   BUILD=dir      where everything built goes
 #   CUDA_HOME=dir  the CUDA Toolkit; CUDA_HOME=none builds the CPU device alone
 #   SANITIZE=1     build with ASan and UBSan
+#   PREFIX=dir     where to install, below DESTDIR if that is given
 
 BUILD ?= build
 
@@ -31,7 +32,7 @@ lua_module = $(firstword $(wildcard \
     $(foreach version,5.4 5.3 5.1,$(addsuffix /lua/$(version)/$1.lua,/usr/share /usr/local/share))))
 ARGPARSE := $(call lua_module,argparse)
 DKJSON := $(call lua_module,dkjson)
-ifneq ($(filter-out clean,$(or $(MAKECMDGOALS),all)),)
+ifneq ($(filter-out clean uninstall dist,$(or $(MAKECMDGOALS),all)),)
 ifeq ($(and $(LUA_PACKAGE),$(ARGPARSE),$(DKJSON)),)
 $(error Lua 5.4 with its headers, argparse and dkjson are needed; "make deps" installs them)
 endif
@@ -42,6 +43,10 @@ LUA_HEADER := $(firstword $(wildcard $(addsuffix /lua.h,$(LUA_INCLUDES) /usr/inc
 LUA_SHARED := $(call lua_config,--libs)
 LUA_ALONE := $(filter-out -lm -ldl,$(LUA_SHARED))
 LUA_STATIC := -Wl,-Bstatic $(LUA_ALONE) -Wl,-Bdynamic
+
+VERSION := $(shell sed -n 's/.*BLASBENCH_VERSION "\(.*\)"/\1/p' bindings/blasbench.h)
+SONAME := libblasbench.so.0
+OBJCOPY ?= objcopy
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers
@@ -110,24 +115,29 @@ $(BUILD)/kernels.fatbin: core/cuda/kernels.cu core/cuda/stamp.h $(wildcard core/
 	    -gencode arch=compute_75,code=compute_75 \
 	    $(foreach sm,$(ARCHITECTURES),-gencode arch=$(sm:sm_%=compute_%),code=$(sm))
 
+# One object, in which all but the public names can be made local.
 $(BUILD)/libblasbench.a: $(OBJECTS)
-	@rm -f $@ && $(AR) rcs $@ $^
+	@$(LD) -r $^ -o $(@:.a=.o) && $(OBJCOPY) --localize-hidden $(@:.a=.o)
+	@rm -f $@ && $(AR) rcs $@ $(@:.a=.o)
 
 # -E lets scripts load C modules, which need the Lua that is inside the program.
 $(BUILD)/blasbench: $(BUILD)/bindings/main.o $(OBJECTS)
 	@echo "LINK $@"
 	@$(LINK) -Wl,-E $^ $(LUA_STATIC) $(SYSTEM_LIBS) -o $@
 
-$(BUILD)/libblasbench.so: $(OBJECTS)
+$(BUILD)/$(SONAME): $(OBJECTS)
 	@echo "LINK $@"
-	@$(LINK) -shared $^ $(LUA_SHARED) $(SYSTEM_LIBS) -o $@
+	@$(LINK) -shared -Wl,-soname,$(SONAME) $^ $(LUA_SHARED) $(SYSTEM_LIBS) -o $@
+
+$(BUILD)/libblasbench.so: $(BUILD)/$(SONAME)
+	@ln -sf $(SONAME) $@
 
 # A module takes Lua from the program that loads it.
 $(BUILD)/blasbench.so: $(filter-out $(BUILD)/bindings/host/%,$(OBJECTS))
 	@echo "LINK $@"
 	@$(LINK) -shared $^ $(SYSTEM_LIBS) -o $@
 
-include tests/tests.mk
+include scripts/install.mk tests/tests.mk
 
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
 

@@ -134,7 +134,9 @@ static bool inspect(bb_workload *load, uint64_t *nonzero, bb_error *error)
 {
     bb_slot output = bb_call_output(&load->rig->call);
     bb_findings findings;
-    if (!bb_rig_inspect(load->rig, output, &findings, error))
+    /* Without an output, the inspection would not wait, and so not meet a fault. */
+    if (!bb_stream_wait(load->rig->stream, BB_MARK_END, load->rig->watch, error) ||
+        !bb_rig_inspect(load->rig, output, &findings, error))
         return false;
     *nonzero = findings.nonzero;
     return findings.nonfinite == 0 ||

@@ -41,6 +41,11 @@ if [ "${1:-}" = lint ]; then
     need clang-format has clang-format
     need clang-tidy has clang-tidy
     need lua-check has luacheck
+    # For tests/install.sh.
+    need g++ has c++
+    need git has git
+    need groff-base has groff
+    need luarocks has luarocks
 fi
 
 [ -n "$missing" ] || exit 0

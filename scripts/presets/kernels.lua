@@ -34,6 +34,8 @@ local opt = bb.options({
   ptx = { false, "show each one's PTX" },
 }, "The words are FILE NAME NAME ...; a name may be FILE:NAME.\n" .. MORE_HELP)
 
+local seed = (bb.settings().seed or {})[1]
+
 ---@param message string
 ---@param ... any
 ---@return any
@@ -95,9 +97,9 @@ end
 
 ---@param word string
 ---@param parameter bb.Parameter
----@param seed integer
+---@param index integer
 ---@return bb.Buffer
-local function buffer_of(word, parameter, seed)
+local function buffer_of(word, parameter, index)
   local name, rest = word:match "^([^:]*):(.*)$"
   local type, each = holder_of(name:lower(), parameter)
   if rest:find "^@" then
@@ -117,7 +119,7 @@ local function buffer_of(word, parameter, seed)
   end
   -- Whole numbers are often indices, which random ones would send astray.
   fill = fill ~= "" and fill or (type == "i8" and each or type == "i32") and "zeros" or "uniform"
-  return buffer:fill(tonumber(fill) or fill, seed)
+  return buffer:fill(tonumber(fill) or fill, (math.tointeger(seed) or 0) + index)
 end
 
 ---@param word string
@@ -131,7 +133,7 @@ local function value_of(word, parameter, index)
       return string.char(tonumber(digits, 16))
     end) or refuse "hex takes two digits for each byte"
   elseif word:find ":" then
-    return buffer_of(word, parameter, (bb.settings().seed or { 1 })[1] + index)
+    return buffer_of(word, parameter, index)
   elseif word == "null" and parameter.pointer then
     return false
   end
@@ -165,7 +167,7 @@ local function race(kernels, more)
     routine = "kernel",
     impl = kernels,
     device = bb.default_device(),
-    seed = 0,
+    seed = seed,
     grid = opt.grid,
     block = opt.block,
     shared = opt.shared,

@@ -118,8 +118,11 @@ static int set_up(void **state)
     return 0;
 }
 
+/* What a lost device holds is left to the end of the process, so this one is found again. */
 static int tear_down(void **state)
 {
+    faulted = false;
+    device_of(*state)->lost = (bb_error){0};
     blasbench_close(*state);
     return 0;
 }
@@ -250,7 +253,6 @@ static void count_row(const blasbench_row *row, void *user)
     bb_append(user, 64, "%s ", blasbench_row_string(row, "status"));
 }
 
-/* What a lost device holds is left to the end of the process, so this one is found again. */
 static void a_fault_makes_an_error_row_and_loses_the_device(void **state)
 {
     char statuses[64] = "";
@@ -263,8 +265,13 @@ static void a_fault_makes_an_error_row_and_loses_the_device(void **state)
     expect(state, 3, "cpu:buffer('f32', 1)");
     assert_contains(blasbench_error(*state), "device cpu is lost");
     expect(state, 0, "assert(#bb.routines > 0)");
-    faulted = false;
-    device_of(*state)->lost = (bb_error){0};
+}
+
+static void a_fault_in_the_command_is_an_error_row(void **state)
+{
+    char output[4096];
+    assert_int_equal(compare(state, "fault", output), 3);
+    assert_contains(output, "error   a kernel failed: an illegal address");
 }
 
 #define WITH_DEVICE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -279,6 +286,7 @@ int main(void)
         WITH_DEVICE(a_launch_works_on_buffers_and_can_be_timed),
         WITH_DEVICE(the_outputs_of_plain_kernels_are_held_against_the_first),
         WITH_DEVICE(the_command_gives_a_verdict_only_for_kernels_that_agree),
+        WITH_DEVICE(a_fault_in_the_command_is_an_error_row),
         WITH_DEVICE(a_fault_makes_an_error_row_and_loses_the_device),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,69 @@
+#!/usr/bin/env bash
+# Installs from a source archive and from a clone, removes the source, and uses what is left.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+trap 'echo "install.sh: line $LINENO failed: $BASH_COMMAND" >&2' ERR
+sweep='assert(require "blasbench".run { routine = "sgemm", size = 64, device = "cpu" }.checked)'
+
+use() (
+    prefix=$1
+    mkdir -p "$work/empty" && cd "$work/empty"
+    export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+    "$prefix/bin/blasbench" gemm --device cpu --size 64 | grep ' ok$' >/dev/null
+    LUA_CPATH="$prefix/lib/lua/5.4/?.so" lua5.4 -e "$sweep"
+
+    host=$prefix/share/blasbench/examples/host.c
+    # shellcheck disable=SC2046
+    for compile in "cc -std=c99" "c++ -x c++"; do
+        $compile -Wall -Wextra -pedantic -Werror "$host" $(pkg-config --cflags --libs blasbench) -o host
+        ./host | grep '^plain .* ok' >/dev/null
+    done
+    readelf -d host | grep -F '[libblasbench.so.0]' >/dev/null
+    # shellcheck disable=SC2046
+    cc "$host" $(pkg-config --static --cflags --libs blasbench |
+        sed 's/-lblasbench/-l:libblasbench.a/') -o host
+    ./host >/dev/null
+
+    declared=$(grep -oE '(blasbench_[a-z_]+|luaopen_blasbench)\(' "$prefix/include/blasbench.h" |
+        tr -d '(' | grep -vE '_(writer|reader|function)$' | sort -u)
+    [ "$(nm -D --defined-only -j "$prefix/lib/libblasbench.so" | sort)" = "$declared" ]
+    [ "$(nm -g --defined-only -j "$prefix/lib/libblasbench.a" | grep -E '^\w+$' | sort)" = "$declared" ]
+
+    [ -z "$(groff -man -ww -z "$prefix/share/man/man1/blasbench.1" 2>&1)" ]
+    grep -F 'always\-time' "$prefix/share/man/man1/blasbench.1" >/dev/null
+    grep 'class bb.Kernel' -r "$prefix/share/blasbench/annotations" >/dev/null
+    # shellcheck disable=SC1091
+    source "$prefix/share/bash-completion/completions/blasbench"
+    completes() {
+        COMP_WORDS=("$prefix/bin/blasbench" "${@:2}") COMP_CWORD=$(($# - 1))
+        _blasbench
+        [ "${COMPREPLY[*]}" = "$1" ]
+    }
+    completes kernels kern
+    completes --transb sweep --transb
+    completes --dry-run mine.lua --dr
+    completes zherk list zherk || [ "${COMPREPLY[0]}" = zherk ]
+)
+
+echo "From the archive, through DESTDIR"
+tar -xzf "$(make -s --no-print-directory dist BUILD="$work/dist")" -C "$work"
+build=(make -s -C "$work"/blasbench-* ARCHITECTURES=sm_90 PREFIX="$work/one")
+"${build[@]}" install DESTDIR="$work/staged"
+cp -a "$work/staged$work/one" "$work/one"
+"${build[@]}" uninstall DESTDIR="$work/staged"
+[ -z "$(find "$work/staged" ! -type d)" ]
+rm -r "$work"/blasbench-*
+use "$work/one"
+
+echo "From a clone, without the CUDA Toolkit, and as a rock"
+git clone -q . "$work/clone"
+export CUDA_HOME=none
+make -s -C "$work/clone" install PREFIX="$work/two"
+(cd "$work/clone" &&
+    luarocks --lua-version 5.4 --tree "$work/rocks" make bindings/*.rockspec >/dev/null)
+rm -rf "$work/clone"
+use "$work/two"
+LUA_CPATH="$work/rocks/lib/lua/5.4/?.so" lua5.4 -e "$sweep"
+"$work/rocks/bin/blasbench" --version

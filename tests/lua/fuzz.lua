@@ -1,0 +1,186 @@
+-- The work of fuzz_test.lua. Each call starts from arguments that would do, and spoils some.
+local bb = require "blasbench"
+local core = require "blasbench.core"
+
+math.randomseed(bb.settings().seed[1])
+local cpu = bb.device "cpu"
+
+local function pick(list)
+  return list[math.random(list.n or #list)]
+end
+
+local function closed(object)
+  object:close()
+  return object
+end
+
+local SOURCE = "__global__ void k(int n, float *x) {}"
+local has_kernel, kernel = pcall(bb.kernel, { source = SOURCE, device = "cpu", grid = 1, block = 1 })
+local image = has_kernel and kernel.image or nil
+local TYPES = bb.range "f16,bf16,f32,f64,cf32,cf64,i8,i32,ci8,e4m3,e2m1,bit"
+
+local function case()
+  return { routine = pick(bb.routines).name, size = 3, device = "cpu", mode = "untimed" }
+end
+
+-- Sizes are tiny or beyond any memory: those between would only be slow.
+local plain = table.pack(
+  nil, true, false, 0, 1, 2, 3, -1, -3, 0.5, 1 << 47, 1 << 62, math.maxinteger, math.mininteger,
+  -(1 << 31), 1e308, 0 / 0, math.huge, -math.huge, "", "N", "T", "C", "L", "U", "R", "f32", "cpu",
+  "1+2i", "uniform", "n", "x", "16x16", "%s%n", "\0", "\xFF\xFE", ("x"):rep(5000), type, io.stdin,
+  coroutine.create(print)
+)
+local makers = {
+  function() return {} end,
+  function() return { 1, 2, 3 } end,
+  function() return { {}, { {} } } end,
+  function() return { [1] = 1, [2] = 1, [4] = 1, [1 << 40] = 1 } end,
+  function() return { [pick(bb.keys).name] = pick(plain) } end,
+  function() return setmetatable({}, { __index = function() error "trap" end }) end,
+  function() return cpu:buffer(pick(TYPES), math.random(0, 20)) end,
+  function() return cpu:buffer(pick(TYPES), 64):view(8, 16) end,
+  function() return { cpu:buffer(pick(TYPES), 9), closed(cpu:buffer("f32", 9)) } end,
+  function() return closed(cpu:buffer("f32", 9)) end,
+  function() return cpu:stream() end,
+  function() return closed(cpu:stream()) end,
+  function() return cpu:handle() end,
+  function() return closed(cpu:handle()) end,
+  function() return bb.device "cpu" end,
+  function() return closed(bb.device "cpu") end,
+  function() return has_kernel and kernel or nil end,
+  case,
+}
+
+local function anything()
+  if math.random(3) == 1 then
+    return pick(makers)()
+  end
+  return pick(plain)
+end
+
+local function spoil(list, length)
+  local place = math.random(length + 1)
+  if type(list[place]) == "table" and not getmetatable(list[place]) and math.random(4) > 1 then
+    local keys = { pick(bb.keys).name }
+    for key in pairs(list[place]) do
+      keys[#keys + 1] = key
+    end
+    table.sort(keys, function(a, b) return tostring(a) < tostring(b) end)
+    list[place][pick(keys)] = anything()
+  else
+    list[place] = anything()
+  end
+end
+
+local targets = {}
+
+local function add(name, call, start, calls)
+  targets[#targets + 1] = { name = name, call = call, start = start, calls = calls or 150 }
+end
+
+local function entry_arguments(routine, entry)
+  local type = entry.default_type
+  type = pcall(cpu.buffer, cpu, type, 0) and type or "f32"
+  local list = { cpu:handle { impl = pick { "cblas", "reference" } } }
+  for _, argument in ipairs((bb.signature(routine))) do
+    local value = cpu:buffer(argument.name:find "^[Pi]" and "i32" or type, 9):fill(1)
+    if argument.kind == "key" then
+      local flags = { side = "L", uplo = "U", diag = "N", trans = "N", transa = "N", transb = "T" }
+      value = flags[argument.name] or argument.name:find "type$" and type or math.random(3)
+    elseif argument.kind == "scalar" or argument.place then
+      value = 2
+    end
+    list[#list + 1] = argument.array and { value } or value
+  end
+  return list
+end
+
+local function matrices()
+  local function matrix()
+    return cpu:buffer("f32", 9)
+  end
+  return { cpu:handle(), { m = 3, n = 3, k = 3, A = matrix(), B = matrix(), C = matrix() } }
+end
+
+local starts = {
+  plan = function() return { case() } end,
+  passed = function() return { case() } end,
+  algorithm = function() return { case(), cpu } end,
+  measure = function() return { { { row = case(), check = true } }, cpu, 5 } end,
+  run = function() return { bb.merge(case(), { record = false }) } end,
+  sweep = function() return { bb.merge(case(), { record = false }) } end,
+  buffer = function() return { bb.device "cpu", pick(TYPES), 5, { pinned = true } } end,
+  difference = function() return { cpu:buffer("f32", 4), cpu:buffer("f32", 4):fill(1) } end,
+  encode = function() return { pick(TYPES), 1, "it" } end,
+  load = function() return { cpu, image } end,
+  kernel = function() return { { source = "", name = "k", device = "cpu" } } end,
+  compile = function()
+    return { 99, { text = "", file = "", kernel = "", stand_in_text = "", options = {}, stand_ins = {} } }
+  end,
+  matmul = matrices,
+  transform = matrices,
+}
+for _, routine in ipairs(bb.routines) do
+  for _, entry in ipairs(routine.entries) do
+    starts[entry.name] = function() return entry_arguments(routine, entry) end
+    starts[entry.name .. "_64"] = starts[entry.name]
+  end
+end
+
+-- These end the script or change files, and are right to.
+local spared = { stop = true, truncate = true, on_exit = true, notice = true, recover = true }
+local slow = { kernel = 25, compile = 25, survey = 10, find_roofs = 10 }
+
+local groups = 0
+
+local function add_all(functions, first)
+  groups = groups + 1
+  for name, call in pairs(functions) do
+    if type(call) == "function" and not spared[name] then
+      local start = starts[name] or function() return { first(), 1, 1 } end
+      add(groups .. " " .. name, call, start, slow[name])
+    end
+  end
+end
+
+add_all(core, anything)
+add_all(bb, anything)
+local owners = {
+  function() return bb.device "cpu" end,
+  function() return cpu:buffer(pick(TYPES), 16) end,
+  function() return cpu:stream() end,
+  function() return cpu:handle() end,
+}
+for _, make in ipairs(owners) do
+  local events = getmetatable(make())
+  add_all(events, make)
+  local index = events.__index
+  add_all(type(index) == "table" and index or select(2, debug.getupvalue(index, 1)), make)
+end
+for _, class in ipairs { "image", "kernel", "launch" } do
+  local events = debug.getregistry()["blasbench." .. class]
+  add_all(events, anything)
+  add_all(events.__index, anything)
+end
+if has_kernel then
+  add_all(getmetatable(kernel), function() return kernel:with { args = { 1, cpu:buffer("f32", 1) } } end)
+end
+table.sort(targets, function(a, b) return a.name < b.name end)
+
+local answers, errors = 0, 0
+for _, target in ipairs(targets) do
+  for _ = 1, target.calls do
+    local list = target.start()
+    local length = math.max(#list, 3)
+    for _ = 1, math.random(3) do
+      spoil(list, length)
+    end
+    local ok, message = pcall(target.call, table.unpack(list, 1, length + 1))
+    assert(ok or type(message) == "string", target.name)
+    answers, errors = answers + (ok and 1 or 0), errors + (ok and 0 or 1)
+  end
+end
+print(("%d functions, %d answers, %d errors"):format(#targets, answers, errors))
+bb.on_exit(function(status, reason)
+  return status == 2 and 2 or 0, status == 2 and reason or nil
+end)
