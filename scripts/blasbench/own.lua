@@ -168,7 +168,7 @@ end
 local function plan_kernel(kernel, row, view)
   local map, args = defines_of(kernel, view), kernel.settings.args or {}
   args = type(args) == "function" and args(view) or args
-  local shape, spelling = launch.shape { grid = view.grid, block = view.block, shared = view.shared }
+  local shape, spelling = launch.shape(view)
   local code = kernel:code_for(row.device, map)
   local passed = row.routine ~= "kernel" and core.passed(case_of(row)) or nil
   local layout, refusal = launch.lay_out(code, kernel.label, args, row, passed)
@@ -178,7 +178,9 @@ local function plan_kernel(kernel, row, view)
   for name in ("symbol ptx_hash registers spill_bytes shared_bytes"):gmatch "%S+" do
     row[name] = code[name]
   end
-  return { kernel = kernel, code = code, args = args, shape = shape, layout = layout, refusal = refusal }
+  local plan = { kernel = kernel, code = code, args = args, shape = shape }
+  plan.layout, plan.refusal = layout, refusal
+  return plan
 end
 
 ---@param a bb.Unit
@@ -222,8 +224,8 @@ function Held:__close()
   end
 end
 
----Loads a case's kernel afresh, so that it starts with its own __device__ variables, or says why the
----case cannot run.
+---Loads a case's kernel afresh, so that it starts with its own __device__ variables, or says why
+---the case cannot run.
 ---@param case bb.Planned
 ---@param device bb.Device
 ---@param held any[] gets what must be closed afterwards
@@ -248,7 +250,8 @@ end
 ---@param layout? bb.Layout
 ---@return table<string, any>
 local function entry_of(case, held, layout)
-  local plan, runner = case.own, nil
+  ---@type bb.Own?, any
+  local plan, runner = case.own, case.own and case.own.runner
   if not plan then
     return case
   elseif plan.loaded then
@@ -256,7 +259,7 @@ local function entry_of(case, held, layout)
     runner = plan.loaded:bind(plan.shape, layout.bytes, layout.others)
     held[#held + 1] = runner
   end
-  return { row = case.row, check = case.check, case = case_of(case.row), runner = runner or plan.runner }
+  return { row = case.row, check = case.check, case = case_of(case.row), runner = runner }
 end
 
 ---@param rivals bb.Planned[]

@@ -35,7 +35,8 @@ local function written(value, depth)
   end
   for index = 1, math.min(#keys, MOST_ITEMS // depth ^ 2) do
     local key = keys[index]
-    local name = type(key) == "string" and key:find "^[%a_][%w_]*$" and key or "[" .. literal(key) .. "]"
+    local is_word = type(key) == "string" and key:find "^[%a_][%w_]*$"
+    local name = is_word and key or "[" .. literal(key) .. "]"
     items[index] = (index > listed and name .. " = " or "") .. written(value[key], depth + 1)
   end
   items[#items + 1] = #items < #keys and ("(%d more)"):format(#keys - #items) or nil

@@ -103,8 +103,8 @@ end
 ---@return bb.Device
 function session.device(name)
   -- --library is a cuBLAS or a CBLAS, and goes with the kind of the run's first device.
-  local library = session.run.settings.library
-  if library and type(name) ~= type((session.run.settings.device or { core.default_device() })[1]) then
+  local library, given = session.run.settings.library, session.run.settings.device
+  if library and type(name) ~= type(given and given[1] or core.default_device()) then
     library = nil
   end
   local key = ("%s %s %s"):format(type(name), name, library)

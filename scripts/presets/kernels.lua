@@ -26,7 +26,7 @@ local opt = bb.options({
   arch = { nil, "to compile for, as in sm_80 (default: the card's, or sm_90a)", kind = "string" },
   mode = { "burst", "burst, sustained or latency" },
   cache = { "warm", "warm or cold" },
-  rounds = { nil, "races that a verdict rests on (default: 16, or 4 if sustained)", kind = "number" },
+  rounds = { nil, "races for a verdict (default: 16, or 4 if sustained)", kind = "number" },
   threshold = { 1, "the least difference that counts, in percent" },
   tolerance = { nil, "of floating-point outputs (default: by type)", kind = "number" },
   always_time = { false, "race kernels even if they are the same code" },
@@ -68,7 +68,7 @@ end
 
 ---For each C type, the buffer that holds it and the elements that it takes there.
 local holders = {
-  bytes = { "i8", 1 }, u8 = { "i8", 1 }, char = { "i8", 1 }, uchar = { "i8", 1 }, bool = { "i8", 1 },
+  bytes = { "i8", 1 }, u8 = { "i8", 1 }, char = { "i8", 1 }, uchar = { "i8", 1 },
   i16 = { "i8", 2 }, u16 = { "i8", 2 }, short = { "i8", 2 }, ushort = { "i8", 2 },
   u32 = { "i32", 1 }, int = { "i32", 1 }, uint = { "i32", 1 },
   i64 = { "i8", 8 }, u64 = { "i8", 8 }, long = { "i8", 8 }, ulong = { "i8", 8 },
@@ -223,8 +223,8 @@ local function timed_verdict(first, other, rounds)
   )
 end
 
-local rounds = math.tointeger(opt.rounds or opt.mode == "sustained" and 4 or 16)
-if not rounds or rounds < 2 or rounds > 10000 then
+local rounds = math.tointeger(opt.rounds or opt.mode == "sustained" and 4 or 16) or 0
+if rounds < 2 or rounds > 10000 then
   refuse "--rounds must be a whole number from 2 to 10000"
 elseif not ({ burst = true, sustained = true, latency = true })[opt.mode] then
   refuse("--mode must be burst, sustained or latency (got '%s')", opt.mode)
@@ -269,7 +269,7 @@ for index = 2, #kernels do
     verdict = timed_verdict(first, other, rounds)
     unanswered = unanswered or verdict:find "^no verdict" ~= nil
   else
-    unanswered = unanswered or args
+    unanswered = unanswered or type(args) == "table"
   end
   print(("\n%s against %s: %s"):format(other.label, first.label, verdict))
   if opt.diff and not same then

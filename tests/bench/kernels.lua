@@ -34,7 +34,8 @@ function parts.verdicts()
       slower = slower + (said:find "^chain<1000> is faster" and 1 or 0)
     end
     local met = other == "chain<1000>" and different <= 1 or other ~= "chain<1000>" and slower >= 19
-    lines[#lines + 1] = { other, tostring(runs), tostring(different), tostring(slower), verdict(met) }
+    lines[#lines + 1] =
+      { other, tostring(runs), tostring(different), tostring(slower), verdict(met) }
   end
   return lines
 end

@@ -15,7 +15,8 @@ local function closed(object)
 end
 
 local SOURCE = "__global__ void k(int n, float *x) {}"
-local has_kernel, kernel = pcall(bb.kernel, { source = SOURCE, device = "cpu", grid = 1, block = 1 })
+local has_kernel, kernel =
+  pcall(bb.kernel, { source = SOURCE, device = "cpu", grid = 1, block = 1 })
 local image = has_kernel and kernel.image or nil
 local TYPES = bb.range "f16,bf16,f32,f64,cf32,cf64,i8,i32,ci8,e4m3,e2m1,bit"
 
@@ -115,7 +116,8 @@ local starts = {
   load = function() return { cpu, image } end,
   kernel = function() return { { source = "", name = "k", device = "cpu" } } end,
   compile = function()
-    return { 99, { text = "", file = "", kernel = "", stand_in_text = "", options = {}, stand_ins = {} } }
+    local texts = { text = "", file = "", kernel = "", stand_in_text = "" }
+    return { 99, bb.merge(texts, { options = {}, stand_ins = {} }) }
   end,
   matmul = matrices,
   transform = matrices,
@@ -163,7 +165,9 @@ for _, class in ipairs { "image", "kernel", "launch" } do
   add_all(events.__index, anything)
 end
 if has_kernel then
-  add_all(getmetatable(kernel), function() return kernel:with { args = { 1, cpu:buffer("f32", 1) } } end)
+  add_all(getmetatable(kernel), function()
+    return kernel:with { args = { 1, cpu:buffer("f32", 1) } }
+  end)
 end
 table.sort(targets, function(a, b) return a.name < b.name end)
 

@@ -62,7 +62,10 @@ function tests.kernels_take_flags_lists_scalars_and_results(device)
       y[b][i] = *alpha * sum + (*beta == 0 ? 0 : *beta * y[b][i]);
     }
     __global__ void rot(int n, float *x, float *y, float c, float s) {
-      for (int i = 0; i < n; i++) { float a = x[i], b = y[i]; x[i] = c * a + s * b; y[i] = c * b - s * a; }
+      for (int i = 0; i < n; i++) {
+        float a = x[i], b = y[i];
+        x[i] = c * a + s * b; y[i] = c * b - s * a;
+      }
     }
     __global__ void amax(int n, const float *x, int *result) {
       int best = 0;
@@ -73,7 +76,8 @@ function tests.kernels_take_flags_lists_scalars_and_results(device)
     return bb.kernel { source = source, name = name, args = bb.range(args), grid = 1, block = 1 }
   end
   local gemv = kernel("gemv", "trans,m,n,alpha,A,lda,x,beta,y")
-  local batched = { routine = "dgemvbatched", m = 7, n = 9, batch = 3, beta = 2, grid = 3, block = 32 }
+  local batched =
+    { routine = "dgemvbatched", m = 7, n = 9, batch = 3, beta = 2, grid = 3, block = 32 }
   support.all_ok(support.sweep(device, { cases = {
     bb.merge(batched, { impl = gemv, trans = { "N", "T" }, pointer_mode = "device" }),
     { routine = "srot", n = 50, impl = { "cublas", kernel("rot", "n,x,y,c,s") } },
@@ -115,7 +119,8 @@ function tests.a_plain_launch_is_timed_in_every_mode(device)
   for mode, method in pairs { burst = "graph", latency = "sync", counted = "events" } do
     for _, cache in ipairs { "warm", "cold" } do
       local row = k:time { mode = mode, cache = cache, record = false }
-      lu.assertEquals({ row.status, row.method, row.flushed }, { "ok", method, cache == "cold" or nil })
+      lu.assertEquals({ row.status, row.method }, { "ok", method })
+      lu.assertEquals(row.flushed, cache == "cold" or nil)
     end
   end
   lu.assertNotNil(k:time({ mode = "sustained", seconds = 0.1, record = false }).clock_mhz)

@@ -72,7 +72,8 @@ function tests.a_file_as_people_post_it_compiles()
 end
 
 function tests.a_file_compiles_however_it_was_saved()
-  local plain = "// caf\u{E9} \u{1F600}\n#define TWO \\\n 2\n__global__ void k(int *x) { *x = TWO; }"
+  local plain =
+    "// caf\u{E9} \u{1F600}\n#define TWO \\\n 2\n__global__ void k(int *x) { *x = TWO; }"
   local function utf16(order)
     return (plain:gsub(utf8.charpattern, function(character)
       local code = utf8.codepoint(character)
@@ -89,7 +90,8 @@ function tests.a_file_compiles_however_it_was_saved()
     plain:gsub("\u{E9}", "\xE9") .. "",
     plain:gsub("{ ", "{\u{A0}") .. "",
   } do
-    lu.assertTrue(kernel { file = support.write(support.path " it's.cu", content) }:same_code(wanted))
+    local path = support.write(support.path " it's.cu", content)
+    lu.assertTrue(kernel { file = path }:same_code(wanted))
   end
 end
 
@@ -173,7 +175,8 @@ function tests.spills_are_reported()
     for (int i = 0; i < 96; i++) v[i] = ((volatile float *)x)[i];
     #pragma unroll
     for (int i = 0; i < 96; i++) ((volatile float *)x)[i] = v[95 - i]; }]]
-  local free, tight = kernel { source = source }, kernel { source = source, options = "-maxrregcount=32" }
+  local free = kernel { source = source }
+  local tight = kernel { source = source, options = "-maxrregcount=32" }
   lu.assertTrue(free.registers > 96 and free.spill_bytes == 0)
   lu.assertTrue(tight.registers <= 32 and tight.spill_bytes >= 4 * (96 - 32))
   lu.assertFalse(free:same_code(tight))
@@ -284,7 +287,8 @@ function tests.the_int3_question_has_its_answer_without_a_gpu()
 end
 
 function tests.the_command_shows_the_difference_and_says_what_it_did_not_time()
-  local path = support.write(support.path ".cu", "template <int N> __global__ void k(int *x) { *x = N; }")
+  local source = "template <int N> __global__ void k(int *x) { *x = N; }"
+  local path = support.write(support.path ".cu", source)
   local command = ("kernels %s 'k<1>' 'k<2>' --device cpu"):format(path)
   local output = support.exits(0, command .. " --diff")
   lu.assertStrContains(output, "different code, which was not timed")
@@ -326,7 +330,8 @@ function tests.a_difference_has_the_fewest_edits_and_loses_no_line()
         list[index] = string.char(math.random(97, 100))
       end
     end
-    local shown, common = diff.lines(lists[1], lists[2], tostring), longest_common(table.unpack(lists))
+    local shown = diff.lines(lists[1], lists[2], tostring)
+    local common = longest_common(table.unpack(lists))
     lu.assertEquals(select(2, shown:gsub("%-", "")), #lists[1] - common)
     lu.assertEquals(select(2, shown:gsub("%+", "")), #lists[2] - common)
   end

@@ -172,7 +172,8 @@ local function complete(code, unit, arch)
   read_resources(code)
   local parts = { arch, table.concat(code.lines, "\n") }
   for _, option in ipairs(unit.options) do
-    parts[#parts + 1] = (option:find "ptxas" or option:find "maxrreg" or option:find "fmad") and option
+    local late = option:find "ptxas" or option:find "maxrreg" or option:find "fmad"
+    parts[#parts + 1] = late and option
   end
   code.ptx_hash = ptx.hash(table.concat(parts, "\n"))
   return code

@@ -10,8 +10,9 @@ local launch = {}
 ---@param value any
 ---@param name string
 ---@param least integer
----@return integer[] x, y and z
+---@return integer[] extents along x, y and z
 local function extents(value, name, least)
+  ---@type any[]
   local parts = type(value) == "table" and table.move(value, 1, 4, 1, {}) or { value }
   if type(value) == "string" then
     parts = {}
@@ -22,7 +23,7 @@ local function extents(value, name, least)
   local fits = #parts >= 1 and #parts <= 3
   for axis = 1, 3 do
     local part = parts[axis] == nil and 1 or math.type(parts[axis]) and math.tointeger(parts[axis])
-    parts[axis], fits = part, fits and part and part >= least and part < 1 << 31
+    parts[axis], fits = part, fits and part and part >= least and part < 1 << 31 or false
   end
   if value == nil then
     core.refuse(("%s is missing; give a number, or a string such as '16x16'"):format(name))
@@ -57,7 +58,7 @@ function launch.cover(block, ...)
   return spelled(grid)
 end
 
----@param given { grid?: bb.Extent, block?: bb.Extent, shared?: integer }
+---@param given table<string, any> with `grid`, `block` and perhaps `shared`
 ---@return integer[] shape as the core takes it
 ---@return { grid: integer|string, block: integer|string, shared: integer } as rows spell it
 function launch.shape(given)
@@ -202,10 +203,33 @@ local function check_count(code, name, args)
   end
 end
 
+---@param parameter bb.Parameter
+---@param value any
+---@return string? bytes
+---@return false? blank for a buffer's address
+local function from_script(parameter, value)
+  if not parameter.pointer then
+    return encode(parameter, value)
+  elseif launch.is_buffer(value) and may_point_to(parameter, value.type) then
+    return nil, false
+  end
+  return value == false and ("\0"):rep(parameter.bytes) or nil
+end
+
+---@param passed integer|table<string, any>
+---@return integer|string
+local function describe_passed(passed)
+  if type(passed) == "number" then
+    return passed
+  end
+  local form = passed.listed and "a list of pointers to " or passed.number and "" or "an array of "
+  return form .. passed.type
+end
+
 ---A mistake of the script's is raised. A case that does not suit the kernel is only refused.
 ---@param code bb.Code
 ---@param name string the kernel's
----@param args any[]
+---@param args any should be a list
 ---@param row? bb.Row the case, whose arguments a string may then name
 ---@param passed? table<string, any>
 ---@return bb.Layout? layout
@@ -217,29 +241,26 @@ function launch.lay_out(code, name, args, row, passed)
     local value = args[index]
     local role = ("argument %d of %s is %s"):format(index, name, launch.describe(parameter))
     local bytes, blank
-    words[index] = shown(value)
     if row and passed and type(value) == "string" and value:find "^%a[%w_]*$" then
-      local what = passed[value]
-        or core.refuse(text.unknown("argument", value, text.sorted_keys(passed), "see blasbench list " .. row.routine))
-      bytes, blank = from_routine(parameter, what, row[value])
-      if not bytes and blank == nil then
-        local is = type(what) == "number" and what
-          or (what.listed and "a list of pointers to " or what.number and "" or "an array of ")
-            .. what.type
-        return nil, ("%s, but %s is %s"):format(role, value, is)
+      if not passed[value] then
+        local advice = "see blasbench list " .. row.routine
+        core.refuse(text.unknown("argument", value, text.sorted_keys(passed), advice))
       end
-    elseif parameter.pointer and launch.is_buffer(value) and may_point_to(parameter, value.type) then
-      blank = false
+      bytes, blank = from_routine(parameter, passed[value], row[value])
+      if not bytes and blank == nil then
+        return nil, ("%s, but %s is %s"):format(role, value, describe_passed(passed[value]))
+      end
     else
-      bytes = parameter.pointer and value == false and ("\0"):rep(8)
-        or not parameter.pointer and encode(parameter, value)
-        or core.refuse(("%s, and cannot be %s"):format(role, words[index]))
+      bytes, blank = from_script(parameter, value)
+      if not bytes and blank == nil then
+        core.refuse(("%s, and cannot be %s"):format(role, shown(value)))
+      end
     end
     if not bytes then
       others[#others + 1] = { parameter.offset, value, blank or nil, const = parameter.const }
     end
     pieces[index] = ("\0"):rep(parameter.offset - used) .. (bytes or ("\0"):rep(parameter.bytes))
-    used = parameter.offset + parameter.bytes
+    words[index], used = shown(value), parameter.offset + parameter.bytes
   end
   return { bytes = table.concat(pieces), others = others, text = table.concat(words, ", ") }
 end

@@ -143,7 +143,10 @@ end
 ---@return bb.DeviceName
 function Kernel:device_name()
   local name = self.settings.device
-  return name == nil and session.default_devices()[1] or math.tointeger(name) or name --[[@as string]]
+  if name == nil then
+    return session.default_devices()[1]
+  end
+  return math.tointeger(name) or name
 end
 
 ---The code for a device, with some defines.
@@ -219,8 +222,8 @@ end
 ---@return number
 function Kernel:occupancy(block, shared)
   check_self(self, "occupancy")
-  local settings = self.settings
-  local shape = launch.shape { grid = 1, block = block or settings.block, shared = shared or settings.shared }
+  local settings = self:with({ block = block, shared = shared }).settings
+  local shape = launch.shape { grid = 1, block = settings.block, shared = settings.shared }
   local share, limit = self:loaded():occupancy(shape)
   return share or core.refuse(self.label .. ": " .. limit)
 end

@@ -27,8 +27,8 @@ end
 ---@return string[] statements
 ---@return string[] names
 local function reached_from(module, symbol)
-  local plain = module:gsub("//[^\n]*", ""):gsub("\n%s*%.loc%s[^\n]*", ""):gsub("\n%s*%.file[^\n]*", "")
-  local statements = statements_of(plain)
+  local plain = module:gsub("\n%s*%.file[^\n]*", ""):gsub("//[^\n]*", "")
+  local statements = statements_of((plain:gsub("\n%s*%.loc%s[^\n]*", "")))
   local reached, names, seen = { statements[symbol] }, { symbol }, { [symbol] = true }
   for _, statement in ipairs(reached) do
     for word in statement:gmatch("%f[%w_$%%.]" .. WORD) do

@@ -139,7 +139,7 @@ end
 ---Gives a status to the cases that fail.
 ---@param cases bb.Planned[]
 ---@param device bb.Device
----@param once fun(case: bb.Planned, layout: bb.Layout): boolean launches; false if it lost the device
+---@param once fun(case: bb.Planned, layout: bb.Layout): boolean false if it lost the device
 function trial.run(cases, device, once)
   local first
   local kept <close> = setmetatable({}, Copies)
@@ -150,7 +150,8 @@ function trial.run(cases, device, once)
       return
     end
     local fault = row.status == "planned" and look_alone(case, copies)
-    if row.status == "planned" and not fault and first and are_alike(case.own.args, first.own.args) then
+    local alike = first and row.status == "planned" and are_alike(case.own.args, first.own.args)
+    if alike and not fault then
       fault = look_beside(case, copies, first, kept)
     end
     if fault then
