@@ -3,7 +3,8 @@
  * The library keeps no state outside its objects but the libraries that it has loaded. It never
  * exits, prints nothing unasked, installs no signal handler, and leaves the calling thread's CUDA
  * context as it found it. One interpreter is for one thread at a time, and a callback may not run,
- * change or close its own; blasbench_cancel is the exception to both. */
+ * change or close its own; blasbench_cancel is the exception to both. A callback must return, and
+ * so must not throw. */
 #ifndef BLASBENCH_H
 #define BLASBENCH_H
 
@@ -31,7 +32,8 @@ BLASBENCH_API blasbench *blasbench_open(void);
 /* Frees the interpreter and all that it holds on any device. Accepts NULL. */
 BLASBENCH_API void blasbench_close(blasbench *bb);
 
-/* Why the last function that returned a status did not return 0, or "". Valid until the next. */
+/* Why the last function that returned a status did not return 0, or "" if nothing was said, as by
+ * os.exit. Valid until the next. */
 BLASBENCH_API const char *blasbench_error(const blasbench *bb);
 
 /* Its Lua state. A host that uses it links Lua too, and sets no hook. */

@@ -128,6 +128,18 @@ static bool is_possible(const bb_call *call, const bb_timing *timing, bb_error *
                    1e6 * timing->fastest);
 }
 
+/* A user's code may keep state from call to call, and so stop doing the work while it is timed. */
+static bool is_still_right(bb_rig *rig, const bb_case *what, bb_error *error)
+{
+    double ratio;
+    bool own = what->impl->is_foreign || what->impl->writes_pool;
+    if (!own || !is_checked(what) || bb_check(rig, &what->call, &ratio, error))
+        return true;
+    if (error->status == BB_WRONG)
+        bb_append(error->message, sizeof error->message, "; it was right before it was timed");
+    return false;
+}
+
 /* Times the cases that `chosen` lists. */
 static bool race(contest *c, const int *chosen, int count, bb_error *error)
 {
@@ -148,6 +160,10 @@ static bool race(contest *c, const int *chosen, int count, bb_error *error)
         ok = bb_rig_fill(rig, BB_SLOT_bits, rig->pattern[BB_SLOT_bits], error) &&
              bb_workload_finish(&load, error) && read_emulation(rig, &c->found[chosen[i]], error) &&
              is_possible(&what->call, &timings[i], error);
+    }
+    for (int i = 0; ok && i < count; i++) {
+        bb_rig_use(rig, entrants[i]);
+        ok = is_still_right(rig, &c->cases[chosen[i]], error);
     }
     for (int i = 0; i < count; i++) {
         bb_measurement *found = &c->found[chosen[i]];

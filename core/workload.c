@@ -154,11 +154,14 @@ static bool has_survived(const bb_workload *load, uint64_t nonzero, bb_error *er
                    "scalars nearer to 1");
 }
 
-/* Before a refill hides what the calls have made of the output. */
+/* Before a refill hides what the calls have made of the output. Where each adds a product, the
+ * second of a cycle may leave zeros that are no decay. */
 static bool look_back(bb_workload *load, bb_error *error)
 {
     uint64_t nonzero;
-    return inspect(load, &nonzero, error) && has_survived(load, nonzero, error);
+    return inspect(load, &nonzero, error) &&
+           ((load->cycle == 2 && adds_product(&load->rig->call)) ||
+            has_survived(load, nonzero, error));
 }
 
 static bool flush(bb_rig *rig, bool writes, bb_error *error)

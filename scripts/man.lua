@@ -9,7 +9,7 @@ local function help(command)
   local pipe = assert(io.popen(("%s %s --help"):format(program, command)))
   local text = pipe:read "a"
   assert(pipe:close(), "no help for " .. command)
-  return text
+  return text .. "\n"
 end
 
 ---@param heading string
@@ -19,7 +19,7 @@ local function verbatim(heading, text)
   print(("%s\n.nf\n%s\n.fi"):format(heading, escaped))
 end
 
-local COMMON = "\nOptions of every script:\n(.-\n)%f[\n\0]"
+local COMMON = "\nOptions of every script:\n(.-\n)\n"
 
 print(('.TH BLASBENCH 1 "" "blasbench %s"'):format(bb.version))
 print ".SH NAME\nblasbench \\- checked benchmarks of cuBLAS and CBLAS"
@@ -27,7 +27,7 @@ verbatim(".SH SYNOPSIS", help "")
 verbatim('.SH "OPTIONS OF EVERY SCRIPT"', help "gemm":match(COMMON))
 print ".SH COMMANDS"
 for _, preset in ipairs(bb.presets()) do
-  verbatim(".SS " .. preset.name, (help(preset.name):gsub(COMMON, "")))
+  verbatim(".SS " .. preset.name, (help(preset.name):gsub(COMMON, "\n")))
 end
 verbatim('.SH "EXIT STATUS"', [[
 0    every case that ran was right

@@ -101,8 +101,13 @@ end
 function own.adopt(chosen, impl)
   if not own.is_kernel(impl) then
     chosen[own.FIELD] = functions[impl]
+    if next(functions) and not functions[impl] and not is_library(impl) then
+      local names = text.sorted_keys(functions)
+      local advice = "use a library's name, or one of " .. table.concat(names, ", ")
+      core.refuse(text.unknown("impl", impl, names, advice))
+    end
     return
-  elseif is_library(impl.label) or functions[impl.label] then
+  elseif chosen.routine ~= "kernel" and is_library(impl.label) or functions[impl.label] then
     core.refuse(("there is already an impl named %s; give the kernel a label"):format(impl.label))
   end
   chosen[own.FIELD], chosen.impl = impl, impl.label

@@ -80,6 +80,7 @@ local function take_turn()
   local code = read_line "> "
   while code do
     local chunk, mistake = load("return " .. code, "=(prompt)", "t")
+    local unfinished = tostring(mistake):find "<eof>$"
     if not chunk then
       chunk, mistake = load(code, "=(prompt)", "t")
     end
@@ -92,7 +93,8 @@ local function take_turn()
       io.stdout:write(table.concat(values, tall and "\n" or "\t"), values[1] and "\n" or ""):flush()
       return true
     end
-    local more = tostring(mistake):find "<eof>$" and read_line ">> " or error(mistake, 0)
+    unfinished = unfinished or tostring(mistake):find "<eof>$"
+    local more = unfinished and read_line ">> " or error(mistake, 0)
     code = code .. "\n" .. more
   end
   return false

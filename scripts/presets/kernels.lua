@@ -3,7 +3,7 @@ local bb = require "blasbench"
 
 local MORE_HELP = [[
 Each kernel is held against the first. For example:
-  blasbench kernels int3.cu with_make by_field --grid 1024 --block 64 --arg int3:64Ki
+  blasbench kernels int3.cu with_make by_field --grid 1024 --block 64 --arg int3:640Ki
 
 Give an --arg for each parameter:
   7  2.5  true  1+2i   a scalar, in the parameter's type
@@ -66,33 +66,46 @@ local function compile()
   return kernels
 end
 
----For each C type, the buffer that holds it and the elements that it takes there.
-local holders = {
-  bytes = { "i8", 1 }, u8 = { "i8", 1 }, char = { "i8", 1 }, uchar = { "i8", 1 },
-  i16 = { "i8", 2 }, u16 = { "i8", 2 }, short = { "i8", 2 }, ushort = { "i8", 2 },
-  u32 = { "i32", 1 }, int = { "i32", 1 }, uint = { "i32", 1 },
-  i64 = { "i8", 8 }, u64 = { "i8", 8 }, long = { "i8", 8 }, ulong = { "i8", 8 },
-  half = { "f16", 1 }, float = { "f32", 1 }, double = { "f64", 1 },
+local whole_bytes = {
+  bytes = 1, u8 = 1, char = 1, uchar = 1, i16 = 2, u16 = 2, short = 2, ushort = 2,
+  i32 = 4, u32 = 4, int = 4, uint = 4, i64 = 8, u64 = 8, long = 8, ulong = 8,
 }
-local part_bytes = { f16 = 2, bf16 = 2, f32 = 4, f64 = 8 }
+local float_named = { half = "f16", float = "f32", double = "f64" }
+local float_bytes = { f16 = 2, bf16 = 2, f32 = 4, f64 = 8 }
 
 ---@param name string
 ---@param parameter bb.Parameter
----@return string type
----@return integer? elements of that to one of these; nil if it is the same type
+---@return string type of the buffer that holds such elements
+---@return integer count of its elements to one of these
+---@return integer? width in bytes of each whole number in one; 0 if that is not known
 local function holder_of(name, parameter)
   local base, parts = name:match "^(%a+)([1-4])$"
-  if name == "auto" and parameter.element_bytes == 0 then
-    refuse "--arg auto needs a pointer to a complete type; name one, or bytes"
-  elseif name == "auto" and part_bytes[parameter.kind] then
-    return parameter.kind, parameter.element_bytes // part_bytes[parameter.kind]
+  local kind, bytes = parameter.kind, parameter.element_bytes
+  local width = whole_bytes[name] or whole_bytes[base]
+  if name == "auto" and bytes == 0 then
+    refuse "auto needs a pointer to a complete type; name one, or bytes"
+  elseif name == "auto" and float_bytes[kind] then
+    return kind, bytes // float_bytes[kind]
   elseif name == "auto" then
-    return "i8", parameter.element_bytes
-  elseif holders[name] or holders[base] then
-    local holder = holders[name] or holders[base]
-    return holder[1], holder[2] * (holders[name] and 1 or math.tointeger(parts))
+    width = kind ~= "other" and bytes or 0
+  elseif width then
+    bytes = width * (whole_bytes[name] and 1 or math.tointeger(parts))
+  else
+    return float_named[base or name] or name, float_named[base] and math.tointeger(parts) or 1
   end
-  return name, nil
+  return width == 4 and "i32" or "i8", width == 4 and bytes // 4 or bytes, width
+end
+
+---@param buffer bb.Buffer
+---@param width integer
+---@param number number
+---@return bb.Buffer
+local function fill_whole(buffer, width, number)
+  local fits, bytes = pcall(string.pack, (number < 0 and "<i" or "<I") .. width, number)
+  if not fits then
+    refuse(width > 0 and "%s does not fit that type" or "name the type to fill it with %s", number)
+  end
+  return buffer:copy(bytes:rep(buffer.type == "i32" and #buffer or #buffer // width))
 end
 
 ---@param word string
@@ -101,7 +114,7 @@ end
 ---@return bb.Buffer
 local function buffer_of(word, parameter, index)
   local name, rest = word:match "^([^:]*):(.*)$"
-  local type, each = holder_of(name:lower(), parameter)
+  local type, each, width = holder_of(name:lower(), parameter)
   if rest:find "^@" then
     local file <close>, cause = io.open(rest:sub(2), "rb")
     local bytes = file and file:read "a" or refuse("cannot read %s", cause or rest:sub(2))
@@ -109,17 +122,16 @@ local function buffer_of(word, parameter, index)
   end
   local count, fill = rest:match "^([^:,]+):?(.*)$"
   count = count and bb.range(count)[1]
-  if math.type(count) ~= "integer" or count < 0 or count > 1 << 50 then
+  if math.type(count) ~= "integer" or count < 0 or count > 1 << 47 then
     refuse "write TYPE:COUNT, as in f32:1Mi"
   end
-  local buffer = bb.device():buffer(type, count * (each or 1))
-  if type == "i8" and (each or 1) > 1 and tonumber(fill) and tonumber(fill) ~= 0 then
-    local whole = math.tointeger(fill) or refuse("%s is not a whole number", fill)
-    return buffer:copy(("<i" .. math.min(each or 1, 16)):pack(whole):rep(count))
+  local buffer, number = bb.device():buffer(type, count * each), tonumber(fill)
+  if width and number and number ~= 0 then
+    return fill_whole(buffer, width, number)
   end
   -- Whole numbers are often indices, which random ones would send astray.
-  fill = fill ~= "" and fill or (type == "i8" and each or type == "i32") and "zeros" or "uniform"
-  return buffer:fill(tonumber(fill) or fill, (math.tointeger(seed) or 0) + index)
+  fill = fill ~= "" and fill or width and "zeros" or "uniform"
+  return buffer:fill(number or fill, (math.tointeger(seed) or 0) + index)
 end
 
 ---@param word string
@@ -248,7 +260,8 @@ for index, kernel in ipairs(kernels) do
   io.write(opt.ptx and kernel.ptx .. "\n" or "")
 end
 first = kernels[1]
-print(("compiled for %s\n"):format(first.arch))
+local without = first.left_out and ", without the host code at lines " .. first.left_out or ""
+print(("compiled for %s%s\n"):format(first.arch, without))
 print(bb.columns(lines, { false, true, true, true, true, true }))
 if runs then
   rows = race(kernels)

@@ -331,6 +331,24 @@ static void a_function_is_an_impl_with_the_same_check(void **state)
     refused(state, blasbench_add_impl(*state, "a", "gemv", 0, gemv, NULL), "the flags need");
 }
 
+static int tire(blasbench_call *call, void *calls)
+{
+    return ++*(int *)calls > 50 ? 0 : gemv(call, "");
+}
+
+static void a_function_that_stops_working_while_it_is_timed_is_wrong(void **state)
+{
+    int calls = 0;
+    assert_int_equal(blasbench_add_impl(*state, "tired", "dgemv", BLASBENCH_ON_CPU, tire, &calls),
+                     0);
+    assert_int_equal(
+        blasbench_run_string(*state, RUN "routine = 'dgemv', size = 9, impl = 'tired' }"), 1);
+    assert_contains(blasbench_error(*state), "it was right before it was timed");
+    refused(state,
+            blasbench_run_string(*state, RUN "routine = 'dgemv', size = 9, impl = 'tried' }"),
+            "did you mean tired?");
+}
+
 static int open_files(void)
 {
     int lowest = dup(0);
@@ -384,6 +402,7 @@ int main(void)
         WITH_INTERPRETER(what_is_lent_stays_the_hosts),
         WITH_INTERPRETER(bad_loans_are_refused),
         WITH_INTERPRETER(a_function_is_an_impl_with_the_same_check),
+        WITH_INTERPRETER(a_function_that_stops_working_while_it_is_timed_is_wrong),
         cmocka_unit_test(two_interpreters_work_in_two_threads),
         cmocka_unit_test(a_thousand_interpreters_leak_nothing),
         cmocka_unit_test(a_host_can_bring_its_own_state),

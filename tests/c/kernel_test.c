@@ -22,6 +22,7 @@ typedef struct {
 static const char SOURCE[] =
     "bb = require 'blasbench'\n"
     "source = [[__global__ void dot(int, const float *, const float *, float *) {}]]\n"
+    "  .. '__global__ void spill(char, long, float, float *, float *) {}'\n"
     "for i, name in ipairs { 'right', 'slow', 'one_nan', 'idle', 'overrun', 'fault', 'near' } do\n"
     "  source = source .. ('\\n__global__ void %s(char, long, float, const float *, float *y)'\n"
     "    .. '{ *y = %d; }'):format(name, i)\n"
@@ -32,6 +33,14 @@ static const char SOURCE[] =
     "end\n"
     "function sweep(spec) spec.device = 'cpu' return bb.sweep(spec) end\n"
     "cpu = bb.device 'cpu'";
+
+/* What a lost device holds is left to the end of the process, on purpose. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define MAY_LEAK(statement) (__lsan_disable(), (statement), __lsan_enable())
+#else
+#define MAY_LEAK(statement) (statement)
+#endif
 
 static bb_backend pretender;
 static bool faulted;
@@ -69,6 +78,8 @@ static void axpy(const char *name, const axpy_parameters *p)
         p->y[1] = nextafterf(p->y[1], 0);
     if (strstr(name, "overrun"))
         p->y[p->n] = 0;
+    if (strstr(name, "spill"))
+        p->y[p->n] = p->x[p->n];
     faulted |= strstr(name, "fault") != NULL;
 }
 
@@ -118,7 +129,6 @@ static int set_up(void **state)
     return 0;
 }
 
-/* What a lost device holds is left to the end of the process, so this one is found again. */
 static int tear_down(void **state)
 {
     faulted = false;
@@ -214,6 +224,12 @@ static void the_outputs_of_plain_kernels_are_held_against_the_first(void **state
         "assert(#rows:filter { status = 'wrong' } == 3 and rows[2].rivals == 2)");
 }
 
+static void a_copy_that_overruns_hits_a_guard(void **state)
+{
+    expect(state, 1,
+           "kernel('spill', { 7, 9, 1, cpu:buffer('f32', 9), cpu:buffer('f32', 9) }):time()");
+}
+
 static void keep(int stream, const char *text, size_t length, void *user)
 {
     (void)stream;
@@ -257,9 +273,9 @@ static void a_fault_makes_an_error_row_and_loses_the_device(void **state)
 {
     char statuses[64] = "";
     blasbench_on_row(*state, count_row, statuses);
-    expect(state, 3,
-           "sweep { routine = 'saxpy', cases = { { n = 5, impl = kernel 'right' },\n"
-           "  { n = 6, impl = kernel 'fault' }, { n = 7, impl = kernel 'right' } } }");
+    MAY_LEAK(expect(state, 3,
+                    "sweep { routine = 'saxpy', cases = { { n = 5, impl = kernel 'right' },\n"
+                    "  { n = 6, impl = kernel 'fault' }, { n = 7, impl = kernel 'right' } } }"));
     assert_string_equal(statuses, "ok error ");
     assert_contains(blasbench_error(*state), "n=6 impl=fault: a kernel failed");
     expect(state, 3, "cpu:buffer('f32', 1)");
@@ -270,7 +286,9 @@ static void a_fault_makes_an_error_row_and_loses_the_device(void **state)
 static void a_fault_in_the_command_is_an_error_row(void **state)
 {
     char output[4096];
-    assert_int_equal(compare(state, "fault", output), 3);
+    int status;
+    MAY_LEAK(status = compare(state, "fault", output));
+    assert_int_equal(status, 3);
     assert_contains(output, "error   a kernel failed: an illegal address");
 }
 
@@ -285,6 +303,7 @@ int main(void)
         WITH_DEVICE(a_case_that_does_not_suit_the_kernel_is_unsupported),
         WITH_DEVICE(a_launch_works_on_buffers_and_can_be_timed),
         WITH_DEVICE(the_outputs_of_plain_kernels_are_held_against_the_first),
+        WITH_DEVICE(a_copy_that_overruns_hits_a_guard),
         WITH_DEVICE(the_command_gives_a_verdict_only_for_kernels_that_agree),
         WITH_DEVICE(a_fault_in_the_command_is_an_error_row),
         WITH_DEVICE(a_fault_makes_an_error_row_and_loses_the_device),

@@ -110,15 +110,65 @@ end
 function tests.a_missing_header_says_what_to_do()
   local source = '#include "helper_cuda.h"\n' .. SCALE
   refuses("(source):1: catastrophic error", { source = source })
-  refuses("if only the host needs it, take that line out", { source = source })
+  refuses("Give its folder with include", { source = source })
+  local header = support.write(support.path ".h", "void check(cudaError_t e) { exit(e); }\n")
+  source = ('#include <stdio.h>\n#include "%s"\n#include <thrust/sort.h>\n'):format(header) .. SCALE
+  local advice = ('once this is taken out:\n(source):2: #include "%s"'):format(header)
+  refuses(advice, { source = source, defines = "FACTOR" })
 end
 
 function tests.a_wrong_name_lists_the_kernels()
   local source = "__global__ void a() {}\ntemplate <int N> __global__ void b() {}"
-  refuses("has no one kernel named 'c'; it has a, b<...>", { source = source, name = "c" })
-  refuses("give a template its arguments", { source = source, name = "b" })
+  refuses("has no kernel named 'c'; it has a, b<...>", { source = source, name = "c" })
+  refuses("b is a template; give its arguments", { source = source, name = "b" })
+  refuses("'b<TILE>' is no instance of that template: ", { source = source, name = "b<TILE>" })
   refuses("name is missing, and (source) has a, b<...>", { source = source })
   refuses("named 'f'", { source = "__device__ void f() {}\n" .. source, name = "f" })
+  source = "__global__ void a(int) {}" .. source
+  refuses("several kernels named 'a'", { source = source, name = "a" })
+  lu.assertEquals(kernel({ source = "namespace n { __global__ void k() {} }" }).name, "n::k")
+end
+
+function tests.nothing_is_left_out_that_could_change_a_kernel()
+  local k = "\n__global__ void k(float *x) { *x = Least<float>::value; }"
+  local primary = "template <class T> struct Least { static constexpr T value = 0; };\n"
+  for _, second in ipairs {
+    "template <> struct Least<float> { static constexpr float value = std::least(); };",
+    'static_assert(24 % 16 == 0, "no multiple");',
+    "int operator+(Least<int>, int) { return missing; }",
+    "#define K(name, value) __global__ void name(int *x) { *x = value; }\nK(other, missing)",
+    "__global void typo() {}",
+  } do
+    refuses(": error", { source = primary .. second .. k, name = "k" })
+  end
+end
+
+function tests.host_code_is_left_out_whatever_it_is_called()
+  local k = kernel {
+    name = "add",
+    source = [[
+      void init(float *x) { *x = rand(); }
+      void add(float *x, int n) { x[n] += 1; }
+      #ifdef WIDE
+      __global__ void add(double *x, float init) {
+      #else
+      __global__ void add(float *x, float init) {
+      #endif
+        *x += init; }
+      int main() {
+        add<<<1, 1>>>(nullptr, 1);
+      }]],
+  }
+  lu.assertEquals(k.left_out, "1, 2, 9-11")
+end
+
+function tests.the_stand_in_header_agrees_with_linux()
+  lu.assertEquals(kernel({ source = [[
+    #include <cuda.h>
+    #include <cmath>
+    static_assert(CUDA_VERSION >= 12000, "");
+    __global__ void k(size_t *n, float *x) { uint64_t *same = n; *x = std::erf(M_SQRT2 * *same); }
+  ]] }).left_out, nil)
 end
 
 function tests.bad_settings_are_refused_by_name()
@@ -180,6 +230,10 @@ function tests.spills_are_reported()
   lu.assertTrue(free.registers > 96 and free.spill_bytes == 0)
   lu.assertTrue(tight.registers <= 32 and tight.spill_bytes >= 4 * (96 - 32))
   lu.assertFalse(free:same_code(tight))
+  local function optimised(level)
+    return kernel { source = source, options = { "-Xptxas", level } }
+  end
+  lu.assertFalse(optimised("-O0"):same_code(optimised "-O3"))
 end
 
 function tests.code_is_the_same_only_if_all_that_it_reaches_is()
@@ -297,6 +351,28 @@ function tests.the_command_shows_the_difference_and_says_what_it_did_not_time()
   lu.assertStrContains(select(2, support.exits(3, command .. "i32:1")), "timing needs a GPU")
   lu.assertStrContains(select(2, support.exits(2, command .. "i32:x")), "--arg i32:x: write TYPE")
   lu.assertStrContains(select(2, support.exits(2, command .. "3")), "cannot be 3")
+end
+
+function tests.buffers_of_whole_numbers_are_filled_part_by_part()
+  local source = "__global__ void k(short *x) {}"
+  local script = [[local made, open = {}, bb.device
+    function bb.device(...) local d = open(...)
+      return { info = function() return {} end, buffer = function(_, ...)
+        made[1] = d:buffer(...) return made[1] end } end
+    pcall(load(bb.preset("kernels").source))
+    bb.on_exit(function() io.stderr:write(made[1]:bytes()) return 0 end)]]
+  local command = "-e '%s' %s k --grid 1 --block 1 --quiet --device cpu --arg "
+  command = command:format(script, support.write(support.path ".cu", source))
+  for word, bytes in pairs {
+    ["short2:1:7"] = "\7\0\7\0",
+    ["u8:2:200"] = "\200\200",
+    ["u32:1:4294967295"] = "\255\255\255\255",
+    ["auto:2:-2"] = "\254\255\254\255",
+    ["long1:1"] = ("\0"):rep(8),
+    ["half2:1:1"] = "\0\60\0\60",
+  } do
+    lu.assertEquals(select(2, support.exits(0, command .. word)), bytes, word)
+  end
 end
 
 function tests.the_examples_plan_their_cases()

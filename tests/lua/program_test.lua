@@ -69,7 +69,10 @@ end
 function tests.every_example_runs(device)
   local count = 0
   for example in support.shell "ls scripts/examples/*.lua":gmatch "%S+" do
-    lu.assertNotEquals(exits(0, example .. " --device " .. device), "")
+    -- Those with kernels have their own tests.
+    if not support.read(example):find "bb.kernel" then
+      lu.assertNotEquals(exits(0, example .. " --device " .. device), "")
+    end
     count = count + 1
   end
   lu.assertTrue(count > 0)
@@ -238,7 +241,7 @@ end
 function cpu_tests.the_example_host_runs()
   local output, errors, status = support.shell(support.quote(support.build .. "/tests/host"))
   lu.assertEquals(status, 0, errors)
-  lu.assertStrContains(output, "GFLOP/s")
+  lu.assertStrMatches(output, "cblas +[%d.]+ us  ok\nplain +[%d.]+ us  ok\n")
 end
 
 support.on_both("program", tests)

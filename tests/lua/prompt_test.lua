@@ -13,6 +13,7 @@ support.on_cpu("prompt", {
     local output =
       session(0, '1 + 1, "a", nil\nt = { 1, "two", x = { y = 0.5 }, ["a b"] = true }\nt\n')
     lu.assertEquals(output, '2\ta\tnil\n{ 1, "two", ["a b"] = true, x = { y = 0.5 } }\n')
+    lu.assertEquals(session(0, "{ 1,\n2 }\n1 +\n1"), "{ 1, 2 }\n2\n")
     output = session(0, 't = {} t.t = t\nt\nbb.range "1:1000"\nbb.device():buffer("f32", 3)')
     lu.assertStrContains(output, "{ t = { t = { t = { t = {...} } } } }\n")
     lu.assertStrContains(output, "(900 more)")

@@ -18,7 +18,7 @@ local signature = {}
 signature.FILE = "(the kernel's name)"
 
 local KINDS = {
-  { "signed", "signed char,short,int,long,long long,int2,int3,int4" },
+  { "signed", "signed char,short,int,long,long long" },
   { "unsigned", "unsigned char,unsigned short,unsigned,unsigned long,unsigned long long" },
   { "bool", "bool" },
   { "char", "char" },

@@ -1,4 +1,4 @@
--- CUDA C++ as text: its top-level declarations, its kernels, and leaving out what is the host's.
+-- CUDA C++ as text: its top-level declarations, its macros and its kernels.
 local source = {}
 
 ---A declaration or definition that is inside nothing but namespaces.
@@ -8,6 +8,10 @@ local source = {}
 ---@field first_line integer
 ---@field last_line integer
 ---@field code string with blanks for comments, strings and directives
+---@field head string its words up to and with its name
+---@field name string
+---@field scope string its namespaces, as in "a::b::"
+---@field is_function boolean
 
 ---@param text string
 ---@return string with only its line ends left
@@ -49,20 +53,39 @@ local function end_of_aside(text, at)
   return at
 end
 
+---Each branch of an #if may open the same function, so only the first one counts then.
+---@param pieces string[]
+---@param from? integer the first piece of a later branch
+local function drop_if_unbalanced(pieces, from)
+  if from and table.concat(pieces, "", from):gsub("%b{}", ""):find "[{}]" then
+    for index = from, #pieces do
+      pieces[index] = blanked(pieces[index])
+    end
+  end
+end
+
 ---@param text string
----@return string
+---@return string code
+---@return table<string, string> macros with their bodies
 local function code_of(text)
-  local pieces, done = {}, 0
+  local pieces, macros, done, alternative = {}, {}, 0, nil
   local at = text:find "[\"'/#]"
   while at do
     local last = end_of_aside(text, at)
     if last then
-      pieces[#pieces + 1] = text:sub(done + 1, at - 1) .. blanked(text:sub(at, last))
-      done = last
+      local aside = text:sub(at, last)
+      local name, body = aside:match "^#%s*define%s+([%w_]+)(.*)"
+      pieces[#pieces + 1], done = text:sub(done + 1, at - 1) .. blanked(aside), last
+      if name then
+        macros[name] = (macros[name] or "") .. body
+      elseif aside:find "^#%s*e[nl]" then
+        drop_if_unbalanced(pieces, alternative)
+        alternative = aside:find "^#%s*el" and #pieces + 1
+      end
     end
     at = text:find("[\"'/#]", (last or at) + 1)
   end
-  return table.concat(pieces) .. text:sub(done + 1)
+  return table.concat(pieces) .. text:sub(done + 1), macros
 end
 
 ---@param head string what comes before a brace
@@ -100,10 +123,25 @@ local function end_of_item(code, from)
   end
 end
 
+---@param code string
+---@return { head: string, name: string, is_function: boolean, [string]: any }
+local function item_of(code)
+  local plain = code:gsub("^template%s*%b<>", ""):gsub("__%w[%w_]*__%s*%b()", "")
+  local type_head = plain:match "^%s*struct%s+[%w_]+%s*%f[{:<]"
+    or plain:match "^%s*class%s+[%w_]+%s*%f[{:<]"
+  local head = type_head or plain:match "^[^(=%[;{]*"
+  local name = head:find "%f[%w_]operator%f[^%w_]" and "operator"
+    or head:gsub("%b<>%s*$", ""):match "([%a_][%w_]*)%s*$"
+  local is_function = not type_head and plain:sub(#head + 1, #head + 1) == "("
+  return { code = code, head = head, name = name or "", is_function = is_function }
+end
+
 ---@param text string
 ---@return bb.Item[]
+---@return table<string, string> macros
 function source.items(text)
-  local code, items, line, counted = code_of(text), {}, 1, 0
+  local code, macros = code_of(text)
+  local items, scopes, line, counted = {}, {}, 1, 0
   ---@param at integer
   ---@return integer
   local function line_at(at)
@@ -114,96 +152,32 @@ function source.items(text)
   while from do
     local to, after = end_of_item(code, from)
     if to then
-      local item = { from = from, to = to, code = code:sub(from, to), first_line = line_at(from) }
-      item.last_line, items[#items + 1] = line_at(to), item
+      local item = item_of(code:sub(from, to))
+      item.from, item.to, item.scope, items[#items + 1] = from, to, table.concat(scopes), item
+      item.first_line, item.last_line = line_at(from), line_at(to)
+    elseif code:sub(after - 1, after - 1) == "{" then
+      local namespace = code:sub(from, after):match "namespace%s+([%w_:]+)"
+      scopes[#scopes + 1] = namespace and namespace .. "::" or ""
+    else
+      table.remove(scopes)
     end
     from = code:find("%S", after)
   end
-  return items
+  return items, macros
 end
 
----@param item bb.Item
----@return string its words up to and with the name that it declares
-local function head_of(item)
-  local head = item.code:gsub("^template%s*%b<>", ""):gsub("__%w[%w_]*__%s*%b()", "")
-  return head:match "^%s*struct%s+[%w_]+%s*%f[{:]"
-    or head:match "^%s*class%s+[%w_]+%s*%f[{:]"
-    or head:match "^[^(=%[;{]*"
-end
-
----@param item bb.Item
----@return string
-local function name_of(item)
-  return head_of(item):match "([%a_][%w_]*)%s*$" or ""
-end
-
----The kernels that a source defines. A template's name is followed by "<...>".
+---The kernels that a source defines without a macro. A template's name is followed by "<...>".
 ---@param text string
 ---@return string[]
 function source.kernels(text)
   local names = {}
-  for _, item in ipairs(source.items(text)) do
-    if head_of(item):find "__global__" and item.code:find "}$" then
-      names[#names + 1] = name_of(item) .. (item.code:find "^template" and "<...>" or "")
+  for _, item in ipairs((source.items(text))) do
+    if item.head:find "__global__" and item.code:find "}$" then
+      local template = item.code:find "^template" and "<...>" or ""
+      names[#names + 1] = item.scope .. item.name .. template
     end
   end
   return names
-end
-
----A macro before the name may stand for __device__.
----@param item bb.Item
----@return boolean
-local function is_for_device(item)
-  for mark in ("global device constant shared"):gmatch "%a+" do
-    if item.code:find("__" .. mark .. "__", 1, true) then
-      return true
-    end
-  end
-  return head_of(item):find "%f[%w_]%u[%u%d_]+%s+[%w_]+[%s*&]+[%w_]" ~= nil
-end
-
----The items that are for the device, and all that those name.
----@param items bb.Item[]
----@return table<bb.Item, boolean>
-local function needed_among(items)
-  local needed, named, grown = {}, {}, true
-  while grown do
-    grown = false
-    for _, item in ipairs(items) do
-      if not needed[item] and (is_for_device(item) or named[name_of(item)]) then
-        needed[item], grown = true, true
-        for word in item.code:gmatch "[%a_][%w_]*" do
-          named[word] = true
-        end
-      end
-    end
-  end
-  return needed
-end
-
----Blanks the host's items that have errors. Lines keep their numbers, and directives stay.
----@param text string
----@param lines integer[] that have errors
----@return string
-function source.without_host_code(text, lines)
-  local items, pieces, done = source.items(text), {}, 0
-  local needed = needed_among(items)
-  for _, item in ipairs(items) do
-    local faulty = false
-    for _, line in ipairs(lines) do
-      faulty = faulty or line >= item.first_line and line <= item.last_line
-    end
-    if faulty and (not needed[item] or item.code:find "^using%s+namespace") then
-      local kept, continued = {}, false
-      for line in text:sub(item.from, item.to):gmatch "[^\n]*" do
-        local directive = continued or line:find "^%s*#" ~= nil
-        kept[#kept + 1], continued = directive and line or "", directive and line:find "\\$" ~= nil
-      end
-      pieces[#pieces + 1] = text:sub(done + 1, item.from - 1) .. table.concat(kept, "\n")
-      done = item.to
-    end
-  end
-  return table.concat(pieces) .. text:sub(done + 1)
 end
 
 return source

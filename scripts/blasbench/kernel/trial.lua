@@ -6,6 +6,7 @@ local text = require "blasbench.text"
 local trial = {}
 
 local GUARD = 4096 -- elements
+local GUARD_SEED = 0x7E570000
 
 ---Far more than another order of summing makes, and far less than a wrong element does.
 local tolerances = {
@@ -50,7 +51,9 @@ local function copy_outputs(layout, device, copies)
   for _, other in ipairs(layout.others) do
     local buffer = other[2] --[[@as bb.Buffer]]
     if not other.const and not inside[buffer] then
-      local whole = device:buffer(buffer.type, #buffer + 2 * GUARD):fill "uniform"
+      local whole = device:buffer(buffer.type, #buffer + 2 * GUARD)
+      -- Unlike any other's, or a copy that overran would write a guard with its own contents.
+      whole:fill("uniform", GUARD_SEED + #copies)
       local copy = { original = buffer, whole = whole, inside = whole:view(GUARD, #buffer) }
       copies[#copies + 1], inside[buffer] = copy, copy.inside:copy(buffer)
       copy.guards = guards_of(copy)
