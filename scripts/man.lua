@@ -6,7 +6,7 @@ local program = "'" .. assert(arg[1], "give the program's path"):gsub("'", [['\'
 ---@param command string
 ---@return string
 local function help(command)
-  local pipe = assert(io.popen(("%s %s --help"):format(program, command)))
+  local pipe = assert(io.popen(("%s %s --help --quiet"):format(program, command)))
   local text = pipe:read "a"
   assert(pipe:close(), "no help for " .. command)
   return text .. "\n"
