@@ -117,6 +117,17 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
     return queue(bound, prepared->handle->stream, error);
 }
 
+static void discard(bb_bound_kernel *bound)
+{
+    for (int i = 0; i < bound->buffer_count; i++)
+        bb_buffer_close(&bound->buffers[i]);
+    bb_kernel_release(bound->kernel);
+    free(bound->launch.parameters);
+    free(bound->blanks);
+    free(bound->buffers);
+    free(bound);
+}
+
 bb_bound_kernel *bb_kernel_bind(bb_kernel *kernel, const bb_launch *launch, int room)
 {
     bb_bound_kernel *bound = malloc(sizeof *bound);
@@ -132,7 +143,7 @@ bb_bound_kernel *bb_kernel_bind(bb_kernel *kernel, const bb_launch *launch, int 
     kernel->references++;
     if (bound->blanks && bound->buffers && bound->launch.parameters)
         return bound;
-    bb_bound_kernel_free(bound);
+    discard(bound);
     return NULL;
 }
 
@@ -158,13 +169,6 @@ bool bb_bound_kernel_launch(bb_bound_kernel *bound, bb_stream *stream, bb_error 
 
 void bb_bound_kernel_free(bb_bound_kernel *bound)
 {
-    if (!bound || bound->kernel->device->abandoned)
-        return;
-    for (int i = 0; i < bound->buffer_count; i++)
-        bb_buffer_close(&bound->buffers[i]);
-    bb_kernel_release(bound->kernel);
-    free(bound->launch.parameters);
-    free(bound->blanks);
-    free(bound->buffers);
-    free(bound);
+    if (bound && !bound->kernel->device->abandoned)
+        discard(bound);
 }
