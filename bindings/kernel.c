@@ -1,5 +1,5 @@
-/* A kernel that is loaded on a device, and its launches. scripts/blasbench/launch.lua lays out
- * their parameters. */
+/* A kernel that is loaded on a device, and its launches. scripts/blasbench/kernel/launch.lua
+ * lays out their parameters. */
 #include "bindings/objects.h"
 
 /* CUDA's limit on a kernel's parameters. */

@@ -135,7 +135,7 @@ local function axes_of(given, entry, vars)
       end
       if value ~= nil then
         local list = axis_values(name, value)
-        list = name == "impl" and own.variants(list, is_given, values.LIMIT) or list
+        list = name == "impl" and own.variants(list, is_given) or list
         axes[#axes + 1], count = { name = name, values = list }, count * #list
       end
     end
@@ -341,19 +341,6 @@ function cases.expand(spec, defaults)
   end
   check_all_used(used, needed, catalog.routine(routine))
   return planned
-end
-
----A new table with the fields of all that are given; a later one overrides an earlier.
----@param ... table
----@return table
-function cases.merge(...)
-  local merged = {}
-  for _, source in ipairs { ... } do
-    for name, value in pairs(source) do
-      merged[name] = value
-    end
-  end
-  return merged
 end
 
 return cases

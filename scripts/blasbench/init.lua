@@ -1,5 +1,4 @@
 -- The public interface: what `require "blasbench"` returns. docs/scripting.md is its manual.
-local cases = require "blasbench.cases"
 local catalog = require "blasbench.catalog"
 local core = require "blasbench.core"
 local fields = require "blasbench.fields"
@@ -25,7 +24,7 @@ local bb = {
   run = sweep.one,
   sweep = sweep.all,
   plan = sweep.plan,
-  merge = cases.merge,
+  merge = values.merge,
   survey = survey.run,
   find_roofs = survey.find_roofs,
   peaks_text = peaks.describe,

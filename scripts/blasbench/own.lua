@@ -7,7 +7,7 @@ local Kernel = require "blasbench.kernel.object"
 local launch = require "blasbench.kernel.launch"
 local session = require "blasbench.session"
 local text = require "blasbench.text"
-local trial = require "blasbench.kernel.trial"
+local values = require "blasbench.values"
 
 local own = {}
 
@@ -75,16 +75,15 @@ end
 ---Puts in place of each kernel one for every combination of its own axes.
 ---@param impls any[]
 ---@param overridden fun(name: string): boolean whether the sweep gives that key
----@param limit integer
 ---@return any[]
-function own.variants(impls, overridden, limit)
+function own.variants(impls, overridden)
   for _, name in ipairs { "defines", "block", "grid", "shared" } do
     local grown = {}
     for _, impl in ipairs(impls) do
       local varies = own.is_kernel(impl) and impl.settings[name] ~= nil
       if varies and (name == "defines" or not overridden(name)) then
         for _, choice in ipairs(choices_of(impl, name)) do
-          grown[#grown + 1] = #grown <= limit and impl:with { [name] = choice } or nil
+          grown[#grown + 1] = #grown <= values.LIMIT and impl:with { [name] = choice } or nil
         end
       else
         grown[#grown + 1] = impl
@@ -139,11 +138,7 @@ end
 ---@param row bb.Row
 ---@return table<string, any> the case as the core takes it
 local function case_of(row)
-  local case = { [own.FIELD] = true }
-  for name, value in pairs(row) do
-    case[name] = value
-  end
-  return case
+  return values.merge(row, { [own.FIELD] = true })
 end
 
 ---@param added bb.Function[]
@@ -216,9 +211,12 @@ function own.plan(case, chosen, view, seen)
     core.refuse(("two kernels are called %s; give each its own label"):format(label))
   end
   case.own = plan_kernel(impl, case.row, view)
-  local origin = chosen.defines and fields.origin(case.row) or label
+  if not chosen.defines then
+    return true
+  end
+  local origin = fields.origin(case.row)
   seen[origin] = seen[origin] or impl
-  return not chosen.defines or seen[origin] == impl
+  return seen[origin] == impl
 end
 
 local Held = {}
@@ -276,7 +274,10 @@ local function try_outputs(rivals, device)
     local free = case.row.routine == "kernel" and case.own.layout
     cases[#cases + 1] = free and case.check and case.row.status == "planned" and case or nil
   end
-  trial.run(cases, device, function(case, layout)
+  if not cases[1] then
+    return nil
+  end
+  require("blasbench.kernel.trial").run(cases, device, function(case, layout)
     local held <close> = setmetatable({}, Held)
     local entry, row = entry_of(case, held, layout), case.row
     entry.row, entry.case.mode = {}, "untimed"

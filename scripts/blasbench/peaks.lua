@@ -1,8 +1,8 @@
 -- A device's roofs, and how a row stands against them.
-local cases = require "blasbench.cases"
 local core = require "blasbench.core"
 local session = require "blasbench.session"
 local text = require "blasbench.text"
+local values = require "blasbench.values"
 
 ---What is not known is absent.
 ---@class bb.Peaks
@@ -244,7 +244,7 @@ function peaks.update(name, own)
       session.notice "rows get a share of the peak only when both gbps and their gflops are known"
     end
   end
-  return { gbps = roofs.gbps, gflops = cases.merge(roofs.gflops) }
+  return { gbps = roofs.gbps, gflops = values.merge(roofs.gflops) }
 end
 
 return peaks

@@ -9,6 +9,7 @@ local Progress = require "blasbench.progress"
 local record = require "blasbench.record"
 local Results = require "blasbench.results"
 local session = require "blasbench.session"
+local values = require "blasbench.values"
 
 local sweep = {}
 
@@ -19,7 +20,7 @@ local sweep = {}
 local function add_every_algo(planned, case)
   local before = #planned
   for rank = 1, session.run.settings.dry_run and 0 or core.most_ranks do
-    local row = cases.merge(case.row, { algo = "h" .. rank })
+    local row = values.merge(case.row, { algo = "h" .. rank })
     row.algorithm = core.algorithm(row, session.device(row.device))
     if not row.algorithm then
       break
@@ -131,7 +132,7 @@ local function gather_rivals(planned)
     local row = case.row
     local timed_alone = row.mode == "counted" or row.mode == "untimed"
     if compared and (not timed_alone or row.routine == "kernel") then
-      local shared = cases.merge(row)
+      local shared = values.merge(row)
       for _, name in ipairs(fields.of_entrant) do
         shared[name] = nil
       end

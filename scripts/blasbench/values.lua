@@ -1,4 +1,4 @@
--- Values as a command line spells them: numbers with suffixes, lists and ranges.
+-- Values: numbers, lists and ranges as a command line spells them, and tables of them.
 local core = require "blasbench.core"
 
 local values = {}
@@ -93,6 +93,19 @@ function values.list(spelling, as_text)
     end
   end
   return list
+end
+
+---A new table with the fields of all that are given; a later one overrides an earlier.
+---@param ... table
+---@return table
+function values.merge(...)
+  local merged = {}
+  for _, source in ipairs { ... } do
+    for name, value in pairs(source) do
+      merged[name] = value
+    end
+  end
+  return merged
 end
 
 return values

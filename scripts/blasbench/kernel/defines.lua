@@ -30,9 +30,9 @@ function defines.read(given, map)
     end
   elseif given ~= nil then
     for define in tostring(given):gmatch "[^;]+" do
-      local name, equals, value = define:match "^%s*([^=]-)%s*(=?)%f[^=]%s*(.-)%s*$"
-      name = equals == "=" and name or define:match "^%s*(.-)%s*$"
-      map[name] = checked(name, equals ~= "=" or value)
+      local name, value = define:match "^%s*([^=]-)%s*=%f[^=]%s*(.-)%s*$"
+      name = name or define:match "^%s*(.-)%s*$"
+      map[name] = checked(name, value or true)
     end
   end
   return map

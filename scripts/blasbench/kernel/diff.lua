@@ -45,19 +45,24 @@ local function matches(a, b)
   return place
 end
 
+---@param lines string[]
+---@param change fun(line: string): string
+---@return string[]
+local function mapped(lines, change)
+  local changed = {}
+  for index, line in ipairs(lines) do
+    changed[index] = change(line)
+  end
+  return changed
+end
+
 ---The lines that differ, after "-" and "+", with a few around them; "" if there are none.
 ---@param old string[]
 ---@param new string[]
 ---@param essence fun(line: string): string what counts of a line
 ---@return string
 function diff.lines(old, new, essence)
-  local a, b = {}, {}
-  for from, to in pairs { [{ old }] = a, [{ new }] = b } do
-    for index, line in ipairs(from[1]) do
-      to[index] = essence(line)
-    end
-  end
-  local place, all, y = matches(a, b), {}, 1
+  local place, all, y = matches(mapped(old, essence), mapped(new, essence)), {}, 1
   place[#old + 1] = #new + 1
   for x = 1, #old + 1 do
     while y < (place[x] or 0) do

@@ -87,7 +87,7 @@ local is_whole = { signed = true, unsigned = true, bool = true, char = true }
 
 ---@param parameter bb.Parameter
 ---@return string
-function launch.describe(parameter)
+local function describe(parameter)
   local kind, bytes = parameter.kind, parameter.element_bytes
   local name = number_type(parameter)
     or (kind == "bool" or kind == "char" or kind == "pointer") and kind
@@ -99,7 +99,7 @@ end
 
 ---@param value any
 ---@return boolean
-function launch.is_buffer(value)
+local function is_buffer(value)
   return type(value) == "userdata" and (getmetatable(value) or {}).__name == "blasbench.buffer"
 end
 
@@ -147,7 +147,7 @@ end
 ---@param value any
 ---@return string
 local function shown(value)
-  if launch.is_buffer(value) then
+  if is_buffer(value) then
     return ("%s[%d]"):format(value.type, #value)
   elseif type(value) == "string" and value:find "[^\32-\126]" then
     return "hex:" .. value:gsub(".", function(byte)
@@ -196,7 +196,7 @@ local function check_count(code, name, args)
   if count ~= #code.parameters or count ~= #args then
     local types = {}
     for index, parameter in ipairs(code.parameters) do
-      types[index] = launch.describe(parameter)
+      types[index] = describe(parameter)
     end
     local message = "%s takes %d arguments (%s), but got %d"
     core.refuse(message:format(name, #types, table.concat(types, ", "), count))
@@ -210,7 +210,7 @@ end
 local function from_script(parameter, value)
   if not parameter.pointer then
     return encode(parameter, value)
-  elseif launch.is_buffer(value) and may_point_to(parameter, value.type) then
+  elseif is_buffer(value) and may_point_to(parameter, value.type) then
     return nil, false
   end
   return value == false and ("\0"):rep(parameter.bytes) or nil
@@ -239,7 +239,7 @@ function launch.lay_out(code, name, args, row, passed)
   local pieces, others, words, used = {}, {}, {}, 0
   for index, parameter in ipairs(code.parameters) do
     local value = args[index]
-    local role = ("argument %d of %s is %s"):format(index, name, launch.describe(parameter))
+    local role = ("argument %d of %s is %s"):format(index, name, describe(parameter))
     local bytes, blank
     if row and passed and type(value) == "string" and value:find "^%a[%w_]*$" then
       if not passed[value] then

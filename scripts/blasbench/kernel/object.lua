@@ -1,13 +1,12 @@
 -- What bb.kernel returns. docs/kernels.md is its manual.
-local compile = require "blasbench.kernel.compile"
+-- Most runs have no kernel, so what reads and compiles one is required where it is used.
 local core = require "blasbench.core"
 local defines = require "blasbench.kernel.defines"
 local launch = require "blasbench.kernel.launch"
 local options = require "blasbench.options"
-local ptx = require "blasbench.kernel.ptx"
 local session = require "blasbench.session"
-local source = require "blasbench.kernel.source"
 local text = require "blasbench.text"
+local values = require "blasbench.values"
 
 ---@class bb.KernelSettings
 ---@field label? string its `impl` in rows; the name unless given
@@ -113,7 +112,7 @@ local function unit_of(spec)
   }
   table.insert(unit.include, 1, unit.file:match "^(.*)/" or ".")
   if not unit.name then
-    local names = source.kernels(unit.text)
+    local names = require("blasbench.kernel.source").kernels(unit.text)
     if #names ~= 1 then
       local has = names[1] and table.concat(names, ", ") or "no __global__ function"
       core.refuse(("kernel: name is missing, and %s has %s"):format(unit.file, has))
@@ -121,6 +120,16 @@ local function unit_of(spec)
     unit.name = names[1]:gsub("<.*", "")
   end
   return unit
+end
+
+---@param given table<string, any>
+---@return bb.KernelSettings
+local function settings_among(given)
+  local settings = {}
+  for _, name in ipairs(SETTINGS) do
+    settings[name] = given[name]
+  end
+  return settings
 end
 
 ---@param settings bb.KernelSettings
@@ -165,7 +174,8 @@ function Kernel:code_for(name, map)
   local list, codes = defines.list(map), self.made.codes
   arch = self.made.arch or arch
   local key = arch .. ";" .. table.concat(list, ";")
-  codes[key] = codes[key] or compile.kernel(self.unit, list, arch, generation)
+  codes[key] = codes[key]
+    or require("blasbench.kernel.compile").kernel(self.unit, list, arch, generation)
   return codes[key]
 end
 
@@ -194,10 +204,7 @@ end
 function Kernel:with(changes)
   check_self(self, "with")
   check_fields(changes, "with", SETTINGS)
-  local settings = {}
-  for _, name in ipairs(SETTINGS) do
-    settings[name] = changes[name] == nil and self.settings[name] or changes[name]
-  end
+  local settings = values.merge(self.settings, changes)
   check_settings(settings)
   local copy = { unit = self.unit, made = self.made, name = self.name, settings = settings }
   copy.label = settings.label or self.name
@@ -233,11 +240,7 @@ end
 function Kernel:launch(how)
   check_self(self, "launch")
   check_fields(how or {}, "launch", SETTINGS, { "stream" })
-  local changes = {}
-  for _, name in ipairs(SETTINGS) do
-    changes[name] = how and how[name]
-  end
-  local kernel = self:with(changes)
+  local kernel = self:with(settings_among(how or {}))
   local settings = kernel.settings
   for _, name in ipairs { "grid", "block" } do
     if type(settings[name]) == "table" then
@@ -258,14 +261,11 @@ function Kernel:time(how)
   if type(how or {}) ~= "table" then
     core.refuse "time takes a table, such as { grid = 64, block = 256, args = { x } }"
   end
-  local case, changes = { routine = "kernel" }, {}
-  for name, value in pairs(how or {}) do
-    case[name] = value
-  end
+  local case = values.merge({ routine = "kernel" }, how)
+  case.impl = self:with(settings_among(case))
   for _, name in ipairs(SETTINGS) do
-    changes[name], case[name] = case[name], nil
+    case[name] = nil
   end
-  case.impl = self:with(changes)
   case.device = case.impl:device_name()
   return require("blasbench.sweep").one(case)
 end
@@ -285,7 +285,7 @@ end
 function Kernel:diff(other)
   check_self(self, "diff")
   check_self(other, "diff")
-  return ptx.difference(self.lines, other.lines)
+  return require("blasbench.kernel.ptx").difference(self.lines, other.lines)
 end
 
 ---Compiles a kernel.
@@ -299,13 +299,10 @@ function Kernel.new(spec)
   if spec.arch ~= nil and not tostring(spec.arch):find "^sm_%d+%l?$" then
     core.refuse(("kernel: arch must be one such as sm_90 (got %s)"):format(spec.arch))
   end
-  local unit, settings = unit_of(spec), {}
-  for _, name in ipairs(SETTINGS) do
-    settings[name] = spec[name]
-  end
+  local unit = unit_of(spec)
   local made = { arch = spec.arch, codes = {}, loaded = {} }
   local bare = { unit = unit, made = made, name = unit.name, settings = {} }
-  local kernel = setmetatable(bare, Kernel):with(settings)
+  local kernel = setmetatable(bare, Kernel):with(settings_among(spec))
   kernel:code()
   return kernel
 end

@@ -84,8 +84,8 @@ function ptx.of_kernel(module, symbol)
     local external = statements[index]:find "^%.extern%s+%.func"
     renamed[name] = external and name or index == 1 and "kernel" or "symbol" .. index - 1
   end
-  for index, statement in ipairs(statements) do
-    table.insert(shown, 2, (statements[index]:gsub("[ \t]+\n", "\n"):gsub("\n\n\n+", "\n\n")))
+  for _, statement in ipairs(statements) do
+    table.insert(shown, 2, (statement:gsub("[ \t]+\n", "\n"):gsub("\n\n\n+", "\n\n")))
     for line in canonical(statement, renamed):gmatch "%S[^\n]*" do
       lines[#lines + 1] = line:gsub("%s+", " "):gsub(" $", "")
     end
