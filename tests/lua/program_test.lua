@@ -72,10 +72,16 @@ function tests.every_example_runs(device)
     -- Those with kernels have their own tests.
     if not support.read(example):find "bb.kernel" then
       lu.assertNotEquals(exits(0, example .. " --device " .. device), "")
+      count = count + 1
     end
-    count = count + 1
   end
   lu.assertTrue(count > 0)
+end
+
+-- Without FMA, the second call of each cycle takes away exactly what the first has added.
+function cpu_tests.a_cycle_that_cancels_exactly_is_no_decay()
+  local case = "sweep saxpy --n 48 --alpha 1e36 --mode sustained --seconds 0.15 --device cpu"
+  exits(0, case, "OPENBLAS_CORETYPE=Prescott")
 end
 
 function cpu_tests.an_interrupt_stops_a_loop_around_pcall()
