@@ -67,6 +67,7 @@ SOURCES := $(wildcard core/*.c core/check/*.c core/timing/*.c core/cpu/*.c) $(CU
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 LUA_SOURCES := $(filter-out %.d.lua,$(wildcard \
     scripts/blasbench/*.lua scripts/blasbench/*/*.lua scripts/presets/*.lua))
+PAGE_SOURCES := $(wildcard scripts/blasbench/views/page.*)
 
 all: $(BUILD)/blasbench $(BUILD)/libblasbench.so $(BUILD)/libblasbench.a $(BUILD)/blasbench.so
 	@$(if $(NVCC),,echo "No CUDA Toolkit in $(CUDA_HOME): this build has the CPU device alone.")
@@ -89,6 +90,7 @@ source_line = 'BB_SOURCE(bb_source_$(subst .,_,$1), "$1", "$2")'
 $(BUILD)/sources.inc: FORCE
 	$(call write_if_changed,$(foreach file,$(LUA_SOURCES),\
 	    $(call source_line,$(subst /,.,$(file:scripts/%.lua=%)),$(file))) \
+	    $(foreach file,$(PAGE_SOURCES),$(call source_line,$(notdir $(file)),$(file))) \
 	    $(call source_line,blasbench.argparse,$(ARGPARSE)) \
 	    $(call source_line,blasbench.dkjson,$(DKJSON)) $(call source_line,notices.lua,$(LUA_HEADER)))
 
@@ -97,7 +99,7 @@ $(BUILD)/%.o: %.c $(BUILD)/flags
 	@echo "CC $<"
 	@$(COMPILE) -MMD -MP -c $< -o $@
 
-$(BUILD)/bindings/module.o: $(BUILD)/sources.inc $(LUA_SOURCES) $(ARGPARSE) $(DKJSON)
+$(BUILD)/bindings/module.o: $(BUILD)/sources.inc $(LUA_SOURCES) $(PAGE_SOURCES) $(ARGPARSE) $(DKJSON)
 $(BUILD)/core/cuda/device.o: $(BUILD)/kernels.fatbin
 $(BUILD)/core/cuda/algorithm.o: $(BUILD)/shapes.inc
 

@@ -1,6 +1,7 @@
 /* Cases as flat Lua tables, which core.plan spells as rows. Keys that a routine does not have are
  * ignored here; scripts/blasbench/cases.lua reports them. */
 #include "bindings/objects.h"
+#include "core/check/recheck.h"
 #include "core/counts.h"
 
 /* A shorter load is swayed by the dip with which the power controller settles. */
@@ -105,6 +106,15 @@ static bool read_positive(lua_State *L, const char *field, double most, double *
                    most, bb_shown(L, -1).text);
 }
 
+static bool read_switch(lua_State *L, const char *field, bool *value, bb_error *error)
+{
+    bool given = fetch(L, field);
+    *value = lua_toboolean(L, -1);
+    return !given || lua_isboolean(L, -1) ||
+           bb_fail(error, BB_INVALID, "%s must be true or false (got %s)", field,
+                   bb_shown(L, -1).text);
+}
+
 static void give_defaults(bb_case *what)
 {
     int64_t *value = what->call.value;
@@ -144,10 +154,10 @@ static bool read_method(lua_State *L, bb_case *what, bb_error *error)
     if (what->call.routine == &bb_free_routine && what->impl != &bb_own_impl)
         return bb_fail(error, BB_INVALID, "impl must be a kernel, from bb.kernel");
     give_defaults(what);
-    if (fetch(L, "raw") && !lua_isboolean(L, -1))
-        return bb_fail(error, BB_INVALID, "raw must be true or false (got %s)",
-                       bb_shown(L, -1).text);
-    what->effort.raw = lua_toboolean(L, -1);
+    if (!read_switch(L, "raw", &what->effort.raw, error) ||
+        !read_switch(L, "recheck", &what->effort.recheck, error) ||
+        (what->effort.recheck && !bb_recheck_applies(&what->call, error)))
+        return false;
     if (fetch(L, "precision") && bb_precision_find(top_text(L)))
         return bb_fail(error, BB_INVALID, "precision is that of the time; write type=%s",
                        top_text(L));
@@ -203,6 +213,8 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
     }
     if (what->effort.raw)
         bb_set_boolean(L, "raw", true);
+    if (what->effort.recheck)
+        bb_set_boolean(L, "recheck", true);
     if (what->amplitude > 0)
         bb_set_count(L, "amplitude", what->amplitude);
     if (call->routine == &bb_free_routine)

@@ -65,6 +65,17 @@ static int device_info(lua_State *L)
     return 1;
 }
 
+static int device_ecc_errors(lua_State *L)
+{
+    bb_device *device = bb_check_device(L, 1, "ecc_errors", NULL);
+    uint64_t counts[2];
+    if (!device->backend->count_errors || !device->backend->count_errors(device, counts))
+        return 0;
+    lua_pushinteger(L, (lua_Integer)counts[0]);
+    lua_pushinteger(L, (lua_Integer)counts[1]);
+    return 2;
+}
+
 static int device_field(lua_State *L)
 {
     if (strcmp(lua_tostring(L, 2), "name") != 0)
@@ -91,9 +102,13 @@ static int device_describe(lua_State *L)
     return 1;
 }
 
-static const luaL_Reg methods[] = {{"buffer", bb_new_buffer}, {"stream", bb_new_stream},
-                                   {"handle", bb_new_handle}, {"sync", device_sync},
-                                   {"info", device_info},     {0}};
+static const luaL_Reg methods[] = {{"buffer", bb_new_buffer},
+                                   {"stream", bb_new_stream},
+                                   {"handle", bb_new_handle},
+                                   {"sync", device_sync},
+                                   {"info", device_info},
+                                   {"ecc_errors", device_ecc_errors},
+                                   {0}};
 
 static const bb_class device_class = {"blasbench.device", methods, device_close, device_field,
                                       device_describe};

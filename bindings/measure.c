@@ -43,23 +43,33 @@ static double raw_value(const bb_sample *sample, int field)
     return values[field];
 }
 
-static void set_raw(lua_State *L, const bb_timing *timing, bool sustained)
+static void set_list(lua_State *L, const char *name, const bb_sample *samples, int64_t count,
+                     int field, int digits)
+{
+    luaL_Buffer list;
+    luaL_buffinit(L, &list);
+    for (int64_t i = 0; i < count; i++) {
+        char number[32];
+        bb_print(number, sizeof number, "%s%.*g", i ? "," : "", digits,
+                 raw_value(&samples[i], field));
+        luaL_addstring(&list, number);
+    }
+    luaL_pushresult(&list);
+    lua_setfield(L, -2, name);
+}
+
+static void set_lists(lua_State *L, const bb_timing *timing, bool sustained)
 {
     static const char *const names[] = {"raw_us", "raw_at_s", "raw_mhz", "raw_w"};
-    for (int field = 0; timing->raw && field < (sustained ? RAW_FIELDS : 1); field++) {
-        if (field >= RAW_MHZ &&
-            (field == RAW_MHZ ? timing->card.clock_mhz : timing->card.power_w) == 0)
-            continue;
-        luaL_Buffer list;
-        luaL_buffinit(L, &list);
-        for (int64_t i = 0; i < timing->raw_count; i++) {
-            char number[32];
-            bb_print(number, sizeof number, "%s%.*g", i ? "," : "", field >= RAW_MHZ ? 4 : 7,
-                     raw_value(&timing->raw[i], field));
-            luaL_addstring(&list, number);
-        }
-        luaL_pushresult(&list);
-        lua_setfield(L, -2, names[field]);
+    const bool known[] = {true, sustained, sustained && timing->card.clock_mhz > 0,
+                          sustained && timing->card.power_w > 0};
+    for (int field = 0; timing->raw && field < RAW_FIELDS; field++)
+        if (known[field])
+            set_list(L, names[field], timing->raw, timing->raw_count, field,
+                     field >= RAW_MHZ ? 4 : 7);
+    if (timing->trace_count > 0) {
+        set_list(L, "trace_s", timing->trace, timing->trace_count, RAW_AT_S, 4);
+        set_list(L, "trace_w", timing->trace, timing->trace_count, RAW_W, 4);
     }
 }
 
@@ -110,7 +120,8 @@ static void set_timing(lua_State *L, const bb_call *call, const bb_timing *timin
         bb_set_float(L, "gbps", bb_call_bytes(call) / timing->seconds / 1e9);
     }
     set_card(L, call, timing);
-    set_raw(L, timing, mode == BB_MODE_SUSTAINED);
+    bb_set_known(L, "rechecks", (double)timing->rechecks);
+    set_lists(L, timing, mode == BB_MODE_SUSTAINED);
 }
 
 static void set_status(lua_State *L, const bb_error *error)

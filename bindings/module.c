@@ -46,6 +46,7 @@ static int open_core(lua_State *L)
     bb_open_measure(L);
     bb_open_catalog(L);
     bb_open_system(L);
+    bb_open_process(L);
     lua_newtable(L);
     for (int id = 0; id < SOURCE_COUNT; id++) {
         lua_pushlstring(L, sources[id].start, source_size(id));

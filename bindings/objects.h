@@ -68,6 +68,7 @@ void bb_open_measure(lua_State *L);
 bb_case bb_check_case(lua_State *L, const char *name);
 void bb_open_catalog(lua_State *L);
 void bb_open_system(lua_State *L);
+void bb_open_process(lua_State *L);
 
 /* os.exit, for a state of ours: it ends the script and not the process. */
 int bb_stop(lua_State *L);

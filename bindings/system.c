@@ -1,4 +1,8 @@
 /* What the Lua library needs of the process and Lua does not offer. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -71,6 +75,23 @@ static int core_truncate(lua_State *L)
 {
     const char *path = luaL_checkstring(L, 1);
     return luaL_fileresult(L, truncate(path, luaL_checkinteger(L, 2)) == 0, path);
+}
+
+/* Whether no other process has locked an open file. Where locks do not work, none has. */
+static int core_lock(lua_State *L)
+{
+    const luaL_Stream *file = luaL_checkudata(L, 1, LUA_FILEHANDLE);
+    luaL_argcheck(L, file->closef, 1, "the file is closed");
+    fcntl(fileno(file->f), F_SETFD, FD_CLOEXEC);
+    lua_pushboolean(L, flock(fileno(file->f), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK);
+    return 1;
+}
+
+static int core_own_path(lua_State *L)
+{
+    char path[PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", path, sizeof path);
+    return length > 0 && lua_pushlstring(L, path, (size_t)length);
 }
 
 /* number_text(x) has digits enough to read x back; number_text(x, n) has n after the point. */
@@ -182,6 +203,8 @@ void bb_open_system(lua_State *L)
                                          {"file_size", core_file_size},
                                          {"writable", core_writable},
                                          {"truncate", core_truncate},
+                                         {"lock", core_lock},
+                                         {"own_path", core_own_path},
                                          {"number_text", core_number_text},
                                          {"bytes_text", core_bytes_text},
                                          {"complex", core_complex},

@@ -78,6 +78,10 @@ typedef struct {
     bool (*hold)(bb_stream *stream, double seconds, bb_error *error);
     bb_reading (*sense)(bb_device *device);
 
+    /* The ECC errors since the driver was loaded, corrected and not; false if they are not counted.
+     * It works on a device that is lost, and may be NULL. */
+    bool (*count_errors)(bb_device *device, uint64_t counts[2]);
+
     /* Work queued between record_begin and record_end does not run, but can be replayed.
      * All four may be NULL. */
     bool (*record_begin)(bb_stream *stream, bb_error *error);

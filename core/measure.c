@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/check/check.h"
+#include "core/check/recheck.h"
 #include "core/counts.h"
 
 /* Hundreds of times what any device does, so a sample that passes them has missed the work. */
@@ -128,12 +129,13 @@ static bool is_possible(const bb_call *call, const bb_timing *timing, bb_error *
                    1e6 * timing->fastest);
 }
 
-/* A user's code may keep state from call to call, and so stop doing the work while it is timed. */
+/* A user's code may keep state from call to call, and so stop doing the work while it is timed.
+ * A card may go wrong only when it is hot. */
 static bool is_still_right(bb_rig *rig, const bb_case *what, bb_error *error)
 {
     double ratio;
-    bool own = what->impl->is_foreign || what->impl->writes_pool;
-    if (!own || !is_checked(what) || bb_check(rig, &what->call, &ratio, error))
+    bool doubted = what->impl->is_foreign || what->impl->writes_pool || what->effort.recheck;
+    if (!doubted || !is_checked(what) || bb_check(rig, &what->call, &ratio, error))
         return true;
     if (error->status == BB_WRONG)
         bb_append(error->message, sizeof error->message, "; it was right before it was timed");
@@ -209,7 +211,9 @@ void bb_measure(bb_device *device, const bb_case *cases, int count, const bb_wat
         found[i] = (bb_measurement){0};
         c.entrants[i].number = i;
         if (is_checked(&cases[i]))
-            scratch = bb_check_scratch(&cases[i].call);
+            scratch = fmax(scratch, bb_check_scratch(&cases[i].call));
+        if (cases[i].effort.recheck)
+            scratch = fmax(scratch, bb_recheck_scratch(&cases[i].call));
         if (!bb_impl_check_device(cases[i].impl, device, &error)) {
             fail(&c, i, &error);
             left--;

@@ -192,21 +192,28 @@ bool bb_workload_start(bb_workload *load, bb_rig *rig, const bb_call *call, doub
            bb_transfer(rig, BB_STAGE_INPUTS, error) && (!load->cold || flush(rig, true, error));
 }
 
+bool bb_workload_rewind(bb_workload *load, bb_error *error)
+{
+    bb_rig *rig = load->rig;
+    load->calls = 0;
+    for (const bb_argument *argument = rig->call.routine->arguments; argument->name; argument++) {
+        bb_slot slot = (bb_slot)argument->id;
+        if (argument->kind == BB_ARG_INOUT && !(bb_rig_fill(rig, slot, rig->pattern[slot], error) &&
+                                                bb_spread(rig, slot, load->copies, error)))
+            return false;
+    }
+    return true;
+}
+
 /* Books calls on each copy, and fills the outputs afresh if those would wear them out. */
 static bool book(bb_workload *load, int64_t calls, bool *refilled, bb_error *error)
 {
     *refilled = calls > load->endurance - load->calls;
     if (*refilled && load->endurance >= INSPECTED_ENDURANCE && !look_back(load, error))
         return false;
-    load->calls = *refilled ? calls : load->calls + calls;
-    bb_rig *rig = load->rig;
-    for (const bb_argument *argument = rig->call.routine->arguments; *refilled && argument->name;
-         argument++) {
-        bb_slot slot = (bb_slot)argument->id;
-        if (argument->kind == BB_ARG_INOUT && !(bb_rig_fill(rig, slot, rig->pattern[slot], error) &&
-                                                bb_spread(rig, slot, load->copies, error)))
-            return false;
-    }
+    if (*refilled && !bb_workload_rewind(load, error))
+        return false;
+    load->calls += calls;
     return true;
 }
 

@@ -28,6 +28,9 @@ bool bb_workload_start(bb_workload *load, bb_rig *rig, const bb_call *call, doub
 /* Runs one cycle of the entrant in use, which also makes the library load its kernels. */
 bool bb_workload_try(bb_workload *load, bb_error *error);
 
+/* Queues fresh outputs, as they were at the start. */
+bool bb_workload_rewind(bb_workload *load, bb_error *error);
+
 /* A batch of about this many calls, in whole cycles unless it flushes. To spare a flush it may be
  * longer, up to `most_in_a_round`. */
 bb_batch bb_workload_batch(const bb_workload *load, int64_t calls, double most_in_a_round);

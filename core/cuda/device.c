@@ -326,6 +326,7 @@ const bb_backend bb_cuda_backend = {
     .clock_mhz = clock_mhz,
     .hold = hold,
     .sense = bb_nvml_sense,
+    .count_errors = bb_nvml_count_errors,
     .record_begin = record_begin,
     .record_end = record_end,
     .replay = replay,

@@ -46,6 +46,7 @@ bool bb_module_launch(bb_kernel *kernel, bb_stream *stream, const bb_launch *lau
 /* Adds the driver's version and the power limit to the device's info, if NVML will tell. */
 void bb_nvml_describe(bb_device *device);
 bb_reading bb_nvml_sense(bb_device *device);
+bool bb_nvml_count_errors(bb_device *device, uint64_t counts[2]);
 void bb_nvml_close(bb_nvml *nvml);
 
 #endif

@@ -6,6 +6,7 @@
 #include "core/cuda/gpu.h"
 
 enum { CLOCK_SM = 1, TEMPERATURE_GPU = 0, FIELD_POWER_INSTANT = 186, MOST_PROCESSES = 64 };
+enum { ERRORS_CORRECTED = 0, ERRORS_UNCORRECTED = 1, COUNTER_VOLATILE = 0 };
 
 typedef struct {
     unsigned id, scope;
@@ -31,6 +32,7 @@ typedef struct {
     _(nvmlDeviceGetFieldValues, void *, int, field *)                                              \
     _(nvmlDeviceGetPowerUsage, void *, unsigned *)                                                 \
     _(nvmlDeviceGetTemperature, void *, int, unsigned *)                                           \
+    _(nvmlDeviceGetTotalEccErrors, void *, int, int, unsigned long long *)                         \
     _(nvmlDeviceGetComputeRunningProcesses_v3, void *, unsigned *, process *)
 #define POINTER(name, ...) int (*(name))(__VA_ARGS__);
 
@@ -115,4 +117,18 @@ bb_reading bb_nvml_sense(bb_device *device)
     if (SUCCEEDS(nvml, nvmlDeviceGetComputeRunningProcesses_v3, nvml->card, &number, processes))
         reading.other_processes = (int)bb_max(0, (int64_t)number - 1);
     return reading;
+}
+
+bool bb_nvml_count_errors(bb_device *device, uint64_t counts[2])
+{
+    const bb_nvml *nvml = nvml_of(device);
+    for (int kind = ERRORS_CORRECTED; kind <= ERRORS_UNCORRECTED; kind++) {
+        unsigned long long count;
+        if (!nvml || !nvml->card ||
+            !SUCCEEDS(nvml, nvmlDeviceGetTotalEccErrors, nvml->card, kind, COUNTER_VOLATILE,
+                      &count))
+            return false;
+        counts[kind] = count;
+    }
+    return true;
 }

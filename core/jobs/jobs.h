@@ -13,6 +13,7 @@
     _(fill, bb_storage_job)                                                                        \
     _(inspect, bb_storage_job)                                                                     \
     _(flush, bb_flush_job)                                                                         \
+    _(same, bb_same_job)                                                                           \
     _(share, bb_grid_job)                                                                          \
     _(grid, bb_grid_job)                                                                           \
     _(pack, bb_signs_job)                                                                          \

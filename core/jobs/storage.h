@@ -54,6 +54,21 @@ BB_SHARED void bb_inspect_item(const bb_storage_job *job, int64_t item, bb_findi
     }
 }
 
+/* Memory that must be, bit for bit, as a copy of it is. */
+typedef struct {
+    bb_type type;
+    const void *data, *copy;
+} bb_same_job;
+
+BB_SHARED void bb_same_item(const bb_same_job *job, int64_t item, bb_findings *findings)
+{
+    bb_bits now = bb_load(job->type, job->data, item), then = bb_load(job->type, job->copy, item);
+    if (now.re != then.re || now.im != then.im) {
+        bb_fault fault = {item};
+        bb_note_fault(findings, item, fault);
+    }
+}
+
 /* Memory that is read only to push all else out of the cache. It is written once before, since on
  * the host the pages that were never written are all one page. */
 typedef struct {

@@ -1,5 +1,6 @@
 /* The modes that keep the device busy without a rest. Their samples are queued ahead, so that it
  * never waits for the host. */
+#include "core/check/recheck.h"
 #include "core/timing/modes.h"
 #include "core/timing/summary.h"
 
@@ -24,10 +25,20 @@ static bool size_samples(bb_sampler *s, double duration)
     return true;
 }
 
+static bool queue_sample(bb_sampler *s, int64_t sample)
+{
+    return (!s->recheck || bb_workload_rewind(s->load, s->error)) &&
+           bb_sampler_open_stretch(s, sample) && bb_sampler_queue(s, sample) &&
+           bb_sampler_close_stretch(s, sample) &&
+           (!s->recheck || bb_recheck_sample(s->load->rig, sample, s->error));
+}
+
 /* Samples that end in the first `settling` seconds do not count, nor does a short first one, which
  * includes the wait for its launch. */
 static bool hold_load(bb_sampler *s, double duration, double settling)
 {
+    if (s->recheck && !bb_recheck_begin(s->load->rig, s->error))
+        return false;
     double each = s->batch_seconds * (double)s->batches, start = bb_now();
     double before = s->count > 0 ? s->samples[s->count - 1].at : 0;
     int64_t ahead = s->backend->hold ? bb_clamp(1 + QUEUE_SECONDS / each, 1, BB_MOST_STRETCHES) : 1;
@@ -37,11 +48,11 @@ static bool hold_load(bb_sampler *s, double duration, double settling)
                (kept + queued - bb_max(done, skipped) < BB_LEAST_SAMPLES ||
                 bb_now() - start + (double)(queued - done) * each < duration);
              queued++)
-            if (!bb_sampler_open_stretch(s, queued) || !bb_sampler_queue(s, queued) ||
-                !bb_sampler_close_stretch(s, queued))
+            if (!queue_sample(s, queued))
                 return false;
         if (done == queued)
-            return bb_sampler_end_cycle(s);
+            return (!s->recheck || bb_recheck_end(s->load->rig, done, s->error)) &&
+                   bb_sampler_end_cycle(s);
         double seconds;
         if (!bb_sampler_await(s, done, &seconds) || !bb_sampler_keep(s, seconds))
             return false;

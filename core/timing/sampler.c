@@ -199,5 +199,8 @@ bool bb_sampler_read_stretch(bb_sampler *s, int64_t stretch, int64_t first)
     }
     if (first < s->count && !s->samples[first].settling)
         note_worst(&s->seen, &reading);
+    /* These count even while it settles. Not so `hardware`, which a change of clock can set. */
+    s->seen.throttle |= reading.throttle & (BB_THROTTLE_thermal | BB_THROTTLE_hardware_thermal |
+                                            BB_THROTTLE_power_brake);
     return true;
 }

@@ -15,6 +15,7 @@ typedef struct {
     const bb_backend *backend;
     const bb_watch *watch;
     bb_error *error;
+    bool recheck;
 
     /* A sample is so many batches, between two marks. A batch is a recording where there is one. */
     bb_batch batch;

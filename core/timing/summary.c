@@ -64,6 +64,21 @@ static int64_t gather(const bb_sampler *s, double *times, bb_timing *timing)
     return count;
 }
 
+static void trace(const bb_sampler *s, bb_timing *timing)
+{
+    int64_t parts = bb_min(s->count, BB_TRACE_POINTS);
+    for (int64_t part = 0, i = 0; part < parts; part++) {
+        float watts = 0, metered = 0;
+        for (; i < (part + 1) * s->count / parts; i++) {
+            watts += s->samples[i].power_w;
+            metered += (float)(s->samples[i].power_w > 0);
+        }
+        if (metered > 0)
+            timing->trace[timing->trace_count++] =
+                (bb_sample){.at = s->samples[i - 1].at, .power_w = watts / metered};
+    }
+}
+
 /* Joins short samples into a few long ones, whose spread says how steady the load was. */
 static int64_t join(double *times, int64_t count, bb_timing *timing)
 {
@@ -88,6 +103,8 @@ bool bb_summarize(const bb_sampler *s, double precision, bb_timing *timing)
     if (mode == BB_MODE_SUSTAINED) {
         timing->seconds = mean(times, count);
         count = join(times, count, timing);
+        timing->rechecks = s->recheck ? s->count : 0;
+        trace(s, timing);
     }
     qsort(times, (size_t)count, sizeof *times, ascending);
     timing->samples = count;

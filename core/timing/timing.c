@@ -32,14 +32,10 @@ bool bb_time(bb_workload *load, bb_entrant *const *entrants, int count, const bb
     if (!samplers)
         return bb_fail(error, BB_FAILED, "out of host memory");
     for (int i = 0; i < count; i++)
-        samplers[i] = (bb_sampler){load,
-                                   entrants[i],
-                                   rig->stream,
-                                   rig->stream->device->backend,
-                                   rig->watch,
-                                   error,
-                                   .batch = {1, 1, load->cold},
-                                   .batches = 1};
+        samplers[i] =
+            (bb_sampler){load,        entrants[i], rig->stream,     rig->stream->device->backend,
+                         rig->watch,  error,       effort->recheck, .batch = {1, 1, load->cold},
+                         .batches = 1};
     int64_t mode = rig->call.value[BB_KEY_mode];
     bool ok = sample(samplers, count, mode, effort);
     for (int i = 0; i < count; i++) {

@@ -9,6 +9,7 @@ typedef struct {
     double precision; /* burst and latency stop when the median is known to this share of itself, */
     double budget;    /* or after this many seconds */
     bool raw;         /* the samples are wanted */
+    bool recheck;     /* each sample of a sustained load is held against the first */
 } bb_effort;
 
 typedef struct {
@@ -17,6 +18,8 @@ typedef struct {
     float clock_mhz, power_w; /* 0 if not known */
     bool settling;            /* it does not count */
 } bb_sample;
+
+enum { BB_TRACE_POINTS = 32 };
 
 typedef struct {
     double seconds;     /* of one call: the median of the samples, or in some modes their mean */
@@ -29,6 +32,11 @@ typedef struct {
 
     /* The mean of the clock as it was measured, and of the power; the highest temperature. */
     bb_reading card;
+
+    /* The whole of a sustained load, in parts: when each ended, and its mean power. */
+    bb_sample trace[BB_TRACE_POINTS];
+    int trace_count;
+    int64_t rechecks; /* samples whose results were compared */
 
     bool settled, flushed;
     bool at_resolution; /* of the clock, so that no more samples would make it more certain */

@@ -11,7 +11,7 @@ local view_of = require("blasbench.view").of
 
 ---A list is an axis, a function is computed from the case, and anything else is a constant.
 ---@class bb.Sweep
----@field cases? table<string, any>[] values that go together
+---@field cases? table<string, any>[]|string values that go together, or a CSV file of them
 ---@field vars? table<string, any> the script's own axes
 ---@field where? fun(case: table<string, any>): any keeps the cases for which it is true
 ---@field record? boolean false keeps the rows out of the outputs and the exit status
@@ -28,6 +28,7 @@ local cases = {}
 ---The keys that only some modes have.
 local mode_of = {
   seconds = "sustained",
+  recheck = "sustained",
   warmup = "counted",
   repeats = "counted",
   precision = "burst or latency",
@@ -82,7 +83,7 @@ local function check_structure(spec)
       core.refuse(
         ("vars must map names to values, as in { tokens = { 1, 64 } } (got '%s')"):format(name)
       )
-    elseif fields.key[name] or fields.is_result[name] then
+    elseif fields.key[name] or fields.is_result[name] or name == "record" then
       core.refuse(("vars: %s is a name that rows already use; choose another"):format(name))
     end
   end
@@ -157,8 +158,9 @@ end
 
 ---@param chosen table<string, any> with no functions left
 ---@param var_names string[]
+---@param place? string where in a file the case was written
 ---@return bb.Planned
-local function plan(chosen, var_names)
+local function plan(chosen, var_names, place)
   local every_algo = chosen.algo == "all" and catalog.routine(chosen.routine).name == "gemm"
   chosen.algo = every_algo and "h1" or chosen.algo
   local row, mistake = core.plan(chosen)
@@ -166,7 +168,7 @@ local function plan(chosen, var_names)
     local got = mistake and mistake:match "'([^']*)'[^']*$" or ""
     local listed = got:find "%w,%w" or got:find "^%d.*:" or got:find "^%d+[KMG]i$"
     local advice = listed and "; in a script, bb.range reads such a string" or ""
-    return core.refuse(("%s: %s%s"):format(chosen.routine, mistake, advice))
+    return core.refuse(("%s%s: %s%s"):format(place or "", chosen.routine, mistake, advice))
   elseif chosen.check ~= nil and type(chosen.check) ~= "boolean" then
     core.refuse(("check must be true or false (got '%s')"):format(chosen.check))
   end
@@ -312,7 +314,7 @@ function cases.expand(spec, defaults)
   local groups, total = {}, 0
   for index, entry in ipairs(axis_values("cases", spec.cases or { {} })) do
     local axes, count = axes_of(given, entry, vars)
-    groups[index], total = axes, total + count
+    groups[index], total = { axes = axes, place = (getmetatable(entry) or {}).place }, total + count
     if total > values.LIMIT then
       core.refuse "the sweep has more than a million cases, which is the limit; split it"
     end
@@ -320,8 +322,8 @@ function cases.expand(spec, defaults)
 
   local planned, used, needed, var_names = {}, {}, {}, text.sorted_keys(vars)
   local routine, kernels = nil, {}
-  for _, axes in ipairs(groups) do
-    local places = {}
+  for _, group in ipairs(groups) do
+    local axes, places = group.axes, {}
     for index = 1, #axes do
       places[index] = 1
     end
@@ -332,7 +334,7 @@ function cases.expand(spec, defaults)
         for name in pairs(chosen) do
           chosen[name] = view[name]
         end
-        local case = plan(chosen, var_names)
+        local case = plan(chosen, var_names, group.place)
         local distinct = (not chosen[own.FIELD] or own.plan(case, chosen, view, kernels))
           and is_distinct(axes, places, chosen, case.row, needed)
         planned[#planned + 1] = distinct and case or nil

@@ -71,7 +71,7 @@ end
 local function load_file(path)
   local beside = (path:match "^.*/" or "./") .. "?.lua;"
   package.path = (package.path:sub(1, #beside) == beside and "" or beside) .. package.path
-  session.run.name = path
+  session.run.name, session.run.script = path, { (path:find "/" and "" or "./") .. path }
   return loaded(loadfile(path, "t"))
 end
 
@@ -79,7 +79,7 @@ end
 ---@return function
 local function load_preset(name)
   local preset = catalog.preset(name)
-  session.run.name, session.run.summary = name, preset.summary
+  session.run.name, session.run.summary, session.run.script = name, preset.summary, { name }
   return loaded(load(preset.source, "=blasbench " .. name, "t"))
 end
 
@@ -98,6 +98,7 @@ local function load_script(words)
     end
   elseif name == "-e" then
     local code = table.remove(words, 1) or core.refuse "-e needs Lua code"
+    session.run.script = { "-e", code }
     return load("return " .. code, "=(command line)", "t")
       or loaded(load(code, "=(command line)", "t"))
   elseif name:find "^%-" then
@@ -178,7 +179,10 @@ local function execute(script, words, shows)
   _G.arg = table.move(run.arguments, 1, #run.arguments, 1, { [0] = run.name })
   local returned = table.pack(script(table.unpack(run.arguments)))
   options.settle()
-  if run.settings.out[1] and not run.rows[1] then
+  if run.outputs then
+    run.outputs:check_resumed()
+  end
+  if run.settings.out[1] and not run.rows[1] and not run.report then
     session.notice "no row was recorded, so --out has written nothing"
   end
   for index = 1, shows and returned.n or 0 do
@@ -236,7 +240,7 @@ local function conclude(ending, value)
   if run.outputs then
     saved, trouble = pcall(function()
       session.save_failures()
-      run.outputs:finish()
+      run.outputs:finish(run.rows, run.report)
     end)
   end
   local status, reason = session.verdict()

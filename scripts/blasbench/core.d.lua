@@ -91,6 +91,7 @@
 ---@class bb.Device
 ---@field name bb.DeviceName
 ---@field info fun(self: bb.Device): table<string, any>
+---@field ecc_errors fun(self: bb.Device): integer?, integer?
 ---@field buffer fun(self: bb.Device, type: string, from: bb.Contents, how?: table): bb.Buffer
 ---@field stream fun(self: bb.Device): bb.Stream
 ---@field handle fun(self: bb.Device, state?: bb.HandleState): bb.Handle
@@ -105,6 +106,11 @@
 ---@field occupancy fun(self: bb.Loaded, shape: integer[]): number?, string?
 ---@field bind fun(self: bb.Loaded, shape: integer[], bytes: string, others: table[]): bb.Bound
 ---@field close fun(self: bb.Loaded)
+
+---@class bb.Process
+---@field read fun(self: bb.Process): string?
+---@field status fun(self: bb.Process): integer?, string?
+---@field close fun(self: bb.Process) kills it, if it has not ended
 
 ---@class bb.Core
 ---@field version string
@@ -141,6 +147,10 @@
 ---@field file_size fun(path: string): integer?
 ---@field writable fun(path: string): boolean?, string?
 ---@field truncate fun(path: string, size: integer): boolean?, string?
+---@field lock fun(file: file*): boolean
+---@field own_path fun(): string?
+---@field spawn fun(words: string[], environment: string[], captured?: boolean): bb.Process
+---@field sleep fun(seconds: number)
 ---@field number_text fun(value: number, places?: integer): string
 ---@field bytes_text fun(bytes: number): string
 ---@field complex fun(re: number, im?: number): string

@@ -63,6 +63,7 @@ add("seconds", "how long a sustained load is held; 4 unless given")
 add("precision", "of a burst or latency time, at which sampling stops; 0.005 unless given")
 add("budget", "seconds after which that sampling stops anyway; 0.1 unless given")
 add("raw", "whether the row has its samples", false)
+add("recheck", "whether results are checked all through a sustained load", false)
 add("amplitude", "of the fill: the bound of uniform data, or the deviation of normal")
 add("check", "whether the result is checked", true)
 add("impl", "cublas or cublaslt on a GPU; cblas or reference on the CPU")
@@ -85,13 +86,14 @@ end
 
 ---What a row has besides its case's keys.
 fields.results = {
-  "vars", "card", "symbol", "algorithm", "emulated", "mantissa_bits", "workspace_bytes", "status",
-  "reason", "time_us", "min_us", "p20_us", "median_us", "max_us", "noise", "uncertainty",
+  "vars", "card", "uuid", "symbol", "algorithm", "emulated", "mantissa_bits", "workspace_bytes",
+  "status", "reason", "time_us", "min_us", "p20_us", "median_us", "max_us", "noise", "uncertainty",
   "settled", "samples", "calls", "method", "copies", "flushed", "rivals", "flops", "bytes",
   "footprint", "gflops", "gbps", "pct_peak", "bound", "in_l2", "peak_gflops", "peak_gbps",
-  "peak_source", "checked", "error_ratio", "clock_mhz", "throttle", "power_w", "temperature_c",
-  "gflop_per_j", "other_processes", "raw_us", "raw_at_s", "raw_mhz", "raw_w", "args",
-  "ptx_hash", "registers", "spill_bytes", "shared_bytes", "occupancy", "outputs", "difference",
+  "peak_source", "checked", "error_ratio", "rechecks", "ecc_corrected", "ecc_uncorrected",
+  "clock_mhz", "throttle", "power_w", "temperature_c", "gflop_per_j", "other_processes", "trace_s",
+  "trace_w", "raw_us", "raw_at_s", "raw_mhz", "raw_w", "args", "ptx_hash", "registers",
+  "spill_bytes", "shared_bytes", "occupancy", "outputs", "difference",
 }
 
 ---@type table<string, boolean>
@@ -104,7 +106,7 @@ end
 fields.structure = { "cases", "vars", "where", "record" }
 
 ---The names of a script's own axes in a row.
----@param row bb.Row
+---@param row table<string, any>
 ---@return fun(): string?
 function fields.vars(row)
   return (row.vars or ""):gmatch "[^,]+"
@@ -134,7 +136,7 @@ function fields.of(rows)
 end
 
 ---The keys that say how much care a time gets.
-fields.effort = { "seconds", "precision", "budget", "raw" }
+fields.effort = { "seconds", "precision", "budget", "raw", "recheck" }
 
 local incidental = { device = true, seed = true, size = true, check = true }
 for _, name in ipairs(fields.effort) do
@@ -153,6 +155,12 @@ local function is_default(row, key)
     or name == "ldd" and value == row.ldc
 end
 
+---@type bb.Key[]
+local identifying = {}
+for _, key in ipairs(fields.keys) do
+  identifying[#identifying + 1] = not incidental[key.name] and key or nil
+end
+
 ---A string that is equal for two rows if they are the same case.
 ---@param row bb.Row
 ---@return string
@@ -162,8 +170,9 @@ function fields.identity(row)
   local function note(name)
     parts[#parts + 1] = ("%s=%q"):format(name, text.of(row[name]))
   end
-  for _, key in ipairs(fields.keys) do
-    if row[key.name] ~= nil and not is_default(row, key) and not incidental[key.name] then
+  for _, key in ipairs(identifying) do
+    local value = row[key.name]
+    if value ~= nil and value ~= key.default and not is_default(row, key) then
       note(key.name)
     end
   end
@@ -176,11 +185,31 @@ function fields.identity(row)
   return table.concat(parts, " ")
 end
 
+---A new table with a row's keys and vars, and none of its results.
+---@param row bb.Row
+---@return table<string, any>
+function fields.case_of(row)
+  local case = {}
+  for name, value in pairs(row) do
+    if not fields.is_result[name] or name == "vars" or name == "args" then
+      case[name] = value
+    end
+  end
+  return case
+end
+
+---The rate that says most about a row: that of its arithmetic, unless it does little for each byte.
+---@param row table<string, any>
+---@return "gflops"|"gbps"
+function fields.rate_of(row)
+  return (row.flops or 0) < 2 * (row.bytes or 0) and row.routine ~= "gemm" and "gbps" or "gflops"
+end
+
 ---A string that is equal for two rows if one was measured just as the other would be.
 ---@param row bb.Row
 ---@return string
 function fields.origin(row)
-  local parts = { fields.identity(row), row.device, row.seed, row.ptx_hash }
+  local parts = { fields.identity(row), tostring(row.device), tostring(row.seed), row.ptx_hash }
   for _, name in ipairs(fields.effort) do
     parts[#parts + 1] = text.of(row[name])
   end

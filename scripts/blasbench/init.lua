@@ -6,6 +6,7 @@ local Kernel = require "blasbench.kernel.object"
 local launch = require "blasbench.kernel.launch"
 local options = require "blasbench.options"
 local peaks = require "blasbench.peaks"
+local ranks = require "blasbench.ranks"
 local record = require "blasbench.record"
 local report = require "blasbench.report"
 local Results = require "blasbench.results"
@@ -14,6 +15,16 @@ local survey = require "blasbench.survey"
 local sweep = require "blasbench.sweep"
 local text = require "blasbench.text"
 local values = require "blasbench.values"
+
+---A function whose module is loaded when it is first called, since most runs never do.
+---@param module string
+---@param name string
+---@return function
+local function later(module, name)
+  return function(...)
+    return require("blasbench." .. module)[name](...)
+  end
+end
 
 local bb = {
   version = core.version,
@@ -33,8 +44,29 @@ local bb = {
   kernel = Kernel.new,
   cover = launch.cover,
   lent = session.lent,
+  task = ranks.task,
+
+  ---@type fun(path: string): table<string, any>[]
+  read_cases = later("sheet.cases", "read"),
+  ---@type fun(devices: bb.DeviceName[], patience: number, work: function): bb.Part[]
+  apart = later("apart", "run"),
+  ---@type fun(old: bb.Row[], new: bb.Row[], threshold?: number): bb.Pair[]
+  compare = later("compare", "rows"),
+  ---@type fun(records: bb.Part[]|fun(): bb.Part?): bb.Card[]
+  cards = later("cards", "of"),
+  ---@type fun(cards: bb.Card[]): table<string, bb.Rate[]>
+  medians = later("cards", "medians"),
+  ---@type fun(rows: table<string, any>[], spec?: bb.ChartSpec): bb.Chart
+  chart = later("chart.chart", "new"),
+  ---@type fun(rows: table<string, any>[]): string[]
+  axes = later("axes", "of"),
+  ---@type fun(report: bb.Report)
+  report = later("views.document", "request"),
+  ---@type fun(headers: table<string, any>[]): string[][], string[][]
+  facts = later("views.facts", "of"),
 
   keys = fields.keys,
+  case_of = fields.case_of,
   precisions = core.precisions,
   routines = core.routines,
   routine = catalog.routine,
@@ -49,6 +81,8 @@ local bb = {
   columns = text.columns,
   table = report.table,
   rounded = text.rounded,
+  printable = text.printable,
+  percent = values.percent,
   bytes_text = core.bytes_text,
 }
 
@@ -57,6 +91,13 @@ local bb = {
 function bb.default_device()
   options.check_common()
   return session.default_devices()[1]
+end
+
+---This task's share of the devices that --device lists, or else of the GPUs that it sees.
+---@return bb.DeviceName[]
+function bb.devices()
+  options.check_common()
+  return ranks.share(bb.settings().device or ranks.visible_gpus())
 end
 
 ---A copy of the options that every script has, as the command line gave them.
@@ -109,6 +150,9 @@ end
 ---@return table<string, any> header
 function bb.load(path)
   local found = record.read(path)
+  if found.notice then
+    session.notice(found.notice)
+  end
   return Results.new(found.rows), found.header
 end
 

@@ -1,6 +1,7 @@
 -- The command line: the options that every script has, and those that a script declares.
 local argparse = require "blasbench.argparse"
 local core = require "blasbench.core"
+local ranks = require "blasbench.ranks"
 local session = require "blasbench.session"
 local text = require "blasbench.text"
 local values = require "blasbench.values"
@@ -20,7 +21,12 @@ local options = {}
 local common = {
   device = { nil, "a GPU's number or cpu, or a list of them", kind = "list" },
   library = { nil, "the cuBLAS or CBLAS file to load", kind = "string" },
-  out = { nil, "write rows to FILE.jsonl or FILE.csv; may repeat", kind = "strings" },
+  out = {
+    nil,
+    "write a .jsonl, .csv, .md, .html or .svg, with %h the host and %r the rank; may repeat",
+    kind = "strings",
+  },
+  shard = { nil, "run part I/N of each sweep, from 0/N; alone, this task's part", kind = "string" },
   force = { false, "replace a .jsonl that exists" },
   resume = { false, "keep the rows that the .jsonl has, and measure the rest" },
   dry_run = { false, "list the cases and check their arguments, but run nothing" },
@@ -71,7 +77,10 @@ local function divide(words, declared)
   local own, rest, index = {}, {}, 1
   while words[index] and words[index] ~= "--" do
     local name, value = option_in(words[index], declared)
-    if name and not value and kind_of(declared[name]) ~= "boolean" then
+    local alone = declared[name] == common.shard and not (words[index + 1] or ""):find "^%d+/"
+    if name and not value and alone then
+      value = "task"
+    elseif name and not value and kind_of(declared[name]) ~= "boolean" then
       index = index + 1
       value = words[index]
       if not value or value:find "^%-%-%a" then
@@ -177,6 +186,19 @@ local function parse(declared, words)
   return result
 end
 
+---@param word string
+---@return integer[]
+local function shard_of(word)
+  local task = ranks.task()
+  local part, count = word:match "^(%d%d?%d?%d?%d?%d?)/(%d%d?%d?%d?%d?%d?%d?)$"
+  if word == "task" then
+    return { task.rank, task.tasks }
+  elseif not part or tonumber(part) >= tonumber(count) then
+    core.refuse(("--shard takes I/N, with I from 0 to N - 1 (got '%s')"):format(word))
+  end
+  return { tonumber(part), tonumber(count) }
+end
+
 ---Takes the common options out of a script's arguments.
 ---@param words string[]
 ---@return bb.Settings
@@ -184,7 +206,10 @@ end
 function options.common(words)
   local own, rest = divide(words, common)
   local settings = parse(common, own)
-  settings.out = settings.out or {}
+  settings.out, settings.shard = settings.out or {}, settings.shard and shard_of(settings.shard)
+  for index, name in ipairs(settings.device or {}) do
+    settings.device[index] = tostring(name):lower() == "cpu" and "cpu" or name
+  end
   if settings.timeout and settings.timeout <= 0 then
     core.refuse "--timeout must be a number of seconds above 0"
   elseif settings.resume and settings.force then

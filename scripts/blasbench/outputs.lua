@@ -1,85 +1,57 @@
 -- The files named by --out. A record is written as rows arrive, and a view when the run ends.
--- No file is changed before there is a row to put in it.
+-- No file is changed before there is something to put in it.
 local core = require "blasbench.core"
-local csv = require "blasbench.csv"
-local fields = require "blasbench.fields"
+local files = require "blasbench.files"
+local ranks = require "blasbench.ranks"
 local record = require "blasbench.record"
 
----@type table<string, fun(rows: bb.Row[]): string>
-local views = { csv = csv.render }
+---The module in views/ for each extension.
+local views = { csv = "csv", md = "markdown", html = "html", svg = "svg" }
 
 ---@class bb.Outputs
 ---@field notices string[] for the user
+---@field header? table<string, any>
+---@field resumed? bb.Resume
 ---@field private records { path: string, file?: file* }[]
----@field private views { path: string, render: fun(rows: bb.Row[]): string }[]
----@field private rows bb.Row[] all that the records hold
----@field private header? table<string, any>
----@field private earlier? bb.Record the record that is resumed
----@field private finished table<string, bb.Row[]> its rows, by what made them
+---@field private views { path: string, module: string }[]
+---@field private replaces boolean whether a record that exists may be written
 local Outputs = {}
 Outputs.__index = Outputs
 
----@generic T
 ---@param path string
----@param result T?
----@param cause? string
----@return T
-local function written(path, result, cause)
-  if not result then
-    core.fail(("cannot write %s: %s"):format(path, (tostring(cause):gsub("^.*: ", ""))))
-  end
-  return result
-end
-
----@param path string
-local function check_writable(path)
-  if core.file_size(path) then
-    written(path, io.open(path, "ab")):close()
-  else
-    written(path, core.writable(path:match "^.*/" or "."))
-  end
-end
-
----A record with nothing but plans in it is started afresh.
----@param path string
-function Outputs:resume(path)
-  local earlier = record.read(path)
-  for _, row in ipairs(earlier.rows) do
-    if row.status ~= "planned" then
-      self.earlier, self.rows = earlier, earlier.rows
-    end
-    if row.status ~= "planned" and row.status ~= "error" then
-      local origin = fields.origin(row)
-      self.finished[origin] = self.finished[origin] or {}
-      table.insert(self.finished[origin], row)
-    end
-  end
+---@return string
+function Outputs.extension(path)
+  return (path:match "%.(%w+)$" or ""):lower()
 end
 
 ---@param path string
 ---@param settings bb.Settings
 function Outputs:add(path, settings)
-  local extension = (path:match "%.(%w+)$" or ""):lower()
+  local extension = Outputs.extension(path)
   local is_record, exists = extension == "jsonl", (core.file_size(path) or 0) > 0
+  local listed = path:match "%.(%a+),"
   if not is_record and not views[extension] then
-    core.refuse(("--out %s: the name must end in .jsonl or .csv"):format(path))
-  elseif path:find "%.jsonl," or path:find "%.csv," then
+    core.refuse(("--out %s: the name must end in .jsonl, .csv, .md, .html or .svg"):format(path))
+  elseif listed == "jsonl" or views[listed] then
     core.refuse(("--out %s: give --out once for each file"):format(path))
   elseif is_record and settings.resume and self.records[1] then
     core.refuse "--resume goes on with one record; give only one .jsonl"
-  elseif is_record and exists and not (settings.force or settings.resume) then
-    core.refuse(path .. " exists; replace it with --force, or go on with it with --resume")
+  elseif is_record and exists and not self.replaces then
+    local hint = ranks.task().tasks > 1 and "; %h and %r in its name keep tasks apart" or ""
+    core.refuse(path .. " exists; replace it with --force, or go on with it with --resume" .. hint)
   end
-  check_writable(path)
+  files.check_writable(path)
   if exists and settings.dry_run then
     table.insert(self.notices, "a dry run replaces no file, so " .. path .. " is left as it is")
   elseif is_record then
     table.insert(self.records, { path = path })
     if exists and settings.resume then
-      self:resume(path)
+      local earlier = record.read(path)
+      self.notices[#self.notices + 1] = earlier.notice
+      self.resumed = require("blasbench.resume").new(earlier)
     end
   else
-    table.insert(self.views, { path = path, render = views[extension] })
+    table.insert(self.views, { path = path, module = "blasbench.views." .. views[extension] })
   end
 end
 
@@ -87,101 +59,104 @@ end
 ---@param settings bb.Settings
 ---@return bb.Outputs
 function Outputs.new(settings)
-  local self =
-    setmetatable({ notices = {}, records = {}, views = {}, rows = {}, finished = {} }, Outputs)
+  local self = setmetatable({ notices = {}, records = {}, views = {} }, Outputs)
+  self.replaces = settings.force or settings.resume or false
   local seen = {}
-  for _, path in ipairs(settings.out) do
+  for _, pattern in ipairs(settings.out) do
+    local path = ranks.path(pattern)
     if seen[path] then
       core.refuse(("--out %s is given twice"):format(path))
     end
     self:add(path, settings)
     seen[path] = true
+    if path == pattern and ranks.task().tasks > 1 and Outputs.extension(path) ~= "jsonl" then
+      table.insert(self.notices, "other tasks may write " .. path .. " too; %r keeps them apart")
+    end
   end
-  if settings.resume and not self.records[1] and not self.notices[1] then
+  if settings.resume and not self.records[1] and not (settings.dry_run and self.notices[1]) then
     core.refuse "--resume needs --out FILE.jsonl, the record to go on with"
   end
   return self
 end
 
----Rows that differ in these must not stand under one header.
-local setting = {
-  "card",
-  "uuid",
-  "processors",
-  "driver_version",
-  "library",
-  "library_version",
-  "environment",
-}
-
----Fixes the records' header, unless that has been done.
+---Fixes the header, unless that has been done or no file needs one.
 ---@param make_header fun(): table<string, any>
 function Outputs:start(make_header)
-  if self.header or not self.records[1] then
+  if self.header or not (self.records[1] or self.views[1]) then
     return
   end
   local header = make_header()
-  for _, name in ipairs(self.earlier and setting or {}) do
-    local was, is = record.json(self.earlier.header[name]), record.json(header[name])
-    if was ~= is then
-      local message = "cannot resume %s: its %s was %s and is now %s; use a new file"
-      core.refuse(message:format(self.records[1].path, name, was, is))
-    end
+  if self.resumed then
+    self.resumed:check_header(header)
   end
-  self.header = header
+  self.header = self.resumed and self.resumed.record.header or header
 end
 
----The row that the resumed record has for a planned case. Each is given out once.
----@param planned bb.Planned
----@return bb.Row?
-function Outputs:take_finished(planned)
-  local rows = self.earlier and self.finished[fields.origin(planned.row)] or {}
-  for index, row in ipairs(rows) do
-    local never_checked = row.impl == "reference" or row.routine == "kernel"
-    if row.checked or never_checked or not planned.check or row.status ~= "ok" then
-      return table.remove(rows, index)
-    end
+---Refuses a resumed record that has another sweep's rows, and then changes no file.
+function Outputs:check_resumed()
+  if self.resumed then
+    local wanted = self.views
+    self.views = {}
+    self.resumed:check_all_taken()
+    self.views = wanted
   end
-  return nil
 end
 
 ---@param path string
 ---@return file*
 function Outputs:open(path)
-  local earlier = self.earlier
-  if earlier then
-    written(path, core.truncate(path, earlier.intact))
+  local earlier = self.resumed and self.resumed.record
+  local file = files.written(path, io.open(path, "ab"))
+  local locked, size = core.lock(file), core.file_size(path) or 0
+  if not locked or size > 0 and not self.replaces then
+    file:close()
+    core.fail(path .. " is being written by another process; %h and %r in --out keep tasks apart")
+  elseif size > 0 then
+    files.written(path, core.truncate(path, earlier and earlier.intact or 0))
   end
-  local file = written(path, io.open(path, earlier and "ab" or "wb"))
-  written(path, file:setvbuf "no")
+  files.written(path, file:setvbuf "no")
   if not earlier then
-    written(path, file:write(record.header_line(self.header)))
+    files.written(path, file:write(record.header_line(self.header)))
   elseif earlier.open_line then
-    written(path, file:write "\n")
+    files.written(path, file:write "\n")
   end
   return file
 end
 
 ---@param row bb.Row a new one
 function Outputs:write(row)
-  table.insert(self.rows, row)
   for _, entry in ipairs(self.records) do
     entry.file = entry.file or self:open(entry.path)
-    written(entry.path, entry.file:write(record.row_line(row)))
+    files.written(entry.path, entry.file:write(record.row_line(row)))
   end
 end
 
-function Outputs:finish()
-  for _, view in ipairs(self.rows[1] and self.views or {}) do
-    local content = view.render(self.rows)
-    local file <close> = written(view.path, io.open(view.path, "wb"))
-    written(view.path, file:write(content))
-    written(view.path, file:flush())
+---A file that cannot be written does not keep the others from it.
+---@param rows bb.Row[] the run's
+---@param report? bb.Report what a script has asked the views to show
+function Outputs:finish(rows, report)
+  local failure
+  ---@param ok boolean
+  ---@param message any
+  local function note(ok, message)
+    failure = not ok and message or failure
   end
   for _, entry in ipairs(self.records) do
     if entry.file then
-      written(entry.path, entry.file:close())
+      note(pcall(files.written, entry.path, entry.file:close()))
     end
+  end
+  local own = rows[1] and { { header = self.header, rows = rows } }
+  if self.views[1] and (own or report) then
+    local document = require("blasbench.views.document").new(report or {}, own or {})
+    for _, view in ipairs(self.views) do
+      note(pcall(function()
+        files.write(view.path, require(view.module).render(document))
+      end))
+    end
+  end
+  if failure then
+    error(failure, 0)
   end
 end
 

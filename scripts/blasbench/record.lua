@@ -1,17 +1,20 @@
 -- The record of a run, in JSON Lines: a header, then a row to a line.
 local core = require "blasbench.core"
 local fields = require "blasbench.fields"
+local files = require "blasbench.files"
 local json = require "blasbench.dkjson"
+local ranks = require "blasbench.ranks"
 local text = require "blasbench.text"
 
 local record = {}
 
 record.VERSION = 1
 
-local header_order = {
-  "blasbench", "version", "command", "started", "host", "device", "card", "uuid", "capability",
-  "processors", "memory_bytes", "l2_bytes", "power_limit_w", "max_clock_mhz", "memory_gbps",
-  "driver_version", "cuda_version", "library", "library_version", "environment",
+---@type string[]
+record.header_fields = {
+  "blasbench", "version", "command", "started", "host", "rank", "tasks", "shard", "device", "card",
+  "uuid", "capability", "processors", "memory_bytes", "l2_bytes", "power_limit_w", "max_clock_mhz",
+  "memory_gbps", "driver_version", "cuda_version", "library", "library_version", "environment",
 }
 
 local arithmetic_variables = {
@@ -33,6 +36,10 @@ function record.header(command, info)
     host = core.host_name(),
     environment = {},
   }
+  local task = ranks.task()
+  if task.tasks > 1 then
+    header.rank, header.tasks = task.rank, task.tasks
+  end
   for name, value in pairs(info) do
     header[name] = value
   end
@@ -44,6 +51,18 @@ function record.header(command, info)
     end
   end
   return header
+end
+
+---A header's command, as a shell would take it.
+---@param command any
+---@return string
+function record.command_text(command)
+  local words = {}
+  for index, word in ipairs(type(command) == "table" and command or { command }) do
+    word = text.printable(tostring(word))
+    words[index] = word:find "^[%w_@%%+=:,./-]+$" and word or "'" .. word:gsub("'", "'\\''") .. "'"
+  end
+  return table.concat(words, " ")
 end
 
 -- dkjson writes 14 digits, which would change a scalar, and so the case.
@@ -80,7 +99,7 @@ end
 ---@param header table<string, any>
 ---@return string
 function record.header_line(header)
-  return json.encode(prepared(header), { keyorder = header_order }) .. "\n"
+  return json.encode(prepared(header), { keyorder = record.header_fields }) .. "\n"
 end
 
 ---@param row bb.Row
@@ -89,9 +108,43 @@ function record.row_line(row)
   return json.encode(prepared(row), { keyorder = fields.of { row } }) .. "\n"
 end
 
+local words = { ["true"] = true, ["false"] = false }
+
+---A row as we write it: flat, with no spaces or escapes. This is several times faster than dkjson,
+---which gets every other line.
 ---@param line string
 ---@return table?
-local function decode(line)
+local function decode_plain(line)
+  if line:byte(1) ~= 123 or line:find("\\", 1, true) then
+    return nil
+  end
+  local row, at, find = {}, 2, line.find
+  while true do
+    local _, last, name, word, ending = find(line, '^"([^"]*)":([%d.eE+%-truefals]*)(.)', at)
+    local value = words[word]
+    if ending == '"' and word == "" then
+      _, last, value, ending = find(line, '^([^"]*)"(.)', last + 1)
+    elseif value == nil and word then
+      value = tonumber(word)
+      value = value and (math.tointeger(value) or value)
+    end
+    if value == nil or ending ~= "," and (ending ~= "}" or find(line, "%S", last + 1)) then
+      return nil
+    end
+    row[name], at = value, last + 1
+    if ending == "}" then
+      return row
+    end
+  end
+end
+
+---@param line string
+---@return table?
+function record.decode(line)
+  local row = decode_plain(line)
+  if row then
+    return row
+  end
   local ok, value, after = pcall(json.decode, line, 1, nil, nil)
   if not ok or type(value) ~= "table" or line:find("%S", after) then
     return nil
@@ -103,19 +156,62 @@ local function decode(line)
   return value
 end
 
+---The fields that are computed with. Any other may hold text, a number or a boolean.
+local kind_of = {}
+for kind, names in pairs {
+  number = "time_us noise uncertainty samples flops bytes gflops gbps pct_peak peak_gflops "
+    .. "peak_gbps error_ratio ecc_corrected ecc_uncorrected clock_mhz power_w temperature_c",
+  string = "routine type impl label status reason vars card uuid throttle peak_source trace_s "
+    .. "trace_w raw_us raw_at_s raw_w",
+} do
+  for name in names:gmatch "%S+" do
+    kind_of[name] = kind
+  end
+end
+
+---@param row table?
+---@return string? why it is no row
+local function fault_of(row)
+  if not row or row.routine == nil or row.status == nil then
+    return "this line is not a row"
+  end
+  for name, value in pairs(row) do
+    local kind = type(value)
+    if kind ~= (kind_of[name] or kind) or kind == "table" or type(name) ~= "string" then
+      local wanted = kind_of[name] or "number, a boolean or a string"
+      return ("this row's %s is not a %s"):format(text.printable(tostring(name)), wanted)
+    elseif value == math.huge or value == -math.huge then
+      return ("this row's %s is not finite"):format(text.printable(name))
+    end
+  end
+  return nil
+end
+
 ---@param path string
 ---@param header table?
 local function check_header(path, header)
   if not header or math.type(header.blasbench) ~= "integer" then
     core.refuse(path .. ' is not a record: it must be UTF-8, and start with {"blasbench": 1, ...}')
   elseif header.blasbench > record.VERSION then
-    core.refuse(("%s has format %d; read it with a newer blasbench"):format(path, header.blasbench))
+    local message = "%s has format %d, and this blasbench reads up to %d; use a newer one"
+    core.refuse(message:format(path, header.blasbench, record.VERSION))
+  end
+  for _, name in ipairs(record.header_fields) do
+    if type(header[name]) == "table" and name ~= "command" and name ~= "environment" then
+      core.refuse(("%s:1: the header's %s is not a number or a string"):format(path, name))
+    end
   end
 end
 
----@class bb.Record
+---Rows, with the header that says where they were taken.
+---@class bb.Part
+---@field name? string
 ---@field header table<string, any>
 ---@field rows bb.Row[]
+
+---@class bb.Record: bb.Part
+---@field name string its path
+---@field notice? string for the user
 ---@field intact integer the bytes before a last line that was cut off, or else all
 ---@field open_line boolean whether those bytes lack their last line's end
 
@@ -125,24 +221,25 @@ function record.read(path)
   if type(path) ~= "string" then
     core.refuse "load needs the path of a .jsonl record"
   end
-  local file <close>, cause = io.open(path, "rb")
-  if not file or select(2, file:read(0)) then
-    return core.refuse("cannot read " .. (cause or path .. ": it is not a file"))
-  end
-  local found, number = { rows = {}, intact = 0, open_line = false }, 0
+  local file <close> = files.open(path)
+  local found, number = { name = path, rows = {}, intact = 0, open_line = false }, 0
   for line in file:lines "L" do
     number = number + 1
-    local body, ended = line:gsub("^\u{FEFF}", ""), line:sub(-1) == "\n"
+    local body, ended = number == 1 and line:gsub("^\u{FEFF}", "") or line, line:sub(-1) == "\n"
     if body:find "%S" then
-      local value = decode(body)
+      local value = record.decode(body)
+      local fault = found.header and fault_of(value)
       if not found.header then
         check_header(path, value)
         found.header = value
-      elseif value and type(value.routine) == "string" and type(value.status) == "string" then
+      elseif not fault then
         found.rows[#found.rows + 1] = value
+      elseif value and value.blasbench then
+        core.refuse(("%s:%d: another record starts here; keep each in a file"):format(path, number))
       elseif ended or value then
-        core.refuse(("%s:%d: this line is not a row; mend or remove it"):format(path, number))
+        core.refuse(("%s:%d: %s; mend or remove it"):format(path, number, fault))
       else
+        found.notice = ("%s:%d: the last line was cut off, and is left out"):format(path, number)
         break
       end
     end

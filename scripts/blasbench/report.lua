@@ -101,11 +101,12 @@ local function is_worth_showing(rows, name)
   return false
 end
 
----Some fields of rows as columns. One that says nothing of any row is left out.
+---Some fields of rows as cells of text. One that says nothing of any row is left out.
 ---@param rows table<string, any>[]
 ---@param wanted string[]
----@return string
-function report.table(rows, wanted)
+---@return string[][] lines the headings, and then one for each row
+---@return boolean[] numeric by column
+function report.cells(rows, wanted)
   if
     type(rows) ~= "table"
     or type(wanted) ~= "table"
@@ -130,7 +131,7 @@ function report.table(rows, wanted)
       numbers[#numbers + 1] = type(row[name]) == "number" and row[name] or nil
     end
     local heading, format = units.of(name, numbers)
-    lines[1][column], to_right[column] = heading, numbers[1] ~= nil
+    lines[1][column], to_right[column] = text.printable(heading), numbers[1] ~= nil
     for index, row in ipairs(rows) do
       local cell = format(row[name])
       if name == "reason" and not row.reason then
@@ -141,7 +142,14 @@ function report.table(rows, wanted)
       lines[index + 1][column] = cell
     end
   end
-  return text.columns(lines, to_right)
+  return lines, to_right
+end
+
+---@param rows table<string, any>[]
+---@param wanted string[]
+---@return string
+function report.table(rows, wanted)
+  return text.columns(report.cells(rows, wanted))
 end
 
 ---@param rows bb.Row[]
@@ -171,12 +179,11 @@ local MEASURES = {
   "difference",
 }
 
----@param rows bb.Row[]
----@return string
-function report.render(rows)
-  if not rows[1] then
-    return "no rows"
-  end
+---What a table of results shows.
+---@param rows bb.Row[] one or more
+---@return string[] once each as name=value
+---@return string[] columns
+function report.layout(rows)
   local once, columns = {}, {}
   ---@param name string
   ---@param among? fun(row: bb.Row): boolean
@@ -185,7 +192,7 @@ function report.render(rows)
     if not same then
       columns[#columns + 1] = name
     elseif value ~= nil then
-      once[#once + 1] = name .. "=" .. text.printable(text.of(value))
+      once[#once + 1] = text.printable(name .. "=" .. text.of(value))
     end
   end
   for _, name in ipairs(case_fields(rows)) do
@@ -213,6 +220,16 @@ function report.render(rows)
   columns[#columns + 1] = "status"
   columns[#columns + 1] = compares_algorithms(rows) and "algorithm" or nil
   columns[#columns + 1] = status ~= "ok" and status ~= "planned" and "reason" or nil
+  return once, columns
+end
+
+---@param rows bb.Row[]
+---@return string
+function report.render(rows)
+  if not rows[1] then
+    return "no rows"
+  end
+  local once, columns = report.layout(rows)
   return wrapped(once) .. "\n\n" .. report.table(rows, columns) .. raw_samples(rows)
 end
 

@@ -208,4 +208,10 @@ function Results:pivot(layout)
   return Pivot.new(self:group(table.unpack(down)), self:group(table.unpack(across)), down, value)
 end
 
+---@param spec? bb.ChartSpec
+---@return bb.Chart
+function Results:chart(spec)
+  return require("blasbench.chart.chart").new(self, spec)
+end
+
 return Results

@@ -2,6 +2,7 @@
 local core = require "blasbench.core"
 local fields = require "blasbench.fields"
 local Outputs = require "blasbench.outputs"
+local ranks = require "blasbench.ranks"
 
 ---The options that every script has.
 ---@class bb.Settings
@@ -10,6 +11,7 @@ local Outputs = require "blasbench.outputs"
 ---@field seed? integer[]
 ---@field library? string
 ---@field timeout? number
+---@field shard? integer[] which part of each sweep to run, from 0, and of how many
 ---@field force? boolean
 ---@field resume? boolean
 ---@field dry_run? boolean
@@ -24,11 +26,15 @@ local Outputs = require "blasbench.outputs"
 ---@field command string[] the whole command line
 ---@field in_host boolean
 ---@field name string of the script, for its help
+---@field script? string[] the words that would start it again
 ---@field summary? string
 ---@field arguments string[] those that are not common options
 ---@field parsed boolean whether the script has declared its options
 ---@field mistake? string in the common options
 ---@field on_exit? bb.OnExit
+---@field on_row? fun(row: bb.Row)
+---@field report? bb.Report
+---@field dealt integer sets of rivals that have been dealt out to the shards
 ---@field default_devices? bb.DeviceName[]
 ---@field outputs? bb.Outputs
 ---@field rows bb.Row[]
@@ -63,6 +69,7 @@ function session.reset(command)
     parsed = false,
     rows = {},
     swept = false,
+    dealt = 0,
     noticed = {},
     roofs = {},
     unsaved = {},
@@ -90,7 +97,7 @@ end
 function session.default_devices()
   local run = session.run
   if not run.settings.device and not run.default_devices then
-    run.default_devices = { core.default_device() }
+    run.default_devices = { core.default_device() == "cpu" and "cpu" or ranks.first_gpu() }
     if run.default_devices[1] == "cpu" then
       session.notice "no NVIDIA driver is installed, so the device is the CPU"
     end
@@ -129,6 +136,9 @@ function session.save(row)
   table.insert(session.run.rows, row)
   session.outputs():write(row)
   core.deliver(row)
+  if session.run.on_row then
+    session.run.on_row(row)
+  end
 end
 
 ---Saves the verdicts on cases whose rivals were still being measured when the run ended.
@@ -162,7 +172,10 @@ function session.verdict()
       row.reason
     )
   end
-  if first.wrong then
+  local report = session.run.report
+  if report and report.passed == false then
+    return 1, report.verdict
+  elseif first.wrong then
     return 1, explain(first.wrong, "gave a wrong result")
   elseif session.run.halted then
     return 3, "the run ended early, at " .. session.run.halted
@@ -170,6 +183,8 @@ function session.verdict()
     return 3, explain(first.error, "failed")
   elseif first.ok or first.planned or not session.run.swept then
     return 0
+  elseif session.run.dealt > 0 and not rows[1] then
+    return 0, "this shard has no case"
   elseif first.unsupported then
     return 3, "no case could run: " .. explain(first.unsupported, "are unsupported")
   end

@@ -110,7 +110,7 @@ function survey.run(spec)
   end
   survey.find_roofs(sweep.plan { cases = cases })
   local results = sweep.all { cases = cases }
-  if session.run.settings.dry_run or session.run.halted then
+  if session.run.settings.dry_run or session.run.settings.shard or session.run.halted then
     return tostring(results), results
   end
   local parts = {}

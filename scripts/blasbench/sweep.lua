@@ -38,6 +38,9 @@ local function plan(spec)
     core.refuse "a sweep is a table of keys, such as { routine = 'gemm', size = 256 }"
   end
   local settings = session.run.settings
+  if type(spec.cases) == "string" then
+    spec = values.merge(spec, { cases = require("blasbench.sheet.cases").read(spec.cases) })
+  end
   local expanded = cases.expand(spec, {
     device = spec.device == nil and session.default_devices() or nil,
     seed = settings.seed,
@@ -72,6 +75,7 @@ local function prepare(rows, recorded)
     outputs:start(function()
       local name = run.first_device --[[@as bb.DeviceName]]
       local info = run.settings.dry_run and { device = name } or session.device(name):info()
+      info.shard = run.settings.shard and table.concat(run.settings.shard, "/")
       return record.header(run.command, info)
     end)
   end
@@ -81,13 +85,19 @@ end
 local function measure(rivals)
   local run, name = session.run, rivals[1].row.device
   local device = session.device(name)
+  local before = rivals[1].row.recheck and { device:ecc_errors() } or {}
   local last = own.measure(rivals, device)
+  local after = before[1] and { device:ecc_errors() } or {}
   run.halted = last and fields.summary(last) .. ": " .. last.reason
   for _, case in ipairs(rivals) do
     local row = case.row
     peaks.judge(row, peaks.of(name))
     if run.first_device and name ~= run.first_device then
-      row.card = device:info().card
+      local info = device:info()
+      row.card, row.uuid = info.card, info.uuid
+    end
+    if after[1] then
+      row.ecc_corrected, row.ecc_uncorrected = after[1] - before[1], after[2] - before[2]
     end
     if row.other_processes then
       local message = "another process is using device %s, so its times may be too long"
@@ -185,6 +195,35 @@ local function work_through(planned, recorded)
   end
 end
 
+---This shard's cases. Rivals stay together. Each round of the deal starts one shard further on,
+---or an axis as long as the shards are many would give one of them all its heavy end.
+---@param planned bb.Planned[]
+---@param shard integer[]
+---@return bb.Planned[]
+local function deal(planned, shard)
+  local run, kept = session.run, {}
+  for _, group in ipairs(gather_rivals(planned)) do
+    if (run.dealt + run.dealt // shard[2]) % shard[2] == shard[1] then
+      table.move(group, 1, #group, #kept + 1, kept)
+    end
+    run.dealt = run.dealt + 1
+  end
+  return kept
+end
+
+---The row that a resumed record has for a case.
+---@param case bb.Planned
+---@return bb.Row?
+local function take_finished(case)
+  local resumed = session.outputs().resumed
+  local row = resumed and resumed:take(case)
+  if resumed and row and row.uuid then
+    local name = ("device %s"):format(row.device)
+    resumed:require_same(name, row.uuid, session.device(row.device):info().uuid)
+  end
+  return row
+end
+
 ---@param planned bb.Planned[]
 ---@param recorded boolean
 ---@return bb.Results
@@ -196,9 +235,12 @@ local function execute(planned, recorded)
   prepare(rows, recorded)
   point_out_idle_calls(rows)
   for index, case in ipairs(planned) do
-    local earlier = recorded and session.outputs():take_finished(case) or nil
+    local earlier = recorded and take_finished(case) or nil
     rows[index], run.rows[#run.rows + 1] = earlier or case.row, earlier
     to_measure[#to_measure + 1] = not earlier and case or nil
+  end
+  if recorded and to_measure[1] then
+    session.outputs():check_resumed()
   end
   if #to_measure < #rows then
     local message = "%d of %d rows come from the record, and are not measured again"
@@ -214,7 +256,9 @@ end
 ---@param spec bb.Sweep
 ---@return bb.Results
 function sweep.all(spec)
-  return execute(plan(spec), spec.record ~= false)
+  local planned, recorded = plan(spec), spec.record ~= false
+  local shard = recorded and session.run.settings.shard
+  return execute(shard and deal(planned, shard) or planned, recorded)
 end
 
 ---The rows that a description stands for, before anything is measured or recorded.
@@ -235,6 +279,8 @@ function sweep.one(spec)
   local planned = plan(spec)
   if #planned ~= 1 then
     core.refuse(("run measures one case, but this describes %d; use sweep"):format(#planned))
+  elseif session.run.settings.shard and spec.record ~= false then
+    session.notice_once("shard", "--shard divides sweeps; every shard measures a bb.run")
   end
   return execute(planned, spec.record ~= false)[1]
 end

@@ -65,11 +65,38 @@ end
 ---@param value string
 ---@return string
 function text.printable(value)
+  if not value:find "[^ -~]" then
+    return value
+  end
   return (
     text.valid(value):gsub("[\0-\31\127]", function(control)
       return ("\\x%02x"):format(control:byte())
     end)
   )
+end
+
+---The 27 characters in which Windows-1252 differs from Latin-1, from byte 128 on.
+local WINDOWS = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8D}Ž\u{8F}\u{90}‘’“”•–—˜™š›œ\u{9D}žŸ"
+
+---@param content string in Windows-1252
+---@return string in UTF-8
+function text.from_windows(content)
+  local special = { utf8.codepoint(WINDOWS, 1, -1) }
+  return (
+    content:gsub("[\128-\255]", function(byte)
+      return utf8.char(special[byte:byte() - 127] or byte:byte())
+    end)
+  )
+end
+
+local entities =
+  { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;", ["'"] = "&#39;" }
+
+---Printable text, or lines of it, that stays text in HTML and XML, in an attribute too.
+---@param value string
+---@return string
+function text.markup(value)
+  return (value:gsub("[&<>\"']", entities):gsub("\xEF\xBF[\xBE\xBF]", "\u{FFFD}"))
 end
 
 ---Edits from one word to another, where swapping two neighbours is one.

@@ -44,13 +44,17 @@ end
 ---@param numbers number[] the values that will be shown
 ---@return string heading
 ---@return fun(value: any): string format
+---@return number size of the heading's unit, in the field's own
 function units.of(field, numbers)
   local heading, size, digits, suffix = headings[field] or field, 1, nil, ""
+  local places = shares[field] and 1 or field == "error_ratio" and 2
   if scales[field] then
     local unit = choose(field, numbers)
     heading, size, digits = field == "time_us" and "time (" .. unit[1] .. ")" or unit[1], unit[2], 4
   elseif shares[field] then
     size, suffix = shares[field], "%"
+  elseif field:find "%(%%%)$" then
+    places = 1
   elseif not fields.key[field] then
     for _, number in ipairs(numbers) do
       digits = digits or #text.of(number % 1) > 12 and 4 or nil
@@ -60,11 +64,12 @@ function units.of(field, numbers)
     function(value)
       if type(value) ~= "number" then
         return value == nil and "-" or text.printable(tostring(value))
-      elseif shares[field] or field == "error_ratio" then
-        return text.fixed(value / size, shares[field] and 1 or 2) .. suffix
+      elseif places then
+        return text.fixed(value / size, places):gsub("^%-([0.]+)$", "%1") .. suffix
       end
       return digits and text.rounded(value / size, digits) or text.of(value)
-    end
+    end,
+    size
 end
 
 return units

@@ -26,6 +26,21 @@ function values.number(word)
   return whole_if_possible(suffix == "" and value or value * suffixes[suffix])
 end
 
+---Reads an option such as "3" or "0.5%", and gives it as a share of 1.
+---@param word string
+---@param name string the option's
+---@return number
+function values.percent(word, name)
+  local digits, sign = tostring(word):match "^([%d.]+)(%%?)$"
+  local value = tonumber(digits or "")
+  if not value or value >= 100 then
+    core.refuse(("%s must be a percentage below 100, such as 3%% (got '%s')"):format(name, word))
+  elseif value > 0 and value < 1 and sign == "" then
+    core.refuse(("%s %s may be a share or a percentage; write it with %%"):format(name, word))
+  end
+  return value / 100
+end
+
 ---@param word string
 ---@param cause string
 ---@return nil
@@ -86,8 +101,8 @@ function values.list(spelling, as_text)
       list[#list + 1] = word
     elseif word:find "^[-+.%d][^:]*:" then
       expand(word, list)
-    elseif words[word] ~= nil then
-      list[#list + 1] = words[word]
+    elseif words[word:lower()] ~= nil then
+      list[#list + 1] = words[word:lower()]
     else
       list[#list + 1] = values.number(word) or word
     end
@@ -106,6 +121,24 @@ function values.merge(...)
     end
   end
   return merged
+end
+
+---@param map table<string, string>
+---@return string[] each as NAME=value
+function values.assignments(map)
+  local list = {}
+  for name, value in pairs(map) do
+    list[#list + 1] = name .. "=" .. value
+  end
+  return list
+end
+
+---@param numbers number[] one or more
+---@return number
+function values.median(numbers)
+  local sorted = table.move(numbers, 1, #numbers, 1, {})
+  table.sort(sorted)
+  return (sorted[(#sorted + 1) // 2] + sorted[#sorted // 2 + 1]) / 2
 end
 
 return values

@@ -42,7 +42,7 @@ end
 
 -- A program that moves a call to the GPU waits for it, so both are timed as the host sees them.
 local results = bb.sweep { cases = cases, mode = "latency", precision = 0.02, budget = 0.05 }
-if bb.settings().dry_run then
+if bb.settings().dry_run or bb.settings().shard then
   return results
 end
 

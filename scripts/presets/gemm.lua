@@ -3,6 +3,7 @@ local bb = require "blasbench"
 
 local opt = bb.options {
   size = { nil, "m, n and k (default: 256:8192:x2, or 64:1024:x2 on the CPU)" },
+  cases = { nil, "a CSV file of shapes, in place of the sizes", kind = "string" },
   type = { nil, "precisions (default: f64,f32,tf32,f16,bf16,i8,e4m3, or s,d,c,z on the CPU)" },
   -- With transb=N, this is the one layout in which every precision is at its best.
   transa = { { "T" }, "op(A): N, T or C" },
@@ -16,7 +17,8 @@ local on_cpu = bb.default_device() == "cpu"
 
 return bb.sweep {
   routine = "gemm",
-  size = opt.size or bb.range(on_cpu and "64:1024:x2" or "256:8192:x2"),
+  cases = opt.cases,
+  size = opt.size or not opt.cases and bb.range(on_cpu and "64:1024:x2" or "256:8192:x2") or nil,
   type = opt.type or bb.range(on_cpu and "s,d,c,z" or "f64,f32,tf32,f16,bf16,i8,e4m3"),
   transa = opt.transa,
   transb = opt.transb,

@@ -246,6 +246,9 @@ end
 
 local kernels = compile()
 local first, rows = kernels[1], nil
+if bb.settings().shard then
+  error("kernels are compared on one card; leave --shard out", 0)
+end
 local args = opt.grid and not bb.settings().dry_run and arguments(first)
 local runs = args and bb.device():info().capability
 local lines = { { "kernel", "registers", "spilled (B)", "stack (B)", "shared (B)", "PTX lines" } }

@@ -158,7 +158,7 @@ local results = bb.sweep {
   vars = { model = "", tp = 0, phase = "", tokens = 0, layer = "", uses = 0 },
   cases = cases,
 }
-if bb.settings().dry_run then
+if bb.settings().dry_run or bb.settings().shard then
   return results
 end
 

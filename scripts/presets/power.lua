@@ -25,7 +25,7 @@ for _, type in ipairs(opt.type) do
   end
 end
 local results = bb.sweep { routine = "gemm", transa = "T", cases = cases }
-if bb.settings().dry_run then
+if bb.settings().dry_run or bb.settings().shard then
   return results
 end
 

@@ -33,7 +33,7 @@ end
 local spec = { cases = cases, cache = opt.cache }
 bb.find_roofs(bb.plan(spec))
 local results = bb.sweep(spec)
-if bb.settings().dry_run then
+if bb.settings().dry_run or bb.settings().shard then
   return results
 end
 

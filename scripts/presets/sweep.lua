@@ -9,6 +9,7 @@ for _, key in ipairs(bb.keys) do
 end
 declared.device, declared.seed = nil, nil -- every script has these
 declared.label.kind = "strings"
+declared.cases = { nil, "a CSV file with a case on each line, under keys", kind = "string" }
 declared.routines = { nil, "the same as --routine (default: gemm)", position = 1 }
 
 local spec = bb.options(declared)
@@ -16,7 +17,17 @@ if spec.routine and spec.routines then
   error("the routine is given twice; for several, write a list such as gemm,gemv", 0)
 end
 spec.routine, spec.routines = spec.routine or spec.routines or "gemm", nil
-if not (spec.size or spec.m or spec.n or spec.k) then
+spec.cases = spec.cases and bb.read_cases(spec.cases)
+for _, key in ipairs(spec.cases and bb.keys or {}) do
+  local unused = spec[key.name] ~= nil and key.name ~= "routine"
+  for _, case in ipairs(spec.cases) do
+    unused = unused and case[key.name] ~= nil
+  end
+  if unused then
+    error(("every line of --cases has its own %s, so leave that option out"):format(key.name), 0)
+  end
+end
+if not (spec.cases or spec.size or spec.m or spec.n or spec.k) then
   spec.size = bb.range "128:1024:x2"
 end
 

@@ -1,4 +1,4 @@
--- Rows as CSV (RFC 4180).
+-- A document's rows as CSV (RFC 4180).
 local fields = require "blasbench.fields"
 local text = require "blasbench.text"
 
@@ -10,20 +10,24 @@ local function cell(value)
   if type(value) ~= "string" then
     return value == nil and "" or text.of(value)
   end
-  -- A spreadsheet would run text that starts like a formula.
+  -- A spreadsheet would run text that starts like a formula, and one that expects another separator
+  -- starts a cell there, whatever the quotes say.
+  value = value:gsub('([;\t\r\n])([ "]*[=+%-@])', "%1'%2")
   if value:find "^%s*[=+%-@]" or value:find "^[\t\r]" then
     value = "'" .. value
   end
   return value:find '[",;\t\r\n]' and '"' .. value:gsub('"', '""') .. '"' or value
 end
 
----@param rows bb.Row[]
+---@param document bb.Document
 ---@return string
-function csv.render(rows)
-  local names = fields.of(rows)
-  local lines = { table.concat(names, ",") }
-  for _, row in ipairs(rows) do
-    local cells = {}
+function csv.render(document)
+  local names, cells = fields.of(document.rows), {}
+  for index, name in ipairs(names) do
+    cells[index] = cell(name)
+  end
+  local lines = { table.concat(cells, ",") }
+  for _, row in ipairs(document.rows) do
     for index, name in ipairs(names) do
       cells[index] = cell(row[name])
     end

@@ -1,0 +1,174 @@
+-- Rows gathered by the card that they ran on: its faults, and its rates beside those of its model.
+local core = require "blasbench.core"
+local fields = require "blasbench.fields"
+local text = require "blasbench.text"
+local values = require "blasbench.values"
+
+---One case on one card, or on the cards of one model.
+---@class bb.Rate
+---@field id string the case's identity
+---@field name string
+---@field field "gflops"|"gbps"|"calls" what the rate counts; the last in a second
+---@field rates number[] of each row, or of each card
+---@field rate number their median
+
+---@class bb.Card
+---@field host? string
+---@field device bb.DeviceName
+---@field uuid? string
+---@field model? string
+---@field header table<string, any> of the first record that has it
+---@field records integer that have it
+---@field faults string[] in words, one of each kind
+---@field rates bb.Rate[] also by their id
+---@field temperature_c? number the highest
+---@field knows table<"ecc"|"throttle", boolean> whether any row could tell
+---@field shared? boolean another process was using it
+
+local cards = {}
+
+---The power cap is none: every healthy card runs at it.
+local ALARMS = { thermal = true, hardware = true, hardware_thermal = true, power_brake = true }
+
+---@param row bb.Row
+---@return string
+local function name_of(row)
+  return row.label or fields.summary(row)
+end
+
+---@param card bb.Card
+---@param kind string
+---@param words string
+local function blame(card, kind, words)
+  local faults = card.faults --[[@as table]]
+  faults[#faults + 1] = not faults[kind] and words or nil
+  faults[kind] = true
+end
+
+---@param card bb.Card
+---@param row bb.Row
+local function find_faults(card, row)
+  if row.status == "wrong" then
+    blame(card, "wrong", ("a wrong result in %s: %s"):format(name_of(row), row.reason))
+  elseif row.routine == "process" then
+    blame(card, "error", "no result: " .. tostring(row.reason))
+  elseif row.status == "error" or row.status == "unsupported" and row.recheck then
+    blame(card, "error", ("no result in %s: %s"):format(name_of(row), row.reason))
+  end
+  for reason in (row.throttle or ""):gmatch "[^,]+" do
+    if ALARMS[reason] then
+      blame(card, reason, ("%s throttling in %s"):format(reason:gsub("_", " "), name_of(row)))
+    end
+  end
+  for _, kind in ipairs { "uncorrected", "corrected" } do
+    local count = row["ecc_" .. kind] or 0
+    if count > 0 then
+      blame(card, kind, ("new ECC errors in %s: %s %s"):format(name_of(row), text.of(count), kind))
+    end
+  end
+end
+
+---@param rates bb.Rate[]
+---@param like { id: string, name: string, field: string }
+---@param rate number
+local function add_rate(rates, like, rate)
+  local by_id = rates --[[@as table]]
+  if not by_id[like.id] then
+    by_id[like.id] = { id = like.id, name = like.name, field = like.field, rates = {} }
+    rates[#rates + 1] = by_id[like.id]
+  end
+  table.insert(by_id[like.id].rates, rate)
+end
+
+---@param rates bb.Rate[]
+local function take_medians(rates)
+  for _, entry in ipairs(rates) do
+    entry.rate = values.median(entry.rates)
+  end
+end
+
+---@param card bb.Card
+---@param row bb.Row
+local function add_row(card, row)
+  find_faults(card, row)
+  card.knows.ecc = card.knows.ecc or row.ecc_corrected ~= nil
+  card.knows.throttle = card.knows.throttle or row.throttle ~= nil
+  card.shared = card.shared or row.other_processes ~= nil
+  if row.temperature_c then
+    card.temperature_c = math.max(card.temperature_c or 0, row.temperature_c)
+  end
+  if row.status == "ok" and (row.time_us or 0) > 0 then
+    local field = fields.rate_of(row)
+    field = (row[field] or 0) > 0 and field or "calls"
+    local like = { id = fields.identity(row), name = name_of(row), field = field }
+    add_rate(card.rates, like, field == "calls" and 1e6 / row.time_us or row[field])
+  end
+end
+
+---Without a UUID, as on the CPU, a card is known by where it is.
+---@param known table<string|integer, bb.Card>
+---@param header table<string, any>
+---@param row table<string, any>
+---@return bb.Card
+local function card_of(known, header, row)
+  local own = row.device == header.device and header or {}
+  local uuid = row.uuid or own.uuid
+  local id = uuid or ("%s %s %s"):format(header.host, row.device, header.rank)
+  if not known[id] then
+    known[id] = {
+      host = header.host, device = row.device, uuid = uuid, model = row.card or own.card,
+      header = header, records = 0, faults = {}, rates = {}, knows = {},
+    }
+    known[#known + 1] = known[id]
+  end
+  return known[id]
+end
+
+---@param records bb.Part[]|fun(): bb.Part? a list, or an iterator
+---@return bb.Card[]
+function cards.of(records)
+  local known, index = {}, 0
+  local next_record = type(records) == "function" and records
+    or function()
+      index = index + 1
+      return type(records) ~= "table" and {} or records[index]
+    end
+  for found in next_record do
+    if type(found) ~= "table" or type(found.header) ~= "table" or type(found.rows) ~= "table" then
+      core.refuse "cards takes a list of records, each as { header = ..., rows = ... }"
+    end
+    local seen = {}
+    for _, row in ipairs(found.rows[1] and found.rows or { { device = found.header.device } }) do
+      local card = card_of(known, found.header, row)
+      card.records, seen[card] = card.records + (seen[card] and 0 or 1), true
+      add_row(card, row --[[@as bb.Row]])
+    end
+  end
+  for _, card in ipairs(known) do
+    take_medians(card.rates)
+    if not card.rates[1] and not card.faults[1] then
+      blame(card, "error", "no result")
+    end
+    card.faults = { table.unpack(card.faults) }
+  end
+  return table.move(known, 1, #known, 1, {})
+end
+
+---The median rate of each case among the cards of each model.
+---@param list bb.Card[]
+---@return table<string, bb.Rate[]>
+function cards.medians(list)
+  local models = {}
+  for _, card in ipairs(list) do
+    for _, entry in ipairs(card.model and card.rates or {}) do
+      models[card.model] = models[card.model] or {}
+      add_rate(models[card.model], entry, entry.rate)
+    end
+  end
+  for _, rates in pairs(models) do
+    take_medians(rates)
+  end
+  return models
+end
+
+return cards

@@ -1,0 +1,125 @@
+-- Two runs, case by case. docs/reports.md gives the rules.
+local core = require "blasbench.core"
+local fields = require "blasbench.fields"
+local Results = require "blasbench.results"
+
+---@alias bb.Verdict
+---| "slower"|"faster"|"same"|"unclear" # of two times
+---| "untimed" # both are ok, and one has no time
+---| "broken"|"mended"|"not ok" # the old one alone is ok, the new one alone, or neither
+---| "missing"|"added"
+
+---@class bb.Pair
+---@field old? bb.Row
+---@field new? bb.Row
+---@field verdict bb.Verdict
+---@field ratio? number the new time over the old
+---@field margin? number how far that may be off, as a share of it
+
+local compare = {}
+
+---Half of a time's 95% interval, as a share of it. Counted mode has only its spread.
+---@param row bb.Row
+---@return number
+local function doubt(row)
+  return row.uncertainty or row.noise and row.samples and 1.57 * row.noise / row.samples ^ 0.5 or 0
+end
+
+---@param old bb.Row
+---@param new bb.Row
+---@param threshold number
+---@return bb.Pair
+local function judge(old, new, threshold)
+  local pair = { old = old, new = new }
+  if old.status ~= "ok" or new.status ~= "ok" then
+    pair.verdict = old.status == "ok" and "broken" or new.status == "ok" and "mended" or "not ok"
+    return pair
+  elseif (old.time_us or 0) <= 0 or (new.time_us or 0) <= 0 then
+    pair.verdict = "untimed"
+    return pair
+  end
+  pair.ratio, pair.margin = new.time_us / old.time_us, (doubt(old) ^ 2 + doubt(new) ^ 2) ^ 0.5
+  local size, blur = math.abs(math.log(pair.ratio)), math.log(1 + pair.margin)
+  local limit = math.log(1 + threshold)
+  if old.samples == 1 or new.samples == 1 or size - blur <= limit and size + blur > limit then
+    pair.verdict = "unclear"
+  else
+    pair.verdict = size <= limit and "same" or pair.ratio > 1 and "slower" or "faster"
+  end
+  return pair
+end
+
+---@param rows bb.Row[]
+---@return table<string, bb.Row[]> by_case
+---@return string[] order
+local function by_case(rows)
+  local groups, order = {}, {}
+  for _, row in ipairs(rows) do
+    if row.status ~= "planned" then
+      local id = fields.identity(row)
+      order[#order + 1] = not groups[id] and id or nil
+      groups[id] = groups[id] or {}
+      table.insert(groups[id], row)
+    end
+  end
+  return groups, order
+end
+
+---For each new row of one case, its old one: that with the same device and seed, or the next.
+---@param olds bb.Row[]
+---@param news bb.Row[]
+---@return bb.Row[]
+local function partners(olds, news)
+  if not olds[2] and not news[2] then
+    return olds
+  end
+  local waiting, found, used, next_old = {}, {}, {}, 1
+  for index = #olds, 1, -1 do
+    local place = ("%s %s"):format(olds[index].device, olds[index].seed)
+    waiting[place] = waiting[place] or {}
+    table.insert(waiting[place], olds[index])
+  end
+  for index, new in ipairs(news) do
+    found[index] = table.remove(waiting[("%s %s"):format(new.device, new.seed)] or {})
+    used[found[index] or new] = true
+  end
+  for index = 1, #news do
+    while not found[index] and olds[next_old] do
+      found[index], next_old = not used[olds[next_old]] and olds[next_old] or nil, next_old + 1
+    end
+    found[index] = found[index] or olds[1]
+  end
+  return found
+end
+
+---@param old_rows bb.Row[]
+---@param new_rows bb.Row[]
+---@param threshold? number the share by which a time must change to count; 0.03 unless given
+---@return bb.Pair[]
+function compare.rows(old_rows, new_rows, threshold)
+  threshold = threshold or 0.03
+  if type(threshold) ~= "number" or not (threshold >= 0 and threshold < math.huge) then
+    core.refuse "compare takes two lists of rows, and a threshold such as 0.03"
+  end
+  local olds, old_order = by_case(Results.new(old_rows))
+  local news, new_order = by_case(Results.new(new_rows))
+  local pairs_found = {}
+  for _, id in ipairs(old_order) do
+    if not news[id] then
+      pairs_found[#pairs_found + 1] = { old = olds[id][1], verdict = "missing" }
+    else
+      local found = partners(olds[id], news[id])
+      for index, new in ipairs(news[id]) do
+        pairs_found[#pairs_found + 1] = judge(found[index], new, threshold)
+      end
+    end
+  end
+  for _, id in ipairs(new_order) do
+    for _, new in ipairs(not olds[id] and news[id] or {}) do
+      pairs_found[#pairs_found + 1] = { new = new, verdict = "added" }
+    end
+  end
+  return pairs_found
+end
+
+return compare

@@ -1,0 +1,271 @@
+-- What a report says, and in which order. Each view lays the same document out in its own way.
+local axes = require "blasbench.axes"
+local core = require "blasbench.core"
+local facts = require "blasbench.views.facts"
+local options = require "blasbench.options"
+local Outputs = require "blasbench.outputs"
+local report = require "blasbench.report"
+local session = require "blasbench.session"
+local text = require "blasbench.text"
+local values = require "blasbench.values"
+
+---@class bb.Table
+---@field title string
+---@field rows table<string, any>[]
+---@field fields string[] one that no row has is left out
+---@field files_only? boolean keeps it off the terminal
+
+---@class bb.Report
+---@field title? string
+---@field verdict? string
+---@field passed? boolean false makes the exit status 1
+---@field notes? string[]
+---@field tables? bb.Table[]
+---@field charts? bb.Chart[] in place of those that suit the rows
+---@field records? bb.Part[] in place of the run's own
+
+---A part of a document. It has a title, and one or more of the rest.
+---@class bb.Section
+---@field title string
+---@field facts? string[][] names and values
+---@field caption? string[] what all the table's rows have in common
+---@field lines? string[][] a table, with its headings first
+---@field numeric? boolean[] by column
+---@field charts? fun(): bb.Chart[], string? and a note on them
+---@field alarming? boolean
+
+---@class bb.Document
+---@field title string
+---@field subtitle string
+---@field verdict string
+---@field passed? boolean
+---@field notes string[]
+---@field sections bb.Section[]
+---@field rows table<string, any>[] its data: the results, or else its last table's
+---@field charts fun(): bb.Chart[], string?
+
+local document = {}
+
+---@param spec bb.Table
+---@return bb.Section
+local function section_of(spec)
+  local wanted = {}
+  for _, name in ipairs(spec.fields) do
+    local present = axes.varies(spec.rows, name) or spec.rows[1][name] ~= nil
+    wanted[#wanted + 1] = present and name or nil
+  end
+  local lines, numeric = report.cells(spec.rows, wanted)
+  return { title = text.printable(spec.title), lines = lines, numeric = numeric }
+end
+
+---The rows of several records say where they are from.
+---@param records bb.Part[]
+---@return bb.Row[]
+local function rows_of(records)
+  local rows = {}
+  for _, part in ipairs(records) do
+    for _, row in ipairs(part.rows) do
+      if records[2] then
+        local own = row.device == part.header.device and part.header or {}
+        row = values.merge({ card = own.card, uuid = own.uuid, record = part.name }, row)
+      end
+      rows[#rows + 1] = row
+    end
+  end
+  return rows
+end
+
+local OUTCOMES = {
+  { "wrong", "wrong" },
+  { "error", "ended in an error" },
+  { "ok", "checked and right" },
+  { "unchecked", "not checked" },
+  { "unsupported", "unsupported" },
+  { "planned", "only planned" },
+}
+
+---@param rows bb.Row[]
+---@return string
+---@return boolean? passed nil if no row says either way
+local function verdict_on(rows)
+  local count, words = {}, {}
+  for _, row in ipairs(rows) do
+    local outcome = row.status == "ok" and not row.checked and "unchecked" or row.status
+    count[outcome] = (count[outcome] or 0) + 1
+  end
+  for _, outcome in ipairs(OUTCOMES) do
+    words[#words + 1] = count[outcome[1]] and ("%d %s"):format(count[outcome[1]], outcome[2])
+  end
+  local passed = count.ok and not count.unchecked or nil
+  if count.wrong or count.error then
+    passed = false
+  end
+  local cases = ("%d case%s"):format(#rows, #rows == 1 and "" or "s")
+  return cases .. (words[1] and ": " or "") .. table.concat(words, ", "), passed
+end
+
+---@param rows bb.Row[]
+---@param title string
+---@param wanted table<string, boolean> the statuses, if not all
+---@return bb.Section?
+local function results_section(rows, title, wanted)
+  local kept = {}
+  for _, row in ipairs(rows) do
+    kept[#kept + 1] = (not next(wanted) or wanted[row.status]) and row or nil
+  end
+  if not kept[1] then
+    return nil
+  end
+  local once, columns = report.layout(kept)
+  for _, name in ipairs { "uuid", "card" } do
+    if axes.varies(rows, name) and (name == "card" or next(wanted)) then
+      table.insert(columns, 1, name)
+    end
+  end
+  local section = section_of { title = title, rows = kept, fields = columns }
+  section.caption, section.alarming = once, next(wanted) ~= nil
+  return section
+end
+
+---@param records bb.Part[]
+---@return bb.Section?
+---@return string subtitle
+local function setting_section(records)
+  local headers, names = {}, { "" }
+  for index, part in ipairs(records) do
+    headers[index], names[index + 1] = part.header, text.printable(part.name or tostring(index))
+  end
+  local common, differing = facts.of(headers)
+  local section, said = { title = "What ran, and on what", facts = common }, {}
+  for _, fact in ipairs(common) do
+    local leads = fact[1] == "card" or fact[1] == "library" or fact[1] == "host"
+    said[#said + 1] = leads and fact[2] or fact[1] == "started" and fact[2]:sub(1, 10) or nil
+  end
+  if differing[1] then
+    names[1], section.lines, section.numeric = "record", {}, {}
+    for column, name in ipairs(names) do
+      section.lines[column] = { name }
+      for index, line in ipairs(differing) do
+        section.lines[column][index + 1] = line[column]
+      end
+    end
+  end
+  return records[1] and section, table.concat(said, " \u{B7} ")
+end
+
+---@param spec bb.Report
+---@param own bb.Part[] the run's
+---@return bb.Document
+function document.new(spec, own)
+  local records = spec.records or own
+  local rows, tables = rows_of(records), spec.tables or {}
+  local setting, subtitle = setting_section(records)
+  local verdict, passed = verdict_on(rows)
+  local self = {
+    title = text.printable(spec.title or "Benchmark report"),
+    subtitle = subtitle,
+    verdict = text.printable(spec.verdict or verdict),
+    notes = {},
+    sections = {},
+    rows = rows[1] and rows or tables[1] and tables[#tables].rows or {},
+    charts = function()
+      if spec.charts then
+        return spec.charts
+      end
+      return require("blasbench.chart.choose").charts(rows)
+    end,
+  }
+  if spec.verdict then
+    passed = spec.passed
+  end
+  self.passed = passed
+  for index, note in ipairs(spec.notes or {}) do
+    self.notes[index] = text.printable(note)
+  end
+  ---@param section bb.Section?
+  local function add(section)
+    self.sections[#self.sections + 1] = section
+  end
+  add(results_section(rows, "Failures", { wrong = true, error = true }))
+  for _, each in ipairs(tables) do
+    add(each.rows[1] and not each.files_only and section_of(each) or nil)
+  end
+  add(setting)
+  add { title = "Charts", charts = self.charts }
+  for _, each in ipairs(tables) do
+    add(each.rows[1] and each.files_only and section_of(each) or nil)
+  end
+  add(results_section(rows, "Results", {}))
+  return self
+end
+
+local PARTS = {
+  title = "string", verdict = "string", passed = "boolean", notes = "table", tables = "table",
+  charts = "table", records = "table",
+}
+
+---@param list any[]?
+---@param is_good fun(item: any): any
+---@param form string
+local function check_each(list, is_good, form)
+  for _, item in ipairs(list or {}) do
+    if not is_good(item) then
+      core.refuse("report: " .. form)
+    end
+  end
+end
+
+---@param spec any
+local function check(spec)
+  local names = table.concat(text.sorted_keys(PARTS), ", ")
+  for name, value in pairs(type(spec) == "table" and spec or { false }) do
+    if type(value) ~= PARTS[name] then
+      local cause = PARTS[name] and ("%s must be a %s"):format(name, PARTS[name])
+      core.refuse("report: " .. (cause or "it takes a table with some of " .. names))
+    end
+  end
+  check_each(spec.notes, function(note)
+    return type(note) == "string"
+  end, "a note is a string")
+  check_each(spec.charts, function(chart)
+    return type(chart) == "table" and chart.svg
+  end, "charts come from bb.chart")
+  check_each(spec.tables, function(each)
+    return type(each) == "table" and type(each.title) == "string" and each.rows and each.fields
+  end, "a table is { title = ..., rows = ..., fields = ... }")
+  check_each(spec.records, function(part)
+    return type(part) == "table" and type(part.header) == "table" and type(part.rows) == "table"
+  end, "a record is { header = ..., rows = ..., name = ... }")
+end
+
+---Prints a report's tables, notes and verdict, and has the views of --out show all of it.
+---@param spec bb.Report
+function document.request(spec)
+  options.check_common()
+  check(spec)
+  local run, parts = session.run, {}
+  for _, path in ipairs(run.swept and {} or run.settings.out) do
+    if Outputs.extension(path) == "jsonl" then
+      core.refuse(("--out %s: nothing is measured here, so write .html, .md or .csv"):format(path))
+    end
+  end
+  session.outputs()
+  for _, each in ipairs(spec.tables or {}) do
+    if each.rows[1] and not each.files_only then
+      local section = section_of(each)
+      parts[#parts + 1] = section.title .. "\n" .. text.columns(section.lines, section.numeric)
+    end
+  end
+  local last = table.move(spec.notes or {}, 1, #(spec.notes or {}), 1, {})
+  last[#last + 1] = spec.verdict
+  for index, line in ipairs(last) do
+    last[index] = text.printable(line)
+  end
+  parts[#parts + 1] = last[1] and table.concat(last, "\n")
+  run.report = spec
+  if parts[1] then
+    print(table.concat(parts, "\n\n"))
+  end
+end
+
+return document

@@ -1,0 +1,22 @@
+-- Records as a page, a Markdown file, a spreadsheet or a chart
+local bb = require "blasbench"
+
+local opt = bb.options({
+  records = { nil, kind = "words" },
+  title = { "Benchmark report", "its heading" },
+}, "As in: blasbench report RUN.jsonl... --out report.html\nWithout --out, it prints the rows.")
+if not opt.records[1] then
+  error("give one or more records, as in: blasbench report run.jsonl --out run.html", 0)
+end
+
+local records = {}
+for index, path in ipairs(opt.records) do
+  local rows, header = bb.load(path)
+  records[index] = { name = path, rows = rows, header = header }
+end
+bb.report { title = opt.title, records = records }
+
+for index, record in ipairs(bb.settings().out[1] and {} or records) do
+  local heading = records[2] and (index > 1 and "\n" or "") .. bb.printable(record.name) .. "\n"
+  print((heading or "") .. tostring(record.rows))
+end
