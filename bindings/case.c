@@ -240,15 +240,19 @@ static int core_plan(lua_State *L)
     return 1;
 }
 
-/* spell(key, value) returns the value of one of the core's keys as rows have it. */
+/* spell(key, value) returns the value of one of the core's keys as rows have it, or nil and the
+ * mistake. */
 static int core_spell(lua_State *L)
 {
     bb_key key = bb_key_find(luaL_checkstring(L, 1));
     luaL_argcheck(L, key < BB_KEY_COUNT, 1, "not a key");
     int64_t value;
     bb_error error;
-    if (!bb_read_key(L, 2, key, &value, &error))
-        bb_raise(L, NULL, &error);
+    if (!bb_read_key(L, 2, key, &value, &error)) {
+        luaL_pushfail(L);
+        lua_pushstring(L, error.message);
+        return 2;
+    }
     bb_push_key(L, key, value);
     return 1;
 }

@@ -47,6 +47,7 @@ static int open_core(lua_State *L)
     bb_open_catalog(L);
     bb_open_system(L);
     bb_open_process(L);
+    bb_open_flat(L);
     lua_newtable(L);
     for (int id = 0; id < SOURCE_COUNT; id++) {
         lua_pushlstring(L, sources[id].start, source_size(id));

@@ -69,6 +69,7 @@ bb_case bb_check_case(lua_State *L, const char *name);
 void bb_open_catalog(lua_State *L);
 void bb_open_system(lua_State *L);
 void bb_open_process(lua_State *L);
+void bb_open_flat(lua_State *L);
 
 /* os.exit, for a state of ours: it ends the script and not the process. */
 int bb_stop(lua_State *L);

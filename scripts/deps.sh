@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what building and testing blasbench need, except the CUDA Toolkit, or names it on a
-# system without apt. With the argument "lint", also the checkers that apt has.
+# system without apt. With the argument "lint", also the checkers and test tools that apt has.
 set -eu
 
 missing=
@@ -41,6 +41,10 @@ if [ "${1:-}" = lint ]; then
     need clang-format has clang-format
     need clang-tidy has clang-tidy
     need lua-check has luacheck
+    # Without these, the tests in a browser and under mpirun are skipped.
+    need chromium-driver has chromedriver
+    need curl has curl
+    need openmpi-bin has mpirun
     # For tests/install.sh.
     need g++ has c++
     need git has git

@@ -31,7 +31,7 @@ for _, preset in ipairs(bb.presets()) do
 end
 verbatim('.SH "EXIT STATUS"', [[
 0    every case that ran was right
-1    a wrong result
+1    a wrong result, a regression, or a card that failed or is missing
 2    bad usage, a bad input file, or an error in the script
 3    a device, library or output failed, or no case could run
 130  interrupted; the finished rows are saved]])

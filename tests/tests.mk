@@ -2,7 +2,7 @@
 
 C_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/c/*_test.c))
 FAKES := $(BUILD)/tests/fakes/libcuda.so.1 $(BUILD)/tests/fakes/libzeros.so \
-    $(BUILD)/tests/fakes/libslow.so
+    $(BUILD)/tests/fakes/libslow.so $(BUILD)/tests/fakes/libflaky.so
 LUAUNIT := $(call lua_module,luaunit)
 
 .PHONY: test-programs
@@ -15,9 +15,10 @@ $(BUILD)/tests/c/%_test: $(BUILD)/tests/c/%_test.o $(BUILD)/tests/c/support.o $(
 $(BUILD)/tests/fakes/libcuda.so.1: tests/c/fake_driver.c
 $(BUILD)/tests/fakes/libzeros.so: tests/c/fake_cblas.c
 $(BUILD)/tests/fakes/libslow.so: tests/c/slow_cblas.c
+$(BUILD)/tests/fakes/libflaky.so: tests/c/flaky_cblas.c
 $(FAKES):
 	@mkdir -p $(@D)
-	@$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -shared -fPIC $^ -o $@
+	@$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O1 -shared -fPIC $^ -o $@
 
 # Beside the test programs, so that the build folder can be copied to a node that has no Lua.
 $(BUILD)/tests/luaunit.lua: $(LUAUNIT)
@@ -59,6 +60,8 @@ C_FILES := $(wildcard core/*.[ch] core/*/*.[ch] core/*/*.cu bindings/*.[ch] bind
 TIDY_FILES := $(sort $(SOURCES) core/cuda/absent.c bindings/main.c \
     $(wildcard scripts/examples/*.c tests/c/*.c))
 LUA_LANGUAGE_SERVER ?= lua-language-server
+BIOME ?= biome
+BIOME_STYLE := --indent-style=space --line-width=100
 
 .PHONY: reference
 reference: $(BUILD)/blasbench
@@ -67,6 +70,7 @@ reference: $(BUILD)/blasbench
 
 format:
 	@clang-format -i $(C_FILES)
+	@$(BIOME) format --write $(BIOME_STYLE) $(PAGE_SOURCES)
 
 tidy/%: $(BUILD)/sources.inc $(if $(NVCC),$(BUILD)/shapes.inc)
 	@echo "TIDY $*"
@@ -75,6 +79,7 @@ tidy/%: $(BUILD)/sources.inc $(if $(NVCC),$(BUILD)/shapes.inc)
 lint: $(TIDY_FILES:%=tidy/%)
 	@echo "clang-format"
 	@clang-format --dry-run --Werror $(C_FILES)
+	$(BIOME) check --error-on-warnings $(BIOME_STYLE) $(PAGE_SOURCES)
 	luacheck --quiet scripts tests
 	$(LUA_LANGUAGE_SERVER) --check=scripts --checklevel=Warning \
 	    --configpath=$(abspath .luarc.json) --logpath=$(abspath $(BUILD))/lua-language-server

@@ -127,7 +127,7 @@
 ---@field default_device fun(): bb.DeviceName
 ---@field gpu_count fun(): integer
 ---@field plan fun(case: table<string, any>): bb.Row?, string?
----@field spell fun(key: string, value: any): any
+---@field spell fun(key: string, value: any): any, string?
 ---@field algorithm fun(row: bb.Row, device: bb.Device): string?
 ---@field measure fun(rivals: bb.Planned[], device: bb.Device, timeout?: number): bb.Row?
 ---@field passed fun(case: table<string, any>): table<string, any>
@@ -147,6 +147,7 @@
 ---@field file_size fun(path: string): integer?
 ---@field writable fun(path: string): boolean?, string?
 ---@field truncate fun(path: string, size: integer): boolean?, string?
+---@field decode_flat fun(line: string): table?
 ---@field lock fun(file: file*): boolean
 ---@field own_path fun(): string?
 ---@field spawn fun(words: string[], environment: string[], captured?: boolean): bb.Process

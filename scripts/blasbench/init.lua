@@ -81,6 +81,7 @@ local bb = {
   columns = text.columns,
   table = report.table,
   rounded = text.rounded,
+  counted = text.counted,
   printable = text.printable,
   percent = values.percent,
   bytes_text = core.bytes_text,

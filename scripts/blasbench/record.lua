@@ -108,40 +108,10 @@ function record.row_line(row)
   return json.encode(prepared(row), { keyorder = fields.of { row } }) .. "\n"
 end
 
-local words = { ["true"] = true, ["false"] = false }
-
----A row as we write it: flat, with no spaces or escapes. This is several times faster than dkjson,
----which gets every other line.
----@param line string
----@return table?
-local function decode_plain(line)
-  if line:byte(1) ~= 123 or line:find("\\", 1, true) then
-    return nil
-  end
-  local row, at, find = {}, 2, line.find
-  while true do
-    local _, last, name, word, ending = find(line, '^"([^"]*)":([%d.eE+%-truefals]*)(.)', at)
-    local value = words[word]
-    if ending == '"' and word == "" then
-      _, last, value, ending = find(line, '^([^"]*)"(.)', last + 1)
-    elseif value == nil and word then
-      value = tonumber(word)
-      value = value and (math.tointeger(value) or value)
-    end
-    if value == nil or ending ~= "," and (ending ~= "}" or find(line, "%S", last + 1)) then
-      return nil
-    end
-    row[name], at = value, last + 1
-    if ending == "}" then
-      return row
-    end
-  end
-end
-
 ---@param line string
 ---@return table?
 function record.decode(line)
-  local row = decode_plain(line)
+  local row = core.decode_flat(line)
   if row then
     return row
   end

@@ -86,7 +86,8 @@ local function matches(row, name, wanted)
     local typed = name == "type" or plain.routine ~= wanted:lower()
     return plain[name] == row[name] and (not typed or plain.type == row.type)
   elseif key and key.choices or name == "algo" then
-    return core.spell(name, wanted) == row[name]
+    local spelt, mistake = core.spell(name, wanted)
+    return (mistake and core.refuse(mistake) or spelt) == row[name]
   end
   local named = name == "status" or name == "impl"
   return named and wanted:lower() == tostring(row[name]):lower() or false

@@ -26,6 +26,14 @@ function text.rounded(value, digits)
   return core.number_text(value, math.min(math.max(digits - before_point, 0), 12))
 end
 
+---"1 card" or "2 cards".
+---@param count integer
+---@param noun string
+---@return string
+function text.counted(count, noun)
+  return ("%s %s%s"):format(count, noun, count == 1 and "" or "s")
+end
+
 ---Makes text valid UTF-8, by replacing the bytes that are not.
 ---@param value string
 ---@return string

@@ -178,10 +178,10 @@ end
 remark(baseline and ("The baseline is %s."):format(opt.baseline))
 table.sort(notes)
 
-local verdict = ("%s: %d of %d cards %s"):format(
+local verdict = ("%s: %d of %s %s"):format(
   records[1].header.host,
   failed > 0 and failed or #lines,
-  #lines,
+  bb.counted(#lines, "card"),
   failed > 0 and "failed" or "passed"
 )
 bb.report {

@@ -54,10 +54,12 @@ table.sort(lines, function(a, b)
   return a.verdict ~= "same" and first > second
     or (a.verdict == "same" or first == second) and rank[a] < rank[b]
 end)
-local is_brief, changed = #lines > 100 and not opt.all, {}
-for _, line in ipairs(is_brief and lines or {}) do
+local changed = {}
+for _, line in ipairs(lines) do
   changed[#changed + 1] = rank[line.verdict] < rank.same and line or nil
 end
+
+local is_brief = #lines > 100 and #changed < #lines and not opt.all
 
 local notes, counts = {}, {}
 for _, fact in ipairs(select(2, bb.facts { old_header, new_header })) do
@@ -66,12 +68,12 @@ for _, fact in ipairs(select(2, bb.facts { old_header, new_header })) do
   end
 end
 notes[1] = notes[1] or "The card, the software and the environment are the same."
-notes[#notes + 1] = unchecked > 0 and ("%d pairs have a row that was not checked."):format(unchecked)
+notes[#notes + 1] = unchecked > 0 and ("Not checked in both runs: %d of the times."):format(unchecked)
   or nil
 if timed > 0 then
-  local mean = "Geometric mean of %d times, new over old: %s. The threshold is %s%%."
+  local mean = "Geometric mean of %s, new over old: %s. The threshold is %s%%."
   local percent = opt.threshold:gsub("%%", "")
-  notes[#notes + 1] = mean:format(timed, bb.rounded(math.exp(log_sum / timed), 4), percent)
+  notes[#notes + 1] = mean:format(bb.counted(timed, "time"), bb.rounded(math.exp(log_sum / timed), 4), percent)
 end
 for _, verdict in ipairs(VERDICTS) do
   counts[#counts + 1] = count[verdict] > 0 and count[verdict] .. " " .. (WORDS[verdict] or verdict)
@@ -97,7 +99,10 @@ bb.report {
     }) or nil,
   },
   tables = {
-    { title = "Cases that are not the same", rows = changed, fields = fields },
+    {
+      title = "Cases that are not the same", rows = #changed < #lines and changed or {},
+      fields = fields, urgent = true, files_only = not is_brief,
+    },
     { title = "Cases", rows = lines, fields = fields, files_only = is_brief },
   },
 }

@@ -23,7 +23,7 @@ local cards = bb.cards(function()
       ranks[header.rank or 0], tasks = true, math.max(tasks, math.tointeger(header.tasks) or 1)
       return { header = header, rows = rows }
     end
-    unread[#unread + 1] = { reason = tostring(rows):gsub("^blasbench fleet:%d+: ", "") }
+    unread[#unread + 1] = { reason = tostring(rows) }
   end
   return nil
 end)
@@ -86,11 +86,13 @@ for _, card in ipairs(cards) do
   models[model or ""] = true
 end
 if #compared < #cards then
-  local note = "%d cards share no case with another of their model, so their rates are not judged."
-  notes[#notes + 1] = note:format(#cards - #compared)
+  local note = "The rates of %s are not judged, since no other of the model ran the same cases."
+  notes[#notes + 1] = note:format(bb.counted(#cards - #compared, "card"))
 end
 notes[#notes + 1] = repeated > 0
-    and ("%d cards are in several records. Each counts once, with all its rows."):format(repeated)
+    and ("Found in several records, and counted once with all rows: %s."):format(
+      bb.counted(repeated, "card")
+    )
   or nil
 
 ---@param words string
@@ -118,9 +120,10 @@ elseif opt.expect and #cards > opt.expect then
   notes[#notes + 1] = ("There are more cards than the %d that were expected."):format(opt.expect)
 end
 
-local verdict = ("%d cards on %d hosts: %d failed"):format(#cards, #hosts, #failed)
+local verdict = ("%s on %s: "):format(bb.counted(#cards, "card"), bb.counted(#hosts, "host"))
+  .. (failed[1] and #failed .. " failed" or "none failed")
   .. (opt.expect and (", %d of %d missing"):format(missing, opt.expect) or "")
-  .. (unread[1] and (", %d files not read"):format(#unread) or "")
+  .. (unread[1] and (", %s not read"):format(bb.counted(#unread, "file")) or "")
 local fields = bb.range "host,device,uuid,card,verdict,least of median (%),temperature_c,reason"
 bb.report {
   title = "Fleet",
@@ -135,7 +138,7 @@ bb.report {
     }) or nil,
   },
   tables = {
-    { title = "Cards that failed", rows = failed, fields = fields },
+    { title = "Cards that failed", rows = failed, fields = fields, urgent = true },
     { title = "Files that were not read", rows = unread, fields = { "reason" } },
     {
       title = "Medians", rows = models, fields = bb.range "card,case,cards,median,unit",

@@ -119,6 +119,11 @@ local starts = {
     local texts = { text = "", file = "", kernel = "", stand_in_text = "" }
     return { 99, bb.merge(texts, { options = {}, stand_ins = {} }) }
   end,
+  decode_flat = function()
+    local line = '{"a":1.5e3, "b" : "c","d":true,"e":false}'
+    local at = math.random(#line)
+    return { line:sub(1, at) .. pick { "", '"', "\\", "\0", "}" } .. line:sub(at + math.random(9)) }
+  end,
   matmul = matrices,
   transform = matrices,
 }
@@ -129,8 +134,11 @@ for _, routine in ipairs(bb.routines) do
   end
 end
 
--- These end the script or change files, and are right to.
-local spared = { stop = true, truncate = true, on_exit = true, notice = true, recover = true }
+-- These end the script, wait, print, change files or start programs, and are right to.
+local spared = {}
+for name in ("stop truncate on_exit notice recover sleep spawn apart report"):gmatch "%S+" do
+  spared[name] = true
+end
 local slow = { kernel = 25, compile = 25, survey = 10, find_roofs = 10 }
 
 local groups = 0

@@ -50,6 +50,22 @@ function tests.kernels_that_write_a_nan_nothing_or_too_much_are_wrong(device)
   lu.assertStrContains(rows[3].reason, "past the end of y")
 end
 
+function tests.one_wrong_call_in_a_long_load_is_found_by_recheck(device)
+  local source = [[
+    __device__ int calls;
+    __global__ void axpy(int n, float alpha, const float *x, float *y) {
+      int i = threadIdx.x;
+      y[i] += alpha * x[i] + (i == 6 && ++calls == 30001 ? 0.25f : 0);
+    }]]
+  local function run(recheck)
+    local impl = bb.kernel { source = source, args = { "n", "alpha", "x", "y" }, grid = 1, block = 64 }
+    local case = { routine = "saxpy", n = 64, mode = "sustained", seconds = 0.3, recheck = recheck }
+    return support.sweep(device, bb.merge(case, { impl = impl }))[1]
+  end
+  lu.assertStrContains(run(true).reason, "gave another y(7) (1 differences")
+  lu.assertEquals(run(false).status, "ok")
+end
+
 function tests.kernels_take_flags_lists_scalars_and_results(device)
   local source = [[
     __global__ void gemv(char trans, int m, int n, const double *alpha, const double *const *A,

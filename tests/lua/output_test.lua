@@ -29,37 +29,6 @@ function tests.a_record_is_replaced_only_with_force_and_only_by_rows()
   lu.assertEquals(#bb.load(file), 1)
 end
 
-function tests.resume_measures_only_what_is_missing()
-  local file, view = path ".jsonl", path ".csv"
-  exits(0, SWEEP .. "4,8,8 --out " .. file)
-  local whole = read(file)
-  write(file, whole:sub(1, -40))
-  exits(0, SWEEP .. ("4,8,8,9 --resume --out %s --out %s"):format(file, view))
-  local kept = whole:match "^.-\n.-\n.-\n"
-  lu.assertEquals(read(file):sub(1, #kept), kept)
-  lu.assertEquals(support.column(bb.load(file), "m"), { 4, 8, 8, 9 })
-  lu.assertEquals(select(2, read(view):gsub("\n", "")), 5)
-end
-
-function tests.resume_does_not_pass_off_another_measurement()
-  local file = path ".jsonl"
-  exits(0, SWEEP .. "8 --no-check --out " .. file)
-  exits(0, SWEEP .. "8 --resume --out " .. file)
-  exits(0, SWEEP .. "8 --seed 2 --resume --out " .. file)
-  lu.assertEquals(support.column(bb.load(file), "checked"), { false, true, true })
-  local _, errors = exits(2, SWEEP .. "8 --resume --out " .. file, "CUBLAS_WORKSPACE_CONFIG=:16:8")
-  lu.assertStrContains(errors, "its environment was")
-end
-
-function tests.resume_refuses_another_library_and_replaces_a_plan()
-  local file = path ".jsonl"
-  exits(0, SWEEP .. "0 --dry-run --out " .. file)
-  exits(0, SWEEP .. "0 --resume --out " .. file)
-  lu.assertEquals(support.column(bb.load(file), "status"), { "ok" })
-  local other = support.quote(support.build .. "/tests/fakes/libzeros.so")
-  exits(2, SWEEP .. ("0 --resume --out %s --library %s"):format(file, other))
-end
-
 function tests.a_dry_run_replaces_no_file()
   local file, view = write(path ".jsonl", "precious"), write(path ".csv", "precious")
   local _, errors = exits(0, SWEEP .. ("8 --dry-run --force --out %s --out %s"):format(file, view))
@@ -87,12 +56,22 @@ function tests.a_record_is_read_however_it_was_saved()
     (sample:gsub("\n", "\n\n")),
     sample:sub(1, -2),
     (sample:gsub('(":%d+),', "%1.0,")),
+    (sample:gsub('":', '" : '):gsub(',"', ', "')),
+    (sample:gsub('"gemm"', '"\\u0067emm"')),
   } do
     lu.assertEquals(bb.load(write(path ".jsonl", variant)), expected)
   end
   local raises = lu.assertErrorMsgContains
   raises(":4: this line is not a row", bb.load, write(path ".jsonl", sample .. "oops\n"))
   raises("has format 2", bb.load, write(path ".jsonl", '{"blasbench":2}\n'))
+  raises(":4: another record starts", bb.load, write(path ".jsonl", sample .. sample))
+  local function spoilt(from, to)
+    return write(path ".jsonl", (sample:gsub(from, to)))
+  end
+  raises(":2: this row's time_us is not a number", bb.load, spoilt('"time_us":[%d.]+', '"time_us":"1"'))
+  raises(":2: this row's m is not a number, a", bb.load, spoilt('"m":128', '"m":[1]'))
+  raises(":2: this row's m is not finite", bb.load, spoilt('"m":128', '"m":1e999'))
+  raises("is not a record", bb.load, write(path ".jsonl", "os.exit(7)\n"))
   raises("No such file", bb.load, path ".jsonl")
   raises("not a file", bb.load, "tests")
 end
@@ -117,14 +96,15 @@ function tests.a_german_locale_changes_nothing()
       return bb.sweep { routine = "zgemm", size = 3, alpha = "0.5+1.5i", beta = betas }
     ]]):format(locale)
     )
-    local record, view = path ".jsonl", path ".csv"
+    local record, view, chart = path ".jsonl", path ".csv", path ".svg"
     local output = exits(
       0,
-      ("%s --device cpu --out %s --out %s"):format(script, record, view),
+      ("%s --device cpu --out %s --out %s --out %s"):format(script, record, view, chart),
       "LSAN_OPTIONS=detect_leaks=0 LOCPATH=" .. support.quote(support.build .. "/tests/locales")
     )
     lu.assertEquals(support.column(bb.load(record), "beta"), { 0.25, 0.5 })
-    lu.assertNil(output:find "%d,%d")
+    lu.assertNil((output .. read(chart)):find "%d,%d")
+    lu.assertStrContains(read(chart), "beta: 0.25")
     lu.assertStrContains(read(view), ",0.5+1.5i,0.25,")
     return select(2, read(view):gsub(",", ""))
   end
@@ -135,13 +115,13 @@ function tests.an_output_that_cannot_be_written_is_exit_3()
   local output, errors = exits(3, SWEEP .. "8 --out " .. path "/none/rows.csv")
   lu.assertEquals(output, "")
   lu.assertStrContains(errors, "No such file or directory")
-  for _, ending in ipairs { ".csv", ".jsonl" } do
+  for _, ending in ipairs { ".csv", ".jsonl", ".md", ".html" } do
     local full = path(ending)
     os.execute("ln -s /dev/full " .. full)
     lu.assertStrContains(select(2, exits(3, SWEEP .. "8 --out " .. full)), "No space left")
   end
   exits(3, SWEEP .. "8 >/dev/full")
-  lu.assertStrContains(select(2, exits(2, SWEEP .. "8 --out rows.txt")), ".jsonl or .csv")
+  lu.assertStrContains(select(2, exits(2, SWEEP .. "8 --out rows.txt")), "must end in .jsonl, .csv")
 end
 
 function tests.rows_are_saved_when_the_script_fails_or_exits()

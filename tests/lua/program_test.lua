@@ -6,16 +6,8 @@ local support = require "support"
 local exits, path, write = support.exits, support.path, support.write
 local tests, cpu_tests = {}, {}
 
-local function complains(status, arguments, message, before)
-  local output, errors = exits(status, arguments, before)
-  lu.assertEquals(output, "")
-  lu.assertStrContains(errors, message)
-  return errors
-end
-
-local function fake(name)
-  return support.quote(support.build .. "/tests/fakes/" .. name)
-end
+local complains = support.complains
+local fake = support.fake
 
 function tests.the_gemm_command_prints_a_checked_table(device)
   local output, errors = exits(0, "gemm --size 32,64 --type s,d --device " .. device)
@@ -213,7 +205,7 @@ function cpu_tests.every_command_is_a_script_that_show_prints()
     lu.assertNil(preset.source:find 'require "blasbench%.')
     lu.assertStrContains(exits(0, preset.name .. " --help"), preset.summary)
     lu.assertStrContains(exits(0, "--help"), preset.summary)
-    local reads_a_file = preset.name == "kernels"
+    local reads_a_file = (" kernels report compare fleet "):find(" " .. preset.name .. " ")
     exits(reads_a_file and 2 or 0, preset.name .. " --dry-run --device cpu")
   end
 end

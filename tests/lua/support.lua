@@ -90,6 +90,45 @@ function support.exits(status, arguments, before)
   return output, errors
 end
 
+-- The same for a run that must print nothing but this message.
+function support.complains(status, arguments, message, before)
+  local output, errors = support.exits(status, arguments, before)
+  lu.assertEquals(output, "")
+  lu.assertStrContains(errors, message)
+  return errors
+end
+
+function support.fake(name)
+  return support.quote(support.build .. "/tests/fakes/" .. name)
+end
+
+function support.has_program(name)
+  return support.shell("command -v " .. name) ~= ""
+end
+
+-- A row as a GPU might have given it, from a case, a time and any other fields.
+function support.row(case, time_us, more)
+  local row = bb.plan(bb.merge({ routine = "gemm", device = 0 }, case))[1]
+  row.status, row.checked, row.time_us = "ok", true, time_us
+  row.gflops, row.gbps = row.flops / time_us / 1e3, row.bytes / time_us / 1e3
+  row.uncertainty, row.samples = 0.002, 9
+  if more and more.status then
+    row.time_us, row.gflops, row.gbps, row.uncertainty, row.samples = nil, nil, nil, nil, nil
+  end
+  return bb.merge(row, more or {})
+end
+
+-- Writes a record, and returns its path.
+function support.record(rows, header, path)
+  local record = require "blasbench.record"
+  local usual = { blasbench = 1, host = "node", device = 0, card = "Card", uuid = "GPU-0" }
+  local lines = { record.header_line(bb.merge(usual, header or {})) }
+  for index, row in ipairs(rows) do
+    lines[index + 1] = record.row_line(row)
+  end
+  return support.write(path or support.path ".jsonl", table.concat(lines))
+end
+
 -- A sweep that does not count for the tests' own exit status.
 function support.sweep(device, spec)
   spec.device, spec.record = device, false

@@ -21,6 +21,7 @@ local words = require "blasbench.chart.words"
 ---@field hover? string|string[]
 ---@field levels? table<string, number>
 ---@field title? string
+---@field source? string
 ---@field log_x? boolean
 ---@field log_y? boolean
 
@@ -36,7 +37,7 @@ local drawers = {
 
 local PARTS = {
   kind = "string", x = "string", y = "string", value = "string", series = "table", hover = "table",
-  levels = "table", title = "string", log_x = "boolean", log_y = "boolean",
+  levels = "table", title = "string", source = "string", log_x = "boolean", log_y = "boolean",
 }
 
 ---@param value any
@@ -217,7 +218,8 @@ function Chart.new(rows, given, suffix)
   local canvas = Canvas.new()
   local height = drawers[spec.kind](canvas, shown, spec)
   local title = text.printable((spec.title or title_for(spec)) .. (suffix or ""))
-  return setmetatable({ svg = canvas:finish(title, words.common(shown), height) }, Chart)
+  local subtitle = words.common(shown, spec.source or not axes.varies(shown, "card") and shown[1].card)
+  return setmetatable({ svg = canvas:finish(title, subtitle, height) }, Chart)
 end
 
 ---@return string

@@ -3,6 +3,7 @@ local axes = require "blasbench.axes"
 local boxes = require "blasbench.chart.boxes"
 local Chart = require "blasbench.chart.chart"
 local plot = require "blasbench.chart.plot"
+local values = require "blasbench.values"
 local words = require "blasbench.chart.words"
 
 ---A chart that is not drawn yet.
@@ -30,7 +31,8 @@ end
 local function is_grid(rows, sizes)
   local across, down = #axes.divide(rows, { sizes[1] }), #axes.divide(rows, { sizes[2] })
   local filled = #axes.divide(rows, { sizes[1], sizes[2] })
-  return down >= LEAST_STEPS and across * down <= math.min(1.5 * filled, boxes.MOST_CELLS)
+  return math.min(across, down) >= LEAST_STEPS
+    and across * down <= math.min(1.5 * filled, boxes.MOST_CELLS)
 end
 
 ---One chart for each value of some fields.
@@ -40,53 +42,63 @@ end
 ---@param spec bb.ChartSpec
 local function add_each(sketches, rows, names, spec)
   for _, group in ipairs(axes.divide(rows, names)) do
-    local measured = shown_by(group, { kind = "bars", y = spec.value or spec.y })
-    local repeats = spec.kind == "heat" and #axes.divide(group, { spec.x, spec.y }) < #group
-    sketches[#sketches + 1] = measured[1]
-      and {
-        rows = group,
-        spec = repeats and { kind = "points", x = spec.x, y = spec.value } or spec,
-        name = words.name(group[1], names),
-      }
+    sketches[#sketches + 1] = { rows = group, spec = spec, name = words.name(group[1], names) }
   end
 end
 
 ---@param sketches bb.Sketch[]
+---@param rows bb.Row[]
+---@param spec bb.ChartSpec of a heat map
+---@return bb.Row[] those that are on no grid
+local function add_heat_maps(sketches, rows, spec)
+  local sizes, rest = { spec.x, spec.y }, {}
+  local cells = shown_by(rows, spec)
+  local names = axes.of(cells, sizes)
+  for _, group in ipairs(axes.divide(cells, names)) do
+    local measured = shown_by(group, { kind = "bars", y = spec.value })
+    if measured[1] and is_grid(group, sizes) and #axes.divide(group, sizes) == #group then
+      add_each(sketches, group, names, spec)
+    else
+      table.move(group, 1, #group, #rest + 1, rest)
+    end
+  end
+  return rest
+end
+
+---@param sketches bb.Sketch[]
 ---@param rows bb.Row[] of one routine
----@return boolean whether they have a size along which to draw
-local function add_by_size(sketches, rows)
+---@param flat? boolean whether heat maps have had their turn
+---@return bb.Row[] those that have no size along which to draw
+local function add_by_size(sketches, rows, flat)
   local y = Chart.measure_of(rows)
   local measured = shown_by(rows, { kind = "bars", y = y })
   local sizes = Chart.sizes_among(measured, axes.of(measured))
   if not sizes[1] then
-    return false
-  elseif sizes[2] and is_grid(measured, sizes) then
+    return measured
+  elseif sizes[2] and not flat and is_grid(measured, sizes) then
     local spec = { kind = "heat", x = sizes[1], y = sizes[2], value = y }
-    local cells = shown_by(rows, spec)
-    add_each(sketches, cells, axes.of(cells, { spec.x, spec.y }), spec)
-    return true
+    return add_by_size(sketches, add_heat_maps(sketches, rows, spec), true)
   end
   local series, apart = axes.of(measured, { sizes[1] }), {}
   if 2 * #axes.divide(measured, series) > #measured then
     -- Too few points would fall on each line.
     if #measured <= boxes.MOST_BARS then
-      return false
+      return measured
     end
-    local x = y == "gflops" and "flops" or measured[1].bytes and "bytes" or sizes[1]
+    local x = y == "gflops" and "flops" or y == "gbps" and "bytes" or sizes[1]
     local spec = { kind = "points", x = x, y = y, log_x = true }
     add_each(sketches, shown_by(measured, spec), {}, spec)
-    return true
+    return {}
   end
   while #axes.divide(measured, series) > #plot.COLOURS do
     table.insert(apart, 1, table.remove(series))
   end
   if apart[1] and not series[1] then
-    apart, series = { table.unpack(apart, 2) }, {}
-    add_each(sketches, measured, apart, { kind = "points", x = sizes[1], y = y })
+    add_each(sketches, measured, { table.unpack(apart, 2) }, { kind = "points", x = sizes[1], y = y })
   else
     add_each(sketches, measured, apart, { kind = "lines", x = sizes[1], y = y, series = series })
   end
-  return true
+  return {}
 end
 
 ---@param sketches bb.Sketch[]
@@ -110,16 +122,16 @@ local function add_bars(sketches, rows)
 end
 
 ---@param rows bb.Row[]
+---@param source? string where they were taken
 ---@return bb.Chart[]
 ---@return string? note on those that are left out
-function choose.charts(rows)
+function choose.charts(rows, source)
   local sketches, sizeless, charts = {}, {}, {}
   local routines = axes.divide(rows, { "routine" })
   for _, group in ipairs(routines) do
     local first = #sketches + 1
-    if not add_by_size(sketches, group) then
-      table.move(group, 1, #group, #sizeless + 1, sizeless)
-    end
+    local rest = add_by_size(sketches, group)
+    table.move(rest, 1, #rest, #sizeless + 1, sizeless)
     for index = first, routines[2] and #sketches or 0 do
       sketches[index].name = group[1].routine .. " " .. sketches[index].name
     end
@@ -136,7 +148,8 @@ function choose.charts(rows)
   end
   for index, sketch in ipairs(sketches) do
     local name = (sketch.name or ""):gsub(" $", "")
-    charts[index] = Chart.new(sketch.rows, sketch.spec, name ~= "" and ": " .. name or nil)
+    local spec = values.merge(sketch.spec, { source = source })
+    charts[index] = Chart.new(sketch.rows, spec, name ~= "" and ": " .. name or nil)
   end
   return charts,
     left_out > 0 and ("%d more charts are left out; the table has all rows."):format(left_out) or nil

@@ -19,22 +19,25 @@ function words.name(row, names)
   local parts = {}
   for _, name in ipairs(names) do
     local value = row[name] ~= nil and text.printable(text.of(row[name])) or nil
-    parts[#parts + 1] = value and (plain[name] and value or text.printable(name) .. "=" .. value)
+    value = value and (plain[name] and value or text.printable(name) .. "=" .. value)
+    parts[#parts + 1] = value ~= parts[#parts] and value or nil
   end
   return table.concat(parts, " ")
 end
 
 local DESCRIBING = {
-  "card", "routine", "type", "m", "n", "k", "batch", "side", "uplo", "trans", "transa", "transb",
-  "impl", "mode", "cache", "fill",
+  "routine", "type", "m", "n", "k", "batch", "side", "uplo", "trans", "transa", "transb", "impl",
+  "mode", "cache", "fill",
 }
 
 ---@param rows table<string, any>[]
+---@param source? string|false
 ---@return string
-function words.common(rows)
-  local parts = {}
+function words.common(rows, source)
+  local parts = { source and text.printable(source) or nil }
   for _, name in ipairs(DESCRIBING) do
-    if rows[1][name] ~= nil and not axes.varies(rows, name) then
+    local value = rows[1][name]
+    if value ~= nil and (name ~= "batch" or value ~= 1) and not axes.varies(rows, name) then
       parts[#parts + 1] = words.name(rows[1], { name })
     end
   end

@@ -120,15 +120,14 @@ local function value_of(name, cell, point_is_decimal)
       value = truths[value]
     end
   end
-  local ok, mistake = true, nil
   if of_core[name] or name == "size" then
-    ok, mistake = pcall(core.spell, name == "size" and "n" or name, value)
-    mistake = not ok and tostring(mistake):gsub("^.-%f[%w]n? must", name .. " must") or nil
+    local _, mistake = core.spell(name == "size" and "n" or name, value)
+    return value, mistake and (mistake:gsub("^n ", name .. " "))
   elseif type(key.default) == "number" and type(value) ~= "number" then
-    ok = COMPLEX[name] and pcall(core.parts, value)
-    mistake = ("%s must be a number (got '%s')"):format(name, cell:sub(1, 60))
+    local is_complex = COMPLEX[name] and pcall(core.parts, value)
+    return value, not is_complex and ("%s must be a number (got '%s')"):format(name, cell) or nil
   end
-  return value, not ok and mistake or nil
+  return value
 end
 
 ---@param path string
@@ -170,7 +169,7 @@ function sheet.read(path)
   ---@type bb.Refuse
   local function refuse(line, column, message)
     local place = ("%s, line %d, column %d: "):format(path, line.number, column)
-    return core.refuse(place .. text.printable(message))
+    return core.refuse(place .. text.printable(message:sub(1, 300)))
   end
   local found = find_header(content_of(path))
     or core.refuse(

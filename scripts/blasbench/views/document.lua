@@ -13,6 +13,7 @@ local values = require "blasbench.values"
 ---@field title string
 ---@field rows table<string, any>[]
 ---@field fields string[] one that no row has is left out
+---@field urgent? boolean it comes before the charts, however long it is
 ---@field files_only? boolean keeps it off the terminal
 
 ---@class bb.Report
@@ -77,7 +78,7 @@ end
 
 local OUTCOMES = {
   { "wrong", "wrong" },
-  { "error", "ended in an error" },
+  { "error", "with an error" },
   { "ok", "checked and right" },
   { "unchecked", "not checked" },
   { "unsupported", "unsupported" },
@@ -100,8 +101,8 @@ local function verdict_on(rows)
   if count.wrong or count.error then
     passed = false
   end
-  local cases = ("%d case%s"):format(#rows, #rows == 1 and "" or "s")
-  return cases .. (words[1] and ": " or "") .. table.concat(words, ", "), passed
+  local outcomes = table.concat(words, ", "):gsub("^" .. #rows .. " ", #rows > 1 and "all " or "")
+  return text.counted(#rows, "case") .. (words[1] and ": " or "") .. outcomes, passed
 end
 
 ---@param rows bb.Row[]
@@ -130,16 +131,19 @@ end
 ---@param records bb.Part[]
 ---@return bb.Section?
 ---@return string subtitle
+---@return string? source for a chart
 local function setting_section(records)
   local headers, names = {}, { "" }
   for index, part in ipairs(records) do
     headers[index], names[index + 1] = part.header, text.printable(part.name or tostring(index))
   end
   local common, differing = facts.of(headers)
-  local section, said = { title = "What ran, and on what", facts = common }, {}
+  local section, known, said = { title = "What ran, and on what", facts = common }, {}, {}
   for _, fact in ipairs(common) do
-    local leads = fact[1] == "card" or fact[1] == "library" or fact[1] == "host"
-    said[#said + 1] = leads and fact[2] or fact[1] == "started" and fact[2]:sub(1, 10) or nil
+    known[fact[1]] = fact[1] == "started" and fact[2]:match "^[^T]*" or fact[2]
+  end
+  for _, name in ipairs { "card", "library", "host", "started" } do
+    said[#said + 1] = known[name]
   end
   if differing[1] then
     names[1], section.lines, section.numeric = "record", {}, {}
@@ -150,7 +154,15 @@ local function setting_section(records)
       end
     end
   end
-  return records[1] and section, table.concat(said, " \u{B7} ")
+  local source = known.card and known.library and known.card .. ", " .. known.library
+  return records[1] and section, table.concat(said, " \u{B7} "), source
+end
+
+---A long table would push the charts out of sight.
+---@param spec bb.Table
+---@return boolean
+local function leads(spec)
+  return spec.urgent or #spec.rows <= 20
 end
 
 ---@param spec bb.Report
@@ -159,7 +171,7 @@ end
 function document.new(spec, own)
   local records = spec.records or own
   local rows, tables = rows_of(records), spec.tables or {}
-  local setting, subtitle = setting_section(records)
+  local setting, subtitle, source = setting_section(records)
   local verdict, passed = verdict_on(rows)
   local self = {
     title = text.printable(spec.title or "Benchmark report"),
@@ -172,7 +184,7 @@ function document.new(spec, own)
       if spec.charts then
         return spec.charts
       end
-      return require("blasbench.chart.choose").charts(rows)
+      return require("blasbench.chart.choose").charts(rows, not axes.varies(rows, "card") and source or nil)
     end,
   }
   if spec.verdict then
@@ -188,12 +200,12 @@ function document.new(spec, own)
   end
   add(results_section(rows, "Failures", { wrong = true, error = true }))
   for _, each in ipairs(tables) do
-    add(each.rows[1] and not each.files_only and section_of(each) or nil)
+    add(each.rows[1] and leads(each) and section_of(each) or nil)
   end
   add(setting)
   add { title = "Charts", charts = self.charts }
   for _, each in ipairs(tables) do
-    add(each.rows[1] and each.files_only and section_of(each) or nil)
+    add(each.rows[1] and not leads(each) and section_of(each) or nil)
   end
   add(results_section(rows, "Results", {}))
   return self

@@ -1,0 +1,30 @@
+/* A CBLAS whose sgemm is right for column-major TN, and which has nothing else. In the call whose
+ * number is in FLAKY_WRONG it gets one element wrong, and in that of FLAKY_CRASH it dies. */
+#include <signal.h>
+#include <stddef.h>
+#include <stdlib.h>
+
+static int is_call(const char *variable, long call)
+{
+    const char *number = getenv(variable);
+    return number && strtol(number, NULL, 10) == call;
+}
+
+void cblas_sgemm(int order, int transa, int transb, int m, int n, int k, float alpha,
+                 const float *A, int lda, const float *B, int ldb, float beta, float *C, int ldc)
+{
+    static long calls;
+    (void)order, (void)transa, (void)transb;
+    if (is_call("FLAKY_CRASH", ++calls))
+        raise(SIGKILL);
+    for (ptrdiff_t j = 0; j < n; j++) {
+        for (ptrdiff_t i = 0; i < m; i++) {
+            float sum = 0;
+            for (ptrdiff_t l = 0; l < k; l++)
+                sum += A[l + i * lda] * B[l + j * ldb];
+            C[i + j * ldc] = alpha * sum + (beta == 0 ? 0 : beta * C[i + j * ldc]);
+        }
+    }
+    if (is_call("FLAKY_WRONG", calls))
+        C[2 + ldc] += 0.25F;
+}

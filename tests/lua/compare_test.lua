@@ -1,0 +1,99 @@
+-- Comparing two records.
+local bb = require "blasbench"
+local lu = require "luaunit"
+local support = require "support"
+
+local row, record = support.row, support.record
+local tests = {}
+
+local WRONG = { status = "wrong", reason = "C(1, 1)" }
+
+local function verdicts(old, new, threshold)
+  return support.column(bb.compare(old, new, threshold), "verdict")
+end
+
+local function compare(status, old, new, more, header)
+  local command = ("compare %s %s %s"):format(record(old), record(new, header), more or "")
+  return (support.exits(status, command))
+end
+
+function tests.a_change_must_clear_the_threshold_by_the_noise_of_both()
+  local function verdict(time, old_doubt, new_doubt, threshold)
+    local old = row({ size = 8 }, 100, { uncertainty = old_doubt })
+    return verdicts({ old }, { row({ size = 8 }, time, { uncertainty = new_doubt }) }, threshold)[1]
+  end
+  -- 0.6% and 0.8% are 1% together, so the bounds are 1.03 / 1.01 and 1.03 * 1.01.
+  for time, expected in pairs {
+    [101.9] = "same", [102.1] = "unclear", [104] = "unclear", [104.1] = "slower",
+    [98.1] = "same", [96.2] = "unclear", [96.1] = "faster",
+  } do
+    lu.assertEquals(verdict(time, 0.006, 0.008), expected, time)
+  end
+  lu.assertEquals({ verdict(105, 0.05, 0), verdict(105, 0, 0.05) }, { "unclear", "unclear" })
+  lu.assertEquals(verdict(105, 0, 0, 0.1), "same")
+end
+
+function tests.the_device_seed_and_spelling_are_no_part_of_a_case()
+  local old = { row({ routine = "sgemm", size = 8 }, 1), row({ size = 8, label = "x" }, 1) }
+  local new = { row({ m = 8, n = 8, k = 8, device = 3, seed = 5 }, 1), row({ size = 8, beta = 1 }, 1) }
+  lu.assertEquals(verdicts(old, new), { "same", "missing", "added" })
+end
+
+function tests.rows_of_one_case_on_several_cards_are_paired_by_card()
+  local function on(device, time, more)
+    return row({ size = 8, device = device }, time, more)
+  end
+  local old = { on(0, 10), on(1, 20) }
+  lu.assertEquals(verdicts(old, { on(1, 20), on(0, 20) }), { "same", "slower" })
+  lu.assertEquals(verdicts(old, { on(2, 10), on(3, 20), on(4, 1, WRONG) }), { "same", "same", "broken" })
+end
+
+function tests.the_exit_status_is_1_for_what_got_worse()
+  local a, b = row({ size = 8 }, 100), row({ size = 9 }, 100)
+  local bad = row({ size = 9 }, 1, WRONG)
+  local output = compare(1, { a, b }, { row({ size = 8 }, 25), row({ size = 9 }, 105) })
+  lu.assertStrMatches(output, ".*\n +9 +100 +105 +5%.0 +0%.3 +slower\n.*")
+  lu.assertStrContains(output, "new over old: 0.5123.")
+  lu.assertStrContains(compare(1, { a, b }, { a }), "Regression: 1 missing, 1 the same")
+  lu.assertStrMatches(compare(1, { a, b }, { a, bad }), ".*broken +wrong: C%(1, 1%).*")
+  lu.assertStrContains(compare(1, {}, { a }), "No case matched")
+  compare(0, { a, bad }, { a, b })
+  compare(0, { a }, { a, b })
+  lu.assertStrContains(compare(0, { a }, { row({ size = 8 }, 103) }), "1 unclear")
+  compare(0, { a }, { row({ size = 8 }, 105) }, "--threshold 10%")
+  local untimed = row({ size = 8, mode = "untimed" }, 1, { status = "ok" })
+  lu.assertStrContains(compare(0, { untimed }, { untimed }), "1 untimed")
+end
+
+function tests.what_differs_around_the_runs_is_shown()
+  local rows = { row({ size = 8 }, 100) }
+  local header = { library_version = "cuBLAS 14", environment = { NVIDIA_TF32_OVERRIDE = "0" } }
+  local output = compare(0, rows, rows, "", header)
+  lu.assertStrContains(output, "Differs in library: -, then cuBLAS 14")
+  lu.assertStrContains(output, "then NVIDIA_TF32_OVERRIDE=0")
+end
+
+function tests.a_comparison_is_written_as_any_view()
+  local page, sheet = support.path ".html", support.path ".csv"
+  compare(1, { row({ size = 8 }, 100) }, { row({ size = 8 }, 150) }, ("--out %s --out %s"):format(page, sheet))
+  lu.assertStrMatches(support.read(page), '.*"verdict bad">Regression.*<svg.*change %(%%%): 50%.0.*')
+  lu.assertStrMatches(support.read(sheet), "change %(%%%),[^\n]*\n50,.*slower.*")
+end
+
+function tests.bad_usage_is_refused()
+  local file = record {}
+  support.complains(2, "compare " .. file, "give two records")
+  support.complains(2, ("compare %s %s --threshold 0.05"):format(file, file), "write it with %")
+  support.complains(2, ("compare %s %s --threshold -1"):format(file, file), "must be a percentage")
+  support.complains(2, ("compare %s %s --force --out %s"):format(file, file, file), "nothing is measured")
+end
+
+function tests.another_library_that_is_wrong_is_a_regression()
+  local old, new = support.path ".jsonl", support.path ".jsonl"
+  support.exits(0, "sweep --size 8 --device cpu --out " .. old)
+  support.exits(1, ("sweep --size 8 --device cpu --library %s --out %s"):format(support.fake "libzeros.so", new))
+  local output = support.exits(1, ("compare %s %s"):format(old, new))
+  lu.assertStrMatches(output, ".*Differs in loaded from: .*libzeros.so\n.*1 stopped being ok\n")
+end
+
+support.on_cpu("compare", tests)

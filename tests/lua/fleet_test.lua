@@ -1,0 +1,106 @@
+-- Finding the bad cards among many records.
+local bb = require "blasbench"
+local lu = require "luaunit"
+local support = require "support"
+
+local tests = {}
+
+local function rows_of(speed, more, device)
+  return {
+    support.row({ label = "big", size = 64, device = device }, 10 / speed, more),
+    support.row({ label = "stream", routine = "axpy", n = 99, device = device }, 10),
+  }
+end
+
+local function card(number, speed, more, header)
+  local usual = { host = "node" .. number // 2, uuid = "GPU-" .. number }
+  return support.record(rows_of(speed, more), bb.merge(usual, header or {}))
+end
+
+local function fleet(status, files, more)
+  return (support.exits(status, ("fleet %s %s"):format(table.concat(files, " "), more or "")))
+end
+
+local function failed_in(output)
+  local found = {}
+  for host, uuid in output:gmatch "\n(node%d+) +%d+ +(GPU%-%w+)" do
+    found[#found + 1] = host .. " " .. uuid
+  end
+  return found
+end
+
+function tests.slow_cards_are_named_and_fast_ones_pass()
+  local files = {}
+  for number, speed in ipairs { 1, 1, 0.96, 1, 1.3, 0.98, 1, 0.5 } do
+    files[number] = card(number, speed)
+  end
+  local output = fleet(1, files)
+  lu.assertEquals(failed_in(output), { "node1 GPU-3", "node4 GPU-8" })
+  lu.assertStrContains(output, "under the median: big at 96.0%\n")
+  lu.assertEquals(failed_in(fleet(1, files, "--threshold 5")), { "node4 GPU-8" })
+  fleet(0, files, "--threshold 60")
+end
+
+function tests.each_model_has_its_own_median()
+  local slower = { card = "Older" }
+  fleet(0, { card(0, 1), card(1, 1), card(2, 1), card(3, 0.5, nil, slower), card(4, 0.5, nil, slower) })
+  lu.assertStrContains(fleet(0, { card(0, 1), card(3, 0.5, nil, slower) }), "2 cards are not judged")
+end
+
+function tests.a_missing_card_is_noticed_and_a_repeated_one_counts_once()
+  local files = {}
+  for index, number in ipairs { 0, 1, 2, 2 } do
+    files[index] = card(number, 1, nil, { rank = number, tasks = 4 })
+  end
+  local output = fleet(1, files, "--expect 4")
+  lu.assertStrMatches(output, ".*fewer than 2 cards: node1 %(1%)\nRanks with no record: 3\n.*")
+  lu.assertStrContains(output, "3 cards on 2 hosts: none failed, 1 of 4 missing")
+  fleet(0, files, "--expect 3")
+end
+
+function tests.faults_fail_a_card_whatever_its_rate()
+  for words, more in pairs {
+    ["a wrong result in big: C(1, 2)"] = { status = "wrong", reason = "C(1, 2)" },
+    ["no result in big: timed out"] = { status = "error", reason = "timed out" },
+    ["thermal throttling in big"] = { throttle = "power_cap,thermal" },
+    ["hardware throttling in big"] = { throttle = "hardware" },
+    ["power brake throttling in big"] = { throttle = "power_brake" },
+    ["new ECC errors in big: 2 corrected"] = { ecc_corrected = 2, ecc_uncorrected = 0 },
+    ["new ECC errors in big: 1 uncorrected"] = { ecc_corrected = 0, ecc_uncorrected = 1 },
+  } do
+    lu.assertStrContains(fleet(1, { card(0, 1, more) }), words)
+  end
+  fleet(0, { card(0, 1, { throttle = "power_cap", ecc_corrected = 0 }) })
+end
+
+function tests.a_card_that_stopped_early_and_a_file_that_is_empty_are_named()
+  local cut = support.record({ rows_of(1)[1] }, { uuid = "GPU-cut", host = "node7" })
+  local none, empty = support.record({}, { uuid = "GPU-9", host = "node9" }), support.path ".jsonl"
+  local output = fleet(1, { card(0, 1), card(1, 1), card(2, 1), cut, none, support.write(empty, "") })
+  lu.assertEquals(failed_in(output), { "node7 GPU-cut", "node9 GPU-9" })
+  lu.assertStrContains(output, "no result in stream")
+  lu.assertStrContains(output, "\n" .. empty .. " is not a record")
+  support.complains(2, "fleet " .. empty, "is not a record")
+end
+
+function tests.one_record_may_hold_the_cards_of_a_node()
+  local rows = rows_of(1)
+  for device, speed in ipairs { 1, 0.9 } do
+    for _, row in ipairs(rows_of(speed, nil, device)) do
+      rows[#rows + 1] = bb.merge(row, { card = "Card", uuid = "GPU-" .. device })
+    end
+  end
+  local page = support.path ".html"
+  local output = fleet(1, { support.record(rows, { host = "node5" }) }, "--expect 3 --out " .. page)
+  lu.assertEquals(failed_in(output), { "node5 GPU-2" })
+  lu.assertStrMatches(support.read(page), ".*Cards that failed.*<svg.*uuid: GPU%-2.*")
+end
+
+function tests.a_real_record_of_accept_is_read()
+  local rows, header = bb.load "tests/data/accept-1.jsonl"
+  local found = bb.cards { { header = header, rows = rows } }
+  lu.assertEquals({ #found, found[1].model, found[1].faults }, { 1, "NVIDIA H100 80GB HBM3", {} })
+  lu.assertEquals({ #found[1].rates, found[1].knows }, { 9, { ecc = true, throttle = true } })
+end
+
+support.on_cpu("fleet", tests)

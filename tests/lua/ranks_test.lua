@@ -1,0 +1,90 @@
+-- Tasks of srun and mpirun: their GPUs, their files and their shards.
+local bb = require "blasbench"
+local lu = require "luaunit"
+local support = require "support"
+
+local exits, path = support.exits, support.path
+local tests = {}
+
+local function slurm(rank, tasks, node, node_rank, layout)
+  local form = "SLURM_PROCID=%d SLURM_STEP_NUM_TASKS=%d SLURM_NODEID=%d SLURM_LOCALID=%d "
+  return form:format(rank, tasks, node, node_rank) .. ("SLURM_STEP_TASKS_PER_NODE='%s' "):format(layout)
+end
+
+local function share(seen, environment)
+  return exits(0, ([[-e "table.concat(bb.devices(), ' ')" --device %s]]):format(seen), environment)
+end
+
+function tests.the_tasks_of_a_node_divide_its_gpus()
+  lu.assertEquals(share("0:3", ""), "0 1 2 3\n")
+  lu.assertEquals(share("0:4", slurm(3, 7, 1, 1, "2(x3),1")), "1 3\n")
+  lu.assertEquals(share("0:3", slurm(6, 7, 3, 0, "2(x3),1")), "0 1 2 3\n")
+  lu.assertEquals(share("0", slurm(3, 4, 0, 3, "4")), "0\n")
+  lu.assertEquals(share("0:1", slurm(3, 4, 0, 3, "4")), "\n")
+  local mpich = "PMI_RANK=5 PMI_SIZE=6 MPI_LOCALRANKID=2 MPI_LOCALNRANKS=3"
+  lu.assertEquals(share("0:5", slurm(0, 2, 0, 0, "1(x2)") .. mpich), "2 5\n")
+end
+
+function tests.gpus_that_slurm_has_divided_are_not_divided_again()
+  lu.assertEquals(share("0:1", slurm(1, 2, 0, 1, "2") .. "SLURM_GPUS_ON_NODE=4"), "0 1\n")
+  lu.assertEquals(share("0:3", slurm(1, 2, 0, 1, "2") .. "SLURM_GPUS_ON_NODE=4"), "1 3\n")
+end
+
+function tests.a_batch_script_is_one_task()
+  lu.assertEquals(share("0:3", "SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NTASKS=4"), "0 1 2 3\n")
+end
+
+function tests.matmul_ignores_ranks()
+  local output = exits(0, "-m=8 -n=8 -k=8 --dry-run --shard", slurm(3, 4, 0, 3, "4"))
+  lu.assertStrMatches(output, "device=0 .* planned\n")
+end
+
+local function cases_in(file)
+  local found = {}
+  for index, row in ipairs((bb.load(file))) do
+    found[index] = row.m .. row.impl:sub(1, 1)
+  end
+  return table.concat(found, " ")
+end
+
+function tests.shards_have_every_case_once_and_keep_rivals_together()
+  local found = {}
+  for part = 0, 1 do
+    local file = path ".jsonl"
+    exits(0, ("sweep --size 1:5 --impl cblas,reference --device cpu --shard %d/2 --out %s"):format(part, file))
+    found[part + 1] = cases_in(file)
+  end
+  lu.assertEquals(found, { "1c 1r 4c 4r 5c 5r", "2c 2r 3c 3r" })
+  lu.assertStrContains(select(2, exits(0, "sweep --size 1 --device cpu --shard=1/2")), "has no case")
+  support.complains(2, "sweep --shard 2/2", "from 0 to N - 1")
+  support.complains(2, "peak --shard --device cpu", "cannot be divided")
+end
+
+local function mpirun(status, arguments)
+  lu.skipIf(not support.has_program "mpirun", "no mpirun")
+  local allowed = "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
+    .. "OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_plm_rsh_agent=false "
+    .. "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe"
+  return exits(status, arguments, allowed .. " mpirun -n 2")
+end
+
+function tests.two_ranks_of_mpirun_share_a_sweep()
+  local base = path "-"
+  mpirun(0, "sweep --size 1:4 --device cpu --shard --out " .. base .. "%h-%r-%%.jsonl")
+  local name = base .. support.shell "uname -n":match "%S+" .. "-%d-%%.jsonl"
+  lu.assertEquals({ cases_in(name:format(0)), cases_in(name:format(1)) }, { "1c 4c", "2c 3c" })
+  local _, header = bb.load(name:format(1))
+  lu.assertEquals({ header.rank, header.tasks, header.shard }, { 1, 2, "1/2" })
+  lu.assertStrContains(select(2, mpirun(3, "sweep --size 8 --device cpu --force --mode sustained,burst,latency "
+    .. "--seconds 1 --seed 1,2,3 --out " .. path ".jsonl")), "%h and %r")
+end
+
+function tests.two_ranks_of_mpirun_are_accepted_as_a_fleet()
+  local base = path "-"
+  mpirun(0, "accept --device cpu --duration 0.4 --out " .. base .. "%r.jsonl")
+  local command = ("fleet %s*.jsonl --threshold 99 --expect "):format(base)
+  lu.assertStrContains(exits(0, command .. "2"), "2 cards on 1 host: none failed")
+  exits(1, command .. "3")
+end
+
+support.on_cpu("ranks", tests)

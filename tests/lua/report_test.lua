@@ -1,0 +1,146 @@
+-- Reports and charts, as files. browser_test.lua uses the page.
+local bb = require "blasbench"
+local lu = require "luaunit"
+local support = require "support"
+
+local row, read, path = support.row, support.read, support.path
+local tests = {}
+
+local PEAKS = { peak_gflops = 900e3, peak_gbps = 3000 }
+
+local function report(ending, ...)
+  local file = path(ending)
+  support.exits(0, ("report %s --out %s"):format(table.concat({ ... }, " "), file))
+  return read(file)
+end
+
+local function rows_of(spec, more)
+  local rows = {}
+  for index, case in ipairs(bb.plan(bb.merge({ routine = "gemm", device = 0 }, spec))) do
+    case.status, case.checked, case.time_us = "ok", true, 2 + case.flops / 5e8
+    case.gflops, case.gbps = case.flops / case.time_us / 1e3, case.bytes / case.time_us / 1e3
+    rows[index] = bb.merge(case, more or {})
+  end
+  return rows
+end
+
+local function charts_for(rows)
+  local titles = {}
+  for title in report(".html", support.record(rows)):gmatch '<svg [^>]*aria%-label="(.-)"' do
+    titles[#titles + 1] = title
+  end
+  return table.concat(titles, "; ")
+end
+
+function tests.the_charts_follow_from_the_axes()
+  local sizes, types = bb.range "256:4096:x2", { "bf16", "f32" }
+  for expected, rows in pairs {
+    ["Rate against size; Roofline"] = rows_of({ size = sizes, type = types }, PEAKS),
+    ["Rate against n"] = rows_of { size = 512, n = sizes, m = { 64, 128 } },
+    ["Bandwidth against n"] = rows_of { routine = "axpy", n = sizes },
+    ["Time against size"] = rows_of { size = sizes, mode = "latency" },
+    ["Rate by m and n: bf16; Rate by m and n: f32"] = rows_of { m = sizes, n = sizes, k = 9, type = types },
+    ["Rate"] = rows_of { size = 512, type = types },
+    ["Rate against tokens"] = rows_of {
+      vars = { tokens = sizes }, size = 64, n = function(case) return 2 * case.tokens end,
+    },
+    ["Rate; Bandwidth; Roofline; Power over time"] = bb.load "tests/data/accept-1.jsonl",
+    [""] = { row({ size = 8 }, 1, { status = "unsupported", reason = "no" }) },
+  } do
+    lu.assertEquals(charts_for(rows), expected)
+  end
+end
+
+local function number_in(svg, pattern)
+  return tonumber((svg:match(pattern)))
+end
+
+function tests.a_point_and_the_peak_stand_where_the_ticks_say()
+  local rows = { row({ size = 1000, type = "bf16" }, 5, PEAKS), row({ size = 2000, type = "bf16" }, 20, PEAKS) }
+  local svg = bb.chart(rows).svg
+  local function tick(label)
+    return number_in(svg, '<text x="61" y="([%d.]+)"[^>]*>' .. label .. "<") - 4
+  end
+  lu.assertAlmostEquals(number_in(svg, 'cy="([%d.]+)"[^>]*><title>gemm bf16 m=1000'), tick "400", 0.11)
+  lu.assertAlmostEquals(number_in(svg, 'cy="([%d.]+)"[^>]*><title>gemm bf16 m=2000'), tick "800", 0.11)
+  local peak = number_in(svg, 'points="68 ([%d.]+) [^>]*"5 4"')
+  lu.assertAlmostEquals(peak, (tick "800" + tick "1000") / 2, 0.11)
+  lu.assertStrContains(svg, "bf16 peak 900")
+end
+
+function tests.a_script_asks_for_a_chart_and_saves_it()
+  local results, file = bb.results(rows_of { m = { 1, 2, 4 }, n = { 8, 16 }, k = 4 }), path ".svg"
+  results:chart({ kind = "heat", x = "n", y = "m", value = "time_us", title = "Mine" }):save(file)
+  lu.assertStrMatches(read(file), '<svg xmlns="http://www.w3.org/2000/svg".*>Mine<.*</svg>\n')
+  lu.assertEquals(select(2, read(file):gsub('class="mark"', "")), 6)
+  for message, spec in pairs {
+    ["did you mean gflops?"] = { y = "glfops" },
+    ["the kinds are"] = { kind = "pie" },
+    ["did you mean series?"] = { serie = "n" },
+    ["differ in n share a cell"] = { kind = "heat", x = "m", y = "k" },
+    ["the power of a sustained load"] = { kind = "power" },
+    ["numbers in m and type"] = { x = "m", y = "type" },
+  } do
+    lu.assertErrorMsgContains(message, results.chart, results, spec)
+  end
+end
+
+function tests.degenerate_rows_give_a_chart_without_nan()
+  for _, rows in ipairs {
+    rows_of({ size = { 0, 1, 64, 4096 } }, PEAKS),
+    rows_of({ size = { 5, 6 } }, { gflops = 0 }),
+    rows_of({ size = 5 }, PEAKS),
+    rows_of { size = 5, alpha = { -1, 1e-9, 1e9 } },
+  } do
+    for _, kind in ipairs { "lines", "points", "bars" } do
+      local svg = bb.chart(rows, { kind = kind }).svg
+      lu.assertNil(svg:find "%f[%a]nan%f[%A]" or svg:find "%f[%a]inf%f[%A]", svg)
+    end
+  end
+end
+
+function tests.failures_come_first_and_the_setting_is_said()
+  local page = report(".html", "tests/data/record-1.jsonl")
+  lu.assertStrMatches(page, ".*2 cases: 1 wrong, 1 checked.*Failures.*C%(1, 4%).*580%.178%.04.*Results.*")
+  lu.assertNil(page:gsub("http://www.w3.org/2000/svg", ""):find "//%w+%.%w")
+  lu.assertStrMatches(
+    report(".md", "tests/data/record-1.jsonl"),
+    "# Benchmark report\n.*## Failures\n.*%- library: cuBLAS 13%.1%.0\n.*\n| 11520 | 5%.887 | .*"
+  )
+  local unchecked = report(".html", support.record { row({ size = 8 }, 1, { checked = false }) })
+  lu.assertStrContains(unchecked, '"verdict plain">1 case: not checked')
+end
+
+function tests.the_rows_of_several_records_say_where_they_are_from()
+  local rows = rows_of { size = { 64, 128, 256 } }
+  local first, second = support.record(rows), support.record(rows, { card = "Other", uuid = "GPU-1" })
+  lu.assertStrMatches(report(".csv", first, second), "record,.*\n" .. second:gsub("%p", "%%%0") .. ",[^\n]*,Other,GPU%-1,.*")
+  lu.assertStrMatches(report(".svg", first, second), ".*>Card<.*>Other<.*")
+end
+
+function tests.text_stays_text_in_every_view()
+  local label = '=1+1;@a|<b x="1">*[l](u)*\n</script>&\27`_'
+  local file = support.record(
+    { row({ size = 8, label = label }, 1), row({ size = 8, label = "b" }, 2, { ["=x<i>"] = 1 }) },
+    { host = "<i>", command = { "<i>" } }
+  )
+  for _, ending in ipairs { ".html", ".svg" } do
+    local markup = report(ending, file, "--title '<i>'")
+    lu.assertStrContains(markup, "&lt;b x=&quot;1&quot;&gt;")
+    lu.assertNil(markup:find "<[bi][ >]" or markup:find "\27" or markup:find "</script>&")
+  end
+  lu.assertStrContains(report(".md", file), [[| =1+1;\@a\|\<b x="1"\>\*\[l\](u)\*\\x0a\</script\>\&\\x1b\`\_ |]])
+  lu.assertStrMatches(report(".csv", file), [['=x<i>,label,.*,"'=1%+1;'@a|.*]])
+end
+
+function tests.a_script_adds_its_own_verdict_and_tables()
+  local script = [[bb.run { routine = 'saxpy', n = 5 } bb.report { verdict = 'Too slow', ]]
+    .. [[passed = false, tables = { { title = 'Mine', rows = { { a = 1 } }, fields = { 'a' } } } }]]
+  local file = path ".md"
+  local output = support.exits(1, ('-e "%s" --device cpu --out %s'):format(script, file))
+  lu.assertEquals(output, "Mine\na\n1\n\nToo slow\n")
+  lu.assertStrMatches(read(file), ".*%*%*Too slow%*%*.*## Mine.*## Results.*")
+  lu.assertErrorMsgContains("passed must be a boolean", bb.report, { passed = 1 })
+end
+
+support.on_cpu("report", tests)

@@ -1,0 +1,88 @@
+-- Going on with a record after a run was cut short.
+local bb = require "blasbench"
+local lu = require "luaunit"
+local support = require "support"
+
+local exits, read, write, path = support.exits, support.read, support.write, support.path
+local tests = {}
+
+local SWEEP = "sweep gemm --device cpu --size "
+
+local function resume(status, sizes, file, more, before)
+  return select(2, exits(status, ("%s%s --resume --out %s %s"):format(SWEEP, sizes, file, more or ""), before))
+end
+
+function tests.only_what_is_missing_is_measured()
+  local file, view = path ".jsonl", path ".csv"
+  exits(0, SWEEP .. "4,8,8 --out " .. file)
+  local whole = read(file)
+  write(file, whole:sub(1, -40))
+  lu.assertStrContains(select(2, exits(0, "report " .. file)), ":4: the last line was cut off")
+  lu.assertStrContains(resume(0, "4,8,8,9", file, "--out " .. view), "the last line was cut off")
+  local kept = whole:match "^.-\n.-\n.-\n"
+  lu.assertEquals(read(file):sub(1, #kept), kept)
+  lu.assertEquals(support.column(bb.load(file), "m"), { 4, 8, 8, 9 })
+  lu.assertEquals(select(2, read(view):gsub("\n", "")), 5)
+end
+
+function tests.kill_9_loses_no_finished_row_and_the_case_is_tried_again()
+  local file = path ".jsonl"
+  local command = "sweep gemm --device cpu --transa T --size 4,5,6 --mode untimed --no-check "
+    .. ("--library %s --resume --out %s"):format(support.fake "libflaky.so", file)
+  exits(137, command, "FLAKY_CRASH=3")
+  lu.assertEquals(support.column(bb.load(file), "m"), { 4, 5 })
+  exits(0, command, "FLAKY_CRASH=2")
+  lu.assertEquals(support.column(bb.load(file), "m"), { 4, 5, 6 })
+end
+
+function tests.an_error_row_is_passed_over_and_still_counts()
+  local file = path ".jsonl"
+  local slow = "--mode sustained,burst --seconds 100 --timeout 0.3"
+  resume(3, "8", file, slow)
+  lu.assertEquals(support.column(bb.load(file), "status"), { "error" })
+  lu.assertStrContains(resume(3, "8", file, slow), "1 of 2 cases failed")
+  lu.assertEquals(support.column(bb.load(file), "status"), { "error", "ok" })
+end
+
+function tests.another_sweep_is_refused_and_no_file_changes()
+  local file, view = path ".jsonl", write(path ".csv", "precious")
+  exits(0, SWEEP .. "8,9 --no-check --out " .. file)
+  local before = read(file)
+  for _, other in ipairs { "8,9", "8,7 --no-check", "8 --no-check", "8,9 --no-check --seed 2" } do
+    lu.assertStrContains(resume(2, other, file, "--out " .. view), "it is from another sweep")
+  end
+  lu.assertEquals({ read(file), read(view) }, { before, "precious" })
+end
+
+function tests.a_script_of_several_sweeps_goes_on_in_the_last()
+  local file = path ".jsonl"
+  local command = [[-e "for n = 1, 3 do bb.run { routine = 'saxpy', n = n } end" --device cpu ]]
+    .. "--resume --out " .. file
+  exits(0, command)
+  write(file, read(file):match "^.-\n.-\n.-\n")
+  exits(0, command)
+  lu.assertEquals(support.column(bb.load(file), "n"), { 1, 2, 3 })
+end
+
+function tests.another_card_library_or_environment_is_refused()
+  local file = path ".jsonl"
+  exits(0, SWEEP .. "0 --dry-run --out " .. file)
+  resume(0, "0", file)
+  lu.assertEquals(support.column(bb.load(file), "status"), { "ok" })
+  lu.assertStrContains(resume(2, "0", file, "--library " .. support.fake "libzeros.so"), "library")
+  lu.assertStrContains(resume(2, "0", file, "", "CUBLAS_WORKSPACE_CONFIG=:16:8"), "its environment")
+  write(file, (read(file):gsub('"card":"', '"uuid":"GPU-1","card":"')))
+  lu.assertStrContains(resume(2, "0", file), 'its uuid was "GPU-1"')
+end
+
+function tests.two_processes_cannot_write_one_record()
+  local file = path ".jsonl"
+  local inner = ("%s %s8 --force --out %s"):format(support.program(), SWEEP, file)
+  local script = ("bb.run { routine = 'saxpy', n = 1 } print(os.execute(%q))"):format(inner)
+  local output, errors = exits(0, ("-e %s --device cpu --out %s"):format(support.quote(script), file))
+  lu.assertStrContains(output, "exit\t3")
+  lu.assertStrContains(errors, "is being written by another process")
+  lu.assertEquals(support.column(bb.load(file), "routine"), { "axpy" })
+end
+
+support.on_cpu("resume", tests)

@@ -1,0 +1,90 @@
+-- Lists of cases from CSV files.
+local bb = require "blasbench"
+local lu = require "luaunit"
+local support = require "support"
+
+local tests = {}
+
+local function file_of(content)
+  return support.write(support.path ".csv", content)
+end
+
+local function read(content)
+  return bb.read_cases(file_of(content))
+end
+
+local function refuses(content, message)
+  lu.assertErrorMsgContains(message, read, content)
+end
+
+function tests.a_list_is_read_however_it_was_saved()
+  local expected = {
+    { label = "größe", m = 4096, n = 8, alpha = 0.5, transa = "t" },
+    { label = "b", m = 1, n = 2, alpha = -2, transa = "n" },
+  }
+  local plain = "label,m,n,alpha,transa\ngröße,4096,8,0.5,T\nb,1,2,-2,N\n"
+  local wide = "\xFF\xFE" .. plain:gsub(",", "\t"):gsub(utf8.charpattern, function(letter)
+    return ("<I2"):pack(utf8.codepoint(letter))
+  end)
+  for _, content in ipairs {
+    plain,
+    wide,
+    "\u{FEFF}" .. plain:gsub("\n", "\r\n"),
+    (plain:gsub("\n", "\r")),
+    (plain:gsub("öß", "\xF6\xDF")),
+    'Shapes, by "size"\n\n# from the model\n' .. plain:gsub("\n", "\n,,,,\n") .. plain:match "^.-\n",
+    "sep=;\nName; M ;N;Alpha;Trans A;Notes;\ngröße; 4.096 ;8,0;0,5;t;a, b;\n\nb;1;2;\u{2212}2;n",
+    '"label","m","n","alpha","trans_a"\n"größe", "4,096" ,"8","0,5","T"\n"b","1.0","2",-2e0,N\n',
+    ",label,m,n,alpha,transa,#count\n0,größe,4Ki,8,.5,T,7\n1,b,1,2,-2,N,9\n",
+    "label\tm\tn\talpha\ttransa\ngröße\t4\u{A0}096\t8\t0.5\tT\nb\t1\t2\t-2\tN\n",
+  } do
+    lu.assertEquals(read(content), expected, content)
+  end
+end
+
+function tests.cells_may_be_empty_quoted_complex_or_true()
+  lu.assertEquals(read 'size,label,beta,fast accum\n8,"a, ""b""\nc",,FALSE\n9,007,"1,5+2i",True', {
+    { size = 8, label = 'a, "b"\nc', fast_accum = false },
+    { size = 9, label = "007", beta = "1.5+2i", fast_accum = true },
+  })
+  lu.assertEquals(read "m,alpha\n1.000,1.125", { { m = 1, alpha = 1.125 } })
+  lu.assertEquals(read "m;alpha\n1.048.576;0,125", { { m = 1048576, alpha = 0.125 } })
+end
+
+function tests.what_could_mean_two_things_is_refused_with_its_place()
+  refuses("m;n\n\n8;2.000", "line 3, column 2: '2.000' could have a decimal mark or")
+  refuses("Title\nm;alpha\n8;1,500", "line 3, column 2: '1,500' could")
+  refuses('m,n\n"1,000",8', "line 2, column 1: '1,000' could")
+  refuses("m,n\n1.05E+06,8", "line 2, column 1: '1.05E+06' may have been rounded")
+  refuses("m,alpha\n8,0,5", "line 2, column 3: '5' has no heading")
+  refuses("m,n,M\n1,2,3", "line 1, column 3: m is also column 1")
+end
+
+function tests.mistakes_are_refused_with_their_place()
+  refuses("m,tarnsa\n8,T", "line 1, column 2: unknown key 'tarnsa'; did you mean transa?")
+  refuses('label,m\n"a\nb",8\nc,8.5', "line 4, column 2: m must be a whole number")
+  refuses("size\n-8", "line 2, column 1: size must be")
+  refuses("m,transa\n8,X", "line 2, column 2: transa must be")
+  refuses("m,alpha\n8,one", "line 2, column 2: alpha must be a number")
+  refuses('m,label\n8,"a\n9,b', "line 2, column 2: this quote is never closed")
+  refuses("128,256,512\n", "has no header")
+  refuses("", "has no header")
+  refuses("m,n,k\n\n", "no case under it")
+  refuses("PK\3\4", "save its sheet as CSV")
+  refuses("m\n" .. ("1\n"):rep(1000200), "more than a million")
+  local short = file_of "m,n,k\n1,2,3\n4,5\n"
+  support.complains(2, "sweep --dry-run --cases " .. short, "line 3: gemm: k is missing")
+end
+
+function tests.the_options_give_what_the_file_does_not()
+  local shapes, record, view = file_of "m,n,k,type\n3,4,5,D\n6,7,8,\n", support.path ".jsonl", support.path ".csv"
+  support.exits(0, ("sweep --device cpu --type z --cases %s --out %s --out %s"):format(shapes, record, view))
+  local rows = bb.load(record)
+  lu.assertEquals({ support.column(rows, "type"), rows[2].k }, { { "f64", "cf64" }, 8 })
+  local again = bb.plan { cases = view, device = "cpu" }
+  lu.assertEquals(support.column(bb.compare(rows, { bb.merge(again[2], { status = "ok" }) }), "verdict"), { "missing", "untimed" })
+  lu.assertStrContains(support.exits(0, "gemm --dry-run --type s --cases " .. shapes), "f64")
+  support.complains(2, "sweep --m 9 --cases " .. shapes, "has its own m")
+end
+
+support.on_cpu("sheet", tests)
