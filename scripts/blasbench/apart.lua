@@ -203,7 +203,7 @@ function apart.run(devices, patience, work)
   local records = {}
   for index, worker in ipairs(workers) do
     if worker.failure then
-      local row = { routine = "process", status = "error", reason = worker.failure, checked = false }
+      local row = { routine = "process", status = "error", reason = worker.failure }
       save(worker, row --[[@as bb.Row]])
     end
     local header = values.merge(worker.header or record.header({}, {}), { device = worker.device })

@@ -98,8 +98,7 @@ local function add_row(card, row)
     card.temperature_c = math.max(card.temperature_c or 0, row.temperature_c)
   end
   if row.status == "ok" and (row.time_us or 0) > 0 then
-    local field = fields.rate_of(row)
-    field = (row[field] or 0) > 0 and field or "calls"
+    local field = (row[fields.rate_of(row)] or 0) > 0 and fields.rate_of(row) or "calls"
     local like = { id = fields.identity(row), name = name_of(row), field = field }
     add_rate(card.rates, like, field == "calls" and 1e6 / row.time_us or row[field])
   end

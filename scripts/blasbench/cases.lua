@@ -75,7 +75,8 @@ local function check_structure(spec)
       core.refuse(("%s must be a %s (got a %s)"):format(name, kind, type(spec[name])))
     end
   end
-  if spec.cases and next(spec.cases) and not spec.cases[1] then
+  local listed = spec.cases --[[@as table?]]
+  if listed and next(listed) and not listed[1] then
     core.refuse(CASES_FORM)
   end
   for name in pairs(spec.vars or {}) do

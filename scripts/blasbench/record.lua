@@ -162,6 +162,7 @@ end
 local function check_header(path, header)
   if not header or math.type(header.blasbench) ~= "integer" then
     core.refuse(path .. ' is not a record: it must be UTF-8, and start with {"blasbench": 1, ...}')
+    return
   elseif header.blasbench > record.VERSION then
     local message = "%s has format %d, and this blasbench reads up to %d; use a newer one"
     core.refuse(message:format(path, header.blasbench, record.VERSION))

@@ -38,8 +38,9 @@ local function plan(spec)
     core.refuse "a sweep is a table of keys, such as { routine = 'gemm', size = 256 }"
   end
   local settings = session.run.settings
-  if type(spec.cases) == "string" then
-    spec = values.merge(spec, { cases = require("blasbench.sheet.cases").read(spec.cases) })
+  local path = spec.cases
+  if type(path) == "string" then
+    spec = values.merge(spec, { cases = require("blasbench.sheet.cases").read(path) })
   end
   local expanded = cases.expand(spec, {
     device = spec.device == nil and session.default_devices() or nil,

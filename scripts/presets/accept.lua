@@ -11,7 +11,7 @@ local settings, threshold = bb.settings(), bb.percent(opt.threshold, "--threshol
 local amount, unit = opt.duration:match "^([%d.]+)([smh]?)$"
 local duration = (tonumber(amount or "") or 0) * (({ m = 60, h = 3600 })[unit] or 1)
 if duration <= 0 or duration > 1000 * 3600 then
-  error(("--duration must be a time up to 1000h, as in 90 or 8h (got '%s')"):format(opt.duration), 0)
+  error(("--duration must be a time up to 1000h, as in 8h (got '%s')"):format(opt.duration), 0)
 elseif settings.no_check then
   error("accept always checks; leave --no-check out", 0)
 end
@@ -36,7 +36,8 @@ local function loads_for(info)
     case.k = on_cpu and 256 or type:find "^f[36]" and 4096 or 16384
     loads[index] = case
   end
-  local length = 1 << (on_cpu and 22 or math.min(27, math.floor(math.log(info.memory_bytes, 2)) - 7))
+  local bits = on_cpu and 22 or math.min(27, math.floor(math.log(info.memory_bytes, 2)) - 7)
+  local length = 1 << bits
   loads[#loads + 1] =
     { label = "memory read", routine = "dgemv", trans = "T", m = 8192, n = length >> 12, beta = 1 }
   loads[#loads + 1] = { label = "memory update", routine = "daxpy", n = length }
@@ -79,7 +80,8 @@ local function test(device)
     local probe = bb.merge(case, small, { device = device, mode = "untimed", record = false })
     local row = bb.run(probe)
     -- A card whose memory is taken has the precision, and must not pass without it.
-    loads[#loads + 1] = (row.status ~= "unsupported" or row.reason:find "^too large") and case or nil
+    local lacks = row.status == "unsupported" and not row.reason:find "^too large"
+    loads[#loads + 1] = not lacks and case or nil
   end
   for round = 1, rounds do
     bb.sweep(sweep_of(loads, device, round))
@@ -195,6 +197,10 @@ bb.report {
       rows = lines,
       fields = bb.range "device,verdict,card,uuid,least of baseline (%),temperature_c,reason",
     },
-    { title = "Rates", rows = rates, fields = bb.range "device,load,rate,unit,baseline,of baseline (%)" },
+    {
+      title = "Rates",
+      rows = rates,
+      fields = bb.range "device,load,rate,unit,baseline,of baseline (%)",
+    },
   },
 }

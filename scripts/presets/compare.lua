@@ -25,11 +25,12 @@ for index, verdict in ipairs(VERDICTS) do
 end
 for index, pair in ipairs(bb.compare(old_rows, new_rows, threshold)) do
   local old, new = pair.old or {}, pair.new or {}
-  local line = bb.case_of(pair.new or pair.old)
+  local line = bb.case_of(pair.new or old)
   line.verdict, line["old (us)"], line["new (us)"] = pair.verdict, old.time_us, new.time_us
   line["old MHz"], line["new MHz"] = old.clock_mhz, new.clock_mhz
   local failed = new.reason and new or pair.verdict == "mended" and old
-  line.reason = failed and ("%s%s: %s"):format(failed == old and "was " or "", failed.status, failed.reason)
+  local tense = failed == old and "was " or ""
+  line.reason = failed and ("%s%s: %s"):format(tense, failed.status, failed.reason)
     or pair.ratio and old.algorithm ~= new.algorithm and "another algorithm"
     or nil
   if pair.ratio then
@@ -41,11 +42,10 @@ for index, pair in ipairs(bb.compare(old_rows, new_rows, threshold)) do
   lines[index], rank[line], count[pair.verdict] = line, index, count[pair.verdict] + 1
 end
 
-local axes = bb.axes(lines)
-local fields = { table.unpack(axes[1] and axes or { "routine", "type" }) }
-for name in ("old (us),new (us),change (%),noise (%),old MHz,new MHz,verdict,reason"):gmatch "[^,]+" do
-  fields[#fields + 1] = name
-end
+local fields = bb.axes(lines)
+local measures = bb.range "old (us),new (us),change (%),noise (%),old MHz,new MHz,verdict,reason"
+fields = fields[1] and fields or { "routine", "type" }
+table.move(measures, 1, #measures, #fields + 1, fields)
 table.sort(lines, function(a, b)
   local first, second = math.abs(a["change (%)"] or 0), math.abs(b["change (%)"] or 0)
   if a.verdict ~= b.verdict then
@@ -68,12 +68,14 @@ for _, fact in ipairs(select(2, bb.facts { old_header, new_header })) do
   end
 end
 notes[1] = notes[1] or "The card, the software and the environment are the same."
-notes[#notes + 1] = unchecked > 0 and ("Not checked in both runs: %d of the times."):format(unchecked)
-  or nil
+if unchecked > 0 then
+  notes[#notes + 1] = ("Not checked in both runs: %d of the times."):format(unchecked)
+end
 if timed > 0 then
   local mean = "Geometric mean of %s, new over old: %s. The threshold is %s%%."
   local percent = opt.threshold:gsub("%%", "")
-  notes[#notes + 1] = mean:format(bb.counted(timed, "time"), bb.rounded(math.exp(log_sum / timed), 4), percent)
+  notes[#notes + 1] =
+    mean:format(bb.counted(timed, "time"), bb.rounded(math.exp(log_sum / timed), 4), percent)
 end
 for _, verdict in ipairs(VERDICTS) do
   counts[#counts + 1] = count[verdict] > 0 and count[verdict] .. " " .. (WORDS[verdict] or verdict)
@@ -93,8 +95,8 @@ bb.report {
   },
   charts = {
     timed > 0 and bb.settings().out[1] and bb.chart(lines, {
-      kind = "points", title = "Change in time; above 0 is slower", x = "old (us)", y = "change (%)",
-      series = "verdict", log_x = true,
+      kind = "points", title = "Change in time; above 0 is slower",
+      x = "old (us)", y = "change (%)", series = "verdict", log_x = true,
       levels = { slower = 100 * threshold, faster = 100 / (1 + threshold) - 100 },
     }) or nil,
   },

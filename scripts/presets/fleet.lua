@@ -50,7 +50,7 @@ local function judge(card)
     if share and share < 100 * (1 - threshold) then
       slow[#slow + 1] = ("%s at %s%%"):format(median.name, bb.rounded(share, 3))
     elseif not own and not card.header.shard and 2 * #median.rates > of_model[card.model] then
-      lacking = lacking or "no result in " .. median.name
+      lacking = lacking or ("no result in " .. median.name)
     end
   end
   local faults = { card.faults[1] == nil and lacking or nil }

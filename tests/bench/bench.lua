@@ -5,7 +5,7 @@ local support = require "support"
 
 local PARTS =
   "answer,agreement,peers,order,cold,thousand,flat,peak,sustained,matmul,check,call,presets"
-  .. ",saxpy,verdicts"
+  .. ",saxpy,verdicts,compare,accept,fleet,scale"
 
 support.opt = bb.options {
   peers = { "build/tests/bench", "the folder in which make bench builds the C peers" },
@@ -20,8 +20,9 @@ require "times"
 require "rates"
 require "costs"
 require "kernels"
+require "decisions"
 
-local gpu = bb.device(0):info()
+local gpu = bb.device():info()
 local card = ("%s, %s W"):format(gpu.card, gpu.power_limit_w)
 print(("%s, driver %s, %s"):format(card, gpu.driver_version, gpu.library_version))
 for _, name in ipairs(support.opt.only) do

@@ -18,6 +18,24 @@ function support.output_of(...)
   return output
 end
 
+-- Runs a line of the shell, in which $B is blasbench. Returns its output, status and wall time.
+function support.shell(line)
+  local start = bb.now()
+  local pipe = assert(io.popen(("B=%s; %s"):format(command(support.opt.program), line)))
+  local output = pipe:read "a"
+  return output, select(3, pipe:close()), bb.now() - start
+end
+
+local Folder = {
+  __close = function(folder)
+    support.output_of("rm", "-r", folder.path)
+  end,
+}
+
+function support.folder()
+  return setmetatable({ path = support.output_of("mktemp", "-d"):match "[^\n]+" }, Folder)
+end
+
 -- Runs blasbench in a process of its own, and returns its rows, its wall time and its output. A
 -- wrong result is the library's fault, and ends no run early.
 function support.run(...)

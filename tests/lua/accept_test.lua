@@ -39,7 +39,10 @@ function tests.a_card_passes_unless_it_is_under_the_baseline(device)
   lu.assertStrContains(exits(0, command .. " --threshold 90 --out " .. file), "1 of 1 card passed")
   local rows = support.all_ok(bb.load(file))
   lu.assertEquals(#rows:filter { label = { "f32", "f64", "memory read", "memory update" } }, 4)
-  lu.assertEquals({ rows[1].device, rows[1].m % bb.device(device):info().processors }, { device, 0 })
+  lu.assertEquals(
+    { rows[1].device, rows[1].m % bb.device(device):info().processors },
+    { device, 0 }
+  )
   lu.assertStrMatches(
     exits(1, command .. " --baseline " .. scaled(file, 100)),
     ".*FAIL [^\n]*under the baseline: [^\n]*f64 at.*1 of 1 card failed\n"
@@ -72,7 +75,10 @@ end
 
 function cpu_tests.a_device_that_fails_does_not_take_down_another()
   local output = exits(1, "accept --duration 0.3 --device 99,cpu")
-  lu.assertStrMatches(output, ".*\n *99 +FAIL [^\n]*no result[^\n]*\n *cpu +pass .*1 of 2 cards failed\n")
+  lu.assertStrMatches(
+    output,
+    ".*\n *99 +FAIL [^\n]*no result[^\n]*\n *cpu +pass .*1 of 2 cards failed\n"
+  )
 end
 
 function cpu_tests.a_process_that_falls_silent_is_killed_and_its_rows_are_kept()
@@ -88,7 +94,10 @@ function cpu_tests.a_process_that_falls_silent_is_killed_and_its_rows_are_kept()
     end)
     print(records[1].rows[2].reason)]]
   )
-  lu.assertEquals(exits(3, script .. " --out " .. file), "its process gave no row for 3 s, and was killed\n")
+  lu.assertEquals(
+    exits(3, script .. " --out " .. file),
+    "its process gave no row for 3 s, and was killed\n"
+  )
   lu.assertEquals(support.column(bb.load(file), "status"), { "ok", "error" })
 end
 

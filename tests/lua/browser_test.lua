@@ -8,7 +8,7 @@ Browser.__index = Browser
 
 function Browser:send(method, route, body)
   local data = support.write(support.path ".json", body and json.encode(body) or "{}")
-  local command = "curl -sS --noproxy '*' -m 120 -X %s --data-binary @%s http://127.0.0.1:%s/session%s"
+  local command = "curl -sS --noproxy '*' -m 120 -X %s -d @%s http://127.0.0.1:%s/session%s"
   local output, errors = support.shell(command:format(method, data, self.port, self.id .. route))
   local value = assert(json.decode(output), errors).value
   assert(type(value) ~= "table" or not value.error, output)
@@ -27,7 +27,8 @@ local function open_browser()
     "--disable-background-networking", "--disable-component-update", "--window-size=1300,2400",
     support.shell "id -u" == "0\n" and "--no-sandbox" or nil,
   }
-  local wanted = { ["goog:chromeOptions"] = { args = args }, ["goog:loggingPrefs"] = { browser = "ALL" } }
+  local wanted =
+    { ["goog:chromeOptions"] = { args = args }, ["goog:loggingPrefs"] = { browser = "ALL" } }
   self.id = "/" .. self:send("POST", "", { capabilities = { alwaysMatch = wanted } }).sessionId
   return self
 end
@@ -42,7 +43,8 @@ function Browser:find(selector)
 end
 
 function Browser:on(selector, method, action, body)
-  return self:send(method, ("/element/%s/%s"):format(select(2, next(self:find(selector))), action), body)
+  local _, element = next(self:find(selector))
+  return self:send(method, ("/element/%s/%s"):format(element, action), body)
 end
 
 function Browser:text(selector)
@@ -86,12 +88,15 @@ function tests.the_page_sorts_filters_and_shows_values_on_hover()
   end
   browser:on(RESULTS .. ".filters td:nth-child(1) input", "POST", "value", { text = "7" })
   browser:on(RESULTS .. ".filters td:nth-child(2) input", "POST", "value", { text = "<=20" })
-  lu.assertEquals({ first_time(), browser:text(RESULTS .. ".count") }, { "1907", "20 rows, filtered from 10000" })
+  lu.assertEquals(first_time(), "1907")
+  lu.assertEquals(browser:text(RESULTS .. ".count"), "20 rows, filtered from 10000")
   browser:on(RESULTS .. "[type=search]", "POST", "value", { text = "WRONG img" })
   lu.assertEquals(browser:text(RESULTS .. "tbody td:last-child"), LABEL)
 
-  local move = { type = "pointerMove", origin = browser:find ".mark:nth-of-type(5050)", x = 0, y = 0 }
-  browser:send("POST", "/actions", { actions = { { type = "pointer", id = "mouse", actions = { move } } } })
+  local cell = browser:find ".mark:nth-of-type(5050)"
+  local move = { type = "pointerMove", origin = cell, x = 0, y = 0 }
+  local mouse = { type = "pointer", id = "mouse", actions = { move } }
+  browser:send("POST", "/actions", { actions = { mouse } })
   lu.assertStrMatches(browser:text ".tip", "gemm f32 m=50 n=51 k=1000\nGFLOP/s: 1%.010\n.*")
 
   lu.assertEquals(browser:send("GET", "/title"), "Benchmark report")

@@ -35,7 +35,8 @@ end
 
 function tests.the_device_seed_and_spelling_are_no_part_of_a_case()
   local old = { row({ routine = "sgemm", size = 8 }, 1), row({ size = 8, label = "x" }, 1) }
-  local new = { row({ m = 8, n = 8, k = 8, device = 3, seed = 5 }, 1), row({ size = 8, beta = 1 }, 1) }
+  local new =
+    { row({ m = 8, n = 8, k = 8, device = 3, seed = 5 }, 1), row({ size = 8, beta = 1 }, 1) }
   lu.assertEquals(verdicts(old, new), { "same", "missing", "added" })
 end
 
@@ -45,7 +46,10 @@ function tests.rows_of_one_case_on_several_cards_are_paired_by_card()
   end
   local old = { on(0, 10), on(1, 20) }
   lu.assertEquals(verdicts(old, { on(1, 20), on(0, 20) }), { "same", "slower" })
-  lu.assertEquals(verdicts(old, { on(2, 10), on(3, 20), on(4, 1, WRONG) }), { "same", "same", "broken" })
+  lu.assertEquals(
+    verdicts(old, { on(2, 10), on(3, 20), on(4, 1, WRONG) }),
+    { "same", "same", "broken" }
+  )
 end
 
 function tests.the_exit_status_is_1_for_what_got_worse()
@@ -75,8 +79,16 @@ end
 
 function tests.a_comparison_is_written_as_any_view()
   local page, sheet = support.path ".html", support.path ".csv"
-  compare(1, { row({ size = 8 }, 100) }, { row({ size = 8 }, 150) }, ("--out %s --out %s"):format(page, sheet))
-  lu.assertStrMatches(support.read(page), '.*"verdict bad">Regression.*<svg.*change %(%%%): 50%.0.*')
+  compare(
+    1,
+    { row({ size = 8 }, 100) },
+    { row({ size = 8 }, 150) },
+    ("--out %s --out %s"):format(page, sheet)
+  )
+  lu.assertStrMatches(
+    support.read(page),
+    '.*"verdict bad">Regression.*<svg.*change %(%%%): 50%.0.*'
+  )
   lu.assertStrMatches(support.read(sheet), "change %(%%%),[^\n]*\n50,.*slower.*")
 end
 
@@ -85,13 +97,20 @@ function tests.bad_usage_is_refused()
   support.complains(2, "compare " .. file, "give two records")
   support.complains(2, ("compare %s %s --threshold 0.05"):format(file, file), "write it with %")
   support.complains(2, ("compare %s %s --threshold -1"):format(file, file), "must be a percentage")
-  support.complains(2, ("compare %s %s --force --out %s"):format(file, file, file), "nothing is measured")
+  support.complains(
+    2,
+    ("compare %s %s --force --out %s"):format(file, file, file),
+    "nothing is measured"
+  )
 end
 
 function tests.another_library_that_is_wrong_is_a_regression()
   local old, new = support.path ".jsonl", support.path ".jsonl"
   support.exits(0, "sweep --size 8 --device cpu --out " .. old)
-  support.exits(1, ("sweep --size 8 --device cpu --library %s --out %s"):format(support.fake "libzeros.so", new))
+  support.exits(
+    1,
+    ("sweep --size 8 --device cpu --library %s --out %s"):format(support.fake "libzeros.so", new)
+  )
   local output = support.exits(1, ("compare %s %s"):format(old, new))
   lu.assertStrMatches(output, ".*Differs in loaded from: .*libzeros.so\n.*1 stopped being ok\n")
 end

@@ -42,9 +42,9 @@ function tests.slow_cards_are_named_and_fast_ones_pass()
 end
 
 function tests.each_model_has_its_own_median()
-  local slower = { card = "Older" }
-  fleet(0, { card(0, 1), card(1, 1), card(2, 1), card(3, 0.5, nil, slower), card(4, 0.5, nil, slower) })
-  lu.assertStrContains(fleet(0, { card(0, 1), card(3, 0.5, nil, slower) }), "2 cards are not judged")
+  local older = { card(3, 0.5, nil, { card = "Older" }), card(4, 0.5, nil, { card = "Older" }) }
+  fleet(0, { card(0, 1), card(1, 1), card(2, 1), table.unpack(older) })
+  lu.assertStrContains(fleet(0, { card(0, 1), older[1] }), "2 cards are not judged")
 end
 
 function tests.a_missing_card_is_noticed_and_a_repeated_one_counts_once()
@@ -76,7 +76,8 @@ end
 function tests.a_card_that_stopped_early_and_a_file_that_is_empty_are_named()
   local cut = support.record({ rows_of(1)[1] }, { uuid = "GPU-cut", host = "node7" })
   local none, empty = support.record({}, { uuid = "GPU-9", host = "node9" }), support.path ".jsonl"
-  local output = fleet(1, { card(0, 1), card(1, 1), card(2, 1), cut, none, support.write(empty, "") })
+  support.write(empty, "")
+  local output = fleet(1, { card(0, 1), card(1, 1), card(2, 1), cut, none, empty })
   lu.assertEquals(failed_in(output), { "node7 GPU-cut", "node9 GPU-9" })
   lu.assertStrContains(output, "no result in stream")
   lu.assertStrContains(output, "\n" .. empty .. " is not a record")

@@ -58,7 +58,8 @@ function tests.one_wrong_call_in_a_long_load_is_found_by_recheck(device)
       y[i] += alpha * x[i] + (i == 6 && ++calls == 30001 ? 0.25f : 0);
     }]]
   local function run(recheck)
-    local impl = bb.kernel { source = source, args = { "n", "alpha", "x", "y" }, grid = 1, block = 64 }
+    local args = { "n", "alpha", "x", "y" }
+    local impl = bb.kernel { source = source, args = args, grid = 1, block = 64 }
     local case = { routine = "saxpy", n = 64, mode = "sustained", seconds = 0.3, recheck = recheck }
     return support.sweep(device, bb.merge(case, { impl = impl }))[1]
   end

@@ -68,7 +68,11 @@ function tests.a_record_is_read_however_it_was_saved()
   local function spoilt(from, to)
     return write(path ".jsonl", (sample:gsub(from, to)))
   end
-  raises(":2: this row's time_us is not a number", bb.load, spoilt('"time_us":[%d.]+', '"time_us":"1"'))
+  raises(
+    ":2: this row's time_us is not a number",
+    bb.load,
+    spoilt('"time_us":[%d.]+', '"time_us":"1"')
+  )
   raises(":2: this row's m is not a number, a", bb.load, spoilt('"m":128', '"m":[1]'))
   raises(":2: this row's m is not finite", bb.load, spoilt('"m":128', '"m":1e999'))
   raises("is not a record", bb.load, write(path ".jsonl", "os.exit(7)\n"))

@@ -8,7 +8,8 @@ local tests = {}
 
 local function slurm(rank, tasks, node, node_rank, layout)
   local form = "SLURM_PROCID=%d SLURM_STEP_NUM_TASKS=%d SLURM_NODEID=%d SLURM_LOCALID=%d "
-  return form:format(rank, tasks, node, node_rank) .. ("SLURM_STEP_TASKS_PER_NODE='%s' "):format(layout)
+  return form:format(rank, tasks, node, node_rank)
+    .. ("SLURM_STEP_TASKS_PER_NODE='%s' "):format(layout)
 end
 
 local function share(seen, environment)
@@ -51,11 +52,20 @@ function tests.shards_have_every_case_once_and_keep_rivals_together()
   local found = {}
   for part = 0, 1 do
     local file = path ".jsonl"
-    exits(0, ("sweep --size 1:5 --impl cblas,reference --device cpu --shard %d/2 --out %s"):format(part, file))
+    exits(
+      0,
+      ("sweep --size 1:5 --impl cblas,reference --device cpu --shard %d/2 --out %s"):format(
+        part,
+        file
+      )
+    )
     found[part + 1] = cases_in(file)
   end
   lu.assertEquals(found, { "1c 1r 4c 4r 5c 5r", "2c 2r 3c 3r" })
-  lu.assertStrContains(select(2, exits(0, "sweep --size 1 --device cpu --shard=1/2")), "has no case")
+  lu.assertStrContains(
+    select(2, exits(0, "sweep --size 1 --device cpu --shard=1/2")),
+    "has no case"
+  )
   support.complains(2, "sweep --shard 2/2", "from 0 to N - 1")
   support.complains(2, "peak --shard --device cpu", "cannot be divided")
 end
@@ -75,8 +85,8 @@ function tests.two_ranks_of_mpirun_share_a_sweep()
   lu.assertEquals({ cases_in(name:format(0)), cases_in(name:format(1)) }, { "1c 4c", "2c 3c" })
   local _, header = bb.load(name:format(1))
   lu.assertEquals({ header.rank, header.tasks, header.shard }, { 1, 2, "1/2" })
-  lu.assertStrContains(select(2, mpirun(3, "sweep --size 8 --device cpu --force --mode sustained,burst,latency "
-    .. "--seconds 1 --seed 1,2,3 --out " .. path ".jsonl")), "%h and %r")
+  local long = "sweep --size 8 --device cpu --mode burst,sustained --seconds 60 --force --out "
+  lu.assertStrContains(select(2, mpirun(3, long .. path ".jsonl")), "%h and %r")
 end
 
 function tests.two_ranks_of_mpirun_are_accepted_as_a_fleet()

@@ -39,7 +39,9 @@ function tests.the_charts_follow_from_the_axes()
     ["Rate against n"] = rows_of { size = 512, n = sizes, m = { 64, 128 } },
     ["Bandwidth against n"] = rows_of { routine = "axpy", n = sizes },
     ["Time against size"] = rows_of { size = sizes, mode = "latency" },
-    ["Rate by m and n: bf16; Rate by m and n: f32"] = rows_of { m = sizes, n = sizes, k = 9, type = types },
+    ["Rate by m and n: bf16; Rate by m and n: f32"] = rows_of {
+      m = sizes, n = sizes, k = 9, type = types,
+    },
     ["Rate"] = rows_of { size = 512, type = types },
     ["Rate against tokens"] = rows_of {
       vars = { tokens = sizes }, size = 64, n = function(case) return 2 * case.tokens end,
@@ -56,13 +58,24 @@ local function number_in(svg, pattern)
 end
 
 function tests.a_point_and_the_peak_stand_where_the_ticks_say()
-  local rows = { row({ size = 1000, type = "bf16" }, 5, PEAKS), row({ size = 2000, type = "bf16" }, 20, PEAKS) }
+  local rows = {
+    row({ size = 1000, type = "bf16" }, 5, PEAKS),
+    row({ size = 2000, type = "bf16" }, 20, PEAKS),
+  }
   local svg = bb.chart(rows).svg
   local function tick(label)
     return number_in(svg, '<text x="61" y="([%d.]+)"[^>]*>' .. label .. "<") - 4
   end
-  lu.assertAlmostEquals(number_in(svg, 'cy="([%d.]+)"[^>]*><title>gemm bf16 m=1000'), tick "400", 0.11)
-  lu.assertAlmostEquals(number_in(svg, 'cy="([%d.]+)"[^>]*><title>gemm bf16 m=2000'), tick "800", 0.11)
+  lu.assertAlmostEquals(
+    number_in(svg, 'cy="([%d.]+)"[^>]*><title>gemm bf16 m=1000'),
+    tick "400",
+    0.11
+  )
+  lu.assertAlmostEquals(
+    number_in(svg, 'cy="([%d.]+)"[^>]*><title>gemm bf16 m=2000'),
+    tick "800",
+    0.11
+  )
   local peak = number_in(svg, 'points="68 ([%d.]+) [^>]*"5 4"')
   lu.assertAlmostEquals(peak, (tick "800" + tick "1000") / 2, 0.11)
   lu.assertStrContains(svg, "bf16 peak 900")
@@ -101,7 +114,10 @@ end
 
 function tests.failures_come_first_and_the_setting_is_said()
   local page = report(".html", "tests/data/record-1.jsonl")
-  lu.assertStrMatches(page, ".*2 cases: 1 wrong, 1 checked.*Failures.*C%(1, 4%).*580%.178%.04.*Results.*")
+  lu.assertStrMatches(
+    page,
+    ".*2 cases: 1 wrong, 1 checked.*Failures.*C%(1, 4%).*580%.178%.04.*Results.*"
+  )
   lu.assertNil(page:gsub("http://www.w3.org/2000/svg", ""):find "//%w+%.%w")
   lu.assertStrMatches(
     report(".md", "tests/data/record-1.jsonl"),
@@ -113,8 +129,12 @@ end
 
 function tests.the_rows_of_several_records_say_where_they_are_from()
   local rows = rows_of { size = { 64, 128, 256 } }
-  local first, second = support.record(rows), support.record(rows, { card = "Other", uuid = "GPU-1" })
-  lu.assertStrMatches(report(".csv", first, second), "record,.*\n" .. second:gsub("%p", "%%%0") .. ",[^\n]*,Other,GPU%-1,.*")
+  local first, second =
+    support.record(rows), support.record(rows, { card = "Other", uuid = "GPU-1" })
+  lu.assertStrMatches(
+    report(".csv", first, second),
+    "record,.*\n" .. second:gsub("%p", "%%%0") .. ",[^\n]*,Other,GPU%-1,.*"
+  )
   lu.assertStrMatches(report(".svg", first, second), ".*>Card<.*>Other<.*")
 end
 
@@ -129,7 +149,10 @@ function tests.text_stays_text_in_every_view()
     lu.assertStrContains(markup, "&lt;b x=&quot;1&quot;&gt;")
     lu.assertNil(markup:find "<[bi][ >]" or markup:find "\27" or markup:find "</script>&")
   end
-  lu.assertStrContains(report(".md", file), [[| =1+1;\@a\|\<b x="1"\>\*\[l\](u)\*\\x0a\</script\>\&\\x1b\`\_ |]])
+  lu.assertStrContains(
+    report(".md", file),
+    [[| =1+1;\@a\|\<b x="1"\>\*\[l\](u)\*\\x0a\</script\>\&\\x1b\`\_ |]]
+  )
   lu.assertStrMatches(report(".csv", file), [['=x<i>,label,.*,"'=1%+1;'@a|.*]])
 end
 

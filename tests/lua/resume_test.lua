@@ -9,7 +9,10 @@ local tests = {}
 local SWEEP = "sweep gemm --device cpu --size "
 
 local function resume(status, sizes, file, more, before)
-  return select(2, exits(status, ("%s%s --resume --out %s %s"):format(SWEEP, sizes, file, more or ""), before))
+  return select(
+    2,
+    exits(status, ("%s%s --resume --out %s %s"):format(SWEEP, sizes, file, more or ""), before)
+  )
 end
 
 function tests.only_what_is_missing_is_measured()
@@ -79,7 +82,8 @@ function tests.two_processes_cannot_write_one_record()
   local file = path ".jsonl"
   local inner = ("%s %s8 --force --out %s"):format(support.program(), SWEEP, file)
   local script = ("bb.run { routine = 'saxpy', n = 1 } print(os.execute(%q))"):format(inner)
-  local output, errors = exits(0, ("-e %s --device cpu --out %s"):format(support.quote(script), file))
+  local output, errors =
+    exits(0, ("-e %s --device cpu --out %s"):format(support.quote(script), file))
   lu.assertStrContains(output, "exit\t3")
   lu.assertStrContains(errors, "is being written by another process")
   lu.assertEquals(support.column(bb.load(file), "routine"), { "axpy" })

@@ -32,7 +32,9 @@ function tests.a_list_is_read_however_it_was_saved()
     "\u{FEFF}" .. plain:gsub("\n", "\r\n"),
     (plain:gsub("\n", "\r")),
     (plain:gsub("öß", "\xF6\xDF")),
-    'Shapes, by "size"\n\n# from the model\n' .. plain:gsub("\n", "\n,,,,\n") .. plain:match "^.-\n",
+    'Shapes, by "size"\n\n# from the model\n'
+      .. plain:gsub("\n", "\n,,,,\n")
+      .. plain:match "^.-\n",
     "sep=;\nName; M ;N;Alpha;Trans A;Notes;\ngröße; 4.096 ;8,0;0,5;t;a, b;\n\nb;1;2;\u{2212}2;n",
     '"label","m","n","alpha","trans_a"\n"größe", "4,096" ,"8","0,5","T"\n"b","1.0","2",-2e0,N\n',
     ",label,m,n,alpha,transa,#count\n0,größe,4Ki,8,.5,T,7\n1,b,1,2,-2,N,9\n",
@@ -77,12 +79,19 @@ function tests.mistakes_are_refused_with_their_place()
 end
 
 function tests.the_options_give_what_the_file_does_not()
-  local shapes, record, view = file_of "m,n,k,type\n3,4,5,D\n6,7,8,\n", support.path ".jsonl", support.path ".csv"
-  support.exits(0, ("sweep --device cpu --type z --cases %s --out %s --out %s"):format(shapes, record, view))
+  local shapes, record, view =
+    file_of "m,n,k,type\n3,4,5,D\n6,7,8,\n", support.path ".jsonl", support.path ".csv"
+  support.exits(
+    0,
+    ("sweep --device cpu --type z --cases %s --out %s --out %s"):format(shapes, record, view)
+  )
   local rows = bb.load(record)
   lu.assertEquals({ support.column(rows, "type"), rows[2].k }, { { "f64", "cf64" }, 8 })
   local again = bb.plan { cases = view, device = "cpu" }
-  lu.assertEquals(support.column(bb.compare(rows, { bb.merge(again[2], { status = "ok" }) }), "verdict"), { "missing", "untimed" })
+  lu.assertEquals(
+    support.column(bb.compare(rows, { bb.merge(again[2], { status = "ok" }) }), "verdict"),
+    { "missing", "untimed" }
+  )
   lu.assertStrContains(support.exits(0, "gemm --dry-run --type s --cases " .. shapes), "f64")
   support.complains(2, "sweep --m 9 --cases " .. shapes, "has its own m")
 end

@@ -11,7 +11,8 @@ local boxes = {}
 boxes.MOST_CELLS, boxes.MOST_BARS = 40000, 60
 
 ---From light to dark, so that the order survives printing in grey.
-local SHADES = { { 250, 246, 200 }, { 160, 216, 182 }, { 62, 170, 192 }, { 37, 99, 176 }, { 20, 36, 98 } }
+local SHADES =
+  { { 250, 246, 200 }, { 160, 216, 182 }, { 62, 170, 192 }, { 37, 99, 176 }, { 20, 36, 98 } }
 
 ---@param share number from 0 to 1
 ---@return string
@@ -63,7 +64,9 @@ function boxes.heat(canvas, rows, spec)
   local xs, column_of = steps_of(rows, spec.x)
   local ys, line_of = steps_of(rows, spec.y)
   if #xs * #ys > boxes.MOST_CELLS then
-    core.refuse(("chart: a heat map has at most %d cells; filter the rows"):format(boxes.MOST_CELLS))
+    core.refuse(
+      ("chart: a heat map has at most %d cells; filter the rows"):format(boxes.MOST_CELLS)
+    )
   elseif #axes.divide(rows, { spec.x, spec.y }) < #rows then
     local other = axes.of(rows, { spec.x, spec.y })[1] or "nothing"
     core.refuse(("chart: rows that differ in %s share a cell; filter them"):format(other))
@@ -86,7 +89,8 @@ function boxes.heat(canvas, rows, spec)
     )
     local label = value and format(value) or failed and row.status or "-"
     if height >= 16 and width >= Canvas.width_of(format(most)) + 8 then
-      local form = '<text x="%s" y="%s" text-anchor="middle" fill="%s" pointer-events="none">%s</text>'
+      local form =
+        '<text x="%s" y="%s" text-anchor="middle" fill="%s" pointer-events="none">%s</text>'
       local colour = (failed or (share or 0) > 0.55) and "#fff" or Canvas.INK
       canvas:add(form, x + width / 2, y + height / 2 + 4, colour, label)
     end

@@ -22,7 +22,8 @@ end
 ---@return string
 function Canvas.shortened(words, most)
   words = text.printable(words)
-  return utf8.len(words) <= most and words or words:sub(1, utf8.offset(words, most) - 1) .. "\u{2026}"
+  return utf8.len(words) <= most and words
+    or words:sub(1, utf8.offset(words, most) - 1) .. "\u{2026}"
 end
 
 ---@param words string

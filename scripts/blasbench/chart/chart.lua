@@ -58,7 +58,9 @@ local function checked(rows, given)
     spec[name] = (name == "series" or name == "hover") and type(value) == "string" and { value }
       or value
     if not PARTS[name] then
-      core.refuse("chart: " .. text.unknown("part", name, text.sorted_keys(PARTS), "see its manual"))
+      core.refuse(
+        "chart: " .. text.unknown("part", name, text.sorted_keys(PARTS), "see its manual")
+      )
     elseif type(spec[name]) ~= PARTS[name] then
       core.refuse(("chart: %s must be a %s"):format(name, PARTS[name]))
     end
@@ -132,7 +134,10 @@ function Chart.shows(row, spec)
   elseif spec.kind == "power" then
     return curves.readings(row)[1] ~= nil
   elseif spec.kind == "roofline" then
-    return is_finite(row.gflops) and row.gflops > 0 and (row.flops or 0) > 0 and (row.bytes or 0) > 0
+    return is_finite(row.gflops)
+      and row.gflops > 0
+      and (row.flops or 0) > 0
+      and (row.bytes or 0) > 0
   end
   return is_finite(row[spec.y]) and (spec.kind == "bars" or is_finite(row[spec.x]))
 end
@@ -218,7 +223,8 @@ function Chart.new(rows, given, suffix)
   local canvas = Canvas.new()
   local height = drawers[spec.kind](canvas, shown, spec)
   local title = text.printable((spec.title or title_for(spec)) .. (suffix or ""))
-  local subtitle = words.common(shown, spec.source or not axes.varies(shown, "card") and shown[1].card)
+  local subtitle =
+    words.common(shown, spec.source or not axes.varies(shown, "card") and shown[1].card)
   return setmetatable({ svg = canvas:finish(title, subtitle, height) }, Chart)
 end
 

@@ -94,7 +94,12 @@ local function add_by_size(sketches, rows, flat)
     table.insert(apart, 1, table.remove(series))
   end
   if apart[1] and not series[1] then
-    add_each(sketches, measured, { table.unpack(apart, 2) }, { kind = "points", x = sizes[1], y = y })
+    add_each(
+      sketches,
+      measured,
+      { table.unpack(apart, 2) },
+      { kind = "points", x = sizes[1], y = y }
+    )
   else
     add_each(sketches, measured, apart, { kind = "lines", x = sizes[1], y = y, series = series })
   end
@@ -144,15 +149,16 @@ function choose.charts(rows, source)
     for _, row in ipairs(shown) do
       roofed = roofed or row.peak_gflops ~= nil
     end
-    sketches[#sketches + 1] = roofed and shown[1] and { rows = shown, spec = { kind = kind } } or nil
+    sketches[#sketches + 1] = roofed and shown[1] and { rows = shown, spec = { kind = kind } }
+      or nil
   end
   for index, sketch in ipairs(sketches) do
     local name = (sketch.name or ""):gsub(" $", "")
     local spec = values.merge(sketch.spec, { source = source })
     charts[index] = Chart.new(sketch.rows, spec, name ~= "" and ": " .. name or nil)
   end
-  return charts,
-    left_out > 0 and ("%d more charts are left out; the table has all rows."):format(left_out) or nil
+  local note = ("Charts that are left out: %d. The table has all rows."):format(left_out)
+  return charts, left_out > 0 and note or nil
 end
 
 return choose

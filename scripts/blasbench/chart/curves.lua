@@ -38,7 +38,7 @@ local function peaks_of(groups, field, size, sloped)
     for _, row in ipairs(group) do
       local level = (row[field] or 0) > 0 and (row.peak_gbps or 0) > 0 and row[field] / size
       local id = level and (sloped and text.of(level) .. " " .. text.of(row.peak_gbps) or level)
-      if level and not by_level[id] and #limits < MOST_LIMITS then
+      if id and not by_level[id] and #limits < MOST_LIMITS then
         by_level[id] = { y = level, series = index, slope = sloped and row.peak_gbps / size or nil }
         limits[#limits + 1] = by_level[id]
       end

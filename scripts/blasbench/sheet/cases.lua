@@ -110,6 +110,7 @@ local function value_of(name, cell, point_is_decimal)
     return (cell:gsub("^'([=+%-@])", "%1"))
   end
   local key, whole = fields.key[name], of_core[name] or name == "size" or name == "device"
+  ---@type any, string?
   local value, doubt = numerals.read(cell, whole, point_is_decimal)
   if doubt then
     return nil, doubt

@@ -8,7 +8,8 @@ local numerals = {}
 ---@return string? the digits without the mark, if it stands between groups of three
 local function ungrouped(digits, mark)
   local first, rest = digits:match "^([1-9]%d?%d?)(%D.*)$"
-  return rest and rest:gsub("%" .. mark .. "%d%d%d", "") == "" and first .. rest:gsub("%D", "") or nil
+  return rest and rest:gsub("%" .. mark .. "%d%d%d", "") == "" and first .. rest:gsub("%D", "")
+    or nil
 end
 
 ---@param digits string

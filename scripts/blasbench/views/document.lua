@@ -184,7 +184,10 @@ function document.new(spec, own)
       if spec.charts then
         return spec.charts
       end
-      return require("blasbench.chart.choose").charts(rows, not axes.varies(rows, "card") and source or nil)
+    return require("blasbench.chart.choose").charts(
+      rows,
+      not axes.varies(rows, "card") and source or nil
+    )
     end,
   }
   if spec.verdict then
@@ -233,7 +236,7 @@ local function check(spec)
   for name, value in pairs(type(spec) == "table" and spec or { false }) do
     if type(value) ~= PARTS[name] then
       local cause = PARTS[name] and ("%s must be a %s"):format(name, PARTS[name])
-      core.refuse("report: " .. (cause or "it takes a table with some of " .. names))
+      core.refuse("report: " .. (cause or ("it takes a table with some of " .. names)))
     end
   end
   check_each(spec.notes, function(note)

@@ -72,7 +72,9 @@ local function section_of(section)
   for index, fact in ipairs(section.facts or {}) do
     local class = #fact[2] > 44 and ' class="wide"' or ""
     local item = ("<div%s><dt>%s</dt><dd>%s</dd></div>"):format(class, fact[1], escaped(fact[2]))
-    out[#out + 1] = (index == 1 and "<dl>" or "") .. item .. (index == #section.facts and "</dl>" or "")
+    out[#out + 1] = (index == 1 and "<dl>" or "")
+      .. item
+      .. (index == #section.facts and "</dl>" or "")
   end
   if section.caption then
     out[#out + 1] = '<p class="caption">' .. each("<span>%s</span>", section.caption) .. "</p>"
@@ -115,9 +117,9 @@ local PAGE = [[
 ]]
 
 local METHOD = " A time is that of one call. In burst mode it is the median on a rested device; "
-  .. "sustained, it is what the device holds under load. Noise is the samples' interquartile range. "
-  .. "A checked result was held against a reference before it was timed, and one that is not right "
-  .. "has no rate."
+  .. "sustained, it is what the device holds under load. Noise is the samples' interquartile "
+  .. "range. A checked result was held against a reference before it was timed, and one that is "
+  .. "not right has no rate."
 
 ---@param document bb.Document
 ---@return string
