@@ -76,7 +76,7 @@ local function start(device)
 end
 
 ---@param worker bb.Worker
----@param row bb.Row
+---@param row table<string, any>
 local function save(worker, row)
   local run, header = session.run, worker.header or record.header({}, {})
   row.device, row.card, row.uuid = worker.device, header.card, header.uuid
@@ -173,7 +173,7 @@ local function check_request(devices, patience, work)
 end
 
 ---Calls `work` for each device in a process of its own, and records the rows of all. A process that
----does not finish leaves an `error` row of the routine "process".
+---does not finish leaves an `error` row of the routine "device", as does a record's `fail`.
 ---@param devices bb.DeviceName[]
 ---@param patience number seconds without a row, after which a process is killed
 ---@param work fun(device: bb.DeviceName)
@@ -202,13 +202,16 @@ function apart.run(devices, patience, work)
   until not busy
   local records = {}
   for index, worker in ipairs(workers) do
+    ---@param reason string
+    local function fail(reason)
+      save(worker, { routine = "device", status = "error", reason = reason })
+    end
     if worker.failure then
-      local row = { routine = "process", status = "error", reason = worker.failure }
-      save(worker, row --[[@as bb.Row]])
+      fail("no result: " .. worker.failure)
     end
     local header = values.merge(worker.header or record.header({}, {}), { device = worker.device })
     local rows = Results.new(session.run.rows):filter { device = worker.device }
-    records[index] = { header = header, rows = rows }
+    records[index] = { header = header, rows = rows, fail = fail }
   end
   return records
 end

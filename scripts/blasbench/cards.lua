@@ -10,7 +10,7 @@ local values = require "blasbench.values"
 ---@field name string
 ---@field field "gflops"|"gbps"|"calls" what the rate counts; the last in a second
 ---@field rates number[] of each row, or of each card
----@field rate number their median
+---@field rate number on a card the lowest, and of a model the median
 
 ---@class bb.Card
 ---@field host? string
@@ -23,6 +23,7 @@ local values = require "blasbench.values"
 ---@field rates bb.Rate[] also by their id
 ---@field temperature_c? number the highest
 ---@field knows table<"ecc"|"throttle", boolean> whether any row could tell
+---@field has_result? boolean
 ---@field shared? boolean another process was using it
 
 local cards = {}
@@ -45,27 +46,36 @@ local function blame(card, kind, words)
   faults[kind] = true
 end
 
+---What is wrong with the card itself while a row was taken.
+---@param row bb.Row
+---@param tell fun(kind: string, words: string)
+function cards.alarms(row, tell)
+  for reason in (row.throttle or ""):gmatch "[^,]+" do
+    if ALARMS[reason] then
+      tell(reason, ("%s throttling in %s"):format(reason:gsub("_", " "), name_of(row)))
+    end
+  end
+  for kind, field in ipairs { "ecc_uncorrected", "ecc_corrected" } do
+    if (row[field] or 0) > 0 then
+      local count = text.of(row[field]) .. " " .. field:sub(5)
+      tell("ecc " .. kind, ("new ECC errors in %s: %s"):format(name_of(row), count))
+    end
+  end
+end
+
 ---@param card bb.Card
 ---@param row bb.Row
 local function find_faults(card, row)
   if row.status == "wrong" then
     blame(card, "wrong", ("a wrong result in %s: %s"):format(name_of(row), row.reason))
-  elseif row.routine == "process" then
-    blame(card, "error", "no result: " .. tostring(row.reason))
+  elseif row.routine == "device" then
+    blame(card, "device", tostring(row.reason))
   elseif row.status == "error" or row.status == "unsupported" and row.recheck then
     blame(card, "error", ("no result in %s: %s"):format(name_of(row), row.reason))
   end
-  for reason in (row.throttle or ""):gmatch "[^,]+" do
-    if ALARMS[reason] then
-      blame(card, reason, ("%s throttling in %s"):format(reason:gsub("_", " "), name_of(row)))
-    end
-  end
-  for _, kind in ipairs { "uncorrected", "corrected" } do
-    local count = row["ecc_" .. kind] or 0
-    if count > 0 then
-      blame(card, kind, ("new ECC errors in %s: %s %s"):format(name_of(row), text.of(count), kind))
-    end
-  end
+  cards.alarms(row, function(kind, words)
+    blame(card, kind, words)
+  end)
 end
 
 ---@param rates bb.Rate[]
@@ -77,14 +87,8 @@ local function add_rate(rates, like, rate)
     by_id[like.id] = { id = like.id, name = like.name, field = like.field, rates = {} }
     rates[#rates + 1] = by_id[like.id]
   end
-  table.insert(by_id[like.id].rates, rate)
-end
-
----@param rates bb.Rate[]
-local function take_medians(rates)
-  for _, entry in ipairs(rates) do
-    entry.rate = values.median(entry.rates)
-  end
+  local entry = by_id[like.id]
+  entry.rates[#entry.rates + 1], entry.rate = rate, math.min(entry.rate or rate, rate)
 end
 
 ---@param card bb.Card
@@ -93,6 +97,7 @@ local function add_row(card, row)
   find_faults(card, row)
   card.knows.ecc = card.knows.ecc or row.ecc_corrected ~= nil
   card.knows.throttle = card.knows.throttle or row.throttle ~= nil
+  card.has_result = card.has_result or row.status == "ok"
   card.shared = card.shared or row.other_processes ~= nil
   if row.temperature_c then
     card.temperature_c = math.max(card.temperature_c or 0, row.temperature_c)
@@ -136,16 +141,24 @@ function cards.of(records)
     if type(found) ~= "table" or type(found.header) ~= "table" or type(found.rows) ~= "table" then
       core.refuse "cards takes a list of records, each as { header = ..., rows = ... }"
     end
-    local seen = {}
+    local last = {}
     for _, row in ipairs(found.rows[1] and found.rows or { { device = found.header.device } }) do
       local card = card_of(known, found.header, row)
-      card.records, seen[card] = card.records + (seen[card] and 0 or 1), true
+      card.records, last[card] = card.records + (last[card] and 0 or 1), row
       add_row(card, row --[[@as bb.Row]])
+    end
+    for card, row in pairs(last) do
+      if row.cases_left then
+        blame(
+          card,
+          "cut",
+          "its run was cut short, with " .. text.counted(row.cases_left, "case") .. " left"
+        )
+      end
     end
   end
   for _, card in ipairs(known) do
-    take_medians(card.rates)
-    if not card.rates[1] and not card.faults[1] then
+    if not card.has_result and not card.faults[1] then
       blame(card, "error", "no result")
     end
     card.faults = { table.unpack(card.faults) }
@@ -165,7 +178,9 @@ function cards.medians(list)
     end
   end
   for _, rates in pairs(models) do
-    take_medians(rates)
+    for _, entry in ipairs(rates) do
+      entry.rate = values.median(entry.rates)
+    end
   end
   return models
 end

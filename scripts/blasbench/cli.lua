@@ -240,7 +240,8 @@ local function conclude(ending, value)
   if run.outputs then
     saved, trouble = pcall(function()
       session.save_failures()
-      run.outputs:finish(run.rows, run.report)
+      local causes = { interrupted = "it was interrupted", raised = "it ended in an error" }
+      run.outputs:finish(run.rows, run.report, causes[ending])
     end)
   end
   local status, reason = session.verdict()

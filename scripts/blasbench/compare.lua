@@ -105,18 +105,23 @@ function compare.rows(old_rows, new_rows, threshold)
   local news, new_order = by_case(Results.new(new_rows))
   local pairs_found = {}
   for _, id in ipairs(old_order) do
-    if not news[id] then
-      pairs_found[#pairs_found + 1] = { old = olds[id][1], verdict = "missing" }
-    else
-      local found = partners(olds[id], news[id])
-      for index, new in ipairs(news[id]) do
-        pairs_found[#pairs_found + 1] = judge(found[index], new, threshold)
+    local found, covered = partners(olds[id], news[id] or {}), {}
+    for index, new in ipairs(news[id] or {}) do
+      pairs_found[#pairs_found + 1] = judge(found[index], new, threshold)
+      covered[tostring(found[index].device)] = true
+    end
+    -- Fewer seeds or repeats are no loss, but a card that has dropped out is.
+    for _, old in ipairs(olds[id]) do
+      if not covered[tostring(old.device)] then
+        pairs_found[#pairs_found + 1] = { old = old, verdict = "missing" }
+        covered[tostring(old.device)] = true
       end
     end
   end
   for _, id in ipairs(new_order) do
     for _, new in ipairs(not olds[id] and news[id] or {}) do
-      pairs_found[#pairs_found + 1] = { new = new, verdict = "added" }
+      local verdict = (new.status == "wrong" or new.status == "error") and "not ok" or "added"
+      pairs_found[#pairs_found + 1] = { new = new, verdict = verdict }
     end
   end
   return pairs_found

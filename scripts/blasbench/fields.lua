@@ -93,7 +93,7 @@ fields.results = {
   "peak_source", "checked", "error_ratio", "rechecks", "ecc_corrected", "ecc_uncorrected",
   "clock_mhz", "throttle", "power_w", "temperature_c", "gflop_per_j", "other_processes", "trace_s",
   "trace_w", "raw_us", "raw_at_s", "raw_mhz", "raw_w", "args", "ptx_hash", "registers",
-  "spill_bytes", "shared_bytes", "occupancy", "outputs", "difference",
+  "spill_bytes", "shared_bytes", "occupancy", "outputs", "difference", "cases_left",
 }
 
 ---@type table<string, boolean>

@@ -45,7 +45,7 @@ function Outputs:add(path, settings)
     table.insert(self.notices, "a dry run replaces no file, so " .. path .. " is left as it is")
   elseif is_record then
     table.insert(self.records, { path = path })
-    if exists and settings.resume then
+    if exists and settings.resume and not record.is_stub(path) then
       local earlier = record.read(path)
       self.notices[#self.notices + 1] = earlier.notice
       self.resumed = require("blasbench.resume").new(earlier)
@@ -134,7 +134,8 @@ end
 ---A file that cannot be written does not keep the others from it.
 ---@param rows bb.Row[] the run's
 ---@param report? bb.Report what a script has asked the views to show
-function Outputs:finish(rows, report)
+---@param cut_short? string why the run did not reach its end
+function Outputs:finish(rows, report, cut_short)
   local failure
   ---@param ok boolean
   ---@param message any
@@ -148,7 +149,8 @@ function Outputs:finish(rows, report)
   end
   local own = rows[1] and { { header = self.header, rows = rows } }
   if self.views[1] and (own or report) then
-    local document = require("blasbench.views.document").new(report or {}, own or {})
+    local document =
+      require("blasbench.views.document").new(report or {}, own or {}, cut_short)
     for _, view in ipairs(self.views) do
       note(pcall(function()
         files.write(view.path, require(view.module).render(document))

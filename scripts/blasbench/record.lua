@@ -130,7 +130,8 @@ end
 local kind_of = {}
 for kind, names in pairs {
   number = "time_us noise uncertainty samples flops bytes gflops gbps pct_peak peak_gflops "
-    .. "peak_gbps error_ratio ecc_corrected ecc_uncorrected clock_mhz power_w temperature_c",
+    .. "peak_gbps error_ratio ecc_corrected ecc_uncorrected clock_mhz power_w temperature_c "
+    .. "cases_left",
   string = "routine type impl label status reason vars card uuid throttle peak_source trace_s "
     .. "trace_w raw_us raw_at_s raw_w",
 } do
@@ -139,11 +140,15 @@ for kind, names in pairs {
   end
 end
 
+local STATUSES = { ok = true, wrong = true, unsupported = true, error = true, planned = true }
+
 ---@param row table?
 ---@return string? why it is no row
 local function fault_of(row)
   if not row or row.routine == nil or row.status == nil then
     return "this line is not a row"
+  elseif not STATUSES[row.status] then
+    return "this row's status is not ok, wrong, unsupported, error or planned"
   end
   for name, value in pairs(row) do
     local kind = type(value)
@@ -174,9 +179,20 @@ local function check_header(path, header)
   end
 end
 
+---Whether a file has nothing but the start of a header, as a full disk may leave.
+---@param path string
+---@return boolean
+function record.is_stub(path)
+  local file <close> = files.open(path)
+  local start = file:read(1 << 20) or ""
+  return start:sub(1, 13) == ('{"blasbench":'):sub(1, #start) and not start:find "[\n\r]"
+    and not record.decode(start)
+end
+
 ---Rows, with the header that says where they were taken.
 ---@class bb.Part
 ---@field name? string
+---@field fail? fun(reason: string) from bb.apart: records that the device has failed
 ---@field header table<string, any>
 ---@field rows bb.Row[]
 

@@ -174,7 +174,10 @@ local function work_through(planned, recorded)
     end
   end
   local progress <close> = Progress.new(rows, not (run.settings.quiet or run.settings.dry_run))
-  local left = #planned
+  local left, left_on = #planned, {}
+  for _, row in ipairs(rows) do
+    left_on[row.device] = (left_on[row.device] or 0) + 1
+  end
   for _, group in ipairs(groups) do
     if not run.settings.dry_run then
       progress:next(#group)
@@ -186,6 +189,8 @@ local function work_through(planned, recorded)
       local ended = run.settings.dry_run or case.row.status ~= "planned"
       left = left - (ended and 1 or 0)
       if ended and recorded then
+        local more = run.settings.dry_run and 0 or left_on[case.row.device] - 1
+        left_on[case.row.device], case.row.cases_left = more, more > 0 and more or nil
         session.save(case.row)
       end
     end

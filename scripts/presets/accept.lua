@@ -10,8 +10,8 @@ local settings, threshold = bb.settings(), bb.percent(opt.threshold, "--threshol
 
 local amount, unit = opt.duration:match "^([%d.]+)([smh]?)$"
 local duration = (tonumber(amount or "") or 0) * (({ m = 60, h = 3600 })[unit] or 1)
-if duration <= 0 or duration > 1000 * 3600 then
-  error(("--duration must be a time up to 1000h, as in 8h (got '%s')"):format(opt.duration), 0)
+if duration <= 0 or duration > 168 * 3600 then
+  error(("--duration must be a time up to 168h, as in 8h (got '%s')"):format(opt.duration), 0)
 elseif settings.no_check then
   error("accept always checks; leave --no-check out", 0)
 end
@@ -20,9 +20,26 @@ end
 local ROUND_SECONDS = 60
 local rounds = math.max(1, math.floor(duration / ROUND_SECONDS + 0.5))
 
----GFLOP/s and GB/s of healthy cards. docs/acceptance.md says how they were measured.
+---GFLOP/s and GB/s of healthy cards. docs/performance.md says how they were measured.
 ---@type table<string, { power_limit_w: number, library: string, rates: table<string, number> }>
-local MEASURED = {}
+local MEASURED = {
+  ["NVIDIA H100 80GB HBM3"] = {
+    power_limit_w = 700,
+    library = "cuBLAS 13.1.0",
+    rates = {
+      bf16 = 707e3, f16 = 672e3, e4m3 = 1229e3, i8 = 1295e3, tf32 = 303e3, f32 = 50.7e3,
+      f64 = 52.2e3, ["memory read"] = 3117, ["memory update"] = 3098,
+    },
+  },
+  ["NVIDIA H200"] = {
+    power_limit_w = 700,
+    library = "cuBLAS 13.1.0",
+    rates = {
+      bf16 = 697e3, f16 = 669e3, e4m3 = 1237e3, i8 = 1272e3, tf32 = 324e3, f32 = 51.2e3,
+      f64 = 52.6e3, ["memory read"] = 4501, ["memory update"] = 4205,
+    },
+  },
+}
 
 ---With beta = 1 every call adds to the output, so a fault in any of them is still there to be seen.
 ---@param info table<string, any> of the device
@@ -46,15 +63,19 @@ end
 
 ---@param loads table<string, any>[]
 ---@param device bb.DeviceName
----@param round integer
+---@param count integer of rounds
 ---@return bb.Sweep
-local function sweep_of(loads, device, round)
-  local seed = (settings.seed or { 1 })[1] + round - 1
+local function sweep_of(loads, device, count)
+  -- One sweep, so that its record shows if it is cut short.
+  local cases = {}
+  for round = 1, count do
+    local seed = (settings.seed or { 1 })[1] + round - 1
+    for _, load in ipairs(loads) do
+      cases[#cases + 1] = bb.merge(load, { seed = seed })
+    end
+  end
   local seconds = math.ceil(1000 * duration / rounds / #loads) / 1000
-  return {
-    cases = loads, device = device, mode = "sustained", seconds = seconds, recheck = true,
-    seed = seed,
-  }
+  return { cases = cases, device = device, mode = "sustained", seconds = seconds, recheck = true }
 end
 
 ---@type table<string, bb.Rate[]>?
@@ -83,9 +104,7 @@ local function test(device)
     local lacks = row.status == "unsupported" and not row.reason:find "^too large"
     loads[#loads + 1] = not lacks and case or nil
   end
-  for round = 1, rounds do
-    bb.sweep(sweep_of(loads, device, round))
-  end
+  bb.sweep(sweep_of(loads, device, rounds))
 end
 
 ---@param card bb.Card
@@ -106,7 +125,9 @@ local function expectations(card)
     expected[#expected + 1] = rate and { id = entry.id, name = entry.name, rate = rate }
   end
   local note = "The baseline is blasbench's own figures for the %s at %d W, with %s."
-  return expected, note:format(card.model, limit, known.library)
+  note = note:format(card.model, limit, known.library)
+  local other = card.header.library_version ~= known.library
+  return expected, note .. (other and " This run has another, whose rates may differ." or "")
 end
 
 local lines, rates, notes = {}, {}, {}
@@ -119,13 +140,15 @@ local function remark(note)
 end
 
 ---@param card bb.Card
-local function judge(card)
+---@param fail fun(reason: string) records a cause that the rows do not show
+local function judge(card, fail)
   local expected, note = expectations(card)
   local faults, wanted, slow, least = card.faults, {}, {}, nil
   for _, entry in ipairs(expected) do
     wanted[entry.id] = entry.rate
     if not card.rates[entry.id] and not faults[1] then
       faults[1] = ("no result for the baseline's %s"):format(entry.name)
+      fail(faults[1])
     end
   end
   for _, entry in ipairs(card.rates) do
@@ -143,7 +166,10 @@ local function judge(card)
       unit = entry.field == "gbps" and "GB/s" or size > 1 and "TFLOP/s" or "GFLOP/s",
     }
   end
-  faults[#faults + 1] = slow[1] and "under the baseline: " .. table.concat(slow, ", ")
+  if slow[1] then
+    faults[#faults + 1] = "under the baseline: " .. table.concat(slow, ", ")
+    fail(faults[#faults])
+  end
   remark(note)
   for kind, words in pairs { ecc = "ECC errors", throttle = "throttling" } do
     if card.rates[1] and not card.knows[kind] then
@@ -174,7 +200,7 @@ bb.notice(("loading device %s for %s s"):format(table.concat(devices, ", "), mat
 local records = bb.apart(devices, settings.timeout and settings.timeout + 60 or 180, test)
 local failed = 0
 for index, card in ipairs(bb.cards(records)) do
-  judge(card)
+  judge(card, records[index].fail)
   failed = failed + (lines[index].reason and 1 or 0)
 end
 remark(baseline and ("The baseline is %s."):format(opt.baseline))

@@ -14,11 +14,19 @@ local threshold = bb.percent(opt.threshold, "--threshold")
 local old_rows, old_header = bb.load(opt.old)
 local new_rows, new_header = bb.load(opt.new)
 
----What fails a comparison comes first.
-local VERDICTS = bb.range "broken,missing,slower,unclear,faster,mended,not ok,added,same,untimed"
-local WORDS = { broken = "stopped being ok", same = "the same", ["not ok"] = "ok in neither" }
+---@param row table<string, any>
+---@param header table<string, any>
+---@return string
+local function card_of(row, header)
+  local own = row.card and row or header
+  return ("%s %s"):format(own.card, own.uuid or "")
+end
 
-local lines, rank, count = {}, {}, {}
+---What fails a comparison comes first.
+local VERDICTS = bb.range "broken,missing,slower,not ok,unclear,faster,mended,added,same,untimed"
+local WORDS = { broken = "stopped being ok", same = "the same" }
+
+local lines, rank, count, swapped = {}, {}, {}, {}
 local matched, timed, log_sum, unchecked = 0, 0, 0, 0
 for index, verdict in ipairs(VERDICTS) do
   rank[verdict], count[verdict] = index, 0
@@ -37,6 +45,11 @@ for index, pair in ipairs(bb.compare(old_rows, new_rows, threshold)) do
     line["change (%)"], line["noise (%)"] = 100 * (pair.ratio - 1), 100 * pair.margin
     timed, log_sum = timed + 1, log_sum + math.log(pair.ratio)
     unchecked = unchecked + (old.checked and new.checked and 0 or 1)
+  end
+  if pair.old and pair.new and (old.card or new.card) then
+    local was, is = card_of(old, old_header), card_of(new, new_header)
+    swapped[tostring(new.device)] = was ~= is
+      and ("Differs in device %s: %s, then %s"):format(new.device, was, is)
   end
   matched = matched + (pair.old and pair.new and 1 or 0)
   lines[index], rank[line], count[pair.verdict] = line, index, count[pair.verdict] + 1
@@ -62,6 +75,10 @@ end
 local is_brief = #lines > 100 and #changed < #lines and not opt.all
 
 local notes, counts = {}, {}
+for _, note in pairs(swapped) do
+  notes[#notes + 1] = note or nil
+end
+table.sort(notes)
 for _, fact in ipairs(select(2, bb.facts { old_header, new_header })) do
   if fact[1] ~= "started" and fact[1] ~= "command" then
     notes[#notes + 1] = ("Differs in %s: %s, then %s"):format(table.unpack(fact))

@@ -20,8 +20,8 @@ for _, mode in ipairs(opt.mode) do
 end
 if opt.search <= 0 or opt.seconds <= 0 then
   error("--search and --seconds must be above 0", 0)
-elseif bb.settings().shard then
-  error("a search cannot be divided; leave --shard out", 0)
+elseif bb.settings().shard or bb.settings().resume then
+  error("a search cannot be divided or resumed; leave --shard and --resume out", 0)
 end
 
 -- The largest tile of the fastest kernels. Smaller ones divide it, so its waves are theirs too.

@@ -21,7 +21,8 @@ spec.cases = spec.cases and bb.read_cases(spec.cases)
 for _, key in ipairs(spec.cases and bb.keys or {}) do
   local unused = spec[key.name] ~= nil and key.name ~= "routine"
   for _, case in ipairs(spec.cases) do
-    unused = unused and case[key.name] ~= nil
+    local is_sized = key.name == "size" and case.m and case.n and case.k
+    unused = unused and (case[key.name] ~= nil or is_sized)
   end
   if unused then
     error(("every line of --cases has its own %s, so leave that option out"):format(key.name), 0)

@@ -23,8 +23,8 @@ require "kernels"
 require "decisions"
 
 local gpu = bb.device():info()
-local card = ("%s, %s W"):format(gpu.card, gpu.power_limit_w)
-print(("%s, driver %s, %s"):format(card, gpu.driver_version, gpu.library_version))
+local card = gpu.uuid and (", %s W, driver %s"):format(gpu.power_limit_w, gpu.driver_version) or ""
+print(("%s%s, %s"):format(gpu.card, card, gpu.library_version))
 for _, name in ipairs(support.opt.only) do
   print("\n" .. bb.columns(assert(support.parts[name], "--help lists the parts")()))
   io.stdout:flush()

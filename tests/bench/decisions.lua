@@ -32,8 +32,8 @@ function parts.compare()
       for _, pair in ipairs(bb.compare(bb.load(path(run - 1)), (bb.load(path(run))))) do
         most = math.max(most, math.abs(pair.ratio - 1))
       end
-      lines[run + 1] =
-        { "run " .. run, ("%.1f%%"):format(100 * most), output:match "([^\n]*)\n$", verdict(status == 0) }
+      local change, said = ("%.1f%%"):format(100 * most), output:match "([^\n]*)\n$"
+      lines[run + 1] = { "run " .. run, change, said, verdict(status == 0) }
     end
   end
   local rows, header = bb.load(path(5))
@@ -59,8 +59,9 @@ function parts.accept()
   end)
   local second, failed = shell("$B accept --device 0 --baseline " .. raised)
   print(first .. "\n" .. second)
+  local in_time = verdict(passed == 0 and seconds <= 90)
   return {
-    { "accept passes within 90 s", ("%.1f s"):format(seconds), verdict(passed == 0 and seconds <= 90) },
+    { "accept passes within 90 s", ("%.1f s"):format(seconds), in_time },
     { "and fails against a baseline 10% higher", "exit " .. failed, verdict(failed == 1) },
   }
 end
@@ -90,7 +91,7 @@ function parts.fleet()
     right = right and output:find("GPU%-" .. card .. " ")
   end
   local met = verdict(right and seconds <= 10)
-  return { { "fleet finds 3 slow and 1 missing of 4096, in 10 s", ("%.1f s"):format(seconds), met } }
+  return { { "3 slow and 1 missing of 4096, in 10 s", ("%.1f s"):format(seconds), met } }
 end
 
 -- The program gives its own high-water mark as it ends.

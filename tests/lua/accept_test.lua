@@ -35,7 +35,8 @@ local function scaled(file, factor)
 end
 
 function tests.a_card_passes_unless_it_is_under_the_baseline(device)
-  local file, command = path ".jsonl", "accept --duration 0.5 --device " .. device
+  local file, slow = path ".jsonl", path ".jsonl"
+  local command = "accept --duration 0.5 --device " .. device
   lu.assertStrContains(exits(0, command .. " --threshold 90 --out " .. file), "1 of 1 card passed")
   local rows = support.all_ok(bb.load(file))
   lu.assertEquals(#rows:filter { label = { "f32", "f64", "memory read", "memory update" } }, 4)
@@ -44,9 +45,10 @@ function tests.a_card_passes_unless_it_is_under_the_baseline(device)
     { device, 0 }
   )
   lu.assertStrMatches(
-    exits(1, command .. " --baseline " .. scaled(file, 100)),
+    exits(1, ("%s --baseline %s --out %s"):format(command, scaled(file, 100), slow)),
     ".*FAIL [^\n]*under the baseline: [^\n]*f64 at.*1 of 1 card failed\n"
   )
+  lu.assertStrContains(exits(1, "fleet " .. slow), "under the baseline")
   exits(0, command .. " --baseline " .. scaled(file, 0.01))
 end
 
@@ -96,7 +98,7 @@ function cpu_tests.a_process_that_falls_silent_is_killed_and_its_rows_are_kept()
   )
   lu.assertEquals(
     exits(3, script .. " --out " .. file),
-    "its process gave no row for 3 s, and was killed\n"
+    "no result: its process gave no row for 3 s, and was killed\n"
   )
   lu.assertEquals(support.column(bb.load(file), "status"), { "ok", "error" })
 end
@@ -111,6 +113,7 @@ function cpu_tests.no_load_outlives_an_interrupt_or_kill_9()
       while grep -qs 'State:.[RSD]' /proc/${child%% }/status; do sleep 0.05; done
       echo $child; exit $status]]):format(support.program(), file, file, signal))
     lu.assertEquals({ status, #bb.load(file), output:match "^%d+\n$" }, { expected, 1, output })
+    lu.assertStrContains(exits(1, "fleet " .. file), "cut short, with 3 cases left")
   end
 end
 

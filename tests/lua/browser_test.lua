@@ -78,16 +78,16 @@ function tests.the_page_sorts_filters_and_shows_values_on_hover()
   lu.assertEquals(browser:text(RESULTS .. ".count"), "1 to 50 of 10000 rows")
 
   local function first_time()
-    return browser:text(RESULTS .. "tbody td:nth-child(3)")
+    return browser:text(RESULTS .. "tbody td:nth-child(4)")
   end
   browser:on(RESULTS .. ".tools button:last-child", "POST", "click")
   lu.assertEquals(first_time(), "51.00")
   for _, expected in ipairs { "1.000", "10000" } do
-    browser:on(RESULTS .. "th:nth-child(3) button", "POST", "click")
+    browser:on(RESULTS .. "th:nth-child(4) button", "POST", "click")
     lu.assertEquals(first_time(), expected)
   end
-  browser:on(RESULTS .. ".filters td:nth-child(1) input", "POST", "value", { text = "7" })
-  browser:on(RESULTS .. ".filters td:nth-child(2) input", "POST", "value", { text = "<=20" })
+  browser:on(RESULTS .. ".filters td:nth-child(2) input", "POST", "value", { text = "7" })
+  browser:on(RESULTS .. ".filters td:nth-child(3) input", "POST", "value", { text = "<=20" })
   lu.assertEquals(first_time(), "1907")
   lu.assertEquals(browser:text(RESULTS .. ".count"), "20 rows, filtered from 10000")
   browser:on(RESULTS .. "[type=search]", "POST", "value", { text = "WRONG img" })

@@ -52,6 +52,15 @@ function tests.rows_of_one_case_on_several_cards_are_paired_by_card()
   )
 end
 
+function tests.a_card_that_dropped_out_or_was_swapped_is_noticed()
+  local first, second = row({ size = 8 }, 1), row({ size = 8, device = 1 }, 1, { card = "A" })
+  lu.assertEquals(verdicts({ first, second }, { first }), { "same", "missing" })
+  lu.assertEquals(verdicts({ first, row({ size = 8, seed = 2 }, 1) }, { first }), { "same" })
+  lu.assertEquals(verdicts({}, { row({ size = 8 }, 1, WRONG) }), { "not ok" })
+  local output = compare(0, { second }, { bb.merge(second, { card = "B" }) })
+  lu.assertStrContains(output, "Differs in device 1: A")
+end
+
 function tests.the_exit_status_is_1_for_what_got_worse()
   local a, b = row({ size = 8 }, 100), row({ size = 9 }, 100)
   local bad = row({ size = 9 }, 1, WRONG)
@@ -89,7 +98,10 @@ function tests.a_comparison_is_written_as_any_view()
     support.read(page),
     '.*"verdict bad">Regression.*<svg.*change %(%%%): 50%.0.*'
   )
-  lu.assertStrMatches(support.read(sheet), "change %(%%%),[^\n]*\n50,.*slower.*")
+  lu.assertStrMatches(
+    support.read(sheet),
+    "routine,type,old %(us%),[^\n]*\ngemm,f32,100,150,50,.*slower.*"
+  )
 end
 
 function tests.bad_usage_is_refused()

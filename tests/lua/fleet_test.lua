@@ -41,6 +41,12 @@ function tests.slow_cards_are_named_and_fast_ones_pass()
   fleet(0, files, "--threshold 60")
 end
 
+function tests.a_card_that_is_slow_in_one_round_fails()
+  local rounds = bb.results(rows_of(1), rows_of(0.5), rows_of(1))
+  local files = { card(1, 1), card(2, 1), support.record(rounds, { host = "node0" }) }
+  lu.assertEquals(failed_in(fleet(1, files)), { "node0 GPU-0" })
+end
+
 function tests.each_model_has_its_own_median()
   local older = { card(3, 0.5, nil, { card = "Older" }), card(4, 0.5, nil, { card = "Older" }) }
   fleet(0, { card(0, 1), card(1, 1), card(2, 1), table.unpack(older) })

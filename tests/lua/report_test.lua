@@ -121,10 +121,30 @@ function tests.failures_come_first_and_the_setting_is_said()
   lu.assertNil(page:gsub("http://www.w3.org/2000/svg", ""):find "//%w+%.%w")
   lu.assertStrMatches(
     report(".md", "tests/data/record-1.jsonl"),
-    "# Benchmark report\n.*## Failures\n.*%- library: cuBLAS 13%.1%.0\n.*\n| 11520 | 5%.887 | .*"
+    "# Benchmark report\n.*## Failures\n.*%- library: cuBLAS 13%.1%.0\n.*\n| ok | 11520 | 5%.887.*"
   )
   local unchecked = report(".html", support.record { row({ size = 8 }, 1, { checked = false }) })
   lu.assertStrContains(unchecked, '"verdict plain">1 case: not checked')
+end
+
+function tests.right_rows_are_no_success_if_the_run_or_the_card_was_not()
+  for words, file in pairs {
+    ["the run is incomplete, since 2 more cases did not run"] = support.record {
+      row({ size = 8 }, 1, { cases_left = 2 }),
+    },
+    ["thermal throttling in"] = support.record { row({ size = 8 }, 1, { throttle = "thermal" }) },
+    ["this is 1 of 2 shards"] = support.record({ row({ size = 8 }, 1) }, { shard = "0/2" }),
+  } do
+    lu.assertStrContains(report(".html", file), 'bad">1 case: checked and right; but ' .. words)
+  end
+  local file = path ".md"
+  support.exits(2, [[-e "bb.run { routine = 'saxpy', n = 5 } error()" --device cpu --out ]] .. file)
+  lu.assertStrContains(read(file), "incomplete, since it ended in an error")
+  support.complains(
+    2,
+    "report " .. support.record { row({ size = 8 }, 1, { status = "WRONG" }) },
+    "status is not ok, wrong"
+  )
 end
 
 function tests.the_rows_of_several_records_say_where_they_are_from()

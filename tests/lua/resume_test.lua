@@ -28,6 +28,12 @@ function tests.only_what_is_missing_is_measured()
   lu.assertEquals(select(2, read(view):gsub("\n", "")), 5)
 end
 
+function tests.a_record_that_was_cut_off_in_its_header_is_started_afresh()
+  local file = write(path ".jsonl", '{"blasbench":1,"vers')
+  resume(0, "4", file)
+  lu.assertEquals(#bb.load(file), 1)
+end
+
 function tests.kill_9_loses_no_finished_row_and_the_case_is_tried_again()
   local file = path ".jsonl"
   local command = "sweep gemm --device cpu --transa T --size 4,5,6 --mode untimed --no-check "

@@ -24,8 +24,8 @@ function tests.a_list_is_read_however_it_was_saved()
   }
   local plain = "label,m,n,alpha,transa\ngröße,4096,8,0.5,T\nb,1,2,-2,N\n"
   local wide = "\xFF\xFE" .. plain:gsub(",", "\t"):gsub(utf8.charpattern, function(letter)
-    return ("<I2"):pack(utf8.codepoint(letter))
-  end)
+      return ("<I2"):pack(utf8.codepoint(letter))
+    end)
   for _, content in ipairs {
     plain,
     wide,
@@ -59,6 +59,10 @@ function tests.what_could_mean_two_things_is_refused_with_its_place()
   refuses('m,n\n"1,000",8', "line 2, column 1: '1,000' could")
   refuses("m,n\n1.05E+06,8", "line 2, column 1: '1.05E+06' may have been rounded")
   refuses("m,alpha\n8,0,5", "line 2, column 3: '5' has no heading")
+  refuses("m,n,k,notes\n4,096,8,8", "line 2, column 2: '096' may be the end")
+  refuses("name,m\na,8\nTotal,8", "line 3, column 1: this line looks like a total")
+  refuses("m,n\n8,8\nm,n,k\n1,2,3", "line 3, column 1: m must be")
+  refuses("m,status,bacth\n8,done,2", "did you mean batch?")
   refuses("m,n,M\n1,2,3", "line 1, column 3: m is also column 1")
 end
 
@@ -94,6 +98,11 @@ function tests.the_options_give_what_the_file_does_not()
   )
   lu.assertStrContains(support.exits(0, "gemm --dry-run --type s --cases " .. shapes), "f64")
   support.complains(2, "sweep --m 9 --cases " .. shapes, "has its own m")
+  support.complains(
+    2,
+    ("sweep --cases %s --out %s"):format(shapes, shapes),
+    "would replace the list"
+  )
 end
 
 support.on_cpu("sheet", tests)

@@ -128,9 +128,10 @@ end
 
 ---@param rows bb.Row[]
 ---@param source? string where they were taken
+---@param power_limit? number
 ---@return bb.Chart[]
 ---@return string? note on those that are left out
-function choose.charts(rows, source)
+function choose.charts(rows, source, power_limit)
   local sketches, sizeless, charts = {}, {}, {}
   local routines = axes.divide(rows, { "routine" })
   for _, group in ipairs(routines) do
@@ -149,8 +150,8 @@ function choose.charts(rows, source)
     for _, row in ipairs(shown) do
       roofed = roofed or row.peak_gflops ~= nil
     end
-    sketches[#sketches + 1] = roofed and shown[1] and { rows = shown, spec = { kind = kind } }
-      or nil
+    local spec = { kind = kind, levels = kind == "power" and { limit = power_limit } or nil }
+    sketches[#sketches + 1] = roofed and shown[1] and { rows = shown, spec = spec } or nil
   end
   for index, sketch in ipairs(sketches) do
     local name = (sketch.name or ""):gsub(" $", "")

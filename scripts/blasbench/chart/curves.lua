@@ -57,6 +57,17 @@ local function peaks_of(groups, field, size, sloped)
   return limits
 end
 
+---@param limits bb.Limit[]
+---@param spec bb.ChartSpec
+---@param size number of the axis's unit
+---@return bb.Limit[]
+local function add_levels(limits, spec, size)
+  for name, level in pairs(spec.levels or {}) do
+    limits[#limits + 1] = { name = name, y = level / size }
+  end
+  return limits
+end
+
 ---Whether values span so much that the small ones would be lost on an even scale.
 ---@param numbers number[]
 ---@param factor number
@@ -95,9 +106,10 @@ function curves.points(canvas, rows, spec)
   end
   local is_rate = spec.y == "gflops" or spec.y == "gbps"
   local limits = is_rate and peaks_of(groups, "peak_" .. spec.y, y_size) or {}
-  for name, level in pairs(spec.levels or {}) do
-    limits[#limits + 1] = { name = name, y = level / y_size }
+  if spec.y == "gbps" and limits[1] and (rows[1].in_l2 or axes.varies(rows, "in_l2")) then
+    y_name = y_name .. "; in the cache, it can pass the peak"
   end
+  add_levels(limits, spec, y_size)
   local log_x, log_y = spec.log_x, spec.log_y
   if log_x == nil then
     -- Sizes that grow by factors crowd the lower half of an even scale.
@@ -178,7 +190,8 @@ function curves.power(canvas, rows, spec)
   end
   local x_name = #all < #rows and "seconds under load, with the loads end to end" or "seconds"
   return plot.draw(canvas, {
-    x_name = x_name, y_name = "W", from_zero = true, series = all, limits = {},
+    x_name = x_name, y_name = "W, as read at each instant", from_zero = true, series = all,
+    limits = add_levels({}, spec, 1),
   })
 end
 

@@ -4,6 +4,7 @@ local core = require "blasbench.core"
 local fields = require "blasbench.fields"
 local files = require "blasbench.files"
 local numerals = require "blasbench.sheet.numerals"
+local session = require "blasbench.session"
 local text = require "blasbench.text"
 local values = require "blasbench.values"
 
@@ -45,23 +46,26 @@ local function keys_in(line)
   return count, sized
 end
 
----The header is the line near the top that names most keys, with the separator that gives it most.
+---The header is the first line that names a dimension, with the separator that gives it most keys.
+---A title may have one such word too, so a line with more takes its place until the numbers start.
 ---@param content string
 ---@return { line: bb.Line, rest: (fun(): bb.Line?), separator: string }?
 local function find_header(content)
-  local best, most = nil, 0
-  for _, separator in ipairs { ",", ";", "\t" } do
-    local start = 1
-    for number = 1, MOST_TITLE_LINES do
-      local body, after = content:match("^([^\n]*)\n?()", start)
-      local line = #body < 1 << 16 and cells.lines(body, separator)() or {}
+  local best, most, start = nil, 0, 1
+  for number = 1, MOST_TITLE_LINES do
+    local body, after = content:match("^([^\n]*)\n?()", start)
+    for _, separator in ipairs(#body < 1 << 16 and { ",", ";", "\t" } or {}) do
+      local line = cells.lines(body, separator)() or {}
       local count, sized = keys_in(line)
       if sized and count > most then
         best, most = { line = line, separator = separator, after = after }, count
         line.number = number
       end
-      start = after
     end
+    if most > 1 or best and body:find "^%s*%d" then
+      break
+    end
+    start = after
   end
   if best then
     best.rest = cells.lines(("\n"):rep(best.line.number) .. content:sub(best.after), best.separator)
@@ -82,7 +86,7 @@ local function columns_of(header, refuse)
   for column, heading in ipairs(header) do
     local name = key_named[squeezed(heading)]
     -- In a file of results, the device and a script's own axes belong to that run.
-    local of_run = has.status and (name == "device" or not name)
+    local of_run = has.status and has.checked and has.impl and (name == "device" or not name)
     if name and seen[name] then
       refuse(header, column, ("%s is also column %d"):format(name, seen[name]))
     elseif of_run or heading:find "^#" or not name and ignored[squeezed(heading)] then
@@ -106,8 +110,13 @@ local COMPLEX = { alpha = true, beta = true, s = true, a = true, b = true }
 ---@return any value
 ---@return string? mistake
 local function value_of(name, cell, point_is_decimal)
-  if name == "label" then
+  if name == "label" and (cell:lower() == "total" or cell:lower() == "sum") then
+    return nil, "this line looks like a total, and not a case; remove it, or give it another name"
+  elseif name == "label" then
     return (cell:gsub("^'([=+%-@])", "%1"))
+  end
+  if point_is_decimal and cell:find "^0%d%d$" then
+    return nil, ("'%s' may be the end of a number whose comma needs quotes"):format(cell)
   end
   local key, whole = fields.key[name], of_core[name] or name == "size" or name == "device"
   ---@type any, string?
@@ -144,6 +153,12 @@ local function content_of(path)
   elseif content:find "^PK\3\4" or content:find "^\xD0\xCF\x11\xE0" then
     core.refuse(path .. " is a workbook; save its sheet as CSV")
   end
+  for _, out in ipairs(session.run.settings.out) do
+    local other <close> = core.file_size(out) == #content and io.open(out, "rb") or nil
+    if other and other:read "a" == content then
+      core.refuse(("--out %s would replace the list of cases; choose another name"):format(out))
+    end
+  end
   content = text.decoded(content)
   if select(2, content:gsub("\n[ \t,;]*[^%s,;]", "")) > values.LIMIT + MOST_TITLE_LINES then
     core.refuse(path .. " has more than a million cases, which is the limit; split it")
@@ -156,7 +171,8 @@ end
 ---@return boolean whether it is blank, a comment, or the header again
 local function has_no_case(line, header)
   local joined = table.concat(line)
-  return joined == "" or joined == table.concat(header) or #line == 1 and joined:find "^#" ~= nil
+  return joined == "" or joined == table.concat(header) or line[1]:find "^#%s" ~= nil
+    or #line == 1 and joined:find "^#" ~= nil
     or line[1]:find "^#" ~= nil and key_named[squeezed(header[1])] ~= "label"
       and header[1]:find "^#" == nil
 end

@@ -22,7 +22,12 @@ end
 ---@param document bb.Document
 ---@return string
 function csv.render(document)
-  local names, cells = fields.of(document.rows), {}
+  local names, cells = {}, {}
+  for _, list in ipairs { document.leading, fields.of(document.rows) } do
+    for _, name in ipairs(list) do
+      names[#names + 1], names[name] = not names[name] and name or nil, true
+    end
+  end
   for index, name in ipairs(names) do
     cells[index] = cell(name)
   end

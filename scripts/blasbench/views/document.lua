@@ -1,5 +1,6 @@
 -- What a report says, and in which order. Each view lays the same document out in its own way.
 local axes = require "blasbench.axes"
+local cards = require "blasbench.cards"
 local core = require "blasbench.core"
 local facts = require "blasbench.views.facts"
 local options = require "blasbench.options"
@@ -43,6 +44,7 @@ local values = require "blasbench.values"
 ---@field notes string[]
 ---@field sections bb.Section[]
 ---@field rows table<string, any>[] its data: the results, or else its last table's
+---@field leading string[] the fields of those that come first
 ---@field charts fun(): bb.Chart[], string?
 
 local document = {}
@@ -105,6 +107,33 @@ local function verdict_on(rows)
   return text.counted(#rows, "case") .. (words[1] and ": " or "") .. outcomes, passed
 end
 
+---What keeps a run whose rows are right from being a success.
+---@param records bb.Part[]
+---@param cut_short? string
+---@return string[]
+local function reservations(records, cut_short)
+  local found, left, shards = {}, 0, nil
+  for _, part in ipairs(records) do
+    local last = {}
+    for _, row in ipairs(part.rows) do
+      last[tostring(row.device)] = row
+      cards.alarms(row, function(kind, words)
+        found[#found + 1], found[kind] = not found[kind] and words or nil, true
+      end)
+    end
+    for _, row in pairs(last) do
+      left = left + (row.cases_left or 0)
+    end
+    shards = shards or tonumber(tostring(part.header.shard):match "/(%d+)$" or "")
+  end
+  cut_short = left > 0 and text.counted(left, "more case") .. " did not run" or cut_short
+  found[#found + 1] = cut_short and "the run is incomplete, since " .. cut_short
+  if shards and shards > #records then
+    found[#found + 1] = ("this is %d of %d shards"):format(#records, shards)
+  end
+  return found
+end
+
 ---@param rows bb.Row[]
 ---@param title string
 ---@param wanted table<string, boolean> the statuses, if not all
@@ -118,9 +147,15 @@ local function results_section(rows, title, wanted)
     return nil
   end
   local once, columns = report.layout(kept)
+  -- In a wide table, the last columns are out of sight.
+  for index, name in ipairs(columns) do
+    if name == "status" then
+      table.insert(columns, 1, table.remove(columns, index))
+    end
+  end
   for _, name in ipairs { "uuid", "card" } do
     if axes.varies(rows, name) and (name == "card" or next(wanted)) then
-      table.insert(columns, 1, name)
+      table.insert(columns, 2, name)
     end
   end
   local section = section_of { title = title, rows = kept, fields = columns }
@@ -154,7 +189,9 @@ local function setting_section(records)
       end
     end
   end
-  local source = known.card and known.library and known.card .. ", " .. known.library
+  local source = known.card
+    and known.library
+    and known.card .. ", " .. known.library:match "^%S* ?%S*"
   return records[1] and section, table.concat(said, " \u{B7} "), source
 end
 
@@ -167,12 +204,17 @@ end
 
 ---@param spec bb.Report
 ---@param own bb.Part[] the run's
+---@param cut_short? string why that did not reach its end
 ---@return bb.Document
-function document.new(spec, own)
+function document.new(spec, own, cut_short)
   local records = spec.records or own
   local rows, tables = rows_of(records), spec.tables or {}
   local setting, subtitle, source = setting_section(records)
   local verdict, passed = verdict_on(rows)
+  local doubts = table.concat(reservations(records, cut_short), "; ")
+  if doubts ~= "" then
+    verdict, passed = verdict .. "; but " .. doubts, false
+  end
   local self = {
     title = text.printable(spec.title or "Benchmark report"),
     subtitle = subtitle,
@@ -180,14 +222,14 @@ function document.new(spec, own)
     notes = {},
     sections = {},
     rows = rows[1] and rows or tables[1] and tables[#tables].rows or {},
+    leading = not rows[1] and tables[1] and tables[#tables].fields or {},
     charts = function()
       if spec.charts then
         return spec.charts
       end
-    return require("blasbench.chart.choose").charts(
-      rows,
-      not axes.varies(rows, "card") and source or nil
-    )
+      local limit = records[1] and not records[2] and records[1].header.power_limit_w
+      local one_card = not axes.varies(rows, "card") and source or nil
+      return require("blasbench.chart.choose").charts(rows, one_card, tonumber(limit or ""))
     end,
   }
   if spec.verdict then
