@@ -69,17 +69,39 @@ function axes.varies(rows, name)
   return false
 end
 
+---The fields that are not the same in every row. With many rows, one pass over each is several
+---times faster than a pass for each field.
+---@param rows table<string, any>[]
+---@return table<string, boolean>
+function axes.varying(rows)
+  local first, found, size = rows[1] or {}, {}, 0
+  for _ in pairs(first) do
+    size = size + 1
+  end
+  for _, row in ipairs(rows) do
+    local shared = 0
+    for name, value in pairs(row) do
+      local other = first[name]
+      found[name], shared = found[name] or value ~= other or nil, shared + (other == nil and 0 or 1)
+    end
+    for name in pairs(shared < size and first or ABSENT) do
+      found[name] = found[name] or row[name] == nil or nil
+    end
+  end
+  return found
+end
+
 ---The fields that tell the rows apart, without those that follow from the ones before.
 ---@param rows table<string, any>[]
 ---@param given? string[] fields that are taken as known, and are not listed
 ---@return string[]
 function axes.of(rows, given)
-  local found, class_of, count = {}, {}, 1
+  local found, class_of, count, varying = {}, {}, 1, axes.varying(rows)
   for _, name in ipairs(given or {}) do
     class_of, count = refine(rows, class_of, name)
   end
   for _, name in ipairs(candidates(rows)) do
-    if count < #rows and axes.varies(rows, name) then
+    if count < #rows and varying[name] then
       local finer, more = refine(rows, class_of, name)
       if more > count then
         found[#found + 1], class_of, count = name, finer, more

@@ -173,7 +173,11 @@ function fields.identity(row)
   for _, key in ipairs(identifying) do
     local value = row[key.name]
     if value ~= nil and value ~= key.default and not is_default(row, key) then
-      note(key.name)
+      if math.type(value) == "integer" or key.choices and type(value) == "string" then
+        parts[#parts + 1] = key.name .. "=" .. value
+      else
+        note(key.name)
+      end
     end
   end
   for name in fields.vars(row) do

@@ -27,7 +27,7 @@ local MEASURED = {
     power_limit_w = 700,
     library = "cuBLAS 13.1.0",
     rates = {
-      bf16 = 707e3, f16 = 672e3, e4m3 = 1229e3, i8 = 1295e3, tf32 = 303e3, f32 = 50.7e3,
+      bf16 = 707e3, f16 = 672e3, e4m3 = 1229e3, i8 = 1255e3, tf32 = 303e3, f32 = 50.7e3,
       f64 = 52.2e3, ["memory read"] = 3117, ["memory update"] = 3098,
     },
   },

@@ -94,8 +94,10 @@ function parts.fleet()
   return { { "3 slow and 1 missing of 4096, in 10 s", ("%.1f s"):format(seconds), met } }
 end
 
--- The program gives its own high-water mark as it ends.
+-- As it ends, the program gives its user time in hundredths, and its high-water mark. The kernel's
+-- time is left out of the bar, since a virtual machine pays far more for memory that it never had.
 local MEASURED = [[$B -e 'bb.on_exit(function()
+    print(io.open "/proc/self/stat":read "a":match("%%)" .. (" %%S+"):rep(11) .. " (%%d+)"))
     print(io.open "/proc/self/status":read "a":match "VmHWM:%%s*(%%d+)")
   end) load(bb.preset "%s".source)()' %s]]
 
@@ -119,7 +121,8 @@ function parts.scale()
     end)
     for _, command in ipairs(commands) do
       local output, _, seconds = shell(MEASURED:format(table.unpack(command)))
-      took[#took + 1] = { seconds, output:match "(%d+)\n$" / 1024 }
+      local user, memory = output:match "(%d+)\n(%d+)\n$"
+      took[#took + 1] = { seconds, user / 100, memory / 1024 }
     end
   end
   local lines = { { "", "10,000 rows", "100,000 rows", "at most 12 times as much" } }
@@ -127,9 +130,9 @@ function parts.scale()
     local few, many = took[index], took[index + #commands]
     lines[index + 1] = {
       command[1],
-      ("%.1f s, %.0f MiB"):format(table.unpack(few)),
-      ("%.1f s, %.0f MiB"):format(table.unpack(many)),
-      verdict(many[1] <= 12 * few[1] and many[2] <= 12 * few[2]),
+      ("%.1f s (user %.1f), %.0f MiB"):format(table.unpack(few)),
+      ("%.1f s (user %.1f), %.0f MiB"):format(table.unpack(many)),
+      verdict(many[2] <= 12 * few[2] and many[3] <= 12 * few[3]),
     }
   end
   return lines

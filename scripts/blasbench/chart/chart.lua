@@ -8,7 +8,6 @@ local fields = require "blasbench.fields"
 local files = require "blasbench.files"
 local plot = require "blasbench.chart.plot"
 local text = require "blasbench.text"
-local values = require "blasbench.values"
 local words = require "blasbench.chart.words"
 
 ---docs/reports.md describes these.
@@ -145,7 +144,7 @@ end
 ---@param rows table<string, any>[]
 ---@param spec table<string, any>
 local function choose_fields(rows, spec)
-  local sizes = Chart.sizes_among(rows, axes.of(rows))
+  local sizes = spec.x and spec.y and {} or Chart.sizes_among(rows, axes.of(rows))
   spec.kind = spec.kind or spec.value and "heat" or (spec.x or sizes[1]) and "lines" or "bars"
   if spec.kind == "heat" then
     spec.x = spec.x or sizes[sizes[1] == spec.y and 2 or 1]
@@ -161,9 +160,10 @@ end
 
 ---@param rows table<string, any>[]
 ---@param spec table<string, any>
+---@param found string[] the rows' axes
 ---@return string[]
-local function series_for(rows, spec)
-  local all = axes.of(rows)
+local function series_for(rows, spec, found)
+  local all = { table.unpack(found) }
   if spec.kind == "lines" then
     return axes.of(rows, { spec.x })
   elseif spec.kind == "bars" then
@@ -177,7 +177,7 @@ local function series_for(rows, spec)
     sizes[name] = true
   end
   -- A roof belongs to a type.
-  table.insert(all, 1, axes.varies(rows, "type") and "type" or all[1])
+  table.insert(all, 1, "type")
   for _, name in ipairs(all) do
     local count = #axes.divide(rows, names)
     local more = not sizes[name] and #axes.divide(rows, { name, table.unpack(names) }) or 0
@@ -216,7 +216,8 @@ function Chart.new(rows, given, suffix)
     local numbers = ("numbers in %s and %s"):format(spec.x, spec.value or spec.y)
     core.refuse(("chart: no row that is ok has %s"):format(needs[spec.kind] or numbers))
   end
-  spec = values.merge({ series = series_for(shown, spec), hover = axes.of(shown) }, spec)
+  local found = axes.of(shown)
+  spec.series, spec.hover = spec.series or series_for(shown, spec, found), spec.hover or found
   if spec.kind ~= "bars" and spec.kind ~= "heat" and #axes.divide(shown, spec.series) > 40 then
     core.refuse "chart: there are at most 40 series; filter the rows, or give series"
   end

@@ -34,10 +34,10 @@ local DESCRIBING = {
 ---@param source? string|false
 ---@return string
 function words.common(rows, source)
-  local parts = { source and text.printable(source) or nil }
+  local parts, varying = { source and text.printable(source) or nil }, axes.varying(rows)
   for _, name in ipairs(DESCRIBING) do
     local value = rows[1][name]
-    if value ~= nil and (name ~= "batch" or value ~= 1) and not axes.varies(rows, name) then
+    if value ~= nil and (name ~= "batch" or value ~= 1) and not varying[name] then
       parts[#parts + 1] = words.name(rows[1], { name })
     end
   end

@@ -26,7 +26,7 @@ end
 for _, key in ipairs(core.keys) do
   of_core[key.name] = true
 end
-for name in ("note notes comment comments description"):gmatch "%S+" do
+for name in ("note notes comment comments remark remarks description"):gmatch "%S+" do
   ignored[name] = true
 end
 for _, name in ipairs(fields.results) do
