@@ -33,7 +33,8 @@ static bool on_host(const request *r)
 static bool is_own_key(const request *r, bb_key key)
 {
     return bb_routine_has_key(r->call.routine, key) && bb_keys[key].group < BB_GROUP_HANDLE &&
-           key != BB_KEY_pinned && key != BB_KEY_out_of_place;
+           key != BB_KEY_pinned && key != BB_KEY_out_of_place &&
+           (key < BB_KEY_aligna || key > BB_KEY_aligny);
 }
 
 /* Reads the field that lua_next has just pushed. */

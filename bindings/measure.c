@@ -144,6 +144,8 @@ static void set_outcome(lua_State *L, const bb_call *call, const bb_measurement 
 {
     bb_set_string(L, "symbol", found->symbol);
     bb_set_string(L, "algorithm", found->algorithm.text);
+    if (found->algorithm.in_full)
+        bb_set_string(L, "algo_in_full", bb_algo_text(found->algorithm.in_full).text);
     if (found->mantissa_bits != 0)
         bb_set_boolean(L, "emulated", found->mantissa_bits > 0);
     bb_set_known(L, "mantissa_bits", found->mantissa_bits);
@@ -156,20 +158,6 @@ static void set_outcome(lua_State *L, const bb_call *call, const bb_measurement 
     set_status(L, &found->error);
     if (!found->error.status && call->value[BB_KEY_mode] != BB_MODE_UNTIMED)
         set_timing(L, call, &found->timing);
-}
-
-/* algorithm(row, device) returns the row's algorithm in words, or nothing if it has none. */
-static int core_algorithm(lua_State *L)
-{
-    lua_settop(L, 2);
-    bb_case what = bb_check_case(L, "algorithm");
-    luaL_argcheck(L, what.impl != &bb_own_impl, 1, "not a library's case");
-    bb_measurement found;
-    bool ok = bb_choose_algorithm(bb_check_device(L, 2, "algorithm", "device"), &what, &found);
-    if (!ok && found.error.status == BB_FAILED)
-        bb_raise(L, "algorithm", &found.error);
-    lua_pushstring(L, found.algorithm.text);
-    return ok && *found.algorithm.text;
 }
 
 enum { ROW = 1, DEVICE, TIMEOUT, PLANNED };
@@ -251,8 +239,7 @@ static int core_measure(lua_State *L)
 
 void bb_open_measure(lua_State *L)
 {
-    static const luaL_Reg functions[] = {
-        {"algorithm", core_algorithm}, {"measure", core_measure}, {0}};
+    static const luaL_Reg functions[] = {{"measure", core_measure}, {0}};
     luaL_setfuncs(L, functions, 0);
     bb_set_count(L, "most_rivals", BB_MOST_RIVALS);
 }

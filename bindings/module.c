@@ -44,6 +44,7 @@ static int open_core(lua_State *L)
     bb_open_kernel(L);
     bb_open_case(L);
     bb_open_measure(L);
+    bb_open_algorithms(L);
     bb_open_catalog(L);
     bb_open_system(L);
     bb_open_process(L);

@@ -63,6 +63,7 @@ void bb_open_compiler(lua_State *L);
 void bb_open_kernel(lua_State *L);
 void bb_open_case(lua_State *L);
 void bb_open_measure(lua_State *L);
+void bb_open_algorithms(lua_State *L);
 
 /* Reads the row at index 1, which plan has made, and leaves one more value on the stack. */
 bb_case bb_check_case(lua_State *L, const char *name);

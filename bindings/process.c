@@ -67,13 +67,33 @@ static int process_status(lua_State *L)
     return 2;
 }
 
+/* Waits however long it takes. A signal that would end our run goes to the process in its place,
+ * unless the terminal has sent it there too. */
+static int process_wait(lua_State *L)
+{
+    process *child = bb_object_check(L, 1, &process_class, "wait", NULL);
+    bb_host *host = bb_host_of(L);
+    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    for (bool ended = false; !ended; usleep(10000)) {
+        ended = has_ended(child);
+        int cancel = atomic_exchange(&host->cancel, 0);
+        host->cancelled_at = 0;
+        if (!ended && cancel && (cancel != BB_CANCEL_LINE || tcgetpgrp(terminal) != getpgrp()))
+            kill(child->id, cancel == BB_CANCEL_LINE ? SIGINT : SIGTERM);
+    }
+    if (terminal >= 0)
+        close(terminal);
+    return process_status(L);
+}
+
 static int process_describe(lua_State *L)
 {
     lua_pushliteral(L, "process");
     return 1;
 }
 
-static const luaL_Reg methods[] = {{"read", process_read}, {"status", process_status}, {0}};
+static const luaL_Reg methods[] = {
+    {"read", process_read}, {"status", process_status}, {"wait", process_wait}, {0}};
 
 static const bb_class process_class = {"blasbench.process", methods, process_close, NULL,
                                        process_describe};

@@ -214,12 +214,15 @@ bool bb_read_number(lua_State *L, int index, const char *role, bb_number *value,
                    role, bb_shown(L, index).text);
 }
 
-static bool read_rank(lua_State *L, int index, int64_t *value, bb_error *error)
+static bool read_algo(lua_State *L, int index, int64_t *value, bb_error *error)
 {
+    if ((*value = bb_algo_parse(lua_tostring(L, index))) != 0)
+        return true;
     for (*value = BB_RANKED + 1; *value <= BB_RANKED + BB_MOST_RANKS; ++*value)
         if (strcasecmp(lua_tostring(L, index), bb_key_text(BB_KEY_algo, *value).text) == 0)
             return true;
-    return bb_fail(error, BB_INVALID, "algo must be h1 to h%d, or a number for gemmex (got %s)",
+    return bb_fail(error, BB_INVALID,
+                   "algo must be h1 to h%d, an algorithm in full, or a number for gemmex (got %s)",
                    BB_MOST_RANKS, bb_shown(L, index).text);
 }
 
@@ -234,7 +237,7 @@ bool bb_read_any_key(lua_State *L, int index, bb_key key, int64_t *value, bb_err
         return true;
     }
     if (key == BB_KEY_algo && *text)
-        return read_rank(L, index, value, error);
+        return read_algo(L, index, value, error);
     if (!info->choices)
         return bb_read_integer(L, index, info->name, info->least, info->most, value, error);
     if (bb_key_choose(key, text, value))

@@ -8,6 +8,7 @@
 #include <lauxlib.h>
 #include <lua.h>
 
+#include "core/algo.h"
 #include "core/buffer.h"
 #include "core/handle.h"
 #include "core/text.h"

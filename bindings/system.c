@@ -1,7 +1,9 @@
 /* What the Lua library needs of the process and Lua does not offer. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -92,6 +94,37 @@ static int core_own_path(lua_State *L)
     char path[PATH_MAX];
     ssize_t length = readlink("/proc/self/exe", path, sizeof path);
     return length > 0 && lua_pushlstring(L, path, (size_t)length);
+}
+
+/* make_folder(start) makes one whose path starts so, and returns the whole of it from the root. */
+static int core_make_folder(lua_State *L)
+{
+    char name[PATH_MAX], whole[PATH_MAX];
+    bb_print(name, sizeof name, "%sXXXXXX", luaL_checkstring(L, 1));
+    if (!mkdtemp(name) || !realpath(name, whole))
+        return luaL_fileresult(L, false, name);
+    lua_pushstring(L, whole);
+    return 1;
+}
+
+/* The names in a folder, each ended by a slash. */
+static int core_list_folder(lua_State *L)
+{
+    const char *path = luaL_checkstring(L, 1);
+    struct dirent **entries;
+    int count = scandir(path, &entries, NULL, versionsort);
+    if (count < 0)
+        return luaL_fileresult(L, false, path);
+    luaL_Buffer names;
+    luaL_buffinit(L, &names);
+    for (int i = 0; i < count; i++) {
+        luaL_addstring(&names, entries[i]->d_name);
+        luaL_addchar(&names, '/');
+        free(entries[i]);
+    }
+    free((void *)entries);
+    luaL_pushresult(&names);
+    return 1;
 }
 
 /* number_text(x) has digits enough to read x back; number_text(x, n) has n after the point. */
@@ -205,6 +238,8 @@ void bb_open_system(lua_State *L)
                                          {"truncate", core_truncate},
                                          {"lock", core_lock},
                                          {"own_path", core_own_path},
+                                         {"make_folder", core_make_folder},
+                                         {"list_folder", core_list_folder},
                                          {"number_text", core_number_text},
                                          {"bytes_text", core_bytes_text},
                                          {"complex", core_complex},

@@ -3,6 +3,7 @@
 #ifndef BB_BACKEND_H
 #define BB_BACKEND_H
 
+#include "core/algo.h"
 #include "core/error.h"
 #include "core/jobs/jobs.h"
 
@@ -45,6 +46,7 @@ typedef struct {
      * `general`. */
     const bb_impl *const *impls;
     const bb_impl *mixed, *general;
+    const bb_shape *shapes; /* of their algorithms; ends with a null name, and may be NULL */
 
     bool (*open)(bb_device *device, const char *library, bb_error *error);
     void (*close)(bb_device *device);    /* also after a failed open */

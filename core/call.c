@@ -107,7 +107,7 @@ static bool check_algo(const bb_call *call, bb_error *error)
     if (algo == BB_ALGO_DEFAULT || numbered == (algo < BB_RANKED))
         return true;
     return bb_fail(error, BB_INVALID, "algo=%s is %s", bb_key_text(BB_KEY_algo, algo).text,
-                   numbered ? "a rank in cuBLASLt's list, which is for routine=gemm"
+                   numbered ? "one of cuBLASLt's, which is for routine=gemm"
                             : "a number for routine=gemmex; cuBLASLt's list is h1, h2, ...");
 }
 
@@ -138,7 +138,8 @@ bool bb_call_resolve(bb_call *call, bb_error *error)
     routine->shape(value, call->operand);
     resolve_types(call);
     if (!resolve_layouts(call, error) || !bb_lay_out_result(call, error) ||
-        !bb_fusion_resolve(call, error) || !check_algo(call, error))
+        !bb_resolve_alignments(call, error) || !bb_fusion_resolve(call, error) ||
+        !check_algo(call, error))
         return false;
     call->lt_key = first_lt_key(call);
     call->entry = bb_entry_for(routine, value);

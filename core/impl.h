@@ -3,6 +3,7 @@
 #ifndef BB_IMPL_H
 #define BB_IMPL_H
 
+#include "core/algo.h"
 #include "core/handle.h"
 
 enum { BB_MOST_MATINV_ORDER = 32 };
@@ -10,6 +11,7 @@ enum { BB_MOST_MATINV_ORDER = 32 };
 /* An algorithm in words; empty where the library does not tell. */
 typedef struct {
     char text[192];
+    int64_t in_full; /* as a value of `algo`; 0 if it has none */
 } bb_algorithm;
 
 /* An implementation made ready for one shape of call. Its scalars and addresses may change. */
@@ -36,6 +38,9 @@ struct bb_impl {
 
     bool is_foreign;  /* a host's code, which may not keep to the stream that it is given */
     bool writes_pool; /* it cannot reach the host, so such results go to `pooled` */
+
+    /* Lists up to BB_MOST_FAMILIES for a call's types, and returns how many. May be NULL. */
+    int (*families)(const bb_handle *handle, const bb_call *call, bb_family *families);
 };
 
 /* Plain loops on the host, for every type. */

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "core/algo.h"
+
 /* clang-format off */
 #define OPERAND_TYPES \
     {"f16", "h"}, {"bf16"}, {"tf32"}, {"f32", "s"}, {"f64", "d"}, {"cf32", "c"}, {"cf64", "z"}, \
@@ -37,7 +39,7 @@ static const bb_choice places[] = {{"host"}, {"device"}, {0}};
 static const bb_choice atomics[] = {{"not_allowed"}, {"allowed"}, {0}};
 static const bb_choice emulations[] = {{"default"}, {"performant"}, {"eager"}, {0}};
 static const bb_choice modes[] = {
-    {"burst"}, {"sustained"}, {"latency"}, {"counted"}, {"untimed"}, {0}};
+    {"burst"}, {"sustained"}, {"latency"}, {"counted"}, {"untimed"}, {"quick"}, {0}};
 static const bb_choice caches[] = {{"warm"}, {"cold"}, {0}};
 static const bb_choice transfers[] = {{"none"}, {"pinned"}, {"pageable"}, {0}};
 static const bb_choice fills[] = {{"uniform"}, {"normal"}, {"integers"}, {"zeros"}, {0}};
@@ -90,6 +92,11 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     NUMBER(incy, STEP, -MOST, MOST, 1, "increment of y"),
     NUMBER(stridex, STEP, 0, MOST, BB_AUTO, "elements from one x to the next; 0 shares one"),
     NUMBER(stridey, STEP, 0, MOST, BB_AUTO, "elements from one y to the next"),
+    NUMBER(aligna, STEP, 1, 256, BB_AUTO, "bytes to which A is aligned; 256 unless given"),
+    NUMBER(alignb, STEP, 1, 256, BB_AUTO, "bytes to which B is aligned; 256 unless given"),
+    NUMBER(alignc, STEP, 1, 256, BB_AUTO, "bytes to which C and D are aligned; 256 unless given"),
+    NUMBER(alignx, STEP, 1, 256, BB_AUTO, "bytes to which x is aligned; 256 unless given"),
+    NUMBER(aligny, STEP, 1, 256, BB_AUTO, "bytes to which y is aligned; 256 unless given"),
     NUMBER(flag, FLAG, -2, 1, -1, "the first element of rotm's param"),
     CHOICE(pivoting, FLAG, bb_switch, 1, "whether there are row swaps P"),
     CHOICE(order, LAYOUT, orders, 0, "column- or row-major; or a letter each for A, B and C"),
@@ -115,7 +122,7 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     CHOICE(auxamax, LT, bb_switch, 0, "the same for GELU's auxiliary output"),
     CHOICE(fast_accum, LT, bb_switch, 0, "whether FP8 sums stay in the tensor cores' precision"),
     NUMBER(algo, LT, -1, 115, BB_ALGO_DEFAULT,
-           "h1, h2, ... or all of the heuristic's list; for gemmex, a cublasGemmAlgo_t"),
+           "h1, h2, ... or all of the heuristic's list, tuned, or one in full; gemmex's number"),
     CHOICE(math, HANDLE, maths, 0, "cuBLAS's math mode"),
     CHOICE(reduction, HANDLE, reductions, 0, "type in which split sums may be added up"),
     CHOICE(pointer_mode, HANDLE, places, 0, "where scalars and scalar results lie"),
@@ -184,6 +191,8 @@ bb_text bb_key_text(bb_key key, int64_t value)
     bb_text spelled;
     if (bb_keys[key].choices)
         bb_print(spelled.text, sizeof spelled.text, "%s", bb_choice_name(key, value));
+    else if (key == BB_KEY_algo && bb_algo_is_full(value))
+        spelled = bb_algo_text(value);
     else if (key == BB_KEY_algo && value > BB_RANKED)
         bb_print(spelled.text, sizeof spelled.text, "h%" PRId64, value - BB_RANKED);
     else

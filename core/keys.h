@@ -51,6 +51,11 @@ typedef enum {
     BB_KEY_incy,
     BB_KEY_stridex,
     BB_KEY_stridey,
+    BB_KEY_aligna,
+    BB_KEY_alignb,
+    BB_KEY_alignc,
+    BB_KEY_alignx,
+    BB_KEY_aligny,
     BB_KEY_flag,
     BB_KEY_pivoting,
     /* Where the matrices of a cuBLASLt call lie */
@@ -117,7 +122,14 @@ enum { BB_DIAG_STORED, BB_DIAG_UNIT };
 enum { BB_MATH_DEFAULT, BB_MATH_PEDANTIC, BB_MATH_TF32, BB_MATH_BF16X9, BB_MATH_FIXED_POINT };
 enum { BB_REDUCTION_ANY, BB_REDUCTION_COMPUTE };
 enum { BB_POINTER_HOST, BB_POINTER_DEVICE };
-enum { BB_MODE_BURST, BB_MODE_SUSTAINED, BB_MODE_LATENCY, BB_MODE_COUNTED, BB_MODE_UNTIMED };
+enum {
+    BB_MODE_BURST,
+    BB_MODE_SUSTAINED,
+    BB_MODE_LATENCY,
+    BB_MODE_COUNTED,
+    BB_MODE_UNTIMED,
+    BB_MODE_QUICK
+};
 enum { BB_CACHE_WARM, BB_CACHE_COLD };
 enum { BB_TRANSFER_NONE, BB_TRANSFER_PINNED, BB_TRANSFER_PAGEABLE };
 
@@ -157,7 +169,7 @@ typedef enum {
     _(bgradb, BGRADB, LINEAR, SUMS_B, false)
 
 /* `algo` is the library's own choice, a number for gemmex, or BB_RANKED + r for the algorithm that
- * the heuristic ranks r-th, from 1, which is spelled "hR". */
+ * the heuristic ranks r-th, from 1, which is spelled "hR"; or one in full, as in core/algo.h. */
 enum { BB_ALGO_DEFAULT = -1, BB_RANKED = 1000, BB_MOST_RANKS = 32 };
 
 typedef enum {

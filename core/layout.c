@@ -139,3 +139,30 @@ bool bb_lay_out_result(bb_call *call, bb_error *error)
         value[BB_KEY_strided] = c->stride;
     return bb_lay_out(call, BB_SLOT_D, BB_KEY_ldd, error);
 }
+
+bool bb_resolve_alignments(bb_call *call, bb_error *error)
+{
+    for (bb_key key = BB_KEY_aligna; key <= BB_KEY_aligny; key++) {
+        int64_t bytes = call->value[key];
+        if (bytes == BB_AUTO)
+            continue;
+        bb_slot slot = bb_aligned_slot(key), other = key == BB_KEY_alignc ? BB_SLOT_D : slot;
+        int least = bb_type_bits(call->operand[slot].type) / 8;
+        if (call->operand[other].step)
+            least = (int)bb_max(least, bb_type_bits(call->operand[other].type) / 8);
+        if (bytes & (bytes - 1) || bytes < least)
+            return bb_fail(error, BB_INVALID,
+                           "%s must be a power of two, and at least the %d bytes of an element",
+                           bb_keys[key].name, least);
+        call->value[key] = bytes == BB_USUAL_ALIGNMENT ? BB_AUTO : bytes;
+    }
+    return true;
+}
+
+int64_t bb_misalignment(const bb_call *call, bb_slot slot)
+{
+    for (bb_key key = BB_KEY_aligna; key <= BB_KEY_aligny; key++)
+        if (bb_aligned_slot(key) == (slot == BB_SLOT_D ? BB_SLOT_C : slot))
+            return bb_max(0, call->value[key]);
+    return 0;
+}

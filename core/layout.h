@@ -28,4 +28,11 @@ enum { BB_LISTED_ALIGNMENT = 16 };
 /* Whether the `pinned` key puts an operand in the host's memory. */
 bool bb_is_pinned(const bb_call *call, bb_slot slot);
 
+enum { BB_USUAL_ALIGNMENT = 256 };
+
+bool bb_resolve_alignments(bb_call *call, bb_error *error);
+
+/* How many bytes after the usual alignment an operand starts. */
+int64_t bb_misalignment(const bb_call *call, bb_slot slot);
+
 #endif

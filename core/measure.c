@@ -50,20 +50,6 @@ static bool admit(contest *c, int index, bb_error *error)
     return true;
 }
 
-bool bb_choose_algorithm(bb_device *device, const bb_case *what, bb_measurement *found)
-{
-    *found = (bb_measurement){0};
-    contest c = {what, found, 1};
-    if (!bb_impl_check_device(what->impl, device, &found->error) ||
-        !bb_device_enter(device, &found->error))
-        return false;
-    bool ok = bb_rig_open(&c.rig, device, &what->call, 0, NULL, &found->error) &&
-              admit(&c, 0, &found->error);
-    bb_rig_close(&c.rig, c.entrants, 1);
-    bb_device_leave(device);
-    return ok;
-}
-
 /* A library that never came to emulation leaves the count poisoned. */
 static bool read_emulation(bb_rig *rig, bb_measurement *found, bb_error *error)
 {

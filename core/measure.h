@@ -35,7 +35,4 @@ typedef struct {
 void bb_measure(bb_device *device, const bb_case *cases, int count, const bb_watch *watch,
                 bb_measurement *found);
 
-/* Only sets a case up, to learn its symbol and algorithm. */
-bool bb_choose_algorithm(bb_device *device, const bb_case *what, bb_measurement *found);
-
 #endif

@@ -6,15 +6,13 @@
 #include "core/counts.h"
 #include "core/layout.h"
 
-enum { ALIGNMENT = 256 };
-
 /* A cache does not always give up its oldest line, so its own size would not do. */
 static const double EVICTION_FACTOR = 3, ASSUMED_CACHE_BYTES = 0x1p26;
 static const double MOST_COPIED_BYTES = 0x1p33;
 
 static double aligned(double bytes)
 {
-    return ceil(bytes / ALIGNMENT) * ALIGNMENT;
+    return ceil(bytes / BB_USUAL_ALIGNMENT) * BB_USUAL_ALIGNMENT;
 }
 
 static double take(double *used, double bytes)
@@ -29,9 +27,11 @@ static double span_bytes(const bb_matrix *matrix)
     return ceil(bb_span(matrix) * bb_type_bits(matrix->type) / 8);
 }
 
-static double guarded_bytes(const bb_matrix *matrix)
+static double guarded_bytes(const bb_call *call, bb_slot slot)
 {
-    return matrix->step ? aligned(span_bytes(matrix) + 2 * BB_GUARD_BYTES) : 0;
+    const bb_matrix *matrix = &call->operand[slot];
+    double around = 2.0 * BB_GUARD_BYTES + (double)bb_misalignment(call, slot);
+    return matrix->step ? aligned(span_bytes(matrix) + around) : 0;
 }
 
 static bool is_cold(const bb_call *call)
@@ -58,13 +58,14 @@ static int64_t count_copies(const bb_rig *rig)
 {
     const bb_call *call = &rig->call;
     bb_slot spoiled = bb_call_spoiled(call);
-    if (call->value[BB_KEY_mode] > BB_MODE_SUSTAINED || call->routine == &bb_free_routine ||
+    int64_t mode = call->value[BB_KEY_mode];
+    if ((mode > BB_MODE_SUSTAINED && mode != BB_MODE_QUICK) || call->routine == &bb_free_routine ||
         (spoiled ? bb_call_has_on_host(call, spoiled) : !is_cold(call)))
         return 1;
     bb_device *device = rig->stream->device;
     double each = (double)call->value[BB_KEY_batch] * sizeof(void *) * bb_count_bits(call->listed);
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
-        each += guarded_bytes(&call->operand[slot]);
+        each += guarded_bytes(call, (bb_slot)slot);
     double room = (device->backend->free_bytes(device) + (double)device->pool_bytes) / 4;
     double fitting = fmin(MOST_COPIED_BYTES, room) / each;
     double wanted =
@@ -146,9 +147,9 @@ bool bb_place(bb_rig *rig, double scratch_bytes, bb_error *error)
     rig->lists_apart = (size_t)aligned((double)call->value[BB_KEY_batch] * sizeof(void *));
     double lists = take(&used, (double)rig->lists_apart * copies * bb_count_bits(call->listed));
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
-        double bytes = guarded_bytes(&call->operand[slot]);
+        double bytes = guarded_bytes(call, (bb_slot)slot);
         offset[slot] = take(bb_is_pinned(call, (bb_slot)slot) ? &pinned : &used, bytes * copies) +
-                       BB_GUARD_BYTES;
+                       BB_GUARD_BYTES + (double)bb_misalignment(call, (bb_slot)slot);
         rig->apart[slot] = (size_t)fmin(bytes, 0x1p62);
     }
     /* The pool comes last, since an allocation may give it up. */
@@ -195,7 +196,8 @@ bool bb_spread(bb_rig *rig, bb_slot slot, int64_t count, bb_error *error)
 {
     size_t apart = rig->apart[slot];
     for (int64_t made = 1; apart > 0 && made < count; made *= 2) {
-        char *first = (char *)rig->call.data[slot] - BB_GUARD_BYTES;
+        char *first =
+            (char *)rig->call.data[slot] - BB_GUARD_BYTES - bb_misalignment(&rig->call, slot);
         if (!rig->stream->device->backend->copy(rig->stream, first + (size_t)made * apart, first,
                                                 (size_t)bb_min(made, count - made) * apart, error))
             return false;

@@ -215,6 +215,12 @@ bool bb_routine_has_band(const bb_routine *routine)
     return routine->level == 2 && bb_key_argument(routine, BB_KEY_k);
 }
 
+bb_slot bb_aligned_slot(bb_key key)
+{
+    static const bb_slot slots[] = {BB_SLOT_A, BB_SLOT_B, BB_SLOT_C, BB_SLOT_x, BB_SLOT_y};
+    return slots[key - BB_KEY_aligna];
+}
+
 bool bb_routine_has_key(const bb_routine *routine, bb_key key)
 {
     const bb_entry *entry = bb_next_entry(routine, NULL);
@@ -225,6 +231,10 @@ bool bb_routine_has_key(const bb_routine *routine, bb_key key)
         return entry && entry->symbol_64;
     if (key == BB_KEY_flag)
         return routine->form.kind == BB_FORM_ROTATE && bb_slot_argument(routine, BB_SLOT_param);
+    if (key >= BB_KEY_aligna && key <= BB_KEY_aligny) {
+        const bb_argument *operand = bb_slot_argument(routine, bb_aligned_slot(key));
+        return operand && !(operand->is & BB_IS_LISTED);
+    }
     if (key == BB_KEY_pivoting)
         return bb_slot_argument(routine, BB_SLOT_P);
     if (key <= BB_KEY_compute && bb_routine_is_gemm(routine))

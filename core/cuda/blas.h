@@ -35,6 +35,11 @@
     _(cublasLtMatmulPreferenceDestroy)                                                             \
     _(cublasLtMatmulPreferenceSetAttribute)                                                        \
     _(cublasLtMatmulAlgoGetHeuristic)                                                              \
+    _(cublasLtMatmulAlgoGetIds)                                                                    \
+    _(cublasLtMatmulAlgoInit)                                                                      \
+    _(cublasLtMatmulAlgoCheck)                                                                     \
+    _(cublasLtMatmulAlgoCapGetAttribute)                                                           \
+    _(cublasLtMatmulAlgoConfigSetAttribute)                                                        \
     _(cublasLtMatmulAlgoConfigGetAttribute)
 
 /* These are NULL in a library that is too old, and may not be in the header. Each int is an
@@ -83,5 +88,6 @@ bool bb_blas_handle_apply(bb_handle *handle, bb_error *error);
 void bb_blas_handle_close(bb_handle *handle);
 
 extern const bb_impl bb_cublas_impl, bb_cublaslt_impl;
+extern const bb_shape bb_lt_shapes[];
 
 #endif

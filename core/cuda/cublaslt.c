@@ -101,7 +101,11 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
                                   error);
     }
     prepared->symbol = "cublasLtMatmul";
-    return choose_algorithm(prepared, made, call, error);
+    if (!bb_algo_is_full(value[BB_KEY_algo]))
+        return choose_algorithm(prepared, made, call, error);
+    return bb_blas_check_call(prepared, call, bb_lt_describe(&made->lt, prepared->handle, call),
+                              error) &&
+           bb_lt_set_algorithm(&made->lt, prepared, call, &made->algo, error);
 }
 
 static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
@@ -136,4 +140,5 @@ static void release(bb_prepared *prepared)
     free(made);
 }
 
-const bb_impl bb_cublaslt_impl = {"cublaslt", false, prepare, run, release};
+const bb_impl bb_cublaslt_impl = {"cublaslt", false,   prepare,
+                                  run,        release, .families = bb_lt_families};

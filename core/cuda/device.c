@@ -307,6 +307,7 @@ const bb_backend bb_cuda_backend = {
     .impls = impls,
     .mixed = &bb_cublaslt_impl,
     .general = &bb_cublaslt_impl,
+    .shapes = bb_lt_shapes,
     .open = open_device,
     .close = close_device,
     .describe = bb_nvml_describe,

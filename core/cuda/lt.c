@@ -136,6 +136,12 @@ static int emulating_type(const int64_t *value)
     return value[BB_KEY_math] == BB_MATH_BF16X9 && single ? COMPUTE_BF16X9 : 0;
 }
 
+cublasComputeType_t bb_lt_compute(const int64_t *value)
+{
+    int emulating = emulating_type(value);
+    return emulating ? (cublasComputeType_t)emulating : bb_cuda_compute(value[BB_KEY_compute]);
+}
+
 static void describe_emulation(bb_lt *lt, const bb_call *call)
 {
     if (!lt->blas->cublasLtEmulationDescCreate && !lt->status)
@@ -151,9 +157,7 @@ static void describe_emulation(bb_lt *lt, const bb_call *call)
 static void describe_matmul(bb_lt *lt, const bb_call *call)
 {
     const int64_t *value = call->value;
-    int emulating = emulating_type(value);
-    STEP(lt, cublasLtMatmulDescCreate, &lt->matmul,
-         emulating ? (cublasComputeType_t)emulating : bb_cuda_compute(value[BB_KEY_compute]),
+    STEP(lt, cublasLtMatmulDescCreate, &lt->matmul, bb_lt_compute(value),
          bb_cuda_type(bb_scale_type(value)));
     SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_TRANSA, int32_t, value[BB_KEY_transa]);
     SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_TRANSB, int32_t, value[BB_KEY_transb]);
@@ -163,12 +167,11 @@ static void describe_matmul(bb_lt *lt, const bb_call *call)
     describe_epilogue(lt, call);
     bb_lt_point(lt, call);
     describe_scales(lt, call);
-    if (emulating)
+    if (emulating_type(value))
         describe_emulation(lt, call);
 }
 
-/* The heuristic sees no addresses, and unless it is told takes them to be aligned to 256 bytes. */
-static uint32_t alignment_of(const bb_call *call, bb_slot slot)
+uint32_t bb_lt_alignment(const bb_call *call, bb_slot slot)
 {
     const bb_matrix *matrix = &call->operand[slot];
     uint64_t stride = (uint64_t)matrix->stride * (uint64_t)bb_type_bits(matrix->type) / 8;
@@ -176,6 +179,7 @@ static uint32_t alignment_of(const bb_call *call, bb_slot slot)
     return (uint32_t)(bits & -bits);
 }
 
+/* The heuristic sees no addresses, and unless it is told takes them to be aligned to 256 bytes. */
 static void describe_preference(bb_lt *lt, const bb_handle *handle, const bb_call *call)
 {
 #define SET_PREFERENCE(...)                                                                        \
@@ -187,7 +191,7 @@ static void describe_preference(bb_lt *lt, const bb_handle *handle, const bb_cal
                        CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
     for (int matrix = 0; matrix < BB_LT_MATRICES; matrix++)
         SET_PREFERENCE(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES + matrix, uint32_t,
-                       alignment_of(call, bb_lt_slot(call, matrix)));
+                       bb_lt_alignment(call, bb_lt_slot(call, matrix)));
 }
 
 cublasStatus_t bb_lt_describe(bb_lt *lt, const bb_handle *handle, const bb_call *call)

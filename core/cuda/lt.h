@@ -27,6 +27,17 @@ void bb_lt_point(bb_lt *lt, const bb_call *call);
 /* The slot of one of the four matrices; D is the call's output. */
 bb_slot bb_lt_slot(const bb_call *call, int matrix);
 
+cublasComputeType_t bb_lt_compute(const int64_t *value);
+
+/* In bytes and up to 256, of every member of an operand. */
+uint32_t bb_lt_alignment(const bb_call *call, bb_slot slot);
+
+/* Makes the algorithm that the call gives in full, for descriptors that are ready. */
+bool bb_lt_set_algorithm(bb_lt *lt, bb_prepared *prepared, const bb_call *call,
+                         cublasLtMatmulAlgo_t *made, bb_error *error);
+
+int bb_lt_families(const bb_handle *handle, const bb_call *call, bb_family *families);
+
 /* Sets the prepared call's `algorithm` and `splits` from what the heuristic gave. */
 void bb_lt_describe_algorithm(const bb_blas *blas, const cublasLtMatmulHeuristicResult_t *choice,
                               bb_prepared *prepared);

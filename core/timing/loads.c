@@ -16,7 +16,7 @@ static const double DIP_SECONDS = 2;
 static bool size_samples(bb_sampler *s, double duration)
 {
     double wanted = fmin(SAMPLE_SECONDS, duration / 20);
-    if (!bb_sampler_make_batch(s, wanted))
+    if (!bb_sampler_make_batch(s, BB_BATCH_SECONDS, wanted))
         return false;
     /* An empty call takes no time, but its launch does. */
     s->batch_seconds = fmax(s->batch_seconds, 1e-5);

@@ -7,6 +7,8 @@
 /* Burst and latency: short turns on a rested card, until every median is known well enough. */
 bool bb_time_in_turns(bb_sampler *samplers, int count, const bb_effort *effort);
 
+bool bb_time_quickly(bb_sampler *samplers, int count);
+
 bool bb_time_sustained(bb_sampler *samplers, int count, double seconds);
 bool bb_time_counted(bb_sampler *s);
 

@@ -6,8 +6,6 @@
 
 enum { MOST_BATCH_CALLS = 200 };
 
-/* Long enough to drown the two or three microseconds that a launch and its marks cost. */
-static const double BATCH_SECONDS = 5e-4;
 /* Beyond this, a launch does not sway the guess at a batch's time. */
 static const double LONG_SECONDS = 1e-3;
 static const double HEAD_START_SECONDS = 1e-4;
@@ -131,16 +129,15 @@ static bool try_batch(bb_sampler *s)
 
 /* The first guess, from a call with its launch, is far too small for a short kernel, so there may
  * be a second. */
-bool bb_sampler_make_batch(bb_sampler *s, double most_seconds)
+bool bb_sampler_make_batch(bb_sampler *s, double seconds, double most_seconds)
 {
     if (!try_batch(s))
         return false;
     for (int guess = 0; guess < 2; guess++) {
         int64_t calls = bb_sampler_calls(s);
         double each = fmax(s->batch_seconds, 1e-9) / (double)calls;
-        bb_batch batch =
-            bb_workload_batch(s->load, bb_clamp(ceil(BATCH_SECONDS / each), 1, MOST_BATCH_CALLS),
-                              most_seconds / each);
+        bb_batch batch = bb_workload_batch(
+            s->load, bb_clamp(ceil(seconds / each), 1, MOST_BATCH_CALLS), most_seconds / each);
         if (guess > 0 && 2 * batch.copies * batch.rounds < 3 * calls)
             break;
         forget_batch(s);

@@ -31,9 +31,12 @@ typedef struct {
 
 int64_t bb_clamp(double value, int64_t least, int64_t most);
 
-/* Sizes and records a batch that is long enough to time well. To keep the cache cold without a
- * flush, it may take up to `most_seconds`. */
-bool bb_sampler_make_batch(bb_sampler *s, double most_seconds);
+/* Long enough to drown the two or three microseconds that a launch and its marks cost. */
+#define BB_BATCH_SECONDS 5e-4
+
+/* Sizes and records a batch of about `seconds`. To keep the cache cold without a flush, it may take
+ * up to `most_seconds`. */
+bool bb_sampler_make_batch(bb_sampler *s, double seconds, double most_seconds);
 void bb_sampler_close(bb_sampler *s);
 
 int64_t bb_sampler_calls(const bb_sampler *s);

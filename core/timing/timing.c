@@ -9,6 +9,8 @@ static bool sample(bb_sampler *samplers, int count, int64_t mode, const bb_effor
 {
     if (mode == BB_MODE_SUSTAINED)
         return bb_time_sustained(samplers, count, effort->seconds);
+    if (mode == BB_MODE_QUICK)
+        return bb_time_quickly(samplers, count);
     if (bb_mode_settles(mode))
         return bb_time_in_turns(samplers, count, effort);
     for (int i = 0; i < count; i++)

@@ -14,6 +14,7 @@ static const double TURN_SECONDS = 8e-3;
 static const double LEADING_SECONDS = 2e-3;
 /* Long enough for the host to have launched the first sample. */
 static const double HOLD_SECONDS = 3e-4;
+static const double QUICK_SECONDS = 1.5e-4, HOPELESS = 1.25;
 
 /* Work that starts on an idle device includes the wait for its launch, and the state that another
  * entrant has left. So a turn is led by a sample that does not count, or by a pause. */
@@ -81,7 +82,7 @@ bool bb_time_in_turns(bb_sampler *samplers, int count, const bb_effort *effort)
     bool latency = samplers->load->rig->call.value[BB_KEY_mode] == BB_MODE_LATENCY;
     for (bb_sampler *s = samplers; s < samplers + count; s++)
         if (!(latency ? bb_sampler_call(s, &s->batch_seconds) && bb_sampler_end_cycle(s)
-                      : bb_sampler_make_batch(s, LEADING_SECONDS)))
+                      : bb_sampler_make_batch(s, BB_BATCH_SECONDS, LEADING_SECONDS)))
             return false;
     if (!bb_rest(samplers->stream, samplers->watch, samplers->error) ||
         !bb_cool_down(device, samplers->watch, samplers->error))
@@ -100,6 +101,25 @@ bool bb_time_in_turns(bb_sampler *samplers, int count, const bb_effort *effort)
         next_look = 1.1 * (double)samplers->count;
         if (!judge(samplers, count, effort->precision, late, &done))
             return false;
+    }
+    return true;
+}
+
+/* One that is plainly slower than the best so far gets a single sample. */
+bool bb_time_quickly(bb_sampler *samplers, int count)
+{
+    double best = INFINITY;
+    for (bb_sampler *s = samplers; s < samplers + count; s++) {
+        if (!bb_rest(s->stream, s->watch, s->error) ||
+            !bb_sampler_make_batch(s, QUICK_SECONDS, LEADING_SECONDS))
+            return false;
+        double each = s->batch_seconds / (double)bb_sampler_calls(s);
+        bool ok = each > HOPELESS * best
+                      ? bb_sampler_keep(s, s->batch_seconds)
+                      : burst_turn(s, each < LEADING_SECONDS ? BB_LEAST_SAMPLES : 1);
+        if (!ok || !bb_sampler_end_cycle(s))
+            return false;
+        best = fmin(best, s->samples->seconds);
     }
     return true;
 }

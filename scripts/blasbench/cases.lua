@@ -14,6 +14,7 @@ local view_of = require("blasbench.view").of
 ---@field cases? table<string, any>[]|string values that go together, or a CSV file of them
 ---@field vars? table<string, any> the script's own axes
 ---@field where? fun(case: table<string, any>): any keeps the cases for which it is true
+---@field tuning? string a record of tune, for the cases whose algo is "tuned" or is not given
 ---@field record? boolean false keeps the rows out of the outputs and the exit status
 ---@field [string] any
 
@@ -21,6 +22,7 @@ local view_of = require("blasbench.view").of
 ---@field row bb.Row
 ---@field check boolean
 ---@field every_algo? boolean it stands for a case with each of the heuristic's algorithms
+---@field tuned? boolean its algorithm is to come from the sweep's tuning
 ---@field own? bb.Own
 
 local cases = {}
@@ -50,6 +52,10 @@ local companion_of = {
   auxamax = "gelu_aux",
 }
 
+---The types of the keys that shape a sweep.
+local KINDS =
+  { cases = "table", vars = "table", where = "function", record = "boolean", tuning = "string" }
+
 local CASES_FORM = "cases must be a list of tables, such as { { m = 1, n = 2, k = 3 } }"
 
 ---@param name any
@@ -57,7 +63,7 @@ local CASES_FORM = "cases must be a list of tables, such as { { m = 1, n = 2, k 
 local function check_name(name, vars)
   if fields.key[name] or vars[name] ~= nil then
     return
-  elseif name == "vars" or name == "where" or name == "record" or name == "cases" then
+  elseif KINDS[name] then
     core.refuse(name .. " belongs to the sweep, not to one of its cases")
   elseif type(name) ~= "string" then
     core.refuse "a value has no key; write an axis as a list, such as size = { 64, 128 }"
@@ -69,8 +75,7 @@ end
 
 ---@param spec bb.Sweep
 local function check_structure(spec)
-  local kinds = { cases = "table", vars = "table", where = "function", record = "boolean" }
-  for name, kind in pairs(kinds) do
+  for name, kind in pairs(KINDS) do
     if spec[name] ~= nil and type(spec[name]) ~= kind then
       core.refuse(("%s must be a %s (got a %s)"):format(name, kind, type(spec[name])))
     end
@@ -163,7 +168,8 @@ end
 ---@return bb.Planned
 local function plan(chosen, var_names, place)
   local every_algo = chosen.algo == "all" and catalog.routine(chosen.routine).name == "gemm"
-  chosen.algo = every_algo and "h1" or chosen.algo
+  local tuned = chosen.algo == "tuned" and catalog.routine(chosen.routine).name == "gemm"
+  chosen.algo = (every_algo or tuned) and "h1" or chosen.algo
   local row, mistake = core.plan(chosen)
   if not row then
     local got = mistake and mistake:match "'([^']*)'[^']*$" or ""
@@ -175,12 +181,16 @@ local function plan(chosen, var_names, place)
   end
   row.device = math.tointeger(chosen.device) or chosen.device
   row.label = chosen.label ~= nil and text.of(plain_value("label", chosen.label)) or nil
+  row.count = chosen.count ~= nil and math.tointeger(chosen.count) or nil
+  if chosen.count ~= nil and (row.count or -1) < 0 then
+    core.refuse(("%scount must be a whole number, 0 or more"):format(place or ""))
+  end
   row.vars = var_names[1] and table.concat(var_names, ",")
   for _, name in ipairs(var_names) do
     row[name] = plain_value(name, chosen[name])
   end
   row.status, row.checked = "planned", false
-  return { row = row, check = chosen.check ~= false, every_algo = every_algo }
+  return { row = row, check = chosen.check ~= false, every_algo = every_algo, tuned = tuned }
 end
 
 ---@param name string

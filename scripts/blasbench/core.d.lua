@@ -107,9 +107,24 @@
 ---@field bind fun(self: bb.Loaded, shape: integer[], bytes: string, others: table[]): bb.Bound
 ---@field close fun(self: bb.Loaded)
 
+---The algorithms that share an id, and the values that their settings may have.
+---@class bb.Family
+---@field id integer
+---@field most_option integer
+---@field reductions integer the mask of the schemes with which a sum can be split
+---@field swizzles boolean
+---@field tiles integer[]
+---@field stages integer[]
+
+---@class bb.Families
+---@field [integer] bb.Family
+---@field tile_names table<integer, string>
+---@field cluster_names table<integer, string>
+
 ---@class bb.Process
 ---@field read fun(self: bb.Process): string?
 ---@field status fun(self: bb.Process): integer?, string?
+---@field wait fun(self: bb.Process): integer, string?
 ---@field close fun(self: bb.Process) kills it, if it has not ended
 
 ---@class bb.Core
@@ -128,7 +143,8 @@
 ---@field gpu_count fun(): integer
 ---@field plan fun(case: table<string, any>): bb.Row?, string?
 ---@field spell fun(key: string, value: any): any, string?
----@field algorithm fun(row: bb.Row, device: bb.Device): string?
+---@field algorithms fun(row: bb.Row, device: bb.Device, algos: string[]): string[], string[]
+---@field families fun(row: bb.Row, device: bb.Device): bb.Families
 ---@field measure fun(rivals: bb.Planned[], device: bb.Device, timeout?: number): bb.Row?
 ---@field passed fun(case: table<string, any>): table<string, any>
 ---@field compiler fun(generation: integer): string, integer
@@ -150,6 +166,8 @@
 ---@field decode_flat fun(line: string): table?
 ---@field lock fun(file: file*): boolean
 ---@field own_path fun(): string?
+---@field make_folder fun(start: string): string?, string?
+---@field list_folder fun(path: string): string?, string?
 ---@field spawn fun(words: string[], environment: string[], captured?: boolean): bb.Process
 ---@field sleep fun(seconds: number)
 ---@field number_text fun(value: number, places?: integer): string

@@ -44,6 +44,7 @@ local function add_groups(...)
 end
 
 add("label", "a name for the case")
+add("count", "how often an application makes this call")
 add("device", "a GPU's number, or cpu")
 add("routine", "a family such as gemm, or an entry point such as sgemm")
 add("type", "precision; f32 unless the routine or atype says otherwise")
@@ -86,7 +87,8 @@ end
 
 ---What a row has besides its case's keys.
 fields.results = {
-  "vars", "card", "uuid", "symbol", "algorithm", "emulated", "mantissa_bits", "workspace_bytes",
+  "vars", "card", "uuid", "symbol", "algorithm", "algo_in_full", "tuned", "emulated",
+  "mantissa_bits", "workspace_bytes",
   "status", "reason", "time_us", "min_us", "p20_us", "median_us", "max_us", "noise", "uncertainty",
   "settled", "samples", "calls", "method", "copies", "flushed", "rivals", "flops", "bytes",
   "footprint", "gflops", "gbps", "pct_peak", "bound", "in_l2", "peak_gflops", "peak_gbps",
@@ -103,7 +105,7 @@ for _, name in ipairs(fields.results) do
 end
 
 ---The keys that shape a sweep and belong to no case.
-fields.structure = { "cases", "vars", "where", "record" }
+fields.structure = { "cases", "vars", "where", "record", "tuning" }
 
 ---The names of a script's own axes in a row.
 ---@param row table<string, any>
@@ -138,7 +140,7 @@ end
 ---The keys that say how much care a time gets.
 fields.effort = { "seconds", "precision", "budget", "raw", "recheck" }
 
-local incidental = { device = true, seed = true, size = true, check = true }
+local incidental = { device = true, seed = true, size = true, check = true, count = true }
 for _, name in ipairs(fields.effort) do
   incidental[name] = true
 end
@@ -200,6 +202,26 @@ function fields.case_of(row)
     end
   end
   return case
+end
+
+---The keys that would give a row's case again in a sweep, and its vars.
+---@param row bb.Row
+---@return table<string, any>
+function fields.spec_of(row)
+  local spec = {}
+  for _, key in ipairs(fields.keys) do
+    -- To name one of cuBLASLt's keys is to choose that library.
+    local value = row[key.name]
+    local named = value ~= nil and value ~= key.default or key.group == "flag"
+    if named and key.name ~= "size" then
+      spec[key.name] = value
+    end
+  end
+  for name in fields.vars(row) do
+    spec.vars = spec.vars or {}
+    spec.vars[name] = row[name]
+  end
+  return spec
 end
 
 ---The rate that says most about a row: that of its arithmetic, unless it does little for each byte.

@@ -31,6 +31,7 @@ local bb = {
   toolkit = core.toolkit,
 
   options = options.read,
+  key_options = options.of_keys,
   range = values.list,
   run = sweep.one,
   sweep = sweep.all,
@@ -48,6 +49,14 @@ local bb = {
 
   ---@type fun(path: string): table<string, any>[]
   read_cases = later("sheet.cases", "read"),
+  ---@type fun(paths: string|string[]): bb.Log
+  read_log = later("log.read", "log"),
+  ---@type fun(path: string, command: string[]): integer, integer
+  trace = later("log.trace", "run"),
+  ---@type fun(rows: bb.Row[], how?: { tune?: number }): bb.Report
+  advise = later("advice.advise", "report"),
+  ---@type fun(spec: bb.Sweep, seconds?: number): bb.Tuned[]
+  tune = later("tuning.tune", "all"),
   ---@type fun(devices: bb.DeviceName[], patience: number, work: function): bb.Part[]
   apart = later("apart", "run"),
   ---@type fun(old: bb.Row[], new: bb.Row[], threshold?: number): bb.Pair[]
@@ -67,6 +76,7 @@ local bb = {
 
   keys = fields.keys,
   case_of = fields.case_of,
+  summary = fields.summary,
   precisions = core.precisions,
   routines = core.routines,
   routine = catalog.routine,
@@ -143,6 +153,13 @@ function bb.peaks(name, own)
     core.refuse "peaks takes a device's name first, as in bb.peaks(0, { gbps = 1008 })"
   end
   return peaks.update(math.tointeger(name) or name or bb.default_device(), own)
+end
+
+---The winners in a record of tune, as C that sets them up.
+---@param path string
+---@return string
+function bb.tuned_code(path)
+  return require("blasbench.tuning.code").of(require("blasbench.tuning.saved").read(path))
 end
 
 ---Reads a record that --out wrote.

@@ -1,6 +1,8 @@
 -- The command line: the options that every script has, and those that a script declares.
 local argparse = require "blasbench.argparse"
+local catalog = require "blasbench.catalog"
 local core = require "blasbench.core"
+local fields = require "blasbench.fields"
 local ranks = require "blasbench.ranks"
 local session = require "blasbench.session"
 local text = require "blasbench.text"
@@ -286,13 +288,16 @@ local function is_well_formed(option)
   return kinds[kind_of(option)] and type(option[2] or "") == "string" or false
 end
 
----Moves the words that do not start with two dashes out of a list.
+---Moves the words that do not start with two dashes out of a list, and all after "--".
 ---@param rest string[]
 ---@return string[] plain
 ---@return string[] rest
 local function take_words(rest)
   local plain, others = {}, {}
-  for _, word in ipairs(rest) do
+  for index, word in ipairs(rest) do
+    if word == "--" then
+      return table.move(rest, index + 1, #rest, #plain + 1, plain), others
+    end
     table.insert(word:find "^%-%-" and others or plain, word)
   end
   return plain, others
@@ -333,6 +338,22 @@ function options.read(declared, more_help)
     result[catch_all] = words
   end
   return result
+end
+
+---Declarations of the keys of a sweep as options that take lists, and of --cases.
+---@param routine? string only those that this has, and none that chooses the routine
+---@return table<string, bb.Option>
+function options.of_keys(routine)
+  local declared, has = {}, routine and catalog.routine(routine).has or {}
+  for _, key in ipairs(fields.keys) do
+    local choices = key.choices and ": " .. table.concat(key.choices, ", ") or ""
+    local default = key.default ~= nil and (" (default: %s)"):format(key.default) or ""
+    local wanted = key.group ~= "kernel" and has[key.name] ~= false and not common[key.name]
+    declared[key.name] = wanted and { nil, key.help .. choices .. default } or nil
+  end
+  declared.label.kind, declared.routine = "strings", not routine and declared.routine or nil
+  declared.cases = { nil, "a CSV file with a case on each line, under keys", kind = "string" }
+  return declared
 end
 
 ---For a script that declares no options: it may read `arg` for itself, but not take options.

@@ -18,13 +18,13 @@ local sweep = {}
 ---@param planned bb.Planned[]
 ---@param case bb.Planned
 local function add_every_algo(planned, case)
-  local before = #planned
+  local before, ranks = #planned, {}
   for rank = 1, session.run.settings.dry_run and 0 or core.most_ranks do
-    local row = values.merge(case.row, { algo = "h" .. rank })
-    row.algorithm = core.algorithm(row, session.device(row.device))
-    if not row.algorithm then
-      break
-    end
+    ranks[rank] = "h" .. rank
+  end
+  local found = ranks[1] and core.algorithms(case.row, session.device(case.row.device), ranks) or {}
+  for rank, words in ipairs(found) do
+    local row = values.merge(case.row, { algo = ranks[rank], algorithm = words })
     planned[#planned + 1] = { row = row, check = case.check }
   end
   planned[before + 1] = planned[before + 1] or case
@@ -45,9 +45,16 @@ local function plan(spec)
   local expanded = cases.expand(spec, {
     device = spec.device == nil and session.default_devices() or nil,
     seed = settings.seed,
+    algo = spec.tuning and "tuned",
   })
+  if spec.tuning then
+    require("blasbench.tuning.saved").apply(expanded, spec.tuning)
+  end
   local planned = {}
   for _, case in ipairs(expanded) do
+    if case.tuned and not spec.tuning then
+      core.refuse "algo=tuned needs tuning, the path of a record of blasbench tune"
+    end
     case.check = case.check and not settings.no_check
     if case.every_algo then
       add_every_algo(planned, case)
@@ -61,7 +68,7 @@ end
 ---Opens all that the sweep needs, so that nothing is found missing halfway.
 ---@param rows bb.Row[]
 ---@param recorded boolean
-local function prepare(rows, recorded)
+function sweep.prepare(rows, recorded)
   local run = session.run
   local outputs = session.outputs()
   if run.halted then
@@ -238,7 +245,7 @@ local function execute(planned, recorded)
   for index, case in ipairs(planned) do
     rows[index] = case.row
   end
-  prepare(rows, recorded)
+  sweep.prepare(rows, recorded)
   point_out_idle_calls(rows)
   for index, case in ipairs(planned) do
     local earlier = recorded and take_finished(case) or nil

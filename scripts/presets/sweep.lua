@@ -1,15 +1,8 @@
 -- Any routine, with every key as an option that takes a list or a range
 local bb = require "blasbench"
 
-local declared = {}
-for _, key in ipairs(bb.keys) do
-  local choices = key.choices and ": " .. table.concat(key.choices, ", ") or ""
-  local default = key.default ~= nil and (" (default: %s)"):format(key.default) or ""
-  declared[key.name] = key.group ~= "kernel" and { nil, key.help .. choices .. default } or nil
-end
-declared.device, declared.seed = nil, nil -- every script has these
-declared.label.kind = "strings"
-declared.cases = { nil, "a CSV file with a case on each line, under keys", kind = "string" }
+local declared = bb.key_options()
+declared.tuning = { nil, "a record of tune, whose algorithms to use", kind = "string" }
 declared.routines = { nil, "the same as --routine (default: gemm)", position = 1 }
 
 local spec = bb.options(declared)

@@ -106,7 +106,8 @@ end
 local starts = {
   plan = function() return { case() } end,
   passed = function() return { case() } end,
-  algorithm = function() return { case(), cpu } end,
+  algorithms = function() return { bb.merge(case(), { routine = "gemm" }), cpu, { "a1-t2" } } end,
+  families = function() return { bb.merge(case(), { routine = "gemm" }), cpu } end,
   measure = function() return { { { row = case(), check = true } }, cpu, 5 } end,
   run = function() return { bb.merge(case(), { record = false }) } end,
   sweep = function() return { bb.merge(case(), { record = false }) } end,
@@ -136,7 +137,7 @@ end
 
 -- These end the script, wait, print, change files or start programs, and are right to.
 local spared = {}
-for name in ("stop truncate on_exit notice recover sleep spawn apart report"):gmatch "%S+" do
+for name in ("stop truncate on_exit notice recover sleep spawn apart report make_folder trace"):gmatch "%S+" do
   spared[name] = true
 end
 local slow = { kernel = 25, compile = 25, survey = 10, find_roofs = 10 }

@@ -118,7 +118,7 @@ local function value_of(name, cell, point_is_decimal)
   if point_is_decimal and cell:find "^0%d%d$" then
     return nil, ("'%s' may be the end of a number whose comma needs quotes"):format(cell)
   end
-  local key, whole = fields.key[name], of_core[name] or name == "size" or name == "device"
+  local key, whole = fields.key[name], of_core[name] or name == "size" or name == "device" or name == "count"
   ---@type any, string?
   local value, doubt = numerals.read(cell, whole, point_is_decimal)
   if doubt then

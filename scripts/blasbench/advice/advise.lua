@@ -1,0 +1,222 @@
+-- Advice on an application's calls: each nearby choice is tried, and those that gain are reported.
+local changes = require "blasbench.advice.changes"
+local core = require "blasbench.core"
+local fields = require "blasbench.fields"
+local session = require "blasbench.session"
+local sweep = require "blasbench.sweep"
+local text = require "blasbench.text"
+local tune = require "blasbench.tuning.tune"
+local values = require "blasbench.values"
+
+---A call of the application, and what has been measured of it.
+---@class bb.Subject
+---@field number integer
+---@field row bb.Row
+---@field case table<string, any>
+---@field matters boolean
+
+---@alias bb.Effect { subject: bb.Subject, before: number, after: number }
+---@alias bb.Outcome { name: string, how: string, saved: number, effects: bb.Effect[] }
+
+local advise = {}
+
+---The calls that matter take this share of the time each, and are at most so many.
+local LEAST_SHARE, MOST_CALLS = 0.01, 16
+local LEAST_GAIN = 0.03
+---A change is tried on at most so many calls. The lesser ones beyond are taken not to change.
+local MOST_TOUCHED = 64
+
+---@param case table<string, any>
+---@param how? table<string, any>
+---@return bb.Row? nil if that is no valid call
+local function measure(case, how)
+  if not core.plan(case) then
+    return nil
+  end
+  return sweep.all(values.merge(case, how or {}, { record = false }))[1]
+end
+
+---Times a call and its changed form twice each, in turn, and takes the less favourable of each.
+---@param subject bb.Subject
+---@param changed table<string, any>
+---@return bb.Effect? nil unless the changed call is right
+local function confirm(subject, changed)
+  local before, after = math.huge, 0
+  for round = 1, 2 do
+    local old, new = measure(subject.case, { check = false }), measure(changed, { check = round == 1 })
+    if not (old and new and old.status == "ok" and new.status == "ok") then
+      return nil
+    end
+    before = math.min(before, old.time_us * (1 - (old.uncertainty or 0)))
+    after = math.max(after, new.time_us * (1 + (new.uncertainty or 0)))
+  end
+  return { subject = subject, before = before, after = after }
+end
+
+---@param effects bb.Effect[]
+---@param name string
+---@param how string
+---@return bb.Outcome? nil unless they gain enough together
+local function outcome_of(effects, name, how)
+  local saved, gains = 0, false
+  for _, effect in ipairs(effects) do
+    saved = saved + (effect.subject.row.count or 1) * (effect.before - effect.after)
+    gains = gains or effect.subject.matters and effect.before > effect.after * (1 + LEAST_GAIN)
+  end
+  return gains and saved > 0 and { name = name, how = how, saved = saved, effects = effects } or nil
+end
+
+---@param change bb.Change
+---@param subjects bb.Subject[]
+---@return bb.Outcome?
+local function try(change, subjects)
+  local touched, promising, effects = {}, false, {}
+  for _, subject in ipairs(subjects) do
+    local changed = #touched < MOST_TOUCHED and change.apply(subject.case)
+    touched[#touched + 1] = changed and { subject, changed } or nil
+    if changed and subject.matters and not promising then
+      local trial = measure(changed, { check = false })
+      promising = trial ~= nil and tune.beats(trial, subject.row, LEAST_GAIN / 2)
+    end
+  end
+  for index, pair in ipairs(promising and touched or {}) do
+    effects[index] = confirm(pair[1], pair[2])
+    if not effects[index] then
+      return nil
+    end
+  end
+  return outcome_of(effects, change.name, change.how)
+end
+
+---The same product, as cuBLASLt would be asked for it.
+---@param case table<string, any>
+---@return table<string, any>
+local function through_lt(case)
+  local changed = values.merge(case, { routine = "gemm", impl = "cublaslt" })
+  changed.algo, changed.int64, changed.atomics = nil, nil, nil
+  if changed.math == "tf32" and changed.compute == "f32" and changed.atype == "f32" then
+    changed.compute, changed.type = "tf32", "tf32"
+  end
+  changed.math = changed.math ~= "tf32" and changed.math or nil
+  return changed
+end
+
+---@param subject bb.Subject
+---@param seconds number
+---@return bb.Outcome?
+local function try_tuning(subject, seconds)
+  local case = through_lt(subject.case)
+  if seconds <= 0 or case.device == "cpu" or subject.row.routine:find "^gemm3?m?batched" then
+    return nil
+  end
+  local found = core.plan(case) and tune.all(values.merge(case, { record = false }), seconds)[1]
+  if not found or found.outcome ~= "winner" then
+    return nil
+  end
+  case.algo = found.challenger.algo
+  local how = "PyTorch cannot be told this. An extension that calls cublasLtMatmul can use algo=%s "
+    .. "(%s); blasbench tune saves such winners, and prints them as C."
+  return outcome_of(
+    { confirm(subject, case) },
+    "another algorithm for call " .. subject.number,
+    how:format(case.algo, found.challenger.algorithm)
+  )
+end
+
+---@param rows bb.Row[]
+---@return bb.Subject[] the GEMMs that are right
+---@return number total microseconds of all rows
+local function subjects_of(rows)
+  local subjects, total = {}, 0
+  for _, row in ipairs(rows) do
+    total = total + (row.count or 1) * (row.time_us or 0)
+  end
+  for number, row in ipairs(rows) do
+    if (row.time_us or 0) > 0 and row.routine:find "gemm" and not row.group_count then
+      local matters = (row.count or 1) * row.time_us >= LEAST_SHARE * total and #subjects < MOST_CALLS
+      subjects[#subjects + 1] =
+        { number = number, row = row, case = fields.spec_of(row), matters = matters }
+    end
+  end
+  return subjects, total
+end
+
+---Of changes that exclude each other, only the one that saves most is kept.
+---@param subjects bb.Subject[]
+---@param seconds number
+---@return bb.Outcome[]
+local function outcomes_for(subjects, seconds)
+  local cases, numbers, outcomes, place = {}, {}, {}, {}
+  for _, subject in ipairs(subjects) do
+    if subject.matters then
+      cases[#cases + 1], numbers[#numbers + 1] = subject.case, subject.number
+    end
+  end
+  for _, change in ipairs(changes.for_cases(cases, numbers)) do
+    local outcome, group = try(change, subjects), change.group or change.name
+    place[group] = place[group] or outcome and #outcomes + 1
+    local rival = outcomes[place[group]]
+    if outcome and (not rival or outcome.saved > rival.saved) then
+      outcomes[place[group]] = outcome
+    end
+  end
+  for _, subject in ipairs(subjects) do
+    outcomes[#outcomes + 1] = subject.matters and try_tuning(subject, seconds) or nil
+  end
+  table.sort(outcomes, function(a, b)
+    return a.saved > b.saved
+  end)
+  return outcomes
+end
+
+---@param rows bb.Row[] measured ones, with their `count`, from the largest share of the time down
+---@param how? { tune?: number } seconds of tuning for each call; 1 unless given
+---@return bb.Report with the tables and notes of the advice
+function advise.report(rows, how)
+  if type(rows) ~= "table" or type(rows[1]) ~= "table" or type(how or {}) ~= "table" then
+    core.refuse "advise takes a list of measured rows, and a table such as { tune = 1 }"
+  elseif session.run.settings.no_check then
+    core.refuse "advice is given only on results that were checked; leave --no-check out"
+  end
+  local subjects, total = subjects_of(rows)
+  local summary, details, notes, best = {}, {}, {}, {}
+  for index, outcome in ipairs(outcomes_for(subjects, how and how.tune or 1)) do
+    summary[index] = {
+      advice = index, change = outcome.name, ["saves (us)"] = outcome.saved,
+      ["of all the time (%)"] = 100 * outcome.saved / total,
+    }
+    for _, effect in ipairs(outcome.effects) do
+      local subject = effect.subject
+      best[subject] = math.max(best[subject] or 1, effect.before / effect.after)
+      details[#details + 1] = {
+        advice = index, call = subject.number, case = fields.summary(subject.row),
+        count = subject.row.count, ["before (us)"] = effect.before, ["after (us)"] = effect.after,
+        ["times as fast"] = effect.before / effect.after,
+      }
+    end
+    notes[index] = ("Advice %d, %s. %s"):format(index, outcome.name, outcome.how)
+  end
+  local left = total
+  for subject, gain in pairs(best) do
+    left = left - (subject.row.count or 1) * subject.row.time_us * (1 - 1 / gain)
+  end
+  local verdict = ("With the best of these for each call, %s us become %s, which is %s times as fast."):format(
+    text.rounded(total, 4), text.rounded(left, 4), text.rounded(total / left, 3)
+  )
+  return {
+    verdict = summary[1] and verdict or "No nearby choice was measured to be 3% faster.",
+    notes = notes,
+    tables = {
+      {
+        title = "Advice; each was measured alone, so their savings do not add up", rows = summary,
+        fields = values.list "advice,change,saves (us),of all the time (%)", urgent = true,
+      },
+      {
+        title = "What was measured and checked", rows = details,
+        fields = values.list "advice,call,case,count,before (us),after (us),times as fast",
+      },
+    },
+  }
+end
+
+return advise

@@ -1,0 +1,159 @@
+-- From an application's logs to its cases, each with its count. docs/replay.md gives the rules.
+local catalog = require "blasbench.catalog"
+local core = require "blasbench.core"
+local fields = require "blasbench.fields"
+local scan = require "blasbench.log.scan"
+local text = require "blasbench.text"
+local values = require "blasbench.values"
+
+---@class bb.Log
+---@field cases table<string, any>[] for a sweep on a GPU
+---@field calls integer all that were made, whether they have a case or not
+---@field skipped { name: string, count: integer, reason: string }[]
+---@field notes string[] on what had to be assumed
+
+local read = {}
+
+---In the order in which they are said. Each gets its number of calls.
+local NOTES = {
+  { "beta_one", "Assumed for %s: beta is 1, where the log says only that it is not 0." },
+  { "beta_zero", "Assumed for %s: beta is 0, which cuBLAS's own log does not give." },
+  { "heuristic", "Assumed for %s of cuBLASLt: the algorithm is the heuristic's first." },
+  {
+    "classic",
+    "Assumed for %s of the classic API, which only cuBLASLt logged: the usual workspace and "
+      .. "handle, and that each was a GEMM and no step of another routine.",
+  },
+  { "broadcast", "Assumed for %s: C is a whole matrix, where it was one column with ldc = 0." },
+  { "listed", "Assumed for %s: the members of a batch of pointers are packed." },
+  { "rotation", "Assumed for %s: the rotation is blasbench's usual one." },
+  { "repeated", "Both logs have %s, and each counts once." },
+  { "steps", "Taken to be steps of other calls in cuBLAS's own log, and not counted: %s." },
+}
+
+---A product's shape as cuBLASLt would log it. gemv goes there as x^T op(A)^T.
+---@param row table<string, any>
+---@return string?
+local function shape_of(row)
+  local m, n, k, trans, lda, ldb, ldc = row.m, row.n, row.k, nil, row.lda, row.ldb, row.ldc
+  if row.routine:find "^gemv" then
+    m, n, k = 1, row.trans == "N" and row.m or row.n, row.trans == "N" and row.n or row.m
+    lda, ldb, ldc = math.abs(row.incx), row.lda, math.abs(row.incy)
+  elseif row.routine:find "^c?gemm" or row.routine:find "^sgemm" then
+    trans = m > 1 and row.transa .. row.transb or nil
+  else
+    return nil
+  end
+  local input = (row.atype or row.type):gsub("^hss$", "f16"):gsub("^tss$", "bf16")
+  return ("%s %s %s %s %s %s %s %s %s"):format(input, m, n, k, trans, lda, ldb, ldc, row.batch or 1)
+end
+
+---Takes from cuBLASLt's inner lines those that cuBLAS's own log has too, and gives the calls there
+---the beta that these lines know.
+---@param calls table[] bb.Call, each with its planned row
+---@param tally table<string, integer>
+local function remove_repeats(calls, tally)
+  local waiting, has_steps, has_own = {}, false, false
+  for _, call in ipairs(calls) do
+    local own = not call.name:find "^cublasLt"
+    local shape = own and call.row and shape_of(call.row)
+    if shape then
+      waiting[shape] = waiting[shape] or {}
+      table.insert(waiting[shape], call)
+    end
+    -- These may call GEMM for their parts, as may any call that could not be read.
+    local level = call.row and catalog.routine(call.row.routine).level
+    has_steps = has_steps or own and not shape and level ~= 1 and level ~= 2
+    has_own = has_own or own
+  end
+  for _, inner in ipairs(calls) do
+    local outers = inner.inner and inner.row and waiting[shape_of(inner.row)] or {}
+    while outers[1] and inner.count > 0 do
+      local outer = outers[1]
+      local count = math.min(inner.count, outer.count)
+      calls[#calls + 1] = {
+        name = outer.name, count = count, case = values.merge(outer.case, { beta = inner.case.beta }),
+        assumed = { "repeated" },
+      }
+      for _, list in ipairs { inner.assumed, outer.assumed } do
+        for _, key in ipairs(list) do
+          table.insert(calls[#calls].assumed, (key == "beta_one" or key == "listed") and key or "")
+        end
+      end
+      inner.count, outer.count = inner.count - count, outer.count - count
+      if outer.count == 0 then
+        table.remove(outers, 1)
+      end
+    end
+    if inner.inner and inner.count > 0 and (has_steps or has_own and not inner.row) then
+      tally.steps, inner.count = (tally.steps or 0) + inner.count, 0
+    end
+  end
+end
+
+---@param call table
+local function plan(call)
+  if call.case and not call.row then
+    call.row, call.problem = core.plan(values.merge(call.case, { device = 0 }))
+  end
+end
+
+local HOW = "has no call of cuBLAS. Make a log with `blasbench trace --log FILE -- COMMAND`, or "
+  .. "set CUBLASLT_LOG_LEVEL=2 and CUBLASLT_LOG_FILE=FILE"
+
+---@param paths any
+local function check(paths)
+  local seen = {}
+  for _, path in ipairs(type(paths) == "table" and paths[1] and paths or { false }) do
+    if type(path) ~= "string" then
+      core.refuse "read_log takes the path of a log, or a list of them"
+    elseif seen[path] then
+      core.refuse(path .. " is given twice")
+    end
+    seen[path] = true
+  end
+end
+
+---@param paths string|string[]
+---@return bb.Log
+function read.log(paths)
+  paths = type(paths) == "string" and { paths } or paths --[[@as string[] ]]
+  check(paths)
+  local calls, by_file = scan.calls(paths)
+  local tally, known = {}, {}
+  local log = { cases = {}, calls = 0, skipped = {}, notes = {} }
+  if not calls[1] then
+    core.refuse(table.concat(paths, ", ") .. " " .. HOW)
+  end
+  for _, path in ipairs(paths) do
+    log.notes[#log.notes + 1] = by_file[path] == 0 and text.printable(path) .. " " .. HOW .. "." or nil
+  end
+  for _, call in ipairs(calls) do
+    plan(call)
+  end
+  remove_repeats(calls, tally)
+  for _, call in ipairs(calls) do
+    plan(call)
+    local id = call.row and fields.identity(call.row) or call.name .. " " .. call.problem
+    if call.count > 0 and not known[id] then
+      known[id] = call.row and values.merge(call.case, { count = 0 })
+        or { name = call.name, reason = call.problem, count = 0 }
+      table.insert(call.row and log.cases or log.skipped, known[id])
+    end
+    if call.count > 0 then
+      known[id].count, log.calls = known[id].count + call.count, log.calls + call.count
+    end
+    local said = {}
+    for _, key in ipairs(call.row and call.assumed or {}) do
+      tally[key], said[key] = (tally[key] or 0) + (said[key] and 0 or call.count), true
+    end
+  end
+  log.notes[#log.notes + 1] = "Assumed for all: alpha is 1, or 0.5 in scal, and the data is random."
+  for _, note in ipairs(NOTES) do
+    local count = tally[note[1]] or 0
+    log.notes[#log.notes + 1] = count > 0 and note[2]:format(text.counted(count, "call")) or nil
+  end
+  return log
+end
+
+return read

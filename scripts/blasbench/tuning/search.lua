@@ -1,0 +1,3 @@
+local search = {}
+function search.run() return {} end
+return search

@@ -1,0 +1,137 @@
+-- Tuning one case: a search of quick trials, a checked race of the best, and a fresh race of the
+-- best of those against the default.
+local core = require "blasbench.core"
+local fields = require "blasbench.fields"
+local search = require "blasbench.tuning.search"
+local session = require "blasbench.session"
+local sweep = require "blasbench.sweep"
+local values = require "blasbench.values"
+
+---@class bb.Tuned
+---@field default bb.Row the heuristic's first algorithm, in the last race
+---@field challenger? bb.Row the best other, in the same race
+---@field outcome "winner"|"tie"|"none" the last if no algorithm is ok
+---@field trials integer
+
+local tune = {}
+
+---A gain below this is within what another process or a warmer card changes.
+local LEAST_GAIN = 0.01
+local FINALISTS, SEARCH_SHARE, MOST_HEATS = 5, 0.85, 8
+
+---Whether a row is faster than another by more than chance.
+---@param row bb.Row
+---@param other bb.Row
+---@param least number the share by which it must be, beyond their noise
+---@return boolean
+function tune.beats(row, other, least)
+  if row.status ~= "ok" or other.status ~= "ok" then
+    return row.status == "ok"
+  end
+  local noise = ((row.uncertainty or 0) ^ 2 + (other.uncertainty or 0) ^ 2) ^ 0.5
+  return other.time_us > row.time_us * (1 + least + noise)
+end
+
+---The best of many trials was also the luckiest, and may be fast because it is wrong. So the first
+---few are checked and raced, and the next few if none of those is right.
+---@param ranked string[]
+---@param race fun(algos: string[]): bb.Row[]
+---@return string?
+local function best_of(ranked, race)
+  for first = 1, math.min(#ranked, FINALISTS * MOST_HEATS), FINALISTS do
+    local best
+    for _, row in ipairs(race { table.unpack(ranked, first, math.min(first + FINALISTS - 1, #ranked)) }) do
+      best = row.status == "ok" and row.time_us < (best and best.time_us or math.huge) and row or best
+    end
+    if best then
+      return best.algo
+    end
+  end
+  return nil
+end
+
+---@param ranked string[] other algorithms than the default, the fastest first
+---@param race fun(algos: string[]): bb.Row[] checks them, and times them in alternation
+---@return bb.Tuned
+function tune.decide(ranked, race)
+  local default, challenger = table.unpack(race { "h1", best_of(ranked, race) })
+  local wins = challenger and tune.beats(challenger, default, LEAST_GAIN)
+  local outcome = wins and "winner" or default.status == "ok" and "tie" or "none"
+  default.tuned = "default"
+  if challenger then
+    challenger.tuned = wins and "winner" or "tie"
+  end
+  return { default = default, challenger = challenger, outcome = outcome, trials = #ranked + 1 }
+end
+
+---@param row bb.Row planned
+---@param seconds number
+---@return bb.Tuned
+local function tune_row(row, seconds)
+  local start, device = core.now(), session.device(row.device)
+  local case = fields.spec_of(row)
+  ---@param algos string[]
+  ---@param how table<string, any>
+  ---@return bb.Results
+  local function measure(algos, how)
+    local spec = values.merge(case, how, { algo = algos, record = false })
+    if how.mode then
+      spec.precision, spec.budget, spec.seconds, spec.recheck = nil, nil, nil, nil
+    end
+    return sweep.all(spec)
+  end
+  local ranked = search.run {
+    row = row,
+    processors = device:info().processors,
+    families = core.families(row, device),
+    accept = function(algos)
+      return select(2, core.algorithms(row, device, algos))
+    end,
+    time = function(algos)
+      local times = {}
+      for index, trial in ipairs(measure(algos, { mode = "quick", check = false })) do
+        times[index] = trial.time_us or math.huge
+      end
+      return times
+    end,
+    left = function()
+      return session.run.halted and 0 or start + SEARCH_SHARE * seconds - core.now()
+    end,
+  }
+  return tune.decide(ranked, function(algos)
+    local rows = measure(algos, {})
+    return rows[#algos] and rows or core.fail("tuning ended at " .. session.run.halted)
+  end)
+end
+
+---Tunes every case that a description stands for, and records the last race of each.
+---@param spec bb.Sweep
+---@param seconds? number for each; 2 unless given
+---@return bb.Tuned[]
+function tune.all(spec, seconds)
+  local settings = session.run.settings
+  if type(spec) ~= "table" or type(seconds or 2) ~= "number" or not ((seconds or 2) > 0) then
+    core.refuse "tune takes a sweep's table, and the seconds for each case, above 0"
+  elseif settings.no_check or spec.check == false then
+    core.refuse "a winner must pass its check, so tuning cannot do without one"
+  elseif settings.resume or settings.shard or settings.dry_run then
+    core.refuse "a search has no --resume, --shard or --dry-run"
+  end
+  local planned, found = sweep.plan(values.merge({ routine = "gemm" }, spec, { algo = "h1" })), {}
+  for _, row in ipairs(planned) do
+    if row.routine ~= "gemm" or row.impl ~= "cublaslt" or row.mode == "untimed" then
+      core.refuse "only a timed gemm of cuBLASLt, on a GPU, has algorithms to tune"
+    end
+  end
+  sweep.prepare(planned, spec.record ~= false)
+  for index, row in ipairs(planned) do
+    found[index] = tune_row(row, seconds or 2)
+    for _, ended in ipairs(spec.record ~= false and { found[index].default, found[index].challenger } or {}) do
+      ended.cases_left = index < #planned and #planned - index or nil
+      session.save(ended)
+    end
+  end
+  return found
+end
+
+return tune

@@ -1,0 +1,82 @@
+-- Time and check the calls in an application's cuBLAS logs, and say what to change
+local bb = require "blasbench"
+
+local opt = bb.options({
+  logs = { nil, kind = "words" },
+  advise = { false, "measure nearby choices for the calls that matter" },
+  tune = { 1, "with --advise, seconds of tuning for each; 0 for none" },
+  mode = { "burst", "burst, sustained or latency" },
+  cache = { "warm", "warm or cold" },
+  fill = { "uniform", "the data" },
+  top = { 30, "calls to print; --out has all" },
+}, "As in: blasbench replay step.log --advise\nblasbench trace makes a log, and - is the standard input.")
+local settings = bb.settings()
+if not opt.logs[1] then
+  error("give one or more logs; blasbench trace --log FILE -- COMMAND makes one", 0)
+elseif #(settings.device or {}) > 1 or #(settings.seed or {}) > 1 or opt.mode:lower() == "untimed" then
+  error("a replay adds up times, so it takes one --device, one --seed and a timed --mode", 0)
+elseif opt.advise and (settings.no_check or settings.shard) then
+  error("--advise needs every call, checked; leave --no-check and --shard out", 0)
+end
+
+local log = bb.read_log(opt.logs)
+local device = settings.dry_run and (settings.device or { 0 })[1] or bb.default_device()
+for _, case in ipairs(device == "cpu" and log.cases or {}) do
+  case.impl = nil
+end
+local spec = { cases = log.cases, device = device, mode = opt.mode, cache = opt.cache, fill = opt.fill }
+local rows = log.cases[1] and bb.sweep(spec) or bb.results()
+if not log.cases[1] then
+  bb.on_exit(function()
+    return 3, "no call could be replayed"
+  end)
+end
+
+local total, measured = 0, 0
+for _, row in ipairs(rows) do
+  total = total + row.count * (row.time_us or 0)
+  measured = measured + ((row.time_us or settings.dry_run) and row.count or 0)
+end
+rows = rows:sort(function(a, b)
+  return a.count * (a.time_us or 0) > b.count * (b.time_us or 0)
+end)
+
+local lines, left_out = {}, {}
+for number, row in ipairs(rows) do
+  lines[number] = bb.merge(row, { call = number, case = bb.summary(row) })
+  lines[number]["share (%)"] = row.time_us and total > 0 and 100 * row.count * row.time_us / total or nil
+  if row.reason then
+    local reason = row.status .. ": " .. row.reason
+    left_out[#left_out + 1] = { call = bb.summary(row), count = row.count, reason = reason }
+  end
+end
+for _, skipped in ipairs(log.skipped) do
+  left_out[#left_out + 1] = { call = skipped.name, count = skipped.count, reason = skipped.reason }
+end
+
+local verdict = ("%d of %s, as %s"):format(measured, bb.counted(log.calls, "call"), bb.counted(#rows, "case"))
+if not settings.dry_run then
+  verdict = ("%s, take %s us (%s, %s cache)."):format(verdict, bb.rounded(total, 4), opt.mode, opt.cache)
+end
+local fields = bb.range "call,share (%),count,time_us,gflops,pct_peak,impl,case,checked"
+local is_cut = #lines > opt.top and not settings.dry_run
+local report = {
+  title = "Replay",
+  verdict = verdict,
+  notes = log.notes,
+  tables = {
+    { title = "Calls that have no time", rows = left_out, fields = { "count", "call", "reason" }, urgent = true },
+    {
+      title = ("The first %s"):format(bb.counted(opt.top, "call")), fields = fields, urgent = true,
+      rows = is_cut and table.move(lines, 1, math.floor(opt.top), 1, {}) or {},
+    },
+    { title = "Calls", rows = lines, fields = fields, files_only = is_cut },
+  },
+}
+if opt.advise and total > 0 then
+  local advice = bb.advise(rows, { tune = opt.tune })
+  table.move(advice.tables, 1, #advice.tables, #report.tables + 1, report.tables)
+  table.move(advice.notes, 1, #advice.notes, #report.notes + 1, report.notes)
+  report.verdict = verdict .. " " .. advice.verdict
+end
+bb.report(report)

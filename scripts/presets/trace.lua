@@ -1,0 +1,21 @@
+-- Run any program with cuBLAS's logs on, for replay
+local bb = require "blasbench"
+
+local opt = bb.options({
+  log = { nil, "the file to write, with %h the host and %r the rank", kind = "string" },
+  command = { nil, kind = "words" },
+}, "As in: blasbench trace --log step.log -- python train.py --steps 1")
+if not (opt.log and opt.command[1]) then
+  error("give a log and a command, as in: blasbench trace --log step.log -- python train.py", 0)
+elseif bb.settings().dry_run then
+  error("trace has no dry run", 0)
+end
+
+local status, bytes = bb.trace(opt.log, opt.command)
+if bytes > 0 then
+  bb.notice(("the log has %s; blasbench replay measures its calls"):format(bb.bytes_text(bytes)))
+else
+  local cause = status == 127 and "was not found" or status == 126 and "could not be run"
+  bb.notice(("the log is empty: %s %s"):format(opt.command[1], cause or "made no call of cuBLAS"))
+end
+os.exit(status)
