@@ -28,7 +28,7 @@ local numbered = {
 }
 
 ---@param word string such as CUDA_R_16BF, R_16BF or 14
----@return string ours, or the word itself if we have none, so that the case is refused by it
+---@return string name ours; the word itself if we have none, so that the case is refused by it
 function names.type(word)
   local bare = word:gsub("^CUDA_", "")
   for ours, theirs in pairs(names.types) do

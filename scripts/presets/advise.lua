@@ -3,7 +3,8 @@ local bb = require "blasbench"
 
 local declared = bb.key_options "gemm"
 declared.tune = { 1, "seconds of tuning; 0 for none" }
-local spec = bb.options(declared, "As in: blasbench advise --type bf16 --m 50257 --n 4096 --k 768 --transa T")
+local spec =
+  bb.options(declared, "As in: blasbench advise --type bf16 --m 50257 --n 4096 --k 768 --transa T")
 local seconds = spec.tune
 spec.tune, spec.routine = nil, "gemm"
 if not (spec.cases or spec.size or spec.m or spec.n or spec.k) then

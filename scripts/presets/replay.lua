@@ -9,11 +9,11 @@ local opt = bb.options({
   cache = { "warm", "warm or cold" },
   fill = { "uniform", "the data" },
   top = { 30, "calls to print; --out has all" },
-}, "As in: blasbench replay step.log --advise\nblasbench trace makes a log, and - is the standard input.")
+}, "As in: blasbench replay step.log --advise\nblasbench trace makes a log; - is standard input.")
 local settings = bb.settings()
 if not opt.logs[1] then
   error("give one or more logs; blasbench trace --log FILE -- COMMAND makes one", 0)
-elseif #(settings.device or {}) > 1 or #(settings.seed or {}) > 1 or opt.mode:lower() == "untimed" then
+elseif (settings.device or {})[2] or (settings.seed or {})[2] or opt.mode:lower() == "untimed" then
   error("a replay adds up times, so it takes one --device, one --seed and a timed --mode", 0)
 elseif opt.advise and (settings.no_check or settings.shard) then
   error("--advise needs every call, checked; leave --no-check and --shard out", 0)
@@ -24,7 +24,8 @@ local device = settings.dry_run and (settings.device or { 0 })[1] or bb.default_
 for _, case in ipairs(device == "cpu" and log.cases or {}) do
   case.impl = nil
 end
-local spec = { cases = log.cases, device = device, mode = opt.mode, cache = opt.cache, fill = opt.fill }
+local spec =
+  { cases = log.cases, device = device, mode = opt.mode, cache = opt.cache, fill = opt.fill }
 local rows = log.cases[1] and bb.sweep(spec) or bb.results()
 if not log.cases[1] then
   bb.on_exit(function()
@@ -44,7 +45,8 @@ end)
 local lines, left_out = {}, {}
 for number, row in ipairs(rows) do
   lines[number] = bb.merge(row, { call = number, case = bb.summary(row) })
-  lines[number]["share (%)"] = row.time_us and total > 0 and 100 * row.count * row.time_us / total or nil
+  lines[number]["share (%)"] = row.time_us and total > 0 and 100 * row.count * row.time_us / total
+    or nil
   if row.reason then
     local reason = row.status .. ": " .. row.reason
     left_out[#left_out + 1] = { call = bb.summary(row), count = row.count, reason = reason }
@@ -54,9 +56,18 @@ for _, skipped in ipairs(log.skipped) do
   left_out[#left_out + 1] = { call = skipped.name, count = skipped.count, reason = skipped.reason }
 end
 
-local verdict = ("%d of %s, as %s"):format(measured, bb.counted(log.calls, "call"), bb.counted(#rows, "case"))
+local verdict = ("%d of %s, as %s"):format(
+  measured,
+  bb.counted(log.calls, "call"),
+  bb.counted(#rows, "case")
+)
 if not settings.dry_run then
-  verdict = ("%s, take %s us (%s, %s cache)."):format(verdict, bb.rounded(total, 4), opt.mode, opt.cache)
+  verdict = ("%s, take %s us (%s, %s cache)."):format(
+    verdict,
+    bb.rounded(total, 4),
+    opt.mode,
+    opt.cache
+  )
 end
 local fields = bb.range "call,share (%),count,time_us,gflops,pct_peak,impl,case,checked"
 local is_cut = #lines > opt.top and not settings.dry_run
@@ -65,7 +76,10 @@ local report = {
   verdict = verdict,
   notes = log.notes,
   tables = {
-    { title = "Calls that have no time", rows = left_out, fields = { "count", "call", "reason" }, urgent = true },
+    {
+      title = "Calls that have no time", fields = { "count", "call", "reason" }, urgent = true,
+      rows = left_out,
+    },
     {
       title = ("The first %s"):format(bb.counted(opt.top, "call")), fields = fields, urgent = true,
       rows = is_cut and table.move(lines, 1, math.floor(opt.top), 1, {}) or {},

@@ -18,7 +18,8 @@ local seconds = spec.search
 spec.search, spec.routine = nil, "gemm"
 if not (spec.cases or spec.size or spec.m or spec.n or spec.k) then
   bb.notice "no shape is given, so this is an example: a layer at 16 tokens"
-  spec.m, spec.n, spec.k, spec.type, spec.transa = 4096, 16, 14336, spec.type or "bf16", spec.transa or "T"
+  spec.m, spec.n, spec.k, spec.type, spec.transa =
+    4096, 16, 14336, spec.type or "bf16", spec.transa or "T"
 end
 if bb.settings().dry_run then
   return bb.sweep(bb.merge(spec, { algo = "h1", device = bb.settings().device or 0 }))
@@ -33,7 +34,8 @@ for index, found in ipairs(bb.tune(spec, seconds)) do
   local gain = default.time_us and chosen.time_us and default.time_us / chosen.time_us
   lines[index] = {
     label = default.label, case = bb.summary(default), trials = found.trials,
-    ["default (us)"] = default.time_us, ["best other (us)"] = found.challenger and found.challenger.time_us,
+    ["default (us)"] = default.time_us,
+    ["best other (us)"] = found.challenger and found.challenger.time_us,
     ["gain (%)"] = wins and gain and 100 * (gain - 1) or nil, verdict = found.outcome,
     winner = wins and chosen.algorithm or nil,
     reason = default.reason and ("the default is %s: %s"):format(default.status, default.reason),
@@ -55,7 +57,9 @@ bb.report {
   tables = {
     {
       title = "Cases; in a tie, the default stays", rows = lines, urgent = true,
-      fields = bb.range "label,case,trials,default (us),best other (us),gain (%),verdict,winner,reason",
+      fields = bb.range(
+        "label,case,trials,default (us),best other (us),gain (%),verdict,winner,reason"
+      ),
     },
   },
 }

@@ -5,7 +5,7 @@ local support = require "support"
 
 local PARTS =
   "answer,agreement,peers,order,cold,thousand,flat,peak,sustained,matmul,check,call,presets"
-  .. ",saxpy,verdicts,compare,accept,fleet,scale"
+  .. ",saxpy,verdicts,compare,accept,fleet,scale,logs,replay,advice,tuning"
 
 support.opt = bb.options {
   peers = { "build/tests/bench", "the folder in which make bench builds the C peers" },
@@ -21,6 +21,7 @@ require "rates"
 require "costs"
 require "kernels"
 require "decisions"
+require "applications"
 
 local gpu = bb.device():info()
 local card = gpu.uuid and (", %s W, driver %s"):format(gpu.power_limit_w, gpu.driver_version) or ""

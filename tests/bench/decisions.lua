@@ -94,13 +94,6 @@ function parts.fleet()
   return { { "3 slow and 1 missing of 4096, in 10 s", ("%.1f s"):format(seconds), met } }
 end
 
--- As it ends, the program gives its user time in hundredths, and its high-water mark. The kernel's
--- time is left out of the bar, since a virtual machine pays far more for memory that it never had.
-local MEASURED = [[$B -e 'bb.on_exit(function()
-    print(io.open "/proc/self/stat":read "a":match("%%)" .. (" %%S+"):rep(11) .. " (%%d+)"))
-    print(io.open "/proc/self/status":read "a":match "VmHWM:%%s*(%%d+)")
-  end) load(bb.preset "%s".source)()' %s]]
-
 function parts.scale()
   local folder <close> = support.folder()
   local rows, header = sample()
@@ -120,7 +113,7 @@ function parts.scale()
       return row
     end)
     for _, command in ipairs(commands) do
-      local output, _, seconds = shell(MEASURED:format(table.unpack(command)))
+      local output, _, seconds = shell(support.MEASURED:format(table.unpack(command)))
       local user, memory = output:match "(%d+)\n(%d+)\n$"
       took[#took + 1] = { seconds, user / 100, memory / 1024 }
     end

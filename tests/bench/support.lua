@@ -26,6 +26,14 @@ function support.shell(line)
   return output, select(3, pipe:close()), bb.now() - start
 end
 
+-- A preset and its arguments, as a line for `shell`. As it ends, the program gives
+-- its user time in hundredths, and its high-water mark.
+-- The kernel's time is left out, since a virtual machine pays far more for memory it never had.
+support.MEASURED = [[$B -e 'bb.on_exit(function()
+    print(io.open "/proc/self/stat":read "a":match("%%)" .. (" %%S+"):rep(11) .. " (%%d+)"))
+    print(io.open "/proc/self/status":read "a":match "VmHWM:%%s*(%%d+)")
+  end) load(bb.preset "%s".source)()' %s]]
+
 local Folder = {
   __close = function(folder)
     support.output_of("rm", "-r", folder.path)

@@ -1,8 +1,12 @@
-/* A CBLAS whose sgemm is right for column-major TN, and which has nothing else. In the call whose
- * number is in FLAKY_WRONG it gets one element wrong, and in that of FLAKY_CRASH it dies. */
+/* A CBLAS that has a column-major sgemm and nothing else. In the call whose number is in
+ * FLAKY_WRONG it gets one element wrong, and in that of FLAKY_CRASH it dies. With FLAKY_ODD it is
+ * slow unless m is a multiple of 64, and if B is transposed does nothing. */
 #include <signal.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+enum { NOT_TRANSPOSED = 111 };
 
 static int is_call(const char *variable, long call)
 {
@@ -14,14 +18,19 @@ void cblas_sgemm(int order, int transa, int transb, int m, int n, int k, float a
                  const float *A, int lda, const float *B, int ldb, float beta, float *C, int ldc)
 {
     static long calls;
-    (void)order, (void)transa, (void)transb;
+    (void)order;
     if (is_call("FLAKY_CRASH", ++calls))
         raise(SIGKILL);
+    if (getenv("FLAKY_ODD") && transb != NOT_TRANSPOSED)
+        return;
+    if (getenv("FLAKY_ODD") && m % 64 != 0)
+        usleep(2000);
     for (ptrdiff_t j = 0; j < n; j++) {
         for (ptrdiff_t i = 0; i < m; i++) {
             float sum = 0;
             for (ptrdiff_t l = 0; l < k; l++)
-                sum += A[l + i * lda] * B[l + j * ldb];
+                sum += A[transa == NOT_TRANSPOSED ? i + l * lda : l + i * lda] *
+                       B[transb == NOT_TRANSPOSED ? l + j * ldb : j + l * ldb];
             C[i + j * ldc] = alpha * sum + (beta == 0 ? 0 : beta * C[i + j * ldc]);
         }
     }

@@ -137,7 +137,8 @@ end
 
 -- These end the script, wait, print, change files or start programs, and are right to.
 local spared = {}
-for name in ("stop truncate on_exit notice recover sleep spawn apart report make_folder trace"):gmatch "%S+" do
+local SPARED = "stop truncate on_exit notice recover sleep spawn apart report make_folder trace"
+for name in SPARED:gmatch "%S+" do
   spared[name] = true
 end
 local slow = { kernel = 25, compile = 25, survey = 10, find_roofs = 10 }

@@ -43,7 +43,8 @@ end
 local function confirm(subject, changed)
   local before, after = math.huge, 0
   for round = 1, 2 do
-    local old, new = measure(subject.case, { check = false }), measure(changed, { check = round == 1 })
+    local old, new =
+      measure(subject.case, { check = false }), measure(changed, { check = round == 1 })
     if not (old and new and old.status == "ok" and new.status == "ok") then
       return nil
     end
@@ -53,17 +54,24 @@ local function confirm(subject, changed)
   return { subject = subject, before = before, after = after }
 end
 
+---@param effect bb.Effect
+---@return boolean
+local function gains(effect)
+  return effect.before > effect.after * (1 + LEAST_GAIN)
+end
+
 ---@param effects bb.Effect[]
 ---@param name string
 ---@param how string
 ---@return bb.Outcome? nil unless they gain enough together
 local function outcome_of(effects, name, how)
-  local saved, gains = 0, false
+  local saved, counts = 0, false
   for _, effect in ipairs(effects) do
     saved = saved + (effect.subject.row.count or 1) * (effect.before - effect.after)
-    gains = gains or effect.subject.matters and effect.before > effect.after * (1 + LEAST_GAIN)
+    counts = counts or effect.subject.matters and gains(effect)
   end
-  return gains and saved > 0 and { name = name, how = how, saved = saved, effects = effects } or nil
+  return counts and saved > 0 and { name = name, how = how, saved = saved, effects = effects }
+    or nil
 end
 
 ---@param change bb.Change
@@ -79,11 +87,12 @@ local function try(change, subjects)
       promising = trial ~= nil and tune.beats(trial, subject.row, LEAST_GAIN / 2)
     end
   end
-  for index, pair in ipairs(promising and touched or {}) do
-    effects[index] = confirm(pair[1], pair[2])
-    if not effects[index] then
+  for _, pair in ipairs(promising and touched or {}) do
+    local effect = confirm(pair[1], pair[2])
+    if change.shared and not effect then
       return nil
     end
+    effects[#effects + 1] = effect and (change.shared or gains(effect)) and effect or nil
   end
   return outcome_of(effects, change.name, change.how)
 end
@@ -133,7 +142,8 @@ local function subjects_of(rows)
   end
   for number, row in ipairs(rows) do
     if (row.time_us or 0) > 0 and row.routine:find "gemm" and not row.group_count then
-      local matters = (row.count or 1) * row.time_us >= LEAST_SHARE * total and #subjects < MOST_CALLS
+      local matters = (row.count or 1) * row.time_us >= LEAST_SHARE * total
+        and #subjects < MOST_CALLS
       subjects[#subjects + 1] =
         { number = number, row = row, case = fields.spec_of(row), matters = matters }
     end
@@ -200,9 +210,9 @@ function advise.report(rows, how)
   for subject, gain in pairs(best) do
     left = left - (subject.row.count or 1) * subject.row.time_us * (1 - 1 / gain)
   end
-  local verdict = ("With the best of these for each call, %s us become %s, which is %s times as fast."):format(
-    text.rounded(total, 4), text.rounded(left, 4), text.rounded(total / left, 3)
-  )
+  local form = "With the best of these for each call, %s us become %s, which is %s times as fast."
+  local verdict =
+    form:format(text.rounded(total, 4), text.rounded(left, 4), text.rounded(total / left, 3))
   return {
     verdict = summary[1] and verdict or "No nearby choice was measured to be 3% faster.",
     notes = notes,

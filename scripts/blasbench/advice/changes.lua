@@ -6,6 +6,7 @@ local values = require "blasbench.values"
 ---@field name string
 ---@field how string
 ---@field group? string of changes that exclude each other, of which only the best is reported
+---@field shared? boolean it cannot be made in some calls and not in others
 ---@field apply fun(case: table<string, any>): table<string, any>? the changed case, if it changes
 
 local changes = {}
@@ -67,10 +68,12 @@ local function add_paddings(list, case)
     for _, unit in ipairs(size > 1 and { grain(case), 64, 128 } or {}) do
       local larger = rounded_up(size, unit)
       local how = "Make the size %d in the model (a vocabulary, a width or a number of tokens) %d, "
-        .. "as in nn.Linear(..., %d). Fill what is added with zeros, and slice or mask the extra outputs."
+        .. "as in nn.Linear(..., %d). Fill what is added with zeros, and slice or mask the extra "
+        .. "outputs."
       list[#list + 1] = larger > size and (unit == grain(case) or larger <= 1.25 * size) and {
         name = ("pad %d to %d"):format(size, larger),
         group = "pad " .. size,
+        shared = true,
         how = how:format(size, larger, larger),
         apply = function(other)
           return padded(other, function(value)
@@ -82,6 +85,7 @@ local function add_paddings(list, case)
   end
   list[#list + 1] = odd[2] and {
     name = ("pad every size to a multiple of %d"):format(grain(case)),
+    shared = true,
     how = "Round all the model's sizes up at once, since one odd size is enough to lose the fast "
       .. "kernels. Fill what is added with zeros.",
     apply = function(other)
@@ -122,6 +126,7 @@ local EVERYWHERE = {
   },
   {
     name = "give a workspace of 32 MiB",
+    shared = true,
     how = "Set CUBLASLT_WORKSPACE_SIZE=32768 and CUBLAS_WORKSPACE_CONFIG=:4096:8 before PyTorch "
       .. "starts.",
     apply = function(case)
@@ -132,8 +137,8 @@ local EVERYWHERE = {
 }
 
 local TRANSPOSED = {
-  a = "the right operand of torch.matmul, which is the weight of a linear layer",
-  b = "the left operand of torch.matmul, which is the input of a linear layer",
+  a = "the right operand of torch.matmul (in a forward pass, the weight)",
+  b = "the left operand of torch.matmul (in a forward pass, the input)",
   ab = "both operands of torch.matmul",
 }
 
@@ -145,9 +150,9 @@ local function add_layouts(list, case, number)
     list[#list + 1] = {
       name = ("transpose %s in call %d"):format(letters:upper():gsub("AB", "A and B"), number),
       group = "layout " .. number,
-      how = ("Store %s, the other way round: t.mT.contiguous().mT, or t.contiguous() if it is "):format(
-        TRANSPOSED[letters]
-      ) .. "transposed now. The copy is not counted, nor are other calls that use that tensor.",
+      how = "Store " .. TRANSPOSED[letters] .. " the other way round: t.mT.contiguous().mT, or "
+        .. "t.contiguous() if it is transposed now. The copy is not counted, nor are other calls "
+        .. "that use that tensor.",
       apply = function(other)
         local changed = other == case and repacked(values.merge(case), letters) or nil
         for letter in (changed and letters or ""):gmatch "." do

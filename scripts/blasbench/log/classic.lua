@@ -159,7 +159,8 @@ function Classic:finish(line)
   local handle = (line:match "Process=%d+" or "") .. (line:match "Handle=[^;]*" or "")
   self.name = nil
   if SETTERS[name] then
-    return self:set(SETTERS[name], handle)
+    self:set(SETTERS[name], handle)
+    return
   end
   -- These two do their work through a typed call, which is logged as well.
   local inner = (self.last == "cublasRotgEx" or self.last == "cublasRotmgEx")

@@ -10,6 +10,7 @@ local names = require "blasbench.cuda_names"
 ---@field assumed string[] the keys of what it needs said
 ---@field inner? boolean cuBLASLt logged it, for a call of the classic API
 ---@field count integer
+---@field row? bb.Row once it is planned
 
 local lt = {}
 
@@ -28,6 +29,7 @@ local function fields_of(words)
 end
 
 ---@param problem string
+---@return any
 local function give_up(problem)
   error({ problem = problem }, 0)
 end
@@ -46,10 +48,10 @@ local SCALES = {
 ---The fields of a product's descriptor that `add_operation` has dealt with, or that change nothing.
 local KNOWN = {}
 for name in ([[computeType scaleType transa transb epilogue biasPointer biasDataType biasBatchStride
-  epilogueAuxPointer epilogueAuxLd epilogueAuxDataType epilogueAuxBatchStride epilogueAuxScalePointer
-  epilogueAuxAmaxPointer aScalePointer bScalePointer cScalePointer dScalePointer dOutScalePointer
-  aScaleMode bScaleMode dOutScaleMode amaxDPointer fastAccumulationFlag smCountTarget pointerMode
-  emulationDesc]]):gmatch "%S+" do
+  epilogueAuxPointer epilogueAuxLd epilogueAuxDataType epilogueAuxBatchStride
+  epilogueAuxScalePointer epilogueAuxAmaxPointer aScalePointer bScalePointer cScalePointer
+  dScalePointer dOutScalePointer aScaleMode bScaleMode dOutScaleMode amaxDPointer
+  fastAccumulationFlag smCountTarget pointerMode emulationDesc]]):gmatch "%S+" do
   KNOWN[name:lower()] = true
 end
 
@@ -198,7 +200,8 @@ function lt.call(name, words)
     return (name == "cublasLtMatrixTransform" and transform or product)(line, call)
   end)
   call.case = ok and found or nil
-  call.problem = not ok and (type(found) == "table" and found.problem or "its line is damaged") or nil
+  call.problem = not ok and (type(found) == "table" and found.problem or "its line is damaged")
+    or nil
   return call
 end
 

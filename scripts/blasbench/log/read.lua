@@ -50,7 +50,7 @@ end
 
 ---Takes from cuBLASLt's inner lines those that cuBLAS's own log has too, and gives the calls there
 ---the beta that these lines know.
----@param calls table[] bb.Call, each with its planned row
+---@param calls table[] of bb.Call
 ---@param tally table<string, integer>
 local function remove_repeats(calls, tally)
   local waiting, has_steps, has_own = {}, false, false
@@ -71,15 +71,10 @@ local function remove_repeats(calls, tally)
     while outers[1] and inner.count > 0 do
       local outer = outers[1]
       local count = math.min(inner.count, outer.count)
-      calls[#calls + 1] = {
-        name = outer.name, count = count, case = values.merge(outer.case, { beta = inner.case.beta }),
-        assumed = { "repeated" },
-      }
-      for _, list in ipairs { inner.assumed, outer.assumed } do
-        for _, key in ipairs(list) do
-          table.insert(calls[#calls].assumed, (key == "beta_one" or key == "listed") and key or "")
-        end
-      end
+      local assumed = { "repeated", inner.assumed[1] == "beta_one" and "beta_one" or nil }
+      assumed[#assumed + 1] = outer.assumed[1] == "listed" and "listed" or nil
+      local case = values.merge(outer.case, { beta = inner.case.beta })
+      calls[#calls + 1] = { name = outer.name, count = count, case = case, assumed = assumed }
       inner.count, outer.count = inner.count - count, outer.count - count
       if outer.count == 0 then
         table.remove(outers, 1)
@@ -91,7 +86,7 @@ local function remove_repeats(calls, tally)
   end
 end
 
----@param call table
+---@param call bb.Call
 local function plan(call)
   if call.case and not call.row then
     call.row, call.problem = core.plan(values.merge(call.case, { device = 0 }))
@@ -109,8 +104,9 @@ local function check(paths)
       core.refuse "read_log takes the path of a log, or a list of them"
     elseif seen[path] then
       core.refuse(path .. " is given twice")
+    else
+      seen[path] = true
     end
-    seen[path] = true
   end
 end
 
@@ -126,7 +122,8 @@ function read.log(paths)
     core.refuse(table.concat(paths, ", ") .. " " .. HOW)
   end
   for _, path in ipairs(paths) do
-    log.notes[#log.notes + 1] = by_file[path] == 0 and text.printable(path) .. " " .. HOW .. "." or nil
+    log.notes[#log.notes + 1] = by_file[path] == 0 and text.printable(path) .. " " .. HOW .. "."
+      or nil
   end
   for _, call in ipairs(calls) do
     plan(call)

@@ -46,7 +46,8 @@ function trace.run(path, command)
     core.refuse(path .. " exists; replace it with --force")
   end
   files.check_writable(path)
-  local folder = files.written(path, core.make_folder((path:match "^.*/" or "") .. "blasbench-log."))
+  local beside = path:match "^.*/" or ""
+  local folder = files.written(path, core.make_folder(beside .. "blasbench-log."))
   if folder:find("%i", 1, true) then
     os.remove(folder)
     core.refuse "cuBLAS would replace the %i in the log's folder; choose another"

@@ -102,6 +102,7 @@ local function columns_of(header, refuse)
 end
 
 local truths = { ["true"] = true, ["false"] = false, yes = true, no = false }
+local COUNTED = { size = true, device = true, count = true }
 local COMPLEX = { alpha = true, beta = true, s = true, a = true, b = true }
 
 ---@param name string
@@ -118,7 +119,7 @@ local function value_of(name, cell, point_is_decimal)
   if point_is_decimal and cell:find "^0%d%d$" then
     return nil, ("'%s' may be the end of a number whose comma needs quotes"):format(cell)
   end
-  local key, whole = fields.key[name], of_core[name] or name == "size" or name == "device" or name == "count"
+  local key, whole = fields.key[name], of_core[name] or COUNTED[name]
   ---@type any, string?
   local value, doubt = numerals.read(cell, whole, point_is_decimal)
   if doubt then

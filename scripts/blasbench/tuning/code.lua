@@ -55,7 +55,8 @@ local function function_of(row, name, version)
   for _, letter in ipairs { table.unpack(algo.LETTERS, 2) } do
     local attribute, type = table.unpack(ATTRIBUTES[letter])
     local variable = attribute:lower()
-    lines[#lines + 1] = SETTING:format(type, variable, settings[letter], attribute, variable, variable)
+    lines[#lines + 1] =
+      SETTING:format(type, variable, settings[letter], attribute, variable, variable)
   end
   local emulating, types = names.emulating[row.math], names.types
   local emulates = emulating and emulating.compute == row.compute and row.atype:find "[36][24]$"
@@ -89,9 +90,17 @@ function code.of(tuning)
     ) .. "\n#include <cublasLt.h>\n#include <stdint.h>\n",
   }
   for _, row in ipairs(tuning.winners) do
-    local name = ("tuned_%s_%s%s_%dx%dx%d"):format(row.type, row.transa, row.transb, row.m, row.n, row.k)
+    local name = ("tuned_%s_%s%s_%dx%dx%d"):format(
+      row.type,
+      row.transa,
+      row.transb,
+      row.m,
+      row.n,
+      row.k
+    )
     used[name] = (used[name] or 0) + 1
-    parts[#parts + 1] = function_of(row, name .. (used[name] > 1 and "_" .. used[name] or ""), version)
+    parts[#parts + 1] =
+      function_of(row, name .. (used[name] > 1 and "_" .. used[name] or ""), version)
   end
   parts[#parts + 1] = not tuning.winners[1] and "/* No case had a winner. */\n" or nil
   return table.concat(parts, "\n")

@@ -14,12 +14,14 @@ local values = require "blasbench.values"
 
 local saved = {}
 
+local INCIDENTAL = "algo impl label vars mode cache fill amplitude transfer warmup repeats"
+
 ---What a call is, apart from how it is measured, and what it is called.
 ---@param row bb.Row
 ---@return string
 local function call_of(row)
   local call = values.merge(row)
-  for name in ("algo impl label vars mode cache fill amplitude transfer warmup repeats"):gmatch "%S+" do
+  for name in INCIDENTAL:gmatch "%S+" do
     call[name] = nil
   end
   return fields.identity(call)

@@ -2,7 +2,7 @@
 -- best of those against the default.
 local core = require "blasbench.core"
 local fields = require "blasbench.fields"
-local search = require "blasbench.tuning.search"
+local Search = require "blasbench.tuning.search"
 local session = require "blasbench.session"
 local sweep = require "blasbench.sweep"
 local values = require "blasbench.values"
@@ -17,7 +17,7 @@ local tune = {}
 
 ---A gain below this is within what another process or a warmer card changes.
 local LEAST_GAIN = 0.01
-local FINALISTS, SEARCH_SHARE, MOST_HEATS = 5, 0.85, 8
+local FINALISTS, SEARCH_SHARE, MOST_HEATS = 6, 0.85, 16
 
 ---Whether a row is faster than another by more than chance.
 ---@param row bb.Row
@@ -33,15 +33,29 @@ function tune.beats(row, other, least)
 end
 
 ---The best of many trials was also the luckiest, and may be fast because it is wrong. So the first
----few are checked and raced, and the next few if none of those is right.
+---few are checked and raced. If none is right the next few are, less those that split the sum as
+---one that was wrong.
 ---@param ranked string[]
 ---@param race fun(algos: string[]): bb.Row[]
 ---@return string?
 local function best_of(ranked, race)
-  for first = 1, math.min(#ranked, FINALISTS * MOST_HEATS), FINALISTS do
-    local best
-    for _, row in ipairs(race { table.unpack(ranked, first, math.min(first + FINALISTS - 1, #ranked)) }) do
-      best = row.status == "ok" and row.time_us < (best and best.time_us or math.huge) and row or best
+  local doubted, place = {}, 1
+  ---@param spelling string
+  ---@return string
+  local function kind_of(spelling)
+    return spelling:match "^a%d+" .. (spelling:match "%-k%-?%d+" or spelling)
+  end
+  for _ = 1, MOST_HEATS do
+    local heat, best = {}, nil
+    while ranked[place] and #heat < FINALISTS do
+      heat[#heat + 1], place =
+        not doubted[kind_of(ranked[place])] and ranked[place] or nil, place + 1
+    end
+    for _, row in ipairs(heat[1] and race(heat) or {}) do
+      doubted[kind_of(row.algo)] = row.status == "wrong"
+      if row.status == "ok" and (not best or row.time_us < best.time_us) then
+        best = row
+      end
     end
     if best then
       return best.algo
@@ -80,7 +94,7 @@ local function tune_row(row, seconds)
     end
     return sweep.all(spec)
   end
-  local ranked = search.run {
+  local ranked = Search.run {
     row = row,
     processors = device:info().processors,
     families = core.families(row, device),
@@ -110,7 +124,8 @@ end
 ---@return bb.Tuned[]
 function tune.all(spec, seconds)
   local settings = session.run.settings
-  if type(spec) ~= "table" or type(seconds or 2) ~= "number" or not ((seconds or 2) > 0) then
+  seconds = seconds or 2
+  if type(spec) ~= "table" or type(seconds) ~= "number" or not (seconds > 0 and seconds < 1e6) then
     core.refuse "tune takes a sweep's table, and the seconds for each case, above 0"
   elseif settings.no_check or spec.check == false then
     core.refuse "a winner must pass its check, so tuning cannot do without one"
@@ -125,8 +140,9 @@ function tune.all(spec, seconds)
   end
   sweep.prepare(planned, spec.record ~= false)
   for index, row in ipairs(planned) do
-    found[index] = tune_row(row, seconds or 2)
-    for _, ended in ipairs(spec.record ~= false and { found[index].default, found[index].challenger } or {}) do
+    found[index] = tune_row(row, seconds)
+    local race = { found[index].default, found[index].challenger }
+    for _, ended in ipairs(spec.record ~= false and race or {}) do
       ended.cases_left = index < #planned and #planned - index or nil
       session.save(ended)
     end

@@ -1,0 +1,196 @@
+-- Tuning. The search and its verdict run here on a made-up library too, whose times are known.
+local algo = require "blasbench.tuning.algo"
+local bb = require "blasbench"
+local lu = require "luaunit"
+local Search = require "blasbench.tuning.search"
+local support = require "support"
+local tune = require "blasbench.tuning.tune"
+
+local exits, path, complains = support.exits, support.path, support.complains
+local tests, gpu_tests = {}, {}
+
+local FAMILIES = {
+  { id = 7, most_option = 3, reductions = 2, swizzles = true, tiles = {}, stages = { 4, 5 } },
+  tile_names = {},
+  cluster_names = { [2] = "1x1x1", [3] = "2x1x1", [4] = "4x1x1" },
+}
+for tile = 1, 64 do
+  FAMILIES[1].tiles[tile] = tile
+  FAMILIES.tile_names[tile] = ("%dx%d"):format(32 * ((tile - 1) % 8 + 1), 8 * ((tile + 7) // 8))
+end
+
+-- Only odd options exist. The best is two steps from anything that the search starts with.
+local function search(seconds, trial_seconds)
+  local clock, trials = 0, 0
+  local ranked = Search.run {
+    row = bb.plan({ routine = "gemm", type = "bf16", m = 4096, n = 16, k = 4096, device = 0 })[1],
+    processors = 132,
+    families = FAMILIES,
+    accept = function(algos)
+      local taken = {}
+      for index, spelling in ipairs(algos) do
+        local listed = ({ h1 = "a7-t64-s4-c3-o1", h2 = "a7-t63-s4-c3-o1" })[spelling]
+        local settings = algo.parse(spelling)
+        taken[index] = listed or settings.o % 2 == 1 and settings.c > 0 and spelling or nil
+      end
+      return taken
+    end,
+    time = function(algos)
+      local times = {}
+      for index, spelling in ipairs(algos) do
+        local s = algo.parse(spelling)
+        times[index] = s.k == 2 and math.huge or 10 + math.abs(s.t - 10) / 10 + s.k - s.c - s.w
+      end
+      clock, trials = clock + #algos * trial_seconds, trials + #algos
+      return times
+    end,
+    left = function()
+      return seconds - clock
+    end,
+  }
+  return ranked, clock, trials
+end
+
+function tests.the_search_finds_what_the_heuristic_does_not_list()
+  local ranked, seconds = search(2, 0.004)
+  local best = algo.parse(ranked[1])
+  lu.assertEquals({ best.t, best.c, best.k, best.w }, { 10, 4, 1, 1 })
+  lu.assertTrue(seconds <= 2.1)
+  lu.assertNil((" " .. table.concat(ranked, " ") .. " "):find " a7%-t64%-s4%-c3%-o1 ")
+  lu.assertNil(table.concat(ranked, " "):find "%-k2%-")
+end
+
+function tests.the_search_keeps_to_its_time_when_trials_are_long()
+  local ranked, seconds, trials = search(2, 0.3)
+  lu.assertTrue(#ranked > 0 and seconds <= 2.3 and trials <= 7, seconds)
+end
+
+-- Each race takes the next time of each algorithm; "wrong" fails its check.
+local function decide(ranked, times)
+  return tune.decide(ranked, function(algos)
+    local rows = {}
+    for index, spelling in ipairs(algos) do
+      local time = table.remove(times[spelling] or { "wrong" }, 1)
+      local status = time == "wrong" and "wrong" or "ok"
+      rows[index] =
+        { algo = spelling, status = status, time_us = tonumber(time), uncertainty = 0.004 }
+    end
+    return rows
+  end)
+end
+
+function tests.a_winner_must_be_right_and_win_a_fresh_race()
+  local function outcome(times)
+    local found = decide({ "a1-t1", "a1-t2" }, times)
+    return found.outcome .. " " .. (found.challenger or {}).algo
+  end
+  local both = { h1 = { 10 }, ["a1-t1"] = { 9, 9 }, ["a1-t2"] = { 8, 9.8 } }
+  lu.assertEquals(outcome(both), "winner a1-t2")
+  lu.assertEquals(outcome { h1 = { 10 }, ["a1-t1"] = { 5, 9.9 } }, "tie a1-t1")
+  lu.assertEquals(outcome { h1 = { 10 }, ["a1-t2"] = { 12, 12 } }, "tie a1-t2")
+  lu.assertEquals(outcome { h1 = { 10 }, ["a1-t1"] = { 5, "wrong" } }, "tie a1-t1")
+  lu.assertEquals(outcome { ["a1-t2"] = { 50, 50 } }, "winner a1-t2")
+  lu.assertEquals(decide({ "a1-t1" }, {}).outcome, "none")
+  lu.assertEquals(decide({}, { h1 = { 1 } }).outcome, "tie")
+end
+
+function tests.a_right_algorithm_is_found_behind_many_wrong_ones()
+  local ranked = {}
+  for tile = 1, 500 do
+    ranked[tile] = ("a1-t%d-k%d-r2"):format(tile, 2 + tile % 9)
+  end
+  ranked[501] = "a1-t1"
+  lu.assertEquals(decide(ranked, { ["a1-t1"] = { 7, 7 } }).challenger.algo, "a1-t1")
+end
+
+function tests.an_algorithm_in_full_is_spelled_one_way()
+  local function planned(spelling)
+    return bb.plan({ routine = "gemm", size = 8, device = 0, algo = spelling })[1].algo
+  end
+  lu.assertEquals(planned "A66-T312-s0-c4-k1-o7", "a66-t312-c4-o7")
+  lu.assertEquals(planned "a0-i3-k-2-r2-w1", "a0-i3-k-2-r2-w1")
+  for bad in ("a t3 a1-o1-t2 a1t2 a1-t2048 a1-w2 a1- a-1 a1-k1e9"):gmatch "%S+" do
+    lu.assertErrorMsgContains("algo must be", planned, bad)
+  end
+end
+
+local SAMPLE = "tests/data/tuning-1.jsonl"
+local TUNED = " --type bf16 --transa T --m 1024 --k 2816 --device 0 --n "
+
+function tests.winners_are_used_again_in_a_sweep()
+  local winner = bb.load(SAMPLE):filter({ tuned = "winner" })[1]
+  local command = "sweep --dry-run --label new --tuning " .. SAMPLE .. TUNED
+  local output, errors = exits(0, command .. "6,7")
+  lu.assertStrMatches(output, (".*\n *6 +%s .*\n *7 +h1 .*"):format(winner.algo:gsub("%p", "%%%0")))
+  lu.assertStrContains(errors, "has no tuning for 1 case")
+  complains(2, "sweep --dry-run --algo tuned" .. TUNED .. "6", "algo=tuned needs tuning")
+  complains(2, "sweep --dry-run --tuning tests/data/record-1.jsonl", "is not from blasbench tune")
+end
+
+function tests.winners_of_another_library_are_refused()
+  local message = "was tuned for cuBLAS 13.1.0, and this is"
+  complains(2, "sweep --size 8 --device cpu --tuning " .. SAMPLE, message)
+end
+
+function tests.winners_are_printed_as_c_that_compiles()
+  local rows, header = bb.load(SAMPLE)
+  for _, row in ipairs(rows) do
+    row.label = "*/ oops /*/ ??/"
+  end
+  local source = exits(0, "tune --code " .. support.record(bb.results(rows, rows), header))
+  lu.assertStrMatches(source, ".*tuned_bf16_TN_1024x6x2816%(.*!= 130100%).*_1024x6x2816_2%(.*")
+  lu.assertStrContains(source, "handle, CUBLAS_COMPUTE_32F, CUDA_R_32F,\n        CUDA_R_16BF,")
+  lu.skipIf(not support.has_program "nvcc", "no nvcc")
+  local file = support.write(path ".c", source)
+  local _, errors, status = support.shell(("nvcc -c %s -o %s"):format(file, path ".o"))
+  lu.assertEquals(status, 0, errors)
+end
+
+function tests.bad_usage_is_refused()
+  complains(2, "tune --size 8 --device cpu --search 0", "above 0")
+  complains(2, "tune --size 8 --device cpu --no-check", "must pass its check")
+  complains(2, "tune --size 8 --device cpu", "on a GPU")
+end
+
+local function tuned(status, arguments)
+  local file = path ".jsonl"
+  exits(status, ("tune --search 0.5 --transa T --out %s %s"):format(file, arguments))
+  return file, bb.load(file)
+end
+
+function gpu_tests.the_heuristics_choices_run_the_same_when_given_in_full(device)
+  local case = { routine = "gemm", type = { "bf16", "f32", "f64", "e4m3", "i8" }, transa = "T" }
+  case = bb.merge(case, { m = 256, n = 48, k = 4096, mode = "untimed" })
+  for _, row in ipairs(support.sweep(device, bb.merge(case, { algo = "all" }))) do
+    local in_full = bb.merge(case, { type = row.type, algo = row.algo_in_full })
+    local again = support.sweep(device, in_full)
+    lu.assertEquals({ again[1].status, again[1].algorithm }, { row.status, row.algorithm })
+  end
+  local refused = support.sweep(device, bb.merge(case, { type = "bf16", algo = "a999" }))[1]
+  lu.assertEquals(refused.status, "unsupported")
+end
+
+function gpu_tests.a_winner_is_saved_and_used_again()
+  local file, rows = tuned(0, "--type bf16 --m 1024 --n 6 --k 2816")
+  lu.assertEquals({ #support.all_ok(rows), rows[1].tuned, rows[1].rivals }, { 2, "default", 1 })
+  local again = path ".jsonl"
+  exits(0, ("sweep --tuning %s --out %s %s6"):format(file, again, TUNED))
+  lu.assertEquals(bb.load(again)[1].algo, rows[2].tuned == "winner" and rows[2].algo or "h1")
+end
+
+function gpu_tests.near_ties_are_called_ties()
+  for _ = 1, 5 do
+    local _, rows = tuned(0, "--type bf16 --m 16 --n 2048 --k 2048")
+    lu.assertTrue(rows[2].tuned == "tie" or rows[1].time_us > 1.01 * rows[2].time_us)
+  end
+end
+
+function gpu_tests.a_default_that_is_wrong_is_replaced(device)
+  local info = bb.device(device):info()
+  lu.skipIf(info.library_version ~= "cuBLAS 13.1.0" or info.processors ~= 132, "no such fault")
+  local _, rows = tuned(1, "--type hss --m 128 --n 128 --k 11528")
+  lu.assertEquals({ rows[1].status, rows[2].status, rows[2].tuned }, { "wrong", "ok", "winner" })
+end
+
+support.on_cpu("tune", tests)
+support.on_gpu("tune", gpu_tests)
