@@ -103,6 +103,22 @@ function tests.a_right_algorithm_is_found_behind_many_wrong_ones()
   lu.assertEquals(decide(ranked, { ["a1-t1"] = { 7, 7 } }).challenger.algo, "a1-t1")
 end
 
+local function pretend(command, arguments)
+  local start = ([[-e 'dofile "tests/lua/pretend_gpu.lua" "%s"' --device 0 ]]):format(command)
+  return (exits(0, start .. arguments))
+end
+
+function tests.the_fastest_that_is_right_is_saved_and_used_again()
+  local file, case = path ".jsonl", "--type bf16 --transa T --size 512 --beta 1 --cache cold "
+  local output = pretend("tune", case .. "--out " .. file)
+  lu.assertStrMatches(output, ".* 10 +8 +25%.0 +winner +a5%-k3%-r2\n.*gains is 25%%\n")
+  local rows = bb.load(file)
+  lu.assertEquals(support.column(rows, "tuned"), { "default", "winner" })
+  lu.assertEquals({ rows[2].mode, rows[2].cache, rows[2].beta }, { "burst", "cold", 1 })
+  lu.assertStrContains(pretend("sweep", case .. "--tuning " .. file), "algo=a5-k3-r2")
+  lu.assertStrMatches(pretend("advise", case), ".*another algorithm for call 1 .*algo=a5%-k3%-r2.*")
+end
+
 function tests.an_algorithm_in_full_is_spelled_one_way()
   local function planned(spelling)
     return bb.plan({ routine = "gemm", size = 8, device = 0, algo = spelling })[1].algo

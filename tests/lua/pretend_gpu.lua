@@ -1,0 +1,45 @@
+-- Runs a command on a made-up GPU, where a product takes 10 us, less one for each split of its sum.
+-- Four splits are wrong. As in: blasbench -e 'dofile "pretend_gpu.lua" "tune"' --size 512
+local bb = require "blasbench"
+local core = require "blasbench.core"
+
+local cpu = core.open "cpu"
+local INFO = { card = "Pretender", library_version = "cuBLAS 1.2.3", processors = 4 }
+
+local function in_full(algo)
+  return (algo == "h1" or algo == -1) and "a5" or algo:match "^a5.*"
+end
+
+function core.open(name)
+  return { info = function() return bb.merge(cpu:info(), INFO, { device = name }) end }
+end
+
+function core.families()
+  local family = { id = 5, most_option = 0, reductions = 2, tiles = {}, stages = {} }
+  return { family, tile_names = {}, cluster_names = {} }
+end
+
+function core.algorithms(_, _, algos)
+  local found = {}
+  for index, algo in ipairs(algos) do
+    found[index] = in_full(algo)
+  end
+  return found, found
+end
+
+function core.measure(rivals)
+  for _, case in ipairs(rivals) do
+    local row = case.row
+    local splits = tonumber(in_full(row.algo):match "k(%d+)" or "1")
+    row.checked, row.algorithm = case.check, in_full(row.algo)
+    if splits >= 4 and case.check then
+      row.status, row.reason = "wrong", "as planned"
+    else
+      row.status, row.time_us, row.uncertainty = "ok", 11 - math.min(splits, 4), 0.001
+    end
+  end
+end
+
+return function(command)
+  return load(bb.preset(command).source)()
+end
