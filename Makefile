@@ -1,4 +1,4 @@
-# make [deps] [all | run | test | bench | lint | format | install | uninstall | dist | clean]
+# make [deps] [all | run | test | manual | bench | lint | format | install | uninstall | dist | clean]
 #
 #   BUILD=dir      where everything built goes
 #   CUDA_HOME=dir  the CUDA Toolkit; CUDA_HOME=none builds the CPU device alone

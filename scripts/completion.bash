@@ -11,7 +11,7 @@ _blasbench() {
         words=$("$program" "$command" --help 2>/dev/null | grep -oE -- '^ +--[a-z0-9-]+')
     elif [ "$before" = show ]; then
         words=$("$program" -e "$commands" 2>/dev/null)
-    elif [[ $before =~ ^(sweep|list|--routine)$ ]]; then
+    elif [[ $before =~ ^(sweep|list|verify|--routine)$ ]]; then
         words=$("$program" -e 'for _, routine in ipairs(bb.routines) do print(routine.name)
             for _, entry in ipairs(routine.entries) do print(entry.name) end end' 2>/dev/null)
     fi

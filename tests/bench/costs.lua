@@ -131,3 +131,12 @@ function parts.presets()
   end
   return lines
 end
+
+-- The process ends only when its stream is empty, so the card is idle by then.
+function parts.interrupt()
+  local line = "$B sweep --type bf16 --size 16384 --mode sustained --seconds 60 --device 0 2>&1 & "
+    .. "sleep 3; date +%s.%N; kill -INT $!; wait $!; date +%s.%N"
+  local sent, ended = support.shell(line):match "^([%d.]+)\n.-([%d.]+)\n$"
+  local seconds = ended - sent
+  return { { "from Ctrl-C to exit, in 1 s", ("%.2f s"):format(seconds), verdict(seconds <= 1) } }
+end
