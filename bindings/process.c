@@ -134,7 +134,8 @@ static int core_spawn(lua_State *L)
 {
     lua_settop(L, 3);
     char **words = push_words(L, 1), **environment = push_words(L, 2);
-    luaL_argcheck(L, words[0], 1, "no program");
+    if (!words[0])
+        return luaL_argerror(L, 1, "no program");
     process *child = bb_object_new(L, &process_class, sizeof *child);
     int ends[2] = {-1, -1};
     pid_t parent = getpid();

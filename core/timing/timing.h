@@ -35,7 +35,7 @@ typedef struct {
 
     /* The whole of a sustained load, in parts: when each ended, and its mean power. */
     bb_sample trace[BB_TRACE_POINTS];
-    int trace_count;
+    int64_t trace_count;
     int64_t rechecks; /* samples whose results were compared */
 
     bool settled, flushed;

@@ -140,15 +140,6 @@ local function attend(worker, patience)
   end
 end
 
-local Workers = {}
-
----@param workers bb.Worker[]
-function Workers.__close(workers)
-  for _, worker in ipairs(workers) do
-    worker.process:close()
-  end
-end
-
 ---@param devices any
 ---@param patience any
 ---@param work any
@@ -186,9 +177,10 @@ function apart.run(devices, patience, work)
   end
   session.outputs()
   session.run.swept = true
-  local workers <close> = setmetatable({}, Workers)
+  local workers, processes <close> = {}, values.closing()
   for index, device in ipairs(devices) do
     workers[index] = start(device)
+    processes[index] = workers[index].process
   end
   repeat
     core.sleep(LOOK_SECONDS)

@@ -1,5 +1,7 @@
 -- Finding, from rows alone, the axes of the sweep that made them.
 local fields = require "blasbench.fields"
+local text = require "blasbench.text"
+local values = require "blasbench.values"
 
 local axes = {}
 
@@ -127,6 +129,28 @@ function axes.divide(rows, names)
     table.insert(groups[class], row)
   end
   return groups
+end
+
+---Each row's case in a few words, with whatever else tells it from those that have the same.
+---@param rows bb.Row[]
+---@return string[]
+function axes.summaries(rows)
+  local words, alike = {}, {}
+  for index, row in ipairs(rows) do
+    words[index] = fields.summary(row)
+    alike[words[index]] = alike[words[index]] or { places = {} }
+    table.insert(alike[words[index]], values.merge(row, { count = 0, label = "" }))
+    table.insert(alike[words[index]].places, index)
+  end
+  for _, group in pairs(alike) do
+    for _, name in ipairs(group[2] and axes.of(group) or {}) do
+      for place, index in ipairs(group.places) do
+        local value = group[place][name]
+        words[index] = words[index] .. (value == nil and "" or " " .. name .. "=" .. text.of(value))
+      end
+    end
+  end
+  return words
 end
 
 return axes

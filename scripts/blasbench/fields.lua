@@ -255,6 +255,7 @@ function fields.summary(row)
   for _, key in ipairs(fields.keys) do
     local value = row[key.name]
     local departs = summarised[key.group] and key.default ~= nil and not is_default(row, key)
+    departs = departs or key.name:sub(1, 5) == "align" or key.name == "math" and value ~= "default"
     if value ~= nil and (key.group == "dimension" or departs) then
       words[#words + 1] = key.name .. "=" .. text.of(value)
     end

@@ -69,6 +69,8 @@ local bb = {
   chart = later("chart.chart", "new"),
   ---@type fun(rows: table<string, any>[]): string[]
   axes = later("axes", "of"),
+  ---@type fun(rows: bb.Row[]): string[]
+  summaries = later("axes", "summaries"),
   ---@type fun(report: bb.Report)
   report = later("views.document", "request"),
   ---@type fun(headers: table<string, any>[]): string[][], string[][]
@@ -76,7 +78,6 @@ local bb = {
 
   keys = fields.keys,
   case_of = fields.case_of,
-  summary = fields.summary,
   precisions = core.precisions,
   routines = core.routines,
   routine = catalog.routine,

@@ -29,7 +29,7 @@ local common = {
     kind = "strings",
   },
   shard = { nil, "run part I/N of each sweep, from 0/N; alone, this task's part", kind = "string" },
-  force = { false, "replace a .jsonl that exists" },
+  force = { false, "replace a .jsonl, or the log of trace, that exists" },
   resume = { false, "keep the rows that the .jsonl has, and measure the rest" },
   dry_run = { false, "list the cases and check their arguments, but run nothing" },
   no_check = { false, "do not check results" },

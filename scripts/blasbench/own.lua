@@ -219,14 +219,6 @@ function own.plan(case, chosen, view, seen)
   return seen[origin] == impl
 end
 
-local Held = {}
-
-function Held:__close()
-  for index = #self, 1, -1 do
-    self[index]:close()
-  end
-end
-
 ---Loads a case's kernel afresh, so that it starts with its own __device__ variables, or says why
 ---the case cannot run.
 ---@param case bb.Planned
@@ -278,7 +270,7 @@ local function try_outputs(rivals, device)
     return nil
   end
   require("blasbench.kernel.trial").run(cases, device, function(case, layout)
-    local held <close> = setmetatable({}, Held)
+    local held <close> = values.closing()
     local entry, row = entry_of(case, held, layout), case.row
     entry.row, entry.case.mode = {}, "untimed"
     last = core.measure({ entry }, device, session.run.settings.timeout) and row
@@ -295,7 +287,7 @@ end
 ---@param device bb.Device
 ---@return bb.Row?
 function own.measure(rivals, device)
-  local held <close> = setmetatable({}, Held)
+  local held <close> = values.closing()
   for _, case in ipairs(rivals) do
     admit(case, device, held)
   end

@@ -123,6 +123,20 @@ function values.merge(...)
   return merged
 end
 
+local Closing = {
+  __close = function(list)
+    for index = #list, 1, -1 do
+      list[index]:close()
+    end
+  end,
+}
+
+---An empty list for a <close> variable, which then closes its members, the last first.
+---@return table
+function values.closing()
+  return setmetatable({}, Closing)
+end
+
 ---@param map table<string, string>
 ---@return string[] each as NAME=value
 function values.assignments(map)

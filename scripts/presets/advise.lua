@@ -5,7 +5,10 @@ local declared = bb.key_options "gemm"
 declared.tune = { 1, "seconds of tuning; 0 for none" }
 local spec =
   bb.options(declared, "As in: blasbench advise --type bf16 --m 50257 --n 4096 --k 768 --transa T")
-local seconds = spec.tune
+local seconds, settings = spec.tune, bb.settings()
+if settings.no_check or (settings.device or {})[2] or (settings.seed or {})[2] then
+  error("advice takes one --device and one --seed, and no --no-check", 0)
+end
 spec.tune, spec.routine = nil, "gemm"
 if not (spec.cases or spec.size or spec.m or spec.n or spec.k) then
   bb.notice "no shape is given, so this is an example: a head of 50257 words"

@@ -180,6 +180,8 @@ local function total(rows)
   return sum
 end
 
+local PASS = "A pass through every layer: its GEMMs alone, without attention or communication"
+local tables = {}
 for _, group in ipairs(results:group("device", "model", "type")) do
   local device, model, type = table.unpack(group.values)
   local passes = {}
@@ -190,8 +192,9 @@ for _, group in ipairs(results:group("device", "model", "type")) do
   for index, pass in ipairs(group:group("seed", "tp", "phase", "tokens")) do
     passes[index] = total(pass)
   end
-  print "\nA pass through every layer: its GEMMs alone, without attention or communication"
-  print(
-    bb.table(passes, bb.range "seed,tp,phase,tokens,time_us,gflops,gbps,tokens/s,reason") .. "\n"
-  )
+  local fields = bb.range "seed,tp,phase,tokens,time_us,gflops,gbps,tokens/s,reason"
+  print(("\n%s\n%s\n"):format(PASS, bb.table(passes, fields)))
+  local title = ("%s, %s, on device %s. %s"):format(model, type, device, PASS)
+  tables[#tables + 1] = { title = title, rows = passes, fields = fields, files_only = true }
 end
+bb.report { tables = tables }

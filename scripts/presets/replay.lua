@@ -15,8 +15,10 @@ if not opt.logs[1] then
   error("give one or more logs; blasbench trace --log FILE -- COMMAND makes one", 0)
 elseif (settings.device or {})[2] or (settings.seed or {})[2] or opt.mode:lower() == "untimed" then
   error("a replay adds up times, so it takes one --device, one --seed and a timed --mode", 0)
-elseif opt.advise and (settings.no_check or settings.shard) then
-  error("--advise needs every call, checked; leave --no-check and --shard out", 0)
+elseif opt.advise and (settings.no_check or settings.shard or settings.dry_run) then
+  error("--advise needs every call timed and checked, so no --no-check, --shard or --dry-run", 0)
+elseif math.type(opt.top) ~= "integer" or opt.top < 1 then
+  error("--top must be a whole number, 1 or more", 0)
 end
 
 local log = bb.read_log(opt.logs)
@@ -42,14 +44,14 @@ rows = rows:sort(function(a, b)
   return a.count * (a.time_us or 0) > b.count * (b.time_us or 0)
 end)
 
-local lines, left_out = {}, {}
+local lines, left_out, summaries = {}, {}, bb.summaries(rows)
 for number, row in ipairs(rows) do
-  lines[number] = bb.merge(row, { call = number, case = bb.summary(row) })
+  lines[number] = bb.merge(row, { call = number, case = summaries[number] })
   lines[number]["share (%)"] = row.time_us and total > 0 and 100 * row.count * row.time_us / total
     or nil
   if row.reason then
     local reason = row.status .. ": " .. row.reason
-    left_out[#left_out + 1] = { call = bb.summary(row), count = row.count, reason = reason }
+    left_out[#left_out + 1] = { call = summaries[number], count = row.count, reason = reason }
   end
 end
 for _, skipped in ipairs(log.skipped) do
@@ -82,7 +84,7 @@ local report = {
     },
     {
       title = ("The first %s"):format(bb.counted(opt.top, "call")), fields = fields, urgent = true,
-      rows = is_cut and table.move(lines, 1, math.floor(opt.top), 1, {}) or {},
+      rows = is_cut and table.move(lines, 1, opt.top, 1, {}) or {},
     },
     { title = "Calls", rows = lines, fields = fields, files_only = is_cut },
   },

@@ -16,6 +16,6 @@ if bytes > 0 then
   bb.notice(("the log has %s; blasbench replay measures its calls"):format(bb.bytes_text(bytes)))
 else
   local cause = status == 127 and "was not found" or status == 126 and "could not be run"
-  bb.notice(("the log is empty: %s %s"):format(opt.command[1], cause or "made no call of cuBLAS"))
+  bb.notice(("nothing was logged: %s %s"):format(opt.command[1], cause or "made no call of cuBLAS"))
 end
 os.exit(status)

@@ -15,6 +15,9 @@ if spec.code then
   return
 end
 local seconds = spec.search
+if seconds <= 0 then
+  error("--search must be a number of seconds above 0", 0)
+end
 spec.search, spec.routine = nil, "gemm"
 if not (spec.cases or spec.size or spec.m or spec.n or spec.k) then
   bb.notice "no shape is given, so this is an example: a layer at 16 tokens"
@@ -27,13 +30,17 @@ elseif not bb.settings().device and bb.gpu_count() == 0 then
   bb.device(0) -- which says what is missing
 end
 
-local lines, log_sum, timed, winners = {}, 0, 0, 0
-for index, found in ipairs(bb.tune(spec, seconds)) do
+local outcomes, defaults = bb.tune(spec, seconds), {}
+for index, found in ipairs(outcomes) do
+  defaults[index] = found.default
+end
+local summaries, lines, log_sum, timed, winners = bb.summaries(defaults), {}, 0, 0, 0
+for index, found in ipairs(outcomes) do
   local default, wins = found.default, found.outcome == "winner"
   local chosen = wins and found.challenger or default
   local gain = default.time_us and chosen.time_us and default.time_us / chosen.time_us
   lines[index] = {
-    label = default.label, case = bb.summary(default), trials = found.trials,
+    label = default.label, case = summaries[index], trials = found.trials,
     ["default (us)"] = default.time_us,
     ["best other (us)"] = found.challenger and found.challenger.time_us,
     ["gain (%)"] = wins and gain and 100 * (gain - 1) or nil, verdict = found.outcome,

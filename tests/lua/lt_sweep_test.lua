@@ -105,7 +105,7 @@ function cpu_tests.mistakes_are_refused_when_the_sweep_is_planned()
     ["ldd differs from ldc, which needs out_of_place=true"] = { ldd = 8 },
     ["A is stored with 5 columns, so lda must be at least 5"] = { order = "row", lda = 2 },
     ["algo=5 is a number for routine=gemmex"] = { algo = 5 },
-    ["algo=h2 is a rank in cuBLASLt's list"] = { routine = "gemmex", algo = "h2" },
+    ["algo=h2 is one of cuBLASLt's"] = { routine = "gemmex", algo = "h2" },
     ["algo must be h1 to h32"] = { algo = "best" },
     ["epilogue is not an argument of gemmex"] = { routine = "gemmex", epilogue = "relu" },
     ["biastype counts only with an epilogue with a bias"] = { biastype = "f16" },

@@ -88,7 +88,8 @@ function tests.a_call_of_every_routine_comes_back_as_the_case_that_made_it()
       lu.assertStrContains(log.skipped[1].reason, "only the addresses")
     else
       lu.assertEquals({ #log.cases, log.skipped }, { 1, {} }, json)
-      local row = rows_of(log)[1]
+      local row, of_lt = rows_of(log)[1], calls:match "%[20[^\n]*Matmul%][^\n]*"
+      lu.assertTrue(not of_lt or made.routine == "hemm" or #rows_of(log_of(of_lt)) == 1)
       for _, name in ipairs { "alpha", "beta", "workspace", "algo", "routine", "stridebias" } do
         made[name], row[name] = nil, nil
       end
@@ -98,6 +99,22 @@ function tests.a_call_of_every_routine_comes_back_as_the_case_that_made_it()
   for _, routine in ipairs(bb.routines) do
     lu.assertTrue(seen[routine.name], routine.name)
   end
+end
+
+function tests.only_what_could_be_a_step_of_another_routine_is_taken_for_one()
+  local trsm = read(LOGS .. "routines.log"):match ".*\n(I! [^\n]*cublasStrsm_v2.-)@="
+  lu.assertEquals(log_of(trsm).calls, 1)
+  lu.assertEquals(log_of(trsm .. read(LEVEL_2)).calls, 19)
+  local cut = read(CLASSIC):match "^.-cublasGemmEx.- m: [^\n]*\n"
+  local both = bb.read_log { support.write(path ".log", cut), LEVEL_2 }
+  lu.assertEquals(both.cases, bb.read_log(LEVEL_2).cases)
+  lu.assertStrContains(bb.read_log({ LEVEL_2, LEVEL_5 }).notes[1], "has the same calls as")
+end
+
+function tests.cases_that_differ_are_told_apart()
+  local line = line_of(LEVEL_2, 3)
+  local file = support.write(path ".log", line .. line:gsub("beta=0", "beta=?"))
+  lu.assertStrMatches(exits(0, "replay --dry-run " .. file), ".*k=1024 beta=0\n.*k=1024 beta=1\n.*")
 end
 
 function tests.alignment_is_kept_and_other_addresses_are_not()
@@ -117,7 +134,9 @@ function tests.an_applications_output_and_line_ends_do_no_harm()
     for _, changed in ipairs {
       "\u{FEFF}" .. content:gsub("\n", "\r\n"),
       (content:gsub("\n", "\nloss=0.5 hi! I! \0\xFF ][Trace][ \n\n")),
-      (content:gsub("\n", "\n\r 45%%|####| ")),
+      (content:gsub("\n", "\n\r 45%%|####| Hi! [x][Trace][y] ")),
+      (content:gsub("\n", " \27[0m\r")),
+      (content:gsub("(stream=%w+)\n", "%1")),
       ("x"):rep((1 << 20) - 200) .. content:sub(1, -2),
     } do
       lu.assertEquals(log_of(changed), expected)
@@ -129,6 +148,7 @@ function tests.a_call_that_cannot_be_replayed_is_counted_and_named()
   local line = line_of(LEVEL_2, 1)
   for reason, content in pairs {
     ["its line is cut off"] = line:sub(1, -40),
+    ["line is cut off"] = line:match "^.-Trace%]%[cublasLtMa",
     ["no ORDER_COL32"] = line:gsub("ld=1024", "%0 order=ORDER_COL32"),
     ["no novelty"] = line:gsub("transa=", "novelty=1 %0"),
     ["got 'R_6F_E2M3'"] = line:gsub("R_16BF", "R_6F_E2M3"),
@@ -175,7 +195,8 @@ function tests.trace_joins_the_logs_of_all_processes_and_passes_on_the_status()
   lu.assertEquals({ exits(7, command), read(log) }, { "--help $HOME; x\n", ("part\n"):rep(4) })
   complains(2, command, "replace it with --force")
   complains(127, ("trace --force --log %s -- /no/such"):format(log), "/no/such was not found")
-  exits(137, ("trace --log %s -- sh -c 'kill -9 $$'"):format(log))
+  lu.assertEquals(read(log), ("part\n"):rep(4))
+  exits(137, ("trace --force --log %s -- sh -c 'kill -9 $$'"):format(log))
   lu.assertEquals(support.shell("ls " .. log:match "^.*/" .. " | grep blasbench-log"), "")
 end
 
@@ -195,7 +216,7 @@ end
 
 function tests.advice_finds_the_padding_and_never_a_wrong_result()
   local output = advise "advise --m 61 --n 8 --k 8 --transa T"
-  lu.assertStrMatches(output, ".*\n +1 +pad 61 to 64 .*nn%.Linear%(%.%.%., 64%).*")
+  lu.assertStrMatches(output, ".*\n +1 +pad 61 to 64 .*the size 61, use 64.*")
   lu.assertNil(output:find "transpose [^\n]*B")
 end
 
@@ -210,7 +231,23 @@ function tests.a_size_is_padded_in_every_call_that_has_it()
   local log = support.write(path ".log", call(61, 8):rep(3) .. call(64, 61))
   local output = advise("replay --advise " .. log)
   lu.assertStrMatches(output, ".*\n +1 +1 +gemm f32 m=61 [^\n]*\n +1 +2 +gemm f32 m=64 n=8 k=61 .*")
-  lu.assertStrContains(output, "With the best of these for each call")
+  lu.assertStrContains(output, "With the advice in its order")
+end
+
+function tests.advice_is_given_when_the_time_is_spread_over_many_shapes()
+  local output = advise "advise --m 61 --n 8:728:8 --k 1 --transa T --budget 0.001"
+  lu.assertStrContains(output, "pad 61 to 64")
+end
+
+function tests.the_total_after_advice_counts_what_a_shared_change_loses()
+  local first, second = { row = { time_us = 100 } }, { row = { time_us = 10, count = 2 } }
+  local gain = { subject = first, before = 100, after = 10 }
+  local loss = { subject = second, before = 10, after = 40 }
+  local other = { subject = second, before = 10, after = 5 }
+  local time_left = require("blasbench.advice.advise").time_left
+  local shared, single = { shared = true, effects = { gain, loss } }, { effects = { other } }
+  lu.assertEquals(time_left({ shared, single }, 120), 90)
+  lu.assertEquals(time_left({ single, shared }, 120), 110)
 end
 
 function gpu_tests.every_entry_point_is_traced_and_replayed()
@@ -228,6 +265,7 @@ function gpu_tests.every_entry_point_is_traced_and_replayed()
   local child = ("%s %s --out %s; true"):format(support.program(), script, first)
   exits(0, ("trace --log %s -- sh -c %s"):format(log, support.quote(child)))
   exits(0, ("replay %s --mode quick --out %s"):format(log, second))
+  lu.assertNotStrContains(table.concat(bb.read_log(log).notes), "which only cuBLASLt logged")
   local replayed = {}
   for _, row in ipairs(support.all_ok(bb.load(second))) do
     replayed[row.symbol] = true

@@ -1,7 +1,9 @@
 -- Advice on an application's calls: each nearby choice is tried, and those that gain are reported.
+local axes = require "blasbench.axes"
 local changes = require "blasbench.advice.changes"
 local core = require "blasbench.core"
 local fields = require "blasbench.fields"
+local Results = require "blasbench.results"
 local session = require "blasbench.session"
 local sweep = require "blasbench.sweep"
 local text = require "blasbench.text"
@@ -13,18 +15,25 @@ local values = require "blasbench.values"
 ---@field number integer
 ---@field row bb.Row
 ---@field case table<string, any>
+---@field summary string
 ---@field matters boolean
 
 ---@alias bb.Effect { subject: bb.Subject, before: number, after: number }
----@alias bb.Outcome { name: string, how: string, saved: number, effects: bb.Effect[] }
+
+---@class bb.Outcome
+---@field name string
+---@field how string
+---@field saved number
+---@field effects bb.Effect[]
+---@field shared? boolean
 
 local advise = {}
 
----The calls that matter take this share of the time each, and are at most so many.
-local LEAST_SHARE, MOST_CALLS = 0.01, 16
+---The calls that matter are the first 16, but for those under 1% once 90% of the time is covered.
+local LEAST_SHARE, COVERED_SHARE, MOST_CALLS = 0.01, 0.9, 16
 local LEAST_GAIN = 0.03
 ---A change is tried on at most so many calls. The lesser ones beyond are taken not to change.
-local MOST_TOUCHED = 64
+local MOST_TOUCHED = 256
 
 ---@param case table<string, any>
 ---@param how? table<string, any>
@@ -94,7 +103,9 @@ local function try(change, subjects)
     end
     effects[#effects + 1] = effect and (change.shared or gains(effect)) and effect or nil
   end
-  return outcome_of(effects, change.name, change.how)
+  local more = #touched == MOST_TOUCHED and " Only the first 256 such calls were measured." or ""
+  local outcome = outcome_of(effects, change.name, change.how .. more)
+  return outcome and values.merge(outcome, { shared = change.shared })
 end
 
 ---The same product, as cuBLASLt would be asked for it.
@@ -124,7 +135,8 @@ local function try_tuning(subject, seconds)
   end
   case.algo = found.challenger.algo
   local how = "PyTorch cannot be told this. An extension that calls cublasLtMatmul can use algo=%s "
-    .. "(%s); blasbench tune saves such winners, and prints them as C."
+    .. "(%s). For its C, run blasbench tune with this call's keys and --out tuned.jsonl, and then "
+    .. "blasbench tune --code tuned.jsonl."
   return outcome_of(
     { confirm(subject, case) },
     "another algorithm for call " .. subject.number,
@@ -136,19 +148,42 @@ end
 ---@return bb.Subject[] the GEMMs that are right
 ---@return number total microseconds of all rows
 local function subjects_of(rows)
-  local subjects, total = {}, 0
+  local subjects, total, covered, summaries = {}, 0, 0, axes.summaries(rows)
   for _, row in ipairs(rows) do
     total = total + (row.count or 1) * (row.time_us or 0)
   end
   for number, row in ipairs(rows) do
-    if (row.time_us or 0) > 0 and row.routine:find "gemm" and not row.group_count then
-      local matters = (row.count or 1) * row.time_us >= LEAST_SHARE * total
-        and #subjects < MOST_CALLS
-      subjects[#subjects + 1] =
-        { number = number, row = row, case = fields.spec_of(row), matters = matters }
+    local share = (row.count or 1) * (row.time_us or 0) / total
+    if share > 0 and row.routine:find "gemm" and not row.group_count then
+      subjects[#subjects + 1] = {
+        number = number, row = row, case = fields.spec_of(row), summary = summaries[number],
+        matters = (share >= LEAST_SHARE or covered < COVERED_SHARE) and #subjects < MOST_CALLS,
+      }
     end
+    covered = covered + share
   end
   return subjects, total
+end
+
+---The time that is left when the outcomes are taken in order, with at most one for a call. One that
+---cannot be made in some calls alone is taken whole, with its losses, or not at all.
+---@param outcomes bb.Outcome[]
+---@param total number
+---@return number
+function advise.time_left(outcomes, total)
+  local taken = {}
+  for _, outcome in ipairs(outcomes) do
+    local is_free = true
+    for _, effect in ipairs(outcome.shared and outcome.effects or {}) do
+      is_free = is_free and not taken[effect.subject]
+    end
+    for _, effect in ipairs(is_free and outcome.effects or {}) do
+      local row = effect.subject.row
+      local saved = (row.count or 1) * row.time_us * (1 - effect.after / effect.before)
+      total, taken[effect.subject] = total - (taken[effect.subject] and 0 or saved), true
+    end
+  end
+  return total
 end
 
 ---Of changes that exclude each other, only the one that saves most is kept.
@@ -183,34 +218,40 @@ end
 ---@param how? { tune?: number } seconds of tuning for each call; 1 unless given
 ---@return bb.Report with the tables and notes of the advice
 function advise.report(rows, how)
-  if type(rows) ~= "table" or type(rows[1]) ~= "table" or type(how or {}) ~= "table" then
+  local seconds = type(how or {}) == "table" and ((how or {}).tune or 1)
+  if type(rows) ~= "table" or type(seconds) ~= "number" then
     core.refuse "advise takes a list of measured rows, and a table such as { tune = 1 }"
   elseif session.run.settings.no_check then
     core.refuse "advice is given only on results that were checked; leave --no-check out"
   end
-  local subjects, total = subjects_of(rows)
-  local summary, details, notes, best = {}, {}, {}, {}
-  for index, outcome in ipairs(outcomes_for(subjects, how and how.tune or 1)) do
+  local subjects, total = subjects_of(Results.new(rows))
+  if not (subjects[1] and subjects[1].matters) then
+    return {
+      verdict = "There is no advice, since no GEMM takes much time.",
+      notes = {},
+      tables = {},
+    }
+  end
+  local outcomes = outcomes_for(subjects, seconds --[[@as number]])
+  local summary, details, notes = {}, {}, {}
+  for index, outcome in ipairs(outcomes) do
     summary[index] = {
       advice = index, change = outcome.name, ["saves (us)"] = outcome.saved,
       ["of all the time (%)"] = 100 * outcome.saved / total,
     }
     for _, effect in ipairs(outcome.effects) do
       local subject = effect.subject
-      best[subject] = math.max(best[subject] or 1, effect.before / effect.after)
       details[#details + 1] = {
-        advice = index, call = subject.number, case = fields.summary(subject.row),
+        advice = index, call = subject.number, case = subject.summary,
         count = subject.row.count, ["before (us)"] = effect.before, ["after (us)"] = effect.after,
         ["times as fast"] = effect.before / effect.after,
       }
     end
     notes[index] = ("Advice %d, %s. %s"):format(index, outcome.name, outcome.how)
   end
-  local left = total
-  for subject, gain in pairs(best) do
-    left = left - (subject.row.count or 1) * subject.row.time_us * (1 - 1 / gain)
-  end
-  local form = "With the best of these for each call, %s us become %s, which is %s times as fast."
+  local left = advise.time_left(outcomes, total)
+  local form =
+    "With the advice in its order, one piece for a call, %s us become %s: %s times as fast."
   local verdict =
     form:format(text.rounded(total, 4), text.rounded(left, 4), text.rounded(total / left, 3))
   return {

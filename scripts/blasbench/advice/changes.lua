@@ -67,14 +67,14 @@ local function add_paddings(list, case)
     odd[#odd + 1] = size > 1 and size % grain(case) ~= 0 and size ~= odd[1] and size or nil
     for _, unit in ipairs(size > 1 and { grain(case), 64, 128 } or {}) do
       local larger = rounded_up(size, unit)
-      local how = "Make the size %d in the model (a vocabulary, a width or a number of tokens) %d, "
-        .. "as in nn.Linear(..., %d). Fill what is added with zeros, and slice or mask the extra "
-        .. "outputs."
+      local how = "Where the model has the size %d, use %d: a vocabulary in nn.Embedding and the "
+        .. "last nn.Linear, a width in the layers on both sides of it, a number of tokens with "
+        .. "torch.nn.functional.pad. Fill what is added with zeros, and slice or mask it out."
       list[#list + 1] = larger > size and (unit == grain(case) or larger <= 1.25 * size) and {
         name = ("pad %d to %d"):format(size, larger),
         group = "pad " .. size,
         shared = true,
-        how = how:format(size, larger, larger),
+        how = how:format(size, larger),
         apply = function(other)
           return padded(other, function(value)
             return value == size and larger or nil

@@ -2,6 +2,7 @@
 -- copies of its buffers, between guards, and its outputs are held against the first one's.
 local core = require "blasbench.core"
 local text = require "blasbench.text"
+local values = require "blasbench.values"
 
 local trial = {}
 
@@ -32,13 +33,10 @@ local function guards_of(copy)
   return before:bytes() .. after:bytes()
 end
 
-local Copies = {}
-
-function Copies:__close()
-  for _, copy in ipairs(self) do
-    copy.inside:close()
-    copy.whole:close()
-  end
+---@param copy bb.Copy
+local function close_copy(copy)
+  copy.inside:close()
+  copy.whole:close()
 end
 
 ---Copies the buffers that a kernel may write.
@@ -55,6 +53,7 @@ local function copy_outputs(layout, device, copies)
       -- Unlike any other's, or a copy that overran would write a guard with its own contents.
       whole:fill("uniform", GUARD_SEED + #copies)
       local copy = { original = buffer, whole = whole, inside = whole:view(GUARD, #buffer) }
+      copy.close = close_copy
       copies[#copies + 1], inside[buffer] = copy, copy.inside:copy(buffer)
       copy.guards = guards_of(copy)
     end
@@ -145,9 +144,9 @@ end
 ---@param once fun(case: bb.Planned, layout: bb.Layout): boolean false if it lost the device
 function trial.run(cases, device, once)
   local first
-  local kept <close> = setmetatable({}, Copies)
+  local kept <close> = values.closing()
   for _, case in ipairs(cases) do
-    local spare <close> = setmetatable({}, Copies)
+    local spare <close> = values.closing()
     local row, copies = case.row, first and spare or kept
     if not once(case, copy_outputs(case.own.layout, device, copies)) then
       return

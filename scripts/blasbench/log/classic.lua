@@ -5,8 +5,11 @@ local core = require "blasbench.core"
 local fields = require "blasbench.fields"
 local names = require "blasbench.cuda_names"
 
+---Counts a call, which is made only if its id is new.
+---@alias bb.Note fun(id: string, make: fun(): bb.Call)
+
 ---@class bb.ClassicLog
----@field private note fun(id: string, make: fun(): bb.Call)
+---@field private note bb.Note
 ---@field private handles table<string, table<string, any>> their keys, by process and address
 ---@field private name? string of the function whose record is being read
 ---@field private lines string[] its arguments so far
@@ -44,7 +47,7 @@ local MATHS = {
 ---@param value string such as 512 or CUBLAS_OP_T(1)
 ---@return integer?
 local function number_in(value)
-  return math.tointeger(tonumber(value:match "^%-?%d+$" or value:match "%((%-?%d+)%)$" or ""))
+  return math.tointeger(tonumber(value:match "^%-?%d+" or value:match "%((%-?%d+)%)" or ""))
 end
 
 ---@param case table<string, any>
@@ -108,7 +111,13 @@ local function call_of(name, arguments, state, modes)
   for key, value in pairs(state) do
     case[key] = value
   end
+  local seen = {}
   for argument, value in arguments:gmatch "i! +([%w_]+): type=[^;\n]*; val=([^\n]*)" do
+    if seen[argument] then
+      call.problem = "its record is mixed with another"
+      return call
+    end
+    seen[argument] = true
     add_argument(case, routine, argument:lower(), value)
   end
   for _, argument in ipairs(routine.arguments) do
@@ -128,7 +137,7 @@ local function call_of(name, arguments, state, modes)
   return call
 end
 
----@param note fun(id: string, make: fun(): bb.Call) counts a call, which is made only if it is new
+---@param note bb.Note
 ---@return bb.ClassicLog
 function Classic.new(note)
   return setmetatable({ note = note, handles = {}, lines = {} }, Classic)
@@ -207,13 +216,19 @@ function Classic:is_open()
   return self.name ~= nil
 end
 
----@param line string from its "i!" on
+---@param line string
+---@return boolean whether it was the record's
 function Classic:add(line)
-  if line:find("i!  ", 1, true) == 1 and #self.lines < 100 then
-    self.lines[#self.lines + 1] = line
-  elseif line:find "^i! ?Process=" then
-    self:finish(line)
+  local at = line:find("i!  ", 1, true)
+  if at and line:find(": type=", at, true) and #self.lines < 100 then
+    self.lines[#self.lines + 1] = at == 1 and line or line:sub(at)
+    return true
   end
+  at = line:find("i!Process=", 1, true) or line:find("i! Process=", 1, true)
+  if at then
+    self:finish(line:sub(at))
+  end
+  return at ~= nil
 end
 
 return Classic

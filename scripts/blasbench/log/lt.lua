@@ -194,7 +194,7 @@ function lt.call(name, words)
   call.inner = name:find "^cublasLt%u%u+Matmul$" ~= nil
   local ok, found = pcall(function()
     local line = fields_of(words)
-    if not line.stream then
+    if not words:find " stream=$" then
       give_up "its line is cut off"
     end
     return (name == "cublasLtMatrixTransform" and transform or product)(line, call)

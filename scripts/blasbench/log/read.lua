@@ -31,6 +31,17 @@ local NOTES = {
   { "steps", "Taken to be steps of other calls in cuBLAS's own log, and not counted: %s." },
 }
 
+local inputs = {}
+for _, precision in ipairs(core.precisions) do
+  inputs[precision.name] = precision.input
+end
+
+---@param row table<string, any>
+---@return string
+local function input_of(row)
+  return row.atype or inputs[row.type]
+end
+
 ---A product's shape as cuBLASLt would log it. gemv goes there as x^T op(A)^T.
 ---@param row table<string, any>
 ---@return string?
@@ -44,8 +55,14 @@ local function shape_of(row)
   else
     return nil
   end
-  local input = (row.atype or row.type):gsub("^hss$", "f16"):gsub("^tss$", "bf16")
+  local input = input_of(row)
   return ("%s %s %s %s %s %s %s %s %s"):format(input, m, n, k, trans, lda, ldb, ldc, row.batch or 1)
+end
+
+---@param row table<string, any>
+---@return integer
+local function longest_side(row)
+  return math.max(row.m or 0, row.n or 0, row.k or 0, row.nrhs or 0)
 end
 
 ---Takes from cuBLASLt's inner lines those that cuBLAS's own log has too, and gives the calls there
@@ -53,7 +70,7 @@ end
 ---@param calls table[] of bb.Call
 ---@param tally table<string, integer>
 local function remove_repeats(calls, tally)
-  local waiting, has_steps, has_own = {}, false, false
+  local waiting, reach, has_own = {}, {}, false
   for _, call in ipairs(calls) do
     local own = not call.name:find "^cublasLt"
     local shape = own and call.row and shape_of(call.row)
@@ -61,9 +78,11 @@ local function remove_repeats(calls, tally)
       waiting[shape] = waiting[shape] or {}
       table.insert(waiting[shape], call)
     end
-    -- These may call GEMM for their parts, as may any call that could not be read.
     local level = call.row and catalog.routine(call.row.routine).level
-    has_steps = has_steps or own and not shape and level ~= 1 and level ~= 2
+    if own and call.row and not shape and level ~= 1 and level ~= 2 then
+      local input = input_of(call.row)
+      reach[input] = math.max(reach[input] or 0, longest_side(call.row))
+    end
     has_own = has_own or own
   end
   for _, inner in ipairs(calls) do
@@ -80,7 +99,11 @@ local function remove_repeats(calls, tally)
         table.remove(outers, 1)
       end
     end
-    if inner.inner and inner.count > 0 and (has_steps or has_own and not inner.row) then
+    -- A routine such as trsm calls GEMM for parts, which have its type and are no larger than it.
+    local row = inner.inner and inner.row
+    local is_step = row and longest_side(row) <= (reach[input_of(row)] or -1)
+      or inner.inner and not row and next(reach) ~= nil
+    if is_step or inner.name == "cublasLtMatrixTransform" and inner.inner and has_own then
       tally.steps, inner.count = (tally.steps or 0) + inner.count, 0
     end
   end
@@ -91,6 +114,15 @@ local function plan(call)
   if call.case and not call.row then
     call.row, call.problem = core.plan(values.merge(call.case, { device = 0 }))
   end
+end
+
+---The keys that count in a planned call, without those that say where and how it is measured.
+---@param row bb.Row
+---@return table<string, any>
+local function case_of(row)
+  local case = fields.spec_of(row)
+  case.count, case.device, case.precision, case.budget = 0, nil, nil, nil
+  return case
 end
 
 local HOW = "has no call of cuBLAS. Make a log with `blasbench trace --log FILE -- COMMAND`, or "
@@ -115,15 +147,22 @@ end
 function read.log(paths)
   paths = type(paths) == "string" and { paths } or paths --[[@as string[] ]]
   check(paths)
-  local calls, by_file = scan.calls(paths)
+  local calls, marks = scan.calls(paths)
   local tally, known = {}, {}
   local log = { cases = {}, calls = 0, skipped = {}, notes = {} }
   if not calls[1] then
     core.refuse(table.concat(paths, ", ") .. " " .. HOW)
   end
-  for _, path in ipairs(paths) do
-    log.notes[#log.notes + 1] = by_file[path] == 0 and text.printable(path) .. " " .. HOW .. "."
-      or nil
+  local first_with = {}
+  for index, path in ipairs(paths) do
+    local mark = marks[index]
+    if mark == 0 then
+      log.notes[#log.notes + 1] = path .. " " .. HOW .. "."
+    elseif first_with[mark] then
+      local note = "%s has the same calls as %s, and they are counted again."
+      log.notes[#log.notes + 1] = note:format(path, first_with[mark])
+    end
+    first_with[mark] = first_with[mark] or path
   end
   for _, call in ipairs(calls) do
     plan(call)
@@ -133,7 +172,7 @@ function read.log(paths)
     plan(call)
     local id = call.row and fields.identity(call.row) or call.name .. " " .. call.problem
     if call.count > 0 and not known[id] then
-      known[id] = call.row and values.merge(call.case, { count = 0 })
+      known[id] = call.row and case_of(call.row)
         or { name = call.name, reason = call.problem, count = 0 }
       table.insert(call.row and log.cases or log.skipped, known[id])
     end

@@ -21,11 +21,10 @@ local function each_line(path, take)
     if not rest and piece:find "^\x1F\x8B" then
       core.refuse(("%s is compressed; give it as in zcat LOG | blasbench replay -"):format(path))
     end
-    piece = (rest or "") .. piece
+    piece = (rest or "") .. (piece:find("\r", 1, true) and piece:gsub("\r", "\n") or piece)
     local at, ending = 1, piece:find("\n", 1, true)
     while ending do
-      local last = ending - (piece:byte(ending - 1) == 13 and 2 or 1)
-      take(piece:sub(math.max(at, last - LINE_BYTES), math.max(last, 0)))
+      take(piece:sub(math.max(at, ending - LINE_BYTES), ending - 1))
       at = ending + 1
       ending = piece:find("\n", at, true)
     end
@@ -34,49 +33,60 @@ local function each_line(path, take)
   take(rest or "")
 end
 
+local TRACE = "][Trace][cublasLt"
+
+---@param line string which may hold several calls, if one has lost its line's end
+---@param at integer? where the first is marked
+---@param note bb.Note
+local function take_traces(line, at, note)
+  while at do
+    local name, closed, after = line:match("^(%w*)(%]?)()", at + 9)
+    at = line:find(TRACE, after, true)
+    if name:find "Matmul$" or name == "cublasLtMatrixTransform" or closed == "" then
+      local words = addresses.marked(line:sub(after, at))
+      -- What follows the stream is not the call's.
+      words = words:sub(1, (select(2, words:find(" stream=", 1, true))) or #words)
+      note(name .. words, function()
+        return lt.call(name, words)
+      end)
+    end
+  end
+end
+
 ---@param paths string[]
 ---@return bb.Call[] in the order in which they first came
----@return table<string, integer> how many each file had
+---@return integer[] marks for each file, equal if they have the same calls, and 0 if it has none
 function scan.calls(paths)
-  local calls, by_id, by_file, count = {}, {}, {}, 0
-  ---@param id string
-  ---@param make fun(): bb.Call
+  local calls, place_of, marks = {}, {}, {}
+  ---@type bb.Note
   local function note(id, make)
-    if not by_id[id] then
+    if not place_of[id] then
       if #calls == values.LIMIT then
         core.refuse "the logs have more than a million different calls, which is the limit"
       end
       calls[#calls + 1] = make()
-      by_id[id] = calls[#calls]
+      place_of[id] = #calls
     end
-    by_id[id].count, count = by_id[id].count + 1, count + 1
+    local place = place_of[id]
+    calls[place].count, marks[#marks] = calls[place].count + 1, marks[#marks] * 1000003 + place
   end
-  for _, path in ipairs(paths) do
+  for index, path in ipairs(paths) do
     local classic = Classic.new(note)
+    marks[index] = 0
+    -- An application's output that lacks its line's end may stand before any of these.
     each_line(path, function(line)
-      -- An application's output that lacks its line's end may stand before any of these.
-      local at = line:find("i!", 1, true)
-      if at and classic:is_open() then
-        classic:add(at == 1 and line or line:sub(at))
-      end
-      if at == 1 then
+      if classic:is_open() and classic:add(line) or line:byte(1) == 105 and line:byte(2) == 33 then
         return
       end
-      at = line:find("][Trace][", 1, true)
-      local name, after = line:match("^(cublasLt%w*)%]?()", at and at + 9 or #line + 1)
-      if name and (name:find "Matmul$" or name == "cublasLtMatrixTransform") then
-        local words = addresses.marked(line:sub(after))
-        note(name .. words, function()
-          return lt.call(name, words)
-        end)
-      elseif not at and line:find("I! cuBLAS", 1, true) then
-        classic:begin(line:match "I! cuBLAS.*")
+      take_traces(line, line:find(TRACE, 1, true), note)
+      local at = line:find("I! cuBLAS", 1, true)
+      if at then
+        classic:begin(line:sub(at))
       end
     end)
     classic:cut_off()
-    by_file[path], count = count, 0
   end
-  return calls, by_file
+  return calls, marks
 end
 
 return scan

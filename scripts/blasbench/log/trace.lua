@@ -11,10 +11,11 @@ local trace = {}
 
 ---@param folder string
 ---@param path string
+---@param ran boolean if the command did not, an earlier log is kept
 ---@return integer bytes
-local function join(folder, path)
-  local log <close> = files.written(path, io.open(path, "wb"))
+local function join(folder, path, ran)
   local names, bytes = files.written(path, core.list_folder(folder)), 0
+  local log <close> = files.written(path, io.open(path, (ran or names:find "%a") and "wb" or "ab"))
   for name in names:gmatch "(%a[^/]*)/" do
     local part <close> = files.open(folder .. "/" .. name)
     local ending = "\n"
@@ -38,14 +39,16 @@ end
 ---@return integer bytes in the log
 function trace.run(path, command)
   options.check_common()
-  if type(path) ~= "string" or type(command) ~= "table" or not command[1] then
-    core.refuse "trace takes the path of a log, and a command as a list of words"
+  for _, word in ipairs(type(command) == "table" and command[1] and command or { false }) do
+    if type(path) ~= "string" or type(word) ~= "string" then
+      core.refuse "trace takes the path of a log, and a command as a list of strings"
+    end
   end
   path = ranks.path(path)
+  files.check_writable(path)
   if (core.file_size(path) or 0) > 0 and not session.run.settings.force then
     core.refuse(path .. " exists; replace it with --force")
   end
-  files.check_writable(path)
   local beside = path:match "^.*/" or ""
   local folder = files.written(path, core.make_folder(beside .. "blasbench-log."))
   if folder:find("%i", 1, true) then
@@ -62,7 +65,7 @@ function trace.run(path, command)
   io.stdout:flush()
   local process <close> = core.spawn(command, values.assignments(variables))
   local status = process:wait()
-  local joined, bytes = pcall(join, folder, path)
+  local joined, bytes = pcall(join, folder, path, status ~= 126 and status ~= 127)
   if not joined then
     core.fail(("%s; its parts are kept in %s"):format(bytes, folder))
   end

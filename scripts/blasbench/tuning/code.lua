@@ -1,5 +1,6 @@
 -- Tuned algorithms as C that sets them up.
 local algo = require "blasbench.tuning.algo"
+local core = require "blasbench.core"
 local fields = require "blasbench.fields"
 local names = require "blasbench.cuda_names"
 local text = require "blasbench.text"
@@ -20,7 +21,7 @@ local ATTRIBUTES = {
 local FUNCTION = [[
 /* %s
  * %s
- * It was chosen with a workspace of %s bytes. */
+ * It was chosen with a workspace of %s bytes, and a %s cache. */
 static inline cublasStatus_t %s(cublasLtHandle_t handle, cublasLtMatmulAlgo_t *algo)
 {
     if (cublasLtGetVersion() != %d)
@@ -64,6 +65,7 @@ local function function_of(row, name, version)
     remark((row.label and row.label .. ": " or "") .. fields.summary(row)),
     remark(row.algorithm),
     remark(row.workspace_bytes or 0),
+    row.cache,
     name,
     version,
     emulates and emulating.name or names.computes[row.compute],
@@ -82,7 +84,8 @@ end
 function code.of(tuning)
   local header, used = tuning.header, {}
   local major, minor, patch = tostring(header.library_version):match "(%d+)%.(%d+)%.(%d+)"
-  local version = major and 10000 * major + 100 * minor + patch or 0
+  local version = major and 10000 * major + 100 * minor + patch
+    or core.refuse(tuning.name .. " does not say which version of cuBLAS it is for")
   local parts = {
     ("/* Algorithms for cublasLtMatmul, which blasbench tuned on the %s with %s. */"):format(
       remark(header.card),

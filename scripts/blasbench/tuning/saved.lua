@@ -10,7 +10,7 @@ local values = require "blasbench.values"
 ---@field name string its path
 ---@field header table<string, any>
 ---@field winners bb.Row[]
----@field by_call table<string, string> the `algo` of each call that was tuned
+---@field by_call table<string, string> the `algo` of each call that was tuned; also by its cache
 
 local saved = {}
 
@@ -40,12 +40,15 @@ function saved.read(path)
       -- Planned again, so that nothing but our own spellings is passed on.
       local winner, mistake = core.plan(row)
       if not winner or not tostring(winner.algo):find "^a" or row.status ~= "ok" then
-        core.refuse(("%s has a winner that cannot be: %s"):format(path, mistake or "it is not ok"))
+        local cause = mistake or "a winner is ok, and has its algo in full"
+        core.refuse(("%s has a winner that cannot be: %s"):format(path, cause))
       end
       table.insert(tuning.winners, values.merge(row, winner))
-      tuning.by_call[call_of(row)] = row.algo
-    elseif row.tuned then
-      tuning.by_call[call_of(row)] = tuning.by_call[call_of(row)] or "h1"
+    end
+    -- The default's row comes before its challenger's.
+    if row.tuned == "winner" or row.tuned == "default" then
+      local call, algo = call_of(row), row.tuned == "winner" and row.algo or "h1"
+      tuning.by_call[call], tuning.by_call[call .. tostring(row.cache)] = algo, algo
     end
   end
   return next(tuning.by_call) and tuning or core.refuse(path .. " is not from blasbench tune")
@@ -76,8 +79,8 @@ function saved.apply(planned, path)
       checked[row.device] = true
     end
     if case.tuned then
-      untuned = untuned + (tuning.by_call[call_of(row)] and 0 or 1)
-      row.algo = tuning.by_call[call_of(row)] or "h1"
+      local algo = tuning.by_call[call_of(row) .. row.cache] or tuning.by_call[call_of(row)]
+      row.algo, untuned = algo or "h1", untuned + (algo and 0 or 1)
     end
   end
   if untuned > 0 then
