@@ -160,8 +160,10 @@ bool bb_routine_is_lt(const bb_routine *routine);
 /* Whether its k is the width of a band, which is BB_BAND_WIDTH unless it is given. */
 bool bb_routine_has_band(const bb_routine *routine);
 
+/* The operand of one of the keys from aligna to aligny. */
+bb_slot bb_aligned_slot(bb_key key);
+
 /* Whether the key means something for this routine. */
-bb_slot bb_aligned_slot(bb_key key); /* of one of the keys from aligna to aligny */
 bool bb_routine_has_key(const bb_routine *routine, bb_key key);
 
 /* The argument that a key or a slot is, or NULL. */

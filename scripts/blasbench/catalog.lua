@@ -1,4 +1,4 @@
--- Looking up routines and presets.
+-- Looking up routines, precisions and presets.
 local core = require "blasbench.core"
 local text = require "blasbench.text"
 
@@ -26,6 +26,12 @@ function catalog.routine(name)
   end
   return by_name[tostring(name):lower()]
     or core.refuse(text.unknown("routine", name, text.sorted_keys(by_name), "see blasbench list"))
+end
+
+---@type table<string, bb.Precision>
+catalog.precision_named = {}
+for _, precision in ipairs(core.precisions) do
+  catalog.precision_named[precision.name] = precision
 end
 
 ---What a routine's methods take and return.

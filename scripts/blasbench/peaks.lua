@@ -1,4 +1,5 @@
 -- A device's roofs, and how a row stands against them.
+local catalog = require "blasbench.catalog"
 local core = require "blasbench.core"
 local session = require "blasbench.session"
 local text = require "blasbench.text"
@@ -62,16 +63,11 @@ end
 local kind_of_input = { cf64 = "f64", cf32 = "f32", e5m2 = "e4m3", ci8 = "i8" }
 local kind_of_compute = { tf32 = "tf32", f32_fast_f16 = "f16", f32_fast_bf16 = "bf16" }
 
-local precision_named = {}
-for _, precision in ipairs(core.precisions) do
-  precision_named[precision.name] = precision
-end
-
 ---The kind of arithmetic whose peak a row is held against.
 ---@param row table<string, any>
 ---@return string
 function peaks.kind(row)
-  local precision = precision_named[row.type] or {}
+  local precision = catalog.precision_named[row.type] or {}
   local input = row.atype or row.xtype or precision.input or row.type
   input = kind_of_input[input] or input
   local compute = row.compute or precision.compute

@@ -103,8 +103,9 @@ local function try(change, subjects)
     end
     effects[#effects + 1] = effect and (change.shared or gains(effect)) and effect or nil
   end
-  local more = #touched == MOST_TOUCHED and " Only the first 256 such calls were measured." or ""
-  local outcome = outcome_of(effects, change.name, change.how .. more)
+  local more = (" Only the first %d such calls were measured."):format(MOST_TOUCHED)
+  local how = change.how .. (#touched == MOST_TOUCHED and more or "")
+  local outcome = outcome_of(effects, change.name, how)
   return outcome and values.merge(outcome, { shared = change.shared })
 end
 

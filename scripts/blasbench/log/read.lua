@@ -31,15 +31,10 @@ local NOTES = {
   { "steps", "Taken to be steps of other calls in cuBLAS's own log, and not counted: %s." },
 }
 
-local inputs = {}
-for _, precision in ipairs(core.precisions) do
-  inputs[precision.name] = precision.input
-end
-
 ---@param row table<string, any>
 ---@return string
 local function input_of(row)
-  return row.atype or inputs[row.type]
+  return row.atype or (catalog.precision_named[row.type] or {}).input
 end
 
 ---A product's shape as cuBLASLt would log it. gemv goes there as x^T op(A)^T.
@@ -179,7 +174,7 @@ function read.log(paths)
     if call.count > 0 then
       known[id].count, log.calls = known[id].count + call.count, log.calls + call.count
     end
-    local said = {}
+    local said = {} -- a call has "listed" once for each operand
     for _, key in ipairs(call.row and call.assumed or {}) do
       tally[key], said[key] = (tally[key] or 0) + (said[key] and 0 or call.count), true
     end
