@@ -182,6 +182,8 @@ static bb_case read_planned(lua_State *L, int index)
     luaL_argcheck(L, what.impl != &bb_own_impl, 1, "a case has no runner");
     push_field(L, index, "check");
     what.check = lua_toboolean(L, -1);
+    push_field(L, index, "enough");
+    what.effort.enough = lua_tointeger(L, -1);
     lua_settop(L, top);
     return what;
 }

@@ -80,6 +80,10 @@ typedef struct {
     bool (*hold)(bb_stream *stream, double seconds, bb_error *error);
     bb_reading (*sense)(bb_device *device);
 
+    /* Queues a few microseconds of work that touches no memory, after which the device deals out
+     * the next work among its processors in an order left to chance. It may be NULL. */
+    bool (*stir)(bb_stream *stream, bb_error *error);
+
     /* The ECC errors since the driver was loaded, corrected and not; false if they are not counted.
      * It works on a device that is lost, and may be NULL. */
     bool (*count_errors)(bb_device *device, uint64_t counts[2]);

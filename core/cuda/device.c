@@ -7,7 +7,7 @@
 
 BB_INCBIN(bb_kernels, BB_KERNELS_FILE)
 
-enum { BLOCK_THREADS = 128, BLOCKS_A_PROCESSOR = 64 };
+enum { BLOCK_THREADS = 128, BLOCKS_A_PROCESSOR = 64, STIRRING_BLOCKS = 32 };
 
 static const bb_driver *driver_of(const bb_device *device)
 {
@@ -264,6 +264,20 @@ static bool hold(bb_stream *stream, double seconds, bb_error *error)
     return launch_alone(stream, bb_gpu_of(stream->device)->hold, &cycles, error);
 }
 
+/* Blocks are dealt round the groups of multiprocessors from where the last kernel left off, and a
+ * kernel that is repeated keeps ending in the same place. Only one with more blocks than fit at
+ * once moves that place at random, since its last blocks go wherever there is room first. */
+static bool stir(bb_stream *stream, bb_error *error)
+{
+    bb_gpu *gpu = bb_gpu_of(stream->device);
+    uint64_t processors = (uint64_t)stream->device->info.processors;
+    uint64_t blocks = STIRRING_BLOCKS * processors + bb_hash(0, gpu->stirs++) % (2 * processors);
+    int64_t cycles = 0;
+    void *arguments[] = {&cycles};
+    return BB_DRIVER(&gpu->driver, error, cuLaunchKernel, gpu->hold, (unsigned)blocks, 1, 1,
+                     BLOCK_THREADS, 1, 1, 0, bb_cuda_stream(stream), arguments, NULL);
+}
+
 static bool record_begin(bb_stream *stream, bb_error *error)
 {
     return BB_DRIVER(driver_of(stream->device), error, cuStreamBeginCapture, bb_cuda_stream(stream),
@@ -327,6 +341,7 @@ const bb_backend bb_cuda_backend = {
     .clock_mhz = clock_mhz,
     .hold = hold,
     .sense = bb_nvml_sense,
+    .stir = stir,
     .count_errors = bb_nvml_count_errors,
     .record_begin = record_begin,
     .record_end = record_end,

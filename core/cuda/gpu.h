@@ -14,6 +14,7 @@ typedef struct {
     CUcontext context; /* the primary one, which a host that uses the CUDA runtime shares */
     CUmodule module;
     CUfunction kernels[BB_JOB_COUNT], stamp, hold;
+    uint64_t stirs;
     bb_nvml *nvml; /* NULL until it is first needed */
 } bb_gpu;
 

@@ -34,11 +34,16 @@ bool bb_sampler_keep(bb_sampler *s, double seconds)
     return true;
 }
 
+/* Unstirred, all the samples would share one order of blocks, and agree on a time that the next run
+ * does not get. Counted calls follow each other directly, as cublasMatmulBench's do. */
 static bool get_ready(bb_sampler *s)
 {
-    bb_rig_use(s->load->rig, s->entrant);
+    bb_rig *rig = s->load->rig;
+    bool stirs = s->backend->stir && rig->call.value[BB_KEY_mode] != BB_MODE_COUNTED;
+    bb_rig_use(rig, s->entrant);
     return bb_watch_check(s->watch, s->error) &&
-           bb_workload_ready(s->load, &s->batch, s->batches, s->error);
+           bb_workload_ready(s->load, &s->batch, s->batches, s->error) &&
+           (!stirs || s->backend->stir(s->stream, s->error));
 }
 
 static bool queue_batch(bb_sampler *s)

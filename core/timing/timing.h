@@ -10,6 +10,7 @@ typedef struct {
     double budget;    /* or after this many seconds */
     bool raw;         /* the samples are wanted */
     bool recheck;     /* each sample of a sustained load is held against the first */
+    int64_t enough;   /* samples, after which a burst also stops; 0 for no such limit */
 } bb_effort;
 
 typedef struct {

@@ -60,16 +60,18 @@ static bool take_turn(bb_sampler *s, bool latency, bool race)
 }
 
 /* Sets `*done` if sampling can stop. All go on until then, so that they cover the same time. */
-static bool judge(const bb_sampler *samplers, int count, double precision, bool late, bool *done)
+static bool judge(const bb_sampler *samplers, int count, const bb_effort *effort, bool late,
+                  bool *done)
 {
+    int64_t enough = effort->enough > 0 ? effort->enough : MOST_SAMPLES;
     *done = true;
     for (const bb_sampler *s = samplers; *done && s < samplers + count; s++) {
         bb_timing timing = {0};
-        if (late || s->count >= MOST_SAMPLES) {
+        if (late || s->count >= enough) {
             *done = s->count >= BB_LEAST_SAMPLES;
             continue;
         }
-        if (s->count >= ENOUGH_TO_SETTLE && !bb_summarize(s, precision, &timing))
+        if (s->count >= ENOUGH_TO_SETTLE && !bb_summarize(s, effort->precision, &timing))
             return false;
         *done = timing.settled || timing.at_resolution;
     }
@@ -99,7 +101,7 @@ bool bb_time_in_turns(bb_sampler *samplers, int count, const bb_effort *effort)
         if (!late && (double)samplers->count < next_look)
             continue;
         next_look = 1.1 * (double)samplers->count;
-        if (!judge(samplers, count, effort->precision, late, &done))
+        if (!judge(samplers, count, effort, late, &done))
             return false;
     }
     return true;

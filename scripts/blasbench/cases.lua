@@ -21,6 +21,8 @@ local view_of = require("blasbench.view").of
 ---@class bb.Planned
 ---@field row bb.Row
 ---@field check boolean
+---@field patient? boolean it has its own precision or budget
+---@field enough? integer samples, after which its burst stops
 ---@field every_algo? boolean it stands for a case with each of the heuristic's algorithms
 ---@field tuned? boolean its algorithm is to come from the sweep's tuning
 ---@field own? bb.Own
@@ -190,7 +192,9 @@ local function plan(chosen, var_names, place)
     row[name] = plain_value(name, chosen[name])
   end
   row.status, row.checked = "planned", false
-  return { row = row, check = chosen.check ~= false, every_algo = every_algo, tuned = tuned }
+  local case = { row = row, check = chosen.check ~= false, every_algo = every_algo, tuned = tuned }
+  case.patient = (chosen.precision or chosen.budget) and true
+  return case
 end
 
 ---@param name string

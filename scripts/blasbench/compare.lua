@@ -4,10 +4,16 @@ local fields = require "blasbench.fields"
 local Results = require "blasbench.results"
 
 ---@alias bb.Verdict
----| "slower"|"faster"|"same"|"unclear" # of two times
+---| "slower" # this and the next three are of two times
+---| "faster"
+---| "same"
+---| "unclear"
 ---| "untimed" # both are ok, and one has no time
----| "broken"|"mended"|"not ok" # the old one alone is ok, the new one alone, or neither
----| "missing"|"added"
+---| "broken" # the old one alone is ok
+---| "mended" # the new one alone
+---| "not ok" # neither
+---| "missing"
+---| "added"
 
 ---@class bb.Pair
 ---@field old? bb.Row
@@ -15,14 +21,41 @@ local Results = require "blasbench.results"
 ---@field verdict bb.Verdict
 ---@field ratio? number the new time over the old
 ---@field margin? number how far that may be off, as a share of it
+---@field drift? number the new clock over the old, if the verdict is unclear because of it
 
 local compare = {}
+
+---An H100's clock wanders by up to 4.3% with the work of the last second, and reports nothing.
+local MOST_DRIFT = math.log(1.05)
+local RUNS_FREE = { none = true, unreported = true }
 
 ---Half of a time's 95% interval, as a share of it. Counted mode has only its spread.
 ---@param row bb.Row
 ---@return number
 local function doubt(row)
   return row.uncertainty or row.noise and row.samples and 1.57 * row.noise / row.samples ^ 0.5 or 0
+end
+
+---The new clock over the old, if they may differ by chance; otherwise 1.
+---@param old bb.Row
+---@param new bb.Row
+---@return number
+local function drift_of(old, new)
+  local free = RUNS_FREE[old.throttle or "none"] and RUNS_FREE[new.throttle or "none"]
+  local ratio = free and old.clock_mhz and new.clock_mhz and new.clock_mhz / old.clock_mhz or 1
+  return math.abs(math.log(ratio)) <= MOST_DRIFT and ratio or 1
+end
+
+---@param ratio number
+---@param margin number
+---@param threshold number
+---@return bb.Verdict
+local function verdict_of(ratio, margin, threshold)
+  local size, blur, limit = math.abs(math.log(ratio)), math.log(1 + margin), math.log(1 + threshold)
+  if size - blur > limit then
+    return ratio > 1 and "slower" or "faster"
+  end
+  return size + blur <= limit and "same" or "unclear"
 end
 
 ---@param old bb.Row
@@ -39,12 +72,13 @@ local function judge(old, new, threshold)
     return pair
   end
   pair.ratio, pair.margin = new.time_us / old.time_us, (doubt(old) ^ 2 + doubt(new) ^ 2) ^ 0.5
-  local size, blur = math.abs(math.log(pair.ratio)), math.log(1 + pair.margin)
-  local limit = math.log(1 + threshold)
-  if old.samples == 1 or new.samples == 1 or size - blur <= limit and size + blur > limit then
-    pair.verdict = "unclear"
-  else
-    pair.verdict = size <= limit and "same" or pair.ratio > 1 and "slower" or "faster"
+  local single = old.samples == 1 or new.samples == 1
+  pair.verdict = single and "unclear" or verdict_of(pair.ratio, pair.margin, threshold)
+  -- A call may or may not follow the clock, so the verdict must hold for cycles as for time.
+  local drift = drift_of(old, new)
+  local in_cycles = verdict_of(pair.ratio * drift, pair.margin, threshold)
+  if pair.verdict ~= "unclear" and pair.verdict ~= in_cycles then
+    pair.verdict, pair.drift = "unclear", drift
   end
   return pair
 end

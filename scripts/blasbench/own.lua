@@ -254,7 +254,7 @@ local function entry_of(case, held, layout)
     runner = plan.loaded:bind(plan.shape, layout.bytes, layout.others)
     held[#held + 1] = runner
   end
-  return { row = case.row, check = case.check, case = case_of(case.row), runner = runner }
+  return values.merge(case, { case = case_of(case.row), runner = runner })
 end
 
 ---@param rivals bb.Planned[]

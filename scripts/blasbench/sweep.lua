@@ -13,6 +13,10 @@ local values = require "blasbench.values"
 
 local sweep = {}
 
+---One GEMM in ten does not settle within its budget, and those would take most of a long sweep's
+---time. So a sweep's bursts share so many samples.
+local SHARED_SAMPLES, LEAST_SHARE = 10000, 10
+
 ---Adds a case for each algorithm in the heuristic's list. If there is none, or in a dry run, the
 ---case stands for itself, so that its row can say why.
 ---@param planned bb.Planned[]
@@ -25,7 +29,7 @@ local function add_every_algo(planned, case)
   local found = ranks[1] and core.algorithms(case.row, session.device(case.row.device), ranks) or {}
   for rank, words in ipairs(found) do
     local row = values.merge(case.row, { algo = ranks[rank], algorithm = words })
-    planned[#planned + 1] = { row = row, check = case.check }
+    planned[#planned + 1] = { row = row, check = case.check, patient = case.patient }
   end
   planned[before + 1] = planned[before + 1] or case
 end
@@ -243,6 +247,8 @@ end
 local function execute(planned, recorded)
   local run, rows, to_measure = session.run, {}, {}
   for index, case in ipairs(planned) do
+    local shares = case.row.mode == "burst" and not case.patient
+    case.enough = shares and math.max(LEAST_SHARE, SHARED_SAMPLES // #planned) or nil
     rows[index] = case.row
   end
   sweep.prepare(rows, recorded)

@@ -27,7 +27,7 @@ local VERDICTS = bb.range "broken,missing,slower,not ok,unclear,faster,mended,ad
 local WORDS = { broken = "stopped being ok", same = "the same" }
 
 local lines, rank, count, swapped = {}, {}, {}, {}
-local matched, timed, log_sum, unchecked = 0, 0, 0, 0
+local matched, timed, log_sum, unchecked, shared = 0, 0, 0, 0, 0
 for index, verdict in ipairs(VERDICTS) do
   rank[verdict], count[verdict] = index, 0
 end
@@ -39,12 +39,14 @@ for index, pair in ipairs(bb.compare(old_rows, new_rows, threshold)) do
   local failed = new.reason and new or pair.verdict == "mended" and old
   local tense = failed == old and "was " or ""
   line.reason = failed and ("%s%s: %s"):format(tense, failed.status, failed.reason)
+    or pair.drift and ("the clock moved by %+.1f%%"):format(100 * (pair.drift - 1))
     or pair.ratio and old.algorithm ~= new.algorithm and "another algorithm"
     or nil
   if pair.ratio then
     line["change (%)"], line["noise (%)"] = 100 * (pair.ratio - 1), 100 * pair.margin
     timed, log_sum = timed + 1, log_sum + math.log(pair.ratio)
     unchecked = unchecked + (old.checked and new.checked and 0 or 1)
+    shared = shared + ((old.other_processes or new.other_processes) and 1 or 0)
   end
   if pair.old and pair.new and (old.card or new.card) then
     local was, is = card_of(old, old_header), card_of(new, new_header)
@@ -87,6 +89,9 @@ end
 notes[1] = notes[1] or "The card, the software and the environment are the same."
 if unchecked > 0 then
   notes[#notes + 1] = ("Not checked in both runs: %d of the times."):format(unchecked)
+end
+if shared > 0 then
+  notes[#notes + 1] = ("Taken beside another process on the card: %d of the times."):format(shared)
 end
 if timed > 0 then
   local mean = "Geometric mean of %s, new over old: %s. The threshold is %s%%."

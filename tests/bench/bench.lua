@@ -24,9 +24,10 @@ require "kernels"
 require "decisions"
 require "applications"
 
-local gpu = bb.device():info()
-local card = gpu.uuid and (", %s W, driver %s"):format(gpu.power_limit_w, gpu.driver_version) or ""
-print(("%s%s, %s"):format(gpu.card, card, gpu.library_version))
+-- Apart, since a process that holds the device open shows in the rows of all the others.
+io.write(support.output_of(support.opt.program, "-e", [[local gpu = bb.device():info()
+  local card = gpu.uuid and (", %s W, driver %s"):format(gpu.power_limit_w, gpu.driver_version)
+  print(("%s%s, %s"):format(gpu.card, card or "", gpu.library_version))]]))
 for _, name in ipairs(support.opt.only) do
   print("\n" .. bb.columns(assert(support.parts[name], "--help lists the parts")()))
   io.stdout:flush()

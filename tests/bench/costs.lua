@@ -97,12 +97,22 @@ local function many(thousands)
 end
 
 function parts.thousand()
-  local rows, seconds = many(1)
-  local settled = #support.all_ok(rows):filter { settled = true }
-  return {
-    { "bf16 GEMMs, checked", "settled", "seconds", "at most 15 s" },
-    { "1000", tostring(settled), ("%.1f"):format(seconds), verdict(seconds <= 15) },
-  }
+  local lines, runs = { { "1000 bf16 GEMMs, checked", "settled", "seconds", "at most 15 s" } }, {}
+  for run = 1, 2 do
+    local rows, seconds = many(1)
+    local settled = #support.all_ok(rows):filter { settled = true }
+    lines[run + 1] =
+      { "run " .. run, tostring(settled), ("%.1f"):format(seconds), verdict(seconds <= 15) }
+    runs[run] = rows
+  end
+  local count = { slower = 0, faster = 0, unclear = 0, same = 0 }
+  for _, pair in ipairs(bb.compare(runs[1], runs[2])) do
+    count[pair.verdict] = count[pair.verdict] + 1
+  end
+  local differ = count.slower + count.faster
+  lines[4] = { "", "unclear", "slower or faster", "at most 1%" }
+  lines[5] = { "compared", tostring(count.unclear), tostring(differ), verdict(differ <= 10) }
+  return lines
 end
 
 function parts.flat()

@@ -16,6 +16,7 @@ static struct {
     int capped_readings, low_clocks; /* that are still to come; until then the card is slow */
     int last_entrant, switches;
     double wall_of_last_call;
+    int64_t stirs, stirs_while_timed;
     bool spoils; /* entrant 1 writes a NaN once it is timed */
 
     /* The bytes that have gone through the cache, and their count when each x was last used. */
@@ -59,6 +60,14 @@ static bool hold(bb_stream *stream, double seconds, bb_error *error)
 {
     (void)stream, (void)error;
     card.now += seconds;
+    return true;
+}
+
+static bool stir(bb_stream *stream, bb_error *error)
+{
+    (void)stream, (void)error;
+    card.stirs++;
+    card.stirs_while_timed += card.timed;
     return true;
 }
 
@@ -143,6 +152,7 @@ static int set_up(void **state)
     backend.clock_mhz = clock_mhz;
     backend.hold = hold;
     backend.sense = sense;
+    backend.stir = stir;
     backend.launch = launch;
     backend.copy = copy;
     static const bb_impl *const impls[] = {&entrants[0], &entrants[1], NULL};
@@ -230,6 +240,39 @@ static void noisy_calls_get_more_samples_until_the_budget_is_spent(void **state)
     free(tight.raw);
     bb_timing hurried = timing_of("n=64", (bb_effort){0, 1e-4, 1e-6});
     assert_true(!hurried.settled && hurried.samples >= 3 && hurried.uncertainty > 1e-4);
+}
+
+/* Five orders of blocks, from 100 to 120 us, each of which lasts until the next stir. The first is
+ * the slowest. */
+static double ordered(int entrant)
+{
+    (void)entrant;
+    return 1.2e-4 - 5e-6 * (double)(card.stirs % 5);
+}
+
+static void a_time_covers_the_orders_in_which_blocks_are_dealt(void **state)
+{
+    (void)state;
+    card.cost = ordered;
+    bb_timing burst = timing_of("n=64", PATIENT);
+    assert_near(burst.seconds, 1.1e-4, 1e-6);
+    assert_true(burst.noise > 0.05);
+    assert_near(timing_of("n=64 mode=sustained", PATIENT).seconds, 1.1e-4, 0.02);
+    int64_t before = card.stirs;
+    assert_true(timing_of("n=64 mode=latency", (bb_effort){0, 1, 60}).samples <
+                card.stirs - before);
+    assert_int_equal(card.stirs_while_timed, 0);
+    before = card.stirs;
+    timing_of("n=64 mode=counted warmup=1 repeats=9", PATIENT);
+    assert_int_equal(card.stirs, before);
+}
+
+static void a_burst_that_has_enough_samples_stops_unsettled(void **state)
+{
+    (void)state;
+    card.cost = ordered;
+    bb_timing timing = timing_of("n=64", (bb_effort){0, 0.005, 60, .enough = 10});
+    assert_true(timing.samples == 10 && !timing.settled && timing.uncertainty > 0.05);
 }
 
 static double drifting(int entrant)
@@ -386,6 +429,8 @@ int main(void)
         cmocka_unit_test(the_interval_of_a_median_has_the_ranks_of_the_tables),
         ON_A_NEW_CARD(steady_calls_settle_after_five_samples),
         ON_A_NEW_CARD(noisy_calls_get_more_samples_until_the_budget_is_spent),
+        ON_A_NEW_CARD(a_time_covers_the_orders_in_which_blocks_are_dealt),
+        ON_A_NEW_CARD(a_burst_that_has_enough_samples_stops_unsettled),
         ON_A_NEW_CARD(rivals_share_a_drift),
         ON_A_NEW_CARD(each_rival_gets_its_own_time),
         ON_A_NEW_CARD(a_rival_that_spoils_the_shared_data_fails_alone),

@@ -33,6 +33,29 @@ function tests.a_change_must_clear_the_threshold_by_the_noise_of_both()
   lu.assertEquals(verdict(105, 0, 0, 0.1), "same")
 end
 
+function tests.a_verdict_that_a_wandering_clock_could_explain_is_unclear()
+  local function at(time, mhz, throttle)
+    return { row({ size = 8 }, time, { clock_mhz = mhz, throttle = throttle or "unreported" }) }
+  end
+  local old = at(100, 1800)
+  for _, case in ipairs {
+    { "unclear", 104, 1730 }, { "unclear", 96, 1870 }, { "unclear", 102, 1850 },
+    { "same", 102, 1765 }, { "slower", 105, 1800 }, { "slower", 108, 1730 },
+    { "slower", 106, 1700 }, { "slower", 104, 1730, "thermal" }, { "slower", 104, 0 },
+  } do
+    lu.assertEquals(verdicts(old, at(table.unpack(case, 2))), { case[1] }, table.concat(case, " "))
+  end
+  lu.assertStrMatches(compare(0, old, at(104, 1728)), ".*unclear +the clock moved by %-4%.0%%.*")
+end
+
+function tests.another_process_on_the_card_is_pointed_out()
+  local alone = { row({ size = 8 }, 100), row({ size = 9 }, 100) }
+  local shared = { alone[1], row({ size = 9 }, 100, { other_processes = 1 }) }
+  lu.assertStrContains(compare(0, alone, shared), "another process on the card: 1 of the times")
+  lu.assertStrContains(compare(0, shared, alone), "another process on the card: 1 of the times")
+  lu.assertNotStrContains(compare(0, alone, alone), "another process")
+end
+
 function tests.the_device_seed_and_spelling_are_no_part_of_a_case()
   local old = { row({ routine = "sgemm", size = 8 }, 1), row({ size = 8, label = "x" }, 1) }
   local new =

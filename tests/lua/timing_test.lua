@@ -98,6 +98,20 @@ function cpu_tests.a_refill_does_not_hide_an_overflow()
   lu.assertStrContains(rows[3].reason, "not finite")
 end
 
+function cpu_tests.a_long_sweep_shares_its_samples_unless_it_asks_for_more()
+  local cases = {
+    { routine = "saxpy", mode = "untimed", n = bb.range "1:1000:1" },
+    { routine = "sgemm", size = bb.range "33:72:1" },
+    { routine = "sgemm", size = { 33, 34 }, precision = 1e-9, budget = 0.5 },
+  }
+  local most = {}
+  for _, row in ipairs(all_ok(sweep("cpu", { cases = cases })):filter { mode = "burst" }) do
+    most[row.precision] = math.max(most[row.precision] or 0, row.samples)
+  end
+  -- A turn may double the samples, and the last is not cut short.
+  lu.assertTrue(most[0.005] < 20 and most[1e-9] >= 20)
+end
+
 function cpu_tests.no_time_is_known_better_than_its_clock()
   local row = sweep("cpu", { routine = "sdot", n = 8, mode = "latency", precision = 1e-6 })[1]
   lu.assertTrue(row.uncertainty * row.time_us > 0.0159 and not row.settled)
