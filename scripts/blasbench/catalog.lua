@@ -13,6 +13,14 @@ for _, routine in ipairs(core.routines) do
   end
 end
 
+local BYTES = { f64 = 8, cf32 = 8, cf64 = 16, f32 = 4, tf32 = 4, f16 = 2, bf16 = 2, e2m1 = 0.5 }
+
+---@param input string a type that gemm's A and B can have
+---@return number
+function catalog.element_bytes(input)
+  return BYTES[input] or 1
+end
+
 ---The routine of this name, or with an entry point of this name.
 ---@param name any
 ---@return bb.Routine

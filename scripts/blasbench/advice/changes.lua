@@ -1,5 +1,6 @@
 -- The nearby choices that may make an application's GEMMs faster, and how to make each in PyTorch.
 -- cuBLAS is column-major, so of PyTorch's `x @ w`, A is w and B is x.
+local catalog = require "blasbench.catalog"
 local values = require "blasbench.values"
 
 ---@class bb.Change
@@ -12,7 +13,6 @@ local values = require "blasbench.values"
 local changes = {}
 
 local DIMENSIONS, USUAL_WORKSPACE = { "m", "n", "k" }, 32 << 20
-local BYTES = { f64 = 8, cf32 = 8, cf64 = 16, f32 = 4, tf32 = 4, f16 = 2, bf16 = 2, e2m1 = 0.5 }
 
 ---@param value integer
 ---@param unit number
@@ -25,7 +25,7 @@ end
 ---@param case table<string, any>
 ---@return integer
 local function grain(case)
-  return math.ceil(16 / (BYTES[case.atype] or 1))
+  return math.ceil(16 / catalog.element_bytes(case.atype))
 end
 
 ---@param case table<string, any>

@@ -1,5 +1,6 @@
 -- The algorithms that there may be for a product: which to try first, and which lie near one.
 local algo = require "blasbench.tuning.algo"
+local catalog = require "blasbench.catalog"
 local values = require "blasbench.values"
 
 ---@class bb.Space
@@ -13,7 +14,6 @@ Space.__index = Space
 
 local SPLITS = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 20, 24, 32, 48, 64 }
 local IN_PLACE, IN_COMPUTE_TYPE, MOST_OPTIONS = 1, 2, 15
-local BYTES = { f64 = 8, cf32 = 8, cf64 = 16, f32 = 4, tf32 = 4, f16 = 2, bf16 = 2 }
 
 ---@param row bb.Row
 ---@param processors integer
@@ -42,7 +42,7 @@ end
 ---@param splits integer
 ---@return number
 function Space:cost(tile, splits)
-  local row, bytes = self.row, BYTES[self.row.atype] or 1
+  local row, bytes = self.row, catalog.element_bytes(self.row.atype)
   local high, wide = (self.families.tile_names[tile] or "64x64"):match "(%d+)x(%d+)"
   high, wide = tonumber(high), tonumber(wide)
   local blocks = math.ceil(row.m / high) * math.ceil(row.n / wide) * row.batch * splits
