@@ -34,9 +34,10 @@ struct bb_device {
     bb_handle *engine;
     void *pool;
     size_t pool_bytes;
-    double rested_at;   /* on bb_now's clock: when the card will have cooled from its last load */
-    double rested_mhz;  /* its clock then */
-    bool always_capped; /* it reported its power cap even after a long rest */
+    double rested_at;    /* on bb_now's clock: when the card will have cooled from its last load */
+    double load_seconds; /* for which it has worked since it was last let rest */
+    double rested_mhz;   /* its clock then */
+    bool always_capped;  /* it reported its power cap even after a long rest */
 };
 
 /* GPU 0, or the CPU where no NVIDIA driver is installed. */

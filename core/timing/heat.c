@@ -3,17 +3,24 @@
  * the rate back; NVML went on reporting the cap for up to half a second more. */
 #include "core/timing/heat.h"
 
-static const double REST_A_SECOND_OF_LOAD = 2, LONGEST_REST = 0.12;
+static const double SHORT_LOAD = 6e-3, LONGEST_REST = 0.12;
 /* Rest that may be owed when a load starts, so that short cases need not wait for each other. */
 static const double CREDIT = 6e-3;
 static const double LONGEST_COOLING = 1, LONGEST_RECOVERY = 0.5, LOOK_SECONDS = 0.01;
 /* A clock moves in steps of about 0.75%. */
 static const double RECOVERED = 0.995, PROBE_SECONDS = 5e-5;
 
+static double rest_after(double load)
+{
+    return load <= SHORT_LOAD ? load : 2 * load;
+}
+
 void bb_heat_add(bb_device *device, double seconds)
 {
-    double now = bb_now();
-    double owed = fmax(device->rested_at - (now - seconds), 0) + REST_A_SECOND_OF_LOAD * seconds;
+    double now = bb_now(), before = device->load_seconds;
+    device->load_seconds += seconds;
+    double owed = fmax(device->rested_at - (now - seconds), 0) + rest_after(device->load_seconds) -
+                  rest_after(before);
     device->rested_at = now + fmin(owed, LONGEST_REST);
 }
 
@@ -49,7 +56,8 @@ static bool await_clock(bb_stream *stream, const bb_watch *watch, bb_error *erro
 
 bool bb_rest(bb_stream *stream, const bb_watch *watch, bb_error *error)
 {
-    const bb_device *device = stream->device;
+    bb_device *device = stream->device;
+    device->load_seconds = 0;
     return !device->backend->sense || (bb_pause_until(device->rested_at - CREDIT, watch, error) &&
                                        await_clock(stream, watch, error));
 }

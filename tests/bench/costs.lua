@@ -96,22 +96,22 @@ local function many(thousands)
   return rows, seconds, in_all / 1024, in_lua / 1024
 end
 
+-- The second run is also compared with the first.
 function parts.thousand()
-  local lines, runs = { { "1000 bf16 GEMMs, checked", "settled", "seconds", "at most 15 s" } }, {}
+  local lines, runs = { { "1000 bf16 GEMMs, checked", "measured", "bar", "" } }, {}
   for run = 1, 2 do
     local rows, seconds = many(1)
     local settled = #support.all_ok(rows):filter { settled = true }
-    lines[run + 1] =
-      { "run " .. run, tostring(settled), ("%.1f"):format(seconds), verdict(seconds <= 15) }
-    runs[run] = rows
+    local outcome = ("%.1f s, %d settled"):format(seconds, settled)
+    lines[run + 1], runs[run] = { "run " .. run, outcome, "15 s", verdict(seconds <= 15) }, rows
   end
   local count = { slower = 0, faster = 0, unclear = 0, same = 0 }
   for _, pair in ipairs(bb.compare(runs[1], runs[2])) do
     count[pair.verdict] = count[pair.verdict] + 1
   end
   local differ = count.slower + count.faster
-  lines[4] = { "", "unclear", "slower or faster", "at most 1%" }
-  lines[5] = { "compared", tostring(count.unclear), tostring(differ), verdict(differ <= 10) }
+  local outcome = ("%d differ, %d unclear"):format(differ, count.unclear)
+  lines[4] = { "compared", outcome, "10 differ", verdict(differ <= 10) }
   return lines
 end
 

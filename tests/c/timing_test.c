@@ -2,6 +2,7 @@
  * sensors. Each call is a real saxpy, and takes as long as the test says. */
 #include <stdlib.h>
 
+#include "core/timing/heat.h"
 #include "core/timing/summary.h"
 #include "tests/c/support.h"
 
@@ -357,6 +358,21 @@ static void a_burst_rests_after_a_load_that_the_sensors_have_missed(void **state
     assert_true(card.wall_of_last_call - ended > 0.09);
 }
 
+static void a_load_earns_its_length_in_rest_and_twice_that_past_6_ms(void **state)
+{
+    (void)state;
+    static const double owed[] = {4e-3, 16e-3 - 4e-3, 8e-3};
+    for (size_t i = 0; i < sizeof owed / sizeof *owed; i++) {
+        double before = bb_now();
+        device->rested_at = 0;
+        bb_heat_add(device, 4e-3);
+        double noted = device->rested_at - owed[i];
+        assert_true(noted >= before - 1e-6 && noted <= bb_now() + 1e-6);
+    }
+    timing_of("n=64", PATIENT);
+    assert_true(device->load_seconds < 6e-3);
+}
+
 static void every_mode_has_the_state_of_the_card(void **state)
 {
     (void)state;
@@ -438,6 +454,7 @@ int main(void)
         ON_A_NEW_CARD(a_burst_waits_for_a_clock_that_is_low_for_no_reported_reason),
         ON_A_NEW_CARD(a_cap_that_never_lifts_is_reported),
         ON_A_NEW_CARD(a_burst_rests_after_a_load_that_the_sensors_have_missed),
+        ON_A_NEW_CARD(a_load_earns_its_length_in_rest_and_twice_that_past_6_ms),
         ON_A_NEW_CARD(every_mode_has_the_state_of_the_card),
         ON_A_NEW_CARD(no_cold_call_finds_its_operands_in_the_cache),
         ON_A_NEW_CARD(a_transfer_sends_what_is_read_and_fetches_what_is_written),
