@@ -17,7 +17,9 @@ local tune = {}
 
 ---A gain below this is within what another process or a warmer card changes.
 local LEAST_GAIN = 0.01
-local FINALISTS, SEARCH_SHARE, MOST_HEATS = 6, 0.85, 16
+local FINALISTS, MOST_HEATS = 6, 16
+---Of a case's seconds. The final has the case's own budget, since its rows are kept.
+local SEARCH_SHARE, HEAT_SHARE = 0.8, 0.06
 
 ---Whether a row is faster than another by more than chance.
 ---@param row bb.Row
@@ -113,7 +115,8 @@ local function tune_row(row, seconds)
     end,
   }
   return tune.decide(ranked, function(algos)
-    local rows = measure(algos, {})
+    local share = algos[1] ~= "h1" and HEAT_SHARE * seconds / FINALISTS or math.huge
+    local rows = measure(algos, { budget = case.budget and math.min(case.budget, share) })
     return rows[#algos] and rows or core.fail("tuning ended at " .. session.run.halted)
   end)
 end
