@@ -67,6 +67,7 @@ local function start(device)
   words[#words + 1] = device == "cpu" and "--device=cpu" or "--device=0"
   local settings = run.settings
   words[#words + 1] = settings.library and "--library=" .. settings.library
+  words[#words + 1] = settings.budget and "--budget=" .. text.of(settings.budget)
   words[#words + 1] = settings.timeout and "--timeout=" .. text.of(settings.timeout)
   words[#words + 1] = settings.seed and "--seed=" .. table.concat(settings.seed, ",")
   words[#words + 1] = settings.no_check and "--no-check" or nil

@@ -356,6 +356,7 @@ function cases.expand(spec, defaults)
       end
     until not advance(places, axes)
   end
+  used.budget = defaults.budget ~= nil or used.budget
   check_all_used(used, needed, catalog.routine(routine))
   return planned
 end

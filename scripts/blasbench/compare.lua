@@ -26,7 +26,7 @@ local Results = require "blasbench.results"
 local compare = {}
 
 ---An H100's clock wanders by up to 4.3% with the work of the last second, and reports nothing.
-local MOST_DRIFT = math.log(1.05)
+local MOST_DRIFT = 0.05
 local RUNS_FREE = { none = true, unreported = true }
 
 ---Half of a time's 95% interval, as a share of it. Counted mode has only its spread.
@@ -42,8 +42,10 @@ end
 ---@return number
 local function drift_of(old, new)
   local free = RUNS_FREE[old.throttle or "none"] and RUNS_FREE[new.throttle or "none"]
-  local ratio = free and old.clock_mhz and new.clock_mhz and new.clock_mhz / old.clock_mhz or 1
-  return math.abs(math.log(ratio)) <= MOST_DRIFT and ratio or 1
+  -- Another algorithm may well draw more power, and the clock that it costs is its own doing.
+  local alike = free and old.algorithm == new.algorithm
+  local ratio = alike and old.clock_mhz and new.clock_mhz and new.clock_mhz / old.clock_mhz or 1
+  return math.abs(ratio - 1) < MOST_DRIFT and ratio or 1
 end
 
 ---@param ratio number

@@ -34,6 +34,7 @@ local common = {
   dry_run = { false, "list the cases and check their arguments, but run nothing" },
   no_check = { false, "do not check results" },
   seed = { nil, "seed of all data, or a list of them", kind = "list" },
+  budget = { nil, "seconds of sampling for each time that does not settle", kind = "number" },
   timeout = { nil, "seconds after which a case ends the run", kind = "number" },
   quiet = { false, "no progress and no notices" },
 }
@@ -212,9 +213,12 @@ function options.common(words)
   for index, name in ipairs(settings.device or {}) do
     settings.device[index] = tostring(name):lower() == "cpu" and "cpu" or name
   end
-  if settings.timeout and settings.timeout <= 0 then
-    core.refuse "--timeout must be a number of seconds above 0"
-  elseif settings.resume and settings.force then
+  for _, name in ipairs { "budget", "timeout" } do
+    if settings[name] and settings[name] <= 0 then
+      core.refuse(flag_of(name) .. " must be a number of seconds above 0")
+    end
+  end
+  if settings.resume and settings.force then
     core.refuse "--resume keeps a record and --force replaces it; give one of them"
   end
   return settings, rest

@@ -131,7 +131,7 @@ local kind_of = {}
 for kind, names in pairs {
   number = "time_us noise uncertainty samples flops bytes gflops gbps pct_peak peak_gflops "
     .. "peak_gbps error_ratio ecc_corrected ecc_uncorrected clock_mhz power_w temperature_c "
-    .. "cases_left",
+    .. "other_processes cases_left",
   string = "routine type impl label status reason vars card uuid throttle peak_source trace_s "
     .. "trace_w raw_us raw_at_s raw_w",
 } do

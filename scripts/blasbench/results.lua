@@ -209,6 +209,19 @@ function Results:pivot(layout)
   return Pivot.new(self:group(table.unpack(down)), self:group(table.unpack(across)), down, value)
 end
 
+---How many cases the run that gave these rows, in their order, left undone when it was cut short.
+---@return integer
+function Results:cases_left()
+  local last, left = {}, 0
+  for _, row in ipairs(self) do
+    last[tostring(row.device)] = row
+  end
+  for _, row in pairs(last) do
+    left = left + (row.cases_left or 0)
+  end
+  return left
+end
+
 ---@param spec? bb.ChartSpec
 ---@return bb.Chart
 function Results:chart(spec)

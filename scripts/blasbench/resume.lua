@@ -56,7 +56,8 @@ function Resume:take(planned)
   local rows = self.left[origin] or {}
   for index, row in ipairs(rows) do
     local never_checked = row.impl == "reference" or row.routine == "kernel"
-    if row.checked or never_checked or not planned.check or row.status ~= "ok" then
+    local is_checked = row.checked or never_checked or not planned.check or row.status ~= "ok"
+    if is_checked and not (row.hurried and planned.patient) then
       self.taken[table.remove(rows, index)] = true
       self.left[origin] = rows[1] and rows
       return row

@@ -10,6 +10,7 @@ local ranks = require "blasbench.ranks"
 ---@field device? bb.DeviceName[]
 ---@field seed? integer[]
 ---@field library? string
+---@field budget? number
 ---@field timeout? number
 ---@field shard? integer[] which part of each sweep to run, from 0, and of how many
 ---@field force? boolean

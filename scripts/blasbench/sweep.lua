@@ -13,8 +13,6 @@ local values = require "blasbench.values"
 
 local sweep = {}
 
----One GEMM in ten does not settle within its budget, and those would take most of a long sweep's
----time. So a sweep's bursts share so many samples.
 local SHARED_SAMPLES, LEAST_SHARE = 10000, 10
 
 ---Adds a case for each algorithm in the heuristic's list. If there is none, or in a dry run, the
@@ -34,6 +32,19 @@ local function add_every_algo(planned, case)
   planned[before + 1] = planned[before + 1] or case
 end
 
+---One GEMM in ten does not settle within its budget, and those would take most of a long sweep's
+---time. So the bursts that ask for no more share a number of samples.
+---@param planned bb.Planned[]
+local function share_samples(planned)
+  local sharing = {}
+  for _, case in ipairs(planned) do
+    sharing[#sharing + 1] = case.row.mode == "burst" and not case.patient and case or nil
+  end
+  for _, case in ipairs(sharing) do
+    case.enough = math.max(LEAST_SHARE, SHARED_SAMPLES // #sharing)
+  end
+end
+
 ---@param spec bb.Sweep
 ---@return bb.Planned[]
 local function plan(spec)
@@ -49,6 +60,7 @@ local function plan(spec)
   local expanded = cases.expand(spec, {
     device = spec.device == nil and session.default_devices() or nil,
     seed = settings.seed,
+    budget = settings.budget,
     algo = spec.tuning and "tuned",
   })
   if spec.tuning then
@@ -66,6 +78,7 @@ local function plan(spec)
       planned[#planned + 1] = case
     end
   end
+  share_samples(planned)
   return planned
 end
 
@@ -110,6 +123,12 @@ local function measure(rivals)
     end
     if after[1] then
       row.ecc_corrected, row.ecc_uncorrected = after[1] - before[1], after[2] - before[2]
+    end
+    if case.enough and row.settled == false and row.samples >= case.enough then
+      local message = "in a sweep this long, a time stops unsettled at about %d samples; "
+        .. "--budget 0.1 gives each its full time"
+      row.hurried = true
+      session.notice_once("hurried", message:format(case.enough))
     end
     if row.other_processes then
       local message = "another process is using device %s, so its times may be too long"
@@ -247,8 +266,6 @@ end
 local function execute(planned, recorded)
   local run, rows, to_measure = session.run, {}, {}
   for index, case in ipairs(planned) do
-    local shares = case.row.mode == "burst" and not case.patient
-    case.enough = shares and math.max(LEAST_SHARE, SHARED_SAMPLES // #planned) or nil
     rows[index] = case.row
   end
   sweep.prepare(rows, recorded)

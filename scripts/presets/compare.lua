@@ -46,7 +46,7 @@ for index, pair in ipairs(bb.compare(old_rows, new_rows, threshold)) do
     line["change (%)"], line["noise (%)"] = 100 * (pair.ratio - 1), 100 * pair.margin
     timed, log_sum = timed + 1, log_sum + math.log(pair.ratio)
     unchecked = unchecked + (old.checked and new.checked and 0 or 1)
-    shared = shared + ((old.other_processes or new.other_processes) and 1 or 0)
+    shared = shared + ((old.other_processes or 0) + (new.other_processes or 0) > 0 and 1 or 0)
   end
   if pair.old and pair.new and (old.card or new.card) then
     local was, is = card_of(old, old_header), card_of(new, new_header)
@@ -87,6 +87,12 @@ for _, fact in ipairs(select(2, bb.facts { old_header, new_header })) do
   end
 end
 notes[1] = notes[1] or "The card, the software and the environment are the same."
+for index, left in ipairs { old_rows:cases_left(), new_rows:cases_left() } do
+  local message = "The %s run was cut short, with %s left."
+  notes[#notes + 1] = left > 0
+      and message:format(index == 1 and "old" or "new", bb.counted(left, "case"))
+    or nil
+end
 if unchecked > 0 then
   notes[#notes + 1] = ("Not checked in both runs: %d of the times."):format(unchecked)
 end

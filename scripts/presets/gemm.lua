@@ -10,7 +10,6 @@ local opt = bb.options {
   transb = { { "N" }, "op(B): N, T or C" },
   mode = { { "burst" }, "burst, sustained or latency" },
   cache = { { "warm" }, "warm or cold" },
-  budget = { nil, "seconds of sampling for a case that does not settle (default: 0.1)" },
   impl = { nil, "implementations (default: the first that has the types)" },
 }
 
@@ -25,6 +24,5 @@ return bb.sweep {
   transb = opt.transb,
   mode = opt.mode,
   cache = opt.cache,
-  budget = opt.budget,
   impl = opt.impl,
 }

@@ -19,4 +19,8 @@ bb.report { title = opt.title, records = records }
 for index, record in ipairs(bb.settings().out[1] and {} or records) do
   local heading = records[2] and (index > 1 and "\n" or "") .. bb.printable(record.name) .. "\n"
   print((heading or "") .. tostring(record.rows))
+  local left = record.rows:cases_left()
+  if left > 0 then
+    print(("\nThe run was cut short, with %s left."):format(bb.counted(left, "case")))
+  end
 end

@@ -45,6 +45,8 @@ function tests.a_verdict_that_a_wandering_clock_could_explain_is_unclear()
   } do
     lu.assertEquals(verdicts(old, at(table.unpack(case, 2))), { case[1] }, table.concat(case, " "))
   end
+  local other = { bb.merge(at(104, 1730)[1], { algorithm = "id 7" }) }
+  lu.assertStrMatches(compare(1, old, other), ".*slower +another algorithm.*")
   lu.assertStrMatches(compare(0, old, at(104, 1728)), ".*unclear +the clock moved by %-4%.0%%.*")
 end
 
@@ -53,7 +55,18 @@ function tests.another_process_on_the_card_is_pointed_out()
   local shared = { alone[1], row({ size = 9 }, 100, { other_processes = 1 }) }
   lu.assertStrContains(compare(0, alone, shared), "another process on the card: 1 of the times")
   lu.assertStrContains(compare(0, shared, alone), "another process on the card: 1 of the times")
-  lu.assertNotStrContains(compare(0, alone, alone), "another process")
+  shared[2].other_processes = 0
+  lu.assertNotStrContains(compare(0, alone, shared), "another process")
+end
+
+function tests.a_run_that_was_cut_short_is_pointed_out()
+  local cut = { row({ size = 8 }, 100, { cases_left = 1 }) }
+  local whole = { cut[1], row({ size = 9 }, 100) }
+  lu.assertStrContains(compare(0, cut, whole), "The old run was cut short, with 1 case left.")
+  lu.assertStrContains(compare(1, whole, cut), "The new run was cut short, with 1 case left.")
+  lu.assertNotStrContains(compare(0, whole, whole), "cut short")
+  lu.assertStrContains(support.exits(0, "report " .. record(cut)), "cut short, with 1 case left")
+  lu.assertNotStrContains(support.exits(0, "report " .. record(whole)), "cut short")
 end
 
 function tests.the_device_seed_and_spelling_are_no_part_of_a_case()

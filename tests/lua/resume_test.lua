@@ -63,6 +63,14 @@ function tests.another_sweep_is_refused_and_no_file_changes()
   lu.assertEquals({ read(file), read(view) }, { before, "precious" })
 end
 
+function tests.a_hurried_row_does_not_serve_a_run_that_asks_for_the_full_budget()
+  local file = path ".jsonl"
+  exits(0, SWEEP .. "8 --out " .. file)
+  write(file, (read(file):gsub('"samples":', '"hurried":true,%0')))
+  lu.assertStrContains(resume(2, "8 --budget 0.1", file), "it is from another sweep")
+  lu.assertStrContains(resume(0, "8", file), "1 of 1 rows come from the record")
+end
+
 function tests.a_script_of_several_sweeps_goes_on_in_the_last()
   local file = path ".jsonl"
   local command = [[-e "for n = 1, 3 do bb.run { routine = 'saxpy', n = n } end" --device cpu ]]

@@ -100,16 +100,26 @@ end
 
 function cpu_tests.a_long_sweep_shares_its_samples_unless_it_asks_for_more()
   local cases = {
-    { routine = "saxpy", mode = "untimed", n = bb.range "1:1000:1" },
-    { routine = "sgemm", size = bb.range "33:72:1" },
-    { routine = "sgemm", size = { 33, 34 }, precision = 1e-9, budget = 0.5 },
+    { routine = "saxpy", n = bb.range "2001:3000:1" },
+    { routine = "sgemm", size = 33, precision = 1e-9, budget = 0.5 },
   }
-  local most = {}
-  for _, row in ipairs(all_ok(sweep("cpu", { cases = cases })):filter { mode = "burst" }) do
-    most[row.precision] = math.max(most[row.precision] or 0, row.samples)
+  local rows = all_ok(sweep("cpu", { cases = cases }))
+  local patient = table.remove(rows)
+  lu.assertTrue(patient.samples >= 20 and not patient.hurried)
+  for _, row in ipairs(rows) do
+    -- A turn may double the samples, and the last is not cut short.
+    lu.assertTrue(row.samples < 20)
+    lu.assertEquals(row.hurried, not row.settled and row.samples >= 10 or nil)
   end
-  -- A turn may double the samples, and the last is not cut short.
-  lu.assertTrue(most[0.005] < 20 and most[1e-9] >= 20)
+end
+
+function cpu_tests.every_script_takes_a_budget_for_the_sweeps_that_name_none()
+  local script = [[for _, row in ipairs(bb.sweep { routine = "saxpy", n = 9, cases = {
+    {}, { budget = 0.002 }, { mode = "untimed" } } }) do print(row.budget) end
+    print(bb.run { routine = "saxpy", n = 9, mode = "counted" }.budget)]]
+  local output = support.exits(0, "-e " .. support.quote(script) .. " --device cpu --budget 0.003")
+  lu.assertEquals(output, "0.003\n0.002\nnil\nnil\n")
+  support.complains(2, "gemm --budget 0", "--budget must be a number of seconds above 0")
 end
 
 function cpu_tests.no_time_is_known_better_than_its_clock()

@@ -6,6 +6,7 @@ local facts = require "blasbench.views.facts"
 local options = require "blasbench.options"
 local Outputs = require "blasbench.outputs"
 local report = require "blasbench.report"
+local Results = require "blasbench.results"
 local session = require "blasbench.session"
 local text = require "blasbench.text"
 local values = require "blasbench.values"
@@ -114,16 +115,12 @@ end
 local function reservations(records, cut_short)
   local found, left, shards = {}, 0, nil
   for _, part in ipairs(records) do
-    local last = {}
     for _, row in ipairs(part.rows) do
-      last[tostring(row.device)] = row
       cards.alarms(row, function(kind, words)
         found[#found + 1], found[kind] = not found[kind] and words or nil, true
       end)
     end
-    for _, row in pairs(last) do
-      left = left + (row.cases_left or 0)
-    end
+    left = left + Results.cases_left(part.rows)
     shards = shards or tonumber(tostring(part.header.shard):match "/(%d+)$" or "")
   end
   cut_short = left > 0 and text.counted(left, "more case") .. " did not run" or cut_short
