@@ -13,7 +13,7 @@ local values = require "blasbench.values"
 
 local sweep = {}
 
-local SHARED_SAMPLES, LEAST_SHARE = 10000, 10
+local LONG_SWEEP, SHARED_SAMPLES, LEAST_SHARE = 100, 10000, 10
 
 ---Adds a case for each algorithm in the heuristic's list. If there is none, or in a dry run, the
 ---case stands for itself, so that its row can say why.
@@ -40,7 +40,7 @@ local function share_samples(planned)
   for _, case in ipairs(planned) do
     sharing[#sharing + 1] = case.row.mode == "burst" and not case.patient and case or nil
   end
-  for _, case in ipairs(sharing) do
+  for _, case in ipairs(#sharing > LONG_SWEEP and sharing or {}) do
     case.enough = math.max(LEAST_SHARE, SHARED_SAMPLES // #sharing)
   end
 end

@@ -332,10 +332,11 @@ bb.on_exit(function(status, reason)
   if measured and measured.status == "ok" and status == 0 then
     print_times(measured)
   end
-  if started then
-    io.stdout:write("testing cublasLt ", status == 0 and "pass" or "fail", "\n")
-  end
-  status = (io.stdout:flush() or status ~= 0) and status or FAILED
+  -- A stream that is buffered by line does not report the failure of a write that ends a line.
+  local last = started and "testing cublasLt " .. (status == 0 and "pass" or "fail") or ""
+  local written = io.stdout:write(last) and io.stdout:flush()
+  written = io.stdout:write(started and "\n" or "") and io.stdout:flush() and written
+  status = (written or status ~= 0) and status or FAILED
   reason = measured and measured.reason or reason
   return (status == 0 or status == 130) and status or FAILED, reason and masked(in_flags(reason))
 end)

@@ -146,7 +146,10 @@ function cpu_tests.a_file_that_cannot_be_written_fails_the_run()
   local full = support.path ".csv"
   support.shell("ln -s /dev/full " .. full)
   lu.assertStrContains(run(255, SMALL .. "--device cpu --out " .. full), "testing cublasLt fail")
-  exits(255, SMALL .. "--device cpu >/dev/full")
+  local preloading = "ASAN_OPTIONS=verify_asan_link_order=0 stdbuf "
+  for _, before in ipairs { "", preloading .. "-oL", preloading .. "-o0" } do
+    exits(255, SMALL .. "--device cpu >/dev/full", before)
+  end
 end
 
 function cpu_tests.what_is_ignored_or_not_measured_is_pointed_out()
