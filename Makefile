@@ -14,7 +14,7 @@ ifneq ($(filter deps,$(MAKECMDGOALS)),)
 
 LATER := $(filter-out deps,$(MAKECMDGOALS))
 deps:
-	@scripts/deps.sh $(filter lint,$(LATER))
+	@scripts/packaging/deps.sh $(filter lint,$(LATER))
 	@$(if $(LATER),$(MAKE) --no-print-directory $(LATER))
 $(LATER): deps
 	@:
@@ -60,14 +60,15 @@ COMPILE := $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden $(SANITIZERS)
 LINK := $(CC) $(SANITIZERS) $(LDFLAGS)
 SYSTEM_LIBS := -lm -ldl -pthread
 
-WITHOUT_TOOLKIT := core/cuda/absent.c core/cuda/installed.c core/cuda/nvrtc.c core/cuda/rules.c
-CUDA_SOURCES := $(if $(NVCC),$(filter-out %/absent.c,$(wildcard core/cuda/*.c)),$(WITHOUT_TOOLKIT))
-SOURCES := $(wildcard core/*.c core/check/*.c core/timing/*.c core/cpu/*.c) $(CUDA_SOURCES) \
-    $(filter-out %/main.c,$(wildcard bindings/*.c bindings/host/*.c))
+files_in = $(sort $(shell find $1 -name '$2'))
+CUDA := core/backends/cuda
+WITHOUT_TOOLKIT := $(addprefix $(CUDA)/,no_toolkit.c detect.c nvrtc.c unsupported.c)
+WITH_TOOLKIT := $(filter-out %/no_toolkit.c,$(wildcard $(CUDA)/*.c))
+SOURCES := $(filter-out $(CUDA)/% bindings/main.c,$(call files_in,core bindings,*.c)) \
+    $(if $(NVCC),$(WITH_TOOLKIT),$(WITHOUT_TOOLKIT))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-LUA_SOURCES := $(filter-out %.d.lua,$(wildcard \
-    scripts/blasbench/*.lua scripts/blasbench/*/*.lua scripts/presets/*.lua))
-PAGE_SOURCES := $(wildcard scripts/blasbench/views/page.*)
+LUA_SOURCES := $(call files_in,scripts/blasbench scripts/presets,*.lua)
+PAGE_SOURCES := $(wildcard scripts/blasbench/report/page.*)
 
 all: $(BUILD)/blasbench $(BUILD)/libblasbench.so $(BUILD)/libblasbench.a $(BUILD)/blasbench.so
 	@$(if $(NVCC),,echo "No CUDA Toolkit in $(CUDA_HOME): this build has the CPU device alone.")
@@ -100,8 +101,8 @@ $(BUILD)/%.o: %.c $(BUILD)/flags
 	@$(COMPILE) -MMD -MP -c $< -o $@
 
 $(BUILD)/bindings/module.o: $(BUILD)/sources.inc $(LUA_SOURCES) $(PAGE_SOURCES) $(ARGPARSE) $(DKJSON)
-$(BUILD)/core/cuda/device.o: $(BUILD)/kernels.fatbin
-$(BUILD)/core/cuda/algorithm.o: $(BUILD)/shapes.inc
+$(BUILD)/$(CUDA)/device.o: $(BUILD)/kernels.fatbin
+$(BUILD)/$(CUDA)/cublaslt_algo.o: $(BUILD)/shapes.inc
 
 # The tiles, stages and clusters that this toolkit's cuBLASLt knows by name.
 $(BUILD)/shapes.inc: $(BUILD)/flags
@@ -110,8 +111,8 @@ $(BUILD)/shapes.inc: $(BUILD)/flags
 
 # Code for one capability runs on the later ones of its generation, and the PTX on all to come.
 ARCHITECTURES = $(filter sm_70 sm_75 sm_80 sm_90 sm_100 sm_120,$(shell $(NVCC) --list-gpu-code))
-$(BUILD)/kernels.fatbin: core/cuda/kernels.cu core/cuda/stamp.h $(wildcard core/jobs/*.h) \
-    $(BUILD)/flags
+$(BUILD)/kernels.fatbin: $(CUDA)/kernels.cu $(CUDA)/clock_stamp.h \
+    $(wildcard core/kernels/*.h core/numeric/*.h) $(BUILD)/flags
 	@echo "NVCC $<"
 	@$(NVCC) -I. -fatbin -fmad=false --threads 0 -Wno-deprecated-gpu-targets $< -o $@ \
 	    -gencode arch=compute_75,code=compute_75 \
@@ -135,12 +136,12 @@ $(BUILD)/libblasbench.so: $(BUILD)/$(SONAME)
 	@ln -sf $(SONAME) $@
 
 # A module takes Lua from the program that loads it.
-$(BUILD)/blasbench.so: $(filter-out $(BUILD)/bindings/host/%,$(OBJECTS))
+$(BUILD)/blasbench.so: $(filter-out $(BUILD)/bindings/embed/%,$(OBJECTS))
 	@echo "LINK $@"
 	@$(LINK) -shared $^ $(SYSTEM_LIBS) -o $@
 
-include scripts/install.mk tests/tests.mk
+include scripts/packaging/install.mk tests/tests.mk
 
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+-include $(wildcard $(OBJECTS:.o=.d) $(BUILD)/bindings/main.d $(BUILD)/tests/c/*.d)
 
 endif

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "bindings/host/interpreter.h"
+#include "bindings/embed/interpreter.h"
 
 enum { EXIT_FAILED = 3 };
 

@@ -1,7 +1,7 @@
 /* luaopen_blasbench, and the Lua source that is built into the library. */
 #include "bindings/blasbench.h"
-#include "bindings/objects.h"
-#include "core/incbin.h"
+#include "bindings/objects/objects.h"
+#include "core/base/incbin.h"
 
 /* The Makefile lists the files, as BB_SOURCE(identifier, name, path). */
 #define BB_SOURCE(identifier, name, path) BB_INCBIN(identifier, path)

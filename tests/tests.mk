@@ -58,9 +58,8 @@ bench: all $(BUILD)/tests/bench/plain_loop $(BUILD)/tests/bench/call_cost.so
 	@$(BUILD)/blasbench tests/bench/bench.lua --program $(BUILD)/blasbench \
 	    --peers $(BUILD)/tests/bench
 
-C_FILES := $(wildcard core/*.[ch] core/*/*.[ch] core/*/*.cu bindings/*.[ch] bindings/*/*.[ch] \
-    scripts/examples/*.c tests/c/*.[ch] tests/*/*.cu)
-TIDY_FILES := $(sort $(SOURCES) core/cuda/absent.c bindings/main.c \
+C_FILES := $(call files_in,core bindings scripts tests,*.[ch]) $(call files_in,core tests,*.cu)
+TIDY_FILES := $(sort $(SOURCES) core/backends/cuda/no_toolkit.c bindings/main.c \
     $(wildcard scripts/examples/*.c tests/c/*.c))
 LUA_LANGUAGE_SERVER ?= lua-language-server
 BIOME ?= biome
@@ -68,8 +67,8 @@ BIOME_STYLE := --indent-style=space --line-width=100
 
 .PHONY: reference
 reference: $(BUILD)/blasbench
-	$< scripts/reference.lua page > docs/routines.md
-	$< scripts/reference.lua annotations > scripts/blasbench/entry_points.d.lua
+	$< scripts/packaging/gen_routine_docs.lua page > docs/routines.md
+	$< scripts/packaging/gen_routine_docs.lua annotations > scripts/types/entry_points.d.lua
 
 format:
 	@clang-format -i $(C_FILES)

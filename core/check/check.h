@@ -4,7 +4,7 @@
 #ifndef BB_CHECK_H
 #define BB_CHECK_H
 
-#include "core/rig.h"
+#include "core/fixture/fixture.h"
 
 double bb_check_scratch(const bb_call *call);
 

@@ -2,7 +2,7 @@
 #ifndef BB_CHECK_CHECKERS_H
 #define BB_CHECK_CHECKERS_H
 
-#include "core/check/trial.h"
+#include "core/check/pass.h"
 
 /* With its epilogue, its scales and its other outputs. */
 bool bb_check_product(bb_trial *trial);

@@ -2,7 +2,7 @@
 #ifndef BB_COMPARE_H
 #define BB_COMPARE_H
 
-#include "core/rig.h"
+#include "core/fixture/fixture.h"
 
 /* The scratch memory that either comparison needs for a result that is made of sums of `depth`. */
 double bb_compare_scratch(const bb_matrix *result, int64_t depth);

@@ -1,9 +1,9 @@
 #include "core/check/checkers.h"
 
-#include "core/buffer.h"
+#include "core/call/lt_operands.h"
 #include "core/check/tolerance.h"
-#include "core/data.h"
-#include "core/fusion.h"
+#include "core/fixture/inputs.h"
+#include "core/runtime/buffer.h"
 
 enum { MOST_EXACT_ROUNDS = 16, TILE = 64 };
 

@@ -1,5 +1,5 @@
 /* Applying a rotation, whose two outputs are products, and making one. */
-#include "core/rotation.h"
+#include "core/call/givens.h"
 #include "core/check/checkers.h"
 #include "core/check/tolerance.h"
 

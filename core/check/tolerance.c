@@ -1,6 +1,6 @@
 #include "core/check/tolerance.h"
 
-#include "core/fusion.h"
+#include "core/call/lt_operands.h"
 
 /* FP8 tensor cores keep 13 bits after the point between promotions to f32. */
 enum { FP8_SUM_FRACTION = 13 };

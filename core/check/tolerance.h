@@ -3,7 +3,7 @@
 #ifndef BB_TOLERANCE_H
 #define BB_TOLERANCE_H
 
-#include "core/impl.h"
+#include "core/runtime/impl.h"
 
 /* The most non-zero products of signs that a sum may have, if it is to be exact in any order, with
  * room left for beta C and a bias. */

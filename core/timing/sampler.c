@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/timing/heat.h"
+#include "core/timing/cooldown.h"
 
 enum { MOST_BATCH_CALLS = 200 };
 

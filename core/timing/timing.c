@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/timing/modes.h"
-#include "core/timing/summary.h"
+#include "core/timing/statistics.h"
 
 static bool sample(bb_sampler *samplers, int count, int64_t mode, const bb_effort *effort)
 {

@@ -2,7 +2,7 @@
 #ifndef BB_TIMING_H
 #define BB_TIMING_H
 
-#include "core/workload.h"
+#include "core/measure/timed_loop.h"
 
 typedef struct {
     double seconds;   /* that a sustained load is held */

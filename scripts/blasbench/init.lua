@@ -1,20 +1,20 @@
 -- The public interface: what `require "blasbench"` returns. docs/scripting.md is its manual.
-local catalog = require "blasbench.catalog"
+local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
-local fields = require "blasbench.fields"
-local Kernel = require "blasbench.kernel.object"
+local fields = require "blasbench.schema.fields"
+local Kernel = require "blasbench.kernel.kernel"
 local launch = require "blasbench.kernel.launch"
-local options = require "blasbench.options"
-local peaks = require "blasbench.peaks"
-local ranks = require "blasbench.ranks"
-local record = require "blasbench.record"
-local report = require "blasbench.report"
-local Results = require "blasbench.results"
-local session = require "blasbench.session"
-local survey = require "blasbench.survey"
-local sweep = require "blasbench.sweep"
-local text = require "blasbench.text"
-local values = require "blasbench.values"
+local options = require "blasbench.run.options"
+local peaks = require "blasbench.rows.peaks"
+local ranks = require "blasbench.run.launcher"
+local record = require "blasbench.rows.jsonl"
+local report = require "blasbench.report.table"
+local Results = require "blasbench.results.results"
+local session = require "blasbench.run.session"
+local survey = require "blasbench.tools.routine_suite"
+local sweep = require "blasbench.sweep.run"
+local text = require "blasbench.util.text"
+local values = require "blasbench.util.values"
 
 ---A function whose module is loaded when it is first called, since most runs never do.
 ---@param module string
@@ -48,33 +48,33 @@ local bb = {
   task = ranks.task,
 
   ---@type fun(path: string): table<string, any>[]
-  read_cases = later("sheet.cases", "read"),
+  read_cases = later("import.csv.cases", "read"),
   ---@type fun(paths: string|string[]): bb.Log
-  read_log = later("log.read", "log"),
+  read_log = later("import.log.read", "log"),
   ---@type fun(path: string, command: string[]): integer, integer
-  trace = later("log.trace", "run"),
+  trace = later("import.log.trace", "run"),
   ---@type fun(rows: bb.Row[], how?: { tune?: number }): bb.Report
-  advise = later("advice.advise", "report"),
+  advise = later("tools.advise.advise", "report"),
   ---@type fun(spec: bb.Sweep, seconds?: number): bb.Tuned[]
-  tune = later("tuning.tune", "all"),
+  tune = later("tools.tune.tune", "all"),
   ---@type fun(devices: bb.DeviceName[], patience: number, work: function): bb.Part[]
-  apart = later("apart", "run"),
+  apart = later("run.workers", "run"),
   ---@type fun(old: bb.Row[], new: bb.Row[], threshold?: number): bb.Pair[]
-  compare = later("compare", "rows"),
+  compare = later("rows.compare", "rows"),
   ---@type fun(records: bb.Part[]|fun(): bb.Part?): bb.Card[]
-  cards = later("cards", "of"),
+  cards = later("rows.gpu_health", "of"),
   ---@type fun(cards: bb.Card[]): table<string, bb.Rate[]>
-  medians = later("cards", "medians"),
+  medians = later("rows.gpu_health", "medians"),
   ---@type fun(rows: table<string, any>[], spec?: bb.ChartSpec): bb.Chart
   chart = later("chart.chart", "new"),
   ---@type fun(rows: table<string, any>[]): string[]
-  axes = later("axes", "of"),
+  axes = later("rows.axes", "of"),
   ---@type fun(rows: bb.Row[]): string[]
-  summaries = later("axes", "summaries"),
+  summaries = later("rows.axes", "summaries"),
   ---@type fun(report: bb.Report)
-  report = later("views.document", "request"),
+  report = later("report.document", "request"),
   ---@type fun(headers: table<string, any>[]): string[][], string[][]
-  facts = later("views.facts", "of"),
+  facts = later("report.environment", "of"),
 
   keys = fields.keys,
   case_of = fields.case_of,
@@ -160,7 +160,7 @@ end
 ---@param path string
 ---@return string
 function bb.tuned_code(path)
-  return require("blasbench.tuning.code").of(require("blasbench.tuning.saved").read(path))
+  return require("blasbench.tools.tune.codegen").of(require("blasbench.import.tuning").read(path))
 end
 
 ---Reads a record that --out wrote.

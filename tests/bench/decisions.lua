@@ -1,6 +1,6 @@
 -- What comes after the rows: comparing runs, accepting a card, and reading many records.
 local bb = require "blasbench"
-local record = require "blasbench.record"
+local record = require "blasbench.rows.jsonl"
 local support = require "support"
 
 local parts, verdict, shell = support.parts, support.verdict, support.shell

@@ -1,6 +1,6 @@
 /* What follows from a call's arguments alone. Expected values are worked by hand. */
+#include "core/backends/cuda/unsupported.h"
 #include "core/check/tolerance.h"
-#include "core/cuda/rules.h"
 #include "tests/c/support.h"
 
 static void counts_are_those_worked_by_hand(void **state)

@@ -2,7 +2,7 @@
  * and the CPU device is given C functions to run in their place. */
 #include <stdlib.h>
 
-#include "bindings/host/interpreter.h"
+#include "bindings/embed/interpreter.h"
 #include "tests/c/support.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/buffer.h"
+#include "core/runtime/buffer.h"
 
 static const char *device_name = "cpu";
 static bb_device *device;

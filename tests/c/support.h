@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
-#include "core/counts.h"
-#include "core/measure.h"
+#include "core/call/flops.h"
+#include "core/measure/measure.h"
 
 /* The device named on the command line. Skips the test if that is "none". */
 bb_device *test_device(void);

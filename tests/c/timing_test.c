@@ -2,8 +2,8 @@
  * sensors. Each call is a real saxpy, and takes as long as the test says. */
 #include <stdlib.h>
 
-#include "core/timing/heat.h"
-#include "core/timing/summary.h"
+#include "core/timing/cooldown.h"
+#include "core/timing/statistics.h"
 #include "tests/c/support.h"
 
 enum { CACHE_BYTES = 1 << 16, MOST_ADDRESSES = 256 };

@@ -1,7 +1,7 @@
 -- Rows against roofs. The peaks are the datasheets'.
 local bb = require "blasbench"
 local lu = require "luaunit"
-local peaks = require "blasbench.peaks"
+local peaks = require "blasbench.rows.peaks"
 local support = require "support"
 
 local tests = {}

@@ -222,9 +222,9 @@ function cpu_tests.list_version_and_licenses_answer()
 end
 
 function cpu_tests.the_routine_page_and_the_annotations_are_those_of_the_table()
-  local files = { page = "docs/routines.md", annotations = "scripts/blasbench/entry_points.d.lua" }
+  local files = { page = "docs/routines.md", annotations = "scripts/types/entry_points.d.lua" }
   for what, file in pairs(files) do
-    local made = exits(0, "scripts/reference.lua " .. what)
+    local made = exits(0, "scripts/packaging/gen_routine_docs.lua " .. what)
     lu.assertTrue(made == support.read(file), file .. " is stale; run make reference")
   end
   lu.assertStrContains(support.read(files.page), "`(n, x, incx, y, incy) -> result`")

@@ -1,6 +1,6 @@
 -- Tracing an application, reading its logs, replaying them, and advice.
 local bb = require "blasbench"
-local fields = require "blasbench.fields"
+local fields = require "blasbench.schema.fields"
 local lu = require "luaunit"
 local support = require "support"
 
@@ -82,7 +82,7 @@ end
 function tests.a_call_of_every_routine_comes_back_as_the_case_that_made_it()
   local seen = {}
   for calls, json in read(LOGS .. "routines.log"):gmatch "(.-)\n@= ([^\n]*)\n" do
-    local made, log = require "blasbench.record".decode(json), log_of(calls)
+    local made, log = require "blasbench.rows.jsonl".decode(json), log_of(calls)
     seen[made.routine] = true
     if made.group_count then
       lu.assertStrContains(log.skipped[1].reason, "only the addresses")
@@ -244,7 +244,7 @@ function tests.the_total_after_advice_counts_what_a_shared_change_loses()
   local gain = { subject = first, before = 100, after = 10 }
   local loss = { subject = second, before = 10, after = 40 }
   local other = { subject = second, before = 10, after = 5 }
-  local time_left = require("blasbench.advice.advise").time_left
+  local time_left = require("blasbench.tools.advise.advise").time_left
   local shared, single = { shared = true, effects = { gain, loss } }, { effects = { other } }
   lu.assertEquals(time_left({ shared, single }, 120), 90)
   lu.assertEquals(time_left({ single, shared }, 120), 110)

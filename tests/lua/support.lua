@@ -120,7 +120,7 @@ end
 
 -- Writes a record, and returns its path.
 function support.record(rows, header, path)
-  local record = require "blasbench.record"
+  local record = require "blasbench.rows.jsonl"
   local usual = { blasbench = 1, host = "node", device = 0, card = "Card", uuid = "GPU-0" }
   local lines = { record.header_line(bb.merge(usual, header or {})) }
   for index, row in ipairs(rows) do

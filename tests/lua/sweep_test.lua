@@ -1,7 +1,7 @@
 -- From a sweep's description to its cases. Nothing is measured here.
 local bb = require "blasbench"
-local cases = require "blasbench.cases"
-local fields = require "blasbench.fields"
+local cases = require "blasbench.sweep.expand"
+local fields = require "blasbench.schema.fields"
 local lu = require "luaunit"
 local support = require "support"
 

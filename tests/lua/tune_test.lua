@@ -1,10 +1,10 @@
 -- Tuning. The search and its verdict run here on a made-up library too, whose times are known.
-local algo = require "blasbench.tuning.algo"
+local algo = require "blasbench.tools.tune.algo"
 local bb = require "blasbench"
 local lu = require "luaunit"
-local Search = require "blasbench.tuning.search"
+local Search = require "blasbench.tools.tune.search"
 local support = require "support"
-local tune = require "blasbench.tuning.tune"
+local tune = require "blasbench.tools.tune.tune"
 
 local exits, path, complains = support.exits, support.path, support.complains
 local tests, gpu_tests = {}, {}

@@ -1,5 +1,5 @@
 -- Writing SVG. Every value goes through here, so that text stays text and no locale shows.
-local text = require "blasbench.text"
+local text = require "blasbench.util.text"
 
 ---@class bb.Canvas
 ---@field private parts string[]

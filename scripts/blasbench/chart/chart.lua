@@ -1,14 +1,14 @@
 -- A chart of rows, as SVG. What a script leaves out of its description follows from the rows.
-local axes = require "blasbench.axes"
-local boxes = require "blasbench.chart.boxes"
+local axes = require "blasbench.rows.axes"
+local boxes = require "blasbench.chart.heatmap_bars"
 local Canvas = require "blasbench.chart.canvas"
 local core = require "blasbench.core"
-local curves = require "blasbench.chart.curves"
-local fields = require "blasbench.fields"
-local files = require "blasbench.files"
+local curves = require "blasbench.chart.lines"
+local fields = require "blasbench.schema.fields"
+local files = require "blasbench.util.files"
 local plot = require "blasbench.chart.plot"
-local text = require "blasbench.text"
-local words = require "blasbench.chart.words"
+local text = require "blasbench.util.text"
+local words = require "blasbench.chart.labels"
 
 ---docs/reports.md describes these.
 ---@class bb.ChartSpec

@@ -1,5 +1,5 @@
 -- From values to places along an axis, and the round values at which it has ticks.
-local text = require "blasbench.text"
+local text = require "blasbench.util.text"
 
 ---@class bb.Scale
 ---@field least number

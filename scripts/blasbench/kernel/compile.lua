@@ -1,10 +1,10 @@
 -- From a source and a kernel's name to its machine code, with NVRTC.
 local core = require "blasbench.core"
-local explain = require "blasbench.kernel.explain"
-local host_code = require "blasbench.kernel.host_code"
+local explain = require "blasbench.kernel.diagnostics"
+local host_code = require "blasbench.kernel.strip_host"
 local ptx = require "blasbench.kernel.ptx"
 local signature = require "blasbench.kernel.signature"
-local stand_in = require "blasbench.kernel.stand_in"
+local stand_in = require "blasbench.kernel.stub_headers"
 
 local compile = {}
 

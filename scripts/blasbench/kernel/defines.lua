@@ -1,8 +1,8 @@
 -- A kernel's defines. Rows spell them as "FAST=1;TILE=16"; scripts may also write a table, in which
 -- a list is an axis.
 local core = require "blasbench.core"
-local text = require "blasbench.text"
-local values = require "blasbench.values"
+local text = require "blasbench.util.text"
+local values = require "blasbench.util.values"
 
 local defines = {}
 

@@ -1,6 +1,6 @@
 -- A launch: its shape, and its arguments checked against the kernel's parameters and laid out.
 local core = require "blasbench.core"
-local text = require "blasbench.text"
+local text = require "blasbench.util.text"
 
 local launch = {}
 

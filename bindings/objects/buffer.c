@@ -1,0 +1,333 @@
+/* The buffer object. */
+#include <inttypes.h>
+
+#include "bindings/objects/objects.h"
+#include "core/runtime/buffer_diff.h"
+
+static const bb_class buffer_class;
+
+bb_buffer *bb_check_buffer(lua_State *L, int index, const char *what, const char *role)
+{
+    bb_buffer *buffer = bb_object_check(L, index, &buffer_class, what, role);
+    if (buffer->memory->taken_back)
+        bb_refuse(L, what, "the host has taken %s back", role ? role : "this buffer");
+    return buffer;
+}
+
+bb_buffer *bb_push_closed_buffer(lua_State *L)
+{
+    return bb_object_new(L, &buffer_class, sizeof(bb_buffer));
+}
+
+bb_type bb_check_type(lua_State *L, int index, const char *what)
+{
+    bb_type type;
+    if (lua_type(L, index) == LUA_TSTRING && bb_type_find(lua_tostring(L, index), &type))
+        return type;
+    char types[128] = "";
+    bb_list_types(types, sizeof types);
+    bb_refuse(L, what, "the type must be %s (got %s)", types, bb_shown(L, index).text);
+}
+
+static bb_number check_element(lua_State *L, int index, bb_type type, const char *what,
+                               const char *role)
+{
+    bb_number value;
+    bb_error error;
+    if (!bb_read_number(L, index, role, &value, &error))
+        bb_raise(L, what, &error);
+    if (value.im != 0 && !bb_is_complex(type))
+        bb_refuse(L, what, "%s must be real, as %s is (got %s)", role, bb_type_name(type),
+                  bb_shown(L, index).text);
+    if (type == BB_BIT && value.re != 0 && value.re != 1)
+        bb_refuse(L, what, "%s must be 0 or 1 in bit (got %s)", role, bb_shown(L, index).text);
+    if (bb_is_integer(type) &&
+        (bb_round(type, value).re != value.re || bb_round(type, value).im != value.im))
+        bb_refuse(L, what, "%s must be a whole number from %.0f to %.0f in %s (got %s)", role,
+                  -bb_largest(type) - 1, bb_largest(type), bb_type_name(type),
+                  bb_shown(L, index).text);
+    return value;
+}
+
+static void push_element(lua_State *L, bb_type type, bb_number value)
+{
+    bb_push_number(L, value, bb_is_complex(type), bb_is_integer(type) || type == BB_BIT);
+}
+
+/* Host memory that the collector frees, however the binding ends. */
+static void *push_scratch(lua_State *L, bb_type type, int64_t count)
+{
+    size_t bytes = bb_elements_bytes(type, count);
+    return memset(lua_newuserdatauv(L, bytes, 0), 0, bytes);
+}
+
+/* The elements of a table, or the bytes of a string, as they will be stored. */
+static const void *check_contents(lua_State *L, int index, bb_type type, const char *what,
+                                  int64_t *count)
+{
+    size_t length = lua_rawlen(L, index);
+    if (lua_type(L, index) == LUA_TSTRING) {
+        size_t bits = (size_t)bb_type_bits(type);
+        if (length * 8 % bits != 0)
+            bb_refuse(L, what, "a string is raw bytes, and %zu bytes are not a whole number of %s",
+                      length, bb_type_name(type));
+        *count = (int64_t)(length * 8 / bits);
+        return lua_tostring(L, index);
+    }
+    /* A table with holes can claim any length. */
+    for (lua_Unsigned i = 1; i <= length; i++) {
+        if (lua_rawgeti(L, index, (lua_Integer)i) == LUA_TNIL)
+            bb_refuse(L, what, "element %llu of the table is missing", i);
+        lua_pop(L, 1);
+    }
+    *count = (int64_t)length;
+    void *staged = push_scratch(L, type, *count);
+    for (int64_t i = 0; i < *count; i++) {
+        char role[32] = "";
+        if (lua_rawgeti(L, index, i + 1) != LUA_TNUMBER || bb_is_integer(type) || type == BB_BIT)
+            bb_print(role, sizeof role, "element %" PRId64, i + 1);
+        bb_store(type, staged, i, bb_encode(type, check_element(L, -1, type, what, role)));
+        lua_pop(L, 1);
+    }
+    return staged;
+}
+
+static bool has_contents(lua_State *L, int index)
+{
+    return lua_type(L, index) == LUA_TTABLE || lua_type(L, index) == LUA_TSTRING;
+}
+
+static bool check_pinned(lua_State *L, int index)
+{
+    if (lua_isnil(L, index))
+        return false;
+    if (!lua_istable(L, index))
+        bb_refuse(L, "buffer", "the options must be a table, such as { pinned = true } (got %s)",
+                  bb_shown(L, index).text);
+    bool pinned = false;
+    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+        if (lua_type(L, -2) != LUA_TSTRING || strcmp(lua_tostring(L, -2), "pinned") != 0)
+            bb_refuse(L, "buffer", "unknown option %s; the only one is pinned",
+                      bb_shown(L, -2).text);
+        pinned = lua_toboolean(L, -1);
+    }
+    return pinned;
+}
+
+int bb_new_buffer(lua_State *L)
+{
+    lua_settop(L, 4);
+    bb_check_device(L, 1, "buffer", NULL);
+    bb_type type = bb_check_type(L, 2, "buffer");
+    bb_error error;
+    bool pinned = check_pinned(L, 4);
+    int64_t length;
+    const void *contents =
+        has_contents(L, 3) ? check_contents(L, 3, type, "buffer", &length) : NULL;
+    if (!contents)
+        length = bb_check_integer(L, 3, "buffer", "the length", 0, INT64_MAX);
+
+    bb_buffer *buffer = bb_push_closed_buffer(L);
+    for (int tries = 0; !bb_buffer_create(bb_check_device(L, 1, "buffer", NULL), type, length,
+                                          pinned, buffer, &error);)
+        if (tries++ > 0 || !bb_collect(L, &error))
+            bb_raise(L, "buffer", &error);
+    if (contents && !bb_buffer_write(buffer, contents, length, &error))
+        bb_raise(L, "buffer", &error);
+    return 1;
+}
+
+static int64_t check_index(lua_State *L, const bb_buffer *buffer, const char *what)
+{
+    if (buffer->length == 0)
+        bb_refuse(L, what, "the buffer is empty");
+    return bb_check_integer(L, 2, what, "the index", 1, buffer->length) - 1;
+}
+
+static int buffer_get(lua_State *L)
+{
+    const bb_buffer *buffer = bb_check_buffer(L, 1, "get", NULL);
+    bb_number value;
+    bb_error error;
+    if (!bb_buffer_get(buffer, check_index(L, buffer, "get"), &value, &error))
+        bb_raise(L, "get", &error);
+    push_element(L, buffer->type, value);
+    return 1;
+}
+
+/* The end of a method that returns its own buffer. */
+static int finish(lua_State *L, bool ok, const char *what, const bb_error *error)
+{
+    if (!ok)
+        bb_raise(L, what, error);
+    lua_settop(L, 1);
+    return 1;
+}
+
+static int buffer_set(lua_State *L)
+{
+    const bb_buffer *buffer = bb_check_buffer(L, 1, "set", NULL);
+    int64_t index = check_index(L, buffer, "set");
+    bb_number value = check_element(L, 3, buffer->type, "set", "the value");
+    bb_error error;
+    return finish(L, bb_buffer_set(buffer, index, value, &error), "set", &error);
+}
+
+static int buffer_fill(lua_State *L)
+{
+    const bb_buffer *buffer = bb_check_buffer(L, 1, "fill", NULL);
+    int64_t kind, seed = bb_keys[BB_KEY_seed].standard;
+    bb_pattern pattern = {.kind = BB_CONSTANT};
+    bb_error error, ignored;
+    if (!lua_isnoneornil(L, 3) && !bb_read_key(L, 3, BB_KEY_seed, &seed, &error))
+        bb_raise(L, "fill", &error);
+    if (bb_read_number(L, 2, "", &pattern.constant, &ignored))
+        check_element(L, 2, buffer->type, "fill", "the value");
+    else if (bb_read_key(L, 2, BB_KEY_fill, &kind, &error))
+        pattern = bb_fill_pattern((bb_pattern_kind)kind, buffer->type, bb_hash(0, (uint64_t)seed));
+    else
+        bb_refuse(L, NULL, "%s, or else a number", error.message);
+    return finish(L, bb_buffer_fill(buffer, pattern, &error), "fill", &error);
+}
+
+static int buffer_copy(lua_State *L)
+{
+    bb_type type = bb_check_buffer(L, 1, "copy", NULL)->type;
+    bb_error error;
+    if (!has_contents(L, 2)) {
+        const bb_buffer *source = bb_check_buffer(L, 2, "copy", "the source");
+        return finish(L, bb_buffer_copy(bb_check_buffer(L, 1, "copy", NULL), source, &error),
+                      "copy", &error);
+    }
+    int64_t count;
+    const void *contents = check_contents(L, 2, type, "copy", &count);
+    return finish(L, bb_buffer_write(bb_check_buffer(L, 1, "copy", NULL), contents, count, &error),
+                  "copy", &error);
+}
+
+/* Pushes a copy of the contents in host memory, and gives the buffer's description. */
+static void *download(lua_State *L, const char *what, bb_buffer *description)
+{
+    *description = *bb_check_buffer(L, 1, what, NULL);
+    void *staged = push_scratch(L, description->type, description->length);
+    bb_error error;
+    if (!bb_buffer_read(bb_check_buffer(L, 1, what, NULL), staged, &error))
+        bb_raise(L, what, &error);
+    return staged;
+}
+
+static int buffer_totable(lua_State *L)
+{
+    bb_buffer buffer;
+    const void *staged = download(L, "totable", &buffer);
+    lua_createtable(L, (int)bb_min(buffer.length, INT32_MAX), 0);
+    for (int64_t i = 0; i < buffer.length; i++) {
+        push_element(L, buffer.type, bb_decode(buffer.type, bb_load(buffer.type, staged, i)));
+        lua_rawseti(L, -2, i + 1);
+    }
+    return 1;
+}
+
+static int buffer_bytes(lua_State *L)
+{
+    bb_buffer buffer;
+    const char *staged = download(L, "bytes", &buffer);
+    lua_pushlstring(L, staged, bb_elements_bytes(buffer.type, buffer.length));
+    return 1;
+}
+
+static int buffer_view(lua_State *L)
+{
+    lua_settop(L, 3);
+    bb_buffer *view = bb_push_closed_buffer(L);
+    const bb_buffer *buffer = bb_check_buffer(L, 1, "view", NULL);
+    int64_t offset = bb_check_integer(L, 2, "view", "the offset", 0, buffer->length);
+    int64_t length = lua_isnil(L, 3) ? buffer->length - offset
+                                     : bb_check_integer(L, 3, "view", "the length", 0, INT64_MAX);
+    bb_error error;
+    if (!bb_buffer_view(buffer, offset, length, view, &error))
+        bb_raise(L, "view", &error);
+    return 1;
+}
+
+static int buffer_length(lua_State *L)
+{
+    lua_pushinteger(L, bb_check_buffer(L, 1, "length", NULL)->length);
+    return 1;
+}
+
+static int buffer_field(lua_State *L)
+{
+    const char *field = lua_tostring(L, 2);
+    if (strcmp(field, "type") == 0)
+        lua_pushstring(L, bb_type_name(bb_check_buffer(L, 1, field, NULL)->type));
+    else if (strcmp(field, "pinned") == 0)
+        lua_pushboolean(L, bb_check_buffer(L, 1, field, NULL)->memory->pinned);
+    else if (strcmp(field, "device") == 0)
+        bb_push_device_number(L, bb_check_buffer(L, 1, field, NULL)->memory->device->number);
+    else
+        return 0;
+    return 1;
+}
+
+static int buffer_close(lua_State *L)
+{
+    bb_buffer_close(luaL_checkudata(L, 1, buffer_class.name));
+    return 0;
+}
+
+static int buffer_describe(lua_State *L)
+{
+    const bb_buffer *buffer = luaL_checkudata(L, 1, buffer_class.name);
+    char text[96] = "closed buffer";
+    if (buffer->memory)
+        bb_print(text, sizeof text, "%sbuffer of %" PRId64 " %s on device %s",
+                 buffer->memory->pinned ? "pinned " : "", buffer->length,
+                 bb_type_name(buffer->type), buffer->memory->device->name);
+    lua_pushstring(L, text);
+    return 1;
+}
+
+static const luaL_Reg methods[] = {{"get", buffer_get},         {"set", buffer_set},
+                                   {"fill", buffer_fill},       {"copy", buffer_copy},
+                                   {"totable", buffer_totable}, {"bytes", buffer_bytes},
+                                   {"view", buffer_view},       {0}};
+
+static const bb_class buffer_class = {"blasbench.buffer", methods, buffer_close, buffer_field,
+                                      buffer_describe};
+
+/* encode(type, value, role) returns the bytes of one element. */
+static int core_encode(lua_State *L)
+{
+    bb_type type = bb_check_type(L, 1, "encode");
+    bb_bits staged = {0};
+    bb_number value = check_element(L, 2, type, NULL, luaL_checkstring(L, 3));
+    bb_store(type, &staged, 0, bb_encode(type, value));
+    lua_pushlstring(L, (const char *)&staged, bb_elements_bytes(type, 1));
+    return 1;
+}
+
+/* difference(first, second) returns the fields of a bb_difference, with the index from 1. */
+static int core_difference(lua_State *L)
+{
+    bb_difference found;
+    bb_error error;
+    if (!bb_buffer_difference(bb_check_buffer(L, 1, "difference", "the first"),
+                              bb_check_buffer(L, 2, "difference", "the second"), &found, &error))
+        bb_raise(L, "difference", &error);
+    lua_pushinteger(L, found.unequal);
+    lua_pushinteger(L, found.worst + 1);
+    lua_pushnumber(L, found.largest);
+    return 3;
+}
+
+void bb_open_buffer(lua_State *L)
+{
+    static const luaL_Reg functions[] = {
+        {"encode", core_encode}, {"difference", core_difference}, {0}};
+    luaL_setfuncs(L, functions, 0);
+    bb_class_register(L, &buffer_class);
+    lua_pushcfunction(L, buffer_length);
+    lua_setfield(L, -3, "__len");
+    lua_pop(L, 2);
+}

@@ -1,0 +1,167 @@
+/* The device object. */
+#include "bindings/objects/objects.h"
+
+static const bb_class device_class;
+
+bb_device *bb_check_device(lua_State *L, int index, const char *what, const char *role)
+{
+    return *(bb_device **)bb_object_check(L, index, &device_class, what, role);
+}
+
+bool bb_read_device_number(lua_State *L, int index, int *number, bb_error *error)
+{
+    int64_t value = BB_DEVICE_CPU;
+    bool cpu = lua_type(L, index) == LUA_TSTRING && strcmp(lua_tostring(L, index), "cpu") == 0;
+    if (!cpu && !bb_read_integer(L, index, "device", 0, INT32_MAX, &value, error))
+        return bb_fail(error, BB_INVALID, "device must be a GPU's number, from 0, or cpu (got %s)",
+                       bb_shown(L, index).text);
+    *number = (int)value;
+    return true;
+}
+
+void bb_push_device_number(lua_State *L, int number)
+{
+    if (number == BB_DEVICE_CPU)
+        lua_pushliteral(L, "cpu");
+    else
+        lua_pushinteger(L, number);
+}
+
+int bb_lua_synchronize(lua_State *L, bb_device *device, bb_stream *stream)
+{
+    bb_watch watch = {.cancel = &bb_host_of(L)->cancel};
+    bb_error error;
+    if (!bb_synchronize(device, stream, &watch, &error))
+        bb_raise(L, "sync", &error);
+    return 0;
+}
+
+static int device_sync(lua_State *L)
+{
+    return bb_lua_synchronize(L, bb_check_device(L, 1, "sync", NULL), NULL);
+}
+
+static int device_info(lua_State *L)
+{
+    bb_device *device = bb_check_device(L, 1, "info", NULL);
+    const bb_device_info info = *bb_device_describe(device);
+    int number = device->number;
+    lua_newtable(L);
+    bb_push_device_number(L, number);
+    lua_setfield(L, -2, "device");
+    bb_set_string(L, "card", info.card);
+    bb_set_string(L, "uuid", info.uuid);
+    bb_set_string(L, "capability", info.capability);
+    bb_set_string(L, "driver_version", info.driver_version);
+    bb_set_string(L, "cuda_version", info.cuda_version);
+    bb_set_string(L, "library", info.library);
+    bb_set_string(L, "library_version", info.library_version);
+    bb_set_known(L, "memory_bytes", (double)info.memory_bytes);
+    bb_set_known(L, "l2_bytes", (double)info.l2_bytes);
+    bb_set_known(L, "processors", info.processors);
+    bb_set_known(L, "power_limit_w", info.power_limit_w);
+    bb_set_known(L, "max_clock_mhz", info.max_clock_mhz);
+    bb_set_known(L, "memory_gbps", info.memory_gbps);
+    return 1;
+}
+
+static int device_ecc_errors(lua_State *L)
+{
+    bb_device *device = bb_check_device(L, 1, "ecc_errors", NULL);
+    uint64_t counts[2];
+    if (!device->backend->count_errors || !device->backend->count_errors(device, counts))
+        return 0;
+    lua_pushinteger(L, (lua_Integer)counts[0]);
+    lua_pushinteger(L, (lua_Integer)counts[1]);
+    return 2;
+}
+
+static int device_field(lua_State *L)
+{
+    if (strcmp(lua_tostring(L, 2), "name") != 0)
+        return 0;
+    bb_push_device_number(L, bb_check_device(L, 1, "name", NULL)->number);
+    return 1;
+}
+
+static int device_close(lua_State *L)
+{
+    bb_device **slot = luaL_checkudata(L, 1, device_class.name);
+    bb_device_release(*slot);
+    *slot = NULL;
+    return 0;
+}
+
+static int device_describe(lua_State *L)
+{
+    const bb_device *device = *(bb_device **)luaL_checkudata(L, 1, device_class.name);
+    char text[320] = "closed device";
+    if (device)
+        bb_print(text, sizeof text, "device %s (%s)", device->name, device->info.card);
+    lua_pushstring(L, text);
+    return 1;
+}
+
+static const luaL_Reg methods[] = {{"buffer", bb_new_buffer},
+                                   {"stream", bb_new_stream},
+                                   {"handle", bb_new_handle},
+                                   {"sync", device_sync},
+                                   {"info", device_info},
+                                   {"ecc_errors", device_ecc_errors},
+                                   {0}};
+
+static const bb_class device_class = {"blasbench.device", methods, device_close, device_field,
+                                      device_describe};
+
+static int core_open(lua_State *L)
+{
+    const char *library = luaL_optstring(L, 2, NULL);
+    lua_settop(L, 2);
+    bb_device **slot = bb_object_new(L, &device_class, sizeof(bb_device *));
+    int number;
+    bb_error error;
+    if (!bb_read_device_number(L, 1, &number, &error))
+        bb_raise(L, NULL, &error);
+    if (!bb_device_open(number, library, slot, &error)) {
+        error.status = BB_FAILED;
+        bb_raise(L, NULL, &error);
+    }
+    return 1;
+}
+
+/* Another object for the same device, which can be closed apart from the first. */
+static int core_share(lua_State *L)
+{
+    lua_settop(L, 1);
+    bb_device **slot = bb_object_new(L, &device_class, sizeof(bb_device *));
+    *slot = bb_device_retain(bb_check_device(L, 1, "share", "the argument"));
+    return 1;
+}
+
+static int core_default_device(lua_State *L)
+{
+    bb_push_device_number(L, bb_device_default());
+    return 1;
+}
+
+static int core_gpu_count(lua_State *L)
+{
+    int count = 0;
+    bb_error error;
+    if (bb_cuda_driver_installed() && !bb_cuda_count(&count, &error))
+        bb_raise(L, NULL, &error);
+    lua_pushinteger(L, count);
+    return 1;
+}
+
+void bb_open_device(lua_State *L)
+{
+    static const luaL_Reg functions[] = {{"open", core_open},
+                                         {"share", core_share},
+                                         {"default_device", core_default_device},
+                                         {"gpu_count", core_gpu_count},
+                                         {0}};
+    luaL_setfuncs(L, functions, 0);
+    bb_class_register(L, &device_class);
+    lua_pop(L, 2);
+}

@@ -1,0 +1,169 @@
+/* A kernel that is loaded on a device, and its launches. scripts/blasbench/kernel/launch.lua
+ * lays out their parameters. */
+#include "bindings/objects/objects.h"
+
+/* CUDA's limit on a kernel's parameters. */
+enum { MOST_PARAMETER_BYTES = 32764 };
+
+static const bb_class kernel_class, launch_class;
+
+static bb_kernel *check_kernel(lua_State *L, const char *what)
+{
+    return *(bb_kernel **)bb_object_check(L, 1, &kernel_class, what, NULL);
+}
+
+static int push_refusal(lua_State *L, const bb_error *error)
+{
+    if (error->status != BB_UNSUPPORTED)
+        bb_raise(L, NULL, error);
+    luaL_pushfail(L);
+    lua_pushstring(L, error->message);
+    return 2;
+}
+
+/* load(device, image) returns nil and the reason on a device that runs no kernels. */
+static int core_load(lua_State *L)
+{
+    lua_settop(L, 2);
+    bb_kernel **slot = bb_object_new(L, &kernel_class, sizeof(bb_kernel *));
+    bb_error error;
+    if (bb_kernel_load(bb_check_device(L, 1, "load", "device"), bb_check_image(L, 2, "load"), slot,
+                       &error))
+        return 1;
+    return push_refusal(L, &error);
+}
+
+/* The list at index 2 is the grid, the block and the shared memory. */
+static bb_launch check_shape(lua_State *L, const char *what)
+{
+    luaL_checktype(L, 2, LUA_TTABLE);
+    bb_launch launch = {0};
+    for (int i = 0; i < 7; i++) {
+        unsigned *place = i < 3 ? &launch.grid[i] : i < 6 ? &launch.block[i - 3] : &launch.shared;
+        lua_rawgeti(L, 2, i + 1);
+        *place = (unsigned)bb_check_integer(L, -1, what, "an extent", i >= 3 && i < 6, INT32_MAX);
+        lua_pop(L, 1);
+    }
+    return launch;
+}
+
+/* Returns nil and the limit for a shape that cannot be launched. */
+static int kernel_occupancy(lua_State *L)
+{
+    bb_launch launch = check_shape(L, "occupancy");
+    double occupancy = 0;
+    bb_error error;
+    if (bb_kernel_occupancy(check_kernel(L, "occupancy"), &launch, &occupancy, &error)) {
+        lua_pushnumber(L, occupancy);
+        return 1;
+    }
+    return push_refusal(L, &error);
+}
+
+static size_t check_offset(lua_State *L, const bb_launch *launch, size_t bytes)
+{
+    return (size_t)bb_check_integer(L, -3, "bind", "an offset", 0,
+                                    (int64_t)launch->size - (int64_t)bytes);
+}
+
+/* The top of the stack is an offset; a buffer or a slot's name; and for a number, its type. */
+static void add_parameter(lua_State *L, bb_bound_kernel *bound)
+{
+    if (lua_type(L, -2) != LUA_TSTRING) {
+        const bb_buffer *buffer = bb_check_buffer(L, -2, "bind", "a parameter");
+        if (buffer->memory->device != bound->kernel->device)
+            bb_refuse(L, NULL, "a buffer is on device %s, but the kernel runs on device %s",
+                      buffer->memory->device->name, bound->kernel->device->name);
+        bb_bound_kernel_give(bound, check_offset(L, &bound->launch, sizeof(void *)), buffer);
+        return;
+    }
+    bb_blank blank = {.slot = bb_slot_find(lua_tostring(L, -2)), .by_value = !lua_isnil(L, -1)};
+    bool is_number = blank.slot < (bb_slot)BB_NUMBERS && lua_type(L, -1) == LUA_TSTRING &&
+                     bb_type_find(lua_tostring(L, -1), &blank.type);
+    luaL_argcheck(L, blank.slot && blank.by_value == is_number, 4, "not an argument");
+    blank.offset = check_offset(L, &bound->launch,
+                                is_number ? bb_elements_bytes(blank.type, 1) : sizeof(void *));
+    bound->blanks[bound->blank_count++] = blank;
+}
+
+/* bind(shape, bytes, parameters) takes the constants as bytes, and three values for each other. */
+static int kernel_bind(lua_State *L)
+{
+    bb_launch launch = check_shape(L, "bind");
+    const char *bytes = luaL_checklstring(L, 3, &launch.size);
+    luaL_checktype(L, 4, LUA_TTABLE);
+    lua_Unsigned count = lua_rawlen(L, 4);
+    luaL_argcheck(L, launch.size <= MOST_PARAMETER_BYTES && count <= launch.size, 3, "too long");
+    bb_bound_kernel **slot = bb_object_new(L, &launch_class, sizeof(bb_bound_kernel *));
+    if (!(*slot = bb_kernel_bind(check_kernel(L, "bind"), &launch, (int)count)))
+        return luaL_error(L, "not enough memory");
+    memcpy((*slot)->launch.parameters, bytes, launch.size);
+    for (lua_Integer i = 1; i <= (lua_Integer)count; i++) {
+        luaL_argcheck(L, lua_rawgeti(L, 4, i) == LUA_TTABLE, 4, "not a list of lists");
+        for (int part = 1; part <= 3; part++)
+            lua_rawgeti(L, -part, part);
+        add_parameter(L, *slot);
+        lua_pop(L, 4);
+    }
+    return 1;
+}
+
+static int launch_run(lua_State *L)
+{
+    bb_bound_kernel *bound = *(bb_bound_kernel **)bb_object_check(L, 1, &launch_class, "run", NULL);
+    bb_stream *stream = lua_isnoneornil(L, 2) ? NULL : bb_check_stream(L, 2, "launch", "stream");
+    luaL_argcheck(L, bound->blank_count == 0, 1, "it takes a routine's arguments");
+    if (stream && stream->device != bound->kernel->device)
+        bb_refuse(L, "launch", "the stream is on device %s, but the kernel runs on device %s",
+                  stream->device->name, bound->kernel->device->name);
+    bb_error error;
+    if (!bb_bound_kernel_launch(bound, stream, &error))
+        bb_raise(L, "launch", &error);
+    return 0;
+}
+
+const bb_impl *bb_check_runner(lua_State *L, int index)
+{
+    const bb_impl *function = bb_test_function(L, index);
+    return function ? function
+                    : *(bb_impl **)bb_object_check(L, index, &launch_class, "measure", "runner");
+}
+
+static int kernel_close(lua_State *L)
+{
+    bb_kernel **slot = luaL_checkudata(L, 1, kernel_class.name);
+    bb_kernel_release(*slot);
+    *slot = NULL;
+    return 0;
+}
+
+static int launch_close(lua_State *L)
+{
+    bb_bound_kernel **slot = luaL_checkudata(L, 1, launch_class.name);
+    bb_bound_kernel_free(*slot);
+    *slot = NULL;
+    return 0;
+}
+
+static int describe(lua_State *L)
+{
+    lua_pushliteral(L, "loaded kernel");
+    return 1;
+}
+
+static const luaL_Reg kernel_methods[] = {
+    {"occupancy", kernel_occupancy}, {"bind", kernel_bind}, {0}};
+static const luaL_Reg launch_methods[] = {{"run", launch_run}, {0}};
+static const bb_class kernel_class = {"blasbench.kernel", kernel_methods, kernel_close, NULL,
+                                      describe};
+static const bb_class launch_class = {"blasbench.launch", launch_methods, launch_close, NULL,
+                                      describe};
+
+void bb_open_kernel(lua_State *L)
+{
+    lua_pushcfunction(L, core_load);
+    lua_setfield(L, -2, "load");
+    bb_class_register(L, &kernel_class);
+    bb_class_register(L, &launch_class);
+    lua_pop(L, 4);
+}

@@ -1,0 +1,303 @@
+#include "bindings/util/lua_util.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+static const char HOST_KEY[] = "blasbench.host", FAILURE_KEY[] = "blasbench.failure";
+
+enum { POLL_INSTRUCTIONS = 10000 };
+
+bb_host *bb_host_of(lua_State *L)
+{
+    lua_getfield(L, LUA_REGISTRYINDEX, HOST_KEY);
+    bb_host *host = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    if (host)
+        return host;
+    host = lua_newuserdatauv(L, sizeof *host, 0);
+    *host = (bb_host){0};
+    lua_setfield(L, LUA_REGISTRYINDEX, HOST_KEY);
+    return host;
+}
+
+void bb_unwind(lua_State *L, lua_Debug *debug)
+{
+    (void)debug;
+    bb_host *host = bb_host_of(L);
+    if (atomic_load(&host->in_script) && (host->stopping || atomic_load(&host->cancel))) {
+        lua_sethook(L, bb_unwind, LUA_MASKCOUNT, 1);
+        luaL_error(L, "stopped");
+    }
+    bb_rest_hook(L, host);
+}
+
+void bb_rest_hook(lua_State *L, const bb_host *host)
+{
+    lua_sethook(L, bb_unwind, host->polls ? LUA_MASKCOUNT : 0, POLL_INSTRUCTIONS);
+}
+
+bool bb_is_failure(lua_State *L, const char *message)
+{
+    bool known = lua_getfield(L, LUA_REGISTRYINDEX, FAILURE_KEY) == LUA_TSTRING;
+    bool same = known && strstr(message, lua_tostring(L, -1));
+    lua_pop(L, 1);
+    return same;
+}
+
+/* The innermost place in the user's own code. The library's chunks are named "=blasbench...". */
+static void push_place(lua_State *L)
+{
+    lua_Debug frame;
+    for (int level = 1; lua_getstack(L, level, &frame); level++) {
+        lua_getinfo(L, "Sl", &frame);
+        if (frame.currentline > 0 && strncmp(frame.source, "=blasbench", 10) != 0) {
+            luaL_where(L, level);
+            return;
+        }
+    }
+    lua_pushliteral(L, "");
+}
+
+_Noreturn void bb_raise(lua_State *L, const char *what, const bb_error *error)
+{
+    bb_raise_text(L, what, error->status, error->message);
+}
+
+_Noreturn void bb_raise_text(lua_State *L, const char *what, bb_status status, const char *message)
+{
+    if (status == BB_FAILED) {
+        lua_pushstring(L, message);
+        lua_setfield(L, LUA_REGISTRYINDEX, FAILURE_KEY);
+    }
+    push_place(L);
+    lua_pushfstring(L, "%s%s%s", what ? what : "", what ? ": " : "", message);
+    lua_concat(L, 2);
+    lua_error(L);
+    __builtin_unreachable();
+}
+
+_Noreturn void bb_refuse(lua_State *L, const char *what, const char *format, ...)
+{
+    bb_error error = {.status = BB_INVALID};
+    va_list arguments;
+    va_start(arguments, format);
+    bb_vprint(error.message, sizeof error.message, format, arguments);
+    va_end(arguments);
+    bb_raise(L, what, &error);
+}
+
+bool bb_collect(lua_State *L, const bb_error *error)
+{
+    if (error->status != BB_NO_MEMORY)
+        return false;
+    lua_gc(L, LUA_GCCOLLECT);
+    return true;
+}
+
+static int index_object(lua_State *L)
+{
+    lua_settop(L, 2);
+    lua_pushvalue(L, 2);
+    if (lua_type(L, 2) == LUA_TNUMBER)
+        bb_refuse(L, NULL, "this is no table; a buffer's elements are read with get and totable");
+    if (lua_rawget(L, lua_upvalueindex(1)) != LUA_TNIL || lua_type(L, 2) != LUA_TSTRING)
+        return 1;
+    return lua_tocfunction(L, lua_upvalueindex(2))(L);
+}
+
+void bb_class_register(lua_State *L, const bb_class *class)
+{
+    luaL_newmetatable(L, class->name);
+    const luaL_Reg events[] = {
+        {"__gc", class->close}, {"__close", class->close}, {"__tostring", class->describe}, {0}};
+    luaL_setfuncs(L, events, 0);
+    lua_newtable(L);
+    luaL_setfuncs(L, class->methods, 0);
+    lua_pushcfunction(L, class->close);
+    lua_setfield(L, -2, "close");
+    lua_pushvalue(L, -1);
+    if (class->field) {
+        lua_pushcfunction(L, class->field);
+        lua_pushcclosure(L, index_object, 2);
+    }
+    lua_setfield(L, -3, "__index");
+}
+
+/* An object ends with the address of its class, which is far quicker to test than a metatable. */
+void *bb_object_new(lua_State *L, const bb_class *class, size_t size)
+{
+    const void *tag = class;
+    char *object = memset(lua_newuserdatauv(L, size + sizeof tag, 0), 0, size);
+    memcpy(object + size, (const void *)&tag, sizeof tag);
+    luaL_setmetatable(L, class->name);
+    return object;
+}
+
+static void *test_object(lua_State *L, int index, const bb_class *class)
+{
+    const void *tag = class;
+    char *object = lua_touserdata(L, index);
+    size_t size = object ? lua_rawlen(L, index) : 0;
+    if (size < sizeof tag)
+        return NULL;
+    return memcmp(object + size - sizeof tag, (const void *)&tag, sizeof tag) == 0 ? object : NULL;
+}
+
+void *bb_object_check(lua_State *L, int index, const bb_class *class, const char *what,
+                      const char *role)
+{
+    void **object = test_object(L, index, class);
+    if (object && *object)
+        return object;
+    const char *kind = strchr(class->name, '.') + 1;
+    if (!object && !role)
+        bb_refuse(L, what, "call it on a %s, with a colon (got %s)", kind, bb_shown(L, index).text);
+    if (!object)
+        bb_refuse(L, what, "%s must be a %s (got %s)", role, kind, bb_shown(L, index).text);
+    bb_refuse(L, what, "%s%s is closed; make a new one, or close it later", role ? role : "the ",
+              role ? "" : kind);
+}
+
+bb_text bb_shown(lua_State *L, int index)
+{
+    bb_text shown;
+    int type = lua_type(L, index);
+    if (lua_isinteger(L, index))
+        bb_print(shown.text, sizeof shown.text, "%lld", lua_tointeger(L, index));
+    else if (type == LUA_TNUMBER)
+        shown = bb_number_text(bb_complex(lua_tonumber(L, index), 0), false);
+    else if (type == LUA_TSTRING)
+        bb_print(shown.text, sizeof shown.text, "'%.40s'", lua_tostring(L, index));
+    else if (type == LUA_TBOOLEAN)
+        bb_print(shown.text, sizeof shown.text, "%s", lua_toboolean(L, index) ? "true" : "false");
+    else
+        bb_print(shown.text, sizeof shown.text, "%s%s", type > LUA_TNIL ? "a " : "",
+                 lua_typename(L, type));
+    return shown;
+}
+
+bool bb_read_integer(lua_State *L, int index, const char *role, int64_t least, int64_t most,
+                     int64_t *value, bb_error *error)
+{
+    int whole = 0;
+    *value = lua_type(L, index) == LUA_TNUMBER ? lua_tointegerx(L, index, &whole) : 0;
+    if (whole && *value >= least && *value <= most)
+        return true;
+    /* A limit that nobody means to reach is mentioned only to those who pass it. */
+    if (most >= INT32_MAX && least >= 0 && !(lua_tonumber(L, index) > (double)most))
+        return bb_fail(error, BB_INVALID, "%s must be a whole number, %" PRId64 " or more (got %s)",
+                       role, least, bb_shown(L, index).text);
+    return bb_fail(error, BB_INVALID,
+                   "%s must be a whole number from %" PRId64 " to %" PRId64 " (got %s)", role,
+                   least, most, bb_shown(L, index).text);
+}
+
+int64_t bb_check_integer(lua_State *L, int index, const char *what, const char *role, int64_t least,
+                         int64_t most)
+{
+    int64_t value;
+    bb_error error;
+    if (!bb_read_integer(L, index, role, least, most, &value, &error))
+        bb_raise(L, what, &error);
+    return value;
+}
+
+bool bb_read_number(lua_State *L, int index, const char *role, bb_number *value, bb_error *error)
+{
+    if (lua_type(L, index) == LUA_TNUMBER) {
+        *value = bb_complex(lua_tonumber(L, index), 0);
+        return true;
+    }
+    return (lua_type(L, index) == LUA_TSTRING && bb_number_parse(lua_tostring(L, index), value)) ||
+           bb_fail(error, BB_INVALID, "%s must be a number, or a string such as '1+2i' (got %s)",
+                   role, bb_shown(L, index).text);
+}
+
+static bool read_algo(lua_State *L, int index, int64_t *value, bb_error *error)
+{
+    if ((*value = bb_algo_parse(lua_tostring(L, index))) != 0)
+        return true;
+    for (*value = BB_RANKED + 1; *value <= BB_RANKED + BB_MOST_RANKS; ++*value)
+        if (strcasecmp(lua_tostring(L, index), bb_key_text(BB_KEY_algo, *value).text) == 0)
+            return true;
+    return bb_fail(error, BB_INVALID,
+                   "algo must be h1 to h%d, an algorithm in full, or a number for gemmex (got %s)",
+                   BB_MOST_RANKS, bb_shown(L, index).text);
+}
+
+bool bb_read_any_key(lua_State *L, int index, bb_key key, int64_t *value, bb_error *error)
+{
+    const bb_key_info *info = &bb_keys[key];
+    const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : "";
+    if (info->choices == bb_switch && lua_isboolean(L, index))
+        text = lua_toboolean(L, index) ? "true" : "false";
+    if (key == BB_KEY_workspace && strcmp(text, "auto") == 0) {
+        *value = BB_AUTO;
+        return true;
+    }
+    if (key == BB_KEY_algo && *text)
+        return read_algo(L, index, value, error);
+    if (!info->choices)
+        return bb_read_integer(L, index, info->name, info->least, info->most, value, error);
+    if (bb_key_choose(key, text, value))
+        return true;
+    char choices[256] = "";
+    bb_key_list_choices(key, choices, sizeof choices);
+    return bb_fail(error, BB_INVALID, "%s must be %s (got %s)", info->name, choices,
+                   bb_shown(L, index).text);
+}
+
+void bb_push_number(lua_State *L, bb_number value, bool complex, bool whole)
+{
+    if (complex)
+        lua_pushstring(L, bb_number_text(value, true).text);
+    else if (whole && fabs(value.re) < 0x1p63 && value.re == floor(value.re))
+        lua_pushinteger(L, (lua_Integer)value.re);
+    else
+        lua_pushnumber(L, value.re);
+}
+
+void bb_push_key(lua_State *L, bb_key key, int64_t value)
+{
+    if (value == BB_AUTO)
+        lua_pushliteral(L, "auto");
+    else if (bb_keys[key].choices == bb_switch)
+        lua_pushboolean(L, (int)value);
+    else if (bb_keys[key].choices || (key == BB_KEY_algo && value > BB_RANKED))
+        lua_pushstring(L, bb_key_text(key, value).text);
+    else
+        lua_pushinteger(L, value);
+}
+
+void bb_set_string(lua_State *L, const char *field, const char *value)
+{
+    if (!value || !*value)
+        return;
+    lua_pushstring(L, value);
+    lua_setfield(L, -2, field);
+}
+
+void bb_set_count(lua_State *L, const char *field, double value)
+{
+    bb_push_number(L, bb_complex(value, 0), false, true);
+    lua_setfield(L, -2, field);
+}
+
+void bb_set_float(lua_State *L, const char *field, double value)
+{
+    lua_pushnumber(L, value);
+    lua_setfield(L, -2, field);
+}
+
+void bb_set_boolean(lua_State *L, const char *field, bool value)
+{
+    lua_pushboolean(L, value);
+    lua_setfield(L, -2, field);
+}
+
+void bb_set_known(lua_State *L, const char *field, double value)
+{
+    if (value > 0)
+        bb_set_count(L, field, value);
+}

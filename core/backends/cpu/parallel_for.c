@@ -1,0 +1,83 @@
+#include "core/backends/cpu/parallel_for.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+enum { MOST_THREADS = 32, LEAST_ITEMS_A_THREAD = 4096 };
+
+typedef struct {
+    bb_job job;
+    bb_findings findings;
+    pthread_t thread;
+    bool started;
+} portion;
+
+/* The sign products are several times faster with an instruction that x86-64 does not promise. */
+#if defined(__x86_64__) && !defined(__clang__)
+#define FASTEST __attribute__((target_clones("popcnt", "default"), flatten))
+#else
+#define FASTEST
+#endif
+
+#define RUN_ITEMS(name, type)                                                                      \
+    FASTEST static void run_##name(const bb_job *job, bb_findings *findings)                       \
+    {                                                                                              \
+        const type description = *(const type *)job->description;                                  \
+        for (int64_t item = job->first; item < job->first + job->count; item++)                    \
+            bb_##name##_item(&description, item, findings);                                        \
+    }
+BB_JOBS(RUN_ITEMS)
+
+#define RUNNER(name, type) run_##name,
+static void (*const runners[])(const bb_job *, bb_findings *) = {BB_JOBS(RUNNER)};
+
+static void *run_portion(void *argument)
+{
+    portion *part = argument;
+    bb_findings findings = bb_no_findings();
+    runners[part->job.kind](&part->job, &findings);
+    part->findings = findings;
+    return NULL;
+}
+
+static void merge(bb_findings *all, const bb_findings *part)
+{
+    if (part->first_item < all->first_item) {
+        all->first_item = part->first_item;
+        all->fault = part->fault;
+    }
+    all->faults += part->faults;
+    all->nonfinite += part->nonfinite;
+    all->nonzero += part->nonzero;
+    all->worst_ratio = fmax(all->worst_ratio, part->worst_ratio);
+    all->largest = fmax(all->largest, part->largest);
+}
+
+int bb_cpu_processors(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+void bb_cpu_run_job(const bb_job *job, bb_findings *findings)
+{
+    int64_t threads = bb_max(
+        1, bb_min(job->count / LEAST_ITEMS_A_THREAD, bb_min(bb_cpu_processors(), MOST_THREADS)));
+    int64_t share = bb_divide_up(job->count, threads);
+    portion parts[MOST_THREADS];
+    for (int64_t i = 0; i < threads; i++) {
+        portion *part = &parts[i];
+        part->job = *job;
+        part->job.first += i * share;
+        part->job.count = bb_min(share, job->count - i * share);
+        part->started = i > 0 && pthread_create(&part->thread, NULL, run_portion, part) == 0;
+    }
+    for (int64_t i = 0; i < threads; i++) {
+        if (parts[i].started)
+            pthread_join(parts[i].thread, NULL);
+        else
+            run_portion(&parts[i]);
+        if (findings)
+            merge(findings, &parts[i].findings);
+    }
+}

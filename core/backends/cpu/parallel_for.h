@@ -1,0 +1,13 @@
+/* Running a job on the host's processors. */
+#ifndef BB_BACKENDS_CPU_PARALLEL_FOR_H
+#define BB_BACKENDS_CPU_PARALLEL_FOR_H
+
+#include "core/kernels/list.h"
+
+/* Merges what it finds into `findings`, which may be NULL. */
+void bb_cpu_run_job(const bb_job *job, bb_findings *findings);
+
+/* The processors that this process may use. */
+int bb_cpu_processors(void);
+
+#endif

@@ -1,0 +1,177 @@
+/* The implementation "reference": each form of mathematics as plain loops over the accessor that
+ * the check uses too. */
+#include "core/backends/cpu/reference.h"
+
+#include "core/call/givens.h"
+#include "core/call/grouped_args.h"
+#include "core/runtime/buffer.h"
+
+void bb_reference_solve(const bb_matrix *triangle, const bb_matrix *x, bb_number alpha)
+{
+    bool forward = triangle->structure == BB_LOWER;
+    int64_t reach = bb_reach(triangle, forward);
+    for (int64_t j = 0; j < x->columns; j++) {
+        for (int64_t step = 0; step < x->rows; step++) {
+            int64_t i = forward ? step : x->rows - 1 - step;
+            bb_number rest = bb_multiply(alpha, bb_get(x, i, j, 0));
+            for (int64_t back = 1; back <= bb_min(step, reach); back++) {
+                int64_t l = forward ? i - back : i + back;
+                bb_number term = bb_multiply(bb_get(triangle, i, l, 0), bb_get(x, l, j, 0));
+                rest = bb_add(rest, bb_scale(term, -1));
+            }
+            bb_put(x, i, j, 0, bb_multiply(rest, bb_reciprocal(bb_get(triangle, i, i, 0))));
+        }
+    }
+}
+
+static void solve(const bb_call *call)
+{
+    bb_matrix triangle = bb_call_matrix(call, call->form.left);
+    bb_matrix x = bb_call_matrix(call, call->form.target);
+    if (call->value[BB_KEY_side] == BB_SIDE_RIGHT) {
+        triangle = bb_transpose(triangle);
+        x = bb_transpose(x);
+    }
+    bb_reference_solve(&triangle, &x, call->scalar[call->form.alpha]);
+}
+
+static void find_extreme(const bb_call *call)
+{
+    bb_matrix x = bb_call_matrix(call, call->form.left);
+    double sign = call->form.traits & BB_LEAST ? -1 : 1, best = 0;
+    int64_t index = 0;
+    for (int64_t i = 0; i < x.rows; i++) {
+        double size = sign * bb_magnitude(bb_get(&x, i, 0, 0));
+        if (i == 0 || size > best) {
+            best = size;
+            index = i + 1;
+        }
+    }
+    bb_call_store_index(call, index);
+}
+
+static bb_number get(const bb_call *call, int slot, int64_t i)
+{
+    bb_matrix matrix = bb_call_matrix(call, (bb_slot)slot);
+    return matrix.data ? bb_get(&matrix, i, 0, 0) : bb_complex(0, 0);
+}
+
+static void put(const bb_call *call, int slot, int64_t i, bb_number value)
+{
+    bb_matrix matrix = bb_call_matrix(call, (bb_slot)slot);
+    bb_put(&matrix, i, 0, 0, value);
+}
+
+static void rotate(const bb_call *call)
+{
+    bb_number cells[BB_PARAM_LENGTH] = {get(call, BB_SLOT_c, 0), get(call, BB_SLOT_s, 0)};
+    for (int i = 0; call->data[BB_SLOT_param] && i < BB_PARAM_LENGTH; i++)
+        cells[i] = get(call, BB_SLOT_param, i);
+    bb_rotation rotation = bb_rotation_of(call, cells);
+    for (int64_t i = 0; i < call->value[BB_KEY_n]; i++) {
+        bb_number old[2] = {get(call, BB_SLOT_x, i), get(call, BB_SLOT_y, i)};
+        for (int row = 0; row < 2; row++) {
+            bb_number value = bb_add(bb_multiply(rotation.h[row][0], old[0]),
+                                     bb_multiply(rotation.h[row][1], old[1]));
+            put(call, BB_SLOT_x + row, i, call->form.traits & BB_MOVES ? old[1 - row] : value);
+        }
+    }
+}
+
+static void make_givens(const bb_call *call)
+{
+    bool complex = bb_is_complex(call->operand[BB_SLOT_a].type);
+    bb_givens made = bb_make_givens(get(call, BB_SLOT_a, 0), get(call, BB_SLOT_b, 0), complex);
+    put(call, BB_SLOT_a, 0, made.r);
+    put(call, BB_SLOT_b, 0, made.z);
+    put(call, BB_SLOT_c, 0, made.c);
+    put(call, BB_SLOT_s, 0, made.s);
+}
+
+static void make_modified_givens(const bb_call *call)
+{
+    double numbers[4], param[BB_PARAM_LENGTH];
+    for (int i = 0; i < 4; i++)
+        numbers[i] = get(call, BB_SLOT_d1 + i, 0).re;
+    bb_make_modified_givens(numbers, param);
+    for (int i = 0; i < 3; i++)
+        put(call, BB_SLOT_d1 + i, 0, bb_complex(numbers[i], 0));
+    for (int i = 0; i < BB_PARAM_LENGTH; i++)
+        if (!isnan(param[i]))
+            put(call, BB_SLOT_param, i, bb_complex(param[i], 0));
+}
+
+static bool run_directly(bb_call *call, bb_error *error)
+{
+    static void (*const others[])(const bb_call *) = {[BB_FORM_SOLVE] = solve,
+                                                      [BB_FORM_EXTREME] = find_extreme,
+                                                      [BB_FORM_ROTATE] = rotate,
+                                                      [BB_FORM_GIVENS] = make_givens,
+                                                      [BB_FORM_MODIFIED_GIVENS] =
+                                                          make_modified_givens,
+                                                      [BB_FORM_LU] = bb_reference_factors};
+    /* In device pointer mode, a script's scalars are known by their addresses alone. */
+    for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++) {
+        bb_type type = call->operand[slot].type;
+        if (call->data[slot])
+            call->scalar[slot] = bb_decode(type, bb_load(type, call->data[slot], 0));
+    }
+    if (call->form.kind == BB_FORM_PRODUCT)
+        return bb_reference_product(call, error);
+    others[bb_min(call->form.kind, BB_FORM_LU)](call);
+    return true;
+}
+
+/* Runs `count` members from `first` on, one by one. `one` is resolved for their shapes. */
+static bool run_members(const bb_call *call, bb_call *one, int64_t first, int64_t count,
+                        bb_error *error)
+{
+    for (int64_t member = first; member < first + count; member++) {
+        for (int slot = BB_SLOT_A; slot < BB_SLOT_bias; slot++) {
+            const bb_matrix *matrix = &call->operand[slot];
+            one->operand[slot].members = one->operand[slot].stride = 0;
+            if (bb_call_lists(call, (bb_slot)slot))
+                one->data[slot] = ((void **)call->data[slot])[member];
+            else if (call->data[slot])
+                one->data[slot] = (char *)call->data[slot] +
+                                  bb_elements_bytes(matrix->type, member * matrix->stride);
+        }
+        if (!run_directly(one, error))
+            return false;
+    }
+    return true;
+}
+
+static bool run_groups(const bb_call *call, bb_error *error)
+{
+    for (int64_t group = 0, first = 0; group < call->value[BB_KEY_group_count]; group++) {
+        bb_call one = *call;
+        bb_groups_get(call->groups, group, &one);
+        int64_t count = one.value[BB_KEY_group_size];
+        one.value[BB_KEY_group_count] = 1;
+        if (!bb_call_resolve(&one, error) || !run_members(call, &one, first, count, error))
+            return false;
+        first += count;
+    }
+    return true;
+}
+
+static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    (void)prepared, (void)call, (void)error;
+    return true;
+}
+
+static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    (void)prepared;
+    bb_call one = *call;
+    if (bb_call_has_on_host(call, BB_SLOT_info))
+        *(int32_t *)call->data[BB_SLOT_info] = 0;
+    if (call->groups)
+        return run_groups(call, error);
+    return call->listed ? run_members(call, &one, 0, call->value[BB_KEY_batch], error)
+                        : run_directly(&one, error);
+}
+
+const bb_impl bb_reference_impl = {"reference", true, prepare, run, NULL};

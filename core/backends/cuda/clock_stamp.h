@@ -1,0 +1,12 @@
+/* What the kernel bb_stamp writes. The counts of two multiprocessors cannot be compared. */
+#ifndef BB_BACKENDS_CUDA_CLOCK_STAMP_H
+#define BB_BACKENDS_CUDA_CLOCK_STAMP_H
+
+#include <stdint.h>
+
+typedef struct {
+    int64_t cycles, nanoseconds;
+    uint32_t processor;
+} bb_clock_stamp;
+
+#endif

@@ -1,0 +1,180 @@
+/* The implementation "cublas": the classic API. */
+#include "core/backends/cuda/state.h"
+
+typedef cublasStatus_t invoker(void *function, cublasHandle_t handle, const bb_call *call);
+
+_Static_assert(BB_OP_T == (int)CUBLAS_OP_T && BB_OP_C == (int)CUBLAS_OP_C &&
+                   BB_SIDE_RIGHT == (int)CUBLAS_SIDE_RIGHT &&
+                   BB_UPLO_UPPER == (int)CUBLAS_FILL_MODE_UPPER &&
+                   BB_DIAG_UNIT == (int)CUBLAS_DIAG_UNIT &&
+                   BB_POINTER_DEVICE == (int)CUBLAS_POINTER_MODE_DEVICE,
+               "the values of keys are passed on as they are");
+
+/* clang-format off */
+
+/* For each kind of argument, its type and its value. I is the interface's integer. */
+#define AS_KEY(use, type, name) use(type, (type)call->value[BB_KEY_##name])
+#define AS_OP(use, I, name) AS_KEY(use, cublasOperation_t, name)
+#define AS_SIDE(use, I, name) AS_KEY(use, cublasSideMode_t, name)
+#define AS_UPLO(use, I, name) AS_KEY(use, cublasFillMode_t, name)
+#define AS_DIAG(use, I, name) AS_KEY(use, cublasDiagType_t, name)
+#define AS_ALGO(use, I, name) AS_KEY(use, cublasGemmAlgo_t, name)
+#define AS_SIZE(use, I, name) AS_KEY(use, I, name)
+#define AS_STEP AS_SIZE
+#define AS_STRIDE(use, I, name) AS_KEY(use, long long, name)
+#define AS_TYPE(use, I, name, ...) use(cudaDataType, bb_cuda_type(call->value[BB_KEY_##name]))
+#define AS_EXECUTION AS_TYPE
+#define AS_COMPUTE(use, I, name) \
+    use(cublasComputeType_t, bb_cuda_compute(call->value[BB_KEY_##name]))
+#define AS_SLOT(use, type, name) use(type, call->data[BB_SLOT_##name])
+#define AS_IN(use, I, name, T, ...) AS_SLOT(use, const element_##T *, name)
+#define AS_INOUT(use, I, name, T, ...) AS_SLOT(use, element_##T *, name)
+#define AS_INS(use, I, name, T, ...) AS_SLOT(use, const element_##T *const *, name)
+#define AS_INOUTS(use, I, name, T, ...) AS_SLOT(use, element_##T *const *, name)
+#define AS_SCALAR AS_IN
+#define AS_NUMBER AS_IN
+#define AS_OUT AS_INOUT
+#define AS_RESULT AS_INOUT
+#define AS_OUTS AS_INOUTS
+#define AS_INDEX(use, I, name) AS_SLOT(use, __typeof__(I) *, name)
+#define AS_OPS(use, I, name) \
+    use(const cublasOperation_t *, bb_groups_keys(call->groups, BB_KEY_##name, false))
+#define AS_SIZES(use, I, name) \
+    use(const I *, bb_groups_keys(call->groups, BB_KEY_##name, call->wide))
+#define AS_STEPS AS_SIZES
+#define AS_SCALARS(use, I, name, T) \
+    use(const element_##T *, bb_groups_scalars(call->groups, BB_SLOT_##name))
+
+typedef float element_S, element_real_S, element_real_C;
+typedef double element_D, element_real_D, element_real_Z;
+typedef cuComplex element_C;
+typedef cuDoubleComplex element_Z;
+typedef int element_I;
+typedef void element_X, element_real_X, element_Y, element_real_Y;
+/* The header declares the routines of these for C++ alone, though with C linkage. */
+typedef void element_H, element_HSH, element_HSS, element_TST, element_TSS;
+
+#define TYPE_OF(type, value) , type
+#define VALUE_OF(type, value) , value
+#define TYPES_int(kind, ...) AS_##kind(TYPE_OF, int, __VA_ARGS__)
+#define TYPES_int64_t(kind, ...) AS_##kind(TYPE_OF, int64_t, __VA_ARGS__)
+#define VALUES_int(kind, ...) AS_##kind(VALUE_OF, int, __VA_ARGS__)
+#define VALUES_int64_t(kind, ...) AS_##kind(VALUE_OF, int64_t, __VA_ARGS__)
+
+/* The prototype is declared again from the table, so one that differs from NVIDIA's header stops
+ * the build. */
+#define INVOKER(ARGS, T, symbol, I) \
+    cublasStatus_t symbol(cublasHandle_t ARGS(TYPES_##I, T, real_##T)); \
+    static cublasStatus_t invoke_##symbol(void *function, cublasHandle_t handle, \
+                                          const bb_call *call) \
+    { \
+        return ((__typeof__(symbol) *)function)(handle ARGS(VALUES_##I, T, real_##T)); \
+    }
+#define TWIN_64(...) __VA_ARGS__
+#define TWIN_32(...)
+
+#define BB_ROUTINE(...)
+#define BB_ENTRY(routine, name, T, symbol, cblas, twin) \
+    INVOKER(BB_ARGS_##routine, T, symbol, int) \
+    TWIN_##twin(INVOKER(BB_ARGS_##routine, T, symbol##_64, int64_t))
+#include "core/routines/all.def"
+
+static invoker *const invokers[BB_ENTRY_COUNT][2] = {
+#define BB_ROUTINE(...)
+#define BB_ENTRY(routine, name, T, symbol, cblas, twin) \
+    {invoke_##symbol, TWIN_##twin(invoke_##symbol##_64)},
+#include "core/routines/all.def"
+};
+/* clang-format on */
+
+/* The classic API does not say whether it splits a sum, so allow as many splits as could help:
+ * enough to give each multiprocessor two of the largest tiles. */
+static int64_t possible_splits(const bb_prepared *prepared, const bb_call *call)
+{
+    const int64_t *value = call->value;
+    if (call->form.kind != BB_FORM_PRODUCT || value[BB_KEY_k] == BB_AUTO ||
+        value[BB_KEY_m] == BB_AUTO ||
+        prepared->handle->value[BB_KEY_reduction] == BB_REDUCTION_COMPUTE)
+        return 0;
+    double tiles = ceil((double)value[BB_KEY_m] / 256) * ceil((double)value[BB_KEY_n] / 128) *
+                   (double)value[BB_KEY_batch];
+    double helpful = ceil(2 * prepared->handle->device->info.processors / fmax(1, tiles));
+    return bb_min((int64_t)helpful, bb_divide_up(value[BB_KEY_k], 64));
+}
+
+/* Where the handle's calls say how many bits FP64 emulation kept; NULL for nowhere. */
+static void count_bits_at(const bb_handle *handle, int32_t *bits)
+{
+    const bb_blas *blas = &bb_gpu_of(handle->device)->blas;
+    if (handle->value[BB_KEY_math] == BB_MATH_FIXED_POINT &&
+        blas->cublasSetFixedPointEmulationMantissaBitCountPointer)
+        blas->cublasSetFixedPointEmulationMantissaBitCountPointer(handle->state, bits);
+}
+
+/* What NVIDIA's manual advises for any routine. */
+enum { LEAST_WORKSPACE = 16 << 10 };
+
+/* What cuBLAS 13.1.0 does not refuse, though it should: with no workspace, trsmBatched never
+ * returns, and the other solves call it. */
+static bool check_batched_solve(const bb_handle *handle, const bb_call *call, bb_error *error)
+{
+    if (!call->listed || call->form.kind == BB_FORM_PRODUCT)
+        return true;
+    if (call->form.kind == BB_FORM_LU_SOLVE && call->value[BB_KEY_batch] == 0)
+        return bb_fail(error, BB_UNSUPPORTED, "getrsBatched needs a batch of at least 1");
+    return handle->workspace_bytes >= LEAST_WORKSPACE ||
+           bb_fail(error, BB_UNSUPPORTED,
+                   "a batched solve or factorisation needs a workspace of at least %d bytes",
+                   LEAST_WORKSPACE);
+}
+
+static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    const bb_handle *handle = prepared->handle;
+    if (!call->entry)
+        return bb_fail(error, BB_UNSUPPORTED,
+                       "the classic API has no %s for these types; use %simpl=cublaslt",
+                       call->routine->name, bb_routine_is_lt(call->routine) ? "" : "gemm with ");
+    if (!bb_impl_check_classic(prepared, call, "use impl=cublaslt", error) ||
+        !check_batched_solve(handle, call, error))
+        return false;
+    prepared->symbol = call->wide ? call->entry->symbol_64 : call->entry->symbol;
+    prepared->state = bb_gpu_of(handle->device)->blas.entries[call->entry->id][call->wide];
+    if (!prepared->state)
+        return bb_fail(error, BB_UNSUPPORTED, "%s has no %s", handle->device->info.library_version,
+                       prepared->symbol);
+    prepared->blocks = call->groups || bb_call_has_on_host(call, call->form.output);
+    prepared->tf32 = handle->value[BB_KEY_math] == BB_MATH_TF32 &&
+                     (call->routine->level == 3 || call->routine->level == 0);
+    prepared->splits = possible_splits(prepared, call);
+    count_bits_at(handle, call->data[BB_SLOT_bits]);
+    return true;
+}
+
+static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    invoker *invoke = invokers[call->entry->id][call->wide];
+    cublasHandle_t handle = prepared->handle->state;
+    const bb_blas *blas = &bb_gpu_of(prepared->handle->device)->blas;
+    /* A factorisation has no scalars, and yet in device pointer mode cuBLAS 13.1.0 crashes the
+     * process in getrsBatched and gelsBatched. */
+    bool switches = call->form.kind >= BB_FORM_LU && prepared->handle->value[BB_KEY_pointer_mode];
+    if (switches)
+        blas->cublasSetPointerMode_v2(handle, CUBLAS_POINTER_MODE_HOST);
+    cublasStatus_t status = invoke(prepared->state, handle, call);
+    if (switches)
+        blas->cublasSetPointerMode_v2(handle, CUBLAS_POINTER_MODE_DEVICE);
+    bool ok = bb_blas_check_call(prepared, call, status, error);
+    if (!ok && prepared->handle->workspace_bytes < LEAST_WORKSPACE)
+        bb_append(error->message, sizeof error->message, "; try a workspace of %d bytes or more",
+                  LEAST_WORKSPACE);
+    return ok;
+}
+
+static void release(bb_prepared *prepared)
+{
+    if (prepared->state)
+        count_bits_at(prepared->handle, NULL);
+}
+
+const bb_impl bb_cublas_impl = {"cublas", false, prepare, run, release};

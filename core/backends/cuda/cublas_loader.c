@@ -1,0 +1,203 @@
+#include "core/backends/cuda/cublas_loader.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "core/backends/cuda/state.h"
+#include "core/backends/cuda/unsupported.h"
+#include "core/base/dynlib.h"
+#include "core/base/format.h"
+
+#define FUNCTION_ENTRY(name) {#name, offsetof(bb_blas, name)},
+
+static const struct {
+    const char *name;
+    size_t offset;
+} functions[] = {BB_BLAS_FUNCTIONS(FUNCTION_ENTRY)};
+
+enum { NEWEST = 13, OLDEST = 12, PATH_SIZE = 1024 };
+
+/* The loader would take cuBLASLt from LD_LIBRARY_PATH before the one that lies beside a given
+ * cuBLAS, and so pair two versions. One that is already loaded comes before both. */
+static void load_companion(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    for (int major = NEWEST; slash && major >= OLDEST; major--) {
+        char companion[PATH_SIZE];
+        bb_print(companion, sizeof companion, "%.*s/libcublasLt.so.%d", (int)(slash - path), path,
+                 major);
+        dlopen(companion, RTLD_NOW | RTLD_LOCAL);
+    }
+}
+
+static bool open_library(const char *path, int driver_version, void **library, bb_error *error)
+{
+    const char *home = getenv("CUDA_HOME");
+    char paths[2 * (NEWEST - OLDEST + 1)][PATH_SIZE];
+    const char *names[2 * (NEWEST - OLDEST + 1) + 1] = {path};
+    if (path)
+        load_companion(path);
+    for (int major = (int)bb_min(NEWEST, driver_version / 1000), i = 0; !path && major >= OLDEST;
+         major--, i += 2) {
+        bb_print(paths[i], PATH_SIZE, "libcublas.so.%d", major);
+        bb_print(paths[i + 1], PATH_SIZE, "%s/lib64/libcublas.so.%d",
+                 home ? home : "/usr/local/cuda", major);
+        names[i] = paths[i];
+        names[i + 1] = paths[i + 1];
+    }
+    return bb_library_open("cuBLAS", names, "cublasCreate_v2",
+                           "install it, or give its path with --library", library, error);
+}
+
+bool bb_blas_load(bb_blas *blas, const char *path, int driver_version, bb_device_info *info,
+                  bb_error *error)
+{
+    void *library;
+    if (!open_library(path, driver_version, &library, error))
+        return false;
+    bb_library_path(library, "cublasCreate_v2", info->library, sizeof info->library);
+    /* dlsym searches a library's dependencies, so this finds the cuBLASLt that cuBLAS uses. */
+    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
+        void *function = dlsym(library, functions[i].name);
+        if (!function)
+            return bb_fail(error, BB_FAILED, "%s has no %s; cuBLAS 12 or later is needed",
+                           info->library, functions[i].name);
+        memcpy((char *)blas + functions[i].offset, &function, sizeof function);
+    }
+#define LOAD_NEWER(name, ...) blas->name = dlsym(library, #name);
+    BB_NEWER_FUNCTIONS(LOAD_NEWER)
+    for (int id = 0; id < BB_ENTRY_COUNT; id++) {
+        blas->entries[id][0] = dlsym(library, bb_entries[id].symbol);
+        if (bb_entries[id].symbol_64)
+            blas->entries[id][1] = dlsym(library, bb_entries[id].symbol_64);
+    }
+    int major = 0, minor = 0, patch = 0;
+    blas->cublasGetProperty(MAJOR_VERSION, &major);
+    blas->cublasGetProperty(MINOR_VERSION, &minor);
+    blas->cublasGetProperty(PATCH_LEVEL, &patch);
+    bb_print(info->library_version, sizeof info->library_version, "cuBLAS %d.%d.%d", major, minor,
+             patch);
+    return true;
+}
+
+bool bb_blas_check(const bb_blas *blas, cublasStatus_t status, const char *what, bb_error *error)
+{
+    if (status == CUBLAS_STATUS_SUCCESS)
+        return true;
+    if (status == CUBLAS_STATUS_ALLOC_FAILED)
+        return bb_fail(error, BB_NO_MEMORY, "needs more memory or workspace than %s could get",
+                       what);
+    return bb_fail(error, BB_FAILED, "%s failed: %s (%s)", what,
+                   blas->cublasGetStatusString(status), blas->cublasGetStatusName(status));
+}
+
+bool bb_is_refusal(cublasStatus_t status)
+{
+    return status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH ||
+           status == CUBLAS_STATUS_INVALID_VALUE;
+}
+
+bool bb_blas_check_call(const bb_prepared *prepared, const bb_call *call, cublasStatus_t status,
+                        bb_error *error)
+{
+    const bb_device *device = prepared->handle->device;
+    if (!bb_is_refusal(status))
+        return bb_blas_check(&bb_gpu_of(device)->blas, status, prepared->symbol, error);
+    bb_explain_refusal(call, prepared->symbol, device->info.capability, BB_KEY_COUNT, error);
+    return false;
+}
+
+cudaDataType bb_cuda_type(int64_t type)
+{
+    static const cudaDataType types[] = {[BB_F16] = CUDA_R_16F,
+                                         [BB_BF16] = CUDA_R_16BF,
+                                         [BB_TF32] = CUDA_R_32F,
+                                         [BB_F32] = CUDA_R_32F,
+                                         [BB_F64] = CUDA_R_64F,
+                                         [BB_CF32] = CUDA_C_32F,
+                                         [BB_CF64] = CUDA_C_64F,
+                                         [BB_I8] = CUDA_R_8I,
+                                         [BB_I32] = CUDA_R_32I,
+                                         [BB_CI8] = CUDA_C_8I,
+                                         [BB_E4M3] = CUDA_R_8F_E4M3,
+                                         [BB_E5M2] = CUDA_R_8F_E5M2,
+                                         [BB_E2M1] = (cudaDataType)BB_CUDA_E2M1};
+    return types[type];
+}
+
+cublasComputeType_t bb_cuda_compute(int64_t compute)
+{
+    static const cublasComputeType_t computes[] = {
+        [BB_COMPUTE_F16] = CUBLAS_COMPUTE_16F,
+        [BB_COMPUTE_F16_PEDANTIC] = CUBLAS_COMPUTE_16F_PEDANTIC,
+        [BB_COMPUTE_F32] = CUBLAS_COMPUTE_32F,
+        [BB_COMPUTE_F32_PEDANTIC] = CUBLAS_COMPUTE_32F_PEDANTIC,
+        [BB_COMPUTE_TF32] = CUBLAS_COMPUTE_32F_FAST_TF32,
+        [BB_COMPUTE_FAST_F16] = CUBLAS_COMPUTE_32F_FAST_16F,
+        [BB_COMPUTE_FAST_BF16] = CUBLAS_COMPUTE_32F_FAST_16BF,
+        [BB_COMPUTE_F64] = CUBLAS_COMPUTE_64F,
+        [BB_COMPUTE_F64_PEDANTIC] = CUBLAS_COMPUTE_64F_PEDANTIC,
+        [BB_COMPUTE_I32] = CUBLAS_COMPUTE_32I,
+        [BB_COMPUTE_I32_PEDANTIC] = CUBLAS_COMPUTE_32I_PEDANTIC};
+    return computes[compute];
+}
+
+bool bb_blas_handle_open(bb_handle *handle, bb_error *error)
+{
+    cublasHandle_t created;
+    if (!BB_BLAS(&bb_gpu_of(handle->device)->blas, error, cublasCreate_v2, &created))
+        return false;
+    handle->state = created;
+    return true;
+}
+
+void bb_blas_handle_close(bb_handle *handle)
+{
+    bb_gpu_of(handle->device)->blas.cublasDestroy_v2(handle->state);
+}
+
+static cublasMath_t math_mode(const int64_t *value)
+{
+    /* The two emulating modes go by number, since toolkit 12's header may lack them. */
+    static const int modes[] = {[BB_MATH_DEFAULT] = CUBLAS_DEFAULT_MATH,
+                                [BB_MATH_PEDANTIC] = CUBLAS_PEDANTIC_MATH,
+                                [BB_MATH_TF32] = CUBLAS_TF32_TENSOR_OP_MATH,
+                                [BB_MATH_BF16X9] = 4,
+                                [BB_MATH_FIXED_POINT] = 8};
+    int mode = modes[value[BB_KEY_math]];
+    if (value[BB_KEY_reduction] == BB_REDUCTION_COMPUTE)
+        mode |= CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+    return (cublasMath_t)mode;
+}
+
+static bool accepted(const bb_handle *handle, cublasStatus_t status, bb_key key, bb_error *error)
+{
+    if (status == CUBLAS_STATUS_SUCCESS)
+        return true;
+    return bb_fail(error, BB_UNSUPPORTED, "%s does not accept %s=%s on this device",
+                   handle->device->info.library_version, bb_keys[key].name,
+                   bb_key_text(key, handle->value[key]).text);
+}
+
+bool bb_blas_handle_apply(bb_handle *handle, bb_error *error)
+{
+    const bb_blas *blas = &bb_gpu_of(handle->device)->blas;
+    const int64_t *value = handle->value;
+    cublasHandle_t state = handle->state;
+    cublasStatus_t emulation =
+        value[BB_KEY_emulation] ? CUBLAS_STATUS_NOT_SUPPORTED : CUBLAS_STATUS_SUCCESS;
+    if (blas->cublasSetEmulationStrategy)
+        emulation = blas->cublasSetEmulationStrategy(state, (int)value[BB_KEY_emulation]);
+    /* The stream comes first, because setting it discards the workspace. */
+    return BB_BLAS(blas, error, cublasSetStream_v2, state, bb_cuda_stream(handle->stream)) &&
+           BB_BLAS(blas, error, cublasSetWorkspace_v2, state, handle->workspace,
+                   (size_t)handle->workspace_bytes) &&
+           BB_BLAS(blas, error, cublasSetPointerMode_v2, state,
+                   (cublasPointerMode_t)value[BB_KEY_pointer_mode]) &&
+           BB_BLAS(blas, error, cublasSetAtomicsMode, state,
+                   (cublasAtomicsMode_t)value[BB_KEY_atomics]) &&
+           accepted(handle, blas->cublasSetMathMode(state, math_mode(value)), BB_KEY_math, error) &&
+           accepted(handle, blas->cublasSetSmCountTarget(state, (int)value[BB_KEY_sm_count]),
+                    BB_KEY_sm_count, error) &&
+           accepted(handle, emulation, BB_KEY_emulation, error);
+}

@@ -1,0 +1,224 @@
+#include "core/backends/cuda/cublaslt_desc.h"
+
+#include "core/call/lt_operands.h"
+
+/* What toolkit 12's first headers lack goes by its number. An older library refuses it. */
+enum {
+    A_SCALE_MODE = 31,
+    B_SCALE_MODE = 32,
+    D_OUT_SCALE_POINTER = 36,
+    D_OUT_SCALE_MODE = 37,
+    EMULATION_DESCRIPTOR = 38,
+    EMULATION_STRATEGY = 0,
+    EMULATION_BIT_COUNT_POINTER = 5,
+    COMPUTE_BF16X9 = 78,
+    COMPUTE_FIXED_POINT = 79,
+};
+
+static const int32_t scale_modes[] = {[BB_SCALE_NV] = 1,
+                                      [BB_SCALE_MX] = 2,
+                                      [BB_SCALE_VECTOR] = 3,
+                                      [BB_SCALE_VEC128] = 4,
+                                      [BB_SCALE_BLOCK128] = 5};
+
+#if CUBLAS_VERSION >= 130100
+_Static_assert(A_SCALE_MODE == (int)CUBLASLT_MATMUL_DESC_A_SCALE_MODE &&
+                   B_SCALE_MODE == (int)CUBLASLT_MATMUL_DESC_B_SCALE_MODE &&
+                   D_OUT_SCALE_POINTER == (int)CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER &&
+                   D_OUT_SCALE_MODE == (int)CUBLASLT_MATMUL_DESC_D_OUT_SCALE_MODE &&
+                   CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3 == 1 &&
+                   CUBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0 == 2 &&
+                   (int)CUDA_R_4F_E2M1 == BB_CUDA_E2M1 &&
+                   COMPUTE_BF16X9 == (int)CUBLAS_COMPUTE_32F_EMULATED_16BFX9,
+               "the numbers that no Hopper can confirm are the header's");
+#endif
+
+#define STEP(lt, function, ...)                                                                    \
+    ((lt)->status = (lt)->status ? (lt)->status : (lt)->blas->function(__VA_ARGS__))
+
+/* Attributes are checked for their size, so each is given with its type. */
+#define SET(lt, function, object, name, type, value)                                               \
+    STEP(lt, function, object, (int)(name), &(type){(type)(value)}, sizeof(type))
+#define SET_MATMUL(lt, ...) SET(lt, cublasLtMatmulDescSetAttribute, (lt)->matmul, __VA_ARGS__)
+
+typedef void *address;
+
+bb_slot bb_lt_slot(const bb_call *call, int matrix)
+{
+    return matrix == BB_LT_D ? bb_call_output(call) : (bb_slot)(BB_SLOT_A + matrix);
+}
+
+static void describe_matrix(bb_lt *lt, const bb_call *call, int which)
+{
+    const bb_matrix *matrix = &call->operand[bb_lt_slot(call, which)];
+    bool swapped = matrix->transposed != matrix->row_major;
+    cublasLtMatrixLayout_t *layout = &lt->layout[which];
+    STEP(lt, cublasLtMatrixLayoutCreate, layout, bb_cuda_type(matrix->type),
+         (uint64_t)(swapped ? matrix->columns : matrix->rows),
+         (uint64_t)(swapped ? matrix->rows : matrix->columns), matrix->step);
+#define SET_LAYOUT(name, ...)                                                                      \
+    SET(lt, cublasLtMatrixLayoutSetAttribute, *layout, CUBLASLT_MATRIX_LAYOUT_##name, __VA_ARGS__)
+    SET_LAYOUT(ORDER, int32_t, matrix->row_major ? CUBLASLT_ORDER_ROW : CUBLASLT_ORDER_COL);
+    SET_LAYOUT(BATCH_COUNT, int32_t, call->value[BB_KEY_batch]);
+    SET_LAYOUT(STRIDED_BATCH_OFFSET, int64_t, matrix->stride);
+}
+
+static void describe_transform(bb_lt *lt, const int64_t *value)
+{
+#define SET_TRANSFORM(name, key)                                                                   \
+    SET(lt, cublasLtMatrixTransformDescSetAttribute, lt->transform,                                \
+        CUBLASLT_MATRIX_TRANSFORM_DESC_##name, int32_t, value[key])
+    STEP(lt, cublasLtMatrixTransformDescCreate, &lt->transform, bb_cuda_type(bb_scale_type(value)));
+    SET_TRANSFORM(TRANSA, BB_KEY_transa);
+    SET_TRANSFORM(TRANSB, BB_KEY_transb);
+    SET_TRANSFORM(POINTER_MODE, BB_KEY_pointer_mode);
+}
+
+#define EPILOGUE(name, constant, ...) CUBLASLT_EPILOGUE_##constant,
+
+/* Types are always stated, since the buffers were sized for them and not for a default. */
+static void describe_epilogue(bb_lt *lt, const bb_call *call)
+{
+    static const cublasLtEpilogue_t epilogues[] = {BB_EPILOGUES(EPILOGUE)};
+    const bb_matrix *bias = &call->operand[BB_SLOT_bias], *aux = &call->operand[BB_SLOT_aux];
+    SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t,
+               epilogues[call->value[BB_KEY_epilogue]]);
+    if (bias->step) {
+        SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, int32_t, bb_cuda_type(bias->type));
+        SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, int64_t, bias->stride);
+    }
+    if (aux->step) {
+        SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, int64_t, aux->step);
+        SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, int64_t, aux->stride);
+    }
+    if (aux->step && aux->type != BB_BIT)
+        SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE, int32_t,
+                   bb_cuda_type(aux->type));
+}
+
+void bb_lt_point(bb_lt *lt, const bb_call *call)
+{
+    static const int pointers[BB_SLOT_bits] = {
+        [BB_SLOT_bias] = CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+        [BB_SLOT_aux] = CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER,
+        [BB_SLOT_scaleA] = CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
+        [BB_SLOT_scaleB] = CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
+        [BB_SLOT_scaleC] = CUBLASLT_MATMUL_DESC_C_SCALE_POINTER,
+        [BB_SLOT_scaleD] = CUBLASLT_MATMUL_DESC_D_SCALE_POINTER,
+        [BB_SLOT_scaleAux] = CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER,
+        [BB_SLOT_scaleOut] = D_OUT_SCALE_POINTER,
+        [BB_SLOT_amaxD] = CUBLASLT_MATMUL_DESC_AMAX_D_POINTER,
+        [BB_SLOT_amaxAux] = CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER};
+    for (int slot = BB_SLOT_bias; slot < BB_SLOT_bits; slot++)
+        if (call->operand[slot].step)
+            SET_MATMUL(lt, pointers[slot], address, call->data[slot]);
+}
+
+static void describe_scales(bb_lt *lt, const bb_call *call)
+{
+    int32_t of_a = scale_modes[call->value[BB_KEY_ascale]];
+    int32_t of_b = scale_modes[call->value[BB_KEY_bscale]];
+    if (of_a)
+        SET_MATMUL(lt, A_SCALE_MODE, int32_t, of_a);
+    if (of_b)
+        SET_MATMUL(lt, B_SCALE_MODE, int32_t, of_b);
+    if (call->operand[BB_SLOT_scaleOut].step)
+        SET_MATMUL(lt, D_OUT_SCALE_MODE, int32_t, of_a);
+}
+
+/* Where the classic API has a math mode that allows emulation, cuBLASLt has a compute type. */
+static int emulating_type(const int64_t *value)
+{
+    if (value[BB_KEY_math] == BB_MATH_FIXED_POINT && value[BB_KEY_compute] == BB_COMPUTE_F64)
+        return COMPUTE_FIXED_POINT;
+    bool single = value[BB_KEY_compute] == BB_COMPUTE_F32 &&
+                  bb_format_of((bb_type)value[BB_KEY_atype]).width == 32;
+    return value[BB_KEY_math] == BB_MATH_BF16X9 && single ? COMPUTE_BF16X9 : 0;
+}
+
+cublasComputeType_t bb_lt_compute(const int64_t *value)
+{
+    int emulating = emulating_type(value);
+    return emulating ? (cublasComputeType_t)emulating : bb_cuda_compute(value[BB_KEY_compute]);
+}
+
+static void describe_emulation(bb_lt *lt, const bb_call *call)
+{
+    if (!lt->blas->cublasLtEmulationDescCreate && !lt->status)
+        lt->status = CUBLAS_STATUS_NOT_SUPPORTED;
+    STEP(lt, cublasLtEmulationDescCreate, &lt->emulation);
+    SET(lt, cublasLtEmulationDescSetAttribute, lt->emulation, EMULATION_STRATEGY, int32_t,
+        call->value[BB_KEY_emulation]);
+    SET(lt, cublasLtEmulationDescSetAttribute, lt->emulation, EMULATION_BIT_COUNT_POINTER, address,
+        call->data[BB_SLOT_bits]);
+    SET_MATMUL(lt, EMULATION_DESCRIPTOR, address, lt->emulation);
+}
+
+static void describe_matmul(bb_lt *lt, const bb_call *call)
+{
+    const int64_t *value = call->value;
+    STEP(lt, cublasLtMatmulDescCreate, &lt->matmul, bb_lt_compute(value),
+         bb_cuda_type(bb_scale_type(value)));
+    SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_TRANSA, int32_t, value[BB_KEY_transa]);
+    SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_TRANSB, int32_t, value[BB_KEY_transb]);
+    SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_POINTER_MODE, int32_t, value[BB_KEY_pointer_mode]);
+    SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, int32_t, value[BB_KEY_sm_count]);
+    SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_FAST_ACCUM, int8_t, value[BB_KEY_fast_accum]);
+    describe_epilogue(lt, call);
+    bb_lt_point(lt, call);
+    describe_scales(lt, call);
+    if (emulating_type(value))
+        describe_emulation(lt, call);
+}
+
+uint32_t bb_lt_alignment(const bb_call *call, bb_slot slot)
+{
+    const bb_matrix *matrix = &call->operand[slot];
+    uint64_t stride = (uint64_t)matrix->stride * (uint64_t)bb_type_bits(matrix->type) / 8;
+    uint64_t bits = (uintptr_t)call->data[slot] | stride | 256;
+    return (uint32_t)(bits & -bits);
+}
+
+/* The heuristic sees no addresses, and unless it is told takes them to be aligned to 256 bytes. */
+static void describe_preference(bb_lt *lt, const bb_handle *handle, const bb_call *call)
+{
+#define SET_PREFERENCE(...)                                                                        \
+    SET(lt, cublasLtMatmulPreferenceSetAttribute, lt->preference, __VA_ARGS__)
+    STEP(lt, cublasLtMatmulPreferenceCreate, &lt->preference);
+    SET_PREFERENCE(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t, handle->workspace_bytes);
+    if (handle->value[BB_KEY_reduction] == BB_REDUCTION_COMPUTE)
+        SET_PREFERENCE(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t,
+                       CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
+    for (int matrix = 0; matrix < BB_LT_MATRICES; matrix++)
+        SET_PREFERENCE(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES + matrix, uint32_t,
+                       bb_lt_alignment(call, bb_lt_slot(call, matrix)));
+}
+
+cublasStatus_t bb_lt_describe(bb_lt *lt, const bb_handle *handle, const bb_call *call)
+{
+    *lt = (bb_lt){.blas = &bb_gpu_of(handle->device)->blas};
+    for (int matrix = 0; matrix < BB_LT_MATRICES; matrix++)
+        describe_matrix(lt, call, matrix);
+    if (call->routine == &bb_routines[BB_ROUTINE_transform]) {
+        describe_transform(lt, call->value);
+    } else {
+        describe_matmul(lt, call);
+        describe_preference(lt, handle, call);
+    }
+    return lt->status;
+}
+
+void bb_lt_release(bb_lt *lt)
+{
+    if (lt->preference)
+        lt->blas->cublasLtMatmulPreferenceDestroy(lt->preference);
+    if (lt->matmul)
+        lt->blas->cublasLtMatmulDescDestroy(lt->matmul);
+    if (lt->emulation)
+        lt->blas->cublasLtEmulationDescDestroy(lt->emulation);
+    if (lt->transform)
+        lt->blas->cublasLtMatrixTransformDescDestroy(lt->transform);
+    for (int matrix = 0; matrix < BB_LT_MATRICES; matrix++)
+        if (lt->layout[matrix])
+            lt->blas->cublasLtMatrixLayoutDestroy(lt->layout[matrix]);
+}

@@ -1,0 +1,72 @@
+/* The CUDA driver, loaded at run time. */
+#ifndef BB_BACKENDS_CUDA_DRIVER_H
+#define BB_BACKENDS_CUDA_DRIVER_H
+
+#include <cuda.h>
+
+#include "core/base/error.h"
+
+/* Each is asked for as it was in CUDA 12.0, and has the same prototype in every later header. */
+#define BB_DRIVER_FUNCTIONS(_)                                                                     \
+    _(cuInit)                                                                                      \
+    _(cuGetErrorName)                                                                              \
+    _(cuGetErrorString)                                                                            \
+    _(cuDeviceGetCount)                                                                            \
+    _(cuDeviceGet)                                                                                 \
+    _(cuDeviceGetName)                                                                             \
+    _(cuDeviceGetUuid)                                                                             \
+    _(cuDeviceGetAttribute)                                                                        \
+    _(cuDeviceTotalMem)                                                                            \
+    _(cuDevicePrimaryCtxRetain)                                                                    \
+    _(cuDevicePrimaryCtxRelease)                                                                   \
+    _(cuCtxPushCurrent)                                                                            \
+    _(cuCtxPopCurrent)                                                                             \
+    _(cuMemGetInfo)                                                                                \
+    _(cuMemAlloc)                                                                                  \
+    _(cuMemFree)                                                                                   \
+    _(cuMemHostAlloc)                                                                              \
+    _(cuMemFreeHost)                                                                               \
+    _(cuMemcpyAsync)                                                                               \
+    _(cuModuleLoadData)                                                                            \
+    _(cuModuleUnload)                                                                              \
+    _(cuModuleGetFunction)                                                                         \
+    _(cuFuncGetAttribute)                                                                          \
+    _(cuFuncSetAttribute)                                                                          \
+    _(cuOccupancyMaxActiveBlocksPerMultiprocessor)                                                 \
+    _(cuLaunchKernel)                                                                              \
+    _(cuStreamCreate)                                                                              \
+    _(cuStreamDestroy)                                                                             \
+    _(cuStreamQuery)                                                                               \
+    _(cuStreamSynchronize)                                                                         \
+    _(cuStreamBeginCapture)                                                                        \
+    _(cuStreamEndCapture)                                                                          \
+    _(cuEventCreate)                                                                               \
+    _(cuEventDestroy)                                                                              \
+    _(cuEventRecord)                                                                               \
+    _(cuEventQuery)                                                                                \
+    _(cuEventElapsedTime)                                                                          \
+    _(cuGraphInstantiateWithFlags)                                                                 \
+    _(cuGraphGetNodes)                                                                             \
+    _(cuGraphUpload)                                                                               \
+    _(cuGraphLaunch)                                                                               \
+    _(cuGraphDestroy)                                                                              \
+    _(cuGraphExecDestroy)
+
+#define BB_FUNCTION_POINTER(name) __typeof__(name) *(name);
+
+typedef struct {
+    int version; /* 13000 for CUDA 13.0 */
+    BB_DRIVER_FUNCTIONS(BB_FUNCTION_POINTER)
+} bb_driver;
+
+/* Loads and starts the driver. */
+bool bb_driver_load(bb_driver *driver, bb_error *error);
+
+/* Turns a failure into "WHAT failed: the driver's words". */
+bool bb_driver_check(const bb_driver *driver, CUresult result, const char *what, bb_error *error);
+
+/* Calls one of the driver's functions and checks its result. */
+#define BB_DRIVER(driver, error, function, ...)                                                    \
+    bb_driver_check(driver, (driver)->function(__VA_ARGS__), #function, error)
+
+#endif

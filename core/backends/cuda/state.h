@@ -1,0 +1,53 @@
+/* The state of an open GPU and of its streams. */
+#ifndef BB_BACKENDS_CUDA_STATE_H
+#define BB_BACKENDS_CUDA_STATE_H
+
+#include "core/backends/cuda/clock_stamp.h"
+#include "core/backends/cuda/cublas_loader.h"
+
+typedef struct bb_nvml bb_nvml;
+
+typedef struct {
+    bb_driver driver;
+    bb_blas blas;
+    CUdevice device;
+    CUcontext context; /* the primary one, which a host that uses the CUDA runtime shares */
+    CUmodule module;
+    CUfunction kernels[BB_JOB_COUNT], stamp, hold;
+    uint64_t stirs;
+    bb_nvml *nvml; /* NULL until it is first needed */
+} bb_gpu;
+
+typedef struct {
+    CUevent marks[BB_MARKS];
+    bb_clock_stamp *stamps; /* by mark, in pinned memory; NULL until the first */
+} bb_gpu_stream;
+
+static inline bb_gpu *bb_gpu_of(const bb_device *device)
+{
+    return device->state;
+}
+
+/* The legacy default stream, for a null stream. */
+static inline CUstream bb_cuda_stream(const bb_stream *stream)
+{
+    return stream ? stream->native : NULL;
+}
+
+/* 0 if the driver will not tell. */
+int bb_gpu_attribute(const bb_gpu *gpu, CUdevice_attribute which);
+
+/* The backend's functions for users' kernels. */
+bool bb_module_load(bb_kernel *kernel, const void *image, const char *symbol, bb_error *error);
+void bb_module_unload(bb_kernel *kernel);
+bool bb_module_fit(bb_kernel *kernel, const bb_launch *launch, double *occupancy, bb_error *error);
+bool bb_module_launch(bb_kernel *kernel, bb_stream *stream, const bb_launch *launch,
+                      bb_error *error);
+
+/* Adds the driver's version and the power limit to the device's info, if NVML will tell. */
+void bb_nvml_describe(bb_device *device);
+bb_reading bb_nvml_sense(bb_device *device);
+bool bb_nvml_count_errors(bb_device *device, uint64_t counts[2]);
+void bb_nvml_close(bb_nvml *nvml);
+
+#endif

@@ -1,0 +1,72 @@
+#include "core/call/flops.h"
+
+/* Whether the call combines its inputs, as against only scaling its target or doing nothing. */
+static bool reads_inputs(const bb_call *call)
+{
+    const bb_form *form = &call->form;
+    return !bb_equals(call->scalar[form->alpha], 0) && bb_span(&call->operand[form->left]) > 0 &&
+           bb_span(&call->operand[form->target]) > 0;
+}
+
+/* To multiply by 1 and add nothing is a call from which a library may return at once. */
+static bool does_nothing(const bb_call *call)
+{
+    const bb_form *form = &call->form;
+    if (form->kind == BB_FORM_ROTATE)
+        return call->value[BB_KEY_flag] == -2;
+    return form->kind == BB_FORM_PRODUCT && !reads_inputs(call) && !call->value[BB_KEY_epilogue] &&
+           bb_call_output(call) == form->target && bb_equals(call->scalar[form->beta], 1);
+}
+
+double bb_call_flops(const bb_call *call)
+{
+    if (does_nothing(call) || (call->form.left && !reads_inputs(call)))
+        return 0;
+    bb_operations count = call->routine->count(call->value);
+    if (bb_is_complex((bb_type)call->value[BB_KEY_atype])) {
+        count.multiplications *= call->form.traits & (BB_BY_REAL | BB_ROOT) ? 2 : 6;
+        count.additions *= 2;
+    }
+    return round((double)call->value[BB_KEY_batch] * (count.multiplications + count.additions));
+}
+
+static double stored_bytes(const bb_call *call, bb_slot slot)
+{
+    const bb_matrix *matrix = &call->operand[slot];
+    bool counts = matrix->step && matrix->place == BB_ON_DEVICE;
+    return counts ? bb_stored_count(matrix) * bb_type_bits(matrix->type) / 8 : 0;
+}
+
+bool bb_call_reads(const bb_call *call, bb_slot slot)
+{
+    const bb_form *form = &call->form;
+    if (form->kind > BB_FORM_SOLVE) {
+        const bb_argument *argument = bb_slot_argument(call->routine, slot);
+        return argument && argument->kind != BB_ARG_OUT;
+    }
+    return ((slot == form->left || slot == form->right) && reads_inputs(call)) ||
+           (slot == form->target && bb_call_reads_target(call)) ||
+           (slot >= BB_SLOT_bias && slot < BB_SLOT_bits && !bb_call_writes(call, slot));
+}
+
+/* `twice` counts an element again if it is both read and written. */
+static double count_bytes(const bb_call *call, bool twice)
+{
+    double bytes = 0;
+    for (bb_slot slot = 0; slot < BB_SLOT_bits && !does_nothing(call); slot++) {
+        int passes =
+            call->operand[slot].step ? bb_call_reads(call, slot) + bb_call_writes(call, slot) : 0;
+        bytes += stored_bytes(call, slot) * (twice ? passes : passes > 0);
+    }
+    return bytes;
+}
+
+double bb_call_bytes(const bb_call *call)
+{
+    return count_bytes(call, true);
+}
+
+double bb_call_footprint(const bb_call *call)
+{
+    return count_bytes(call, false);
+}

@@ -1,0 +1,182 @@
+#include "core/call/lt_operands.h"
+
+#include "core/call/layout.h"
+
+/* A shift that leaves nothing of any index. */
+enum { WHOLE = 62 };
+
+#define EPILOGUE(name, constant, activation, bias, aux) {BB_##activation, BB_BIAS_##bias, aux},
+
+bb_epilogue bb_epilogue_of(const bb_call *call)
+{
+    static const bb_epilogue epilogues[] = {BB_EPILOGUES(EPILOGUE)};
+    return epilogues[call->value[BB_KEY_epilogue]];
+}
+
+bool bb_fusion_writes(const bb_call *call, bb_slot slot)
+{
+    bb_epilogue epilogue = bb_epilogue_of(call);
+    if (slot == BB_SLOT_bias)
+        return epilogue.bias > BB_BIAS_ADDED;
+    if (slot == BB_SLOT_aux)
+        return epilogue.activation == BB_RELU || epilogue.activation == BB_GELU;
+    return slot >= BB_SLOT_scaleOut;
+}
+
+static int64_t round_up(int64_t value, int64_t multiple)
+{
+    return bb_max(1, bb_divide_up(value, multiple)) * multiple;
+}
+
+static bb_matrix column_of(int64_t rows, bb_type type)
+{
+    return (bb_matrix){.rows = rows, .columns = 1, .step = bb_max(1, rows), .type = type};
+}
+
+static bb_type default_bias_type(const int64_t *value)
+{
+    if (bb_is_narrow((bb_type)value[BB_KEY_atype]))
+        return value[BB_KEY_ctype] == BB_F16 ? BB_F16 : BB_BF16;
+    return value[BB_KEY_outtype] == BB_I8 ? BB_F32 : (bb_type)value[BB_KEY_outtype];
+}
+
+static bool resolve_bias(bb_call *call, bb_bias_use use, bb_error *error)
+{
+    int64_t *value = call->value;
+    if (use == BB_BIAS_NONE) {
+        value[BB_KEY_biastype] = value[BB_KEY_stridebias] = BB_AUTO;
+        return true;
+    }
+    if (value[BB_KEY_biastype] == BB_AUTO)
+        value[BB_KEY_biastype] = default_bias_type(value);
+    value[BB_KEY_biastype] = bb_stored_type((bb_type)value[BB_KEY_biastype]);
+    if (value[BB_KEY_stridebias] == BB_AUTO && use == BB_BIAS_ADDED)
+        value[BB_KEY_stridebias] = 0;
+    call->operand[BB_SLOT_bias] = column_of(value[use == BB_BIAS_SUMS_B ? BB_KEY_n : BB_KEY_m],
+                                            (bb_type)value[BB_KEY_biastype]);
+    return bb_lay_out_batch(call, BB_SLOT_bias, "stridebias", &value[BB_KEY_stridebias], error);
+}
+
+static bool resolve_aux(bb_call *call, bb_epilogue epilogue, bb_error *error)
+{
+    int64_t *value = call->value;
+    bool mask = epilogue.activation == BB_RELU || epilogue.activation == BB_DRELU;
+    if (!epilogue.aux || epilogue.activation != BB_GELU)
+        value[BB_KEY_auxscale] = value[BB_KEY_auxamax] = 0;
+    if (!epilogue.aux || mask)
+        value[BB_KEY_auxtype] = BB_AUTO;
+    if (!epilogue.aux) {
+        value[BB_KEY_ldaux] = BB_AUTO;
+        return true;
+    }
+    bb_type type = BB_BIT;
+    if (!mask) {
+        bool narrow = bb_is_narrow((bb_type)value[BB_KEY_outtype]);
+        if (value[BB_KEY_auxtype] == BB_AUTO)
+            value[BB_KEY_auxtype] = value[narrow ? BB_KEY_ctype : BB_KEY_outtype];
+        value[BB_KEY_auxtype] = type = bb_stored_type((bb_type)value[BB_KEY_auxtype]);
+    }
+    if (value[BB_KEY_ldaux] == BB_AUTO)
+        value[BB_KEY_ldaux] = round_up(value[BB_KEY_m], mask ? 128 : bb_is_narrow(type) ? 16 : 8);
+    call->operand[BB_SLOT_aux] = (bb_matrix){
+        .rows = value[BB_KEY_m], .columns = value[BB_KEY_n], .type = type, .owns_padding = mask};
+    return bb_lay_out(call, BB_SLOT_aux, BB_KEY_ldaux, error) &&
+           bb_pack_batch(call, BB_SLOT_aux, error);
+}
+
+/* The scales of a matrix whose blocks run down its columns, as those of op(B) and of D do. */
+static bb_matrix scales_for(bb_scale_mode mode, int64_t inner, int64_t outer)
+{
+    static const struct {
+        uint8_t inner_shift, outer_shift;
+        bb_type type;
+    } modes[] = {[BB_SCALE_SCALAR] = {WHOLE, WHOLE, BB_F32}, [BB_SCALE_VECTOR] = {WHOLE, 0, BB_F32},
+                 [BB_SCALE_VEC128] = {7, 0, BB_F32},         [BB_SCALE_BLOCK128] = {7, 7, BB_F32},
+                 [BB_SCALE_MX] = {5, 0, BB_UE8M0},           [BB_SCALE_NV] = {4, 0, BB_E4M3}};
+    bb_matrix scales = {.type = modes[mode].type,
+                        .row_shift = modes[mode].inner_shift,
+                        .column_shift = modes[mode].outer_shift,
+                        .transposed = mode < BB_SCALE_BLOCK128,
+                        .owns_padding = mode >= BB_SCALE_BLOCK128,
+                        .tiled = mode >= BB_SCALE_MX};
+    scales.rows = (bb_max(0, inner - 1) >> scales.row_shift) + 1;
+    scales.columns = (bb_max(0, outer - 1) >> scales.column_shift) + 1;
+    scales.step = scales.owns_padding ? round_up(scales.rows, 4) : scales.columns;
+    return scales;
+}
+
+static bool add_scales(bb_call *call, bb_slot slot, int64_t mode, int64_t inner, int64_t outer,
+                       bb_error *error)
+{
+    if (mode == BB_SCALE_NONE)
+        return true;
+    bb_matrix scales = scales_for((bb_scale_mode)mode, inner, outer);
+    call->operand[slot] = slot == BB_SLOT_scaleA ? bb_transpose(scales) : scales;
+    return mode == BB_SCALE_SCALAR || bb_pack_batch(call, slot, error);
+}
+
+static bool resolve_scales(bb_call *call, bb_error *error)
+{
+    int64_t *value = call->value;
+    int64_t m = value[BB_KEY_m], n = value[BB_KEY_n], k = value[BB_KEY_k];
+    bool blocks =
+        value[BB_KEY_ascale] >= BB_SCALE_MX && bb_is_narrow((bb_type)value[BB_KEY_outtype]);
+    /* NVFP4's block scales have a small range, into which this scale brings the result. */
+    if (blocks && value[BB_KEY_ascale] == BB_SCALE_NV)
+        value[BB_KEY_dscale] = BB_SCALE_SCALAR;
+    if (value[BB_KEY_amax])
+        call->operand[BB_SLOT_amaxD] = column_of(1, BB_F32);
+    if (value[BB_KEY_auxamax])
+        call->operand[BB_SLOT_amaxAux] = column_of(1, BB_F32);
+    return add_scales(call, BB_SLOT_scaleA, value[BB_KEY_ascale], k, m, error) &&
+           add_scales(call, BB_SLOT_scaleB, value[BB_KEY_bscale], k, n, error) &&
+           add_scales(call, BB_SLOT_scaleC, value[BB_KEY_cscale], m, n, error) &&
+           add_scales(call, BB_SLOT_scaleD, value[BB_KEY_dscale], m, n, error) &&
+           add_scales(call, BB_SLOT_scaleAux, value[BB_KEY_auxscale], m, n, error) &&
+           add_scales(call, BB_SLOT_scaleOut, blocks ? value[BB_KEY_ascale] : 0, m, n, error);
+}
+
+bool bb_fusion_resolve(bb_call *call, bb_error *error)
+{
+    if (call->value[BB_KEY_math] == BB_MATH_FIXED_POINT && call->routine->level == 3 &&
+        bb_sum_type(call->value) == BB_F64)
+        call->operand[BB_SLOT_bits] = column_of(1, BB_I32);
+    if (call->routine != &bb_routines[BB_ROUTINE_gemm])
+        return true;
+    bb_epilogue epilogue = bb_epilogue_of(call);
+    return resolve_bias(call, epilogue.bias, error) && resolve_aux(call, epilogue, error) &&
+           resolve_scales(call, error);
+}
+
+bb_fusion bb_fusion_of(const bb_call *call)
+{
+    bb_epilogue epilogue = bb_epilogue_of(call);
+    bb_fusion fusion = {.any = epilogue.activation != BB_LINEAR || epilogue.bias == BB_BIAS_ADDED,
+                        .activation = epilogue.activation,
+                        .aux = bb_call_matrix(call, BB_SLOT_aux),
+                        .left_scales = bb_call_matrix(call, BB_SLOT_scaleA),
+                        .right_scales = bb_call_matrix(call, BB_SLOT_scaleB),
+                        .before_scale = bb_call_matrix(call, BB_SLOT_scaleC),
+                        .result_scale = bb_call_matrix(call, BB_SLOT_scaleD),
+                        .block_scales = bb_call_matrix(call, BB_SLOT_scaleOut),
+                        .aux_scale = bb_call_matrix(call, BB_SLOT_scaleAux)};
+    if (epilogue.bias == BB_BIAS_ADDED)
+        fusion.bias = bb_call_matrix(call, BB_SLOT_bias);
+    fusion.any |= fusion.before_scale.data || fusion.result_scale.data || fusion.block_scales.data;
+    return fusion;
+}
+
+bb_product bb_bias_gradient(const bb_call *call)
+{
+    bb_bias_use use = bb_epilogue_of(call).bias;
+    bb_product sums = {.left.matrix = bb_call_matrix(call, BB_SLOT_A),
+                       .result = bb_call_matrix(call, BB_SLOT_bias),
+                       .alpha = {1, 0}};
+    if (use == BB_BIAS_SUMS_B)
+        sums.left.matrix = bb_transpose(bb_call_matrix(call, BB_SLOT_B));
+    if (use == BB_BIAS_SUMS_RESULT)
+        sums.left.matrix = bb_call_matrix(call, bb_call_output(call));
+    sums.right.matrix =
+        (bb_matrix){.rows = sums.left.matrix.columns, .columns = 1, .structure = BB_ONES};
+    return sums;
+}

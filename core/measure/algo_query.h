@@ -1,0 +1,13 @@
+/* What algorithms a library has for a case, without running any. */
+#ifndef BB_MEASURE_ALGO_QUERY_H
+#define BB_MEASURE_ALGO_QUERY_H
+
+#include "core/measure/measure.h"
+
+/* Sets a case up with each of some values of `algo` in turn. One that the library refuses gets no
+ * text. If `families` is not NULL, it gets up to BB_MOST_FAMILIES, and then one with an id of -1.
+ */
+bool bb_survey(bb_device *device, const bb_case *what, const int64_t *algos, int64_t count,
+               bb_algorithm *found, bb_family *families, bb_error *error);
+
+#endif

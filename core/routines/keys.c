@@ -1,0 +1,224 @@
+#include "core/routines/keys.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+#include "core/routines/lt_algo.h"
+
+/* clang-format off */
+#define OPERAND_TYPES \
+    {"f16", "h"}, {"bf16"}, {"tf32"}, {"f32", "s"}, {"f64", "d"}, {"cf32", "c"}, {"cf64", "z"}, \
+    {"i8"}, {"i32"}, {"ci8"}, {"e4m3"}, {"e5m2"}, {"e2m1"}
+static const bb_choice types[] = {OPERAND_TYPES, {0}};
+static const bb_choice buffer_types[] = {OPERAND_TYPES, {"ue8m0"}, {"bit"}, {0}};
+static const bb_choice computes[] = {
+    {"f16", "16F"}, {"f16_pedantic", "16F_PEDANTIC"},
+    {"f32", "32F"}, {"f32_pedantic", "32F_PEDANTIC"}, {"tf32", "32F_FAST_TF32"},
+    {"f32_fast_f16", "32F_FAST_16F"}, {"f32_fast_bf16", "32F_FAST_16BF"},
+    {"f64", "64F"}, {"f64_pedantic", "64F_PEDANTIC"},
+    {"i32", "32I"}, {"i32_pedantic", "32I_PEDANTIC"}, {0}};
+static const bb_choice operations[] = {{"N"}, {"T"}, {"C"}, {0}};
+static const bb_choice sides[] = {{"L", "left"}, {"R", "right"}, {0}};
+static const bb_choice triangles[] = {{"L", "lower"}, {"U", "upper"}, {0}};
+static const bb_choice diagonals[] = {{"N", "nonunit"}, {"U", "unit"}, {0}};
+const bb_choice bb_switch[] = {{"false"}, {"true"}, {0}};
+static const bb_choice orders[] = {
+    {"col", "CCC"}, {"RCC"}, {"CRC"}, {"RRC"}, {"CCR"}, {"RCR"}, {"CRR"}, {"row", "RRR"}, {0}};
+static const bb_choice subsets[] = {
+    {"none"}, {"A"}, {"B"}, {"AB"}, {"C"}, {"AC"}, {"BC"}, {"ABC"},
+    {"D"}, {"AD"}, {"BD"}, {"ABD"}, {"CD"}, {"ACD"}, {"BCD"}, {"ABCD"}, {0}};
+#define EPILOGUE(name, ...) {#name},
+static const bb_choice epilogues[] = {BB_EPILOGUES(EPILOGUE) {0}};
+static const bb_choice scales[] = {
+    {"none"}, {"scalar"}, {"vector"}, {"vec128"}, {"block128"}, {"mx"}, {"nv"}, {0}};
+static const bb_choice scalars[] = {{"none"}, {"scalar"}, {0}};
+static const bb_choice maths[] = {
+    {"default"}, {"pedantic"}, {"tf32"}, {"bf16x9"}, {"fixed_point"}, {0}};
+static const bb_choice reductions[] = {{"any"}, {"compute"}, {0}};
+static const bb_choice places[] = {{"host"}, {"device"}, {0}};
+static const bb_choice atomics[] = {{"not_allowed"}, {"allowed"}, {0}};
+static const bb_choice emulations[] = {{"default"}, {"performant"}, {"eager"}, {0}};
+static const bb_choice modes[] = {
+    {"burst"}, {"sustained"}, {"latency"}, {"counted"}, {"untimed"}, {"quick"}, {0}};
+static const bb_choice caches[] = {{"warm"}, {"cold"}, {0}};
+static const bb_choice transfers[] = {{"none"}, {"pinned"}, {"pageable"}, {0}};
+static const bb_choice fills[] = {{"uniform"}, {"normal"}, {"integers"}, {"zeros"}, {0}};
+
+/* Every whole number up to here is exact in a double, and so in any reader of JSON. */
+#define MOST (INT64_C(1) << 53)
+
+#define CHOICE(name, group, choices, standard, help) \
+    [BB_KEY_##name] = {#name, BB_GROUP_##group, help, choices, standard, 0, 0}
+#define NUMBER(name, group, least, most, standard, help) \
+    [BB_KEY_##name] = {#name, BB_GROUP_##group, help, NULL, standard, least, most}
+
+const bb_key_info bb_keys[BB_KEY_COUNT] = {
+    CHOICE(atype, TYPE, types, BB_AUTO, "type of A"),
+    CHOICE(btype, TYPE, types, BB_AUTO, "type of B"),
+    CHOICE(ctype, TYPE, types, BB_AUTO, "type of C"),
+    CHOICE(outtype, TYPE, types, BB_AUTO, "type of the result; out of place if it is not ctype"),
+    CHOICE(compute, TYPE, computes, BB_AUTO, "type of the arithmetic"),
+    CHOICE(xtype, TYPE, types, BB_AUTO, "type of x"),
+    CHOICE(ytype, TYPE, types, BB_AUTO, "type of y"),
+    CHOICE(resulttype, TYPE, types, BB_AUTO, "type of the result"),
+    CHOICE(alphatype, TYPE, types, BB_AUTO, "type of alpha"),
+    CHOICE(cstype, TYPE, types, BB_AUTO, "type of c and s"),
+    CHOICE(abtype, TYPE, types, BB_AUTO, "type of a and b"),
+    CHOICE(paramtype, TYPE, types, BB_AUTO, "type of param"),
+    CHOICE(d1type, TYPE, types, BB_AUTO, "type of d1"),
+    CHOICE(d2type, TYPE, types, BB_AUTO, "type of d2"),
+    CHOICE(x1type, TYPE, types, BB_AUTO, "type of x1"),
+    CHOICE(y1type, TYPE, types, BB_AUTO, "type of y1"),
+    CHOICE(executiontype, TYPE, types, BB_AUTO, "type of a level 1 routine's arithmetic"),
+    CHOICE(side, FLAG, sides, 0, "side on which A stands"),
+    CHOICE(uplo, FLAG, triangles, 0, "triangle that is stored"),
+    CHOICE(trans, FLAG, operations, 0, "op(A): as it is, transposed, or conjugated too"),
+    CHOICE(transa, FLAG, operations, 0, "op(A): as it is, transposed, or conjugated too"),
+    CHOICE(transb, FLAG, operations, 0, "op(B): as it is, transposed, or conjugated too"),
+    CHOICE(diag, FLAG, diagonals, 0, "whether the diagonal is taken to be 1"),
+    NUMBER(m, DIMENSION, 0, MOST, BB_AUTO, "rows"),
+    NUMBER(n, DIMENSION, 0, MOST, BB_AUTO, "columns, or the length of a vector"),
+    NUMBER(k, DIMENSION, 0, MOST, BB_AUTO, "terms in each sum, or the diagonals beside a band's"),
+    NUMBER(nrhs, DIMENSION, 0, MOST, BB_AUTO, "right-hand sides"),
+    NUMBER(kl, FLAG, 0, MOST, BB_BAND_WIDTH, "diagonals of a band below the main one"),
+    NUMBER(ku, FLAG, 0, MOST, BB_BAND_WIDTH, "diagonals of a band above the main one"),
+    NUMBER(group_count, FLAG, 0, 1000000, 2, "groups, which in a sweep are all alike"),
+    NUMBER(group_size, FLAG, 0, INT32_MAX, 1, "members of each group"),
+    NUMBER(lda, STEP, 0, MOST, BB_AUTO, "leading dimension of A"),
+    NUMBER(ldb, STEP, 0, MOST, BB_AUTO, "leading dimension of B"),
+    NUMBER(ldc, STEP, 0, MOST, BB_AUTO, "leading dimension of C"),
+    NUMBER(lda_inv, STEP, 0, MOST, BB_AUTO, "leading dimension of Ainv"),
+    NUMBER(incx, STEP, -MOST, MOST, 1, "increment of x"),
+    NUMBER(incy, STEP, -MOST, MOST, 1, "increment of y"),
+    NUMBER(stridex, STEP, 0, MOST, BB_AUTO, "elements from one x to the next; 0 shares one"),
+    NUMBER(stridey, STEP, 0, MOST, BB_AUTO, "elements from one y to the next"),
+    NUMBER(aligna, STEP, 1, 256, BB_AUTO, "bytes to which A is aligned; 256 unless given"),
+    NUMBER(alignb, STEP, 1, 256, BB_AUTO, "bytes to which B is aligned; 256 unless given"),
+    NUMBER(alignc, STEP, 1, 256, BB_AUTO, "bytes to which C and D are aligned; 256 unless given"),
+    NUMBER(alignx, STEP, 1, 256, BB_AUTO, "bytes to which x is aligned; 256 unless given"),
+    NUMBER(aligny, STEP, 1, 256, BB_AUTO, "bytes to which y is aligned; 256 unless given"),
+    NUMBER(flag, FLAG, -2, 1, -1, "the first element of rotm's param"),
+    CHOICE(pivoting, FLAG, bb_switch, 1, "whether there are row swaps P"),
+    CHOICE(order, LAYOUT, orders, 0, "column- or row-major; or a letter each for A, B and C"),
+    NUMBER(batch, LAYOUT, 0, INT32_MAX, 1, "members of a batch"),
+    NUMBER(stridea, LAYOUT, 0, MOST, BB_AUTO, "elements from one A to the next; 0 shares one"),
+    NUMBER(strideb, LAYOUT, 0, MOST, BB_AUTO, "elements from one B to the next; 0 shares one"),
+    NUMBER(stridec, LAYOUT, 0, MOST, BB_AUTO, "elements from one C to the next"),
+    CHOICE(pinned, LAYOUT, subsets, 0, "matrices that lie in pinned host memory"),
+    CHOICE(out_of_place, LT, bb_switch, 0, "whether the result is a matrix D apart from C"),
+    NUMBER(ldd, LT, 0, MOST, BB_AUTO, "leading dimension of D; ldc unless given"),
+    NUMBER(strided, LT, 0, MOST, BB_AUTO, "elements from one D to the next"),
+    CHOICE(epilogue, LT, epilogues, 0, "what is done to the result"),
+    CHOICE(biastype, LT, types, BB_AUTO, "type of the bias or of its gradient"),
+    NUMBER(stridebias, LT, 0, MOST, BB_AUTO, "elements from one bias to the next; 0 shares one"),
+    CHOICE(auxtype, LT, types, BB_AUTO, "type of GELU's auxiliary matrix"),
+    NUMBER(ldaux, LT, 0, MOST, BB_AUTO, "leading dimension of the auxiliary matrix"),
+    CHOICE(ascale, LT, scales, 0, "scales of A"),
+    CHOICE(bscale, LT, scales, 0, "scales of B"),
+    CHOICE(cscale, LT, scalars, 0, "scale of C"),
+    CHOICE(dscale, LT, scalars, 0, "scale of the result"),
+    CHOICE(auxscale, LT, scalars, 0, "scale of GELU's auxiliary output"),
+    CHOICE(amax, LT, bb_switch, 0, "whether the result's largest magnitude is found"),
+    CHOICE(auxamax, LT, bb_switch, 0, "the same for GELU's auxiliary output"),
+    CHOICE(fast_accum, LT, bb_switch, 0, "whether FP8 sums stay in the tensor cores' precision"),
+    NUMBER(algo, LT, -1, 115, BB_ALGO_DEFAULT,
+           "h1, h2, ... or all of the heuristic's list, tuned, or one in full; gemmex's number"),
+    CHOICE(math, HANDLE, maths, 0, "cuBLAS's math mode"),
+    CHOICE(reduction, HANDLE, reductions, 0, "type in which split sums may be added up"),
+    CHOICE(pointer_mode, HANDLE, places, 0, "where scalars and scalar results lie"),
+    CHOICE(atomics, HANDLE, atomics, 0, "whether cuBLAS may use atomic operations"),
+    NUMBER(workspace, HANDLE, 0, MOST, BB_AUTO, "bytes of workspace, or auto for NVIDIA's advice"),
+    NUMBER(sm_count, HANDLE, 0, INT32_MAX, 0, "multiprocessors to aim for; 0 is all"),
+    CHOICE(emulation, HANDLE, emulations, 0, "when an emulating math mode is used"),
+    CHOICE(int64, METHOD, bb_switch, 0, "whether the _64 function is called even for small sizes"),
+    CHOICE(mode, METHOD, modes, 0, "what is timed"),
+    NUMBER(warmup, METHOD, 0, 1000000000, BB_AUTO, "calls before the counted; 100 unless given"),
+    NUMBER(repeats, METHOD, 1, 10000000, BB_AUTO, "counted calls; 1000 unless given"),
+    CHOICE(cache, METHOD, caches, 0, "state of the cache when a call starts"),
+    CHOICE(transfer, METHOD, transfers, 0, "host memory from and to which each call copies"),
+    CHOICE(fill, METHOD, fills, 0, "data on which calls are timed"),
+    NUMBER(seed, METHOD, 0, MOST, 1, "seed of all data"),
+};
+/* clang-format on */
+
+bb_key bb_key_find(const char *name)
+{
+    bb_key key = 0;
+    while (key < BB_KEY_COUNT &&
+           (*name != *bb_keys[key].name || strcmp(bb_keys[key].name, name) != 0))
+        key++;
+    return key;
+}
+
+void bb_keys_reset(int64_t value[BB_KEY_COUNT])
+{
+    for (int key = 0; key < BB_KEY_COUNT; key++)
+        value[key] = bb_keys[key].standard;
+}
+
+static bool choose(const bb_choice *choices, const char *name, int64_t *value)
+{
+    for (int i = 0; choices[i].name; i++) {
+        if (strcasecmp(name, choices[i].name) == 0 ||
+            (choices[i].alias && strcasecmp(name, choices[i].alias) == 0)) {
+            *value = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void list(const bb_choice *choices, char *text, size_t size)
+{
+    for (int i = 0; choices[i].name; i++) {
+        const char *separator = choices[i + 1].name ? ", " : " or ";
+        bb_append(text, size, "%s%s", i ? separator : "", choices[i].name);
+    }
+}
+
+bool bb_key_choose(bb_key key, const char *name, int64_t *value)
+{
+    return choose(bb_keys[key].choices, name, value);
+}
+
+void bb_key_list_choices(bb_key key, char *text, size_t size)
+{
+    list(bb_keys[key].choices, text, size);
+}
+
+bb_text bb_key_text(bb_key key, int64_t value)
+{
+    bb_text spelled;
+    if (bb_keys[key].choices)
+        bb_print(spelled.text, sizeof spelled.text, "%s", bb_choice_name(key, value));
+    else if (key == BB_KEY_algo && bb_algo_is_full(value))
+        spelled = bb_algo_text(value);
+    else if (key == BB_KEY_algo && value > BB_RANKED)
+        bb_print(spelled.text, sizeof spelled.text, "h%" PRId64, value - BB_RANKED);
+    else
+        bb_print(spelled.text, sizeof spelled.text, "%" PRId64, value);
+    return spelled;
+}
+
+bool bb_type_find(const char *name, bb_type *type)
+{
+    int64_t found = 0;
+    bool known = choose(buffer_types, name, &found);
+    *type = (bb_type)found;
+    return known;
+}
+
+void bb_list_types(char *text, size_t size)
+{
+    list(buffer_types, text, size);
+}
+
+const char *bb_choice_name(bb_key key, int64_t value)
+{
+    return bb_keys[key].choices[value].name;
+}
+
+const char *bb_type_name(int64_t type)
+{
+    return buffer_types[type].name;
+}

@@ -1,0 +1,156 @@
+#include "core/routines/precision.h"
+
+#include <strings.h>
+
+const bb_precision bb_precisions[] = {
+    [BB_LETTER_S] = {"f32", "sss", "s", BB_F32, BB_F32, BB_F32, BB_COMPUTE_F32},
+    [BB_LETTER_D] = {"f64", "ddd", "d", BB_F64, BB_F64, BB_F64, BB_COMPUTE_F64},
+    [BB_LETTER_C] = {"cf32", "ccc", "c", BB_CF32, BB_CF32, BB_CF32, BB_COMPUTE_F32},
+    [BB_LETTER_Z] = {"cf64", "zzz", "z", BB_CF64, BB_CF64, BB_CF64, BB_COMPUTE_F64},
+    [BB_LETTER_H] = {"hhh", "hhh", NULL, BB_F16, BB_F16, BB_F16, BB_COMPUTE_F16},
+    [BB_LETTER_HSH] = {"f16", "hsh", "h", BB_F16, BB_F16, BB_F16, BB_COMPUTE_F32},
+    [BB_LETTER_HSS] = {"hss", "hss", NULL, BB_F16, BB_F32, BB_F32, BB_COMPUTE_F32},
+    [BB_LETTER_TST] = {"bf16", "tst", NULL, BB_BF16, BB_BF16, BB_BF16, BB_COMPUTE_F32},
+    [BB_LETTER_TSS] = {"tss", "tss", NULL, BB_BF16, BB_F32, BB_F32, BB_COMPUTE_F32},
+    {"tf32", "sss_fast_tf32", NULL, BB_F32, BB_F32, BB_F32, BB_COMPUTE_TF32},
+    {"bisb_imma", "bisb_imma", NULL, BB_I8, BB_I8, BB_I8, BB_COMPUTE_I32},
+    {"i8", "bii_imma", NULL, BB_I8, BB_I32, BB_I32, BB_COMPUTE_I32},
+    {"qqssq", "qqssq", NULL, BB_E4M3, BB_BF16, BB_E4M3, BB_COMPUTE_F32},
+    {"mxqqhsq", "mxqqhsq", NULL, BB_E4M3, BB_F16, BB_E4M3, BB_COMPUTE_F32, BB_SCALE_MX},
+    {"nvoohso", "nvoohso", NULL, BB_E2M1, BB_F16, BB_E2M1, BB_COMPUTE_F32, BB_SCALE_NV},
+    {"e4m3", NULL, NULL, BB_E4M3, BB_BF16, BB_BF16, BB_COMPUTE_F32},
+    {"e5m2", NULL, NULL, BB_E5M2, BB_BF16, BB_BF16, BB_COMPUTE_F32},
+    {"e2m1", NULL, NULL, BB_E2M1, BB_BF16, BB_BF16, BB_COMPUTE_F32, BB_SCALE_NV},
+    {"ci8", NULL, NULL, BB_CI8, BB_CF32, BB_CF32, BB_COMPUTE_F32},
+    {"i32", NULL, NULL, BB_I32, BB_I32, BB_I32, BB_COMPUTE_I32},
+    {0},
+};
+
+static bool spells(const char *spelling, const char *name)
+{
+    return spelling && strcasecmp(spelling, name) == 0;
+}
+
+const bb_precision *bb_precision_find(const char *name)
+{
+    for (const bb_precision *p = bb_precisions; p->name; p++)
+        if (spells(p->name, name) || spells(p->code, name) || spells(p->letter, name))
+            return p;
+    return NULL;
+}
+
+static void give_default(int64_t *value, int64_t standard)
+{
+    if (*value == BB_AUTO)
+        *value = standard;
+}
+
+void bb_precision_apply(const bb_precision *precision, int64_t value[BB_KEY_COUNT])
+{
+    for (int key = BB_KEY_atype; key <= BB_KEY_outtype; key++) {
+        if (value[key] == BB_TF32) {
+            value[key] = BB_F32;
+            if (key <= BB_KEY_btype)
+                give_default(&value[BB_KEY_compute], BB_COMPUTE_TF32);
+        }
+    }
+    /* C and the result are one operand, and keep one type, unless both are named. Only a narrow
+     * float result has to differ: cuBLASLt has no such C. */
+    if (precision->c == precision->out) {
+        int64_t out = value[BB_KEY_outtype];
+        give_default(&value[BB_KEY_outtype], value[BB_KEY_ctype]);
+        if (out == BB_AUTO || !bb_is_narrow((bb_type)out))
+            give_default(&value[BB_KEY_ctype], out);
+    }
+    give_default(&value[BB_KEY_atype], precision->input);
+    give_default(&value[BB_KEY_btype], precision->input);
+    give_default(&value[BB_KEY_ctype], precision->c);
+    give_default(&value[BB_KEY_outtype], precision->out);
+    give_default(&value[BB_KEY_compute], precision->compute);
+    give_default(&value[BB_KEY_ascale], precision->scale);
+    give_default(&value[BB_KEY_bscale], precision->scale);
+}
+
+void bb_precision_apply_alike(const bb_precision *precision, int64_t value[BB_KEY_COUNT])
+{
+    give_default(&value[BB_KEY_atype], precision->input);
+    value[BB_KEY_compute] = BB_COMPUTE_F32;
+    for (int key = BB_KEY_atype; key <= BB_KEY_ctype; key++) {
+        give_default(&value[key], value[BB_KEY_atype]);
+        value[key] = bb_stored_type((bb_type)value[key]);
+        if (value[key] == BB_F64 || value[key] == BB_CF64)
+            value[BB_KEY_compute] = BB_COMPUTE_F64;
+    }
+    value[BB_KEY_outtype] = value[BB_KEY_ctype];
+}
+
+bool bb_precision_matches(const bb_precision *precision, const int64_t value[BB_KEY_COUNT])
+{
+    return value[BB_KEY_atype] == precision->input && value[BB_KEY_btype] == precision->input &&
+           value[BB_KEY_ctype] == precision->c && value[BB_KEY_outtype] == precision->out &&
+           value[BB_KEY_compute] == precision->compute &&
+           (!precision->scale ||
+            (value[BB_KEY_ascale] == precision->scale && value[BB_KEY_bscale] == precision->scale));
+}
+
+const char *bb_precision_name(const int64_t value[BB_KEY_COUNT])
+{
+    for (const bb_precision *p = bb_precisions; p->name; p++)
+        if (bb_precision_matches(p, value))
+            return p->name;
+    return bb_type_name(value[BB_KEY_atype]);
+}
+
+bb_type bb_sum_type(const int64_t value[BB_KEY_COUNT])
+{
+    switch (value[BB_KEY_compute]) {
+    case BB_COMPUTE_F16:
+    case BB_COMPUTE_F16_PEDANTIC:
+        return BB_F16;
+    case BB_COMPUTE_F64:
+    case BB_COMPUTE_F64_PEDANTIC:
+        return BB_F64;
+    case BB_COMPUTE_I32:
+    case BB_COMPUTE_I32_PEDANTIC:
+        return BB_I32;
+    default:
+        return BB_F32;
+    }
+}
+
+bb_type bb_scale_type(const int64_t value[BB_KEY_COUNT])
+{
+    bb_type sum = bb_sum_type(value);
+    if (bb_is_complex((bb_type)value[BB_KEY_outtype]))
+        return sum == BB_F64 ? BB_CF64 : BB_CF32;
+    return sum == BB_I32 && value[BB_KEY_outtype] != BB_I32 ? BB_F32 : sum;
+}
+
+bool bb_precision_is_classic(const int64_t value[BB_KEY_COUNT])
+{
+    int64_t in = value[BB_KEY_atype];
+    int64_t out = value[BB_KEY_ctype];
+    if (value[BB_KEY_btype] != in || value[BB_KEY_outtype] != out)
+        return false;
+    switch (bb_sum_type(value)) {
+    case BB_F16:
+        return in == BB_F16 && out == in;
+    case BB_F64:
+        return (in == BB_F64 || in == BB_CF64) && out == in;
+    case BB_I32:
+        return in == BB_I8 && out == BB_I32;
+    default:
+        if (in == BB_F32 || in == BB_CF32)
+            return out == in;
+        if (value[BB_KEY_compute] > BB_COMPUTE_F32_PEDANTIC)
+            return false;
+        if (in == BB_F16 || in == BB_BF16)
+            return out == in || out == BB_F32;
+        return (in == BB_I8 && out == BB_F32) || (in == BB_CI8 && out == BB_CF32);
+    }
+}
+
+bb_type bb_stored_type(bb_type type)
+{
+    return type == BB_TF32 ? BB_F32 : type;
+}

@@ -1,0 +1,268 @@
+#include "core/routines/table.h"
+
+#include <strings.h>
+
+#include "core/routines/shapes.h"
+
+#define SLOT_NAME(name) #name,
+const char *const bb_slot_names[BB_SLOT_COUNT] = {"", BB_SLOTS(SLOT_NAME)};
+
+/* clang-format off */
+
+/* Each kind of argument is a KEY, a SCALAR or an OPERAND. */
+#define AS_OP(use, name) use##_KEY(name, 0, T, none, none)
+#define AS_SIDE AS_OP
+#define AS_UPLO AS_OP
+#define AS_DIAG AS_OP
+#define AS_SIZE AS_OP
+#define AS_COMPUTE AS_OP
+#define AS_ALGO AS_OP
+#define AS_STEP(use, name) use##_KEY(name, BB_IS_STEP, T, none, none)
+#define AS_STRIDE(use, name) use##_KEY(name, BB_IS_STRIDE, T, none, none)
+#define AS_TYPE(use, name, first, second) use##_KEY(name, 0, T, first, second)
+#define AS_EXECUTION(use, name, T) use##_KEY(name, BB_IS_EXECUTION, T, none, none)
+#define AS_OPS(use, name) use##_KEY(name, BB_IS_GROUPED, T, none, none)
+#define AS_SIZES AS_OPS
+#define AS_STEPS(use, name) use##_KEY(name, BB_IS_GROUPED | BB_IS_STEP, T, none, none)
+#define AS_SCALAR(use, name, T) use##_SCALAR(name, 0, T)
+#define AS_SCALARS(use, name, T) use##_SCALAR(name, BB_IS_GROUPED, T)
+#define AS_IN(use, name, T, shape) use##_OPERAND(name, IN, 0, T, shape)
+#define AS_INOUT(use, name, T, shape) use##_OPERAND(name, INOUT, 0, T, shape)
+#define AS_OUT(use, name, T, shape) use##_OPERAND(name, OUT, 0, T, shape)
+#define AS_INS(use, name, T, shape) use##_OPERAND(name, IN, BB_IS_LISTED, T, shape)
+#define AS_INOUTS(use, name, T, shape) use##_OPERAND(name, INOUT, BB_IS_LISTED, T, shape)
+#define AS_OUTS(use, name, T, shape) use##_OPERAND(name, OUT, BB_IS_LISTED, T, shape)
+#define AS_NUMBER(use, name, T) AS_IN(use, name, T, cell(1))
+#define AS_RESULT(use, name, T) AS_OUT(use, name, T, cell(1))
+#define AS_INDEX(use, name) AS_RESULT(use, name, I)
+
+#define ROW(kind, ...) AS_##kind(ROW, __VA_ARGS__)
+#define ROW_KEY(name, is, T, first, second) \
+    {#name, NULL, BB_ARG_KEY, BB_KEY_##name, is, BB_CLASS_##T, {BB_SLOT_##first, BB_SLOT_##second}},
+#define ROW_SCALAR(name, is, T) {#name, NULL, BB_ARG_SCALAR, BB_SLOT_##name, is, BB_CLASS_##T},
+#define ROW_OPERAND(name, kind, is, T, shape) \
+    {#name, #shape, BB_ARG_##kind, BB_SLOT_##name, is, BB_CLASS_##T},
+
+#define LOCAL(kind, ...) AS_##kind(LOCAL, __VA_ARGS__)
+#define LOCAL_KEY(name, ...) \
+    __attribute__((unused)) const number name = (number)value[BB_KEY_##name];
+#define LOCAL_SCALAR(...)
+#define LOCAL_OPERAND(...)
+
+#define SHAPE(kind, ...) AS_##kind(SHAPE, __VA_ARGS__)
+#define SHAPE_KEY(...)
+#define SHAPE_SCALAR(...)
+#define SHAPE_OPERAND(name, kind, is, T, shape) \
+    { \
+        bb_type kept = operand[BB_SLOT_##name].type; \
+        operand[BB_SLOT_##name] = (shape); \
+        operand[BB_SLOT_##name].type = kept; \
+    }
+
+#define BB_ENTRY(...)
+#define BB_ROUTINE(name, level, formula, form, multiplications, additions) \
+    static const bb_argument arguments_##name[] = {BB_ARGS_##name(ROW, T, R) {0}}; \
+    static void shape_##name(const int64_t value[BB_KEY_COUNT], bb_matrix operand[BB_SLOT_COUNT]) \
+    { \
+        typedef int64_t number; \
+        LOCAL_KEY(flag) BB_ARGS_##name(LOCAL, T, R) BB_ARGS_##name(SHAPE, T, R) \
+    } \
+    static bb_operations count_##name(const int64_t value[BB_KEY_COUNT]) \
+    { \
+        typedef double number; \
+        LOCAL_KEY(flag) BB_ARGS_##name(LOCAL, T, R) \
+        return (bb_operations){multiplications, additions}; \
+    }
+#include "core/routines/all.def"
+
+#define FORM(kind, alpha, left, right, beta, target, output, traits) \
+    {BB_FORM_##kind, BB_SLOT_##alpha, BB_SLOT_##left, BB_SLOT_##right, BB_SLOT_##beta, \
+     BB_SLOT_##target, BB_SLOT_##output, traits}
+#define PRODUCT(alpha, left, right, beta, target, traits) \
+    FORM(PRODUCT, alpha, left, right, beta, target, target, traits)
+#define SUM(alpha, left, beta, target, output) \
+    FORM(PRODUCT, alpha, left, none, beta, target, output, 0)
+#define COPY(from, to) PRODUCT(none, from, none, zero, to, BB_MOVES)
+#define REDUCE(left, right, traits) PRODUCT(none, left, right, zero, result, traits)
+#define SOLVE(alpha, triangle, target) FORM(SOLVE, alpha, triangle, none, none, target, target, 0)
+#define OWN(kind, input, output, traits) FORM(kind, none, input, none, none, output, output, traits)
+#define EXTREME(x, traits) OWN(EXTREME, x, result, traits)
+#define ROTATE(traits) OWN(ROTATE, x, y, traits)
+
+const bb_routine bb_routines[BB_ROUTINE_COUNT] = {
+#define BB_ENTRY(...)
+#define BB_ROUTINE(name, level, formula, form, multiplications, additions) \
+    {#name, formula, level, BB_FIRST_OF_##name, form, arguments_##name, #multiplications, \
+     #additions, shape_##name, count_##name},
+#include "core/routines/all.def"
+};
+
+enum { BB_LETTER_X = BB_LETTER_S, BB_LETTER_Y = BB_LETTER_C };
+#define TWIN_64(symbol) #symbol "_64"
+#define TWIN_32(symbol) NULL
+
+const bb_entry bb_entries[BB_ENTRY_COUNT] = {
+#define BB_ROUTINE(...)
+#define BB_ENTRY(routine, name, T, symbol, cblas, twin) \
+    {#name, BB_ENTRY_##name, #T[0] >= 'X' && #T[0] <= 'Y', &bb_routines[BB_ROUTINE_##routine], \
+     &bb_precisions[BB_LETTER_##T], #symbol, TWIN_##twin(symbol)},
+#include "core/routines/all.def"
+};
+/* clang-format on */
+
+static void shape_nothing(const int64_t value[BB_KEY_COUNT], bb_matrix operand[BB_SLOT_COUNT])
+{
+    (void)value, (void)operand;
+}
+
+static bb_operations count_nothing(const int64_t value[BB_KEY_COUNT])
+{
+    (void)value;
+    return (bb_operations){0};
+}
+
+static const bb_argument no_arguments[] = {{0}};
+
+const bb_routine bb_free_routine = {.name = "kernel",
+                                    .first_entry = BB_ENTRY_COUNT,
+                                    .arguments = no_arguments,
+                                    .shape = shape_nothing,
+                                    .count = count_nothing};
+
+bb_slot bb_slot_find(const char *name)
+{
+    for (bb_slot slot = BB_SLOT_alpha; slot < BB_SLOT_COUNT; slot++)
+        if (*name == *bb_slot_names[slot] && strcmp(bb_slot_names[slot], name) == 0)
+            return slot;
+    return BB_SLOT_none;
+}
+
+const bb_routine *bb_routine_find(const char *name)
+{
+    if (strcasecmp(bb_free_routine.name, name) == 0)
+        return &bb_free_routine;
+    for (int id = 0; id < BB_ROUTINE_COUNT; id++)
+        if (strcasecmp(bb_routines[id].name, name) == 0)
+            return &bb_routines[id];
+    return NULL;
+}
+
+const bb_entry *bb_entry_find(const char *name)
+{
+    for (int id = 0; id < BB_ENTRY_COUNT; id++)
+        if (strcasecmp(bb_entries[id].name, name) == 0)
+            return &bb_entries[id];
+    return NULL;
+}
+
+const bb_entry *bb_next_entry(const bb_routine *routine, const bb_entry *entry)
+{
+    entry = entry ? entry + 1 : bb_entries + routine->first_entry;
+    return entry < bb_entries + BB_ENTRY_COUNT && entry->routine == routine ? entry : NULL;
+}
+
+/* A typed entry point has one type for C and the result. Unless it is told how to compute, it sums
+ * in f32 or f64. */
+static bool can_be_told(const bb_routine *routine, const int64_t value[BB_KEY_COUNT])
+{
+    int64_t compute = value[BB_KEY_compute];
+    return value[BB_KEY_outtype] == value[BB_KEY_ctype] &&
+           (compute == BB_COMPUTE_F32 || compute == BB_COMPUTE_F64 ||
+            bb_key_argument(routine, BB_KEY_compute));
+}
+
+const bb_entry *bb_entry_for(const bb_routine *routine, const int64_t value[BB_KEY_COUNT])
+{
+    bool gemm = bb_routine_is_gemm(routine);
+    for (const bb_entry *entry = NULL; (entry = bb_next_entry(routine, entry));)
+        if (entry->typed ? !gemm && can_be_told(routine, value)
+                         : bb_precision_matches(entry->precision, value))
+            return entry;
+    return gemm && bb_precision_is_classic(value) ? &bb_entries[BB_ENTRY_gemmex] : NULL;
+}
+
+bool bb_routine_is_gemm(const bb_routine *routine)
+{
+    return routine == &bb_routines[BB_ROUTINE_gemm] || routine == &bb_routines[BB_ROUTINE_gemmex];
+}
+
+bool bb_routine_is_lt(const bb_routine *routine)
+{
+    return routine == &bb_routines[BB_ROUTINE_gemm] ||
+           routine == &bb_routines[BB_ROUTINE_transform];
+}
+
+static const bb_argument *find_argument(const bb_routine *routine, bool key, int id)
+{
+    for (const bb_argument *argument = routine->arguments; argument->name; argument++)
+        if ((argument->kind == BB_ARG_KEY) == key && argument->id == id)
+            return argument;
+    return NULL;
+}
+
+const bb_argument *bb_key_argument(const bb_routine *routine, bb_key key)
+{
+    return find_argument(routine, true, (int)key);
+}
+
+const bb_argument *bb_slot_argument(const bb_routine *routine, bb_slot slot)
+{
+    return find_argument(routine, false, (int)slot);
+}
+
+bool bb_routine_has_band(const bb_routine *routine)
+{
+    return routine->level == 2 && bb_key_argument(routine, BB_KEY_k);
+}
+
+bb_slot bb_aligned_slot(bb_key key)
+{
+    static const bb_slot slots[] = {BB_SLOT_A, BB_SLOT_B, BB_SLOT_C, BB_SLOT_x, BB_SLOT_y};
+    return slots[key - BB_KEY_aligna];
+}
+
+bool bb_routine_has_key(const bb_routine *routine, bb_key key)
+{
+    const bb_entry *entry = bb_next_entry(routine, NULL);
+    bb_key_group group = bb_keys[key].group;
+    if (routine == &bb_free_routine)
+        return (key >= BB_KEY_mode && key <= BB_KEY_cache) || key == BB_KEY_seed;
+    if (key == BB_KEY_int64)
+        return entry && entry->symbol_64;
+    if (key == BB_KEY_flag)
+        return routine->form.kind == BB_FORM_ROTATE && bb_slot_argument(routine, BB_SLOT_param);
+    if (key >= BB_KEY_aligna && key <= BB_KEY_aligny) {
+        const bb_argument *operand = bb_slot_argument(routine, bb_aligned_slot(key));
+        return operand && !(operand->is & BB_IS_LISTED);
+    }
+    if (key == BB_KEY_pivoting)
+        return bb_slot_argument(routine, BB_SLOT_P);
+    if (key <= BB_KEY_compute && bb_routine_is_gemm(routine))
+        return true;
+    if (bb_routine_is_lt(routine) && (key <= BB_KEY_ctype || group == BB_GROUP_LAYOUT))
+        return true;
+    return (group == BB_GROUP_LT && routine == &bb_routines[BB_ROUTINE_gemm]) ||
+           group == BB_GROUP_HANDLE || group == BB_GROUP_METHOD || bb_key_argument(routine, key);
+}
+
+bool bb_routine_takes_number(const bb_routine *routine, bb_slot slot)
+{
+    const bb_argument *argument = bb_slot_argument(routine, slot);
+    return argument && bb_is_number(argument);
+}
+
+bb_key bb_key_after(const bb_argument *operand, int which)
+{
+    for (const bb_argument *next = operand + 1; next->name && next->kind == BB_ARG_KEY; next++)
+        if (next->is & which)
+            return (bb_key)next->id;
+    return BB_KEY_COUNT;
+}
+
+bb_key bb_slot_step_key(const bb_routine *routine, bb_slot slot)
+{
+    const bb_argument *argument = bb_slot_argument(routine, slot);
+    if (argument)
+        return bb_key_after(argument, BB_IS_STEP);
+    return slot == BB_SLOT_D ? BB_KEY_ldd : slot == BB_SLOT_aux ? BB_KEY_ldaux : BB_KEY_COUNT;
+}

@@ -1,0 +1,214 @@
+#include "core/runtime/buffer.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/routines/keys.h"
+#include "core/runtime/stream.h"
+
+size_t bb_elements_bytes(bb_type type, int64_t count)
+{
+    return ((size_t)count * (size_t)bb_type_bits(type) + 7) / 8;
+}
+
+bool bb_buffer_create(bb_device *device, bb_type type, int64_t length, bool pinned,
+                      bb_buffer *buffer, bb_error *error)
+{
+    if (!bb_device_enter(device, error))
+        return false;
+    void *data = NULL;
+    double bytes = ceil((double)length * bb_type_bits(type) / 8);
+    bool ok = bb_device_allocate(device, bytes, pinned, &data, error);
+    bb_device_leave(device);
+    if (!ok)
+        return false;
+    bb_memory *memory = malloc(sizeof *memory);
+    if (!memory) {
+        bb_device_free(device, data, pinned);
+        return bb_fail(error, BB_NO_MEMORY, "out of host memory");
+    }
+    *memory = (bb_memory){bb_device_retain(device), data, pinned, 1};
+    *buffer = (bb_buffer){memory, data, type, length};
+    /* Whole bytes, so that the spare bits of the last are zero too. */
+    bb_buffer whole = *buffer;
+    whole.length = bb_divide_up(length, bb_fill_width(type)) * bb_fill_width(type);
+    if (bb_buffer_fill(&whole, (bb_pattern){.kind = BB_CONSTANT}, error))
+        return true;
+    bb_buffer_close(buffer);
+    return false;
+}
+
+bool bb_buffer_borrow(bb_device *device, bb_type type, void *data, int64_t length,
+                      bb_buffer *buffer, bb_error *error)
+{
+    size_t alignment = bb_elements_bytes(type, 1);
+    if (length < 0 || (double)length * bb_type_bits(type) > 0x1p62)
+        return bb_fail(error, BB_INVALID, "there cannot be %" PRId64 " elements", length);
+    if (!data || (uintptr_t)data % alignment)
+        return bb_fail(error, BB_INVALID, "the address must be a multiple of %zu, and not null",
+                       alignment);
+    bb_memory *memory = malloc(sizeof *memory);
+    if (!memory)
+        return bb_fail(error, BB_NO_MEMORY, "out of host memory");
+    *memory = (bb_memory){bb_device_retain(device), data, .references = 1, .lent = true};
+    *buffer = (bb_buffer){memory, data, type, length};
+    return true;
+}
+
+bool bb_buffer_view(const bb_buffer *buffer, int64_t offset, int64_t length, bb_buffer *view,
+                    bb_error *error)
+{
+    if (offset < 0 || length < 0 || offset > buffer->length - length)
+        return bb_fail(error, BB_INVALID,
+                       "offset=%" PRId64 " with length=%" PRId64 " is outside a buffer of %" PRId64
+                       " elements",
+                       offset, length, buffer->length);
+    int width = bb_fill_width(buffer->type);
+    if (offset % width)
+        return bb_fail(
+            error, BB_INVALID,
+            "%s has %d elements to a byte, so offset must be a multiple of %d (got %" PRId64 ")",
+            bb_type_name(buffer->type), width, width, offset);
+    *view = *buffer;
+    view->data += bb_elements_bytes(buffer->type, offset);
+    view->length = length;
+    view->memory->references++;
+    return true;
+}
+
+void bb_buffer_close(bb_buffer *buffer)
+{
+    bb_memory *memory = buffer->memory;
+    buffer->memory = NULL;
+    if (!memory || --memory->references > 0)
+        return;
+    if (!memory->lent)
+        bb_device_free(memory->device, memory->data, memory->pinned);
+    bb_device_release(memory->device);
+    free(memory);
+}
+
+static bool transfer(const bb_buffer *buffer, void *to, const void *from, size_t bytes,
+                     bb_error *error)
+{
+    bb_stream stream = {.device = buffer->memory->device};
+    if (!bb_device_enter(stream.device, error))
+        return false;
+    bool ok = bb_stream_copy(&stream, to, from, bytes, NULL, error);
+    bb_device_leave(stream.device);
+    return ok;
+}
+
+bool bb_buffer_read(const bb_buffer *buffer, void *to, bb_error *error)
+{
+    return transfer(buffer, to, buffer->data, bb_elements_bytes(buffer->type, buffer->length),
+                    error);
+}
+
+static bool has_room(const bb_buffer *buffer, int64_t count, bb_error *error)
+{
+    return count <= buffer->length ||
+           bb_fail(error, BB_INVALID,
+                   "the source has %" PRId64 " elements, but the buffer holds %" PRId64, count,
+                   buffer->length);
+}
+
+bool bb_buffer_write(const bb_buffer *buffer, const void *from, int64_t count, bb_error *error)
+{
+    if (!has_room(buffer, count, error))
+        return false;
+    /* An element that shares its byte with one that must be kept is set by itself. */
+    int64_t whole = count - count % bb_fill_width(buffer->type);
+    if (!transfer(buffer, buffer->data, from, bb_elements_bytes(buffer->type, whole), error))
+        return false;
+    for (int64_t i = whole; i < count; i++)
+        if (!bb_buffer_set(buffer, i, bb_decode(buffer->type, bb_load(buffer->type, from, i)),
+                           error))
+            return false;
+    return true;
+}
+
+/* The whole bytes that hold one element, and its index among the elements in them. */
+typedef struct {
+    char *data;
+    size_t bytes;
+    int64_t index;
+} cell;
+
+static cell cell_of(const bb_buffer *buffer, int64_t index)
+{
+    int64_t within = index % bb_fill_width(buffer->type);
+    return (cell){buffer->data + bb_elements_bytes(buffer->type, index - within),
+                  bb_elements_bytes(buffer->type, 1), within};
+}
+
+bool bb_buffer_get(const bb_buffer *buffer, int64_t index, bb_number *value, bb_error *error)
+{
+    cell place = cell_of(buffer, index);
+    bb_bits staged = {0};
+    if (!transfer(buffer, &staged, place.data, place.bytes, error))
+        return false;
+    *value = bb_decode(buffer->type, bb_load(buffer->type, &staged, place.index));
+    return true;
+}
+
+bool bb_buffer_set(const bb_buffer *buffer, int64_t index, bb_number value, bb_error *error)
+{
+    cell place = cell_of(buffer, index);
+    bb_bits staged = {0, 0};
+    if (bb_fill_width(buffer->type) > 1 &&
+        !transfer(buffer, &staged, place.data, place.bytes, error))
+        return false;
+    bb_store(buffer->type, &staged, place.index, bb_encode(buffer->type, value));
+    return transfer(buffer, place.data, &staged, place.bytes, error);
+}
+
+bool bb_buffer_copy(const bb_buffer *to, const bb_buffer *from, bb_error *error)
+{
+    if (to->type != from->type)
+        return bb_fail(error, BB_INVALID,
+                       "the source is %s, but the buffer is %s; convert with totable",
+                       bb_type_name(from->type), bb_type_name(to->type));
+    if (!has_room(to, from->length, error))
+        return false;
+    size_t bytes = bb_elements_bytes(to->type, from->length);
+    bool overlap = to->data < from->data + bytes && from->data < to->data + bytes;
+    if (to->memory->device == from->memory->device && !overlap && bb_fill_width(to->type) == 1)
+        return transfer(to, to->data, from->data, bytes, error);
+    void *staged = malloc(bytes + 1);
+    if (!staged)
+        return bb_fail(error, BB_NO_MEMORY, "out of host memory");
+    bool ok =
+        bb_buffer_read(from, staged, error) && bb_buffer_write(to, staged, from->length, error);
+    free(staged);
+    return ok;
+}
+
+bool bb_buffer_fill(const bb_buffer *buffer, bb_pattern pattern, bb_error *error)
+{
+    bb_matrix column = {.data = buffer->data,
+                        .rows = buffer->length,
+                        .columns = 1,
+                        .step = bb_max(1, buffer->length),
+                        .type = buffer->type};
+    bb_storage_job fill = {{column, pattern}, 0, buffer->length, false};
+    bb_job job = {BB_JOB_fill, &fill, 0, bb_divide_up(fill.count, bb_fill_width(buffer->type))};
+    bb_stream stream = {.device = buffer->memory->device};
+    if (!bb_device_enter(stream.device, error))
+        return false;
+    bool ok = bb_stream_wait(&stream, BB_MARK_END, NULL, error) &&
+              stream.device->backend->launch(&stream, &job, NULL, error) &&
+              bb_stream_wait(&stream, BB_MARK_END, NULL, error);
+    bb_device_leave(stream.device);
+    return ok;
+}
+
+bb_pattern bb_fill_pattern(bb_pattern_kind kind, bb_type type, uint64_t key)
+{
+    bb_pattern pattern = {.kind = kind, .key = key, .amplitude = 1};
+    if (bb_is_integer(type) && kind != BB_INTEGERS)
+        pattern.amplitude = kind == BB_NORMAL ? 32 : 127;
+    if (type == BB_E2M1 && kind != BB_INTEGERS)
+        pattern.amplitude = kind == BB_NORMAL ? 2 : 6;
+    return pattern;
+}

@@ -1,0 +1,227 @@
+#include "core/runtime/handle.h"
+
+#include <stdlib.h>
+
+#include "core/runtime/impl.h"
+
+enum { MOST_LISTS = 3 };
+
+bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_watch *watch, bb_error *error)
+{
+    bb_stream standard = {.device = device};
+    if (!bb_device_enter(device, error))
+        return false;
+    bool ok = bb_stream_wait(stream ? stream : &standard, BB_MARK_END, watch, error);
+    bb_device_leave(device);
+    return ok;
+}
+
+static bool apply(bb_handle *handle, bb_error *error)
+{
+    const bb_backend *backend = handle->device->backend;
+    return !backend->handle_apply || backend->handle_apply(handle, error);
+}
+
+static bool reconfigure(bb_handle *handle, bb_stream *stream, const int64_t value[BB_KEY_COUNT],
+                        bb_error *error)
+{
+    bb_device *device = handle->device;
+    bb_handle next = *handle;
+    next.stream = stream;
+    memcpy(next.value, value, sizeof next.value);
+    next.workspace_bytes = value[BB_KEY_workspace];
+    if (next.workspace_bytes == BB_AUTO)
+        next.workspace_bytes = device->info.workspace_bytes;
+    bool resize = !handle->workspace || next.workspace_bytes != handle->workspace_bytes;
+    if ((resize || stream != handle->stream) &&
+        !bb_synchronize(device, handle->stream, NULL, error))
+        return false;
+    if (resize &&
+        !bb_device_allocate(device, (double)next.workspace_bytes, false, &next.workspace, error)) {
+        bb_error cause = *error;
+        return bb_fail(error, cause.status, "workspace %s", cause.message);
+    }
+    bb_error ignored;
+    bool ok = apply(&next, error);
+    if (!ok)
+        apply(handle, &ignored);
+    if (resize)
+        bb_device_free(device, ok ? handle->workspace : next.workspace, false);
+    if (ok) {
+        bb_stream_retain(stream);
+        bb_stream_release(handle->stream);
+        *handle = next;
+    }
+    return ok;
+}
+
+bool bb_handle_configure(bb_handle *handle, bb_stream *stream, const int64_t value[BB_KEY_COUNT],
+                         bb_error *error)
+{
+    if (!bb_device_enter(handle->device, error))
+        return false;
+    bool ok = reconfigure(handle, stream, value, error);
+    bb_device_leave(handle->device);
+    return ok;
+}
+
+bool bb_handle_open(bb_device *device, bb_handle **out, bb_error *error)
+{
+    bb_handle *handle = calloc(1, sizeof *handle);
+    if (!handle || !(handle->call = malloc(sizeof *handle->call))) {
+        free(handle);
+        return bb_fail(error, BB_NO_MEMORY, "out of host memory");
+    }
+    handle->device = device;
+    handle->impl = device->backend->impls[0];
+    bb_keys_reset(handle->value);
+    bool ok = bb_device_enter(device, error);
+    if (ok) {
+        ok = (!device->backend->handle_open || device->backend->handle_open(handle, error)) &&
+             reconfigure(handle, NULL, handle->value, error);
+        bb_device_leave(device);
+    }
+    if (ok)
+        *out = handle;
+    else
+        bb_handle_close(handle);
+    return ok;
+}
+
+void bb_handle_close(bb_handle *handle)
+{
+    if (!handle)
+        return;
+    bb_device *device = handle->device;
+    bb_error ignored;
+    if (handle->state && bb_device_enter(device, &ignored)) {
+        device->backend->handle_close(handle);
+        bb_device_leave(device);
+    }
+    bb_device_free(device, handle->workspace, false);
+    bb_device_free(device, handle->device_lists, false);
+    bb_stream_release(handle->stream);
+    bb_groups_free(&handle->groups);
+    free((void *)handle->lists);
+    free(handle->call);
+    free(handle);
+}
+
+bb_call *bb_handle_begin(bb_handle *handle, const bb_entry *entry)
+{
+    static const int64_t zeros[BB_KEY_COUNT];
+    bb_call *call = handle->call;
+    if (handle->entry != entry) {
+        bb_call_init(call, entry->routine);
+        bb_precision_apply(entry->precision, call->value);
+        entry->routine->shape(zeros, call->operand);
+        handle->entry = entry;
+        handle->resolved = false;
+    }
+    /* Those of a call that was refused must not be held against the next. */
+    for (int slot = BB_SLOT_alpha; slot < BB_NUMBERS; slot++)
+        call->scalar[slot] = bb_complex(slot == BB_SLOT_alpha, 0);
+    call->value[BB_KEY_pointer_mode] = handle->value[BB_KEY_pointer_mode];
+    return call;
+}
+
+/* A call's lists stand in the order of their slots. */
+static int64_t list_start(const bb_handle *handle, const bb_call *call, int slot)
+{
+    return bb_count_bits(call->listed & ((UINT64_C(1) << slot) - 1)) * handle->list_length;
+}
+
+void **bb_handle_list(bb_handle *handle, const bb_call *call, bb_slot slot, int64_t length,
+                      bb_error *error)
+{
+    if (!handle->lists || length > handle->list_length) {
+        bb_device_free(handle->device, handle->device_lists, false);
+        free((void *)handle->lists);
+        handle->device_lists = NULL;
+        handle->list_length = bb_max(1, length);
+        handle->lists = calloc((size_t)handle->list_length, MOST_LISTS * sizeof(void *));
+    }
+    if (!handle->lists) {
+        bb_error_set(error, BB_NO_MEMORY, "needs more host memory than there is");
+        return NULL;
+    }
+    return handle->lists + list_start(handle, call, (int)slot);
+}
+
+/* The copy waits for earlier calls, which may still be reading the last lists. */
+static bool send_lists(bb_handle *handle, bb_stream *stream, bb_call *call, bb_error *error)
+{
+    double bytes = (double)handle->list_length * MOST_LISTS * sizeof(void *);
+    if (!handle->device_lists &&
+        !bb_device_allocate(handle->device, bytes, false, &handle->device_lists, error))
+        return false;
+    for (int slot = 0; slot < BB_SLOT_bias; slot++) {
+        if (!bb_call_lists(call, (bb_slot)slot))
+            continue;
+        int64_t start = list_start(handle, call, slot);
+        call->data[slot] = (char *)handle->device_lists + (size_t)start * sizeof(void *);
+        if (!bb_stream_copy(stream, call->data[slot], (void *)(handle->lists + start),
+                            (size_t)call->value[BB_KEY_batch] * sizeof(void *), NULL, error))
+            return false;
+    }
+    return true;
+}
+
+static bool info_overlaps_pivots(const bb_call *call)
+{
+    uintptr_t pivots = (uintptr_t)call->data[BB_SLOT_P], info = (uintptr_t)call->data[BB_SLOT_info];
+    return info < pivots + sizeof(int32_t) * (size_t)bb_span(&call->operand[BB_SLOT_P]) &&
+           pivots < info + sizeof(int32_t) * (size_t)bb_span(&call->operand[BB_SLOT_info]);
+}
+
+/* The library would follow a row swap wherever it led. */
+static bool check_pivots(bb_stream *stream, const bb_call *call, bb_error *error)
+{
+    if (!call->data[BB_SLOT_P])
+        return true;
+    if (info_overlaps_pivots(call))
+        return bb_fail(error, BB_INVALID, "info must not overlap P");
+    if (!(call->form.traits & BB_FACTORED))
+        return true;
+    size_t count = (size_t)bb_span(&call->operand[BB_SLOT_P]), i = 0;
+    int32_t *pivots = calloc(count + 1, sizeof *pivots);
+    if (!pivots)
+        return bb_fail(error, BB_NO_MEMORY, "needs more host memory than there is");
+    bool ok =
+        bb_stream_copy(stream, pivots, call->data[BB_SLOT_P], count * sizeof *pivots, NULL, error);
+    while (ok && i < count && pivots[i] >= 1 && pivots[i] <= call->value[BB_KEY_n])
+        i++;
+    if (ok && i < count)
+        ok = bb_fail(error, BB_INVALID, "element %zu of P must be a row from 1 to n (got %d)",
+                     i + 1, pivots[i]);
+    free(pivots);
+    return ok;
+}
+
+/* Libraries differ on which calls they skip, and the bounds were checked for one that does. */
+static bool is_empty(const bb_call *call)
+{
+    if (call->groups)
+        return call->value[BB_KEY_batch] == 0;
+    return call->form.kind < BB_FORM_LU && bb_span(&call->operand[call->form.target]) == 0;
+}
+
+bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_error *error)
+{
+    if (call->groups && is_empty(call))
+        return true;
+    if (handle->stream && handle->stream->taken_back)
+        return bb_fail(error, BB_INVALID, "the host has taken this handle's stream back");
+    if (!bb_device_enter(handle->device, error))
+        return false;
+    bb_stream standard = {.device = handle->device};
+    bb_stream *stream = handle->stream ? handle->stream : &standard;
+    bb_prepared prepared = {.impl = impl, .handle = handle};
+    bool ok = bb_impl_prepare(&prepared, call, error) &&
+              (!call->listed || send_lists(handle, stream, call, error)) &&
+              check_pivots(&standard, call, error) &&
+              (is_empty(call) || impl->run(&prepared, call, error));
+    bb_impl_release(&prepared);
+    bb_device_leave(handle->device);
+    return ok;
+}

@@ -1,0 +1,141 @@
+#include "core/runtime/impl.h"
+
+#include <strings.h>
+
+#include "core/call/lt_operands.h"
+
+static const bb_backend *const backends[] = {&bb_cuda_backend, &bb_cpu_backend, NULL};
+
+static void list_names(const bb_backend *backend, char *text, size_t size)
+{
+    for (const bb_impl *const *impl = backend->impls; *impl; impl++)
+        bb_append(text, size, "%s%s", *text ? ", " : "", (*impl)->name);
+}
+
+bool bb_impl_find(const char *name, const bb_impl **found, bb_error *error)
+{
+    for (const bb_backend *const *backend = backends; *backend; backend++) {
+        for (const bb_impl *const *impl = (*backend)->impls; *impl; impl++) {
+            if (strcasecmp((*impl)->name, name) == 0) {
+                *found = *impl;
+                return true;
+            }
+        }
+    }
+    char names[128] = "";
+    for (const bb_backend *const *backend = backends; *backend; backend++)
+        list_names(*backend, names, sizeof names);
+    return bb_fail(error, BB_INVALID, "unknown impl '%.64s'; use one of %s", name, names);
+}
+
+const bb_impl *bb_impl_default(const bb_backend *backend, const bb_call *call)
+{
+    bool mixed = bb_routine_is_lt(call->routine) && (!call->entry || call->lt_key != BB_KEY_COUNT);
+    return mixed ? backend->mixed : backend->impls[0];
+}
+
+bool bb_impl_check_device(const bb_impl *impl, const bb_device *device, bb_error *error)
+{
+    for (const bb_backend *const *backend = backends; *backend; backend++) {
+        for (const bb_impl *const *other = (*backend)->impls; *other; other++) {
+            if (*other != impl || *backend == device->backend)
+                continue;
+            char names[128] = "";
+            list_names(device->backend, names, sizeof names);
+            return bb_fail(error, BB_UNSUPPORTED, "%s does not run on device %s, which has %s",
+                           impl->name, device->name, names);
+        }
+    }
+    return true;
+}
+
+/* NVIDIA's manual does not say what these would do, so they could not be bounded or checked. */
+static bool check_block_scaled_result(const bb_call *call, bb_error *error)
+{
+    const bb_matrix *result = &call->operand[bb_call_output(call)];
+    const char *need = NULL;
+    if ((result->type == BB_E2M1) != (call->value[BB_KEY_ascale] == BB_SCALE_NV))
+        need = "be e2m1 for nv scales, and e4m3 or e5m2 for mx";
+    else if (result->row_major)
+        need = "be column-major";
+    else if (bb_epilogue_of(call).bias == BB_BIAS_SUMS_RESULT)
+        need = "have no bias gradient";
+    return !need || bb_fail(error, BB_UNSUPPORTED, "a result with block scales must %s", need);
+}
+
+static bool check_types(const bb_call *call, bb_error *error)
+{
+    const int64_t *value = call->value;
+    if (!call->entry && !bb_routine_is_gemm(call->routine) && !bb_routine_is_lt(call->routine)) {
+        char types[128] = "";
+        for (const bb_entry *entry = NULL; (entry = bb_next_entry(call->routine, entry));)
+            bb_append(types, sizeof types, "%s%s", *types ? ", " : "",
+                      entry->typed ? "those that sum in f32 or f64, with one type for C"
+                                   : entry->precision->name);
+        return bb_fail(error, BB_UNSUPPORTED, "there is no entry point for %s; the types are %s",
+                       bb_precision_name(value), types);
+    }
+    if (call->entry && !call->entry->typed && call->lt_key == BB_KEY_COUNT)
+        return true;
+    if (value[BB_KEY_fast_accum] && !bb_is_fp8((bb_type)value[BB_KEY_atype]))
+        return bb_fail(error, BB_UNSUPPORTED, "fast_accum is for e4m3 and e5m2 inputs alone");
+    if (call->operand[BB_SLOT_scaleOut].step && !check_block_scaled_result(call, error))
+        return false;
+    bool complex = bb_is_complex((bb_type)value[BB_KEY_atype]);
+    if (complex && value[BB_KEY_epilogue])
+        return bb_fail(error, BB_UNSUPPORTED, "complex types have no epilogue");
+    for (int slot = BB_SLOT_A; slot < BB_SLOT_bits; slot++) {
+        const bb_matrix *matrix = &call->operand[slot];
+        if (matrix->step && slot >= BB_SLOT_bias && complex)
+            return bb_fail(error, BB_UNSUPPORTED, "complex types have no %s", bb_slot_names[slot]);
+        if (matrix->step && matrix->place == BB_ON_DEVICE && bb_is_complex(matrix->type) != complex)
+            return bb_fail(error, BB_UNSUPPORTED, "operands must be all real or all complex");
+    }
+    return true;
+}
+
+/* The rules of BLAS and of cuBLAS's manual that do not depend on the device. */
+static bool check_arguments(const bb_call *call, bb_error *error)
+{
+    const int64_t *value = call->value;
+    const bb_matrix *result = &call->operand[call->form.output];
+    bool hermitian = result->mirror == BB_HERMITIAN;
+    const char *rule = NULL;
+    if (result->mirror && bb_is_complex(result->type) &&
+        value[BB_KEY_trans] == (hermitian ? BB_OP_T : BB_OP_C))
+        rule = hermitian ? "a Hermitian update takes trans=N or C"
+                         : "a complex symmetric update takes trans=N or T";
+    else if (call->form.target == BB_SLOT_Ainv && value[BB_KEY_n] > BB_MOST_MATINV_ORDER)
+        rule = "matinv takes n up to 32; beyond that, use getrf and getri";
+    else if (call->form.kind == BB_FORM_LEAST_SQUARES &&
+             (value[BB_KEY_trans] || value[BB_KEY_m] < value[BB_KEY_n]))
+        rule = "gels takes trans=N, and m of at least n";
+    else if (call->groups && value[BB_KEY_pointer_mode] != BB_POINTER_HOST)
+        rule = "a grouped call takes pointer_mode=host";
+    else if (call->wide && call->entry && !call->entry->symbol_64)
+        rule = "this routine has no 64-bit interface, which its sizes would need";
+    return !rule || bb_fail(error, BB_UNSUPPORTED, "%s", rule);
+}
+
+bool bb_impl_check_classic(const bb_prepared *prepared, const bb_call *call, const char *instead,
+                           bb_error *error)
+{
+    bb_key key = call->lt_key;
+    return key == BB_KEY_COUNT ||
+           bb_fail(error, BB_UNSUPPORTED, "%s has no %s=%s; %s", prepared->impl->name,
+                   bb_keys[key].name, bb_key_text(key, call->value[key]).text, instead);
+}
+
+bool bb_impl_prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    return (call->routine == &bb_free_routine ||
+            (check_types(call, error) && check_arguments(call, error))) &&
+           prepared->impl->prepare(prepared, call, error);
+}
+
+void bb_impl_release(bb_prepared *prepared)
+{
+    if (prepared->impl->release)
+        prepared->impl->release(prepared);
+    prepared->state = NULL;
+}

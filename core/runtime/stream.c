@@ -1,0 +1,132 @@
+#include "core/runtime/stream.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+/* A wait spins for this long, so that its end is seen at once, and then naps between looks. */
+static const double SPIN_SECONDS = 0.02;
+static const struct timespec NAP = {.tv_nsec = 50000};
+
+double bb_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+bool bb_watch_check(const bb_watch *watch, bb_error *error)
+{
+    if (watch && watch->cancel && atomic_load(watch->cancel))
+        return bb_fail(error, BB_CANCELLED, "interrupted");
+    if (watch && watch->deadline > 0 && bb_now() > watch->deadline)
+        return bb_fail(error, BB_TIMED_OUT, "timed out");
+    return true;
+}
+
+bool bb_pause_until(double time, const bb_watch *watch, bb_error *error)
+{
+    while (bb_now() < time) {
+        if (!bb_watch_check(watch, error))
+            return false;
+        if (time - bb_now() > SPIN_SECONDS)
+            nanosleep(&NAP, NULL);
+    }
+    return true;
+}
+
+bool bb_stream_open(bb_device *device, bool private, bb_stream **out, bb_error *error)
+{
+    bb_stream *stream = malloc(sizeof *stream);
+    if (!stream)
+        return bb_fail(error, BB_NO_MEMORY, "out of host memory");
+    *stream = (bb_stream){.device = device, .references = 1};
+    bool ok = bb_device_enter(device, error);
+    if (ok) {
+        ok = device->backend->stream_open(stream, private, error);
+        bb_device_leave(device);
+    }
+    if (ok)
+        *out = stream;
+    else
+        bb_stream_release(stream);
+    return ok;
+}
+
+bool bb_stream_borrow(bb_device *device, void *native, bb_stream **out, bb_error *error)
+{
+    bb_stream *stream = malloc(sizeof *stream);
+    if (!stream)
+        return bb_fail(error, BB_NO_MEMORY, "out of host memory");
+    *stream = (bb_stream){device, .native = native, .references = 1, .next_lent = device->lent};
+    *out = device->lent = stream;
+    return true;
+}
+
+void bb_stream_give_back(bb_stream *stream)
+{
+    for (bb_stream **link = &stream->device->lent; *link; link = &(*link)->next_lent) {
+        if (*link == stream) {
+            *link = stream->next_lent;
+            stream->native = NULL;
+            stream->taken_back = true;
+            return;
+        }
+    }
+}
+
+bb_stream *bb_stream_retain(bb_stream *stream)
+{
+    if (stream)
+        stream->references++;
+    return stream;
+}
+
+void bb_stream_release(bb_stream *stream)
+{
+    if (!stream || --stream->references > 0)
+        return;
+    bb_stream_give_back(stream);
+    bb_error ignored;
+    if (stream->state && bb_device_enter(stream->device, &ignored)) {
+        stream->device->backend->stream_close(stream);
+        bb_device_leave(stream->device);
+    }
+    free(stream);
+}
+
+static bool await(bb_stream *stream, int mark, const bb_watch *watch, bb_error *error)
+{
+    bb_device *device = stream->device;
+    for (double start = bb_now();;) {
+        bool done;
+        if (!device->backend->reached(stream, mark, &done, error)) {
+            device->lost = *error;
+            return false;
+        }
+        if (!bb_watch_check(watch, error))
+            return false;
+        if (done)
+            return true;
+        if (bb_now() - start > SPIN_SECONDS)
+            nanosleep(&NAP, NULL);
+    }
+}
+
+/* A host's stream need not be ordered with the default one. */
+bool bb_stream_wait(bb_stream *stream, int mark, const bb_watch *watch, bb_error *error)
+{
+    bool standard = !stream->state && !stream->native;
+    for (bb_stream *lent = standard ? stream->device->lent : NULL; lent; lent = lent->next_lent)
+        if (!await(lent, BB_MARK_END, watch, error))
+            return false;
+    return await(stream, mark, watch, error);
+}
+
+bool bb_stream_copy(bb_stream *stream, void *to, const void *from, size_t bytes,
+                    const bb_watch *watch, bb_error *error)
+{
+    /* A copy to pageable memory would otherwise do its waiting inside the driver. */
+    return bb_stream_wait(stream, BB_MARK_END, watch, error) &&
+           (bytes == 0 || stream->device->backend->copy(stream, to, from, bytes, error)) &&
+           bb_stream_wait(stream, BB_MARK_END, NULL, error);
+}

@@ -1,0 +1,53 @@
+/* A queue of work on a device, and waiting for it without ever blocking in the driver. */
+#ifndef BB_RUNTIME_STREAM_H
+#define BB_RUNTIME_STREAM_H
+
+#include <stdatomic.h>
+
+#include "core/runtime/device.h"
+
+/* With nothing but its device, this is the default stream. */
+struct bb_stream {
+    bb_device *device;
+    void *state;  /* the backend's; a stream that is lent has none, and so no marks */
+    void *native; /* the driver's handle */
+    int references;
+    bool taken_back; /* by its host, so that nothing more may be queued */
+    bb_stream *next_lent;
+};
+
+/* What may cut a wait short. */
+typedef struct {
+    double deadline;          /* on bb_now's clock; 0 for none */
+    const atomic_int *cancel; /* may be NULL */
+    atomic_int *running;      /* is told the number of the entrant in use; may be NULL */
+} bb_watch;
+
+/* Seconds on a monotonic clock. */
+double bb_now(void);
+
+/* Fails once the deadline has passed or the work is cancelled. A null watch never fails. */
+bool bb_watch_check(const bb_watch *watch, bb_error *error);
+
+/* Waits for a time on bb_now's clock. */
+bool bb_pause_until(double time, const bb_watch *watch, bb_error *error);
+
+/* A stream holds no reference to its device: its owner does. */
+bool bb_stream_open(bb_device *device, bool private, bb_stream **stream, bb_error *error);
+bool bb_stream_borrow(bb_device *device, void *native, bb_stream **stream, bb_error *error);
+
+/* Forgets a host's stream, whose work must have ended. */
+void bb_stream_give_back(bb_stream *stream);
+
+bb_stream *bb_stream_retain(bb_stream *stream);
+void bb_stream_release(bb_stream *stream);
+
+/* The rest need the device to be entered. A fault in the queued work loses the device. To wait for
+ * the default stream is to wait for all that are not private. */
+bool bb_stream_wait(bb_stream *stream, int mark, const bb_watch *watch, bb_error *error);
+
+/* Waits for earlier work, copies, and waits for the copy. */
+bool bb_stream_copy(bb_stream *stream, void *to, const void *from, size_t bytes,
+                    const bb_watch *watch, bb_error *error);
+
+#endif

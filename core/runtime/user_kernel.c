@@ -1,0 +1,174 @@
+#include "core/runtime/user_kernel.h"
+
+#include <stdlib.h>
+
+bool bb_kernel_load(bb_device *device, const bb_compiled *compiled, bb_kernel **out,
+                    bb_error *error)
+{
+    if (!device->backend->kernel_load)
+        return bb_fail(error, BB_UNSUPPORTED, "a CUDA kernel does not run on device %s",
+                       device->name);
+    if (!bb_device_enter(device, error))
+        return false;
+    bb_kernel *kernel = malloc(sizeof *kernel);
+    if (kernel)
+        *kernel = (bb_kernel){bb_device_retain(device), .references = 1};
+    bool ok = kernel
+                  ? device->backend->kernel_load(kernel, compiled->image, compiled->symbol, error)
+                  : bb_fail(error, BB_FAILED, "out of host memory");
+    bb_device_leave(device);
+    if (ok)
+        *out = kernel;
+    else
+        bb_kernel_release(kernel);
+    return ok;
+}
+
+void bb_kernel_release(bb_kernel *kernel)
+{
+    if (!kernel || --kernel->references > 0)
+        return;
+    bb_error ignored;
+    if (kernel->module && bb_synchronize(kernel->device, NULL, NULL, &ignored) &&
+        bb_device_enter(kernel->device, &ignored)) {
+        kernel->device->backend->kernel_unload(kernel);
+        bb_device_leave(kernel->device);
+    }
+    bb_device_release(kernel->device);
+    free(kernel);
+}
+
+bool bb_kernel_occupancy(bb_kernel *kernel, const bb_launch *launch, double *occupancy,
+                         bb_error *error)
+{
+    if (!bb_device_enter(kernel->device, error))
+        return false;
+    bool ok = kernel->device->backend->kernel_fit(kernel, launch, occupancy, error);
+    bb_device_leave(kernel->device);
+    return ok;
+}
+
+static bb_bound_kernel *bound_of(const bb_prepared *prepared)
+{
+    return (bb_bound_kernel *)prepared->impl;
+}
+
+static bool is_scalar(bb_slot slot)
+{
+    return slot == BB_SLOT_alpha || slot == BB_SLOT_beta;
+}
+
+/* A launch takes a value from the host, and an address on the device. */
+static bool check_blank(const bb_blank *blank, const bb_call *call, bb_error *error)
+{
+    bool host = call->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
+    const char *name = bb_slot_names[blank->slot];
+    if (is_scalar(blank->slot))
+        return blank->by_value || !host ||
+               bb_fail(error, BB_UNSUPPORTED,
+                       "the kernel takes a pointer to %s, so it needs pointer_mode=device", name);
+    return !blank->by_value || bb_call_has_on_host(call, blank->slot) ||
+           bb_fail(error, BB_UNSUPPORTED,
+                   "the kernel takes %s by value, so it needs pointer_mode=host", name);
+}
+
+static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    bb_bound_kernel *bound = bound_of(prepared);
+    if (bound->kernel->device != prepared->handle->device)
+        return bb_fail(error, BB_INVALID, "the kernel was loaded on another device");
+    for (int i = 0; i < bound->blank_count; i++)
+        if (!check_blank(&bound->blanks[i], call, error))
+            return false;
+    double occupancy;
+    return bb_kernel_occupancy(bound->kernel, &bound->launch, &occupancy, error);
+}
+
+static void fill_in(char *parameter, const bb_blank *blank, const bb_prepared *prepared,
+                    const bb_call *call)
+{
+    bb_slot slot = blank->slot;
+    if (!blank->by_value) {
+        void *address = bb_call_has_on_host(call, slot) ? prepared->pooled[slot] : call->data[slot];
+        memcpy(parameter, (void *)&address, sizeof address);
+        return;
+    }
+    bb_type type = call->operand[slot].type;
+    bb_number value =
+        is_scalar(slot) ? call->scalar[slot] : bb_decode(type, bb_load(type, call->data[slot], 0));
+    bb_bits staged = {0};
+    bb_store(blank->type, &staged, 0, bb_encode(blank->type, value));
+    memcpy(parameter, &staged, bb_elements_bytes(blank->type, 1));
+}
+
+/* An empty grid is no error here, since it is what an empty case works out. */
+static bool queue(bb_bound_kernel *bound, bb_stream *stream, bb_error *error)
+{
+    const unsigned *grid = bound->launch.grid;
+    return !grid[0] || !grid[1] || !grid[2] ||
+           stream->device->backend->kernel_launch(bound->kernel, stream, &bound->launch, error);
+}
+
+static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
+{
+    bb_bound_kernel *bound = bound_of(prepared);
+    for (const bb_blank *blank = bound->blanks; blank < bound->blanks + bound->blank_count; blank++)
+        fill_in(bound->launch.parameters + blank->offset, blank, prepared, call);
+    return queue(bound, prepared->handle->stream, error);
+}
+
+static void discard(bb_bound_kernel *bound)
+{
+    for (int i = 0; i < bound->buffer_count; i++)
+        bb_buffer_close(&bound->buffers[i]);
+    bb_kernel_release(bound->kernel);
+    free(bound->launch.parameters);
+    free(bound->blanks);
+    free(bound->buffers);
+    free(bound);
+}
+
+bb_bound_kernel *bb_kernel_bind(bb_kernel *kernel, const bb_launch *launch, int room)
+{
+    bb_bound_kernel *bound = malloc(sizeof *bound);
+    if (!bound)
+        return NULL;
+    *bound = (bb_bound_kernel){
+        .impl = {.name = "kernel", .writes_pool = true, .prepare = prepare, .run = run},
+        .kernel = kernel,
+        .launch = *launch,
+        .blanks = calloc((size_t)room + 1, sizeof(bb_blank)),
+        .buffers = calloc((size_t)room + 1, sizeof(bb_buffer))};
+    bound->launch.parameters = calloc(launch->size + 1, 1);
+    kernel->references++;
+    if (bound->blanks && bound->buffers && bound->launch.parameters)
+        return bound;
+    discard(bound);
+    return NULL;
+}
+
+void bb_bound_kernel_give(bb_bound_kernel *bound, size_t offset, const bb_buffer *buffer)
+{
+    bb_error never;
+    bb_buffer_view(buffer, 0, buffer->length, &bound->buffers[bound->buffer_count++], &never);
+    memcpy(bound->launch.parameters + offset, (const void *)&buffer->data, sizeof buffer->data);
+}
+
+bool bb_bound_kernel_launch(bb_bound_kernel *bound, bb_stream *stream, bb_error *error)
+{
+    bb_device *device = bound->kernel->device;
+    bb_stream standard = {.device = device};
+    double occupancy;
+    if (!bb_device_enter(device, error))
+        return false;
+    bool ok = bb_kernel_occupancy(bound->kernel, &bound->launch, &occupancy, error) &&
+              queue(bound, stream ? stream : &standard, error);
+    bb_device_leave(device);
+    return ok;
+}
+
+void bb_bound_kernel_free(bb_bound_kernel *bound)
+{
+    if (bound && !bound->kernel->device->abandoned)
+        discard(bound);
+}

@@ -1,0 +1,79 @@
+/* The figures are from an H100 under bf16 GEMM. Loads of 6 ms kept their rate even when it worked
+ * half of the time, and loads of 20 ms when it worked a third. After any load, 100 ms of rest gave
+ * the rate back; NVML went on reporting the cap for up to half a second more. */
+#include "core/timing/cooldown.h"
+
+static const double SHORT_LOAD = 6e-3, LONGEST_REST = 0.12;
+/* Rest that may be owed when a load starts, so that short cases need not wait for each other. */
+static const double CREDIT = 6e-3;
+static const double LONGEST_COOLING = 1, LONGEST_RECOVERY = 0.5, LOOK_SECONDS = 0.01;
+/* A clock moves in steps of about 0.75%. */
+static const double RECOVERED = 0.995, PROBE_SECONDS = 5e-5;
+
+static double rest_after(double load)
+{
+    return load <= SHORT_LOAD ? load : 2 * load;
+}
+
+void bb_heat_add(bb_device *device, double seconds)
+{
+    double now = bb_now(), before = device->load_seconds;
+    device->load_seconds += seconds;
+    double owed = fmax(device->rested_at - (now - seconds), 0) + rest_after(device->load_seconds) -
+                  rest_after(before);
+    device->rested_at = now + fmin(owed, LONGEST_REST);
+}
+
+static bool measure_idle_clock(bb_stream *stream, const bb_watch *watch, double *mhz,
+                               bb_error *error)
+{
+    const bb_backend *backend = stream->device->backend;
+    if (!backend->stamp(stream, 0, error) || !backend->hold(stream, PROBE_SECONDS, error) ||
+        !backend->stamp(stream, 1, error) || !bb_stream_wait(stream, 1, watch, error))
+        return false;
+    *mhz = backend->clock_mhz(stream, 0, 1);
+    return true;
+}
+
+/* A card may keep its clock a step or two down for a while, and report nothing. If the clock stays
+ * there, as on a card that has grown warm, that becomes the one to wait for. */
+static bool await_clock(bb_stream *stream, const bb_watch *watch, bb_error *error)
+{
+    bb_device *device = stream->device;
+    for (double start = bb_now(), mhz;;) {
+        if (!measure_idle_clock(stream, watch, &mhz, error))
+            return false;
+        bool given_up =
+            bb_now() - start > LONGEST_RECOVERY || start - device->rested_at > LONGEST_COOLING;
+        if (mhz > 0 && (given_up || mhz > device->rested_mhz))
+            device->rested_mhz = fmin(mhz, device->info.max_clock_mhz);
+        if (mhz == 0 || mhz >= RECOVERED * device->rested_mhz)
+            return true;
+        if (!bb_pause_until(bb_now() + LOOK_SECONDS, watch, error))
+            return false;
+    }
+}
+
+bool bb_rest(bb_stream *stream, const bb_watch *watch, bb_error *error)
+{
+    bb_device *device = stream->device;
+    device->load_seconds = 0;
+    return !device->backend->sense || (bb_pause_until(device->rested_at - CREDIT, watch, error) &&
+                                       await_clock(stream, watch, error));
+}
+
+bool bb_cool_down(bb_device *device, const bb_watch *watch, bb_error *error)
+{
+    double start = bb_now();
+    while (device->backend->sense &&
+           device->backend->sense(device).throttle & BB_THROTTLE_power_cap) {
+        /* Another process keeps it there, or it says so even when it is idle. */
+        device->always_capped |= bb_now() - start > LONGEST_COOLING;
+        if (device->always_capped)
+            return true;
+        if (!bb_pause_until(bb_now() + LOOK_SECONDS, watch, error))
+            return false;
+    }
+    device->always_capped = false;
+    return true;
+}

@@ -1,0 +1,38 @@
+-- Writes the man page from the program's own help: blasbench scripts/packaging/gen_man.lua PROGRAM
+local bb = require "blasbench"
+
+local program = "'" .. assert(arg[1], "give the program's path"):gsub("'", [['\'']]) .. "'"
+
+---@param command string
+---@return string
+local function help(command)
+  local pipe = assert(io.popen(("%s %s --help --quiet"):format(program, command)))
+  local text = pipe:read "a"
+  assert(pipe:close(), "no help for " .. command)
+  return text .. "\n"
+end
+
+---@param heading string
+---@param text string
+local function verbatim(heading, text)
+  local escaped = text:gsub("%s+$", ""):gsub("\\", "\\e"):gsub("%-", "\\-"):gsub("[^\n]+", "\\&%0")
+  print(("%s\n.nf\n%s\n.fi"):format(heading, escaped))
+end
+
+local COMMON = "\nOptions of every script:\n(.-\n)\n"
+
+print(('.TH BLASBENCH 1 "" "blasbench %s"'):format(bb.version))
+print ".SH NAME\nblasbench \\- checked benchmarks of cuBLAS and CBLAS"
+verbatim(".SH SYNOPSIS", help "")
+verbatim('.SH "OPTIONS OF EVERY SCRIPT"', help "gemm":match(COMMON))
+print ".SH COMMANDS"
+for _, preset in ipairs(bb.presets()) do
+  verbatim(".SS " .. preset.name, (help(preset.name):gsub(COMMON, "\n")))
+end
+verbatim('.SH "EXIT STATUS"', [[
+0    every case that ran was right
+1    a wrong result, a regression, or a card that failed or is missing
+2    bad usage, a bad input file, or an error in the script
+3    a device, library or output failed, or no case could run
+130  interrupted; the finished rows are saved]])
+print '.SH "SEE ALSO"\nThe manual and the examples are in share/blasbench, under the same prefix.'
