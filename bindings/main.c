@@ -15,7 +15,7 @@ static volatile sig_atomic_t pipe_closed;
  * such as timeout send two at once, but a person who presses again has tired of waiting. */
 static void interrupt(int number)
 {
-    bb_host *host = running->host;
+    bb_script_state *host = running->host;
     if (host->cancelled_at == 0)
         host->cancelled_at = bb_now();
     if (number == SIGPIPE) {

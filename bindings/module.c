@@ -34,7 +34,7 @@ static int load_source(lua_State *L)
 
 static int open_core(lua_State *L)
 {
-    bb_host_of(L);
+    bb_script_state_of(L);
     lua_newtable(L);
     bb_open_device(L);
     bb_open_stream(L);
@@ -46,9 +46,9 @@ static int open_core(lua_State *L)
     bb_open_measure(L);
     bb_open_algorithms(L);
     bb_open_catalog(L);
-    bb_open_system(L);
+    bb_open_posix(L);
     bb_open_process(L);
-    bb_open_flat(L);
+    bb_open_json_fast(L);
     lua_newtable(L);
     for (int id = 0; id < SOURCE_COUNT; id++) {
         lua_pushlstring(L, sources[id].start, source_size(id));

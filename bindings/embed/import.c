@@ -18,7 +18,7 @@ static const offer *check_offer(lua_State *L)
 {
     const offer *given = lua_touserdata(L, 1);
     if (!given->name || !*given->name)
-        bb_refuse(L, NULL, "the name is missing");
+        bb_usage_error(L, NULL, "the name is missing");
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LOANS_KEY);
     return given;
 }
@@ -26,7 +26,7 @@ static const offer *check_offer(lua_State *L)
 static bb_device *open_device(lua_State *L, const offer *given)
 {
     if (lua_getfield(L, LOANS, given->name) != LUA_TNIL)
-        bb_refuse(L, NULL, "'%.60s' is lent already; take it back first", given->name);
+        bb_usage_error(L, NULL, "'%.60s' is lent already; take it back first", given->name);
     lua_pop(L, 1);
     bb_push_member(L, "blasbench.run.session", "device");
     bb_push_device_number(L, given->device);
@@ -77,7 +77,7 @@ static int take_back(lua_State *L)
 {
     const offer *given = check_offer(L);
     if (lua_getfield(L, LOANS, given->name) == LUA_TNIL)
-        bb_refuse(L, NULL, "nothing is lent as '%.60s'", given->name);
+        bb_usage_error(L, NULL, "nothing is lent as '%.60s'", given->name);
     bb_error ignored;
     if (luaL_testudata(L, -1, "blasbench.buffer")) {
         bb_memory *memory = bb_check_buffer(L, -1, "take_back", NULL)->memory;
@@ -97,7 +97,7 @@ static int add_impl(lua_State *L)
 {
     const offer *given = check_offer(L);
     if (!given->function)
-        bb_refuse(L, given->name, "the function is missing");
+        bb_usage_error(L, given->name, "the function is missing");
     bb_push_member(L, "blasbench.sweep.custom_impl", "add_function");
     lua_pushstring(L, given->name);
     lua_newtable(L);

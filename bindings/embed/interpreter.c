@@ -26,12 +26,12 @@ void bb_push_member(lua_State *L, const char *module, const char *field)
 static int prepare(lua_State *L)
 {
     blasbench *bb = lua_touserdata(L, 1);
-    bb->host = bb_host_of(L);
+    bb->host = bb_script_state_of(L);
     bb->host->owner = bb;
     /* Rows pile up in a long run, and by default as much garbage again would lie beside them. */
     lua_gc(L, LUA_GCINC, GC_PAUSE, 0, 0);
     luaL_openlibs(L);
-    bb_outlets_open(bb, L);
+    bb_output_streams_open(bb, L);
     lua_getglobal(L, "os");
     lua_pushcfunction(L, bb_stop);
     lua_setfield(L, -2, "exit");
@@ -61,7 +61,7 @@ blasbench *blasbench_open(void)
     blasbench *bb = bb_interpreter_open();
     if (bb) {
         bb->host->polls = true;
-        bb_rest_hook(bb->L, bb->host);
+        bb_set_idle_hook(bb->L, bb->host);
     }
     return bb;
 }
@@ -72,7 +72,7 @@ void blasbench_close(blasbench *bb)
         return;
     if (bb->L)
         lua_close(bb->L);
-    bb_outlets_close(bb);
+    bb_output_streams_close(bb);
     free(bb);
 }
 
@@ -96,7 +96,7 @@ int bb_interpreter_call(blasbench *bb, lua_CFunction work, void *argument)
 {
     lua_State *L = bb->L;
     if (bb->busy || !lua_checkstack(L, LUA_MINSTACK)) {
-        bb_print(bb->error, sizeof bb->error, "the interpreter is in the middle of a run");
+        bb_snprintf(bb->error, sizeof bb->error, "the interpreter is in the middle of a run");
         return EXIT_USAGE;
     }
     int top = lua_gettop(L);
@@ -107,7 +107,7 @@ int bb_interpreter_call(blasbench *bb, lua_CFunction work, void *argument)
     lua_pushlightuserdata(L, argument);
     int outcome = lua_pcall(L, 1, 1, 0);
     const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "";
-    bb_print(bb->error, sizeof bb->error, "%s", message);
+    bb_snprintf(bb->error, sizeof bb->error, "%s", message);
     bool failed = outcome == LUA_ERRMEM || (outcome != LUA_OK && bb_is_failure(L, message));
     lua_settop(L, top);
     bb->busy = false;
@@ -127,7 +127,7 @@ static int push_words(lua_State *L, const request *run)
 static int run_and_settle(lua_State *L)
 {
     request *run = lua_touserdata(L, 1);
-    bb_host *host = run->bb->host;
+    bb_script_state *host = run->bb->host;
     bb_push_member(L, "blasbench.cli.main", "settle");
     bb_push_member(L, "blasbench.cli.main", run->function);
     int count = push_words(L, run);
@@ -137,7 +137,7 @@ static int run_and_settle(lua_State *L)
         lua_sethook(L, bb_unwind, LUA_MASKCOUNT, 1);
     bool raised = lua_pcall(L, count, 1, 0) != LUA_OK;
     atomic_store(&host->in_script, 0);
-    bb_rest_hook(L, host);
+    bb_set_idle_hook(L, host);
 
     const char *ending = raised ? "raised" : "returned";
     if (host->stopping) {

@@ -13,15 +13,15 @@ typedef struct {
     int number;
     luaL_Stream *file; /* io.stdout or io.stderr */
     FILE *redirected;  /* NULL until it is first needed */
-} bb_outlet;
+} bb_output_stream;
 
 struct blasbench {
     lua_State *L;
-    bb_host *host;
+    bb_script_state *host;
     bool busy;
     char error[8192];
 
-    bb_outlet outlets[2];
+    bb_output_stream outputs[2];
     blasbench_writer *writer;
     blasbench_reader *reader;
     void *writer_user, *reader_user;
@@ -42,7 +42,7 @@ int bb_interpreter_call(blasbench *bb, lua_CFunction work, void *request);
 void bb_push_member(lua_State *L, const char *module, const char *field);
 
 /* Finds the standard files, and has `print` write to io.stdout's. */
-void bb_outlets_open(blasbench *bb, lua_State *L);
-void bb_outlets_close(blasbench *bb);
+void bb_output_streams_open(blasbench *bb, lua_State *L);
+void bb_output_streams_close(blasbench *bb);
 
 #endif

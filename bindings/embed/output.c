@@ -17,47 +17,47 @@ static int print(lua_State *L)
     return 0;
 }
 
-void bb_outlets_open(blasbench *bb, lua_State *L)
+void bb_output_streams_open(blasbench *bb, lua_State *L)
 {
     for (int i = 1; i >= 0; i--) {
         bb_push_member(L, "io", i ? "stderr" : "stdout");
-        bb->outlets[i] = (bb_outlet){bb, i + 1, lua_touserdata(L, -1)};
+        bb->outputs[i] = (bb_output_stream){bb, i + 1, lua_touserdata(L, -1)};
         lua_pushvalue(L, -1);
-        lua_rawsetp(L, LUA_REGISTRYINDEX, &bb->outlets[i]);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &bb->outputs[i]);
     }
     lua_pushcclosure(L, print, 1);
     lua_setglobal(L, "print");
     lua_pop(L, 1);
 }
 
-void bb_outlets_close(blasbench *bb)
+void bb_output_streams_close(blasbench *bb)
 {
     for (int i = 0; i < 2; i++)
-        if (bb->outlets[i].redirected)
-            fclose(bb->outlets[i].redirected);
+        if (bb->outputs[i].redirected)
+            fclose(bb->outputs[i].redirected);
 }
 
 static ssize_t pass_on(void *cookie, const char *text, size_t length)
 {
-    const bb_outlet *outlet = cookie;
-    if (outlet->bb->writer)
-        outlet->bb->writer(outlet->number, text, length, outlet->bb->writer_user);
+    const bb_output_stream *output = cookie;
+    if (output->bb->writer)
+        output->bb->writer(output->number, text, length, output->bb->writer_user);
     return (ssize_t)length;
 }
 
 void blasbench_on_output(blasbench *bb, blasbench_writer *writer, void *user)
 {
-    for (bb_outlet *outlet = bb->outlets; outlet < bb->outlets + 2; outlet++) {
-        if (outlet->redirected) {
-            fflush(outlet->redirected);
+    for (bb_output_stream *output = bb->outputs; output < bb->outputs + 2; output++) {
+        if (output->redirected) {
+            fflush(output->redirected);
         } else if (writer) {
-            outlet->redirected =
-                fopencookie(outlet, "w", (cookie_io_functions_t){.write = pass_on});
-            if (outlet->redirected)
-                setvbuf(outlet->redirected, NULL, _IONBF, 0);
+            output->redirected =
+                fopencookie(output, "w", (cookie_io_functions_t){.write = pass_on});
+            if (output->redirected)
+                setvbuf(output->redirected, NULL, _IONBF, 0);
         }
-        FILE *standard = outlet->number == 1 ? stdout : stderr;
-        outlet->file->f = writer && outlet->redirected ? outlet->redirected : standard;
+        FILE *default_stream = output->number == 1 ? stdout : stderr;
+        output->file->f = writer && output->redirected ? output->redirected : default_stream;
     }
     bb->writer = writer;
     bb->writer_user = user;

@@ -40,7 +40,7 @@ static field read_field(lua_State *L)
 
 static int deliver(lua_State *L)
 {
-    const blasbench *bb = bb_host_of(L)->owner;
+    const blasbench *bb = bb_script_state_of(L)->owner;
     size_t room = 0;
     for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1))
         room++;

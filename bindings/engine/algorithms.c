@@ -2,18 +2,18 @@
 #include "bindings/objects/objects.h"
 #include "core/measure/algo_query.h"
 
-enum { ROW = 1, DEVICE, ALGOS, MOST_ALGOS = 1 << 20 };
+enum { ROW = 1, DEVICE, ALGOS, MAX_ALGOS = 1 << 20 };
 
 /* A case that cannot be set up has no algorithms. Its row will say why. */
-static bool survey(lua_State *L, const int64_t *algos, int64_t count, bb_algorithm *found,
-                   bb_family *families)
+static bool survey(lua_State *L, const int64_t *algos, int64_t count, bb_algo_description *found,
+                   bb_algo_family *families)
 {
     bb_case what = bb_check_case(L, "algorithms");
     luaL_argcheck(L, what.impl != &bb_own_impl, ROW, "not a library's case");
     luaL_argcheck(L, what.call.routine == &bb_routines[BB_ROUTINE_gemm], ROW, "not a gemm");
     bb_error error;
-    bool ok = bb_survey(bb_check_device(L, DEVICE, "algorithms", "device"), &what, algos, count,
-                        found, families, &error);
+    bool ok = bb_algo_query(bb_check_device(L, DEVICE, "algorithms", "device"), &what, algos, count,
+                            found, families, &error);
     if (!ok && error.status == BB_FAILED)
         bb_raise(L, "algorithms", &error);
     return ok;
@@ -24,15 +24,15 @@ static bool survey(lua_State *L, const int64_t *algos, int64_t count, bb_algorit
 static int core_algorithms(lua_State *L)
 {
     luaL_checktype(L, ALGOS, LUA_TTABLE);
-    luaL_argcheck(L, lua_rawlen(L, ALGOS) <= MOST_ALGOS, ALGOS, "too many");
+    luaL_argcheck(L, lua_rawlen(L, ALGOS) <= MAX_ALGOS, ALGOS, "too many");
     size_t count = lua_rawlen(L, ALGOS);
     int64_t *algos = lua_newuserdatauv(L, count * sizeof *algos, 0);
-    bb_algorithm *found = lua_newuserdatauv(L, count * sizeof *found, 0);
+    bb_algo_description *found = lua_newuserdatauv(L, count * sizeof *found, 0);
     for (size_t i = 0; i < count; i++) {
         bb_error error;
         lua_rawgeti(L, ALGOS, (lua_Integer)i + 1);
         if (!bb_read_key(L, -1, BB_KEY_algo, &algos[i], &error) || algos[i] <= BB_RANKED)
-            algos[i] = BB_RANKED + BB_MOST_RANKS + 1; /* which no list has */
+            algos[i] = BB_RANKED + BB_MAX_RANKS + 1; /* which no list has */
         lua_pop(L, 1);
     }
     count = survey(L, algos, (int64_t)count, found, NULL) ? count : 0;
@@ -62,7 +62,7 @@ static void set_numbers(lua_State *L, const char *field, const uint32_t *numbers
 static void set_shapes(lua_State *L, const char *field, int setting)
 {
     lua_newtable(L);
-    for (const bb_shape *shape = bb_cuda_backend.shapes; shape && shape->name; shape++) {
+    for (const bb_enum_name *shape = bb_cuda_backend.shapes; shape && shape->name; shape++) {
         if (shape->setting == setting) {
             lua_pushstring(L, shape->name);
             lua_rawseti(L, -2, shape->id);
@@ -75,14 +75,14 @@ static void set_shapes(lua_State *L, const char *field, int setting)
 static int core_families(lua_State *L)
 {
     lua_settop(L, DEVICE);
-    bb_family *families = lua_newuserdatauv(L, (BB_MOST_FAMILIES + 1) * sizeof *families, 0);
+    bb_algo_family *families = lua_newuserdatauv(L, (BB_MAX_FAMILIES + 1) * sizeof *families, 0);
     if (!survey(L, NULL, 0, NULL, families))
         families->id = -1;
     lua_newtable(L);
-    for (const bb_family *family = families; family->id >= 0; family++) {
+    for (const bb_algo_family *family = families; family->id >= 0; family++) {
         lua_newtable(L);
         bb_set_count(L, "id", family->id);
-        bb_set_count(L, "most_option", family->most_option);
+        bb_set_count(L, "most_option", family->max_option);
         bb_set_count(L, "reductions", family->splits ? family->reductions : 0);
         bb_set_boolean(L, "swizzles", family->swizzles);
         set_numbers(L, "tiles", family->tiles, family->tile_count);

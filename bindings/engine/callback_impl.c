@@ -8,7 +8,7 @@ typedef struct {
     blasbench_function *function;
     void *user;
     bool blocks;
-    bb_host *host;
+    bb_script_state *host;
 } host_function;
 
 struct blasbench_call {
@@ -30,7 +30,7 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
     const host_function *own = (const host_function *)prepared->impl;
     bb_stream *stream = prepared->handle->stream;
     /* One that blocks may work in any stream, so its operands must be ready. */
-    if (own->blocks && !bb_stream_wait(stream, BB_MARK_END, NULL, error))
+    if (own->blocks && !bb_stream_wait(stream, BB_ALL_WORK, NULL, error))
         return false;
     blasbench_call passed; /* not cleared, since that would count in the time */
     passed.call = call;
@@ -117,12 +117,12 @@ static const bb_class function_class = {"blasbench.function", methods, function_
 
 void bb_push_function(lua_State *L, blasbench_function *function, void *user, bool blocks)
 {
-    bb_host *host = bb_host_of(L);
+    bb_script_state *host = bb_script_state_of(L);
     bb_class_register(L, &function_class);
     lua_pop(L, 2);
     host_function **slot = bb_object_new(L, &function_class, sizeof(host_function *));
     if (!(*slot = malloc(sizeof **slot)))
-        bb_refuse(L, NULL, "out of host memory");
+        bb_usage_error(L, NULL, "out of host memory");
     bb_impl impl = {.name = "function", .is_foreign = true, .prepare = prepare, .run = run};
     **slot = (host_function){impl, function, user, blocks, host};
 }

@@ -5,7 +5,7 @@
 #include "core/check/determinism.h"
 
 /* A shorter load is swayed by the dip with which the power controller settles. */
-static const double DEFAULT_SECONDS = 4, MOST_SECONDS = 1e6, MOST_AMPLITUDE = 1e30;
+static const double DEFAULT_SECONDS = 4, MAX_SECONDS = 1e6, MAX_AMPLITUDE = 1e30;
 static const double DEFAULT_PRECISION = 0.005, DEFAULT_BUDGET = 0.1;
 
 enum { DEFAULT_WARMUP = 100, DEFAULT_REPEATS = 1000 };
@@ -48,7 +48,7 @@ static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, b
             for (const bb_precision *p = bb_precisions; p->name; p++)
                 bb_append(names, sizeof names, "%s%s", *names ? ", " : "", p->name);
             return bb_fail(error, BB_INVALID, "unknown type %s; use one of %s",
-                           bb_shown(L, -1).text, names);
+                           bb_value_text(L, -1).text, names);
         }
         /* f16 and h name only the operands of hgemm, which has its own arithmetic. */
         int64_t type;
@@ -69,7 +69,8 @@ static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, b
 
 static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *error)
 {
-    if (fetch(L, "size") && !bb_read_integer(L, -1, "size", 0, bb_keys[BB_KEY_n].most, size, error))
+    if (fetch(L, "size") &&
+        !bb_read_integer(L, -1, "size", 0, bb_keys[BB_KEY_n].maximum, size, error))
         return false;
     for (int key = 0; key < BB_KEY_COUNT; key++) {
         const char *name = bb_keys[key].name;
@@ -95,15 +96,15 @@ static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *erro
 }
 
 /* Leaves `*value` as it is if the field is absent. */
-static bool read_positive(lua_State *L, const char *field, double most, double *value,
+static bool read_positive(lua_State *L, const char *field, double maximum, double *value,
                           bb_error *error)
 {
     if (!fetch(L, field))
         return true;
     *value = lua_tonumber(L, -1);
-    return (*value > 0 && *value <= most) ||
+    return (*value > 0 && *value <= maximum) ||
            bb_fail(error, BB_INVALID, "%s must be a number above 0, up to %.7g (got %s)", field,
-                   most, bb_shown(L, -1).text);
+                   maximum, bb_value_text(L, -1).text);
 }
 
 static bool read_switch(lua_State *L, const char *field, bool *value, bb_error *error)
@@ -112,7 +113,7 @@ static bool read_switch(lua_State *L, const char *field, bool *value, bb_error *
     *value = lua_toboolean(L, -1);
     return !given || lua_isboolean(L, -1) ||
            bb_fail(error, BB_INVALID, "%s must be true or false (got %s)", field,
-                   bb_shown(L, -1).text);
+                   bb_value_text(L, -1).text);
 }
 
 static void give_defaults(bb_case *what)
@@ -126,7 +127,7 @@ static void give_defaults(bb_case *what)
         value[BB_KEY_warmup] = DEFAULT_WARMUP;
     if (value[BB_KEY_mode] == BB_MODE_COUNTED && value[BB_KEY_repeats] == BB_AUTO)
         value[BB_KEY_repeats] = DEFAULT_REPEATS;
-    what->effort = (bb_effort){DEFAULT_SECONDS, DEFAULT_PRECISION, DEFAULT_BUDGET};
+    what->sampling = (bb_sampling_options){DEFAULT_SECONDS, DEFAULT_PRECISION, DEFAULT_BUDGET};
 }
 
 /* An axis over one of cuBLASLt's keys must not change libraries at that key's default. */
@@ -151,20 +152,20 @@ static bool read_method(lua_State *L, bb_case *what, bb_error *error)
         what->impl = &bb_own_impl;
     else if (fetch(L, "impl") && !bb_impl_find(top_text(L), &what->impl, error))
         return false;
-    if (what->call.routine == &bb_free_routine && what->impl != &bb_own_impl)
+    if (what->call.routine == &bb_custom_kernel_routine && what->impl != &bb_own_impl)
         return bb_fail(error, BB_INVALID, "impl must be a kernel, from bb.kernel");
     give_defaults(what);
-    if (!read_switch(L, "raw", &what->effort.raw, error) ||
-        !read_switch(L, "recheck", &what->effort.recheck, error) ||
-        (what->effort.recheck && !bb_recheck_applies(&what->call, error)))
+    if (!read_switch(L, "raw", &what->sampling.raw, error) ||
+        !read_switch(L, "recheck", &what->sampling.recheck, error) ||
+        (what->sampling.recheck && !bb_determinism_applies(&what->call, error)))
         return false;
     if (fetch(L, "precision") && bb_precision_find(top_text(L)))
         return bb_fail(error, BB_INVALID, "precision is that of the time; write type=%s",
                        top_text(L));
-    return read_positive(L, "seconds", MOST_SECONDS, &what->effort.seconds, error) &&
-           read_positive(L, "precision", 1, &what->effort.precision, error) &&
-           read_positive(L, "budget", MOST_SECONDS, &what->effort.budget, error) &&
-           read_positive(L, "amplitude", MOST_AMPLITUDE, &what->amplitude, error);
+    return read_positive(L, "seconds", MAX_SECONDS, &what->sampling.seconds, error) &&
+           read_positive(L, "precision", 1, &what->sampling.precision, error) &&
+           read_positive(L, "budget", MAX_SECONDS, &what->sampling.budget, error) &&
+           read_positive(L, "amplitude", MAX_AMPLITUDE, &what->amplitude, error);
 }
 
 /* Reads the table at index 1. `size` must be BB_AUTO, and stays so unless it is given. */
@@ -174,7 +175,7 @@ static bool read_case(lua_State *L, bb_case *what, int64_t *size, bb_error *erro
     const bb_routine *routine = bb_routine_find(top_text(L));
     const bb_entry *entry = routine ? NULL : bb_entry_find(top_text(L));
     if (!routine && !entry)
-        return bb_fail(error, BB_INVALID, "unknown routine %s", bb_shown(L, -1).text);
+        return bb_fail(error, BB_INVALID, "unknown routine %s", bb_value_text(L, -1).text);
     *what = (bb_case){0};
     bb_call *call = &what->call;
     bb_call_init(call, routine ? routine : entry->routine);
@@ -188,7 +189,7 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
     const bb_call *call = &what->call;
     lua_createtable(L, 0, 64);
     bb_set_string(L, "routine", call->routine->name);
-    if (call->routine != &bb_free_routine)
+    if (call->routine != &bb_custom_kernel_routine)
         bb_set_string(L, "type", bb_precision_name(call->value));
     bb_set_string(L, "impl", what->impl->name);
     if (size != BB_AUTO)
@@ -206,18 +207,18 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
         }
     }
     if (call->value[BB_KEY_mode] == BB_MODE_SUSTAINED)
-        bb_set_count(L, "seconds", what->effort.seconds);
+        bb_set_count(L, "seconds", what->sampling.seconds);
     if (bb_mode_settles(call->value[BB_KEY_mode])) {
-        bb_set_float(L, "precision", what->effort.precision);
-        bb_set_count(L, "budget", what->effort.budget);
+        bb_set_float(L, "precision", what->sampling.precision);
+        bb_set_count(L, "budget", what->sampling.budget);
     }
-    if (what->effort.raw)
+    if (what->sampling.raw)
         bb_set_boolean(L, "raw", true);
-    if (what->effort.recheck)
+    if (what->sampling.recheck)
         bb_set_boolean(L, "recheck", true);
     if (what->amplitude > 0)
         bb_set_count(L, "amplitude", what->amplitude);
-    if (call->routine == &bb_free_routine)
+    if (call->routine == &bb_custom_kernel_routine)
         return;
     bb_set_count(L, "flops", bb_call_flops(call));
     bb_set_count(L, "bytes", bb_call_bytes(call));
@@ -286,7 +287,7 @@ static int core_passed(lua_State *L)
             continue;
         lua_newtable(L);
         bb_set_string(L, "type", bb_type_name(call->operand[slot].type));
-        bb_set_boolean(L, "listed", bb_call_lists(call, slot));
+        bb_set_boolean(L, "listed", bb_call_has_pointer_array(call, slot));
         bb_set_boolean(L, "number", bb_routine_takes_number(call->routine, slot));
         lua_setfield(L, -2, bb_slot_names[slot]);
     }

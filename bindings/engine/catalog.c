@@ -15,8 +15,8 @@ static void push_key(lua_State *L, bb_key key)
     bb_set_string(L, "name", info->name);
     bb_set_string(L, "group", groups[info->group]);
     bb_set_string(L, "help", info->help);
-    if (info->standard != BB_AUTO || info->group == BB_GROUP_HANDLE) {
-        bb_push_key(L, key, info->standard);
+    if (info->default_value != BB_AUTO || info->group == BB_GROUP_HANDLE) {
+        bb_push_key(L, key, info->default_value);
         lua_setfield(L, -2, "default");
     }
     if (!info->choices)
@@ -57,9 +57,9 @@ static void push_arguments(lua_State *L, const bb_routine *routine)
         bb_set_string(L, "kind", kinds[argument->kind]);
         bb_set_string(L, "shape", argument->shape);
         bb_set_string(L, "array",
-                      argument->is & BB_IS_LISTED    ? "members"
-                      : argument->is & BB_IS_GROUPED ? "groups"
-                                                     : NULL);
+                      argument->is & BB_IS_POINTER_ARRAY ? "members"
+                      : argument->is & BB_IS_GROUPED     ? "groups"
+                                                         : NULL);
         lua_pushboolean(L, argument->type == BB_CLASS_R || argument->type == BB_CLASS_S);
         lua_setfield(L, -2, "real");
         if (argument->kind != BB_ARG_KEY)
@@ -126,7 +126,7 @@ void bb_open_catalog(lua_State *L)
         append(L);
     }
     lua_setfield(L, -2, "keys");
-    bb_set_count(L, "most_ranks", BB_MOST_RANKS);
+    bb_set_count(L, "most_ranks", BB_MAX_RANKS);
     lua_newtable(L);
     for (const bb_precision *precision = bb_precisions; precision->name; precision++) {
         push_precision(L, precision);
@@ -139,6 +139,6 @@ void bb_open_catalog(lua_State *L)
         append(L);
     }
     lua_setfield(L, -2, "routines");
-    push_routine(L, &bb_free_routine);
+    push_routine(L, &bb_custom_kernel_routine);
     lua_setfield(L, -2, "free_routine");
 }

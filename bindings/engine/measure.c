@@ -50,8 +50,8 @@ static void set_list(lua_State *L, const char *name, const bb_sample *samples, i
     luaL_buffinit(L, &list);
     for (int64_t i = 0; i < count; i++) {
         char number[32];
-        bb_print(number, sizeof number, "%s%.*g", i ? "," : "", digits,
-                 raw_value(&samples[i], field));
+        bb_snprintf(number, sizeof number, "%s%.*g", i ? "," : "", digits,
+                    raw_value(&samples[i], field));
         luaL_addstring(&list, number);
     }
     luaL_pushresult(&list);
@@ -75,7 +75,7 @@ static void set_lists(lua_State *L, const bb_timing *timing, bool sustained)
 
 static void set_card(lua_State *L, const bb_call *call, const bb_timing *timing)
 {
-    const bb_reading *card = &timing->card;
+    const bb_telemetry *card = &timing->card;
     bb_set_known(L, "clock_mhz", round(card->clock_mhz));
     bb_set_known(L, "other_processes", card->other_processes);
     char reasons[160] = "";
@@ -89,7 +89,7 @@ static void set_card(lua_State *L, const bb_call *call, const bb_timing *timing)
         return;
     bb_set_known(L, "temperature_c", card->temperature_c);
     bb_set_known(L, "power_w", round(10 * card->power_w) / 10);
-    if (card->power_w > 0 && timing->seconds > 0 && call->routine != &bb_free_routine)
+    if (card->power_w > 0 && timing->seconds > 0 && call->routine != &bb_custom_kernel_routine)
         bb_set_float(L, "gflop_per_j", bb_call_flops(call) / timing->seconds / 1e9 / card->power_w);
 }
 
@@ -115,7 +115,7 @@ static void set_timing(lua_State *L, const bb_call *call, const bb_timing *timin
         bb_set_float(L, "median_us", timing->median * 1e6);
         bb_set_float(L, "max_us", timing->slowest * 1e6);
     }
-    if (timing->seconds > 0 && call->routine != &bb_free_routine) {
+    if (timing->seconds > 0 && call->routine != &bb_custom_kernel_routine) {
         bb_set_float(L, "gflops", bb_call_flops(call) / timing->seconds / 1e9);
         bb_set_float(L, "gbps", bb_call_bytes(call) / timing->seconds / 1e9);
     }
@@ -183,7 +183,7 @@ static bb_case read_planned(lua_State *L, int index)
     push_field(L, index, "check");
     what.check = lua_toboolean(L, -1);
     push_field(L, index, "enough");
-    what.effort.enough = lua_tointeger(L, -1);
+    what.sampling.enough = lua_tointeger(L, -1);
     lua_settop(L, top);
     return what;
 }
@@ -194,7 +194,7 @@ static bool is_worth_a_retry(lua_State *L, const outcome *all)
     for (int i = 1; i < all->count; i++)
         if (all->found[i].error.status != BB_NO_MEMORY)
             return false;
-    return bb_collect(L, &all->found->error);
+    return bb_collect_if_out_of_memory(L, &all->found->error);
 }
 
 /* measure(planned, device, timeout) takes a list of rivals, and completes the rows of those that
@@ -204,7 +204,7 @@ static int core_measure(lua_State *L)
     luaL_checktype(L, 1, LUA_TTABLE);
     double timeout = luaL_optnumber(L, TIMEOUT, 0);
     lua_Unsigned length = lua_rawlen(L, 1);
-    luaL_argcheck(L, length >= 1 && length <= BB_MOST_RIVALS, 1, "too few or too many cases");
+    luaL_argcheck(L, length >= 1 && length <= BB_MAX_CANDIDATES, 1, "too few or too many cases");
     int count = (int)length;
     lua_settop(L, TIMEOUT);
     lua_pushvalue(L, 1);
@@ -212,7 +212,7 @@ static int core_measure(lua_State *L)
     for (int i = 0; i < count; i++)
         cases[i] = read_planned(L, i);
     outcome *all = push_outcome(L, count);
-    bb_host *host = bb_host_of(L);
+    bb_script_state *host = bb_script_state_of(L);
     for (int tries = 0; tries == 0 || (tries == 1 && is_worth_a_retry(L, all)); tries++)
         bb_measure_within(bb_check_device(L, DEVICE, "measure", "device"), cases, count, timeout,
                           &host->cancel, all->found);
@@ -243,5 +243,5 @@ void bb_open_measure(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"measure", core_measure}, {0}};
     luaL_setfuncs(L, functions, 0);
-    bb_set_count(L, "most_rivals", BB_MOST_RIVALS);
+    bb_set_count(L, "most_rivals", BB_MAX_CANDIDATES);
 }

@@ -10,7 +10,7 @@ bb_buffer *bb_check_buffer(lua_State *L, int index, const char *what, const char
 {
     bb_buffer *buffer = bb_object_check(L, index, &buffer_class, what, role);
     if (buffer->memory->taken_back)
-        bb_refuse(L, what, "the host has taken %s back", role ? role : "this buffer");
+        bb_usage_error(L, what, "the host has taken %s back", role ? role : "this buffer");
     return buffer;
 }
 
@@ -26,7 +26,7 @@ bb_type bb_check_type(lua_State *L, int index, const char *what)
         return type;
     char types[128] = "";
     bb_list_types(types, sizeof types);
-    bb_refuse(L, what, "the type must be %s (got %s)", types, bb_shown(L, index).text);
+    bb_usage_error(L, what, "the type must be %s (got %s)", types, bb_value_text(L, index).text);
 }
 
 static bb_number check_element(lua_State *L, int index, bb_type type, const char *what,
@@ -37,15 +37,16 @@ static bb_number check_element(lua_State *L, int index, bb_type type, const char
     if (!bb_read_number(L, index, role, &value, &error))
         bb_raise(L, what, &error);
     if (value.im != 0 && !bb_is_complex(type))
-        bb_refuse(L, what, "%s must be real, as %s is (got %s)", role, bb_type_name(type),
-                  bb_shown(L, index).text);
+        bb_usage_error(L, what, "%s must be real, as %s is (got %s)", role, bb_type_name(type),
+                       bb_value_text(L, index).text);
     if (type == BB_BIT && value.re != 0 && value.re != 1)
-        bb_refuse(L, what, "%s must be 0 or 1 in bit (got %s)", role, bb_shown(L, index).text);
+        bb_usage_error(L, what, "%s must be 0 or 1 in bit (got %s)", role,
+                       bb_value_text(L, index).text);
     if (bb_is_integer(type) &&
         (bb_round(type, value).re != value.re || bb_round(type, value).im != value.im))
-        bb_refuse(L, what, "%s must be a whole number from %.0f to %.0f in %s (got %s)", role,
-                  -bb_largest(type) - 1, bb_largest(type), bb_type_name(type),
-                  bb_shown(L, index).text);
+        bb_usage_error(L, what, "%s must be a whole number from %.0f to %.0f in %s (got %s)", role,
+                       -bb_largest(type) - 1, bb_largest(type), bb_type_name(type),
+                       bb_value_text(L, index).text);
     return value;
 }
 
@@ -69,15 +70,16 @@ static const void *check_contents(lua_State *L, int index, bb_type type, const c
     if (lua_type(L, index) == LUA_TSTRING) {
         size_t bits = (size_t)bb_type_bits(type);
         if (length * 8 % bits != 0)
-            bb_refuse(L, what, "a string is raw bytes, and %zu bytes are not a whole number of %s",
-                      length, bb_type_name(type));
+            bb_usage_error(L, what,
+                           "a string is raw bytes, and %zu bytes are not a whole number of %s",
+                           length, bb_type_name(type));
         *count = (int64_t)(length * 8 / bits);
         return lua_tostring(L, index);
     }
     /* A table with holes can claim any length. */
     for (lua_Unsigned i = 1; i <= length; i++) {
         if (lua_rawgeti(L, index, (lua_Integer)i) == LUA_TNIL)
-            bb_refuse(L, what, "element %llu of the table is missing", i);
+            bb_usage_error(L, what, "element %llu of the table is missing", i);
         lua_pop(L, 1);
     }
     *count = (int64_t)length;
@@ -85,7 +87,7 @@ static const void *check_contents(lua_State *L, int index, bb_type type, const c
     for (int64_t i = 0; i < *count; i++) {
         char role[32] = "";
         if (lua_rawgeti(L, index, i + 1) != LUA_TNUMBER || bb_is_integer(type) || type == BB_BIT)
-            bb_print(role, sizeof role, "element %" PRId64, i + 1);
+            bb_snprintf(role, sizeof role, "element %" PRId64, i + 1);
         bb_store(type, staged, i, bb_encode(type, check_element(L, -1, type, what, role)));
         lua_pop(L, 1);
     }
@@ -102,13 +104,14 @@ static bool check_pinned(lua_State *L, int index)
     if (lua_isnil(L, index))
         return false;
     if (!lua_istable(L, index))
-        bb_refuse(L, "buffer", "the options must be a table, such as { pinned = true } (got %s)",
-                  bb_shown(L, index).text);
+        bb_usage_error(L, "buffer",
+                       "the options must be a table, such as { pinned = true } (got %s)",
+                       bb_value_text(L, index).text);
     bool pinned = false;
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
         if (lua_type(L, -2) != LUA_TSTRING || strcmp(lua_tostring(L, -2), "pinned") != 0)
-            bb_refuse(L, "buffer", "unknown option %s; the only one is pinned",
-                      bb_shown(L, -2).text);
+            bb_usage_error(L, "buffer", "unknown option %s; the only one is pinned",
+                           bb_value_text(L, -2).text);
         pinned = lua_toboolean(L, -1);
     }
     return pinned;
@@ -130,7 +133,7 @@ int bb_new_buffer(lua_State *L)
     bb_buffer *buffer = bb_push_closed_buffer(L);
     for (int tries = 0; !bb_buffer_create(bb_check_device(L, 1, "buffer", NULL), type, length,
                                           pinned, buffer, &error);)
-        if (tries++ > 0 || !bb_collect(L, &error))
+        if (tries++ > 0 || !bb_collect_if_out_of_memory(L, &error))
             bb_raise(L, "buffer", &error);
     if (contents && !bb_buffer_write(buffer, contents, length, &error))
         bb_raise(L, "buffer", &error);
@@ -140,7 +143,7 @@ int bb_new_buffer(lua_State *L)
 static int64_t check_index(lua_State *L, const bb_buffer *buffer, const char *what)
 {
     if (buffer->length == 0)
-        bb_refuse(L, what, "the buffer is empty");
+        bb_usage_error(L, what, "the buffer is empty");
     return bb_check_integer(L, 2, what, "the index", 1, buffer->length) - 1;
 }
 
@@ -176,7 +179,7 @@ static int buffer_set(lua_State *L)
 static int buffer_fill(lua_State *L)
 {
     const bb_buffer *buffer = bb_check_buffer(L, 1, "fill", NULL);
-    int64_t kind, seed = bb_keys[BB_KEY_seed].standard;
+    int64_t kind, seed = bb_keys[BB_KEY_seed].default_value;
     bb_pattern pattern = {.kind = BB_CONSTANT};
     bb_error error, ignored;
     if (!lua_isnoneornil(L, 3) && !bb_read_key(L, 3, BB_KEY_seed, &seed, &error))
@@ -186,7 +189,7 @@ static int buffer_fill(lua_State *L)
     else if (bb_read_key(L, 2, BB_KEY_fill, &kind, &error))
         pattern = bb_fill_pattern((bb_pattern_kind)kind, buffer->type, bb_hash(0, (uint64_t)seed));
     else
-        bb_refuse(L, NULL, "%s, or else a number", error.message);
+        bb_usage_error(L, NULL, "%s, or else a number", error.message);
     return finish(L, bb_buffer_fill(buffer, pattern, &error), "fill", &error);
 }
 
@@ -281,9 +284,9 @@ static int buffer_describe(lua_State *L)
     const bb_buffer *buffer = luaL_checkudata(L, 1, buffer_class.name);
     char text[96] = "closed buffer";
     if (buffer->memory)
-        bb_print(text, sizeof text, "%sbuffer of %" PRId64 " %s on device %s",
-                 buffer->memory->pinned ? "pinned " : "", buffer->length,
-                 bb_type_name(buffer->type), buffer->memory->device->name);
+        bb_snprintf(text, sizeof text, "%sbuffer of %" PRId64 " %s on device %s",
+                    buffer->memory->pinned ? "pinned " : "", buffer->length,
+                    bb_type_name(buffer->type), buffer->memory->device->name);
     lua_pushstring(L, text);
     return 1;
 }

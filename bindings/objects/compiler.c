@@ -1,7 +1,7 @@
 /* core.compile, and the machine code that it makes. */
 #include "bindings/objects/objects.h"
 
-enum { MOST_STRINGS = 4096 };
+enum { MAX_STRINGS = 4096 };
 
 static int image_close(lua_State *L);
 
@@ -53,8 +53,8 @@ static const char *check_text(lua_State *L, const char *field)
 
 static const char *const *check_texts(lua_State *L, const char *field, int *count)
 {
-    luaL_argcheck(L, lua_getfield(L, 2, field) == LUA_TTABLE && lua_rawlen(L, -1) <= MOST_STRINGS,
-                  2, field);
+    luaL_argcheck(L, lua_getfield(L, 2, field) == LUA_TTABLE && lua_rawlen(L, -1) <= MAX_STRINGS, 2,
+                  field);
     int list = lua_gettop(L);
     *count = (int)lua_rawlen(L, list);
     luaL_checkstack(L, *count + LUA_MINSTACK, field);
@@ -70,12 +70,12 @@ static const char *const *check_texts(lua_State *L, const char *field, int *coun
 static int core_compile(lua_State *L)
 {
     luaL_checktype(L, 2, LUA_TTABLE);
-    bb_source source = {.text = check_text(L, "text")};
+    bb_cuda_source source = {.text = check_text(L, "text")};
     source.file = check_text(L, "file");
     source.kernel = check_text(L, "kernel");
-    source.stand_in_text = check_text(L, "stand_in_text");
+    source.stub_header_text = check_text(L, "stand_in_text");
     source.options = check_texts(L, "options", &source.option_count);
-    source.stand_ins = check_texts(L, "stand_ins", &source.stand_in_count);
+    source.stub_headers = check_texts(L, "stand_ins", &source.stub_header_count);
     bb_compiler compiler = check_compiler(L);
     bb_compiled *compiled = bb_object_new(L, &image_class, sizeof *compiled);
     bb_error error;

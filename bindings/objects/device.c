@@ -14,7 +14,7 @@ bool bb_read_device_number(lua_State *L, int index, int *number, bb_error *error
     bool cpu = lua_type(L, index) == LUA_TSTRING && strcmp(lua_tostring(L, index), "cpu") == 0;
     if (!cpu && !bb_read_integer(L, index, "device", 0, INT32_MAX, &value, error))
         return bb_fail(error, BB_INVALID, "device must be a GPU's number, from 0, or cpu (got %s)",
-                       bb_shown(L, index).text);
+                       bb_value_text(L, index).text);
     *number = (int)value;
     return true;
 }
@@ -29,9 +29,9 @@ void bb_push_device_number(lua_State *L, int number)
 
 int bb_lua_synchronize(lua_State *L, bb_device *device, bb_stream *stream)
 {
-    bb_watch watch = {.cancel = &bb_host_of(L)->cancel};
+    bb_deadline deadline = {.cancel = &bb_script_state_of(L)->cancel};
     bb_error error;
-    if (!bb_synchronize(device, stream, &watch, &error))
+    if (!bb_synchronize(device, stream, &deadline, &error))
         bb_raise(L, "sync", &error);
     return 0;
 }
@@ -69,7 +69,7 @@ static int device_ecc_errors(lua_State *L)
 {
     bb_device *device = bb_check_device(L, 1, "ecc_errors", NULL);
     uint64_t counts[2];
-    if (!device->backend->count_errors || !device->backend->count_errors(device, counts))
+    if (!device->backend->count_ecc_errors || !device->backend->count_ecc_errors(device, counts))
         return 0;
     lua_pushinteger(L, (lua_Integer)counts[0]);
     lua_pushinteger(L, (lua_Integer)counts[1]);
@@ -97,7 +97,7 @@ static int device_describe(lua_State *L)
     const bb_device *device = *(bb_device **)luaL_checkudata(L, 1, device_class.name);
     char text[320] = "closed device";
     if (device)
-        bb_print(text, sizeof text, "device %s (%s)", device->name, device->info.card);
+        bb_snprintf(text, sizeof text, "device %s (%s)", device->name, device->info.card);
     lua_pushstring(L, text);
     return 1;
 }

@@ -25,7 +25,8 @@ static int check_setting(lua_State *L, int index, const char *what)
             return key;
         bb_append(names, sizeof names, ", %s", bb_keys[key].name);
     }
-    bb_refuse(L, what, "unknown setting %s; use one of %s", bb_shown(L, index).text, names);
+    bb_usage_error(L, what, "unknown setting %s; use one of %s", bb_value_text(L, index).text,
+                   names);
 }
 
 static bool read_impl(lua_State *L, bb_handle *handle, bb_error *error)
@@ -39,8 +40,8 @@ static bool try_settings(lua_State *L, int object, int settings, const char *wha
 {
     bb_handle *handle = bb_check_handle(L, object, what, NULL);
     if (!lua_istable(L, settings))
-        bb_refuse(L, what, "the settings must be a table, such as { math = 'tf32' } (got %s)",
-                  bb_shown(L, settings).text);
+        bb_usage_error(L, what, "the settings must be a table, such as { math = 'tf32' } (got %s)",
+                       bb_value_text(L, settings).text);
     bb_handle next = *handle;
     for (lua_pushnil(L); lua_next(L, settings); lua_pop(L, 1)) {
         int key = check_setting(L, -2, what);
@@ -51,8 +52,8 @@ static bool try_settings(lua_State *L, int object, int settings, const char *wha
             bb_raise(L, what, error);
     }
     if (next.stream && next.stream->device != handle->device)
-        bb_refuse(L, what, "the stream is on device %s, but the handle is on device %s",
-                  next.stream->device->name, handle->device->name);
+        bb_usage_error(L, what, "the stream is on device %s, but the handle is on device %s",
+                       next.stream->device->name, handle->device->name);
     if (!bb_handle_configure(handle, next.stream, next.value, error))
         return false;
     handle->impl = next.impl;
@@ -63,7 +64,7 @@ static void apply_settings(lua_State *L, int object, int settings, const char *w
 {
     bb_error error;
     for (int tries = 0; !try_settings(L, object, settings, what, &error);)
-        if (tries++ > 0 || !bb_collect(L, &error))
+        if (tries++ > 0 || !bb_collect_if_out_of_memory(L, &error))
             bb_raise(L, what, &error);
 }
 
@@ -73,7 +74,7 @@ int bb_new_handle(lua_State *L)
     bb_handle **slot = bb_object_new(L, &handle_class, sizeof(bb_handle *));
     bb_error error;
     for (int tries = 0; !bb_handle_open(bb_check_device(L, 1, "handle", NULL), slot, &error);)
-        if (tries++ > 0 || !bb_collect(L, &error))
+        if (tries++ > 0 || !bb_collect_if_out_of_memory(L, &error))
             bb_raise(L, "handle", &error);
     bb_device_retain((*slot)->device);
     if (!lua_isnil(L, 2))
@@ -130,7 +131,7 @@ static int handle_describe(lua_State *L)
     const bb_handle *handle = *(bb_handle **)luaL_checkudata(L, 1, handle_class.name);
     char text[64] = "closed handle";
     if (handle)
-        bb_print(text, sizeof text, "handle on device %s", handle->device->name);
+        bb_snprintf(text, sizeof text, "handle on device %s", handle->device->name);
     lua_pushstring(L, text);
     return 1;
 }
@@ -149,11 +150,11 @@ void bb_open_handle(lua_State *L)
 {
     bb_class_register(L, &handle_class);
     for (int id = 0; id < BB_ENTRY_COUNT; id++) {
-        for (int wide = 0; wide <= (bb_entries[id].symbol_64 != NULL); wide++) {
-            lua_pushfstring(L, wide ? "%s_64" : "%s", bb_entries[id].name);
+        for (int ilp64 = 0; ilp64 <= (bb_entries[id].symbol_64 != NULL); ilp64++) {
+            lua_pushfstring(L, ilp64 ? "%s_64" : "%s", bb_entries[id].name);
             lua_pushinteger(L, id);
             lua_pushvalue(L, -2);
-            lua_pushboolean(L, wide);
+            lua_pushboolean(L, ilp64);
             lua_pushcclosure(L, bb_call_entry, 3);
             lua_rawset(L, -3);
         }

@@ -8,16 +8,16 @@
 #include "core/call/layout.h"
 #include "core/runtime/impl.h"
 
-enum { MOST_ARGUMENTS = 24, MOST_CELLS = 6, CELL_BITS = BB_PARAM_LENGTH };
+enum { MAX_ARGUMENTS = 24, MAX_CELLS = 6, CELL_BITS = BB_PARAM_LENGTH };
 
 typedef struct {
     lua_State *L;
     const char *name;
     bb_handle *handle;
     const bb_argument *arguments;
-    int place[MOST_ARGUMENTS]; /* of each on the stack; 0 for an output that is returned */
+    int place[MAX_ARGUMENTS]; /* of each on the stack; 0 for an output that is returned */
     int cells, returned;
-    bb_bits cell[MOST_CELLS][CELL_BITS]; /* the scalars and results that lie on the host */
+    bb_bits cell[MAX_CELLS][CELL_BITS]; /* the scalars and results that lie on the host */
     bb_call *call;
 } invocation;
 
@@ -41,8 +41,8 @@ static void find_places(invocation *in)
     for (int i = 0; in->arguments[i].name; i++)
         if (in->place[i])
             bb_append(names, sizeof names, "%s%s", *names ? ", " : "", in->arguments[i].name);
-    bb_refuse(in->L, in->name, "takes %d arguments (%s), but got %d", count, names,
-              lua_gettop(in->L) - 1);
+    bb_usage_error(in->L, in->name, "takes %d arguments (%s), but got %d", count, names,
+                   lua_gettop(in->L) - 1);
 }
 
 static int place_of(const invocation *in, const bb_argument *argument)
@@ -56,9 +56,9 @@ static void push_element(const invocation *in, const bb_argument *argument, int6
 {
     int place = place_of(in, argument);
     if (!lua_istable(in->L, place) || lua_rawlen(in->L, place) < (lua_Unsigned)count)
-        bb_refuse(in->L, in->name, "%s must be a list of %" PRId64 " %s (got %s%s)", argument->name,
-                  count, of, bb_shown(in->L, place).text,
-                  lua_istable(in->L, place) ? " that is shorter" : "");
+        bb_usage_error(in->L, in->name, "%s must be a list of %" PRId64 " %s (got %s%s)",
+                       argument->name, count, of, bb_value_text(in->L, place).text,
+                       lua_istable(in->L, place) ? " that is shorter" : "");
     lua_rawgeti(in->L, place, index + 1);
 }
 
@@ -67,9 +67,10 @@ const bb_buffer *bb_check_operand(lua_State *L, int index, const bb_handle *hand
 {
     const bb_buffer *buffer = bb_check_buffer(L, index, what, role);
     if (buffer->memory->device != handle->device)
-        bb_refuse(L, what,
-                  "%s is on device %s, but the handle is on device %s; copy it to a buffer there",
-                  role, buffer->memory->device->name, handle->device->name);
+        bb_usage_error(
+            L, what,
+            "%s is on device %s, but the handle is on device %s; copy it to a buffer there", role,
+            buffer->memory->device->name, handle->device->name);
     return buffer;
 }
 
@@ -98,16 +99,17 @@ static void take_device_cell(invocation *in, const bb_argument *argument)
     const bb_matrix *matrix = &in->call->operand[argument->id];
     int place = place_of(in, argument);
     if (!lua_isuserdata(in->L, place))
-        bb_refuse(in->L, in->name, "with pointer_mode=device, %s must be a buffer of %s (got %s)",
-                  argument->name, bb_type_name(matrix->type), bb_shown(in->L, place).text);
+        bb_usage_error(
+            in->L, in->name, "with pointer_mode=device, %s must be a buffer of %s (got %s)",
+            argument->name, bb_type_name(matrix->type), bb_value_text(in->L, place).text);
     const bb_buffer *buffer = bb_check_operand(in->L, place, in->handle, in->name, argument->name);
-    bool wide_index = matrix->type == BB_I32 && matrix->rows == 2;
-    if (buffer->length < (wide_index ? 2 : 1))
-        bb_refuse(in->L, in->name, "%s is too short: it needs %s", argument->name,
-                  wide_index ? "two elements, for a 64-bit index" : "one element");
-    if (wide_index && (uintptr_t)buffer->data % sizeof(int64_t) != 0)
-        bb_refuse(in->L, in->name, "%s is a 64-bit index, so its offset must be even",
-                  argument->name);
+    bool is_64_bit_index = matrix->type == BB_I32 && matrix->rows == 2;
+    if (buffer->length < (is_64_bit_index ? 2 : 1))
+        bb_usage_error(in->L, in->name, "%s is too short: it needs %s", argument->name,
+                       is_64_bit_index ? "two elements, for a 64-bit index" : "one element");
+    if (is_64_bit_index && (uintptr_t)buffer->data % sizeof(int64_t) != 0)
+        bb_usage_error(in->L, in->name, "%s is a 64-bit index, so its offset must be even",
+                       argument->name);
     in->call->data[argument->id] = take_buffer(in, place, argument)->data;
 }
 
@@ -147,15 +149,15 @@ static bool take_members(invocation *in, const bb_argument *argument, int64_t fi
     void **members = bb_handle_list(in->handle, in->call, slot, total, error);
     if (!members)
         return false;
-    in->call->operand[slot].members = 0;
+    in->call->operand[slot].batch_count = 0;
     for (int64_t member = first; member < end; member++) {
         push_element(in, argument, member, total, "buffers");
         members[member] = take_buffer(in, -1, argument)->data;
         lua_pop(in->L, 1);
-        if ((uintptr_t)members[member] % BB_LISTED_ALIGNMENT != 0)
+        if ((uintptr_t)members[member] % BB_POINTER_ARRAY_ALIGNMENT != 0)
             return bb_fail(error, BB_INVALID,
                            "member %" PRId64 " of %s must start at a multiple of %d bytes",
-                           member + 1, argument->name, BB_LISTED_ALIGNMENT);
+                           member + 1, argument->name, BB_POINTER_ARRAY_ALIGNMENT);
     }
     return true;
 }
@@ -165,7 +167,7 @@ static void set_key(invocation *in, int key, int64_t value)
     if (in->call->value[key] == value)
         return;
     in->call->value[key] = value;
-    if (bb_keys[key].group == BB_GROUP_DIMENSION || bb_keys[key].group == BB_GROUP_STEP)
+    if (bb_keys[key].group == BB_GROUP_DIMENSION || bb_keys[key].group == BB_GROUP_LD)
         in->handle->resized = true;
     else
         in->handle->resolved = false;
@@ -210,7 +212,7 @@ static bool take_operands(invocation *in, bb_error *error)
                 return false;
         } else if (argument->kind == BB_ARG_SCALAR || call->operand[slot].place) {
             take_device_cell(in, argument);
-        } else if (argument->is & BB_IS_LISTED) {
+        } else if (argument->is & BB_IS_POINTER_ARRAY) {
             if (!take_members(in, argument, 0, batch, batch, error))
                 return false;
         } else {
@@ -230,25 +232,25 @@ static bool take_groups(invocation *in, bb_error *error)
             return false;
         total += call->value[BB_KEY_group_size];
     }
-    bool wide = call->value[BB_KEY_int64];
+    bool ilp64 = call->value[BB_KEY_int64];
     call->groups = &in->handle->groups;
     call->value[BB_KEY_group_count] = 1;
-    if (!bb_groups_reserve(&in->handle->groups, groups, error))
+    if (!bb_grouped_args_reserve(&in->handle->groups, groups, error))
         return false;
     for (int64_t group = 0, first = 0; group < groups; group++) {
         if (!take_keys(in, BB_IS_GROUPED, group, groups, error) || !bb_call_resolve(call, error) ||
             !bb_call_check_scalars(call, error))
             return false;
-        bb_groups_put(call->groups, group, call);
+        bb_grouped_args_put(call->groups, group, call);
         int64_t end = first + call->value[BB_KEY_group_size];
         for (const bb_argument *argument = in->arguments; argument->name; argument++)
-            if (argument->is & BB_IS_LISTED &&
+            if (argument->is & BB_IS_POINTER_ARRAY &&
                 !take_members(in, argument, first, end, total, error))
                 return false;
         first = end;
-        wide |= call->wide;
+        ilp64 |= call->ilp64;
     }
-    call->wide = wide;
+    call->ilp64 = ilp64;
     call->value[BB_KEY_group_count] = groups;
     call->value[BB_KEY_batch] = total;
     return true;
@@ -278,7 +280,7 @@ static void push_cell(const invocation *in, bb_slot slot)
 {
     const bb_call *call = in->call;
     bb_type type = call->operand[slot].type;
-    if (call->form.kind == BB_FORM_EXTREME) {
+    if (call->form.kind == BB_FORM_IAMAX) {
         lua_pushinteger(in->L, bb_call_load_index(call, call->data[slot]));
         return;
     }

@@ -59,7 +59,7 @@ static bool read_field(request *r, bb_error *error)
     return bb_fail(error, BB_INVALID,
                    "unknown field %s; give operands such as A and keys such as m, but not type, "
                    "size, pinned or out_of_place, which the buffers show, or the handle's settings",
-                   bb_shown(L, -2).text);
+                   bb_value_text(L, -2).text);
 }
 
 static void take_type(request *r, bb_key key, bb_slot slot)
@@ -108,7 +108,7 @@ static bool take_operand(request *r, bb_slot slot, bb_error *error)
     const bb_buffer *buffer = r->buffer[slot];
     const bb_matrix *matrix = &r->call.operand[slot];
     const char *name = bb_slot_names[slot];
-    if (!matrix->step)
+    if (!matrix->ld)
         return !buffer || bb_fail(error, BB_INVALID, "this call has no use for %s", name);
     if (!buffer)
         return is_optional(r, slot) ||
@@ -178,8 +178,7 @@ static bool check_aliases(const bb_call *call, bb_error *error)
                 bb_span(b) == 0)
                 continue;
             bool added = other == (int)call->form.target || !call->form.right;
-            bool alike =
-                a->step == b->step && a->stride == b->stride && a->transposed == b->transposed;
+            bool alike = a->ld == b->ld && a->stride == b->stride && a->transposed == b->transposed;
             if (!added || !alike || out != (int)bb_call_output(call))
                 return bb_fail(error, BB_INVALID,
                                "%s would be written over %s; give it memory of its own",
@@ -213,8 +212,8 @@ static int call_with_table(lua_State *L, const char *name, bb_routine_id routine
     lua_settop(L, TABLE);
     request r = {L, name, bb_check_handle(L, 1, name, NULL)};
     if (!lua_istable(L, TABLE))
-        bb_refuse(L, name, "it takes a table, such as { m = 2, A = a, ... } (got %s)",
-                  bb_shown(L, TABLE).text);
+        bb_usage_error(L, name, "it takes a table, such as { m = 2, A = a, ... } (got %s)",
+                       bb_value_text(L, TABLE).text);
     bb_call_init(&r.call, &bb_routines[routine]);
     bb_error error;
     if (!take_arguments(&r, &error) ||

@@ -3,13 +3,13 @@
 #include "bindings/objects/objects.h"
 
 /* CUDA's limit on a kernel's parameters. */
-enum { MOST_PARAMETER_BYTES = 32764 };
+enum { MAX_PARAMETER_BYTES = 32764 };
 
 static const bb_class kernel_class, launch_class;
 
-static bb_kernel *check_kernel(lua_State *L, const char *what)
+static bb_user_kernel *check_kernel(lua_State *L, const char *what)
 {
-    return *(bb_kernel **)bb_object_check(L, 1, &kernel_class, what, NULL);
+    return *(bb_user_kernel **)bb_object_check(L, 1, &kernel_class, what, NULL);
 }
 
 static int push_refusal(lua_State *L, const bb_error *error)
@@ -25,7 +25,7 @@ static int push_refusal(lua_State *L, const bb_error *error)
 static int core_load(lua_State *L)
 {
     lua_settop(L, 2);
-    bb_kernel **slot = bb_object_new(L, &kernel_class, sizeof(bb_kernel *));
+    bb_user_kernel **slot = bb_object_new(L, &kernel_class, sizeof(bb_user_kernel *));
     bb_error error;
     if (bb_kernel_load(bb_check_device(L, 1, "load", "device"), bb_check_image(L, 2, "load"), slot,
                        &error))
@@ -72,18 +72,19 @@ static void add_parameter(lua_State *L, bb_bound_kernel *bound)
     if (lua_type(L, -2) != LUA_TSTRING) {
         const bb_buffer *buffer = bb_check_buffer(L, -2, "bind", "a parameter");
         if (buffer->memory->device != bound->kernel->device)
-            bb_refuse(L, NULL, "a buffer is on device %s, but the kernel runs on device %s",
-                      buffer->memory->device->name, bound->kernel->device->name);
+            bb_usage_error(L, NULL, "a buffer is on device %s, but the kernel runs on device %s",
+                           buffer->memory->device->name, bound->kernel->device->name);
         bb_bound_kernel_give(bound, check_offset(L, &bound->launch, sizeof(void *)), buffer);
         return;
     }
-    bb_blank blank = {.slot = bb_slot_find(lua_tostring(L, -2)), .by_value = !lua_isnil(L, -1)};
-    bool is_number = blank.slot < (bb_slot)BB_NUMBERS && lua_type(L, -1) == LUA_TSTRING &&
-                     bb_type_find(lua_tostring(L, -1), &blank.type);
-    luaL_argcheck(L, blank.slot && blank.by_value == is_number, 4, "not an argument");
-    blank.offset = check_offset(L, &bound->launch,
-                                is_number ? bb_elements_bytes(blank.type, 1) : sizeof(void *));
-    bound->blanks[bound->blank_count++] = blank;
+    bb_late_bound_arg late_arg = {.slot = bb_slot_find(lua_tostring(L, -2)),
+                                  .by_value = !lua_isnil(L, -1)};
+    bool is_number = late_arg.slot < (bb_slot)BB_NUMBERS && lua_type(L, -1) == LUA_TSTRING &&
+                     bb_type_find(lua_tostring(L, -1), &late_arg.type);
+    luaL_argcheck(L, late_arg.slot && late_arg.by_value == is_number, 4, "not an argument");
+    late_arg.offset = check_offset(
+        L, &bound->launch, is_number ? bb_elements_bytes(late_arg.type, 1) : sizeof(void *));
+    bound->late_args[bound->late_arg_count++] = late_arg;
 }
 
 /* bind(shape, bytes, parameters) takes the constants as bytes, and three values for each other. */
@@ -93,7 +94,7 @@ static int kernel_bind(lua_State *L)
     const char *bytes = luaL_checklstring(L, 3, &launch.size);
     luaL_checktype(L, 4, LUA_TTABLE);
     lua_Unsigned count = lua_rawlen(L, 4);
-    luaL_argcheck(L, launch.size <= MOST_PARAMETER_BYTES && count <= launch.size, 3, "too long");
+    luaL_argcheck(L, launch.size <= MAX_PARAMETER_BYTES && count <= launch.size, 3, "too long");
     bb_bound_kernel **slot = bb_object_new(L, &launch_class, sizeof(bb_bound_kernel *));
     if (!(*slot = bb_kernel_bind(check_kernel(L, "bind"), &launch, (int)count)))
         return luaL_error(L, "not enough memory");
@@ -112,10 +113,10 @@ static int launch_run(lua_State *L)
 {
     bb_bound_kernel *bound = *(bb_bound_kernel **)bb_object_check(L, 1, &launch_class, "run", NULL);
     bb_stream *stream = lua_isnoneornil(L, 2) ? NULL : bb_check_stream(L, 2, "launch", "stream");
-    luaL_argcheck(L, bound->blank_count == 0, 1, "it takes a routine's arguments");
+    luaL_argcheck(L, bound->late_arg_count == 0, 1, "it takes a routine's arguments");
     if (stream && stream->device != bound->kernel->device)
-        bb_refuse(L, "launch", "the stream is on device %s, but the kernel runs on device %s",
-                  stream->device->name, bound->kernel->device->name);
+        bb_usage_error(L, "launch", "the stream is on device %s, but the kernel runs on device %s",
+                       stream->device->name, bound->kernel->device->name);
     bb_error error;
     if (!bb_bound_kernel_launch(bound, stream, &error))
         bb_raise(L, "launch", &error);
@@ -131,7 +132,7 @@ const bb_impl *bb_check_runner(lua_State *L, int index)
 
 static int kernel_close(lua_State *L)
 {
-    bb_kernel **slot = luaL_checkudata(L, 1, kernel_class.name);
+    bb_user_kernel **slot = luaL_checkudata(L, 1, kernel_class.name);
     bb_kernel_release(*slot);
     *slot = NULL;
     return 0;

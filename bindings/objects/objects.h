@@ -68,9 +68,9 @@ void bb_open_algorithms(lua_State *L);
 /* Reads the row at index 1, which plan has made, and leaves one more value on the stack. */
 bb_case bb_check_case(lua_State *L, const char *name);
 void bb_open_catalog(lua_State *L);
-void bb_open_system(lua_State *L);
+void bb_open_posix(lua_State *L);
 void bb_open_process(lua_State *L);
-void bb_open_flat(lua_State *L);
+void bb_open_json_fast(lua_State *L);
 
 /* os.exit, for a state of ours: it ends the script and not the process. */
 int bb_stop(lua_State *L);

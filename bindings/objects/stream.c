@@ -7,7 +7,7 @@ bb_stream *bb_check_stream(lua_State *L, int index, const char *what, const char
 {
     bb_stream *stream = *(bb_stream **)bb_object_check(L, index, &stream_class, what, role);
     if (stream->taken_back)
-        bb_refuse(L, what, "the host has taken this stream back");
+        bb_usage_error(L, what, "the host has taken this stream back");
     return stream;
 }
 
@@ -57,7 +57,7 @@ static int stream_describe(lua_State *L)
     const bb_stream *stream = *(bb_stream **)luaL_checkudata(L, 1, stream_class.name);
     char text[64] = "closed stream";
     if (stream)
-        bb_print(text, sizeof text, "stream on device %s", stream->device->name);
+        bb_snprintf(text, sizeof text, "stream on device %s", stream->device->name);
     lua_pushstring(L, text);
     return 1;
 }

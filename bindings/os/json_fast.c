@@ -60,7 +60,7 @@ static int core_decode_flat(lua_State *L)
     return *at == '}' && skip_space(at + 1) == line + length;
 }
 
-void bb_open_flat(lua_State *L)
+void bb_open_json_fast(lua_State *L)
 {
     luaL_setfuncs(L, (const luaL_Reg[]){{"decode_flat", core_decode_flat}, {0}}, 0);
 }

@@ -19,7 +19,7 @@ static int core_now(lua_State *L)
 
 static int core_stderr_is_terminal(lua_State *L)
 {
-    lua_pushboolean(L, !bb_host_of(L)->redirected && isatty(STDERR_FILENO));
+    lua_pushboolean(L, !bb_script_state_of(L)->redirected && isatty(STDERR_FILENO));
     return 1;
 }
 
@@ -31,7 +31,7 @@ static int core_stdin_is_terminal(lua_State *L)
 
 static int core_is_redirected(lua_State *L)
 {
-    lua_pushboolean(L, bb_host_of(L)->redirected);
+    lua_pushboolean(L, bb_script_state_of(L)->redirected);
     return 1;
 }
 
@@ -100,7 +100,7 @@ static int core_own_path(lua_State *L)
 static int core_make_folder(lua_State *L)
 {
     char name[PATH_MAX], whole[PATH_MAX];
-    bb_print(name, sizeof name, "%sXXXXXX", luaL_checkstring(L, 1));
+    bb_snprintf(name, sizeof name, "%sXXXXXX", luaL_checkstring(L, 1));
     if (!mkdtemp(name) || !realpath(name, whole))
         return luaL_fileresult(L, false, name);
     lua_pushstring(L, whole);
@@ -133,10 +133,10 @@ static int core_number_text(lua_State *L)
     char text[400];
     double value = luaL_checknumber(L, 1);
     if (lua_isnoneornil(L, 2))
-        bb_print(text, sizeof text, "%s", bb_shown(L, 1).text);
+        bb_snprintf(text, sizeof text, "%s", bb_value_text(L, 1).text);
     else
-        bb_print(text, sizeof text, "%.*f", (int)bb_check_integer(L, 2, NULL, "places", 0, 20),
-                 value);
+        bb_snprintf(text, sizeof text, "%.*f", (int)bb_check_integer(L, 2, NULL, "places", 0, 20),
+                    value);
     lua_pushstring(L, text);
     return 1;
 }
@@ -188,14 +188,14 @@ static int core_is_failure(lua_State *L)
 static int core_deliver(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
-    lua_CFunction deliver = bb_host_of(L)->deliver;
+    lua_CFunction deliver = bb_script_state_of(L)->deliver;
     return deliver ? deliver(L) : 0;
 }
 
 /* recover(work) is pcall with one result, which also ends a cancellation of the line. */
 static int core_recover(lua_State *L)
 {
-    bb_host *host = bb_host_of(L);
+    bb_script_state *host = bb_script_state_of(L);
     lua_settop(L, 1);
     bool ok = lua_pcall(L, 0, 1, 0) == LUA_OK;
     int line = BB_CANCEL_LINE;
@@ -212,7 +212,7 @@ static int core_recover(lua_State *L)
 int bb_stop(lua_State *L)
 {
     int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
-    bb_host *host = bb_host_of(L);
+    bb_script_state *host = bb_script_state_of(L);
     if (host->owner) {
         host->stopping = true;
         host->stop_status = status;
@@ -223,7 +223,7 @@ int bb_stop(lua_State *L)
     return luaL_error(L, "stopped");
 }
 
-void bb_open_system(lua_State *L)
+void bb_open_posix(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"now", core_now},
                                          {"stderr_is_terminal", core_stderr_is_terminal},

@@ -8,7 +8,7 @@
 
 #include "bindings/objects/objects.h"
 
-enum { CANNOT_RUN = 126, NOT_FOUND = 127, MOST_WORDS = 1 << 20 };
+enum { CANNOT_RUN = 126, NOT_FOUND = 127, MAX_WORDS = 1 << 20 };
 
 /* A process that is stuck in a driver may outlast even SIGKILL. */
 static const double DYING_SECONDS = 2, LOOK_SECONDS = 0.002;
@@ -72,7 +72,7 @@ static int process_status(lua_State *L)
 static int process_wait(lua_State *L)
 {
     process *child = bb_object_check(L, 1, &process_class, "wait", NULL);
-    bb_host *host = bb_host_of(L);
+    bb_script_state *host = bb_script_state_of(L);
     int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NOCTTY);
     for (bool ended = false; !ended; usleep(10000)) {
         ended = has_ended(child);
@@ -103,7 +103,7 @@ static char **push_words(lua_State *L, int list)
 {
     luaL_checktype(L, list, LUA_TTABLE);
     lua_Unsigned count = lua_rawlen(L, list);
-    luaL_argcheck(L, count < MOST_WORDS, list, "too many words");
+    luaL_argcheck(L, count < MAX_WORDS, list, "too many words");
     char **words = lua_newuserdatauv(L, (count + 1) * sizeof *words, 0);
     for (lua_Unsigned i = 0; i < count; i++) {
         luaL_argcheck(L, lua_rawgeti(L, list, (lua_Integer)i + 1) == LUA_TSTRING, list,
@@ -157,9 +157,9 @@ static int core_sleep(lua_State *L)
 {
     double seconds = luaL_checknumber(L, 1);
     luaL_argcheck(L, seconds >= 0 && seconds <= 1, 1, "not a short time");
-    bb_watch watch = {.cancel = &bb_host_of(L)->cancel};
+    bb_deadline deadline = {.cancel = &bb_script_state_of(L)->cancel};
     bb_error error;
-    if (!bb_pause_until(bb_now() + seconds, &watch, &error))
+    if (!bb_pause_until(bb_now() + seconds, &deadline, &error))
         bb_raise(L, NULL, &error);
     return 0;
 }

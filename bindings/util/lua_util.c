@@ -8,15 +8,15 @@ static const char HOST_KEY[] = "blasbench.host", FAILURE_KEY[] = "blasbench.fail
 
 enum { POLL_INSTRUCTIONS = 10000 };
 
-bb_host *bb_host_of(lua_State *L)
+bb_script_state *bb_script_state_of(lua_State *L)
 {
     lua_getfield(L, LUA_REGISTRYINDEX, HOST_KEY);
-    bb_host *host = lua_touserdata(L, -1);
+    bb_script_state *host = lua_touserdata(L, -1);
     lua_pop(L, 1);
     if (host)
         return host;
     host = lua_newuserdatauv(L, sizeof *host, 0);
-    *host = (bb_host){0};
+    *host = (bb_script_state){0};
     lua_setfield(L, LUA_REGISTRYINDEX, HOST_KEY);
     return host;
 }
@@ -24,15 +24,15 @@ bb_host *bb_host_of(lua_State *L)
 void bb_unwind(lua_State *L, lua_Debug *debug)
 {
     (void)debug;
-    bb_host *host = bb_host_of(L);
+    bb_script_state *host = bb_script_state_of(L);
     if (atomic_load(&host->in_script) && (host->stopping || atomic_load(&host->cancel))) {
         lua_sethook(L, bb_unwind, LUA_MASKCOUNT, 1);
         luaL_error(L, "stopped");
     }
-    bb_rest_hook(L, host);
+    bb_set_idle_hook(L, host);
 }
 
-void bb_rest_hook(lua_State *L, const bb_host *host)
+void bb_set_idle_hook(lua_State *L, const bb_script_state *host)
 {
     lua_sethook(L, bb_unwind, host->polls ? LUA_MASKCOUNT : 0, POLL_INSTRUCTIONS);
 }
@@ -77,17 +77,17 @@ _Noreturn void bb_raise_text(lua_State *L, const char *what, bb_status status, c
     __builtin_unreachable();
 }
 
-_Noreturn void bb_refuse(lua_State *L, const char *what, const char *format, ...)
+_Noreturn void bb_usage_error(lua_State *L, const char *what, const char *format, ...)
 {
     bb_error error = {.status = BB_INVALID};
     va_list arguments;
     va_start(arguments, format);
-    bb_vprint(error.message, sizeof error.message, format, arguments);
+    bb_vsnprintf(error.message, sizeof error.message, format, arguments);
     va_end(arguments);
     bb_raise(L, what, &error);
 }
 
-bool bb_collect(lua_State *L, const bb_error *error)
+bool bb_collect_if_out_of_memory(lua_State *L, const bb_error *error)
 {
     if (error->status != BB_NO_MEMORY)
         return false;
@@ -100,7 +100,8 @@ static int index_object(lua_State *L)
     lua_settop(L, 2);
     lua_pushvalue(L, 2);
     if (lua_type(L, 2) == LUA_TNUMBER)
-        bb_refuse(L, NULL, "this is no table; a buffer's elements are read with get and totable");
+        bb_usage_error(L, NULL,
+                       "this is no table; a buffer's elements are read with get and totable");
     if (lua_rawget(L, lua_upvalueindex(1)) != LUA_TNIL || lua_type(L, 2) != LUA_TSTRING)
         return 1;
     return lua_tocfunction(L, lua_upvalueindex(2))(L);
@@ -152,53 +153,56 @@ void *bb_object_check(lua_State *L, int index, const bb_class *class, const char
         return object;
     const char *kind = strchr(class->name, '.') + 1;
     if (!object && !role)
-        bb_refuse(L, what, "call it on a %s, with a colon (got %s)", kind, bb_shown(L, index).text);
+        bb_usage_error(L, what, "call it on a %s, with a colon (got %s)", kind,
+                       bb_value_text(L, index).text);
     if (!object)
-        bb_refuse(L, what, "%s must be a %s (got %s)", role, kind, bb_shown(L, index).text);
-    bb_refuse(L, what, "%s%s is closed; make a new one, or close it later", role ? role : "the ",
-              role ? "" : kind);
+        bb_usage_error(L, what, "%s must be a %s (got %s)", role, kind,
+                       bb_value_text(L, index).text);
+    bb_usage_error(L, what, "%s%s is closed; make a new one, or close it later",
+                   role ? role : "the ", role ? "" : kind);
 }
 
-bb_text bb_shown(lua_State *L, int index)
+bb_text bb_value_text(lua_State *L, int index)
 {
     bb_text shown;
     int type = lua_type(L, index);
     if (lua_isinteger(L, index))
-        bb_print(shown.text, sizeof shown.text, "%lld", lua_tointeger(L, index));
+        bb_snprintf(shown.text, sizeof shown.text, "%lld", lua_tointeger(L, index));
     else if (type == LUA_TNUMBER)
         shown = bb_number_text(bb_complex(lua_tonumber(L, index), 0), false);
     else if (type == LUA_TSTRING)
-        bb_print(shown.text, sizeof shown.text, "'%.40s'", lua_tostring(L, index));
+        bb_snprintf(shown.text, sizeof shown.text, "'%.40s'", lua_tostring(L, index));
     else if (type == LUA_TBOOLEAN)
-        bb_print(shown.text, sizeof shown.text, "%s", lua_toboolean(L, index) ? "true" : "false");
+        bb_snprintf(shown.text, sizeof shown.text, "%s",
+                    lua_toboolean(L, index) ? "true" : "false");
     else
-        bb_print(shown.text, sizeof shown.text, "%s%s", type > LUA_TNIL ? "a " : "",
-                 lua_typename(L, type));
+        bb_snprintf(shown.text, sizeof shown.text, "%s%s", type > LUA_TNIL ? "a " : "",
+                    lua_typename(L, type));
     return shown;
 }
 
-bool bb_read_integer(lua_State *L, int index, const char *role, int64_t least, int64_t most,
+bool bb_read_integer(lua_State *L, int index, const char *role, int64_t minimum, int64_t maximum,
                      int64_t *value, bb_error *error)
 {
     int whole = 0;
     *value = lua_type(L, index) == LUA_TNUMBER ? lua_tointegerx(L, index, &whole) : 0;
-    if (whole && *value >= least && *value <= most)
+    if (whole && *value >= minimum && *value <= maximum)
         return true;
     /* A limit that nobody means to reach is mentioned only to those who pass it. */
-    if (most >= INT32_MAX && least >= 0 && !(lua_tonumber(L, index) > (double)most))
+    if (maximum >= INT32_MAX && minimum >= 0 && !(lua_tonumber(L, index) > (double)maximum))
         return bb_fail(error, BB_INVALID, "%s must be a whole number, %" PRId64 " or more (got %s)",
-                       role, least, bb_shown(L, index).text);
+                       role, minimum, bb_value_text(L, index).text);
     return bb_fail(error, BB_INVALID,
                    "%s must be a whole number from %" PRId64 " to %" PRId64 " (got %s)", role,
-                   least, most, bb_shown(L, index).text);
+                   minimum, maximum, bb_value_text(L, index).text);
 }
 
-int64_t bb_check_integer(lua_State *L, int index, const char *what, const char *role, int64_t least,
-                         int64_t most)
+int64_t bb_check_integer(lua_State *L, int index, const char *what, const char *role,
+                         int64_t minimum, int64_t maximum)
 {
     int64_t value;
     bb_error error;
-    if (!bb_read_integer(L, index, role, least, most, &value, &error))
+    if (!bb_read_integer(L, index, role, minimum, maximum, &value, &error))
         bb_raise(L, what, &error);
     return value;
 }
@@ -211,19 +215,19 @@ bool bb_read_number(lua_State *L, int index, const char *role, bb_number *value,
     }
     return (lua_type(L, index) == LUA_TSTRING && bb_number_parse(lua_tostring(L, index), value)) ||
            bb_fail(error, BB_INVALID, "%s must be a number, or a string such as '1+2i' (got %s)",
-                   role, bb_shown(L, index).text);
+                   role, bb_value_text(L, index).text);
 }
 
 static bool read_algo(lua_State *L, int index, int64_t *value, bb_error *error)
 {
     if ((*value = bb_algo_parse(lua_tostring(L, index))) != 0)
         return true;
-    for (*value = BB_RANKED + 1; *value <= BB_RANKED + BB_MOST_RANKS; ++*value)
+    for (*value = BB_RANKED + 1; *value <= BB_RANKED + BB_MAX_RANKS; ++*value)
         if (strcasecmp(lua_tostring(L, index), bb_key_text(BB_KEY_algo, *value).text) == 0)
             return true;
     return bb_fail(error, BB_INVALID,
                    "algo must be h1 to h%d, an algorithm in full, or a number for gemmex (got %s)",
-                   BB_MOST_RANKS, bb_shown(L, index).text);
+                   BB_MAX_RANKS, bb_value_text(L, index).text);
 }
 
 bool bb_read_any_key(lua_State *L, int index, bb_key key, int64_t *value, bb_error *error)
@@ -239,13 +243,13 @@ bool bb_read_any_key(lua_State *L, int index, bb_key key, int64_t *value, bb_err
     if (key == BB_KEY_algo && *text)
         return read_algo(L, index, value, error);
     if (!info->choices)
-        return bb_read_integer(L, index, info->name, info->least, info->most, value, error);
+        return bb_read_integer(L, index, info->name, info->minimum, info->maximum, value, error);
     if (bb_key_choose(key, text, value))
         return true;
     char choices[256] = "";
     bb_key_list_choices(key, choices, sizeof choices);
     return bb_fail(error, BB_INVALID, "%s must be %s (got %s)", info->name, choices,
-                   bb_shown(L, index).text);
+                   bb_value_text(L, index).text);
 }
 
 void bb_push_number(lua_State *L, bb_number value, bool complex, bool whole)

@@ -30,16 +30,16 @@ typedef struct {
     bool stopping;
     int stop_status;
     lua_CFunction deliver; /* gives a row to the host; may be NULL */
-} bb_host;
+} bb_script_state;
 
-bb_host *bb_host_of(lua_State *L);
+bb_script_state *bb_script_state_of(lua_State *L);
 
 /* A hook that, once a script is to end, raises at every instruction, so that no pcall can keep it
  * going. */
 void bb_unwind(lua_State *L, lua_Debug *debug);
 
 /* Sets the hook that a script has until then. */
-void bb_rest_hook(lua_State *L, const bb_host *host);
+void bb_set_idle_hook(lua_State *L, const bb_script_state *host);
 
 /* Whether an error's text is that of the last failure of a device, library or output. */
 bool bb_is_failure(lua_State *L, const char *message);
@@ -49,11 +49,11 @@ _Noreturn void bb_raise(lua_State *L, const char *what, const bb_error *error);
 _Noreturn void bb_raise_text(lua_State *L, const char *what, bb_status status, const char *message);
 
 /* The same for a mistake of the caller's. */
-_Noreturn void bb_refuse(lua_State *L, const char *what, const char *format, ...)
+_Noreturn void bb_usage_error(lua_State *L, const char *what, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* If memory ran out, collects garbage, which may hold device memory, and says to try again. */
-bool bb_collect(lua_State *L, const bb_error *error);
+bool bb_collect_if_out_of_memory(lua_State *L, const bb_error *error);
 
 typedef struct {
     const char *name; /* "blasbench.KIND" */
@@ -75,10 +75,10 @@ void *bb_object_check(lua_State *L, int index, const bb_class *class, const char
                       const char *role);
 
 /* A value as a message should show it. */
-bb_text bb_shown(lua_State *L, int index);
+bb_text bb_value_text(lua_State *L, int index);
 
 /* These never allocate, and their errors name `role`. */
-bool bb_read_integer(lua_State *L, int index, const char *role, int64_t least, int64_t most,
+bool bb_read_integer(lua_State *L, int index, const char *role, int64_t minimum, int64_t maximum,
                      int64_t *value, bb_error *error);
 bool bb_read_number(lua_State *L, int index, const char *role, bb_number *value, bb_error *error);
 bool bb_read_any_key(lua_State *L, int index, bb_key key, int64_t *value, bb_error *error);
@@ -89,7 +89,7 @@ static inline bool bb_read_key(lua_State *L, int index, bb_key key, int64_t *val
     const bb_key_info *info = &bb_keys[key];
     if (!info->choices && lua_isinteger(L, index)) {
         *value = lua_tointeger(L, index);
-        if (*value >= info->least && *value <= info->most)
+        if (*value >= info->minimum && *value <= info->maximum)
             return true;
     } else if (info->choices && lua_type(L, index) == LUA_TSTRING) {
         const char *text = lua_tostring(L, index), *name;
@@ -101,8 +101,8 @@ static inline bool bb_read_key(lua_State *L, int index, bb_key key, int64_t *val
 }
 
 /* bb_read_integer, raising. */
-int64_t bb_check_integer(lua_State *L, int index, const char *what, const char *role, int64_t least,
-                         int64_t most);
+int64_t bb_check_integer(lua_State *L, int index, const char *what, const char *role,
+                         int64_t minimum, int64_t maximum);
 
 /* A string if `complex` is set; otherwise a float, or an integer if `whole` is. */
 void bb_push_number(lua_State *L, bb_number value, bool complex, bool whole);

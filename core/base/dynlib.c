@@ -7,7 +7,7 @@
 
 #include "core/base/format.h"
 
-bool bb_library_is_absent(const char *name, const char *loader_error)
+bool bb_dynlib_is_absent(const char *name, const char *loader_error)
 {
     /* A missing dependency gives the same words, under its own name. */
     size_t length = strlen(name);
@@ -15,8 +15,8 @@ bool bb_library_is_absent(const char *name, const char *loader_error)
            loader_error[length] == ':' && strstr(loader_error, strerror(ENOENT));
 }
 
-bool bb_library_open(const char *what, const char *const *names, const char *symbol,
-                     const char *advice, void **library, bb_error *error)
+bool bb_dynlib_open(const char *what, const char *const *names, const char *symbol,
+                    const char *advice, void **library, bb_error *error)
 {
     char tried[400] = "";
     for (; *names; names++) {
@@ -27,18 +27,18 @@ bool bb_library_open(const char *what, const char *const *names, const char *sym
         bb_append(tried, sizeof tried, "%s%s", *tried ? ", " : "", *names);
         if (*library)
             bb_append(tried, sizeof tried, " (it has no %s)", symbol);
-        else if (!bb_library_is_absent(*names, cause))
+        else if (!bb_dynlib_is_absent(*names, cause))
             bb_append(tried, sizeof tried, " (%s)", cause);
     }
     return bb_fail(error, BB_FAILED, "cannot load %s: looked for %s; %s", what, tried, advice);
 }
 
-void bb_library_path(void *library, const char *symbol, char *path, size_t size)
+void bb_dynlib_path(void *library, const char *symbol, char *path, size_t size)
 {
     Dl_info info;
     if (!dladdr(dlsym(library, symbol), &info))
         return;
     char *real = realpath(info.dli_fname, NULL);
-    bb_print(path, size, "%s", real ? real : info.dli_fname);
+    bb_snprintf(path, size, "%s", real ? real : info.dli_fname);
     free(real);
 }

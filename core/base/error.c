@@ -7,6 +7,6 @@ void bb_error_set(bb_error *error, bb_status status, const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     error->status = status;
-    bb_vprint(error->message, sizeof error->message, format, arguments);
+    bb_vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
 }

@@ -18,18 +18,18 @@ static void leave_c_locale(locale_t previous)
         freelocale(uselocale(previous));
 }
 
-void bb_vprint(char *text, size_t size, const char *format, va_list arguments)
+void bb_vsnprintf(char *text, size_t size, const char *format, va_list arguments)
 {
     locale_t previous = enter_c_locale();
     vsnprintf(text, size, format, arguments);
     leave_c_locale(previous);
 }
 
-void bb_print(char *text, size_t size, const char *format, ...)
+void bb_snprintf(char *text, size_t size, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    bb_vprint(text, size, format, arguments);
+    bb_vsnprintf(text, size, format, arguments);
     va_end(arguments);
 }
 
@@ -38,7 +38,7 @@ void bb_append(char *text, size_t size, const char *format, ...)
     size_t used = strlen(text);
     va_list arguments;
     va_start(arguments, format);
-    bb_vprint(text + used, size - used, format, arguments);
+    bb_vsnprintf(text + used, size - used, format, arguments);
     va_end(arguments);
 }
 
@@ -54,7 +54,7 @@ static bb_text real_text(double value)
 {
     bb_text out = {"nan"};
     for (int digits = 15; digits <= 17 && !isnan(value); digits++) {
-        bb_print(out.text, sizeof out.text, "%.*g", digits, value);
+        bb_snprintf(out.text, sizeof out.text, "%.*g", digits, value);
         if (read_real(out.text, NULL) == value)
             break;
     }
@@ -108,6 +108,6 @@ bb_text bb_bytes_text(double bytes)
     for (; bytes >= 1024 && unit < 6; unit++)
         bytes /= 1024;
     bb_text out;
-    bb_print(out.text, sizeof out.text, "%.4g %s", bytes, units[unit]);
+    bb_snprintf(out.text, sizeof out.text, "%.4g %s", bytes, units[unit]);
     return out;
 }

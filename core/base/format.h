@@ -13,9 +13,9 @@ typedef struct {
 } bb_text;
 
 /* vsnprintf, snprintf and a bounded strcat of formatted text, all in the C locale. */
-void bb_vprint(char *text, size_t size, const char *format, va_list arguments)
+void bb_vsnprintf(char *text, size_t size, const char *format, va_list arguments)
     __attribute__((format(printf, 3, 0)));
-void bb_print(char *text, size_t size, const char *format, ...)
+void bb_snprintf(char *text, size_t size, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void bb_append(char *text, size_t size, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -49,7 +49,7 @@ static void adopt_types(bb_call *call)
     int64_t *value = call->value;
     bb_type in = call->operand[call->form.left ? call->form.left : call->form.target].type;
     bb_type out = call->operand[call->form.output].type;
-    if (call->form.kind == BB_FORM_EXTREME || bb_is_complex(in) != bb_is_complex(out))
+    if (call->form.kind == BB_FORM_IAMAX || bb_is_complex(in) != bb_is_complex(out))
         out = in;
     bb_type sum =
         value[BB_KEY_executiontype] == BB_AUTO ? in : (bb_type)value[BB_KEY_executiontype];
@@ -61,12 +61,13 @@ static void adopt_types(bb_call *call)
 static void resolve_types(bb_call *call)
 {
     bool typed = false;
-    call->written = call->listed = 0;
+    call->written = call->pointer_arrays = 0;
     for (const bb_argument *argument = call->routine->arguments; argument->name; argument++) {
         if (argument->kind != BB_ARG_KEY) {
             call->operand[argument->id].type = default_type(call, argument);
             call->written |= (uint64_t)(argument->kind >= BB_ARG_INOUT) << argument->id;
-            call->listed |= (uint64_t)((argument->is & BB_IS_LISTED) != 0) << argument->id;
+            call->pointer_arrays |= (uint64_t)((argument->is & BB_IS_POINTER_ARRAY) != 0)
+                                    << argument->id;
         } else if (argument->typed[0] || argument->is & BB_IS_EXECUTION) {
             resolve_type_key(call, argument);
             typed = true;
@@ -80,10 +81,10 @@ static void resolve_types(bb_call *call)
 
 static bool resolve_layouts(bb_call *call, bb_error *error)
 {
-    call->wide = call->value[BB_KEY_int64];
+    call->ilp64 = call->value[BB_KEY_int64];
     for (const bb_argument *argument = call->routine->arguments; argument->name; argument++) {
         if (argument->kind == BB_ARG_KEY && !(argument->is & BB_IS_STRIDE))
-            call->wide |= call->value[argument->id] > INT32_MAX;
+            call->ilp64 |= call->value[argument->id] > INT32_MAX;
         if (!bb_is_operand(argument) ||
             (argument->id == BB_SLOT_P && !call->value[BB_KEY_pivoting]))
             continue;
@@ -91,11 +92,11 @@ static bool resolve_layouts(bb_call *call, bb_error *error)
             return false;
         /* A 32-bit routine may form the place of an element of these in an int. */
         bb_matrix one = call->operand[argument->id];
-        one.members = 0;
-        call->wide |=
-            one.step > INT32_MAX || ((one.vector || one.packed) && bb_span(&one) > INT32_MAX);
+        one.batch_count = 0;
+        call->ilp64 |=
+            one.ld > INT32_MAX || ((one.vector || one.packed) && bb_span(&one) > INT32_MAX);
     }
-    if (call->form.kind == BB_FORM_EXTREME && call->wide)
+    if (call->form.kind == BB_FORM_IAMAX && call->ilp64)
         call->operand[BB_SLOT_result].rows = 2;
     return true;
 }
@@ -116,7 +117,7 @@ static bb_key first_lt_key(const bb_call *call)
     if (!bb_routine_is_lt(call->routine))
         return BB_KEY_COUNT;
     for (int key = BB_KEY_order; key <= BB_KEY_algo; key++)
-        if (call->value[key] != bb_keys[key].standard && key != BB_KEY_pinned)
+        if (call->value[key] != bb_keys[key].default_value && key != BB_KEY_pinned)
             return (bb_key)key;
     return BB_KEY_COUNT;
 }
@@ -138,7 +139,7 @@ bool bb_call_resolve(bb_call *call, bb_error *error)
     routine->shape(value, call->operand);
     resolve_types(call);
     if (!resolve_layouts(call, error) || !bb_lay_out_result(call, error) ||
-        !bb_resolve_alignments(call, error) || !bb_fusion_resolve(call, error) ||
+        !bb_resolve_alignments(call, error) || !bb_lt_operands_resolve(call, error) ||
         !check_algo(call, error))
         return false;
     call->lt_key = first_lt_key(call);
@@ -198,9 +199,10 @@ bool bb_call_check_length(const bb_call *call, bb_slot slot, int64_t length, bb_
     if (span <= (double)length)
         return true;
     char extent[160] = "";
-    if (matrix->members)
-        bb_print(extent, sizeof extent, "a batch of %" PRId64 " at a stride of %" PRId64 ", each ",
-                 matrix->members, matrix->stride);
+    if (matrix->batch_count)
+        bb_snprintf(extent, sizeof extent,
+                    "a batch of %" PRId64 " at a stride of %" PRId64 ", each ", matrix->batch_count,
+                    matrix->stride);
     int64_t elements = bb_stored_columns(matrix);
     bool plain = matrix->place != BB_ON_DEVICE || (slot >= BB_SLOT_tau && slot < BB_SLOT_bias);
     if (matrix->vector && !plain)
@@ -211,7 +213,7 @@ bool bb_call_check_length(const bb_call *call, bb_slot slot, int64_t length, bb_
         bb_append(extent, sizeof extent, "%" PRId64 " x %" PRId64, matrix->columns, matrix->rows);
     if (matrix->packed || (matrix->banded && !matrix->vector))
         bb_append(extent, sizeof extent, matrix->packed ? ", packed," : ", as a band,");
-    bb_key key = bb_slot_step_key(call->routine, slot);
+    bb_key key = bb_slot_ld_key(call->routine, slot);
     if (key != BB_KEY_COUNT)
         bb_append(extent, sizeof extent, " with %s=%" PRId64, bb_keys[key].name, call->value[key]);
     else if (matrix->owns_padding)
@@ -235,7 +237,7 @@ bb_product bb_call_product(const bb_call *call)
                           .result = bb_call_matrix(call, bb_call_output(call)),
                           .alpha = call->scalar[form->alpha],
                           .beta = call->scalar[form->beta],
-                          .fusion = bb_fusion_of(call)};
+                          .lt_operands = bb_lt_operands_of(call)};
     bb_matrix *left = &product.left.matrix, *right = &product.right.matrix;
     *left = (bb_matrix){.rows = product.result.rows, .structure = BB_ONES};
     if (form->left)
@@ -248,7 +250,7 @@ bb_product bb_call_product(const bb_call *call)
     product.root = form->traits & BB_ROOT;
     product.magnitudes = form->traits & BB_MAGNITUDES;
     right->banded &= !product.magnitudes;
-    if (form->traits & BB_TWIN) {
+    if (form->traits & BB_ADDS_TRANSPOSE) {
         /* conj(alpha) / alpha, since the whole sum is then multiplied by alpha. */
         bb_number alpha = product.alpha;
         bool turns = form->traits & BB_ADJOINT && alpha.im != 0;
@@ -258,12 +260,12 @@ bb_product bb_call_product(const bb_call *call)
     return product;
 }
 
-int64_t bb_call_depth(const bb_call *call)
+int64_t bb_call_inner_dimension(const bb_call *call)
 {
     if (call->form.kind != BB_FORM_PRODUCT)
-        return bb_depth(&call->operand[call->form.left], &call->operand[call->form.left]);
+        return bb_inner_dimension(&call->operand[call->form.left], &call->operand[call->form.left]);
     bb_product product = bb_call_product(call);
-    return bb_depth(&product.left.matrix, &product.right.matrix);
+    return bb_inner_dimension(&product.left.matrix, &product.right.matrix);
 }
 
 bool bb_call_uses_key(const bb_call *call, bb_key key)
@@ -282,7 +284,7 @@ bool bb_call_passes_key(const bb_call *call, bb_key key)
 
 bool bb_call_passes_slot(const bb_call *call, bb_slot slot)
 {
-    return slot && (call->operand[slot].step || bb_slot_argument(call->routine, slot));
+    return slot && (call->operand[slot].ld || bb_slot_argument(call->routine, slot));
 }
 
 bb_slot bb_call_output(const bb_call *call)
@@ -292,23 +294,23 @@ bb_slot bb_call_output(const bb_call *call)
 
 bool bb_call_writes(const bb_call *call, bb_slot slot)
 {
-    return call->written >> slot & 1 || bb_fusion_writes(call, slot);
+    return call->written >> slot & 1 || bb_lt_operands_writes(call, slot);
 }
 
 void bb_call_store_index(const bb_call *call, int64_t index)
 {
     int32_t narrow = (int32_t)index;
-    memcpy(call->data[BB_SLOT_result], call->wide ? (void *)&index : &narrow,
-           call->wide ? sizeof index : sizeof narrow);
+    memcpy(call->data[BB_SLOT_result], call->ilp64 ? (void *)&index : &narrow,
+           call->ilp64 ? sizeof index : sizeof narrow);
 }
 
 int64_t bb_call_load_index(const bb_call *call, const void *result)
 {
     int64_t index = 0;
     int32_t narrow = 0;
-    memcpy(call->wide ? (void *)&index : &narrow, result,
-           call->wide ? sizeof index : sizeof narrow);
-    return call->wide ? index : narrow;
+    memcpy(call->ilp64 ? (void *)&index : &narrow, result,
+           call->ilp64 ? sizeof index : sizeof narrow);
+    return call->ilp64 ? index : narrow;
 }
 
 bool bb_call_reads_target(const bb_call *call)
@@ -318,7 +320,7 @@ bool bb_call_reads_target(const bb_call *call)
     return form->kind <= BB_FORM_SOLVE && !(scaled && bb_equals(call->scalar[form->beta], 0));
 }
 
-bb_slot bb_call_spoiled(const bb_call *call)
+bb_slot bb_call_overwritten_input(const bb_call *call)
 {
     for (const bb_argument *argument = call->routine->arguments; argument->name; argument++)
         if (argument->kind == BB_ARG_INOUT && call->form.kind > BB_FORM_ROTATE)
@@ -326,9 +328,9 @@ bb_slot bb_call_spoiled(const bb_call *call)
     return BB_SLOT_none;
 }
 
-bool bb_call_lists(const bb_call *call, bb_slot slot)
+bool bb_call_has_pointer_array(const bb_call *call, bb_slot slot)
 {
-    return call->listed >> slot & 1;
+    return call->pointer_arrays >> slot & 1;
 }
 
 bool bb_call_has_on_host(const bb_call *call, bb_slot slot)

@@ -5,7 +5,7 @@
 #include "core/kernels/ref_gemm.h"
 #include "core/routines/table.h"
 
-typedef struct bb_groups bb_groups;
+typedef struct bb_grouped_args bb_grouped_args;
 
 typedef struct {
     const bb_routine *routine;
@@ -13,14 +13,15 @@ typedef struct {
     bb_number scalar[BB_NUMBERS]; /* by slot, of alpha, beta and the other numbers that are read */
     /* The address of each operand, scalar and result, as the library takes it. */
     void *data[BB_SLOT_COUNT];
-    const bb_groups *groups; /* of a grouped routine */
+    const bb_grouped_args *groups; /* of a grouped routine */
 
     /* Set by bb_call_resolve. */
-    bb_form form;             /* the routine's, with its factors on their sides */
-    const bb_entry *entry;    /* NULL if the classic API lacks these types */
-    bb_key lt_key;            /* the first that asks for what only cuBLASLt has, or BB_KEY_COUNT */
-    bool wide;                /* it needs the 64-bit interface */
-    uint64_t written, listed; /* a bit for each slot that is an output; or an array of pointers */
+    bb_form form;          /* the routine's, with its factors on their sides */
+    const bb_entry *entry; /* NULL if the classic API lacks these types */
+    bb_key lt_key;         /* the first that asks for what only cuBLASLt has, or BB_KEY_COUNT */
+    bool ilp64;            /* it needs the 64-bit interface */
+    uint64_t written,
+        pointer_arrays; /* a bit for each slot that is an output; or an array of pointers */
     /* Without addresses. The step of an absent one is 0, and alpha and beta have only a type. */
     bb_matrix operand[BB_SLOT_COUNT];
 } bb_call;
@@ -50,7 +51,7 @@ bb_matrix bb_call_matrix(const bb_call *call, bb_slot slot);
 bb_product bb_call_product(const bb_call *call);
 
 /* The terms in each sum; for a solve, the order of its triangle. */
-int64_t bb_call_depth(const bb_call *call);
+int64_t bb_call_inner_dimension(const bb_call *call);
 
 /* Whether a key means something for this resolved call. */
 bool bb_call_uses_key(const bb_call *call, bb_key key);
@@ -71,12 +72,12 @@ int64_t bb_call_load_index(const bb_call *call, const void *result);
 bool bb_call_reads_target(const bb_call *call);
 
 /* An input that a call leaves unfit for another, as a factorisation does; or BB_SLOT_none. */
-bb_slot bb_call_spoiled(const bb_call *call);
+bb_slot bb_call_overwritten_input(const bb_call *call);
 
 bool bb_call_is_grouped(const bb_call *call);
 
 /* Whether the library takes the operand as an array of pointers; or from the host's memory. */
-bool bb_call_lists(const bb_call *call, bb_slot slot);
+bool bb_call_has_pointer_array(const bb_call *call, bb_slot slot);
 bool bb_call_has_on_host(const bb_call *call, bb_slot slot);
 
 #endif

@@ -33,7 +33,7 @@ double bb_call_flops(const bb_call *call)
 static double stored_bytes(const bb_call *call, bb_slot slot)
 {
     const bb_matrix *matrix = &call->operand[slot];
-    bool counts = matrix->step && matrix->place == BB_ON_DEVICE;
+    bool counts = matrix->ld && matrix->place == BB_ON_DEVICE;
     return counts ? bb_stored_count(matrix) * bb_type_bits(matrix->type) / 8 : 0;
 }
 
@@ -55,7 +55,7 @@ static double count_bytes(const bb_call *call, bool twice)
     double bytes = 0;
     for (bb_slot slot = 0; slot < BB_SLOT_bits && !does_nothing(call); slot++) {
         int passes =
-            call->operand[slot].step ? bb_call_reads(call, slot) + bb_call_writes(call, slot) : 0;
+            call->operand[slot].ld ? bb_call_reads(call, slot) + bb_call_writes(call, slot) : 0;
         bytes += stored_bytes(call, slot) * (twice ? passes : passes > 0);
     }
     return bytes;

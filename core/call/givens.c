@@ -21,7 +21,7 @@ bb_rotation bb_rotation_of(const bb_call *call, const bb_number cells[BB_PARAM_L
 {
     if (call->form.traits & BB_MOVES)
         return real_rotation(0, 1, 1, 0);
-    if (call->operand[BB_SLOT_c].step) {
+    if (call->operand[BB_SLOT_c].ld) {
         bb_number c = bb_complex(cells[0].re, 0), s = cells[1];
         return (bb_rotation){{{c, s}, {bb_scale(bb_conjugate(s), -1), c}}};
     }

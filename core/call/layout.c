@@ -14,17 +14,17 @@ bool bb_is_pinned(const bb_call *call, bb_slot slot)
     return call->value[BB_KEY_pinned] & bit_of(slot);
 }
 
-static bool set_step(bb_call *call, bb_slot slot, bb_key key, bb_error *error)
+static bool set_ld(bb_call *call, bb_slot slot, bb_key key, bb_error *error)
 {
     bb_matrix *matrix = &call->operand[slot];
     const char *name = bb_keys[key].name;
-    int64_t least = bb_max(1, bb_column_length(matrix));
+    int64_t minimum = bb_max(1, bb_column_length(matrix));
     if (call->value[key] == BB_AUTO)
-        call->value[key] = least;
+        call->value[key] = minimum;
     int64_t step = call->value[key];
     if (matrix->vector && step == 0)
         return bb_fail(error, BB_INVALID, "%s must not be 0; 1 means adjacent elements", name);
-    if (!matrix->vector && step < least)
+    if (!matrix->vector && step < minimum)
         return bb_fail(error, BB_INVALID,
                        "%s=%" PRId64 " is too small: %s is stored with %" PRId64
                        " %s, so %s must be at least %" PRId64,
@@ -32,8 +32,8 @@ static bool set_step(bb_call *call, bb_slot slot, bb_key key, bb_error *error)
                        matrix->row_major ? "columns"
                        : matrix->banded  ? "diagonals"
                                          : "rows",
-                       name, least);
-    matrix->step = llabs(step);
+                       name, minimum);
+    matrix->ld = llabs(step);
     matrix->reversed = step < 0;
     return true;
 }
@@ -47,15 +47,16 @@ bool bb_lay_out_batch(bb_call *call, bb_slot slot, const char *name, int64_t *st
         *stride = BB_AUTO;
         return true;
     }
-    double span = bb_span(matrix), most = (double)bb_keys[BB_KEY_stridea].most;
-    if (span > most)
+    double span = bb_span(matrix), maximum = (double)bb_keys[BB_KEY_stridea].maximum;
+    if (span > maximum)
         return bb_fail(error, BB_INVALID, "each %s spans %.0f elements, and the limit is %.0f",
-                       bb_slot_names[slot], span, most);
+                       bb_slot_names[slot], span, maximum);
     if (*stride == BB_AUTO) {
-        double whole = fmax(span, (double)matrix->step * (double)bb_stored_columns(matrix));
-        double unit =
-            bb_call_lists(call, slot) ? BB_LISTED_ALIGNMENT * 8 / bb_type_bits(matrix->type) : 1;
-        *stride = (int64_t)fmin(most, ceil(whole / unit) * unit);
+        double whole = fmax(span, (double)matrix->ld * (double)bb_stored_columns(matrix));
+        double unit = bb_call_has_pointer_array(call, slot)
+                          ? BB_POINTER_ARRAY_ALIGNMENT * 8 / bb_type_bits(matrix->type)
+                          : 1;
+        *stride = (int64_t)fmin(maximum, ceil(whole / unit) * unit);
     }
     if (batch == 0)
         matrix->rows = matrix->columns = 0;
@@ -64,11 +65,11 @@ bool bb_lay_out_batch(bb_call *call, bb_slot slot, const char *name, int64_t *st
     if (*stride == 0 && (span == 0 || !bb_call_writes(call, slot)))
         return true;
     double rows = (double)bb_stored_rows(matrix), apart = (double)*stride;
-    matrix->members = batch;
+    matrix->batch_count = batch;
     matrix->stride = *stride;
     matrix->interleaved = apart < span;
     if (apart >= span ||
-        (apart >= rows && (double)(batch - 1) * apart + rows <= (double)matrix->step))
+        (apart >= rows && (double)(batch - 1) * apart + rows <= (double)matrix->ld))
         return true;
     return bb_fail(error, BB_INVALID,
                    "%s=%" PRId64 " makes the members of %s overlap: each spans %.0f elements", name,
@@ -82,7 +83,7 @@ bool bb_lay_out(bb_call *call, bb_slot slot, bb_key key, bb_error *error)
     bb_matrix *matrix = &call->operand[slot];
     matrix->row_major = call->value[BB_KEY_order] & bit_of(slot == BB_SLOT_D ? BB_SLOT_C : slot);
     matrix->transposed ^= matrix->row_major;
-    if (!set_step(call, slot, key, error))
+    if (!set_ld(call, slot, key, error))
         return false;
     if (!bit_of(slot) || !bb_routine_is_lt(call->routine))
         return true;
@@ -93,8 +94,8 @@ bool bb_lay_out(bb_call *call, bb_slot slot, bb_key key, bb_error *error)
 bool bb_lay_out_argument(bb_call *call, const bb_argument *operand, bb_error *error)
 {
     bb_slot slot = (bb_slot)operand->id;
-    bb_key step = bb_key_after(operand, BB_IS_STEP);
-    call->operand[slot].step = 1;
+    bb_key step = bb_key_after(operand, BB_IS_LD);
+    call->operand[slot].ld = 1;
     if (step != BB_KEY_COUNT && !bb_lay_out(call, slot, step, error))
         return false;
     bb_key stride = bb_key_after(operand, BB_IS_STRIDE);
@@ -135,7 +136,7 @@ bool bb_lay_out_result(bb_call *call, bb_error *error)
         (bb_matrix){.rows = c->rows, .columns = c->columns, .type = (bb_type)value[BB_KEY_outtype]};
     if (value[BB_KEY_ldd] == BB_AUTO)
         value[BB_KEY_ldd] = value[BB_KEY_ldc];
-    if (value[BB_KEY_strided] == BB_AUTO && value[BB_KEY_ldd] == c->step && c->stride > 0)
+    if (value[BB_KEY_strided] == BB_AUTO && value[BB_KEY_ldd] == c->ld && c->stride > 0)
         value[BB_KEY_strided] = c->stride;
     return bb_lay_out(call, BB_SLOT_D, BB_KEY_ldd, error);
 }
@@ -147,13 +148,13 @@ bool bb_resolve_alignments(bb_call *call, bb_error *error)
         if (bytes == BB_AUTO)
             continue;
         bb_slot slot = bb_aligned_slot(key), other = key == BB_KEY_alignc ? BB_SLOT_D : slot;
-        int least = bb_type_bits(call->operand[slot].type) / 8;
-        if (call->operand[other].step)
-            least = (int)bb_max(least, bb_type_bits(call->operand[other].type) / 8);
-        if (bytes & (bytes - 1) || bytes < least)
+        int minimum = bb_type_bits(call->operand[slot].type) / 8;
+        if (call->operand[other].ld)
+            minimum = (int)bb_max(minimum, bb_type_bits(call->operand[other].type) / 8);
+        if (bytes & (bytes - 1) || bytes < minimum)
             return bb_fail(error, BB_INVALID,
                            "%s must be a power of two, and at least the %d bytes of an element",
-                           bb_keys[key].name, least);
+                           bb_keys[key].name, minimum);
         call->value[key] = bytes == BB_USUAL_ALIGNMENT ? BB_AUTO : bytes;
     }
     return true;

@@ -23,7 +23,7 @@ bool bb_lay_out_batch(bb_call *call, bb_slot slot, const char *name, int64_t *st
 bool bb_pack_batch(bb_call *call, bb_slot slot, bb_error *error);
 
 /* The members of an array of pointers start at multiples of this many bytes, as cuBLAS asks. */
-enum { BB_LISTED_ALIGNMENT = 16 };
+enum { BB_POINTER_ARRAY_ALIGNMENT = 16 };
 
 /* Whether the `pinned` key puts an operand in the host's memory. */
 bool bb_is_pinned(const bb_call *call, bb_slot slot);

@@ -13,7 +13,7 @@ bb_epilogue bb_epilogue_of(const bb_call *call)
     return epilogues[call->value[BB_KEY_epilogue]];
 }
 
-bool bb_fusion_writes(const bb_call *call, bb_slot slot)
+bool bb_lt_operands_writes(const bb_call *call, bb_slot slot)
 {
     bb_epilogue epilogue = bb_epilogue_of(call);
     if (slot == BB_SLOT_bias)
@@ -30,7 +30,7 @@ static int64_t round_up(int64_t value, int64_t multiple)
 
 static bb_matrix column_of(int64_t rows, bb_type type)
 {
-    return (bb_matrix){.rows = rows, .columns = 1, .step = bb_max(1, rows), .type = type};
+    return (bb_matrix){.rows = rows, .columns = 1, .ld = bb_max(1, rows), .type = type};
 }
 
 static bb_type default_bias_type(const int64_t *value)
@@ -101,7 +101,7 @@ static bb_matrix scales_for(bb_scale_mode mode, int64_t inner, int64_t outer)
                         .tiled = mode >= BB_SCALE_MX};
     scales.rows = (bb_max(0, inner - 1) >> scales.row_shift) + 1;
     scales.columns = (bb_max(0, outer - 1) >> scales.column_shift) + 1;
-    scales.step = scales.owns_padding ? round_up(scales.rows, 4) : scales.columns;
+    scales.ld = scales.owns_padding ? round_up(scales.rows, 4) : scales.columns;
     return scales;
 }
 
@@ -136,7 +136,7 @@ static bool resolve_scales(bb_call *call, bb_error *error)
            add_scales(call, BB_SLOT_scaleOut, blocks ? value[BB_KEY_ascale] : 0, m, n, error);
 }
 
-bool bb_fusion_resolve(bb_call *call, bb_error *error)
+bool bb_lt_operands_resolve(bb_call *call, bb_error *error)
 {
     if (call->value[BB_KEY_math] == BB_MATH_FIXED_POINT && call->routine->level == 3 &&
         bb_sum_type(call->value) == BB_F64)
@@ -148,22 +148,24 @@ bool bb_fusion_resolve(bb_call *call, bb_error *error)
            resolve_scales(call, error);
 }
 
-bb_fusion bb_fusion_of(const bb_call *call)
+bb_lt_operands bb_lt_operands_of(const bb_call *call)
 {
     bb_epilogue epilogue = bb_epilogue_of(call);
-    bb_fusion fusion = {.any = epilogue.activation != BB_LINEAR || epilogue.bias == BB_BIAS_ADDED,
-                        .activation = epilogue.activation,
-                        .aux = bb_call_matrix(call, BB_SLOT_aux),
-                        .left_scales = bb_call_matrix(call, BB_SLOT_scaleA),
-                        .right_scales = bb_call_matrix(call, BB_SLOT_scaleB),
-                        .before_scale = bb_call_matrix(call, BB_SLOT_scaleC),
-                        .result_scale = bb_call_matrix(call, BB_SLOT_scaleD),
-                        .block_scales = bb_call_matrix(call, BB_SLOT_scaleOut),
-                        .aux_scale = bb_call_matrix(call, BB_SLOT_scaleAux)};
+    bb_lt_operands lt_operands = {.any = epilogue.activation != BB_LINEAR ||
+                                         epilogue.bias == BB_BIAS_ADDED,
+                                  .activation = epilogue.activation,
+                                  .aux = bb_call_matrix(call, BB_SLOT_aux),
+                                  .left_scales = bb_call_matrix(call, BB_SLOT_scaleA),
+                                  .right_scales = bb_call_matrix(call, BB_SLOT_scaleB),
+                                  .before_scale = bb_call_matrix(call, BB_SLOT_scaleC),
+                                  .result_scale = bb_call_matrix(call, BB_SLOT_scaleD),
+                                  .block_scales = bb_call_matrix(call, BB_SLOT_scaleOut),
+                                  .aux_scale = bb_call_matrix(call, BB_SLOT_scaleAux)};
     if (epilogue.bias == BB_BIAS_ADDED)
-        fusion.bias = bb_call_matrix(call, BB_SLOT_bias);
-    fusion.any |= fusion.before_scale.data || fusion.result_scale.data || fusion.block_scales.data;
-    return fusion;
+        lt_operands.bias = bb_call_matrix(call, BB_SLOT_bias);
+    lt_operands.any |= lt_operands.before_scale.data || lt_operands.result_scale.data ||
+                       lt_operands.block_scales.data;
+    return lt_operands;
 }
 
 bb_product bb_bias_gradient(const bb_call *call)

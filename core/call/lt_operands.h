@@ -22,12 +22,12 @@ typedef struct {
 bb_epilogue bb_epilogue_of(const bb_call *call);
 
 /* The last step of bb_call_resolve, which describes these operands. */
-bool bb_fusion_resolve(bb_call *call, bb_error *error);
+bool bb_lt_operands_resolve(bb_call *call, bb_error *error);
 
-bool bb_fusion_writes(const bb_call *call, bb_slot slot);
+bool bb_lt_operands_writes(const bb_call *call, bb_slot slot);
 
 /* With the operands' addresses. */
-bb_fusion bb_fusion_of(const bb_call *call);
+bb_lt_operands bb_lt_operands_of(const bb_call *call);
 
 /* The gradient of the bias, as the product of a matrix and a column of ones. For
  * BB_BIAS_SUMS_RESULT that matrix is the result as stored, with its scalar scale still in it. */

@@ -5,19 +5,20 @@
 
 double bb_check_scratch(const bb_call *call)
 {
-    double factors = call->form.kind >= BB_FORM_LU ? bb_factors_scratch(call) : 0;
-    return factors + bb_compare_scratch(&call->operand[bb_call_output(call)], bb_call_depth(call));
+    double factors = call->form.kind >= BB_FORM_LU ? bb_factorization_scratch(call) : 0;
+    return factors +
+           bb_compare_scratch(&call->operand[bb_call_output(call)], bb_call_inner_dimension(call));
 }
 
-bool bb_check(bb_rig *rig, const bb_call *call, double *error_ratio, bb_error *error)
+bool bb_check(bb_fixture *fixture, const bb_call *call, double *error_ratio, bb_error *error)
 {
-    static bool (*const checkers[])(bb_trial *) = {
+    static bool (*const checkers[])(bb_check_pass *) = {
         [BB_FORM_PRODUCT] = bb_check_product, [BB_FORM_SOLVE] = bb_check_solve,
-        [BB_FORM_EXTREME] = bb_check_extreme, [BB_FORM_ROTATE] = bb_check_rotation,
+        [BB_FORM_IAMAX] = bb_check_iamax,     [BB_FORM_ROTATE] = bb_check_rotation,
         [BB_FORM_GIVENS] = bb_check_givens,   [BB_FORM_MODIFIED_GIVENS] = bb_check_modified_givens,
-        [BB_FORM_LU] = bb_check_factors};
-    bb_trial trial = {.rig = rig, .call = call, .form = &call->form, .error = error};
-    bool ok = checkers[bb_min(call->form.kind, BB_FORM_LU)](&trial);
-    *error_ratio = trial.worst_ratio;
+        [BB_FORM_LU] = bb_check_factorization};
+    bb_check_pass pass = {.fixture = fixture, .call = call, .form = &call->form, .error = error};
+    bool ok = checkers[bb_min(call->form.kind, BB_FORM_LU)](&pass);
+    *error_ratio = pass.worst_ratio;
     return ok;
 }

@@ -9,6 +9,6 @@
 double bb_check_scratch(const bb_call *call);
 
 /* Fails with BB_WRONG and the first bad element. `call` has the scalars that will be timed. */
-bool bb_check(bb_rig *rig, const bb_call *call, double *error_ratio, bb_error *error);
+bool bb_check(bb_fixture *fixture, const bb_call *call, double *error_ratio, bb_error *error);
 
 #endif

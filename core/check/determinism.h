@@ -7,16 +7,16 @@
 #include "core/fixture/fixture.h"
 
 /* Fails with BB_INVALID if this call's samples cannot be compared. */
-bool bb_recheck_applies(const bb_call *call, bb_error *error);
+bool bb_determinism_applies(const bb_call *call, bb_error *error);
 
-double bb_recheck_scratch(const bb_call *call);
+double bb_determinism_scratch(const bb_call *call);
 
-bool bb_recheck_begin(bb_rig *rig, bb_error *error);
+bool bb_determinism_begin(bb_fixture *fixture, bb_error *error);
 
 /* Queues the work that follows a sample. They are numbered from 0. */
-bool bb_recheck_sample(bb_rig *rig, int64_t sample, bb_error *error);
+bool bb_determinism_sample(bb_fixture *fixture, int64_t sample, bb_error *error);
 
 /* Fails with BB_WRONG if any of the samples has differed. */
-bool bb_recheck_end(bb_rig *rig, int64_t samples, bb_error *error);
+bool bb_determinism_end(bb_fixture *fixture, int64_t samples, bb_error *error);
 
 #endif

@@ -6,149 +6,151 @@
 #include "core/check/tolerance.h"
 #include "core/fixture/inputs.h"
 
-enum { PASSES = BB_PASS_ONE_TERM + 1, MOST_EXPONENT = 20 };
+enum { PASSES = BB_PASS_ONE_TERM + 1, MAX_EXPONENT = 20 };
 
-static const char *pass_name(const bb_trial *trial)
+static const char *pass_name(const bb_check_pass *pass)
 {
-    return trial->pass == BB_PASS_EXACT ? "exact pass" : "rounding pass";
+    return pass->pass_kind == BB_PASS_EXACT ? "exact pass" : "rounding pass";
 }
 
 /* Libraries take other paths for a scalar of 0 or 1, so those stay. For the exact pass, any other
  * becomes a small whole number, imaginary if it was complex. For the rest it keeps its digits, but
  * not an exponent that would take results to where relative bounds fail. */
-static bb_number scalar_for(bb_pass pass, bb_number scalar, double whole)
+static bb_number scalar_for(bb_pass_kind pass_kind, bb_number scalar, double whole)
 {
     if (bb_equals(scalar, 0) || bb_equals(scalar, 1))
         return scalar;
-    if (pass == BB_PASS_EXACT)
+    if (pass_kind == BB_PASS_EXACT)
         return scalar.im != 0 ? bb_complex(0, whole) : bb_complex(whole, 0);
     int exponent = ilogb(fmax(fabs(scalar.re), fabs(scalar.im)));
-    int shift = (int)bb_max(-MOST_EXPONENT, bb_min(MOST_EXPONENT, exponent)) - exponent;
+    int shift = (int)bb_max(-MAX_EXPONENT, bb_min(MAX_EXPONENT, exponent)) - exponent;
     return bb_complex(ldexp(scalar.re, shift), ldexp(scalar.im, shift));
 }
 
-void bb_trial_begin(bb_trial *trial, bb_pass pass, int round)
+void bb_pass_begin(bb_check_pass *pass, bb_pass_kind pass_kind, int round)
 {
-    trial->pass = pass;
-    trial->round = round;
+    pass->pass_kind = pass_kind;
+    pass->round = round;
     for (int slot = BB_SLOT_none; slot < BB_NUMBERS; slot++)
-        trial->scalar[slot] = scalar_for(pass, trial->call->scalar[slot],
-                                         slot == BB_SLOT_beta || slot == BB_SLOT_c ? 2 : -1);
+        pass->scalar[slot] = scalar_for(pass_kind, pass->call->scalar[slot],
+                                        slot == BB_SLOT_beta || slot == BB_SLOT_c ? 2 : -1);
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
-        trial->pattern[slot] = (bb_pattern){.kind = BB_POISON};
-    bb_give_numbers(trial->call, trial->scalar, trial->pattern);
+        pass->pattern[slot] = (bb_pattern){.kind = BB_POISON};
+    bb_set_number_patterns(pass->call, pass->scalar, pass->pattern);
 }
 
-bb_pattern *bb_trial_give(bb_trial *trial, bb_slot slot, bb_pattern_kind kind, double amplitude)
+bb_pattern *bb_pass_set_pattern(bb_check_pass *pass, bb_slot slot, bb_pattern_kind kind,
+                                double amplitude)
 {
     /* The data that is timed has number 0. */
-    int number = 1 + trial->round * PASSES + (int)trial->pass;
-    trial->pattern[slot] = (bb_pattern){
-        .kind = kind, .key = bb_rig_key(trial->rig, number, slot), .amplitude = amplitude};
-    return &trial->pattern[slot];
+    int number = 1 + pass->round * PASSES + (int)pass->pass_kind;
+    pass->pattern[slot] = (bb_pattern){
+        .kind = kind, .key = bb_fixture_seed(pass->fixture, number, slot), .amplitude = amplitude};
+    return &pass->pattern[slot];
 }
 
-uint64_t bb_trial_random(const bb_trial *trial, int64_t index)
+uint64_t bb_pass_random(const bb_check_pass *pass, int64_t index)
 {
-    return bb_hash(bb_rig_key(trial->rig, 0, BB_SLOT_none), (uint64_t)index);
+    return bb_hash(bb_fixture_seed(pass->fixture, 0, BB_SLOT_none), (uint64_t)index);
 }
 
-bool bb_trial_run(bb_trial *trial)
+bool bb_pass_run(bb_check_pass *pass)
 {
-    bb_rig *rig = trial->rig;
+    bb_fixture *fixture = pass->fixture;
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
-        if (!bb_rig_fill(rig, (bb_slot)slot, trial->pattern[slot], trial->error))
+        if (!bb_fixture_fill(fixture, (bb_slot)slot, pass->pattern[slot], pass->error))
             return false;
-    if (!bb_rig_set_scalars(rig, 0, trial->scalar[BB_SLOT_alpha], trial->scalar[BB_SLOT_beta],
-                            trial->error) ||
-        !bb_rig_call(rig, 0, trial->error))
+    if (!bb_fixture_set_scalars(fixture, 0, pass->scalar[BB_SLOT_alpha], pass->scalar[BB_SLOT_beta],
+                                pass->error) ||
+        !bb_fixture_call(fixture, 0, pass->error))
         return false;
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
-        if (!bb_rig_inspect(rig, (bb_slot)slot, &trial->found[slot], trial->error))
+        if (!bb_fixture_inspect(fixture, (bb_slot)slot, &pass->found[slot], pass->error))
             return false;
     return true;
 }
 
-static bool is_finite(const bb_trial *trial, bb_slot slot)
+static bool is_finite(const bb_check_pass *pass, bb_slot slot)
 {
-    uint64_t count = trial->found[slot].nonfinite;
+    uint64_t count = pass->found[slot].nonfinite;
     return count == 0 ||
-           bb_fail(trial->error, BB_WRONG, "%s: %" PRIu64 " elements of %s are not finite",
-                   pass_name(trial), count, bb_slot_names[slot]);
+           bb_fail(pass->error, BB_WRONG, "%s: %" PRIu64 " elements of %s are not finite",
+                   pass_name(pass), count, bb_slot_names[slot]);
 }
 
-static bool report(bb_trial *trial, bb_slot slot, bool residual, const bb_findings *findings)
+static bool report(bb_check_pass *pass, bb_slot slot, bool residual, const bb_job_stats *stats)
 {
-    trial->worst_ratio = fmax(trial->worst_ratio, findings->worst_ratio);
-    if (findings->faults == 0)
-        return (slot == BB_SLOT_param || is_finite(trial, slot)) && is_finite(trial, BB_SLOT_aux);
-    const bb_fault *fault = &findings->fault;
+    pass->worst_ratio = fmax(pass->worst_ratio, stats->worst_ratio);
+    if (stats->faults == 0)
+        return (slot == BB_SLOT_param || is_finite(pass, slot)) && is_finite(pass, BB_SLOT_aux);
+    const bb_fault *fault = &stats->fault;
     if (fault->place != BB_IN_RESULT)
         slot = fault->place == BB_IN_AUX ? BB_SLOT_aux : BB_SLOT_scaleOut;
-    const bb_matrix *matrix = &trial->call->operand[slot];
+    const bb_matrix *matrix = &pass->call->operand[slot];
     bool complex = bb_is_complex(matrix->type);
     char within[48] = "";
     if (fault->tolerance > 0)
-        bb_print(within, sizeof within, " within %.2g", fault->tolerance);
-    return bb_fail(trial->error, BB_WRONG, "%s: %s%s is %s, not %s%s (%" PRIu64 " wrong)",
-                   pass_name(trial), residual ? "multiplied back, " : "",
+        bb_snprintf(within, sizeof within, " within %.2g", fault->tolerance);
+    return bb_fail(pass->error, BB_WRONG, "%s: %s%s is %s, not %s%s (%" PRIu64 " wrong)",
+                   pass_name(pass), residual ? "multiplied back, " : "",
                    bb_element_name(matrix, slot, fault->row, fault->column, fault->member).text,
                    bb_number_text(fault->got, complex).text,
-                   bb_number_text(fault->expected, complex).text, within, findings->faults);
+                   bb_number_text(fault->expected, complex).text, within, stats->faults);
 }
 
-bool bb_trial_packs(const bb_trial *trial, const bb_product *product)
+bool bb_pass_uses_popcount(const bb_check_pass *pass, const bb_product *product)
 {
-    return trial->pass == BB_PASS_EXACT &&
-           !bb_compare_is_small(&product->result, bb_call_depth(trial->call));
+    return pass->pass_kind == BB_PASS_EXACT &&
+           !bb_compare_is_small(&product->result, bb_call_inner_dimension(pass->call));
 }
 
-bool bb_trial_judge(bb_trial *trial, bb_product *product)
+bool bb_pass_compare_product(bb_check_pass *pass, bb_product *product)
 {
-    bb_rig *rig = trial->rig;
-    const bb_call *made = &rig->call;
-    product->tolerance = trial->pass == BB_PASS_EXACT ? bb_tolerance_of_exact(made)
-                         : trial->pass == BB_PASS_ONE_TERM
-                             ? bb_tolerance_of_one(made, &rig->entrant->prepared)
-                             : bb_tolerance_of(made, &rig->entrant->prepared, bb_call_depth(made));
-    bb_findings findings;
-    bool compared = bb_trial_packs(trial, product)
-                        ? bb_compare_signs(rig, product, &findings, trial->error)
-                        : bb_compare_grid(rig, product, &findings, trial->error);
-    return compared && report(trial, bb_call_output(made), product->residual, &findings);
+    bb_fixture *fixture = pass->fixture;
+    const bb_call *made = &fixture->call;
+    product->tolerance =
+        pass->pass_kind == BB_PASS_EXACT ? bb_tolerance_of_exact(made)
+        : pass->pass_kind == BB_PASS_ONE_TERM
+            ? bb_tolerance_of_one(made, &fixture->candidate->prepared)
+            : bb_tolerance_of(made, &fixture->candidate->prepared, bb_call_inner_dimension(made));
+    bb_job_stats stats;
+    bool compared = bb_pass_uses_popcount(pass, product)
+                        ? bb_compare_popcount(fixture, product, &stats, pass->error)
+                        : bb_compare_sampled(fixture, product, &stats, pass->error);
+    return compared && report(pass, bb_call_output(made), product->residual, &stats);
 }
 
-bool bb_trial_judge_other(bb_trial *trial, bb_slot slot, const bb_product *product)
+bool bb_pass_compare_other(bb_check_pass *pass, bb_slot slot, const bb_product *product)
 {
-    bb_findings findings;
-    return bb_compare_grid(trial->rig, product, &findings, trial->error) &&
-           report(trial, slot, product->residual, &findings);
+    bb_job_stats stats;
+    return bb_compare_sampled(pass->fixture, product, &stats, pass->error) &&
+           report(pass, slot, product->residual, &stats);
 }
 
-bool bb_trial_judge_value(bb_trial *trial, bb_slot slot, int index, bb_number expected,
-                          double tolerance)
+bool bb_pass_compare_value(bb_check_pass *pass, bb_slot slot, int index, bb_number expected,
+                           double tolerance)
 {
     bb_number values[BB_MAX_PLANTS];
-    bb_findings findings = bb_no_findings();
-    if (!bb_rig_read(trial->rig, slot, index + 1, values, trial->error))
+    bb_job_stats stats = bb_empty_stats();
+    if (!bb_fixture_read(pass->fixture, slot, index + 1, values, pass->error))
         return false;
-    bb_weigh((bb_fault){index, 0, 0, values[index], expected, tolerance}, 0, &findings);
-    return report(trial, slot, false, &findings);
+    bb_record_error((bb_fault){index, 0, 0, values[index], expected, tolerance}, 0, &stats);
+    return report(pass, slot, false, &stats);
 }
 
-bool bb_trial_job(bb_trial *trial, bb_slot slot, bb_job_kind kind, const void *description,
-                  int64_t items)
+bool bb_pass_job(bb_check_pass *pass, bb_slot slot, bb_job_kind kind, const void *description,
+                 int64_t items)
 {
-    bb_findings findings;
-    return bb_rig_job(trial->rig, kind, description, items, &findings, trial->error) &&
-           report(trial, slot, false, &findings);
+    bb_job_stats stats;
+    return bb_fixture_job(pass->fixture, kind, description, items, &stats, pass->error) &&
+           report(pass, slot, false, &stats);
 }
 
-bool bb_trial_judge_index(bb_trial *trial, int64_t expected)
+bool bb_pass_compare_index(bb_check_pass *pass, int64_t expected)
 {
     int64_t index;
-    return bb_rig_index(trial->rig, &index, trial->error) &&
+    return bb_fixture_index(pass->fixture, &index, pass->error) &&
            (index == expected ||
-            bb_fail(trial->error, BB_WRONG, "%s: the index is %" PRId64 ", not %" PRId64,
-                    pass_name(trial), index, expected));
+            bb_fail(pass->error, BB_WRONG, "%s: the index is %" PRId64 ", not %" PRId64,
+                    pass_name(pass), index, expected));
 }

@@ -99,7 +99,7 @@ static double curve(const bb_call *call)
 
 static bool makes_fractions(const bb_call *call)
 {
-    return curve(call) > 0 || call->operand[BB_SLOT_scaleOut].step;
+    return curve(call) > 0 || call->operand[BB_SLOT_scaleOut].ld;
 }
 
 bb_tolerance bb_tolerance_of_exact(const bb_call *call)
@@ -109,7 +109,8 @@ bb_tolerance bb_tolerance_of_exact(const bb_call *call)
         return (bb_tolerance){ROOT_ROUNDINGS * bb_roundoff(out)};
     if (!makes_fractions(call))
         return (bb_tolerance){0};
-    return (bb_tolerance){bb_roundoff(out), .absolute = bb_least(out) / 2, .curve = curve(call)};
+    return (bb_tolerance){bb_roundoff(out), .absolute = bb_min_subnormal(out) / 2,
+                          .curve = curve(call)};
 }
 
 bb_tolerance bb_tolerance_of_gradient(const bb_call *call, const bb_prepared *prepared,
@@ -117,13 +118,13 @@ bb_tolerance bb_tolerance_of_gradient(const bb_call *call, const bb_prepared *pr
 {
     bb_type type = call->operand[BB_SLOT_bias].type, out = (bb_type)call->value[BB_KEY_outtype];
     exact = exact && !makes_fractions(call);
-    bb_tolerance tolerance = {bb_roundoff(type), .absolute = bb_least(type) / 2};
+    bb_tolerance tolerance = {bb_roundoff(type), .absolute = bb_min_subnormal(type) / 2};
     tolerance.growth = (exact ? 0 : growth(call, prepared, (double)terms + 2)) +
                        2 * sqrt((double)prepared->splits) * bb_roundoff(type);
     /* The library may add up the result's elements before it has rounded them. */
     if (bb_epilogue_of(call).bias == BB_BIAS_SUMS_RESULT && !exact) {
         tolerance.growth += 2 * bb_roundoff(out);
-        tolerance.absolute += 4 * sqrt((double)terms) * bb_least(out);
+        tolerance.absolute += 4 * sqrt((double)terms) * bb_min_subnormal(out);
     }
     return tolerance;
 }
@@ -134,7 +135,7 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
     bb_type sum = bb_sum_type(call->value);
     if (call->form.traits & BB_MOVES)
         return (bb_tolerance){call->value[BB_KEY_atype] == out ? 0 : bb_roundoff(out)};
-    products *= call->form.traits & BB_TWIN ? 2 : 1;
+    products *= call->form.traits & BB_ADDS_TRANSPOSE ? 2 : 1;
     /* Scaling by alpha and adding beta C round as two more terms would. */
     double terms = (double)products * (bb_is_complex(out) ? 2 : 1) + 2;
     bb_tolerance tolerance = {bb_roundoff(out), 0, growth(call, prepared, terms),
@@ -150,7 +151,8 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
     if (call->form.kind == BB_FORM_SOLVE || call->form.traits & BB_GAUSS)
         tolerance.growth *= 3;
 
-    tolerance.absolute = bb_least(out) / 2 * (double)(1 + prepared->splits + (tolerance.early > 0));
+    tolerance.absolute =
+        bb_min_subnormal(out) / 2 * (double)(1 + prepared->splits + (tolerance.early > 0));
     if (bb_is_integer(out))
         tolerance.absolute = bb_is_integer(bb_scale_type(call->value)) ? 0 : 0.5;
     /* cublasLtMatrixTransform cuts off the fraction where matmul rounds. */
@@ -158,12 +160,12 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
         tolerance.absolute = 1;
     if (is_staged(call)) {
         tolerance.staged = bb_roundoff(out) * (1 + bb_roundoff(out));
-        tolerance.staged_absolute = bb_least(out) / 2;
+        tolerance.staged_absolute = bb_min_subnormal(out) / 2;
     }
     /* Products of f16 can underflow before alpha has scaled them. */
     if (sum == BB_F16 || call->value[BB_KEY_compute] == BB_COMPUTE_FAST_F16)
         tolerance.absolute +=
-            (1 + bb_modulus(call->scalar[BB_SLOT_alpha])) * sqrt(terms) * bb_least(BB_F16);
+            (1 + bb_modulus(call->scalar[BB_SLOT_alpha])) * sqrt(terms) * bb_min_subnormal(BB_F16);
     return tolerance;
 }
 
@@ -178,7 +180,7 @@ bb_tolerance bb_tolerance_of_one(const bb_call *call, const bb_prepared *prepare
     return tolerance;
 }
 
-double bb_tolerance_of_factors(const bb_call *call)
+double bb_tolerance_of_factorization(const bb_call *call)
 {
     const bb_matrix *a = &call->operand[BB_SLOT_A];
     double terms = (double)bb_max(a->rows, a->columns) * (bb_is_complex(a->type) ? 2 : 1) + 2;

@@ -23,7 +23,7 @@ bb_tolerance bb_tolerance_of_gradient(const bb_call *call, const bb_prepared *pr
                                       int64_t terms, bool exact);
 
 /* For what is left when a factorisation of the check's matrices is multiplied back. */
-double bb_tolerance_of_factors(const bb_call *call);
+double bb_tolerance_of_factorization(const bb_call *call);
 
 /* Whether inputs that had lost half their bits could stay within a tolerance. */
 bool bb_tolerance_is_wide(const bb_call *call, bb_tolerance tolerance);

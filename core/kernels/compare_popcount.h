@@ -26,9 +26,9 @@ typedef struct {
     bb_sign_lines left, right;
     int64_t depth; /* words to a line */
     int parts;
-} bb_signs_job;
+} bb_popcount_job;
 
-BB_SHARED bb_sign_word *bb_sign_line(const bb_signs_job *job, const bb_sign_lines *lines,
+BB_INLINE bb_sign_word *bb_sign_line(const bb_popcount_job *job, const bb_sign_lines *lines,
                                      int64_t member, int part, int64_t line)
 {
     int64_t within = line % BB_SIGN_BLOCK;
@@ -37,9 +37,9 @@ BB_SHARED bb_sign_word *bb_sign_line(const bb_signs_job *job, const bb_sign_line
 }
 
 /* An item is one word of one line: those of the left factor, then those of the right. */
-BB_SHARED void bb_pack_item(const bb_signs_job *job, int64_t item, bb_findings *findings)
+BB_INLINE void bb_pack_signs_item(const bb_popcount_job *job, int64_t item, bb_job_stats *stats)
 {
-    (void)findings;
+    (void)stats;
     int64_t word = item / (job->left.lines + job->right.lines);
     int64_t member = word / job->depth;
     word -= member * job->depth;
@@ -65,7 +65,7 @@ BB_SHARED void bb_pack_item(const bb_signs_job *job, int64_t item, bb_findings *
         bb_sign_line(job, lines, member, 1, line)[word * BB_SIGN_BLOCK] = im;
 }
 
-BB_SHARED void bb_add_strip(const bb_sign_word *row, const bb_sign_word *columns, int64_t depth,
+BB_INLINE void bb_add_strip(const bb_sign_word *row, const bb_sign_word *columns, int64_t depth,
                             int factor, double *sums)
 {
     int strip[BB_SIGN_STRIP] = {0};
@@ -74,7 +74,7 @@ BB_SHARED void bb_add_strip(const bb_sign_word *row, const bb_sign_word *columns
         for (int c = 0; c < BB_SIGN_STRIP; c++) {
             bb_sign_word b = columns[word * BB_SIGN_BLOCK + c];
             uint64_t both = a.nonzero & b.nonzero;
-            strip[c] += bb_count_bits(both) - 2 * bb_count_bits(both & (a.negative ^ b.negative));
+            strip[c] += bb_popcount(both) - 2 * bb_popcount(both & (a.negative ^ b.negative));
         }
     }
     for (int c = 0; c < BB_SIGN_STRIP; c++)
@@ -82,7 +82,8 @@ BB_SHARED void bb_add_strip(const bb_sign_word *row, const bb_sign_word *columns
 }
 
 /* An item is one row of one strip of columns. */
-BB_SHARED void bb_signs_item(const bb_signs_job *job, int64_t item, bb_findings *findings)
+BB_INLINE void bb_compare_popcount_item(const bb_popcount_job *job, int64_t item,
+                                        bb_job_stats *stats)
 {
     const bb_matrix *result = &job->product.result;
     int64_t i = item % result->rows;
@@ -106,7 +107,7 @@ BB_SHARED void bb_signs_item(const bb_signs_job *job, int64_t item, bb_findings 
         }
     }
     for (int c = 0; c < BB_SIGN_STRIP && j + c < result->columns; c++)
-        bb_judge(&job->product, i, j + c, member, sums[c], 0, item, findings);
+        bb_compare_element(&job->product, i, j + c, member, sums[c], 0, item, stats);
 }
 
 #endif

@@ -10,15 +10,15 @@ typedef struct {
     int64_t rows, columns;               /* of the grid on each member */
     int64_t shares;  /* threads that share one sum, where sums are few and long */
     bb_sum *partial; /* their results, if there is more than one */
-} bb_grid_job;
+} bb_sampled_job;
 
-BB_SHARED int64_t bb_grid_lines(int64_t extent, int64_t spacing)
+BB_INLINE int64_t bb_grid_lines(int64_t extent, int64_t spacing)
 {
     return extent == 0 ? 0 : bb_divide_up(extent - 1, spacing) + 1;
 }
 
 /* Both edges, and a random line from each interval between them. */
-BB_SHARED int64_t bb_grid_line(int64_t line, int64_t extent, int64_t spacing)
+BB_INLINE int64_t bb_grid_line(int64_t line, int64_t extent, int64_t spacing)
 {
     if (spacing == 1 || line == 0)
         return line;
@@ -26,7 +26,7 @@ BB_SHARED int64_t bb_grid_line(int64_t line, int64_t extent, int64_t spacing)
     return bb_min(line * spacing + jitter, extent - 1);
 }
 
-BB_SHARED void bb_grid_point(const bb_grid_job *job, int64_t point, int64_t *i, int64_t *j,
+BB_INLINE void bb_grid_point(const bb_sampled_job *job, int64_t point, int64_t *i, int64_t *j,
                              int64_t *member)
 {
     *member = point / (job->rows * job->columns);
@@ -35,15 +35,15 @@ BB_SHARED void bb_grid_point(const bb_grid_job *job, int64_t point, int64_t *i, 
     *j = bb_grid_line(point / job->rows, job->product.result.columns, job->column_spacing);
 }
 
-BB_SHARED void bb_share_item(const bb_grid_job *job, int64_t item, bb_findings *findings)
+BB_INLINE void bb_partial_sums_item(const bb_sampled_job *job, int64_t item, bb_job_stats *stats)
 {
-    (void)findings;
+    (void)stats;
     int64_t i, j, member;
     bb_grid_point(job, item / job->shares, &i, &j, &member);
     job->partial[item] = bb_dot(&job->product, i, j, member, item % job->shares, job->shares);
 }
 
-BB_SHARED void bb_grid_item(const bb_grid_job *job, int64_t item, bb_findings *findings)
+BB_INLINE void bb_compare_sampled_item(const bb_sampled_job *job, int64_t item, bb_job_stats *stats)
 {
     int64_t i, j, member;
     bb_grid_point(job, item, &i, &j, &member);
@@ -51,7 +51,8 @@ BB_SHARED void bb_grid_item(const bb_grid_job *job, int64_t item, bb_findings *f
                                  : bb_dot(&job->product, i, j, member, 0, 1);
     for (int64_t share = 1; share < job->shares; share++)
         bb_add_sum(&sum, job->partial[item * job->shares + share]);
-    bb_judge(&job->product, i, j, member, bb_add(sum.high, sum.low), sum.squares, item, findings);
+    bb_compare_element(&job->product, i, j, member, bb_add(sum.high, sum.low), sum.squares, item,
+                       stats);
 }
 
 #endif

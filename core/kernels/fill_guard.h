@@ -3,7 +3,7 @@
 #define BB_KERNELS_FILL_GUARD_H
 
 #include "core/kernels/generate.h"
-#include "core/kernels/reduction.h"
+#include "core/kernels/job_stats.h"
 
 typedef struct {
     bb_operand operand;
@@ -13,14 +13,14 @@ typedef struct {
 } bb_storage_job;
 
 /* Places to an item. Two threads must not share a byte. */
-BB_SHARED int bb_fill_width(bb_type type)
+BB_INLINE int bb_fill_width(bb_type type)
 {
     return (int)bb_max(1, 8 / bb_type_bits(type));
 }
 
-BB_SHARED void bb_fill_item(const bb_storage_job *job, int64_t item, bb_findings *findings)
+BB_INLINE void bb_fill_item(const bb_storage_job *job, int64_t item, bb_job_stats *stats)
 {
-    (void)findings;
+    (void)stats;
     const bb_matrix *matrix = &job->operand.matrix;
     int width = bb_fill_width(matrix->type);
     for (int64_t place = item * width; place < bb_min((item + 1) * width, job->count); place++) {
@@ -30,7 +30,7 @@ BB_SHARED void bb_fill_item(const bb_storage_job *job, int64_t item, bb_findings
 }
 
 /* Counts the kinds of value in an output; all else must be, bit for bit, as it was filled. */
-BB_SHARED void bb_inspect_item(const bb_storage_job *job, int64_t item, bb_findings *findings)
+BB_INLINE void bb_inspect_item(const bb_storage_job *job, int64_t item, bb_job_stats *stats)
 {
     const bb_matrix *matrix = &job->operand.matrix;
     int64_t offset = job->first + item;
@@ -38,10 +38,10 @@ BB_SHARED void bb_inspect_item(const bb_storage_job *job, int64_t item, bb_findi
     bb_bits bits = bb_load(matrix->type, matrix->data, offset);
     if (job->written && bb_locate(matrix, offset, &i, &j, &member)) {
         bb_number value = bb_decode(matrix->type, bits);
-        findings->nonfinite += !(isfinite(value.re) && isfinite(value.im));
-        findings->nonzero += !bb_equals(value, 0);
-        findings->largest = fmax(findings->largest, fmax(fabs(value.re), fabs(value.im)) *
-                                                        bb_scale_at(&job->scales, i, j, member));
+        stats->nonfinite += !(isfinite(value.re) && isfinite(value.im));
+        stats->nonzero += !bb_equals(value, 0);
+        stats->largest = fmax(stats->largest, fmax(fabs(value.re), fabs(value.im)) *
+                                                  bb_scale_at(&job->scales, i, j, member));
         return;
     }
     if (job->written && bb_is_own_padding(matrix, offset))
@@ -50,7 +50,7 @@ BB_SHARED void bb_inspect_item(const bb_storage_job *job, int64_t item, bb_findi
     if (bits.re != content.re || bits.im != content.im) {
         bb_fault fault = {
             offset, 0, 0, bb_decode(matrix->type, bits), bb_decode(matrix->type, content), 0};
-        bb_note_fault(findings, item, fault);
+        bb_record_fault(stats, item, fault);
     }
 }
 
@@ -58,14 +58,15 @@ BB_SHARED void bb_inspect_item(const bb_storage_job *job, int64_t item, bb_findi
 typedef struct {
     bb_type type;
     const void *data, *copy;
-} bb_same_job;
+} bb_compare_bits_job;
 
-BB_SHARED void bb_same_item(const bb_same_job *job, int64_t item, bb_findings *findings)
+BB_INLINE void bb_compare_bits_item(const bb_compare_bits_job *job, int64_t item,
+                                    bb_job_stats *stats)
 {
     bb_bits now = bb_load(job->type, job->data, item), then = bb_load(job->type, job->copy, item);
     if (now.re != then.re || now.im != then.im) {
         bb_fault fault = {item};
-        bb_note_fault(findings, item, fault);
+        bb_record_fault(stats, item, fault);
     }
 }
 
@@ -74,15 +75,15 @@ BB_SHARED void bb_same_item(const bb_same_job *job, int64_t item, bb_findings *f
 typedef struct {
     bb_bits *data;
     bool writes;
-} bb_flush_job;
+} bb_l2_flush_job;
 
-BB_SHARED void bb_flush_item(const bb_flush_job *job, int64_t item, bb_findings *findings)
+BB_INLINE void bb_l2_flush_item(const bb_l2_flush_job *job, int64_t item, bb_job_stats *stats)
 {
     bb_bits own = {(uint64_t)item, 0};
     if (job->writes)
         job->data[item] = own;
     else
-        findings->nonzero += job->data[item].re != 0;
+        stats->nonzero += job->data[item].re != 0;
 }
 
 #endif

@@ -53,7 +53,7 @@ typedef struct {
 } bb_operand;
 
 /* Output number `index` of the SplitMix64 generator that starts at `key`. */
-BB_SHARED uint64_t bb_hash(uint64_t key, uint64_t index)
+BB_INLINE uint64_t bb_hash(uint64_t key, uint64_t index)
 {
     uint64_t x = key + (index + 1) * 0x9e3779b97f4a7c15;
     x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
@@ -61,17 +61,17 @@ BB_SHARED uint64_t bb_hash(uint64_t key, uint64_t index)
     return x ^ x >> 31;
 }
 
-BB_SHARED double bb_fraction(uint64_t random)
+BB_INLINE double bb_fraction(uint64_t random)
 {
     return (double)(int64_t)(random >> 11) * bb_power_of_two(-53);
 }
 
-BB_SHARED double bb_sign(uint64_t random)
+BB_INLINE double bb_sign(uint64_t random)
 {
     return random & 1 ? -1 : 1;
 }
 
-BB_SHARED double bb_draw(const bb_pattern *pattern, uint64_t random)
+BB_INLINE double bb_draw(const bb_pattern *pattern, uint64_t random)
 {
     switch (pattern->kind) {
     case BB_UNIFORM:
@@ -91,7 +91,7 @@ BB_SHARED double bb_draw(const bb_pattern *pattern, uint64_t random)
     }
 }
 
-BB_SHARED bool bb_is_kept(const bb_operand *operand, int64_t i, int64_t j)
+BB_INLINE bool bb_is_kept(const bb_operand *operand, int64_t i, int64_t j)
 {
     const bb_thinning *thinning = &operand->pattern.thinning;
     if (thinning->period <= 1 || operand->matrix.turned)
@@ -101,7 +101,7 @@ BB_SHARED bool bb_is_kept(const bb_operand *operand, int64_t i, int64_t j)
     return (term / thinning->run - index) % thinning->period == 0;
 }
 
-BB_SHARED bb_number bb_diagonal(const bb_operand *operand, int64_t i)
+BB_INLINE bb_number bb_diagonal(const bb_operand *operand, int64_t i)
 {
     if (operand->matrix.unit_diagonal)
         return bb_complex(1, 0);
@@ -114,7 +114,7 @@ BB_SHARED bb_number bb_diagonal(const bb_operand *operand, int64_t i)
     return spread > 0 ? bb_multiply(on_axis, bb_complex(0.6, 0.8)) : on_axis;
 }
 
-BB_SHARED bool bb_is_solved_first(const bb_pattern *pattern, int64_t i)
+BB_INLINE bool bb_is_solved_first(const bb_pattern *pattern, int64_t i)
 {
     return (int)(bb_hash(~pattern->key, 2 * (uint64_t)i + 1) & 1) == pattern->half;
 }
@@ -122,7 +122,7 @@ BB_SHARED bool bb_is_solved_first(const bb_pattern *pattern, int64_t i)
 /* A solvable triangle is D + N, where D is +-1 or +-i and N only leads from one random half of the
  * indices to the other. With E the inverse of D, N E N = 0, so the triangle's inverse is E - E N E,
  * and every way of solving with it meets only small integers. */
-BB_SHARED bb_number bb_solvable(const bb_operand *operand, int64_t i, int64_t j, bb_number signs)
+BB_INLINE bb_number bb_solvable(const bb_operand *operand, int64_t i, int64_t j, bb_number signs)
 {
     const bb_pattern *pattern = &operand->pattern;
     if (bb_is_solved_first(pattern, i) || !bb_is_solved_first(pattern, j))
@@ -135,15 +135,15 @@ BB_SHARED bb_number bb_solvable(const bb_operand *operand, int64_t i, int64_t j,
 
 /* The elements that make a matrix fit for a factorisation. They lie on the diagonal, or on one that
  * is shifted round by an amount of each member's own, which takes pivoting to undo. */
-BB_SELDOM bool bb_is_dominant(const bb_pattern *pattern, uint64_t row, uint64_t column,
-                              uint64_t rows, int64_t member)
+BB_NOINLINE bool bb_is_dominant(const bb_pattern *pattern, uint64_t row, uint64_t column,
+                                uint64_t rows, int64_t member)
 {
     uint64_t shift = pattern->half ? bb_hash(~pattern->key, ~(uint64_t)member) % rows : 0;
     return (column + shift) % rows == row;
 }
 
 /* Element (i, j) of op(X), before it is rounded to the operand's type. */
-BB_SHARED bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j, int64_t member)
+BB_INLINE bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j, int64_t member)
 {
     const bb_matrix *matrix = &operand->matrix;
     const bb_pattern *pattern = &operand->pattern;
@@ -180,25 +180,25 @@ BB_SHARED bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j,
     return conjugate ? bb_conjugate(value) : value;
 }
 
-BB_SELDOM bb_number bb_regenerate(const bb_operand *operand, int64_t i, int64_t j, int64_t member)
+BB_NOINLINE bb_number bb_regenerate(const bb_operand *operand, int64_t i, int64_t j, int64_t member)
 {
     return bb_round(operand->matrix.type, bb_generate(operand, i, j, member));
 }
 
 /* An element as it was before the call. */
-BB_SHARED bb_number bb_original(const bb_operand *operand, int64_t i, int64_t j, int64_t member)
+BB_INLINE bb_number bb_original(const bb_operand *operand, int64_t i, int64_t j, int64_t member)
 {
     return operand->overwritten ? bb_regenerate(operand, i, j, member)
                                 : bb_get(&operand->matrix, i, j, member);
 }
 
-BB_SHARED bool bb_is_own_padding(const bb_matrix *matrix, int64_t offset)
+BB_INLINE bool bb_is_own_padding(const bb_matrix *matrix, int64_t offset)
 {
     return matrix->owns_padding && offset >= 0 && (double)offset < bb_span(matrix);
 }
 
 /* What belongs at an offset from the operand's first element: data, or else poison. */
-BB_SHARED bb_bits bb_content(const bb_operand *operand, int64_t offset)
+BB_INLINE bb_bits bb_content(const bb_operand *operand, int64_t offset)
 {
     const bb_matrix *matrix = &operand->matrix;
     int64_t i, j, member;

@@ -12,12 +12,12 @@
 #define BB_JOBS(_)                                                                                 \
     _(fill, bb_storage_job)                                                                        \
     _(inspect, bb_storage_job)                                                                     \
-    _(flush, bb_flush_job)                                                                         \
-    _(same, bb_same_job)                                                                           \
-    _(share, bb_grid_job)                                                                          \
-    _(grid, bb_grid_job)                                                                           \
-    _(pack, bb_signs_job)                                                                          \
-    _(signs, bb_signs_job)                                                                         \
+    _(l2_flush, bb_l2_flush_job)                                                                   \
+    _(compare_bits, bb_compare_bits_job)                                                           \
+    _(partial_sums, bb_sampled_job)                                                                \
+    _(compare_sampled, bb_sampled_job)                                                             \
+    _(pack_signs, bb_popcount_job)                                                                 \
+    _(compare_popcount, bb_popcount_job)                                                           \
     _(multiply, bb_multiply_job)                                                                   \
     _(reflect, bb_reflect_job)
 

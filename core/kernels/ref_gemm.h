@@ -25,13 +25,13 @@ typedef struct {
     bb_matrix bias;
     bb_matrix aux; /* ReLU's mask or GELU's input, which they write and their gradients read */
     bb_matrix left_scales, right_scales, before_scale, result_scale, block_scales, aux_scale;
-} bb_fusion;
+} bb_lt_operands;
 
 typedef struct {
     bb_operand left, right, before;
     bb_matrix result;
     bb_number alpha, beta;
-    bb_fusion fusion;
+    bb_lt_operands lt_operands;
     /* If not 0, element (j, i) of left times right is added to (i, j), times this, and first
      * conjugated if the result is Hermitian. */
     bb_number twin;
@@ -47,7 +47,7 @@ typedef struct {
     double squares;
 } bb_sum;
 
-BB_SHARED void bb_add_exactly(double *high, double *low, double term)
+BB_INLINE void bb_add_exactly(double *high, double *low, double term)
 {
     double sum = *high + term;
     double taken = sum - *high;
@@ -55,7 +55,7 @@ BB_SHARED void bb_add_exactly(double *high, double *low, double term)
     *high = sum;
 }
 
-BB_SHARED void bb_add_product(double *high, double *low, double a, double b)
+BB_INLINE void bb_add_product(double *high, double *low, double a, double b)
 {
     double product = a * b;
     *low += fma(a, b, -product);
@@ -63,25 +63,25 @@ BB_SHARED void bb_add_product(double *high, double *low, double a, double b)
 }
 
 /* The terms in each sum. */
-BB_SHARED int64_t bb_depth(const bb_matrix *left, const bb_matrix *right)
+BB_INLINE int64_t bb_inner_dimension(const bb_matrix *left, const bb_matrix *right)
 {
     return bb_min(left->columns, 1 + bb_min(bb_reach(left, true) + bb_reach(left, false),
                                             bb_reach(right, true) + bb_reach(right, false)));
 }
 
-BB_SELDOM double bb_term_scale(const bb_fusion *fusion, int64_t i, int64_t l, int64_t j,
-                               int64_t member)
+BB_NOINLINE double bb_term_scale(const bb_lt_operands *lt_operands, int64_t i, int64_t l, int64_t j,
+                                 int64_t member)
 {
-    return bb_scale_at(&fusion->left_scales, i, l, member) *
-           bb_scale_at(&fusion->right_scales, l, j, member);
+    return bb_scale_at(&lt_operands->left_scales, i, l, member) *
+           bb_scale_at(&lt_operands->right_scales, l, j, member);
 }
 
 /* Terms first, first + stride, ... of element (i, j) of left times right. */
-BB_SHARED bb_sum bb_plain_dot(const bb_product *product, int64_t i, int64_t j, int64_t member,
+BB_INLINE bb_sum bb_plain_dot(const bb_product *product, int64_t i, int64_t j, int64_t member,
                               int64_t first, int64_t stride)
 {
     const bb_matrix *left = &product->left.matrix, *right = &product->right.matrix;
-    bool scaled = product->fusion.left_scales.data || product->fusion.right_scales.data;
+    bool scaled = product->lt_operands.left_scales.data || product->lt_operands.right_scales.data;
     int64_t start = bb_max(0, bb_max(i - bb_reach(left, true), j - bb_reach(right, false)));
     int64_t end =
         bb_min(left->columns, 1 + bb_min(i + bb_reach(left, false), j + bb_reach(right, true)));
@@ -92,7 +92,7 @@ BB_SHARED bb_sum bb_plain_dot(const bb_product *product, int64_t i, int64_t j, i
         if (product->magnitudes)
             a = bb_complex(bb_magnitude(a), 0);
         if (scaled)
-            a.re *= bb_term_scale(&product->fusion, i, l, j, member);
+            a.re *= bb_term_scale(&product->lt_operands, i, l, j, member);
         bb_add_product(&sum.high.re, &sum.low.re, a.re, b.re);
         if (a.im != 0 || b.im != 0) {
             bb_add_product(&sum.high.re, &sum.low.re, -a.im, b.im);
@@ -104,7 +104,7 @@ BB_SHARED bb_sum bb_plain_dot(const bb_product *product, int64_t i, int64_t j, i
     return sum;
 }
 
-BB_SHARED void bb_add_sum(bb_sum *sum, bb_sum part)
+BB_INLINE void bb_add_sum(bb_sum *sum, bb_sum part)
 {
     bb_add_exactly(&sum->high.re, &sum->low.re, part.high.re);
     bb_add_exactly(&sum->high.im, &sum->low.im, part.high.im);
@@ -112,14 +112,14 @@ BB_SHARED void bb_add_sum(bb_sum *sum, bb_sum part)
     sum->squares += part.squares;
 }
 
-BB_SHARED bb_number bb_as_twin(const bb_product *product, bb_number sum)
+BB_INLINE bb_number bb_as_twin(const bb_product *product, bb_number sum)
 {
     return bb_multiply(product->twin,
                        product->result.mirror == BB_HERMITIAN ? bb_conjugate(sum) : sum);
 }
 
 /* The same with its twin, if it has one. */
-BB_SHARED bb_sum bb_dot(const bb_product *product, int64_t i, int64_t j, int64_t member,
+BB_INLINE bb_sum bb_dot(const bb_product *product, int64_t i, int64_t j, int64_t member,
                         int64_t first, int64_t stride)
 {
     bb_sum sum = {{0, 0}, {0, 0}, 0};
@@ -135,36 +135,37 @@ BB_SHARED bb_sum bb_dot(const bb_product *product, int64_t i, int64_t j, int64_t
 }
 
 /* beta times the element that was there before the call. */
-BB_SHARED bb_number bb_kept(const bb_product *product, int64_t i, int64_t j, int64_t member)
+BB_INLINE bb_number bb_beta_term(const bb_product *product, int64_t i, int64_t j, int64_t member)
 {
     if (bb_equals(product->beta, 0))
         return bb_complex(0, 0);
     return bb_multiply(product->beta, bb_regenerate(&product->before, i, j, member));
 }
 
-BB_SHARED double bb_bias_at(const bb_fusion *fusion, int64_t i, int64_t member)
+BB_INLINE double bb_bias_at(const bb_lt_operands *lt_operands, int64_t i, int64_t member)
 {
-    return fusion->bias.data ? bb_get(&fusion->bias, i, 0, member).re : 0;
+    return lt_operands->bias.data ? bb_get(&lt_operands->bias, i, 0, member).re : 0;
 }
 
-BB_SHARED bool bb_writes_aux(const bb_fusion *fusion)
+BB_INLINE bool bb_writes_aux(const bb_lt_operands *lt_operands)
 {
-    return fusion->aux.data && (fusion->activation == BB_RELU || fusion->activation == BB_GELU);
+    return lt_operands->aux.data &&
+           (lt_operands->activation == BB_RELU || lt_operands->activation == BB_GELU);
 }
 
 /* GELU has its tanh form, as in cuBLASLt. */
-BB_SHARED double bb_activate(const bb_fusion *fusion, double z, int64_t i, int64_t j,
+BB_INLINE double bb_activate(const bb_lt_operands *lt_operands, double z, int64_t i, int64_t j,
                              int64_t member)
 {
     const double root = 0.7978845608028654, cubic = 0.044715; /* the first is sqrt(2 / pi) */
-    if (fusion->activation == BB_LINEAR || fusion->activation == BB_RELU)
-        return fusion->activation == BB_RELU && z < 0 ? 0 : z;
-    double x = fusion->activation == BB_GELU ? z : bb_get(&fusion->aux, i, j, member).re;
-    if (fusion->activation == BB_DRELU)
+    if (lt_operands->activation == BB_LINEAR || lt_operands->activation == BB_RELU)
+        return lt_operands->activation == BB_RELU && z < 0 ? 0 : z;
+    double x = lt_operands->activation == BB_GELU ? z : bb_get(&lt_operands->aux, i, j, member).re;
+    if (lt_operands->activation == BB_DRELU)
         return z * x;
     double t = tanh(root * (x + cubic * x * x * x));
     double factor = (1 + t) / 2;
-    if (fusion->activation == BB_DGELU)
+    if (lt_operands->activation == BB_DGELU)
         factor += x * (1 - t * t) * root * (1 + 3 * cubic * x * x) / 2;
     return z * factor;
 }

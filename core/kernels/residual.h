@@ -10,7 +10,7 @@ typedef struct {
 } bb_multiply_job;
 
 /* The row that getrf's swaps brought to row i. A pivot out of range is left to show as a fault. */
-BB_SHARED int64_t bb_row_before_swaps(const bb_matrix *pivots, int64_t i, int64_t member)
+BB_INLINE int64_t bb_row_before_swaps(const bb_matrix *pivots, int64_t i, int64_t member)
 {
     for (int64_t step = pivots->data ? pivots->rows - 1 : -1; step >= 0; step--) {
         int64_t other = (int64_t)bb_get(pivots, step, 0, member).re - 1;
@@ -21,20 +21,20 @@ BB_SHARED int64_t bb_row_before_swaps(const bb_matrix *pivots, int64_t i, int64_
 }
 
 /* Writes one element of the product. */
-BB_SHARED void bb_multiply_item(const bb_multiply_job *job, int64_t item, bb_findings *findings)
+BB_INLINE void bb_multiply_item(const bb_multiply_job *job, int64_t item, bb_job_stats *stats)
 {
     const bb_product *product = &job->product;
     const bb_matrix *result = &product->result;
     int64_t i = item % result->rows, column = item / result->rows;
     int64_t j = column % result->columns, member = column / result->columns;
     bb_sum sum = bb_dot(product, i, j, member, 0, 1);
-    bb_number value = bb_add(bb_add(sum.high, bb_kept(product, i, j, member)), sum.low);
+    bb_number value = bb_add(bb_add(sum.high, bb_beta_term(product, i, j, member)), sum.low);
     bb_put(result, bb_row_before_swaps(&job->pivots, i, member), j, member, value);
     if (job->pivots.data && j == 0) {
         double pivot = bb_get(&job->pivots, i, 0, member).re;
         double nearest = fmin(fmax(pivot, (double)i + 1), (double)result->rows);
         bb_fault found = {i, 0, member, bb_complex(pivot, 0), bb_complex(nearest, 0)};
-        bb_weigh(found, item, findings);
+        bb_record_error(found, item, stats);
     }
 }
 
@@ -43,7 +43,7 @@ typedef struct {
     double tolerance; /* of a column's length, relative */
 } bb_reflect_job;
 
-BB_SHARED double bb_column_norm(const bb_matrix *matrix, int64_t j, int64_t member)
+BB_INLINE double bb_column_norm(const bb_matrix *matrix, int64_t j, int64_t member)
 {
     double squares = 0;
     for (int64_t i = 0; i < matrix->rows; i++) {
@@ -55,7 +55,7 @@ BB_SHARED double bb_column_norm(const bb_matrix *matrix, int64_t j, int64_t memb
 
 /* Writes one column of Q R, where Q is the product of geqrf's reflectors I - tau v v^H. If they are
  * unitary, the column keeps its length. */
-BB_SHARED void bb_reflect_item(const bb_reflect_job *job, int64_t item, bb_findings *findings)
+BB_INLINE void bb_reflect_item(const bb_reflect_job *job, int64_t item, bb_job_stats *stats)
 {
     const bb_matrix *result = &job->result;
     bb_matrix upper = bb_triangle_of(job->factored, BB_UPPER, false);
@@ -81,7 +81,7 @@ BB_SHARED void bb_reflect_item(const bb_reflect_job *job, int64_t item, bb_findi
                       bb_complex(length, 0),
                       bb_complex(bb_column_norm(result, j, member), 0),
                       job->tolerance * length};
-    bb_weigh(found, item, findings);
+    bb_record_error(found, item, stats);
 }
 
 #endif

@@ -5,9 +5,9 @@
 #include "core/measure/measure.h"
 
 /* Sets a case up with each of some values of `algo` in turn. One that the library refuses gets no
- * text. If `families` is not NULL, it gets up to BB_MOST_FAMILIES, and then one with an id of -1.
+ * text. If `families` is not NULL, it gets up to BB_MAX_FAMILIES, and then one with an id of -1.
  */
-bool bb_survey(bb_device *device, const bb_case *what, const int64_t *algos, int64_t count,
-               bb_algorithm *found, bb_family *families, bb_error *error);
+bool bb_algo_query(bb_device *device, const bb_case *what, const int64_t *algos, int64_t count,
+                   bb_algo_description *found, bb_algo_family *families, bb_error *error);
 
 #endif

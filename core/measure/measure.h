@@ -5,13 +5,13 @@
 #include "core/timing/timing.h"
 
 /* Cases that can be timed in alternation. */
-enum { BB_MOST_RIVALS = 64 };
+enum { BB_MAX_CANDIDATES = 64 };
 
 typedef struct {
     bb_call call; /* resolved */
     const bb_impl *impl;
     bool check;
-    bb_effort effort;
+    bb_sampling_options sampling;
     double amplitude; /* of the data that is timed; 0 for the fill's own */
 } bb_case;
 
@@ -21,7 +21,7 @@ typedef struct {
     bb_error error;    /* has no status if all went well */
 
     const char *symbol; /* NULL if no library function was chosen */
-    bb_algorithm algorithm;
+    bb_algo_description algorithm;
     int64_t workspace_bytes;
     int mantissa_bits; /* that FP64 emulation kept: -1 if it did not run, 0 if it was not allowed */
     bool checked;
@@ -32,7 +32,7 @@ typedef struct {
 
 /* Checks cases that differ only in their implementation and `algo`, and times those that pass in
  * alternation, on the same operands. The caller frees each timing's raw samples. */
-void bb_measure(bb_device *device, const bb_case *cases, int count, const bb_watch *watch,
+void bb_measure(bb_device *device, const bb_case *cases, int count, const bb_deadline *deadline,
                 bb_measurement *found);
 
 #endif

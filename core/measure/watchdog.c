@@ -14,20 +14,20 @@ typedef struct {
     bb_device *device;
     int count;
     atomic_int cancel, running;
-    bb_watch watch;
-    bb_measurement found[BB_MOST_RIVALS];
+    bb_deadline deadline;
+    bb_measurement found[BB_MAX_CANDIDATES];
     bb_case cases[];
-} errand;
+} worker_task;
 
 static void *run(void *argument)
 {
-    errand *work = argument;
-    bb_measure(work->device, work->cases, work->count, &work->watch, work->found);
+    worker_task *work = argument;
+    bb_measure(work->device, work->cases, work->count, &work->deadline, work->found);
     return NULL;
 }
 
 /* Signals stay with the caller's thread, whose handlers may use its Lua state. */
-static bool start(pthread_t *thread, errand *work)
+static bool start(pthread_t *thread, worker_task *work)
 {
     sigset_t all, before;
     sigfillset(&all);
@@ -37,9 +37,9 @@ static bool start(pthread_t *thread, errand *work)
     return started;
 }
 
-static bool comes_back(pthread_t thread, errand *work, const atomic_int *cancel)
+static bool comes_back(pthread_t thread, worker_task *work, const atomic_int *cancel)
 {
-    double end = work->watch.deadline + PATIENCE_SECONDS;
+    double end = work->deadline.time + PATIENCE_SECONDS;
     while (bb_now() < end) {
         if (cancel && atomic_load(cancel) && !atomic_exchange(&work->cancel, 1))
             end = fmin(end, bb_now() + PATIENCE_SECONDS);
@@ -55,7 +55,7 @@ static bool comes_back(pthread_t thread, errand *work, const atomic_int *cancel)
 }
 
 /* The thread keeps its errand and a reference to the device. */
-static void leave_behind(pthread_t thread, errand *work, bb_measurement *found)
+static void leave_behind(pthread_t thread, worker_task *work, bb_measurement *found)
 {
     pthread_detach(thread);
     work->device->abandoned = true;
@@ -74,19 +74,19 @@ void bb_measure_within(bb_device *device, const bb_case *cases, int count, doubl
 {
     /* A race has a lead-in as well. */
     double limit = timeout * (count > 1 ? count + 1 : 1);
-    bb_watch watch = {timeout > 0 ? bb_now() + limit : 0, cancel};
+    bb_deadline deadline = {timeout > 0 ? bb_now() + limit : 0, cancel};
     size_t bytes = (size_t)count * sizeof *cases;
-    errand *work = timeout > 0 ? calloc(1, sizeof *work + bytes) : NULL;
+    worker_task *work = timeout > 0 ? calloc(1, sizeof *work + bytes) : NULL;
     if (work) {
         work->device = device;
         work->count = count;
-        work->watch = (bb_watch){watch.deadline, &work->cancel, &work->running};
+        work->deadline = (bb_deadline){deadline.time, &work->cancel, &work->running};
         memcpy(work->cases, cases, bytes);
     }
     pthread_t thread;
     if (!work || !start(&thread, work)) {
         free(work);
-        bb_measure(device, cases, count, &watch, found);
+        bb_measure(device, cases, count, &deadline, found);
     } else if (comes_back(thread, work, cancel)) {
         memcpy(found, work->found, (size_t)count * sizeof *found);
         free(work);

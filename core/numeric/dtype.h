@@ -9,15 +9,15 @@
 #include <stdint.h>
 #include <string.h>
 
-/* A BB_SELDOM function is kept out of line, so that the usual path of a kernel stays small. */
+/* A BB_NOINLINE function is kept out of line, so that the usual path of a kernel stays small. */
 #ifdef __CUDACC__
-#define BB_SHARED static __device__ __forceinline__
-#define BB_SELDOM static __device__ __noinline__
-#define bb_count_bits __popcll
+#define BB_INLINE static __device__ __forceinline__
+#define BB_NOINLINE static __device__ __noinline__
+#define bb_popcount __popcll
 #else
-#define BB_SHARED static inline
-#define BB_SELDOM static inline
-#define bb_count_bits __builtin_popcountll
+#define BB_INLINE static inline
+#define BB_NOINLINE static inline
+#define bb_popcount __builtin_popcountll
 #endif
 
 typedef enum {
@@ -57,14 +57,14 @@ typedef struct {
     uint64_t poison;   /* a signalling NaN where there is one, so that arithmetic changes it */
 } bb_format;
 
-BB_SHARED bb_format bb_make_format(int width, int fraction, uint64_t largest, bool infinity,
+BB_INLINE bb_format bb_make_format(int width, int fraction, uint64_t largest, bool infinity,
                                    uint64_t poison)
 {
     bb_format format = {width, fraction, largest, largest + infinity, poison};
     return format;
 }
 
-BB_SHARED bb_format bb_format_of(bb_type type)
+BB_INLINE bb_format bb_format_of(bb_type type)
 {
     switch (type) {
     case BB_F16:
@@ -94,127 +94,127 @@ BB_SHARED bb_format bb_format_of(bb_type type)
     }
 }
 
-BB_SHARED bool bb_is_complex(bb_type type)
+BB_INLINE bool bb_is_complex(bb_type type)
 {
     return type == BB_CF32 || type == BB_CF64 || type == BB_CI8;
 }
 
-BB_SHARED bool bb_is_integer(bb_type type)
+BB_INLINE bool bb_is_integer(bb_type type)
 {
     return type == BB_I8 || type == BB_I32 || type == BB_CI8;
 }
 
-BB_SHARED bb_type bb_real_type(bb_type type)
+BB_INLINE bb_type bb_real_type(bb_type type)
 {
     return type == BB_CF32 ? BB_F32 : type == BB_CF64 ? BB_F64 : type == BB_CI8 ? BB_I8 : type;
 }
 
-BB_SHARED bool bb_is_fp8(bb_type type)
+BB_INLINE bool bb_is_fp8(bb_type type)
 {
     return type == BB_E4M3 || type == BB_E5M2;
 }
 
 /* The types that cuBLASLt gives scales to. */
-BB_SHARED bool bb_is_narrow(bb_type type)
+BB_INLINE bool bb_is_narrow(bb_type type)
 {
     return bb_is_fp8(type) || type == BB_E2M1;
 }
 
-BB_SHARED int bb_type_bits(bb_type type)
+BB_INLINE int bb_type_bits(bb_type type)
 {
     return bb_format_of(type).width * (bb_is_complex(type) ? 2 : 1);
 }
 
-BB_SHARED int64_t bb_min(int64_t a, int64_t b)
+BB_INLINE int64_t bb_min(int64_t a, int64_t b)
 {
     return a < b ? a : b;
 }
 
-BB_SHARED int64_t bb_max(int64_t a, int64_t b)
+BB_INLINE int64_t bb_max(int64_t a, int64_t b)
 {
     return a > b ? a : b;
 }
 
-BB_SHARED int64_t bb_divide_up(int64_t a, int64_t b)
+BB_INLINE int64_t bb_divide_up(int64_t a, int64_t b)
 {
     return (a + b - 1) / b;
 }
 
-BB_SHARED bb_number bb_complex(double re, double im)
+BB_INLINE bb_number bb_complex(double re, double im)
 {
     bb_number number = {re, im};
     return number;
 }
 
-BB_SHARED bool bb_equals(bb_number a, double real)
+BB_INLINE bool bb_equals(bb_number a, double real)
 {
     return a.re == real && a.im == 0;
 }
 
-BB_SHARED bb_number bb_add(bb_number a, bb_number b)
+BB_INLINE bb_number bb_add(bb_number a, bb_number b)
 {
     return bb_complex(a.re + b.re, a.im + b.im);
 }
 
-BB_SHARED bb_number bb_scale(bb_number a, double factor)
+BB_INLINE bb_number bb_scale(bb_number a, double factor)
 {
     return bb_complex(a.re * factor, a.im * factor);
 }
 
-BB_SHARED bb_number bb_multiply(bb_number a, bb_number b)
+BB_INLINE bb_number bb_multiply(bb_number a, bb_number b)
 {
     return bb_complex(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
 }
 
-BB_SHARED bb_number bb_conjugate(bb_number a)
+BB_INLINE bb_number bb_conjugate(bb_number a)
 {
     return bb_complex(a.re, -a.im);
 }
 
-BB_SHARED double bb_modulus(bb_number a)
+BB_INLINE double bb_modulus(bb_number a)
 {
     return a.im == 0 ? fabs(a.re) : hypot(a.re, a.im);
 }
 
 /* The size by which BLAS compares and adds complex numbers. */
-BB_SHARED double bb_magnitude(bb_number a)
+BB_INLINE double bb_magnitude(bb_number a)
 {
     return fabs(a.re) + fabs(a.im);
 }
 
-BB_SHARED bb_number bb_reciprocal(bb_number a)
+BB_INLINE bb_number bb_reciprocal(bb_number a)
 {
     double modulus = bb_modulus(a);
     return bb_complex(a.re / modulus / modulus, -a.im / modulus / modulus);
 }
 
-BB_SHARED uint64_t bb_double_bits(double value)
+BB_INLINE uint64_t bb_double_bits(double value)
 {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
     return bits;
 }
 
-BB_SHARED double bb_bits_double(uint64_t bits)
+BB_INLINE double bb_bits_double(uint64_t bits)
 {
     double value;
     memcpy(&value, &bits, sizeof value);
     return value;
 }
 
-BB_SHARED double bb_power_of_two(int exponent)
+BB_INLINE double bb_power_of_two(int exponent)
 {
     return bb_bits_double((uint64_t)(exponent + 1023) << 52);
 }
 
 /* The exponent of the least normal number. */
-BB_SHARED int bb_least_exponent(bb_format format)
+BB_INLINE int bb_min_exponent(bb_format format)
 {
     return 2 - (1 << (format.width - format.fraction - 2));
 }
 
 /* Rounds to nearest, ties to even. Integers saturate, as do the formats with no infinity. */
-BB_SHARED uint64_t bb_encode_part(bb_format format, double value)
+BB_INLINE uint64_t bb_encode_part(bb_format format, double value)
 {
     if (format.width == 64)
         return bb_double_bits(value);
@@ -233,17 +233,17 @@ BB_SHARED uint64_t bb_encode_part(bb_format format, double value)
     }
     uint64_t bits = bb_double_bits(value);
     uint64_t sign = bits >> 63 ? sign_bit : 0;
-    int least = bb_least_exponent(format);
-    int exponent = (int)bb_max((int64_t)(bits >> 52 & 0x7ff) - 1023, least);
+    int minimum = bb_min_exponent(format);
+    int exponent = (int)bb_max((int64_t)(bits >> 52 & 0x7ff) - 1023, minimum);
     if (exponent > 128)
         return sign | format.overflow;
     /* A significand that rounds up to 2 carries into the exponent by this addition. */
     double significand = rint(fabs(value) * bb_power_of_two(format.fraction - exponent));
-    uint64_t code = ((uint64_t)(exponent - least) << format.fraction) + (uint32_t)significand;
+    uint64_t code = ((uint64_t)(exponent - minimum) << format.fraction) + (uint32_t)significand;
     return sign | (code > format.largest ? format.overflow : code);
 }
 
-BB_SHARED double bb_decode_part(bb_format format, uint64_t bits)
+BB_INLINE double bb_decode_part(bb_format format, uint64_t bits)
 {
     if (format.width == 64)
         return bb_bits_double(bits);
@@ -263,19 +263,19 @@ BB_SHARED double bb_decode_part(bb_format format, uint64_t bits)
         uint32_t field = code >> format.fraction;
         uint32_t above_least = field ? field - 1 : 0;
         magnitude = (code - (above_least << format.fraction)) *
-                    bb_power_of_two((int)above_least + bb_least_exponent(format) - format.fraction);
+                    bb_power_of_two((int)above_least + bb_min_exponent(format) - format.fraction);
     }
     return negative ? -magnitude : magnitude;
 }
 
 /* The nearest power of two, and at a tie the larger. Nothing negative is a scale. */
-BB_SHARED uint64_t bb_encode_scale(double value)
+BB_INLINE uint64_t bb_encode_scale(double value)
 {
     int64_t exponent = (int64_t)((bb_double_bits(fabs(value)) + ((uint64_t)1 << 51)) >> 52) - 1023;
     return value >= 0 ? (uint64_t)bb_max(0, bb_min(exponent + 127, 0xfe)) : 0xff;
 }
 
-BB_SHARED bb_bits bb_encode(bb_type type, bb_number value)
+BB_INLINE bb_bits bb_encode(bb_type type, bb_number value)
 {
     if (type >= BB_UE8M0) {
         bb_bits unsigned_bits = {type == BB_BIT ? value.re > 0 : bb_encode_scale(value.re), 0};
@@ -287,7 +287,7 @@ BB_SHARED bb_bits bb_encode(bb_type type, bb_number value)
     return bits;
 }
 
-BB_SHARED bb_number bb_decode(bb_type type, bb_bits bits)
+BB_INLINE bb_number bb_decode(bb_type type, bb_bits bits)
 {
     if (type == BB_BIT)
         return bb_complex((double)bits.re, 0);
@@ -298,37 +298,37 @@ BB_SHARED bb_number bb_decode(bb_type type, bb_bits bits)
                       bb_is_complex(type) ? bb_decode_part(format, bits.im) : 0);
 }
 
-BB_SHARED bb_number bb_round(bb_type type, bb_number value)
+BB_INLINE bb_number bb_round(bb_type type, bb_number value)
 {
     return bb_decode(type, bb_encode(type, value));
 }
 
-BB_SHARED double bb_largest(bb_type type)
+BB_INLINE double bb_largest(bb_type type)
 {
     bb_bits bits = {bb_format_of(type).largest, 0};
     return bb_decode(type, bits).re;
 }
 
 /* The least positive value. */
-BB_SHARED double bb_least(bb_type type)
+BB_INLINE double bb_min_subnormal(bb_type type)
 {
     return bb_decode_part(bb_format_of(type), 1);
 }
 
 /* The unit roundoff: half the distance from 1 to the next number. */
-BB_SHARED double bb_roundoff(bb_type type)
+BB_INLINE double bb_roundoff(bb_type type)
 {
     return bb_is_integer(type) ? 0 : bb_power_of_two(-bb_format_of(type).fraction - 1);
 }
 
-BB_SHARED bb_bits bb_poison(bb_type type)
+BB_INLINE bb_bits bb_poison(bb_type type)
 {
     uint64_t poison = bb_format_of(type).poison;
     bb_bits bits = {poison, bb_is_complex(type) ? poison : 0};
     return bits;
 }
 
-BB_SHARED uint64_t bb_load_part(int width, const void *data, int64_t index)
+BB_INLINE uint64_t bb_load_part(int width, const void *data, int64_t index)
 {
     switch (width) {
     case 1:
@@ -346,7 +346,7 @@ BB_SHARED uint64_t bb_load_part(int width, const void *data, int64_t index)
     }
 }
 
-BB_SHARED void bb_store_part(int width, void *data, int64_t index, uint64_t bits)
+BB_INLINE void bb_store_part(int width, void *data, int64_t index, uint64_t bits)
 {
     if (width == 1) {
         uint8_t *byte = (uint8_t *)data + (index >> 3);
@@ -365,7 +365,7 @@ BB_SHARED void bb_store_part(int width, void *data, int64_t index, uint64_t bits
     }
 }
 
-BB_SHARED bb_bits bb_load(bb_type type, const void *data, int64_t index)
+BB_INLINE bb_bits bb_load(bb_type type, const void *data, int64_t index)
 {
     int width = bb_format_of(type).width;
     bool pair = bb_is_complex(type);
@@ -374,7 +374,7 @@ BB_SHARED bb_bits bb_load(bb_type type, const void *data, int64_t index)
     return bits;
 }
 
-BB_SHARED void bb_store(bb_type type, void *data, int64_t index, bb_bits bits)
+BB_INLINE void bb_store(bb_type type, void *data, int64_t index, bb_bits bits)
 {
     int width = bb_format_of(type).width;
     bool pair = bb_is_complex(type);

@@ -45,12 +45,12 @@ static const bb_choice transfers[] = {{"none"}, {"pinned"}, {"pageable"}, {0}};
 static const bb_choice fills[] = {{"uniform"}, {"normal"}, {"integers"}, {"zeros"}, {0}};
 
 /* Every whole number up to here is exact in a double, and so in any reader of JSON. */
-#define MOST (INT64_C(1) << 53)
+#define MAX_EXACT_INTEGER (INT64_C(1) << 53)
 
-#define CHOICE(name, group, choices, standard, help) \
-    [BB_KEY_##name] = {#name, BB_GROUP_##group, help, choices, standard, 0, 0}
-#define NUMBER(name, group, least, most, standard, help) \
-    [BB_KEY_##name] = {#name, BB_GROUP_##group, help, NULL, standard, least, most}
+#define CHOICE(name, group, choices, default_value, help) \
+    [BB_KEY_##name] = {#name, BB_GROUP_##group, help, choices, default_value, 0, 0}
+#define NUMBER(name, group, minimum, maximum, default_value, help) \
+    [BB_KEY_##name] = {#name, BB_GROUP_##group, help, NULL, default_value, minimum, maximum}
 
 const bb_key_info bb_keys[BB_KEY_COUNT] = {
     CHOICE(atype, TYPE, types, BB_AUTO, "type of A"),
@@ -76,43 +76,43 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     CHOICE(transa, FLAG, operations, 0, "op(A): as it is, transposed, or conjugated too"),
     CHOICE(transb, FLAG, operations, 0, "op(B): as it is, transposed, or conjugated too"),
     CHOICE(diag, FLAG, diagonals, 0, "whether the diagonal is taken to be 1"),
-    NUMBER(m, DIMENSION, 0, MOST, BB_AUTO, "rows"),
-    NUMBER(n, DIMENSION, 0, MOST, BB_AUTO, "columns, or the length of a vector"),
-    NUMBER(k, DIMENSION, 0, MOST, BB_AUTO, "terms in each sum, or the diagonals beside a band's"),
-    NUMBER(nrhs, DIMENSION, 0, MOST, BB_AUTO, "right-hand sides"),
-    NUMBER(kl, FLAG, 0, MOST, BB_BAND_WIDTH, "diagonals of a band below the main one"),
-    NUMBER(ku, FLAG, 0, MOST, BB_BAND_WIDTH, "diagonals of a band above the main one"),
+    NUMBER(m, DIMENSION, 0, MAX_EXACT_INTEGER, BB_AUTO, "rows"),
+    NUMBER(n, DIMENSION, 0, MAX_EXACT_INTEGER, BB_AUTO, "columns, or the length of a vector"),
+    NUMBER(k, DIMENSION, 0, MAX_EXACT_INTEGER, BB_AUTO, "terms in each sum, or the diagonals beside a band's"),
+    NUMBER(nrhs, DIMENSION, 0, MAX_EXACT_INTEGER, BB_AUTO, "right-hand sides"),
+    NUMBER(kl, FLAG, 0, MAX_EXACT_INTEGER, BB_BAND_WIDTH, "diagonals of a band below the main one"),
+    NUMBER(ku, FLAG, 0, MAX_EXACT_INTEGER, BB_BAND_WIDTH, "diagonals of a band above the main one"),
     NUMBER(group_count, FLAG, 0, 1000000, 2, "groups, which in a sweep are all alike"),
     NUMBER(group_size, FLAG, 0, INT32_MAX, 1, "members of each group"),
-    NUMBER(lda, STEP, 0, MOST, BB_AUTO, "leading dimension of A"),
-    NUMBER(ldb, STEP, 0, MOST, BB_AUTO, "leading dimension of B"),
-    NUMBER(ldc, STEP, 0, MOST, BB_AUTO, "leading dimension of C"),
-    NUMBER(lda_inv, STEP, 0, MOST, BB_AUTO, "leading dimension of Ainv"),
-    NUMBER(incx, STEP, -MOST, MOST, 1, "increment of x"),
-    NUMBER(incy, STEP, -MOST, MOST, 1, "increment of y"),
-    NUMBER(stridex, STEP, 0, MOST, BB_AUTO, "elements from one x to the next; 0 shares one"),
-    NUMBER(stridey, STEP, 0, MOST, BB_AUTO, "elements from one y to the next"),
-    NUMBER(aligna, STEP, 1, 256, BB_AUTO, "bytes to which A is aligned; 256 unless given"),
-    NUMBER(alignb, STEP, 1, 256, BB_AUTO, "bytes to which B is aligned; 256 unless given"),
-    NUMBER(alignc, STEP, 1, 256, BB_AUTO, "bytes to which C and D are aligned; 256 unless given"),
-    NUMBER(alignx, STEP, 1, 256, BB_AUTO, "bytes to which x is aligned; 256 unless given"),
-    NUMBER(aligny, STEP, 1, 256, BB_AUTO, "bytes to which y is aligned; 256 unless given"),
+    NUMBER(lda, LD, 0, MAX_EXACT_INTEGER, BB_AUTO, "leading dimension of A"),
+    NUMBER(ldb, LD, 0, MAX_EXACT_INTEGER, BB_AUTO, "leading dimension of B"),
+    NUMBER(ldc, LD, 0, MAX_EXACT_INTEGER, BB_AUTO, "leading dimension of C"),
+    NUMBER(lda_inv, LD, 0, MAX_EXACT_INTEGER, BB_AUTO, "leading dimension of Ainv"),
+    NUMBER(incx, LD, -MAX_EXACT_INTEGER, MAX_EXACT_INTEGER, 1, "increment of x"),
+    NUMBER(incy, LD, -MAX_EXACT_INTEGER, MAX_EXACT_INTEGER, 1, "increment of y"),
+    NUMBER(stridex, LD, 0, MAX_EXACT_INTEGER, BB_AUTO, "elements from one x to the next; 0 shares one"),
+    NUMBER(stridey, LD, 0, MAX_EXACT_INTEGER, BB_AUTO, "elements from one y to the next"),
+    NUMBER(aligna, LD, 1, 256, BB_AUTO, "bytes to which A is aligned; 256 unless given"),
+    NUMBER(alignb, LD, 1, 256, BB_AUTO, "bytes to which B is aligned; 256 unless given"),
+    NUMBER(alignc, LD, 1, 256, BB_AUTO, "bytes to which C and D are aligned; 256 unless given"),
+    NUMBER(alignx, LD, 1, 256, BB_AUTO, "bytes to which x is aligned; 256 unless given"),
+    NUMBER(aligny, LD, 1, 256, BB_AUTO, "bytes to which y is aligned; 256 unless given"),
     NUMBER(flag, FLAG, -2, 1, -1, "the first element of rotm's param"),
     CHOICE(pivoting, FLAG, bb_switch, 1, "whether there are row swaps P"),
     CHOICE(order, LAYOUT, orders, 0, "column- or row-major; or a letter each for A, B and C"),
     NUMBER(batch, LAYOUT, 0, INT32_MAX, 1, "members of a batch"),
-    NUMBER(stridea, LAYOUT, 0, MOST, BB_AUTO, "elements from one A to the next; 0 shares one"),
-    NUMBER(strideb, LAYOUT, 0, MOST, BB_AUTO, "elements from one B to the next; 0 shares one"),
-    NUMBER(stridec, LAYOUT, 0, MOST, BB_AUTO, "elements from one C to the next"),
+    NUMBER(stridea, LAYOUT, 0, MAX_EXACT_INTEGER, BB_AUTO, "elements from one A to the next; 0 shares one"),
+    NUMBER(strideb, LAYOUT, 0, MAX_EXACT_INTEGER, BB_AUTO, "elements from one B to the next; 0 shares one"),
+    NUMBER(stridec, LAYOUT, 0, MAX_EXACT_INTEGER, BB_AUTO, "elements from one C to the next"),
     CHOICE(pinned, LAYOUT, subsets, 0, "matrices that lie in pinned host memory"),
     CHOICE(out_of_place, LT, bb_switch, 0, "whether the result is a matrix D apart from C"),
-    NUMBER(ldd, LT, 0, MOST, BB_AUTO, "leading dimension of D; ldc unless given"),
-    NUMBER(strided, LT, 0, MOST, BB_AUTO, "elements from one D to the next"),
+    NUMBER(ldd, LT, 0, MAX_EXACT_INTEGER, BB_AUTO, "leading dimension of D; ldc unless given"),
+    NUMBER(strided, LT, 0, MAX_EXACT_INTEGER, BB_AUTO, "elements from one D to the next"),
     CHOICE(epilogue, LT, epilogues, 0, "what is done to the result"),
     CHOICE(biastype, LT, types, BB_AUTO, "type of the bias or of its gradient"),
-    NUMBER(stridebias, LT, 0, MOST, BB_AUTO, "elements from one bias to the next; 0 shares one"),
+    NUMBER(stridebias, LT, 0, MAX_EXACT_INTEGER, BB_AUTO, "elements from one bias to the next; 0 shares one"),
     CHOICE(auxtype, LT, types, BB_AUTO, "type of GELU's auxiliary matrix"),
-    NUMBER(ldaux, LT, 0, MOST, BB_AUTO, "leading dimension of the auxiliary matrix"),
+    NUMBER(ldaux, LT, 0, MAX_EXACT_INTEGER, BB_AUTO, "leading dimension of the auxiliary matrix"),
     CHOICE(ascale, LT, scales, 0, "scales of A"),
     CHOICE(bscale, LT, scales, 0, "scales of B"),
     CHOICE(cscale, LT, scalars, 0, "scale of C"),
@@ -127,7 +127,7 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     CHOICE(reduction, HANDLE, reductions, 0, "type in which split sums may be added up"),
     CHOICE(pointer_mode, HANDLE, places, 0, "where scalars and scalar results lie"),
     CHOICE(atomics, HANDLE, atomics, 0, "whether cuBLAS may use atomic operations"),
-    NUMBER(workspace, HANDLE, 0, MOST, BB_AUTO, "bytes of workspace, or auto for NVIDIA's advice"),
+    NUMBER(workspace, HANDLE, 0, MAX_EXACT_INTEGER, BB_AUTO, "bytes of workspace, or auto for NVIDIA's advice"),
     NUMBER(sm_count, HANDLE, 0, INT32_MAX, 0, "multiprocessors to aim for; 0 is all"),
     CHOICE(emulation, HANDLE, emulations, 0, "when an emulating math mode is used"),
     CHOICE(int64, METHOD, bb_switch, 0, "whether the _64 function is called even for small sizes"),
@@ -137,7 +137,7 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     CHOICE(cache, METHOD, caches, 0, "state of the cache when a call starts"),
     CHOICE(transfer, METHOD, transfers, 0, "host memory from and to which each call copies"),
     CHOICE(fill, METHOD, fills, 0, "data on which calls are timed"),
-    NUMBER(seed, METHOD, 0, MOST, 1, "seed of all data"),
+    NUMBER(seed, METHOD, 0, MAX_EXACT_INTEGER, 1, "seed of all data"),
 };
 /* clang-format on */
 
@@ -153,7 +153,7 @@ bb_key bb_key_find(const char *name)
 void bb_keys_reset(int64_t value[BB_KEY_COUNT])
 {
     for (int key = 0; key < BB_KEY_COUNT; key++)
-        value[key] = bb_keys[key].standard;
+        value[key] = bb_keys[key].default_value;
 }
 
 static bool choose(const bb_choice *choices, const char *name, int64_t *value)
@@ -190,13 +190,13 @@ bb_text bb_key_text(bb_key key, int64_t value)
 {
     bb_text spelled;
     if (bb_keys[key].choices)
-        bb_print(spelled.text, sizeof spelled.text, "%s", bb_choice_name(key, value));
+        bb_snprintf(spelled.text, sizeof spelled.text, "%s", bb_choice_name(key, value));
     else if (key == BB_KEY_algo && bb_algo_is_full(value))
         spelled = bb_algo_text(value);
     else if (key == BB_KEY_algo && value > BB_RANKED)
-        bb_print(spelled.text, sizeof spelled.text, "h%" PRId64, value - BB_RANKED);
+        bb_snprintf(spelled.text, sizeof spelled.text, "h%" PRId64, value - BB_RANKED);
     else
-        bb_print(spelled.text, sizeof spelled.text, "%" PRId64, value);
+        bb_snprintf(spelled.text, sizeof spelled.text, "%" PRId64, value);
     return spelled;
 }
 

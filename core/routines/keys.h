@@ -107,7 +107,7 @@ typedef enum {
     BB_GROUP_TYPE,
     BB_GROUP_FLAG,
     BB_GROUP_DIMENSION,
-    BB_GROUP_STEP,
+    BB_GROUP_LD,
     BB_GROUP_LAYOUT,
     BB_GROUP_LT,
     BB_GROUP_HANDLE,
@@ -171,7 +171,7 @@ typedef enum {
 /* `algo` is the library's own choice, a number for gemmex, or BB_RANKED + r for the algorithm that
  * the heuristic ranks r-th, from 1, which is spelled "hR"; or one in full, as in
  * core/routines/lt_algo.h. */
-enum { BB_ALGO_DEFAULT = -1, BB_RANKED = 1000, BB_MOST_RANKS = 32 };
+enum { BB_ALGO_DEFAULT = -1, BB_RANKED = 1000, BB_MAX_RANKS = 32 };
 
 typedef enum {
     BB_COMPUTE_F16,
@@ -199,8 +199,8 @@ typedef struct {
     bb_key_group group;
     const char *help;
     const bb_choice *choices; /* ends with a null name; NULL for a number */
-    int64_t standard;         /* the default */
-    int64_t least, most;      /* of a number */
+    int64_t default_value;    /* the default */
+    int64_t minimum, maximum; /* of a number */
 } bb_key_info;
 
 extern const bb_key_info bb_keys[BB_KEY_COUNT];

@@ -3,18 +3,18 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#define SETTING(letter, name, bits, least, standard) {letter, bits, least, standard},
+#define SETTING(letter, name, bits, minimum, default_value) {letter, bits, minimum, default_value},
 
 static const struct {
     char letter;
-    int bits, least, standard;
+    int bits, minimum, default_value;
 } settings[] = {BB_ALGO_SETTINGS(SETTING)};
 
-int64_t bb_algo_pack(const bb_algo *algo)
+int64_t bb_algo_pack(const bb_lt_algo *algo)
 {
     int64_t value = 1;
     for (int i = 0; i < BB_ALGO_SETTING_COUNT; i++) {
-        int64_t above = (int64_t)algo->setting[i] - settings[i].least;
+        int64_t above = (int64_t)algo->setting[i] - settings[i].minimum;
         if (above < 0 || above >> settings[i].bits)
             return 0;
         value = value << settings[i].bits | above;
@@ -22,20 +22,20 @@ int64_t bb_algo_pack(const bb_algo *algo)
     return value;
 }
 
-bb_algo bb_algo_unpack(int64_t value)
+bb_lt_algo bb_algo_unpack(int64_t value)
 {
-    bb_algo algo;
+    bb_lt_algo algo;
     for (int i = BB_ALGO_SETTING_COUNT - 1; i >= 0; value >>= settings[i--].bits)
-        algo.setting[i] = (int32_t)(value & ((1 << settings[i].bits) - 1)) + settings[i].least;
+        algo.setting[i] = (int32_t)(value & ((1 << settings[i].bits) - 1)) + settings[i].minimum;
     return algo;
 }
 
 int64_t bb_algo_parse(const char *text)
 {
-    bb_algo algo;
+    bb_lt_algo algo;
     for (int i = 0; i < BB_ALGO_SETTING_COUNT; i++) {
         const char *start = i > 0 && *text == '-' ? text + 1 : i > 0 ? "" : text;
-        algo.setting[i] = settings[i].standard;
+        algo.setting[i] = settings[i].default_value;
         if (tolower((unsigned char)*start) != settings[i].letter ||
             !isdigit((unsigned char)start[1 + (start[1] == '-')]))
             continue;
@@ -49,10 +49,10 @@ int64_t bb_algo_parse(const char *text)
 
 bb_text bb_algo_text(int64_t value)
 {
-    bb_algo algo = bb_algo_unpack(value);
+    bb_lt_algo algo = bb_algo_unpack(value);
     bb_text spelled = {""};
     for (int i = 0; i < BB_ALGO_SETTING_COUNT; i++)
-        if (algo.setting[i] != settings[i].standard)
+        if (algo.setting[i] != settings[i].default_value)
             bb_append(spelled.text, sizeof spelled.text, "%s%c%d", i ? "-" : "", settings[i].letter,
                       algo.setting[i]);
     return spelled;

@@ -26,7 +26,7 @@ enum { BB_ALGO_SETTINGS(BB_ALGO_NAME) BB_ALGO_SETTING_COUNT };
 
 typedef struct {
     int32_t setting[BB_ALGO_SETTING_COUNT];
-} bb_algo;
+} bb_lt_algo;
 
 static inline bool bb_algo_is_full(int64_t value)
 {
@@ -34,27 +34,27 @@ static inline bool bb_algo_is_full(int64_t value)
 }
 
 /* 0 if a setting is beyond what the key can hold. */
-int64_t bb_algo_pack(const bb_algo *algo);
-bb_algo bb_algo_unpack(int64_t value);
+int64_t bb_algo_pack(const bb_lt_algo *algo);
+bb_lt_algo bb_algo_unpack(int64_t value);
 
 /* 0 if it is not such a spelling. */
 int64_t bb_algo_parse(const char *text);
 bb_text bb_algo_text(int64_t value);
 
 /* The algorithms that share an id, and the values that their settings may have. */
-enum { BB_MOST_FAMILIES = 64, BB_MOST_TILES = 2048, BB_MOST_STAGES = 128 };
+enum { BB_MAX_FAMILIES = 64, BB_MAX_TILES = 2048, BB_MAX_STAGES = 128 };
 
 typedef struct {
-    int32_t id, most_option, splits, swizzles, reductions;
+    int32_t id, max_option, splits, swizzles, reductions;
     int tile_count, stage_count;
-    uint32_t tiles[BB_MOST_TILES], stages[BB_MOST_STAGES];
-} bb_family;
+    uint32_t tiles[BB_MAX_TILES], stages[BB_MAX_STAGES];
+} bb_algo_family;
 
 /* The name of a tile, of stages or of a cluster, such as "128x64". */
 typedef struct {
     int setting;
     uint32_t id;
     const char *name;
-} bb_shape;
+} bb_enum_name;
 
 #endif

@@ -39,10 +39,10 @@ const bb_precision *bb_precision_find(const char *name)
     return NULL;
 }
 
-static void give_default(int64_t *value, int64_t standard)
+static void give_default(int64_t *value, int64_t default_value)
 {
     if (*value == BB_AUTO)
-        *value = standard;
+        *value = default_value;
 }
 
 void bb_precision_apply(const bb_precision *precision, int64_t value[BB_KEY_COUNT])

@@ -17,21 +17,21 @@ const char *const bb_slot_names[BB_SLOT_COUNT] = {"", BB_SLOTS(SLOT_NAME)};
 #define AS_SIZE AS_OP
 #define AS_COMPUTE AS_OP
 #define AS_ALGO AS_OP
-#define AS_STEP(use, name) use##_KEY(name, BB_IS_STEP, T, none, none)
+#define AS_LD(use, name) use##_KEY(name, BB_IS_LD, T, none, none)
 #define AS_STRIDE(use, name) use##_KEY(name, BB_IS_STRIDE, T, none, none)
 #define AS_TYPE(use, name, first, second) use##_KEY(name, 0, T, first, second)
 #define AS_EXECUTION(use, name, T) use##_KEY(name, BB_IS_EXECUTION, T, none, none)
 #define AS_OPS(use, name) use##_KEY(name, BB_IS_GROUPED, T, none, none)
 #define AS_SIZES AS_OPS
-#define AS_STEPS(use, name) use##_KEY(name, BB_IS_GROUPED | BB_IS_STEP, T, none, none)
+#define AS_LDS(use, name) use##_KEY(name, BB_IS_GROUPED | BB_IS_LD, T, none, none)
 #define AS_SCALAR(use, name, T) use##_SCALAR(name, 0, T)
 #define AS_SCALARS(use, name, T) use##_SCALAR(name, BB_IS_GROUPED, T)
 #define AS_IN(use, name, T, shape) use##_OPERAND(name, IN, 0, T, shape)
 #define AS_INOUT(use, name, T, shape) use##_OPERAND(name, INOUT, 0, T, shape)
 #define AS_OUT(use, name, T, shape) use##_OPERAND(name, OUT, 0, T, shape)
-#define AS_INS(use, name, T, shape) use##_OPERAND(name, IN, BB_IS_LISTED, T, shape)
-#define AS_INOUTS(use, name, T, shape) use##_OPERAND(name, INOUT, BB_IS_LISTED, T, shape)
-#define AS_OUTS(use, name, T, shape) use##_OPERAND(name, OUT, BB_IS_LISTED, T, shape)
+#define AS_INS(use, name, T, shape) use##_OPERAND(name, IN, BB_IS_POINTER_ARRAY, T, shape)
+#define AS_INOUTS(use, name, T, shape) use##_OPERAND(name, INOUT, BB_IS_POINTER_ARRAY, T, shape)
+#define AS_OUTS(use, name, T, shape) use##_OPERAND(name, OUT, BB_IS_POINTER_ARRAY, T, shape)
 #define AS_NUMBER(use, name, T) AS_IN(use, name, T, cell(1))
 #define AS_RESULT(use, name, T) AS_OUT(use, name, T, cell(1))
 #define AS_INDEX(use, name) AS_RESULT(use, name, I)
@@ -85,9 +85,9 @@ const char *const bb_slot_names[BB_SLOT_COUNT] = {"", BB_SLOTS(SLOT_NAME)};
 #define COPY(from, to) PRODUCT(none, from, none, zero, to, BB_MOVES)
 #define REDUCE(left, right, traits) PRODUCT(none, left, right, zero, result, traits)
 #define SOLVE(alpha, triangle, target) FORM(SOLVE, alpha, triangle, none, none, target, target, 0)
-#define OWN(kind, input, output, traits) FORM(kind, none, input, none, none, output, output, traits)
-#define EXTREME(x, traits) OWN(EXTREME, x, result, traits)
-#define ROTATE(traits) OWN(ROTATE, x, y, traits)
+#define CUSTOM(kind, input, output, traits) FORM(kind, none, input, none, none, output, output, traits)
+#define IAMAX(x, traits) CUSTOM(IAMAX, x, result, traits)
+#define ROTATE(traits) CUSTOM(ROTATE, x, y, traits)
 
 const bb_routine bb_routines[BB_ROUTINE_COUNT] = {
 #define BB_ENTRY(...)
@@ -98,14 +98,14 @@ const bb_routine bb_routines[BB_ROUTINE_COUNT] = {
 };
 
 enum { BB_LETTER_X = BB_LETTER_S, BB_LETTER_Y = BB_LETTER_C };
-#define TWIN_64(symbol) #symbol "_64"
-#define TWIN_32(symbol) NULL
+#define ILP64_64(symbol) #symbol "_64"
+#define ILP64_32(symbol) NULL
 
 const bb_entry bb_entries[BB_ENTRY_COUNT] = {
 #define BB_ROUTINE(...)
 #define BB_ENTRY(routine, name, T, symbol, cblas, twin) \
     {#name, BB_ENTRY_##name, #T[0] >= 'X' && #T[0] <= 'Y', &bb_routines[BB_ROUTINE_##routine], \
-     &bb_precisions[BB_LETTER_##T], #symbol, TWIN_##twin(symbol)},
+     &bb_precisions[BB_LETTER_##T], #symbol, ILP64_##twin(symbol)},
 #include "core/routines/all.def"
 };
 /* clang-format on */
@@ -123,11 +123,11 @@ static bb_operations count_nothing(const int64_t value[BB_KEY_COUNT])
 
 static const bb_argument no_arguments[] = {{0}};
 
-const bb_routine bb_free_routine = {.name = "kernel",
-                                    .first_entry = BB_ENTRY_COUNT,
-                                    .arguments = no_arguments,
-                                    .shape = shape_nothing,
-                                    .count = count_nothing};
+const bb_routine bb_custom_kernel_routine = {.name = "kernel",
+                                             .first_entry = BB_ENTRY_COUNT,
+                                             .arguments = no_arguments,
+                                             .shape = shape_nothing,
+                                             .count = count_nothing};
 
 bb_slot bb_slot_find(const char *name)
 {
@@ -139,8 +139,8 @@ bb_slot bb_slot_find(const char *name)
 
 const bb_routine *bb_routine_find(const char *name)
 {
-    if (strcasecmp(bb_free_routine.name, name) == 0)
-        return &bb_free_routine;
+    if (strcasecmp(bb_custom_kernel_routine.name, name) == 0)
+        return &bb_custom_kernel_routine;
     for (int id = 0; id < BB_ROUTINE_COUNT; id++)
         if (strcasecmp(bb_routines[id].name, name) == 0)
             return &bb_routines[id];
@@ -225,7 +225,7 @@ bool bb_routine_has_key(const bb_routine *routine, bb_key key)
 {
     const bb_entry *entry = bb_next_entry(routine, NULL);
     bb_key_group group = bb_keys[key].group;
-    if (routine == &bb_free_routine)
+    if (routine == &bb_custom_kernel_routine)
         return (key >= BB_KEY_mode && key <= BB_KEY_cache) || key == BB_KEY_seed;
     if (key == BB_KEY_int64)
         return entry && entry->symbol_64;
@@ -233,7 +233,7 @@ bool bb_routine_has_key(const bb_routine *routine, bb_key key)
         return routine->form.kind == BB_FORM_ROTATE && bb_slot_argument(routine, BB_SLOT_param);
     if (key >= BB_KEY_aligna && key <= BB_KEY_aligny) {
         const bb_argument *operand = bb_slot_argument(routine, bb_aligned_slot(key));
-        return operand && !(operand->is & BB_IS_LISTED);
+        return operand && !(operand->is & BB_IS_POINTER_ARRAY);
     }
     if (key == BB_KEY_pivoting)
         return bb_slot_argument(routine, BB_SLOT_P);
@@ -259,10 +259,10 @@ bb_key bb_key_after(const bb_argument *operand, int which)
     return BB_KEY_COUNT;
 }
 
-bb_key bb_slot_step_key(const bb_routine *routine, bb_slot slot)
+bb_key bb_slot_ld_key(const bb_routine *routine, bb_slot slot)
 {
     const bb_argument *argument = bb_slot_argument(routine, slot);
     if (argument)
-        return bb_key_after(argument, BB_IS_STEP);
+        return bb_key_after(argument, BB_IS_LD);
     return slot == BB_SLOT_D ? BB_KEY_ldd : slot == BB_SLOT_aux ? BB_KEY_ldaux : BB_KEY_COUNT;
 }

@@ -30,11 +30,11 @@ typedef enum { BB_ARG_KEY, BB_ARG_SCALAR, BB_ARG_IN, BB_ARG_INOUT, BB_ARG_OUT } 
 typedef enum { BB_CLASS_T, BB_CLASS_R, BB_CLASS_S, BB_CLASS_C, BB_CLASS_I } bb_type_class;
 
 enum {
-    BB_IS_STEP = 1,
+    BB_IS_LD = 1,
     BB_IS_STRIDE = 2,
     BB_IS_EXECUTION = 4,
-    BB_IS_LISTED = 8,   /* an array of pointers */
-    BB_IS_GROUPED = 16, /* an array with a value for each group */
+    BB_IS_POINTER_ARRAY = 8, /* an array of pointers */
+    BB_IS_GROUPED = 16,      /* an array with a value for each group */
 };
 
 typedef struct {
@@ -58,7 +58,7 @@ typedef struct {
 typedef enum {
     BB_FORM_PRODUCT,
     BB_FORM_SOLVE,
-    BB_FORM_EXTREME,
+    BB_FORM_IAMAX,
     BB_FORM_ROTATE,
     BB_FORM_GIVENS,
     BB_FORM_MODIFIED_GIVENS,
@@ -70,18 +70,18 @@ typedef enum {
 } bb_form_kind;
 
 enum {
-    BB_TRANSPOSE = 1,   /* the right factor is the transpose of its operand */
-    BB_ADJOINT = 2,     /* or its conjugate transpose */
-    BB_TWIN = 4,        /* the product is added to its own transpose or adjoint */
-    BB_PAIRED = 8,      /* it must be symmetric, so R is L with its columns scaled */
-    BB_SIDED = 16,      /* with side R, the factors change places */
-    BB_MAGNITUDES = 32, /* L counts as |re| + |im|, and R as ones */
-    BB_ROOT = 64,       /* the result is the root of the sum */
-    BB_MOVES = 128,     /* elements are only moved */
-    BB_GAUSS = 256,     /* complex products are made of three real ones */
-    BB_BY_REAL = 512,   /* complex elements are multiplied by real numbers alone */
-    BB_LEAST = 1024,    /* the least element, not the largest */
-    BB_FACTORED = 2048, /* the input is getrf's output */
+    BB_TRANSPOSE = 1,      /* the right factor is the transpose of its operand */
+    BB_ADJOINT = 2,        /* or its conjugate transpose */
+    BB_ADDS_TRANSPOSE = 4, /* the product is added to its own transpose or adjoint */
+    BB_PAIRED = 8,         /* it must be symmetric, so R is L with its columns scaled */
+    BB_SIDED = 16,         /* with side R, the factors change places */
+    BB_MAGNITUDES = 32,    /* L counts as |re| + |im|, and R as ones */
+    BB_ROOT = 64,          /* the result is the root of the sum */
+    BB_MOVES = 128,        /* elements are only moved */
+    BB_GAUSS = 256,        /* complex products are made of three real ones */
+    BB_BY_REAL = 512,      /* complex elements are multiplied by real numbers alone */
+    BB_SMALLEST = 1024,    /* the least element, not the largest */
+    BB_FACTORED = 2048,    /* the input is getrf's output */
 };
 
 /* Which argument plays which part in the mathematics. */
@@ -138,7 +138,7 @@ extern const bb_routine bb_routines[BB_ROUTINE_COUNT];
 extern const bb_entry bb_entries[BB_ENTRY_COUNT];
 
 /* The routine "kernel": a launch that brings its own arguments, and so can only be timed. */
-extern const bb_routine bb_free_routine;
+extern const bb_routine bb_custom_kernel_routine;
 
 /* BB_SLOT_none if there is none. */
 bb_slot bb_slot_find(const char *name);
@@ -173,11 +173,11 @@ const bb_argument *bb_slot_argument(const bb_routine *routine, bb_slot slot);
 /* Whether the slot is a number that the routine reads, and so a key of its cases. */
 bool bb_routine_takes_number(const bb_routine *routine, bb_slot slot);
 
-/* The key among the arguments that is an operand's BB_IS_STEP or BB_IS_STRIDE, or BB_KEY_COUNT. */
+/* The key among the arguments that is an operand's BB_IS_LD or BB_IS_STRIDE, or BB_KEY_COUNT. */
 bb_key bb_key_after(const bb_argument *operand, int which);
 
 /* The leading dimension or increment of any slot, or BB_KEY_COUNT. */
-bb_key bb_slot_step_key(const bb_routine *routine, bb_slot slot);
+bb_key bb_slot_ld_key(const bb_routine *routine, bb_slot slot);
 
 static inline bool bb_is_operand(const bb_argument *argument)
 {

@@ -11,11 +11,11 @@ typedef struct bb_device bb_device;
 typedef struct bb_stream bb_stream;
 typedef struct bb_handle bb_handle;
 typedef struct bb_impl bb_impl;
-typedef struct bb_kernel bb_kernel;
+typedef struct bb_user_kernel bb_user_kernel;
 typedef struct bb_launch bb_launch;
 
 /* A stream has this many marks: moments in its work, which can be waited for and timed. */
-enum { BB_MARKS = 72, BB_MARK_END = -1 };
+enum { BB_EVENTS = 72, BB_ALL_WORK = -1 };
 
 /* Why a clock is held down. The bits are NVML's. */
 #define BB_THROTTLES(_)                                                                            \
@@ -37,7 +37,7 @@ typedef struct {
     bool knows_throttle;
     uint64_t throttle;
     int other_processes;
-} bb_reading;
+} bb_telemetry;
 
 /* A function that may be NULL says so. */
 typedef struct {
@@ -46,7 +46,7 @@ typedef struct {
      * `general`. */
     const bb_impl *const *impls;
     const bb_impl *mixed, *general;
-    const bb_shape *shapes; /* of their algorithms; ends with a null name, and may be NULL */
+    const bb_enum_name *shapes; /* of their algorithms; ends with a null name, and may be NULL */
 
     bool (*open)(bb_device *device, const char *library, bb_error *error);
     void (*close)(bb_device *device);    /* also after a failed open */
@@ -63,37 +63,38 @@ typedef struct {
     bool (*stream_open)(bb_stream *stream, bool private, bb_error *error);
     void (*stream_close)(bb_stream *stream);
 
-    /* These queue work. Either address of a copy may be the host's; `findings` is the device's. */
+    /* These queue work. Either address of a copy may be the host's; `stats` is the device's. */
     bool (*copy)(bb_stream *stream, void *to, const void *from, size_t bytes, bb_error *error);
-    bool (*launch)(bb_stream *stream, const bb_job *job, bb_findings *findings, bb_error *error);
-    bool (*mark)(bb_stream *stream, int mark, bb_error *error);
+    bool (*launch)(bb_stream *stream, const bb_job *job, bb_job_stats *stats, bb_error *error);
+    bool (*event_record)(bb_stream *stream, int event, bb_error *error);
 
-    /* Never blocks. BB_MARK_END stands for all the work queued. */
-    bool (*reached)(bb_stream *stream, int mark, bool *done, bb_error *error);
-    bool (*between)(bb_stream *stream, int from, int to, double *seconds, bb_error *error);
+    /* Never blocks. BB_ALL_WORK stands for all the work queued. */
+    bool (*event_query)(bb_stream *stream, int event, bool *done, bb_error *error);
+    bool (*event_elapsed)(bb_stream *stream, int from, int to, double *seconds, bb_error *error);
 
     /* For a device that works apart from the host, and slows down when it is hot; otherwise all
      * four are NULL. A stamp is a mark that also notes the count of the clock, and takes a few
-     * microseconds. The clock between two is 0 if it cannot be known. `hold` queues a pause. */
-    bool (*stamp)(bb_stream *stream, int mark, bb_error *error);
+     * microseconds. The clock between two is 0 if it cannot be known. `delay_kernel` queues a
+     * pause. */
+    bool (*sample_clock)(bb_stream *stream, int event, bb_error *error);
     double (*clock_mhz)(bb_stream *stream, int from, int to);
-    bool (*hold)(bb_stream *stream, double seconds, bb_error *error);
-    bb_reading (*sense)(bb_device *device);
+    bool (*delay_kernel)(bb_stream *stream, double seconds, bb_error *error);
+    bb_telemetry (*read_telemetry)(bb_device *device);
 
     /* Queues a few microseconds of work that touches no memory, after which the device deals out
      * the next work among its processors in an order left to chance. It may be NULL. */
-    bool (*stir)(bb_stream *stream, bb_error *error);
+    bool (*shuffle_scheduler)(bb_stream *stream, bb_error *error);
 
     /* The ECC errors since the driver was loaded, corrected and not; false if they are not counted.
      * It works on a device that is lost, and may be NULL. */
-    bool (*count_errors)(bb_device *device, uint64_t counts[2]);
+    bool (*count_ecc_errors)(bb_device *device, uint64_t counts[2]);
 
-    /* Work queued between record_begin and record_end does not run, but can be replayed.
+    /* Work queued between capture_begin and capture_end does not run, but can be replayed.
      * All four may be NULL. */
-    bool (*record_begin)(bb_stream *stream, bb_error *error);
-    bool (*record_end)(bb_stream *stream, void **recording, bool *empty, bb_error *error);
-    bool (*replay)(bb_stream *stream, void *recording, bb_error *error);
-    void (*forget)(bb_stream *stream, void *recording);
+    bool (*capture_begin)(bb_stream *stream, bb_error *error);
+    bool (*capture_end)(bb_stream *stream, void **graph, bool *empty, bb_error *error);
+    bool (*graph_launch)(bb_stream *stream, void *graph, bb_error *error);
+    void (*graph_destroy)(bb_stream *stream, void *graph);
 
     /* handle_apply gives the library the handle's stream, workspace and keys.
      * All three may be NULL. */
@@ -103,11 +104,12 @@ typedef struct {
 
     /* Users' kernels, as in core/runtime/user_kernel.h. A launch must have been fitted. All four
      * may be NULL. */
-    bool (*kernel_load)(bb_kernel *kernel, const void *image, const char *symbol, bb_error *error);
-    void (*kernel_unload)(bb_kernel *kernel);
-    bool (*kernel_fit)(bb_kernel *kernel, const bb_launch *launch, double *occupancy,
+    bool (*kernel_load)(bb_user_kernel *kernel, const void *image, const char *symbol,
+                        bb_error *error);
+    void (*kernel_unload)(bb_user_kernel *kernel);
+    bool (*kernel_fit)(bb_user_kernel *kernel, const bb_launch *launch, double *occupancy,
                        bb_error *error);
-    bool (*kernel_launch)(bb_kernel *kernel, bb_stream *stream, const bb_launch *launch,
+    bool (*kernel_launch)(bb_user_kernel *kernel, bb_stream *stream, const bb_launch *launch,
                           bb_error *error);
 } bb_backend;
 

@@ -189,16 +189,16 @@ bool bb_buffer_fill(const bb_buffer *buffer, bb_pattern pattern, bb_error *error
     bb_matrix column = {.data = buffer->data,
                         .rows = buffer->length,
                         .columns = 1,
-                        .step = bb_max(1, buffer->length),
+                        .ld = bb_max(1, buffer->length),
                         .type = buffer->type};
     bb_storage_job fill = {{column, pattern}, 0, buffer->length, false};
     bb_job job = {BB_JOB_fill, &fill, 0, bb_divide_up(fill.count, bb_fill_width(buffer->type))};
     bb_stream stream = {.device = buffer->memory->device};
     if (!bb_device_enter(stream.device, error))
         return false;
-    bool ok = bb_stream_wait(&stream, BB_MARK_END, NULL, error) &&
+    bool ok = bb_stream_wait(&stream, BB_ALL_WORK, NULL, error) &&
               stream.device->backend->launch(&stream, &job, NULL, error) &&
-              bb_stream_wait(&stream, BB_MARK_END, NULL, error);
+              bb_stream_wait(&stream, BB_ALL_WORK, NULL, error);
     bb_device_leave(stream.device);
     return ok;
 }

@@ -18,9 +18,9 @@ typedef struct {
     const char *const *options;
     int option_count;
     /* Headers that are found before any file, all with the same text. */
-    const char *const *stand_ins, *stand_in_text;
-    int stand_in_count;
-} bb_source;
+    const char *const *stub_headers, *stub_header_text;
+    int stub_header_count;
+} bb_cuda_source;
 
 /* All but the log are NULL if the source has errors. */
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
 bool bb_compiler_load(int newest, bb_compiler *compiler, bb_error *error);
 
 /* Errors in the source are no failure. Free the result even after one. */
-bool bb_compile(const bb_compiler *compiler, const bb_source *source, bb_compiled *compiled,
+bool bb_compile(const bb_compiler *compiler, const bb_cuda_source *source, bb_compiled *compiled,
                 bb_error *error);
 void bb_compiled_free(bb_compiled *compiled);
 

@@ -23,7 +23,7 @@ bool bb_device_open(int number, const char *library, bb_device **out, bb_error *
     *device = (bb_device){
         .backend = bb_backend_of(number), .number = number, .name = "cpu", .references = 1};
     if (number != BB_DEVICE_CPU)
-        bb_print(device->name, sizeof device->name, "%d", number);
+        bb_snprintf(device->name, sizeof device->name, "%d", number);
     if (!device->backend->open(device, library, error)) {
         device->backend->close(device);
         free(device);

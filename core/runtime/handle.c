@@ -4,14 +4,15 @@
 
 #include "core/runtime/impl.h"
 
-enum { MOST_LISTS = 3 };
+enum { MAX_LISTS = 3 };
 
-bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_watch *watch, bb_error *error)
+bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_deadline *deadline,
+                    bb_error *error)
 {
-    bb_stream standard = {.device = device};
+    bb_stream default_stream = {.device = device};
     if (!bb_device_enter(device, error))
         return false;
-    bool ok = bb_stream_wait(stream ? stream : &standard, BB_MARK_END, watch, error);
+    bool ok = bb_stream_wait(stream ? stream : &default_stream, BB_ALL_WORK, deadline, error);
     bb_device_leave(device);
     return ok;
 }
@@ -101,7 +102,7 @@ void bb_handle_close(bb_handle *handle)
     bb_device_free(device, handle->workspace, false);
     bb_device_free(device, handle->device_lists, false);
     bb_stream_release(handle->stream);
-    bb_groups_free(&handle->groups);
+    bb_grouped_args_free(&handle->groups);
     free((void *)handle->lists);
     free(handle->call);
     free(handle);
@@ -128,7 +129,7 @@ bb_call *bb_handle_begin(bb_handle *handle, const bb_entry *entry)
 /* A call's lists stand in the order of their slots. */
 static int64_t list_start(const bb_handle *handle, const bb_call *call, int slot)
 {
-    return bb_count_bits(call->listed & ((UINT64_C(1) << slot) - 1)) * handle->list_length;
+    return bb_popcount(call->pointer_arrays & ((UINT64_C(1) << slot) - 1)) * handle->list_length;
 }
 
 void **bb_handle_list(bb_handle *handle, const bb_call *call, bb_slot slot, int64_t length,
@@ -139,7 +140,7 @@ void **bb_handle_list(bb_handle *handle, const bb_call *call, bb_slot slot, int6
         free((void *)handle->lists);
         handle->device_lists = NULL;
         handle->list_length = bb_max(1, length);
-        handle->lists = calloc((size_t)handle->list_length, MOST_LISTS * sizeof(void *));
+        handle->lists = calloc((size_t)handle->list_length, MAX_LISTS * sizeof(void *));
     }
     if (!handle->lists) {
         bb_error_set(error, BB_NO_MEMORY, "needs more host memory than there is");
@@ -151,12 +152,12 @@ void **bb_handle_list(bb_handle *handle, const bb_call *call, bb_slot slot, int6
 /* The copy waits for earlier calls, which may still be reading the last lists. */
 static bool send_lists(bb_handle *handle, bb_stream *stream, bb_call *call, bb_error *error)
 {
-    double bytes = (double)handle->list_length * MOST_LISTS * sizeof(void *);
+    double bytes = (double)handle->list_length * MAX_LISTS * sizeof(void *);
     if (!handle->device_lists &&
         !bb_device_allocate(handle->device, bytes, false, &handle->device_lists, error))
         return false;
     for (int slot = 0; slot < BB_SLOT_bias; slot++) {
-        if (!bb_call_lists(call, (bb_slot)slot))
+        if (!bb_call_has_pointer_array(call, (bb_slot)slot))
             continue;
         int64_t start = list_start(handle, call, slot);
         call->data[slot] = (char *)handle->device_lists + (size_t)start * sizeof(void *);
@@ -214,12 +215,12 @@ bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_er
         return bb_fail(error, BB_INVALID, "the host has taken this handle's stream back");
     if (!bb_device_enter(handle->device, error))
         return false;
-    bb_stream standard = {.device = handle->device};
-    bb_stream *stream = handle->stream ? handle->stream : &standard;
+    bb_stream default_stream = {.device = handle->device};
+    bb_stream *stream = handle->stream ? handle->stream : &default_stream;
     bb_prepared prepared = {.impl = impl, .handle = handle};
     bool ok = bb_impl_prepare(&prepared, call, error) &&
-              (!call->listed || send_lists(handle, stream, call, error)) &&
-              check_pivots(&standard, call, error) &&
+              (!call->pointer_arrays || send_lists(handle, stream, call, error)) &&
+              check_pivots(&default_stream, call, error) &&
               (is_empty(call) || impl->run(&prepared, call, error));
     bb_impl_release(&prepared);
     bb_device_leave(handle->device);

@@ -19,7 +19,7 @@ struct bb_handle {
     const bb_entry *entry;
     bool resolved; /* no key but a dimension or a step has changed since the call was resolved */
     bool resized;  /* one of those has */
-    bb_groups groups;
+    bb_grouped_args groups;
     void **lists, *device_lists;
     int64_t list_length;
 };
@@ -45,6 +45,7 @@ void **bb_handle_list(bb_handle *handle, const bb_call *call, bb_slot slot, int6
 bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_error *error);
 
 /* Waits for a stream; NULL is the device's default stream. */
-bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_watch *watch, bb_error *error);
+bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_deadline *deadline,
+                    bb_error *error);
 
 #endif

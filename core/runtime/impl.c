@@ -79,16 +79,16 @@ static bool check_types(const bb_call *call, bb_error *error)
         return true;
     if (value[BB_KEY_fast_accum] && !bb_is_fp8((bb_type)value[BB_KEY_atype]))
         return bb_fail(error, BB_UNSUPPORTED, "fast_accum is for e4m3 and e5m2 inputs alone");
-    if (call->operand[BB_SLOT_scaleOut].step && !check_block_scaled_result(call, error))
+    if (call->operand[BB_SLOT_scaleOut].ld && !check_block_scaled_result(call, error))
         return false;
     bool complex = bb_is_complex((bb_type)value[BB_KEY_atype]);
     if (complex && value[BB_KEY_epilogue])
         return bb_fail(error, BB_UNSUPPORTED, "complex types have no epilogue");
     for (int slot = BB_SLOT_A; slot < BB_SLOT_bits; slot++) {
         const bb_matrix *matrix = &call->operand[slot];
-        if (matrix->step && slot >= BB_SLOT_bias && complex)
+        if (matrix->ld && slot >= BB_SLOT_bias && complex)
             return bb_fail(error, BB_UNSUPPORTED, "complex types have no %s", bb_slot_names[slot]);
-        if (matrix->step && matrix->place == BB_ON_DEVICE && bb_is_complex(matrix->type) != complex)
+        if (matrix->ld && matrix->place == BB_ON_DEVICE && bb_is_complex(matrix->type) != complex)
             return bb_fail(error, BB_UNSUPPORTED, "operands must be all real or all complex");
     }
     return true;
@@ -105,14 +105,14 @@ static bool check_arguments(const bb_call *call, bb_error *error)
         value[BB_KEY_trans] == (hermitian ? BB_OP_T : BB_OP_C))
         rule = hermitian ? "a Hermitian update takes trans=N or C"
                          : "a complex symmetric update takes trans=N or T";
-    else if (call->form.target == BB_SLOT_Ainv && value[BB_KEY_n] > BB_MOST_MATINV_ORDER)
+    else if (call->form.target == BB_SLOT_Ainv && value[BB_KEY_n] > BB_MAX_MATINV_ORDER)
         rule = "matinv takes n up to 32; beyond that, use getrf and getri";
     else if (call->form.kind == BB_FORM_LEAST_SQUARES &&
              (value[BB_KEY_trans] || value[BB_KEY_m] < value[BB_KEY_n]))
         rule = "gels takes trans=N, and m of at least n";
     else if (call->groups && value[BB_KEY_pointer_mode] != BB_POINTER_HOST)
         rule = "a grouped call takes pointer_mode=host";
-    else if (call->wide && call->entry && !call->entry->symbol_64)
+    else if (call->ilp64 && call->entry && !call->entry->symbol_64)
         rule = "this routine has no 64-bit interface, which its sizes would need";
     return !rule || bb_fail(error, BB_UNSUPPORTED, "%s", rule);
 }
@@ -128,7 +128,7 @@ bool bb_impl_check_classic(const bb_prepared *prepared, const bb_call *call, con
 
 bool bb_impl_prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
-    return (call->routine == &bb_free_routine ||
+    return (call->routine == &bb_custom_kernel_routine ||
             (check_types(call, error) && check_arguments(call, error))) &&
            prepared->impl->prepare(prepared, call, error);
 }

@@ -6,13 +6,13 @@
 #include "core/routines/lt_algo.h"
 #include "core/runtime/handle.h"
 
-enum { BB_MOST_MATINV_ORDER = 32 };
+enum { BB_MAX_MATINV_ORDER = 32 };
 
 /* An algorithm in words; empty where the library does not tell. */
 typedef struct {
     char text[192];
     int64_t in_full; /* as a value of `algo`; 0 if it has none */
-} bb_algorithm;
+} bb_algo_description;
 
 /* An implementation made ready for one shape of call. Its scalars and addresses may change. */
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
     void *state;         /* the implementation's */
     void *const *pooled; /* on a rig: each slot's address on the device, even if the host has it */
     const char *symbol;
-    bb_algorithm algorithm;
+    bb_algo_description algorithm;
 
     bool blocks;    /* a call waits for the device, and so cannot be recorded */
     bool tf32;      /* f32 inputs may be rounded to tf32, though the compute type does not say so */
@@ -39,8 +39,8 @@ struct bb_impl {
     bool is_foreign;  /* a host's code, which may not keep to the stream that it is given */
     bool writes_pool; /* it cannot reach the host, so such results go to `pooled` */
 
-    /* Lists up to BB_MOST_FAMILIES for a call's types, and returns how many. May be NULL. */
-    int (*families)(const bb_handle *handle, const bb_call *call, bb_family *families);
+    /* Lists up to BB_MAX_FAMILIES for a call's types, and returns how many. May be NULL. */
+    int (*families)(const bb_handle *handle, const bb_call *call, bb_algo_family *families);
 };
 
 /* Plain loops on the host, for every type. */

@@ -14,19 +14,19 @@ double bb_now(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-bool bb_watch_check(const bb_watch *watch, bb_error *error)
+bool bb_deadline_check(const bb_deadline *deadline, bb_error *error)
 {
-    if (watch && watch->cancel && atomic_load(watch->cancel))
+    if (deadline && deadline->cancel && atomic_load(deadline->cancel))
         return bb_fail(error, BB_CANCELLED, "interrupted");
-    if (watch && watch->deadline > 0 && bb_now() > watch->deadline)
+    if (deadline && deadline->time > 0 && bb_now() > deadline->time)
         return bb_fail(error, BB_TIMED_OUT, "timed out");
     return true;
 }
 
-bool bb_pause_until(double time, const bb_watch *watch, bb_error *error)
+bool bb_pause_until(double time, const bb_deadline *deadline, bb_error *error)
 {
     while (bb_now() < time) {
-        if (!bb_watch_check(watch, error))
+        if (!bb_deadline_check(deadline, error))
             return false;
         if (time - bb_now() > SPIN_SECONDS)
             nanosleep(&NAP, NULL);
@@ -94,16 +94,16 @@ void bb_stream_release(bb_stream *stream)
     free(stream);
 }
 
-static bool await(bb_stream *stream, int mark, const bb_watch *watch, bb_error *error)
+static bool await(bb_stream *stream, int event, const bb_deadline *deadline, bb_error *error)
 {
     bb_device *device = stream->device;
     for (double start = bb_now();;) {
         bool done;
-        if (!device->backend->reached(stream, mark, &done, error)) {
+        if (!device->backend->event_query(stream, event, &done, error)) {
             device->lost = *error;
             return false;
         }
-        if (!bb_watch_check(watch, error))
+        if (!bb_deadline_check(deadline, error))
             return false;
         if (done)
             return true;
@@ -113,20 +113,21 @@ static bool await(bb_stream *stream, int mark, const bb_watch *watch, bb_error *
 }
 
 /* A host's stream need not be ordered with the default one. */
-bool bb_stream_wait(bb_stream *stream, int mark, const bb_watch *watch, bb_error *error)
+bool bb_stream_wait(bb_stream *stream, int event, const bb_deadline *deadline, bb_error *error)
 {
-    bool standard = !stream->state && !stream->native;
-    for (bb_stream *lent = standard ? stream->device->lent : NULL; lent; lent = lent->next_lent)
-        if (!await(lent, BB_MARK_END, watch, error))
+    bool default_stream = !stream->state && !stream->native;
+    for (bb_stream *lent = default_stream ? stream->device->lent : NULL; lent;
+         lent = lent->next_lent)
+        if (!await(lent, BB_ALL_WORK, deadline, error))
             return false;
-    return await(stream, mark, watch, error);
+    return await(stream, event, deadline, error);
 }
 
 bool bb_stream_copy(bb_stream *stream, void *to, const void *from, size_t bytes,
-                    const bb_watch *watch, bb_error *error)
+                    const bb_deadline *deadline, bb_error *error)
 {
     /* A copy to pageable memory would otherwise do its waiting inside the driver. */
-    return bb_stream_wait(stream, BB_MARK_END, watch, error) &&
+    return bb_stream_wait(stream, BB_ALL_WORK, deadline, error) &&
            (bytes == 0 || stream->device->backend->copy(stream, to, from, bytes, error)) &&
-           bb_stream_wait(stream, BB_MARK_END, NULL, error);
+           bb_stream_wait(stream, BB_ALL_WORK, NULL, error);
 }

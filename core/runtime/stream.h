@@ -18,19 +18,19 @@ struct bb_stream {
 
 /* What may cut a wait short. */
 typedef struct {
-    double deadline;          /* on bb_now's clock; 0 for none */
+    double time;              /* on bb_now's clock; 0 for none */
     const atomic_int *cancel; /* may be NULL */
     atomic_int *running;      /* is told the number of the entrant in use; may be NULL */
-} bb_watch;
+} bb_deadline;
 
 /* Seconds on a monotonic clock. */
 double bb_now(void);
 
 /* Fails once the deadline has passed or the work is cancelled. A null watch never fails. */
-bool bb_watch_check(const bb_watch *watch, bb_error *error);
+bool bb_deadline_check(const bb_deadline *deadline, bb_error *error);
 
 /* Waits for a time on bb_now's clock. */
-bool bb_pause_until(double time, const bb_watch *watch, bb_error *error);
+bool bb_pause_until(double time, const bb_deadline *deadline, bb_error *error);
 
 /* A stream holds no reference to its device: its owner does. */
 bool bb_stream_open(bb_device *device, bool private, bb_stream **stream, bb_error *error);
@@ -44,10 +44,10 @@ void bb_stream_release(bb_stream *stream);
 
 /* The rest need the device to be entered. A fault in the queued work loses the device. To wait for
  * the default stream is to wait for all that are not private. */
-bool bb_stream_wait(bb_stream *stream, int mark, const bb_watch *watch, bb_error *error);
+bool bb_stream_wait(bb_stream *stream, int event, const bb_deadline *deadline, bb_error *error);
 
 /* Waits for earlier work, copies, and waits for the copy. */
 bool bb_stream_copy(bb_stream *stream, void *to, const void *from, size_t bytes,
-                    const bb_watch *watch, bb_error *error);
+                    const bb_deadline *deadline, bb_error *error);
 
 #endif

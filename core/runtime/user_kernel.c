@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-bool bb_kernel_load(bb_device *device, const bb_compiled *compiled, bb_kernel **out,
+bool bb_kernel_load(bb_device *device, const bb_compiled *compiled, bb_user_kernel **out,
                     bb_error *error)
 {
     if (!device->backend->kernel_load)
@@ -10,9 +10,9 @@ bool bb_kernel_load(bb_device *device, const bb_compiled *compiled, bb_kernel **
                        device->name);
     if (!bb_device_enter(device, error))
         return false;
-    bb_kernel *kernel = malloc(sizeof *kernel);
+    bb_user_kernel *kernel = malloc(sizeof *kernel);
     if (kernel)
-        *kernel = (bb_kernel){bb_device_retain(device), .references = 1};
+        *kernel = (bb_user_kernel){bb_device_retain(device), .references = 1};
     bool ok = kernel
                   ? device->backend->kernel_load(kernel, compiled->image, compiled->symbol, error)
                   : bb_fail(error, BB_FAILED, "out of host memory");
@@ -24,7 +24,7 @@ bool bb_kernel_load(bb_device *device, const bb_compiled *compiled, bb_kernel **
     return ok;
 }
 
-void bb_kernel_release(bb_kernel *kernel)
+void bb_kernel_release(bb_user_kernel *kernel)
 {
     if (!kernel || --kernel->references > 0)
         return;
@@ -38,7 +38,7 @@ void bb_kernel_release(bb_kernel *kernel)
     free(kernel);
 }
 
-bool bb_kernel_occupancy(bb_kernel *kernel, const bb_launch *launch, double *occupancy,
+bool bb_kernel_occupancy(bb_user_kernel *kernel, const bb_launch *launch, double *occupancy,
                          bb_error *error)
 {
     if (!bb_device_enter(kernel->device, error))
@@ -59,15 +59,15 @@ static bool is_scalar(bb_slot slot)
 }
 
 /* A launch takes a value from the host, and an address on the device. */
-static bool check_blank(const bb_blank *blank, const bb_call *call, bb_error *error)
+static bool check_late_arg(const bb_late_bound_arg *late_arg, const bb_call *call, bb_error *error)
 {
     bool host = call->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
-    const char *name = bb_slot_names[blank->slot];
-    if (is_scalar(blank->slot))
-        return blank->by_value || !host ||
+    const char *name = bb_slot_names[late_arg->slot];
+    if (is_scalar(late_arg->slot))
+        return late_arg->by_value || !host ||
                bb_fail(error, BB_UNSUPPORTED,
                        "the kernel takes a pointer to %s, so it needs pointer_mode=device", name);
-    return !blank->by_value || bb_call_has_on_host(call, blank->slot) ||
+    return !late_arg->by_value || bb_call_has_on_host(call, late_arg->slot) ||
            bb_fail(error, BB_UNSUPPORTED,
                    "the kernel takes %s by value, so it needs pointer_mode=host", name);
 }
@@ -77,18 +77,18 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
     bb_bound_kernel *bound = bound_of(prepared);
     if (bound->kernel->device != prepared->handle->device)
         return bb_fail(error, BB_INVALID, "the kernel was loaded on another device");
-    for (int i = 0; i < bound->blank_count; i++)
-        if (!check_blank(&bound->blanks[i], call, error))
+    for (int i = 0; i < bound->late_arg_count; i++)
+        if (!check_late_arg(&bound->late_args[i], call, error))
             return false;
     double occupancy;
     return bb_kernel_occupancy(bound->kernel, &bound->launch, &occupancy, error);
 }
 
-static void fill_in(char *parameter, const bb_blank *blank, const bb_prepared *prepared,
+static void fill_in(char *parameter, const bb_late_bound_arg *late_arg, const bb_prepared *prepared,
                     const bb_call *call)
 {
-    bb_slot slot = blank->slot;
-    if (!blank->by_value) {
+    bb_slot slot = late_arg->slot;
+    if (!late_arg->by_value) {
         void *address = bb_call_has_on_host(call, slot) ? prepared->pooled[slot] : call->data[slot];
         memcpy(parameter, (void *)&address, sizeof address);
         return;
@@ -97,8 +97,8 @@ static void fill_in(char *parameter, const bb_blank *blank, const bb_prepared *p
     bb_number value =
         is_scalar(slot) ? call->scalar[slot] : bb_decode(type, bb_load(type, call->data[slot], 0));
     bb_bits staged = {0};
-    bb_store(blank->type, &staged, 0, bb_encode(blank->type, value));
-    memcpy(parameter, &staged, bb_elements_bytes(blank->type, 1));
+    bb_store(late_arg->type, &staged, 0, bb_encode(late_arg->type, value));
+    memcpy(parameter, &staged, bb_elements_bytes(late_arg->type, 1));
 }
 
 /* An empty grid is no error here, since it is what an empty case works out. */
@@ -112,8 +112,9 @@ static bool queue(bb_bound_kernel *bound, bb_stream *stream, bb_error *error)
 static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
     bb_bound_kernel *bound = bound_of(prepared);
-    for (const bb_blank *blank = bound->blanks; blank < bound->blanks + bound->blank_count; blank++)
-        fill_in(bound->launch.parameters + blank->offset, blank, prepared, call);
+    for (const bb_late_bound_arg *late_arg = bound->late_args;
+         late_arg < bound->late_args + bound->late_arg_count; late_arg++)
+        fill_in(bound->launch.parameters + late_arg->offset, late_arg, prepared, call);
     return queue(bound, prepared->handle->stream, error);
 }
 
@@ -123,12 +124,12 @@ static void discard(bb_bound_kernel *bound)
         bb_buffer_close(&bound->buffers[i]);
     bb_kernel_release(bound->kernel);
     free(bound->launch.parameters);
-    free(bound->blanks);
+    free(bound->late_args);
     free(bound->buffers);
     free(bound);
 }
 
-bb_bound_kernel *bb_kernel_bind(bb_kernel *kernel, const bb_launch *launch, int room)
+bb_bound_kernel *bb_kernel_bind(bb_user_kernel *kernel, const bb_launch *launch, int room)
 {
     bb_bound_kernel *bound = malloc(sizeof *bound);
     if (!bound)
@@ -137,11 +138,11 @@ bb_bound_kernel *bb_kernel_bind(bb_kernel *kernel, const bb_launch *launch, int 
         .impl = {.name = "kernel", .writes_pool = true, .prepare = prepare, .run = run},
         .kernel = kernel,
         .launch = *launch,
-        .blanks = calloc((size_t)room + 1, sizeof(bb_blank)),
+        .late_args = calloc((size_t)room + 1, sizeof(bb_late_bound_arg)),
         .buffers = calloc((size_t)room + 1, sizeof(bb_buffer))};
     bound->launch.parameters = calloc(launch->size + 1, 1);
     kernel->references++;
-    if (bound->blanks && bound->buffers && bound->launch.parameters)
+    if (bound->late_args && bound->buffers && bound->launch.parameters)
         return bound;
     discard(bound);
     return NULL;
@@ -157,12 +158,12 @@ void bb_bound_kernel_give(bb_bound_kernel *bound, size_t offset, const bb_buffer
 bool bb_bound_kernel_launch(bb_bound_kernel *bound, bb_stream *stream, bb_error *error)
 {
     bb_device *device = bound->kernel->device;
-    bb_stream standard = {.device = device};
+    bb_stream default_stream = {.device = device};
     double occupancy;
     if (!bb_device_enter(device, error))
         return false;
     bool ok = bb_kernel_occupancy(bound->kernel, &bound->launch, &occupancy, error) &&
-              queue(bound, stream ? stream : &standard, error);
+              queue(bound, stream ? stream : &default_stream, error);
     bb_device_leave(device);
     return ok;
 }

@@ -10,12 +10,12 @@ static const double LONGEST_COOLING = 1, LONGEST_RECOVERY = 0.5, LOOK_SECONDS = 
 /* A clock moves in steps of about 0.75%. */
 static const double RECOVERED = 0.995, PROBE_SECONDS = 5e-5;
 
-static double rest_after(double load)
+static double rest_after(double loop)
 {
-    return load <= SHORT_LOAD ? load : 2 * load;
+    return loop <= SHORT_LOAD ? loop : 2 * loop;
 }
 
-void bb_heat_add(bb_device *device, double seconds)
+void bb_cooldown_add_load(bb_device *device, double seconds)
 {
     double now = bb_now(), before = device->load_seconds;
     device->load_seconds += seconds;
@@ -24,12 +24,13 @@ void bb_heat_add(bb_device *device, double seconds)
     device->rested_at = now + fmin(owed, LONGEST_REST);
 }
 
-static bool measure_idle_clock(bb_stream *stream, const bb_watch *watch, double *mhz,
+static bool measure_idle_clock(bb_stream *stream, const bb_deadline *deadline, double *mhz,
                                bb_error *error)
 {
     const bb_backend *backend = stream->device->backend;
-    if (!backend->stamp(stream, 0, error) || !backend->hold(stream, PROBE_SECONDS, error) ||
-        !backend->stamp(stream, 1, error) || !bb_stream_wait(stream, 1, watch, error))
+    if (!backend->sample_clock(stream, 0, error) ||
+        !backend->delay_kernel(stream, PROBE_SECONDS, error) ||
+        !backend->sample_clock(stream, 1, error) || !bb_stream_wait(stream, 1, deadline, error))
         return false;
     *mhz = backend->clock_mhz(stream, 0, 1);
     return true;
@@ -37,11 +38,11 @@ static bool measure_idle_clock(bb_stream *stream, const bb_watch *watch, double 
 
 /* A card may keep its clock a step or two down for a while, and report nothing. If the clock stays
  * there, as on a card that has grown warm, that becomes the one to wait for. */
-static bool await_clock(bb_stream *stream, const bb_watch *watch, bb_error *error)
+static bool await_clock(bb_stream *stream, const bb_deadline *deadline, bb_error *error)
 {
     bb_device *device = stream->device;
     for (double start = bb_now(), mhz;;) {
-        if (!measure_idle_clock(stream, watch, &mhz, error))
+        if (!measure_idle_clock(stream, deadline, &mhz, error))
             return false;
         bool given_up =
             bb_now() - start > LONGEST_RECOVERY || start - device->rested_at > LONGEST_COOLING;
@@ -49,29 +50,30 @@ static bool await_clock(bb_stream *stream, const bb_watch *watch, bb_error *erro
             device->rested_mhz = fmin(mhz, device->info.max_clock_mhz);
         if (mhz == 0 || mhz >= RECOVERED * device->rested_mhz)
             return true;
-        if (!bb_pause_until(bb_now() + LOOK_SECONDS, watch, error))
+        if (!bb_pause_until(bb_now() + LOOK_SECONDS, deadline, error))
             return false;
     }
 }
 
-bool bb_rest(bb_stream *stream, const bb_watch *watch, bb_error *error)
+bool bb_cooldown_wait(bb_stream *stream, const bb_deadline *deadline, bb_error *error)
 {
     bb_device *device = stream->device;
     device->load_seconds = 0;
-    return !device->backend->sense || (bb_pause_until(device->rested_at - CREDIT, watch, error) &&
-                                       await_clock(stream, watch, error));
+    return !device->backend->read_telemetry ||
+           (bb_pause_until(device->rested_at - CREDIT, deadline, error) &&
+            await_clock(stream, deadline, error));
 }
 
-bool bb_cool_down(bb_device *device, const bb_watch *watch, bb_error *error)
+bool bb_cooldown_wait_for_power_cap(bb_device *device, const bb_deadline *deadline, bb_error *error)
 {
     double start = bb_now();
-    while (device->backend->sense &&
-           device->backend->sense(device).throttle & BB_THROTTLE_power_cap) {
+    while (device->backend->read_telemetry &&
+           device->backend->read_telemetry(device).throttle & BB_THROTTLE_power_cap) {
         /* Another process keeps it there, or it says so even when it is idle. */
         device->always_capped |= bb_now() - start > LONGEST_COOLING;
         if (device->always_capped)
             return true;
-        if (!bb_pause_until(bb_now() + LOOK_SECONDS, watch, error))
+        if (!bb_pause_until(bb_now() + LOOK_SECONDS, deadline, error))
             return false;
     }
     device->always_capped = false;

@@ -5,7 +5,7 @@
 #include "core/timing/sampler.h"
 
 /* Burst and latency: short turns on a rested card, until every median is known well enough. */
-bool bb_time_in_turns(bb_sampler *samplers, int count, const bb_effort *effort);
+bool bb_time_until_settled(bb_sampler *samplers, int count, const bb_sampling_options *sampling);
 
 bool bb_time_quickly(bb_sampler *samplers, int count);
 

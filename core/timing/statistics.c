@@ -23,10 +23,10 @@ static double quantile(const double *sorted, int64_t count, double share)
 
 /* How many samples lie below the median is binomial, whatever their distribution. Fewer than six
  * cannot give 95% in that way; for them, these are Lord's factors of the range of normal values. */
-double bb_median_margin(const double *sorted, int64_t count)
+double bb_median_half_interval(const double *sorted, int64_t count)
 {
-    static const double of_range[] = {[BB_LEAST_SAMPLES] = 1.304, 0.717, 0.507};
-    if (count < BB_LEAST_SAMPLES)
+    static const double of_range[] = {[BB_MIN_SAMPLES] = 1.304, 0.717, 0.507};
+    if (count < BB_MIN_SAMPLES)
         return NAN;
     if (count < (int64_t)(sizeof of_range / sizeof *of_range))
         return of_range[count] * (sorted[count - 1] - sorted[0]);
@@ -91,12 +91,12 @@ static int64_t join(double *times, int64_t count, bb_timing *timing)
 
 bool bb_summarize(const bb_sampler *s, double precision, bb_timing *timing)
 {
-    int64_t mode = s->load->rig->call.value[BB_KEY_mode];
+    int64_t mode = s->loop->fixture->call.value[BB_KEY_mode];
     double *times = calloc((size_t)s->count + 1, sizeof *times);
     if (!times)
         return bb_fail(s->error, BB_FAILED, "out of host memory");
     *timing = (bb_timing){
-        .calls = bb_sampler_calls(s), .copies = s->batch.copies, .flushed = s->batch.flushes};
+        .calls = bb_sampler_calls(s), .copies = s->sequence.copies, .flushed = s->sequence.flushes};
     int64_t count = gather(s, times, timing);
     /* A card at its power cap swings by several percent about once a second. What it holds is the
      * work done over the time taken; a median would wander with the phase, and hide any stall. */
@@ -117,7 +117,7 @@ bool bb_summarize(const bb_sampler *s, double precision, bb_timing *timing)
     else if (mode != BB_MODE_SUSTAINED)
         timing->seconds = timing->median;
 
-    double margin = bb_median_margin(times, count), whole = fmax(timing->seconds, 1e-12);
+    double margin = bb_median_half_interval(times, count), whole = fmax(timing->seconds, 1e-12);
     timing->noise = (quantile(times, count, 0.75) - quantile(times, count, 0.25)) / whole;
     double finest = RESOLUTION_SECONDS / (double)timing->calls;
     timing->at_resolution = margin <= 1.01 * finest;

@@ -4,11 +4,11 @@
 
 #include "core/timing/sampler.h"
 
-enum { BB_LEAST_SAMPLES = 3 };
+enum { BB_MIN_SAMPLES = 3 };
 
 /* Half the width of a 95% interval for the median of some rising values; NaN for fewer than
- * BB_LEAST_SAMPLES. */
-double bb_median_margin(const double *sorted, int64_t count);
+ * BB_MIN_SAMPLES. */
+double bb_median_half_interval(const double *sorted, int64_t count);
 
 /* Sets all but `method` and the raw samples. At least one sample must count. */
 bool bb_summarize(const bb_sampler *s, double precision, bb_timing *timing);

@@ -16,42 +16,45 @@ static const double DIP_SECONDS = 2;
 static bool size_samples(bb_sampler *s, double duration)
 {
     double wanted = fmin(SAMPLE_SECONDS, duration / 20);
-    if (!bb_sampler_make_batch(s, BB_BATCH_SECONDS, wanted))
+    if (!bb_sampler_make_sequence(s, BB_SEQUENCE_SECONDS, wanted))
         return false;
     /* An empty call takes no time, but its launch does. */
-    s->batch_seconds = fmax(s->batch_seconds, 1e-5);
-    int64_t most = s->batch.flushes ? 1 : bb_min(s->load->endurance / s->batch.rounds, INT32_MAX);
-    s->batches = bb_clamp(wanted / s->batch_seconds, 1, most);
+    s->sequence_seconds = fmax(s->sequence_seconds, 1e-5);
+    int64_t maximum = s->sequence.flushes
+                          ? 1
+                          : bb_min(s->loop->calls_before_refill / s->sequence.rounds, INT32_MAX);
+    s->sequences = bb_clamp(wanted / s->sequence_seconds, 1, maximum);
     return true;
 }
 
 static bool queue_sample(bb_sampler *s, int64_t sample)
 {
-    return (!s->recheck || bb_workload_rewind(s->load, s->error)) &&
-           bb_sampler_open_stretch(s, sample) && bb_sampler_queue(s, sample) &&
-           bb_sampler_close_stretch(s, sample) &&
-           (!s->recheck || bb_recheck_sample(s->load->rig, sample, s->error));
+    return (!s->recheck || bb_timed_loop_rewind(s->loop, s->error)) &&
+           bb_sampler_open_clock_window(s, sample) && bb_sampler_queue(s, sample) &&
+           bb_sampler_close_clock_window(s, sample) &&
+           (!s->recheck || bb_determinism_sample(s->loop->fixture, sample, s->error));
 }
 
 /* Samples that end in the first `settling` seconds do not count, nor does a short first one, which
  * includes the wait for its launch. */
 static bool hold_load(bb_sampler *s, double duration, double settling)
 {
-    if (s->recheck && !bb_recheck_begin(s->load->rig, s->error))
+    if (s->recheck && !bb_determinism_begin(s->loop->fixture, s->error))
         return false;
-    double each = s->batch_seconds * (double)s->batches, start = bb_now();
+    double each = s->sequence_seconds * (double)s->sequences, start = bb_now();
     double before = s->count > 0 ? s->samples[s->count - 1].at : 0;
-    int64_t ahead = s->backend->hold ? bb_clamp(1 + QUEUE_SECONDS / each, 1, BB_MOST_STRETCHES) : 1;
+    int64_t ahead =
+        s->backend->delay_kernel ? bb_clamp(1 + QUEUE_SECONDS / each, 1, BB_MAX_CLOCK_WINDOWS) : 1;
     int64_t skipped = each < SAMPLE_SECONDS / 2, kept = 0;
     for (int64_t queued = 0, done = 0;; done++) {
         for (; queued - done < ahead &&
-               (kept + queued - bb_max(done, skipped) < BB_LEAST_SAMPLES ||
+               (kept + queued - bb_max(done, skipped) < BB_MIN_SAMPLES ||
                 bb_now() - start + (double)(queued - done) * each < duration);
              queued++)
             if (!queue_sample(s, queued))
                 return false;
         if (done == queued)
-            return (!s->recheck || bb_recheck_end(s->load->rig, done, s->error)) &&
+            return (!s->recheck || bb_determinism_end(s->loop->fixture, done, s->error)) &&
                    bb_sampler_end_cycle(s);
         double seconds;
         if (!bb_sampler_await(s, done, &seconds) || !bb_sampler_keep(s, seconds))
@@ -60,7 +63,7 @@ static bool hold_load(bb_sampler *s, double duration, double settling)
         sample->at = (float)(before + bb_now() - start);
         sample->settling = done < skipped || bb_now() - start < settling;
         kept += !sample->settling;
-        if (!bb_sampler_read_stretch(s, done, s->count - 1))
+        if (!bb_sampler_read_clock_window(s, done, s->count - 1))
             return false;
     }
 }
@@ -87,19 +90,19 @@ bool bb_time_sustained(bb_sampler *samplers, int count, double seconds)
 /* Plain calls back to back, each between its own marks. */
 bool bb_time_counted(bb_sampler *s)
 {
-    const int64_t *value = s->load->rig->call.value;
+    const int64_t *value = s->loop->fixture->call.value;
     int64_t warmup = value[BB_KEY_warmup], calls = warmup + value[BB_KEY_repeats];
     double seconds = QUEUE_SECONDS;
     for (int64_t queued = 0, done = 0; done < calls; done++) {
-        int64_t ahead = bb_clamp(1 + QUEUE_SECONDS / seconds, 2, BB_MOST_SAMPLES);
+        int64_t ahead = bb_clamp(1 + QUEUE_SECONDS / seconds, 2, BB_MAX_SAMPLES);
         for (; queued < bb_min(done + ahead, calls); queued++)
-            if ((queued == warmup && !bb_sampler_open_stretch(s, 0)) ||
+            if ((queued == warmup && !bb_sampler_open_clock_window(s, 0)) ||
                 !bb_sampler_queue(s, queued) ||
-                (queued == calls - 1 && !bb_sampler_close_stretch(s, 0)))
+                (queued == calls - 1 && !bb_sampler_close_clock_window(s, 0)))
                 return false;
         if (!bb_sampler_await(s, done, &seconds) ||
             (done >= warmup && !bb_sampler_keep(s, seconds)))
             return false;
     }
-    return bb_sampler_read_stretch(s, 0, 0) && bb_sampler_end_cycle(s);
+    return bb_sampler_read_clock_window(s, 0, 0) && bb_sampler_end_cycle(s);
 }

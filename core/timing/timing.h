@@ -11,7 +11,7 @@ typedef struct {
     bool raw;         /* the samples are wanted */
     bool recheck;     /* each sample of a sustained load is held against the first */
     int64_t enough;   /* samples, after which a burst also stops; 0 for no such limit */
-} bb_effort;
+} bb_sampling_options;
 
 typedef struct {
     double seconds;           /* of one call */
@@ -32,7 +32,7 @@ typedef struct {
     double fastest, fifth, median, slowest; /* of the samples; a fifth of them are below `fifth` */
 
     /* The mean of the clock as it was measured, and of the power; the highest temperature. */
-    bb_reading card;
+    bb_telemetry card;
 
     /* The whole of a sustained load, in parts: when each ended, and its mean power. */
     bb_sample trace[BB_TRACE_POINTS];
@@ -55,7 +55,7 @@ static inline bool bb_mode_settles(int64_t mode)
 
 /* Times one or more entrants, in alternation. After a failure, the rig's entrant in use is the one
  * that was running. */
-bool bb_time(bb_workload *load, bb_entrant *const *entrants, int count, const bb_effort *effort,
-             bb_timing *timings, bb_error *error);
+bool bb_time(bb_timed_loop *loop, bb_candidate *const *candidates, int count,
+             const bb_sampling_options *sampling, bb_timing *timings, bb_error *error);
 
 #endif

@@ -38,11 +38,11 @@ static void counts_are_those_worked_by_hand(void **state)
 static void the_64_bit_interface_is_chosen_when_a_size_needs_it(void **state)
 {
     (void)state;
-    assert_false(make_call("axpy", "s", "n=2147483647").wide);
-    assert_true(make_call("axpy", "s", "n=2147483649").wide);
-    assert_true(make_call("axpy", "s", "n=1073741825 incy=-2").wide);
-    assert_true(make_call("gemm", "s", "m=1 n=1 k=1 ldb=2147483648").wide);
-    assert_false(make_call("gemm", "bf16", "m=46341 n=46341 k=16").wide);
+    assert_false(make_call("axpy", "s", "n=2147483647").ilp64);
+    assert_true(make_call("axpy", "s", "n=2147483649").ilp64);
+    assert_true(make_call("axpy", "s", "n=1073741825 incy=-2").ilp64);
+    assert_true(make_call("gemm", "s", "m=1 n=1 k=1 ldb=2147483648").ilp64);
+    assert_false(make_call("gemm", "bf16", "m=46341 n=46341 k=16").ilp64);
 }
 
 static void assert_refusal(const char *type, const char *keys, const char *capability,
@@ -50,7 +50,7 @@ static void assert_refusal(const char *type, const char *keys, const char *capab
 {
     bb_call call = make_call("gemm", type, keys);
     bb_error error;
-    bb_explain_refusal(&call, "cublasLtMatmul", capability, BB_KEY_COUNT, &error);
+    bb_explain_unsupported(&call, "cublasLtMatmul", capability, BB_KEY_COUNT, &error);
     assert_int_equal(error.status, BB_UNSUPPORTED);
     assert_contains(error.message, rule);
 }
@@ -91,7 +91,7 @@ static void a_refusal_names_the_rule_of_a_scale_or_an_epilogue(void **state)
     };
     for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
         char keys[128];
-        bb_print(keys, sizeof keys, "m=64 n=64 k=64 %s", known[i][1]);
+        bb_snprintf(keys, sizeof keys, "m=64 n=64 k=64 %s", known[i][1]);
         assert_refusal(known[i][0], keys, known[i][2], known[i][3]);
     }
 }
@@ -123,12 +123,12 @@ static void every_element_is_found_at_its_offset_and_nowhere_else(void **state)
         "transa=T ascale=block128 bscale=vec128"};
     for (size_t layout = 0; layout < sizeof layouts / sizeof *layouts; layout++) {
         char keys[160];
-        bb_print(keys, sizeof keys, "m=37 n=131 k=40 %s", layouts[layout]);
+        bb_snprintf(keys, sizeof keys, "m=37 n=131 k=40 %s", layouts[layout]);
         bb_call call = make_call("gemm", "qqssq", keys);
         for (int slot = BB_SLOT_A; slot < BB_SLOT_COUNT; slot++) {
             const bb_matrix *matrix = &call.operand[slot];
             int64_t found = 0, i, j, member;
-            for (int64_t offset = 0; matrix->step && offset < (int64_t)bb_span(matrix) + 600;
+            for (int64_t offset = 0; matrix->ld && offset < (int64_t)bb_span(matrix) + 600;
                  offset++) {
                 if (!bb_locate(matrix, offset, &i, &j, &member))
                     continue;
@@ -173,7 +173,7 @@ static void tolerances_are_those_of_the_manual(void **state)
     };
     for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
         char keys[64];
-        bb_print(keys, sizeof keys, "m=1 n=1 k=1022 %s", known[i].keys);
+        bb_snprintf(keys, sizeof keys, "m=1 n=1 k=1022 %s", known[i].keys);
         bb_call call = make_call("gemm", known[i].type, keys);
         bb_prepared prepared = {.splits = known[i].splits};
         assert_true(bb_tolerance_of(&call, &prepared, 1022).growth == known[i].growth);

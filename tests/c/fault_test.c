@@ -84,7 +84,7 @@ static void distort_output(const bb_matrix *out, const bb_matrix *before, const 
         bb_put(out, i, j, 0, bb_complex(NAN, 0));
         break;
     case WRITES_PADDING:
-        bb_store(out->type, out->data, out->step - 1, zero);
+        bb_store(out->type, out->data, out->ld - 1, zero);
         break;
     case WRITES_PAST_END:
         bb_store(out->type, out->data, (int64_t)bb_span(out), zero);
@@ -135,7 +135,7 @@ static bool run(bb_prepared *prepared, const bb_call *given, bb_error *error)
     calls++;
     if (planted == NO_WRITE)
         return true;
-    if (form->kind == BB_FORM_EXTREME)
+    if (form->kind == BB_FORM_IAMAX)
         return run_largest(given, error);
     bb_call call = *given;
     bb_bits one = {0};

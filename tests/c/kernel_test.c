@@ -45,7 +45,7 @@ static const char SOURCE[] =
 static bb_backend pretender;
 static bool faulted;
 
-static bool load(bb_kernel *kernel, const void *image, const char *symbol, bb_error *error)
+static bool load(bb_user_kernel *kernel, const void *image, const char *symbol, bb_error *error)
 {
     (void)error;
     assert_memory_equal(image, "\177ELF", 4);
@@ -53,12 +53,12 @@ static bool load(bb_kernel *kernel, const void *image, const char *symbol, bb_er
     return true;
 }
 
-static void unload(bb_kernel *kernel)
+static void unload(bb_user_kernel *kernel)
 {
     free(kernel->module);
 }
 
-static bool fit(bb_kernel *kernel, const bb_launch *launch, double *occupancy, bb_error *error)
+static bool fit(bb_user_kernel *kernel, const bb_launch *launch, double *occupancy, bb_error *error)
 {
     (void)kernel;
     *occupancy = launch->block[0] / 1024.0;
@@ -83,7 +83,8 @@ static void axpy(const char *name, const axpy_parameters *p)
     faulted |= strstr(name, "fault") != NULL;
 }
 
-static bool launch(bb_kernel *kernel, bb_stream *stream, const bb_launch *shape, bb_error *error)
+static bool launch(bb_user_kernel *kernel, bb_stream *stream, const bb_launch *shape,
+                   bb_error *error)
 {
     (void)stream, (void)error;
     if (!strstr(kernel->module, "dot")) {
@@ -123,7 +124,7 @@ static int set_up(void **state)
     pretender.kernel_unload = unload;
     pretender.kernel_fit = fit;
     pretender.kernel_launch = launch;
-    pretender.reached = reached;
+    pretender.event_query = reached;
     device_of(bb)->backend = &pretender;
     strcpy(device_of(bb)->info.capability, "9.0");
     return 0;

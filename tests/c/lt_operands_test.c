@@ -25,7 +25,7 @@ static void distort(const bb_call *call)
 {
     mirror m = mirror_of(inner.handle->stream, call, planted.slot);
     int64_t i = m.matrix.rows - 1, j = m.matrix.columns - 1 - planted.column;
-    int64_t member = bb_members(&m.matrix) - 1;
+    int64_t member = bb_batch_count(&m.matrix) - 1;
     double value = bb_get(&m.matrix, i, j, member).re * planted.factor + planted.shift;
     bb_put(&m.matrix, i, j, member, bb_complex(value, 0));
     put_back(&m);
@@ -67,7 +67,7 @@ static const bb_impl faulty = {"faulty", false, prepare, run, release};
 static void expect(const char *routine, const char *type, const char *keys, const char *reason)
 {
     char all[256];
-    bb_print(all, sizeof all, "m=64 n=24 k=160 mode=counted warmup=0 repeats=1 %s", keys);
+    bb_snprintf(all, sizeof all, "m=64 n=24 k=160 mode=counted warmup=0 repeats=1 %s", keys);
     bb_case wrapped = {make_call(routine, type, all), &faulty, true};
     bb_measurement found;
     bb_error error = {0};
@@ -84,12 +84,12 @@ typedef struct {
     bb_slot slot;
     double factor, shift;
     const char *reason;
-} trial;
+} pass;
 
 /* Each case is right without its fault, and wrong with it. */
-static void try_all(const char *routine, const trial *list, size_t count)
+static void try_all(const char *routine, const pass *list, size_t count)
 {
-    for (const trial *t = list; t < list + count; t++) {
+    for (const pass *t = list; t < list + count; t++) {
         planted = (__typeof__(planted)){0};
         expect(routine, t->type, t->keys, NULL);
         planted = (__typeof__(planted)){t->slot, 0, t->factor, t->shift};
@@ -102,7 +102,7 @@ static void try_all(const char *routine, const trial *list, size_t count)
 static void every_member_of_every_layout_counts(void **state)
 {
     (void)state;
-    static const trial list[] = {
+    static const pass list[] = {
         {"f32", "batch=3", BB_SLOT_C, 1, 1, "C(64, 24, 3) is"},
         {"f32", "batch=3 strideb=0 lda=192 stridea=64", BB_SLOT_A, -1, 0, "C(64, 1, 3) is"},
         {"bf16", "batch=30 m=72 n=50", BB_SLOT_C, 1, 1, "C(72, 50, 30) is"},
@@ -116,7 +116,7 @@ static void every_member_of_every_layout_counts(void **state)
 static void every_operand_of_an_epilogue_counts(void **state)
 {
     (void)state;
-    static const trial list[] = {
+    static const pass list[] = {
         {"bf16", "epilogue=bias", BB_SLOT_bias, 0, 0, "exact pass: C(64, 1)"},
         {"f32", "epilogue=gelu_bias batch=2 stridebias=64", BB_SLOT_bias, 0, 0, "exact pass"},
         {"f16", "epilogue=gelu_aux_bias", BB_SLOT_aux, 1, 1, "aux(64, 24) is"},
@@ -136,7 +136,7 @@ static void every_scale_and_amax_counts(void **state)
     (void)state;
     static const char aux[] = "transa=T ctype=f16 epilogue=gelu_aux auxtype=e4m3 auxscale=scalar "
                               "auxamax=true dscale=scalar amax=true";
-    static const trial list[] = {
+    static const pass list[] = {
         {"e4m3", "transa=T ascale=scalar bscale=scalar", BB_SLOT_scaleA, 0, 1, "rounding pass"},
         {"e4m3", "transa=T ascale=vector bscale=vector", BB_SLOT_scaleB, 0, 1, "rounding pass"},
         {"e4m3", "transa=T ascale=vec128 bscale=block128", BB_SLOT_scaleA, 2, 0, "C(64, "},
@@ -152,7 +152,7 @@ static void every_scale_and_amax_counts(void **state)
 static void block_scales_count_going_in_and_coming_out(void **state)
 {
     (void)state;
-    static const trial list[] = {
+    static const pass list[] = {
         {"mxqqhsq", "transa=T", BB_SLOT_scaleA, 2, 0, "D(64, "},
         {"mxqqhsq", "transa=T m=208 n=136 beta=1", BB_SLOT_scaleOut, 2, 0, "exact pass"},
         {"mxqqhsq", "transa=T epilogue=bias batch=2", BB_SLOT_D, 1, 40, "D(64, 24, 2) is"},
@@ -169,7 +169,7 @@ static void block_scales_count_going_in_and_coming_out(void **state)
 static void a_transform_is_checked(void **state)
 {
     (void)state;
-    static const trial list[] = {
+    static const pass list[] = {
         {"f32", "order=CCR", BB_SLOT_C, 1 + 1e-5, 0, "C(64, 24) is"},
         {"f32", "ctype=bf16 transa=T beta=0.5 batch=2", BB_SLOT_B, 0, 0, "C(64, 24, 2) is"},
         {"i8", "alpha=0.3", BB_SLOT_C, 1, 1, "exact pass"},

@@ -18,7 +18,7 @@ static bb_prepared inner;
 static void shift_one_element(const bb_call *call)
 {
     mirror m = mirror_of(inner.handle->stream, call, planted.slot);
-    int64_t member = bb_members(&m.matrix) - 1;
+    int64_t member = bb_batch_count(&m.matrix) - 1;
     int64_t i = bb_min(1, m.matrix.rows - 1), j = bb_min(2, m.matrix.columns - 1);
     if (!bb_is_stored(&m.matrix, i, j)) {
         i = j;
@@ -86,8 +86,8 @@ static const char *const forms[] = {
 static bb_call call_for(const bb_entry *entry, size_t form)
 {
     char keys[256];
-    bb_print(keys, sizeof keys, "m=13 n=9 k=5 nrhs=4 kl=2 ku=3 group_size=2 mode=untimed %s %s",
-             bb_key_argument(entry->routine, BB_KEY_batch) ? "batch=3" : "", forms[form]);
+    bb_snprintf(keys, sizeof keys, "m=13 n=9 k=5 nrhs=4 kl=2 ku=3 group_size=2 mode=untimed %s %s",
+                bb_key_argument(entry->routine, BB_KEY_batch) ? "batch=3" : "", forms[form]);
     return make_call(entry->routine->name, entry->precision->name, keys);
 }
 
@@ -148,7 +148,7 @@ static bool is_exempt(const bb_call *call, const bb_argument *argument, fault ki
                (call->form.kind == BB_FORM_LEAST_SQUARES && argument->id == BB_SLOT_A);
     if (kind == MISREAD_INPUT)
         return argument->kind == BB_ARG_OUT || argument->id == BB_SLOT_P ||
-               call->form.kind == BB_FORM_EXTREME;
+               call->form.kind == BB_FORM_IAMAX;
     return false;
 }
 

@@ -56,7 +56,7 @@ bb_call make_call(const char *routine, const char *type, const char *keys)
     bb_call_init(&call, bb_routine_find(routine));
     char words[256];
     char *rest;
-    bb_print(words, sizeof words, "%s", keys);
+    bb_snprintf(words, sizeof words, "%s", keys);
     for (char *name = strtok_r(words, "= ", &rest); name; name = strtok_r(NULL, "= ", &rest))
         set_key(&call, name, strtok_r(NULL, "= ", &rest));
     bool transform = strcmp(routine, "transform") == 0;
@@ -93,7 +93,7 @@ mirror mirror_of(bb_stream *stream, const bb_call *call, bb_slot slot)
     const size_t margin = 16;
     mirror m = {bb_call_matrix(call, slot), stream};
     bb_error error;
-    if (bb_call_lists(call, slot))
+    if (bb_call_has_pointer_array(call, slot))
         assert_true(bb_stream_copy(stream, (void *)&m.matrix.data, call->data[slot], sizeof(void *),
                                    NULL, &error));
     m.bytes = bb_elements_bytes(m.matrix.type, (int64_t)bb_span(&m.matrix)) + 2 * margin;

@@ -6,46 +6,46 @@
 #include "core/timing/statistics.h"
 #include "tests/c/support.h"
 
-enum { CACHE_BYTES = 1 << 16, MOST_ADDRESSES = 256 };
+enum { CACHE_BYTES = 1 << 16, MAX_ADDRESSES = 256 };
 
 static struct {
-    double now, marks[BB_MARKS];
-    double (*cost)(int entrant);
+    double now, events[BB_EVENTS];
+    double (*cost)(int candidate);
     int64_t calls;
     bool timed; /* between two marks */
 
     int capped_readings, low_clocks; /* that are still to come; until then the card is slow */
-    int last_entrant, switches;
+    int last_candidate, switches;
     double wall_of_last_call;
-    int64_t stirs, stirs_while_timed;
+    int64_t shuffles, stirs_while_timed;
     bool spoils; /* entrant 1 writes a NaN once it is timed */
 
     /* The bytes that have gone through the cache, and their count when each x was last used. */
-    double traffic, used_at[MOST_ADDRESSES];
-    const void *address[MOST_ADDRESSES];
+    double traffic, used_at[MAX_ADDRESSES];
+    const void *address[MAX_ADDRESSES];
     int64_t warm_calls, flushes_while_timed, bytes_copied_while_timed;
 } card;
 
 static bb_backend backend;
 static bb_device *device;
-static const bb_impl entrants[2];
+static const bb_impl candidates[2];
 
-static bool mark(bb_stream *stream, int index, bb_error *error)
+static bool event_record(bb_stream *stream, int index, bb_error *error)
 {
     (void)stream, (void)error;
-    card.marks[index] = card.now;
+    card.events[index] = card.now;
     card.timed = index % 2 == 0;
     return true;
 }
 
-static bool between(bb_stream *stream, int from, int to, double *seconds, bb_error *error)
+static bool event_elapsed(bb_stream *stream, int from, int to, double *seconds, bb_error *error)
 {
     (void)stream, (void)error;
-    *seconds = card.marks[to] - card.marks[from];
+    *seconds = card.events[to] - card.events[from];
     return true;
 }
 
-static bool stamp(bb_stream *stream, int index, bb_error *error)
+static bool sample_clock(bb_stream *stream, int index, bb_error *error)
 {
     (void)stream, (void)index, (void)error;
     return true;
@@ -57,35 +57,35 @@ static double clock_mhz(bb_stream *stream, int from, int to)
     return card.low_clocks > 0 && card.low_clocks-- ? 1470 : 1500;
 }
 
-static bool hold(bb_stream *stream, double seconds, bb_error *error)
+static bool delay_kernel(bb_stream *stream, double seconds, bb_error *error)
 {
     (void)stream, (void)error;
     card.now += seconds;
     return true;
 }
 
-static bool stir(bb_stream *stream, bb_error *error)
+static bool shuffle_scheduler(bb_stream *stream, bb_error *error)
 {
     (void)stream, (void)error;
-    card.stirs++;
+    card.shuffles++;
     card.stirs_while_timed += card.timed;
     return true;
 }
 
-static bb_reading sense(bb_device *sensed)
+static bb_telemetry read_telemetry(bb_device *sensed)
 {
     (void)sensed;
     bool capped = card.capped_readings > 0 && card.capped_readings--;
-    return (bb_reading){2000, 400, 60, true, capped ? BB_THROTTLE_power_cap : 0, 2};
+    return (bb_telemetry){2000, 400, 60, true, capped ? BB_THROTTLE_power_cap : 0, 2};
 }
 
-static bool launch(bb_stream *stream, const bb_job *job, bb_findings *findings, bb_error *error)
+static bool launch(bb_stream *stream, const bb_job *job, bb_job_stats *stats, bb_error *error)
 {
-    if (job->kind == BB_JOB_flush) {
+    if (job->kind == BB_JOB_l2_flush) {
         card.traffic += (double)job->count * sizeof(bb_bits);
         card.flushes_while_timed += card.timed;
     }
-    return bb_cpu_backend.launch(stream, job, findings, error);
+    return bb_cpu_backend.launch(stream, job, stats, error);
 }
 
 static bool copy(bb_stream *stream, void *to, const void *from, size_t bytes, bb_error *error)
@@ -98,7 +98,7 @@ static void follow_cache(const float *x, double bytes)
 {
     int i = 0;
     while (card.address[i] && card.address[i] != x)
-        assert_true(++i < MOST_ADDRESSES);
+        assert_true(++i < MAX_ADDRESSES);
     card.warm_calls +=
         card.timed && card.address[i] && card.traffic - card.used_at[i] < 2 * CACHE_BYTES;
     card.address[i] = x;
@@ -109,19 +109,19 @@ static void follow_cache(const float *x, double bytes)
 static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
     (void)error;
-    int entrant = (int)(prepared->impl - entrants);
+    int candidate = (int)(prepared->impl - candidates);
     const float *x = call->data[BB_SLOT_x], *alpha = call->data[BB_SLOT_alpha];
     float *y = call->data[BB_SLOT_y];
     int64_t n = call->value[BB_KEY_n];
     for (int64_t i = 0; i < n; i++)
         y[i] += *alpha * x[i];
-    if (card.spoils && card.timed && entrant == 1)
+    if (card.spoils && card.timed && candidate == 1)
         y[0] = NAN;
     follow_cache(x, 8 * (double)n);
-    card.now += card.cost(entrant) * (card.capped_readings > 0 || card.low_clocks > 0 ? 1.25 : 1);
+    card.now += card.cost(candidate) * (card.capped_readings > 0 || card.low_clocks > 0 ? 1.25 : 1);
     card.calls++;
-    card.switches += card.timed && entrant != card.last_entrant;
-    card.last_entrant = entrant;
+    card.switches += card.timed && candidate != card.last_candidate;
+    card.last_candidate = candidate;
     card.wall_of_last_call = bb_now();
     return true;
 }
@@ -132,12 +132,12 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
     return true;
 }
 
-static const bb_impl entrants[2] = {{"first", false, prepare, run},
-                                    {"second", false, prepare, run}};
+static const bb_impl candidates[2] = {{"first", false, prepare, run},
+                                      {"second", false, prepare, run}};
 
-static double steady(int entrant)
+static double steady(int candidate)
 {
-    (void)entrant;
+    (void)candidate;
     return 1e-4;
 }
 
@@ -147,16 +147,16 @@ static int set_up(void **state)
     memset(&card, 0, sizeof card);
     card.cost = steady;
     backend = bb_cpu_backend;
-    backend.mark = mark;
-    backend.between = between;
-    backend.stamp = stamp;
+    backend.event_record = event_record;
+    backend.event_elapsed = event_elapsed;
+    backend.sample_clock = sample_clock;
     backend.clock_mhz = clock_mhz;
-    backend.hold = hold;
-    backend.sense = sense;
-    backend.stir = stir;
+    backend.delay_kernel = delay_kernel;
+    backend.read_telemetry = read_telemetry;
+    backend.shuffle_scheduler = shuffle_scheduler;
     backend.launch = launch;
     backend.copy = copy;
-    static const bb_impl *const impls[] = {&entrants[0], &entrants[1], NULL};
+    static const bb_impl *const impls[] = {&candidates[0], &candidates[1], NULL};
     backend.impls = impls;
     bb_error error;
     if (!bb_device_open(BB_DEVICE_CPU, NULL, &device, &error))
@@ -174,20 +174,20 @@ static int tear_down(void **state)
     return 0;
 }
 
-static const bb_effort PATIENT = {0.05, 0.005, 60};
+static const bb_sampling_options PATIENT = {0.05, 0.005, 60};
 
-static void race(const char *keys, bb_effort effort, int count, bb_measurement *found)
+static void race(const char *keys, bb_sampling_options sampling, int count, bb_measurement *found)
 {
     bb_case cases[2];
     for (int i = 0; i < count; i++)
-        cases[i] = (bb_case){make_call("axpy", "f32", keys), &entrants[i], true, effort};
+        cases[i] = (bb_case){make_call("axpy", "f32", keys), &candidates[i], true, sampling};
     bb_measure(device, cases, count, NULL, found);
 }
 
-static bb_timing timing_of(const char *keys, bb_effort effort)
+static bb_timing timing_of(const char *keys, bb_sampling_options sampling)
 {
     bb_measurement found;
-    race(keys, effort, 1, &found);
+    race(keys, sampling, 1, &found);
     if (found.error.status)
         fail_msg("%s: %s", keys, found.error.message);
     return found.timing;
@@ -206,12 +206,12 @@ static void the_interval_of_a_median_has_the_ranks_of_the_tables(void **state)
     double ranks[100];
     for (int i = 0; i < 100; i++)
         ranks[i] = i + 1;
-    assert_true(isnan(bb_median_margin(ranks, 2)));
-    assert_near(bb_median_margin(ranks, 3), 2 * 1.304, 1e-9);
-    assert_near(bb_median_margin(ranks, 6), (6 - 1) / 2.0, 0);
-    assert_near(bb_median_margin(ranks, 10), (9 - 2) / 2.0, 0);
-    assert_near(bb_median_margin(ranks, 20), (15 - 6) / 2.0, 0);
-    assert_near(bb_median_margin(ranks, 100), (61 - 40) / 2.0, 0);
+    assert_true(isnan(bb_median_half_interval(ranks, 2)));
+    assert_near(bb_median_half_interval(ranks, 3), 2 * 1.304, 1e-9);
+    assert_near(bb_median_half_interval(ranks, 6), (6 - 1) / 2.0, 0);
+    assert_near(bb_median_half_interval(ranks, 10), (9 - 2) / 2.0, 0);
+    assert_near(bb_median_half_interval(ranks, 20), (15 - 6) / 2.0, 0);
+    assert_near(bb_median_half_interval(ranks, 100), (61 - 40) / 2.0, 0);
 }
 
 static void steady_calls_settle_after_five_samples(void **state)
@@ -223,9 +223,9 @@ static void steady_calls_settle_after_five_samples(void **state)
 }
 
 /* Within 5% of 1 ms, and the same for a whole cycle. */
-static double noisy(int entrant)
+static double noisy(int candidate)
 {
-    (void)entrant;
+    (void)candidate;
     return 1e-3 * (0.95 + 0.1 * bb_fraction(bb_hash(7, (uint64_t)card.calls / 2)));
 }
 
@@ -233,22 +233,22 @@ static void noisy_calls_get_more_samples_until_the_budget_is_spent(void **state)
 {
     (void)state;
     card.cost = noisy;
-    bb_timing loose = timing_of("n=64", (bb_effort){0, 0.1, 60});
-    bb_timing tight = timing_of("n=64", (bb_effort){0, 0.01, 60, true});
+    bb_timing loose = timing_of("n=64", (bb_sampling_options){0, 0.1, 60});
+    bb_timing tight = timing_of("n=64", (bb_sampling_options){0, 0.01, 60, true});
     assert_true(loose.settled && tight.settled && tight.samples > 2 * loose.samples);
     assert_true(tight.uncertainty <= 0.01 && tight.raw_count == tight.samples);
     assert_near(tight.seconds, 1e-3, 0.02);
     free(tight.raw);
-    bb_timing hurried = timing_of("n=64", (bb_effort){0, 1e-4, 1e-6});
+    bb_timing hurried = timing_of("n=64", (bb_sampling_options){0, 1e-4, 1e-6});
     assert_true(!hurried.settled && hurried.samples >= 3 && hurried.uncertainty > 1e-4);
 }
 
 /* Five orders of blocks, from 100 to 120 us, each of which lasts until the next stir. The first is
  * the slowest. */
-static double ordered(int entrant)
+static double ordered(int candidate)
 {
-    (void)entrant;
-    return 1.2e-4 - 5e-6 * (double)(card.stirs % 5);
+    (void)candidate;
+    return 1.2e-4 - 5e-6 * (double)(card.shuffles % 5);
 }
 
 static void a_time_covers_the_orders_in_which_blocks_are_dealt(void **state)
@@ -259,26 +259,26 @@ static void a_time_covers_the_orders_in_which_blocks_are_dealt(void **state)
     assert_near(burst.seconds, 1.1e-4, 1e-6);
     assert_true(burst.noise > 0.05);
     assert_near(timing_of("n=64 mode=sustained", PATIENT).seconds, 1.1e-4, 0.02);
-    int64_t before = card.stirs;
-    assert_true(timing_of("n=64 mode=latency", (bb_effort){0, 1, 60}).samples <
-                card.stirs - before);
+    int64_t before = card.shuffles;
+    assert_true(timing_of("n=64 mode=latency", (bb_sampling_options){0, 1, 60}).samples <
+                card.shuffles - before);
     assert_int_equal(card.stirs_while_timed, 0);
-    before = card.stirs;
+    before = card.shuffles;
     timing_of("n=64 mode=counted warmup=1 repeats=9", PATIENT);
-    assert_int_equal(card.stirs, before);
+    assert_int_equal(card.shuffles, before);
 }
 
 static void a_burst_that_has_enough_samples_stops_unsettled(void **state)
 {
     (void)state;
     card.cost = ordered;
-    bb_timing timing = timing_of("n=64", (bb_effort){0, 0.005, 60, .enough = 10});
+    bb_timing timing = timing_of("n=64", (bb_sampling_options){0, 0.005, 60, .enough = 10});
     assert_true(timing.samples == 10 && !timing.settled && timing.uncertainty > 0.05);
 }
 
-static double drifting(int entrant)
+static double drifting(int candidate)
 {
-    (void)entrant;
+    (void)candidate;
     return 1e-4 * (1 + 1e-3 * (double)card.calls);
 }
 
@@ -287,15 +287,15 @@ static void rivals_share_a_drift(void **state)
     (void)state;
     card.cost = drifting;
     bb_measurement found[2];
-    race("n=64", (bb_effort){0, 0.1, 60}, 2, found);
+    race("n=64", (bb_sampling_options){0, 0.1, 60}, 2, found);
     assert_true(card.switches >= 4 && found[0].rivals == 1 && found[1].rivals == 1);
     /* One after the other, they would be 3.6% apart. */
     assert_near(found[1].timing.seconds, found[0].timing.seconds, 0.02);
 }
 
-static double unequal(int entrant)
+static double unequal(int candidate)
 {
-    return entrant ? 3e-4 : 1e-4;
+    return candidate ? 3e-4 : 1e-4;
 }
 
 static void each_rival_gets_its_own_time(void **state)
@@ -365,7 +365,7 @@ static void a_load_earns_its_length_in_rest_and_twice_that_past_6_ms(void **stat
     for (size_t i = 0; i < sizeof owed / sizeof *owed; i++) {
         double before = bb_now();
         device->rested_at = 0;
-        bb_heat_add(device, 4e-3);
+        bb_cooldown_add_load(device, 4e-3);
         double noted = device->rested_at - owed[i];
         assert_true(noted >= before - 1e-6 && noted <= bb_now() + 1e-6);
     }
@@ -379,7 +379,7 @@ static void every_mode_has_the_state_of_the_card(void **state)
     static const char *const keys[] = {"n=64", "n=64 mode=sustained", "n=64 mode=latency",
                                        "n=64 mode=counted warmup=0 repeats=1"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
-        bb_timing timing = timing_of(keys[i], (bb_effort){0.01, 1, 0.01});
+        bb_timing timing = timing_of(keys[i], (bb_sampling_options){0.01, 1, 0.01});
         assert_near(timing.card.clock_mhz, 1500, 1e-6);
         assert_near(timing.card.power_w, 400, 1e-6);
         assert_true(timing.slowed && timing.card.temperature_c == 60);
@@ -387,9 +387,9 @@ static void every_mode_has_the_state_of_the_card(void **state)
     }
 }
 
-static double quick(int entrant)
+static double quick(int candidate)
 {
-    (void)entrant;
+    (void)candidate;
     return 1e-6;
 }
 
@@ -402,15 +402,15 @@ static void no_cold_call_finds_its_operands_in_the_cache(void **state)
         card.cost = slow ? noisy : quick;
         for (size_t i = 0; i < sizeof modes / sizeof *modes * sizeof sizes / sizeof *sizes; i++) {
             char keys[96];
-            bb_print(keys, sizeof keys, "n=%d cache=cold mode=%s", sizes[i / 3], modes[i % 3]);
+            bb_snprintf(keys, sizeof keys, "n=%d cache=cold mode=%s", sizes[i / 3], modes[i % 3]);
             memset((void *)card.address, 0, sizeof card.address);
-            timing_of(keys, (bb_effort){0.01, 1, 0.01});
+            timing_of(keys, (bb_sampling_options){0.01, 1, 0.01});
             if (card.warm_calls || card.flushes_while_timed || card.bytes_copied_while_timed)
                 fail_msg("%s", keys);
         }
     }
     memset((void *)card.address, 0, sizeof card.address);
-    timing_of("n=120", (bb_effort){0, 1, 0.01});
+    timing_of("n=120", (bb_sampling_options){0, 1, 0.01});
     assert_true(card.warm_calls > 0);
 }
 
@@ -421,9 +421,9 @@ static void a_transfer_sends_what_is_read_and_fetches_what_is_written(void **sta
     assert_int_equal(card.bytes_copied_while_timed, 2 * 3 * 400);
 }
 
-static double instant(int entrant)
+static double instant(int candidate)
 {
-    (void)entrant;
+    (void)candidate;
     return card.calls % 3 ? 1e-3 : 0;
 }
 

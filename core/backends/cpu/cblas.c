@@ -31,12 +31,12 @@ static bb_call in_place(const bb_call *call)
 {
     bb_matrix from = bb_call_matrix(call, BB_SLOT_B), to = bb_call_matrix(call, BB_SLOT_C);
     for (int64_t j = 0; from.rows > 0 && j < from.columns; j++)
-        memmove((char *)to.data + bb_elements_bytes(to.type, j * to.step),
-                (char *)from.data + bb_elements_bytes(to.type, j * from.step),
+        memmove((char *)to.data + bb_elements_bytes(to.type, j * to.ld),
+                (char *)from.data + bb_elements_bytes(to.type, j * from.ld),
                 bb_elements_bytes(to.type, from.rows));
     bb_call moved = *call;
     moved.data[BB_SLOT_B] = to.data;
-    moved.value[BB_KEY_ldb] = to.step;
+    moved.value[BB_KEY_ldb] = to.ld;
     return moved;
 }
 
@@ -49,7 +49,7 @@ static bb_call in_place(const bb_call *call)
 #define AS_UPLO(use, name) AS_KEY(use, name, UPPER + BB_UPLO_UPPER - call->value[BB_KEY_##name])
 #define AS_DIAG(use, name) AS_KEY(use, name, NON_UNIT + call->value[BB_KEY_##name])
 #define AS_SIZE(use, name) AS_KEY(use, name, size_of(call, BB_KEY_##name))
-#define AS_STEP(use, name) AS_KEY(use, name, call->value[BB_KEY_##name])
+#define AS_LD(use, name) AS_KEY(use, name, call->value[BB_KEY_##name])
 #define AS_IN(use, name, ...) use(const void *, call->data[BB_SLOT_##name])
 #define AS_INOUT(use, name, ...) use(void *, call->data[BB_SLOT_##name])
 #define AS_OUT AS_INOUT
@@ -121,13 +121,13 @@ bool bb_cblas_load(bb_cblas *cblas, const char *path, bb_device_info *info, bb_e
     const char *const given[] = {path, NULL};
     const char *const usual[] = {"libopenblas.so.0", "libcblas.so.3", "libblas.so.3", NULL};
     void *library;
-    if (!bb_library_open("a CBLAS", path ? given : usual, "cblas_sgemm",
-                         "install OpenBLAS, or give a CBLAS with --library", &library, error))
+    if (!bb_dynlib_open("a CBLAS", path ? given : usual, "cblas_sgemm",
+                        "install OpenBLAS, or give a CBLAS with --library", &library, error))
         return false;
-    bb_library_path(library, "cblas_sgemm", info->library, sizeof info->library);
+    bb_dynlib_path(library, "cblas_sgemm", info->library, sizeof info->library);
     const char *(*configuration)(void) = dlsym(library, "openblas_get_config");
     if (configuration)
-        bb_print(info->library_version, sizeof info->library_version, "%s", configuration());
+        bb_snprintf(info->library_version, sizeof info->library_version, "%s", configuration());
     if (strstr(info->library_version, "USE64BITINT"))
         return bb_fail(error, BB_FAILED,
                        "%s takes 64-bit integers; give a 32-bit CBLAS with --library",
@@ -151,7 +151,7 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
     if (!bb_impl_check_classic(prepared, call, "impl=reference runs it on the host, unchecked",
                                error))
         return false;
-    if (call->wide)
+    if (call->ilp64)
         return bb_fail(error, BB_UNSUPPORTED,
                        "CBLAS has no _64 functions, and takes sizes and extents below 2^31");
     prepared->symbol = entries[call->entry->id].symbol;

@@ -22,7 +22,7 @@ static bool read_field(const char *path, const char *label, char *value, size_t 
     if (found) {
         const char *rest = line + strlen(label);
         rest += strspn(rest, " \t:");
-        bb_print(value, size, "%.*s", (int)strcspn(rest, "\n"), rest);
+        bb_snprintf(value, size, "%.*s", (int)strcspn(rest, "\n"), rest);
     }
     return found;
 }
@@ -54,8 +54,8 @@ static double free_bytes(bb_device *device)
 static double cache_fact(int processor, int index, const char *name)
 {
     char path[96];
-    bb_print(path, sizeof path, "/sys/devices/system/cpu/cpu%d/cache/index%d/%s", processor, index,
-             name);
+    bb_snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/cache/index%d/%s", processor,
+                index, name);
     return read_number(path, "", -1);
 }
 
@@ -85,7 +85,7 @@ static bool open_device(bb_device *device, const char *library, bb_error *error)
 {
     bb_device_info *info = &device->info;
     if (!read_field("/proc/cpuinfo", "model name", info->card, sizeof info->card))
-        bb_print(info->card, sizeof info->card, "CPU");
+        bb_snprintf(info->card, sizeof info->card, "CPU");
     info->memory_bytes = (int64_t)physical_bytes();
     info->l2_bytes = cache_bytes();
     info->processors = bb_cpu_processors();
@@ -118,7 +118,7 @@ static void release(bb_device *device, void *data, bool pinned)
 static bool stream_open(bb_stream *stream, bool private, bb_error *error)
 {
     (void)private;
-    stream->state = calloc(BB_MARKS, sizeof(double));
+    stream->state = calloc(BB_EVENTS, sizeof(double));
     return stream->state || bb_fail(error, BB_NO_MEMORY, "out of host memory");
 }
 
@@ -134,32 +134,32 @@ static bool copy(bb_stream *stream, void *to, const void *from, size_t bytes, bb
     return true;
 }
 
-static bool launch(bb_stream *stream, const bb_job *job, bb_findings *findings, bb_error *error)
+static bool launch(bb_stream *stream, const bb_job *job, bb_job_stats *stats, bb_error *error)
 {
     (void)stream, (void)error;
-    bb_cpu_run_job(job, findings);
+    bb_cpu_run_job(job, stats);
     return true;
 }
 
-static bool mark(bb_stream *stream, int index, bb_error *error)
+static bool event_record(bb_stream *stream, int index, bb_error *error)
 {
     (void)error;
     ((double *)stream->state)[index] = bb_now();
     return true;
 }
 
-static bool reached(bb_stream *stream, int index, bool *done, bb_error *error)
+static bool event_query(bb_stream *stream, int index, bool *done, bb_error *error)
 {
     (void)stream, (void)index, (void)error;
     *done = true;
     return true;
 }
 
-static bool between(bb_stream *stream, int from, int to, double *seconds, bb_error *error)
+static bool event_elapsed(bb_stream *stream, int from, int to, double *seconds, bb_error *error)
 {
     (void)error;
-    const double *marks = stream->state;
-    *seconds = marks[to] - marks[from];
+    const double *events = stream->state;
+    *seconds = events[to] - events[from];
     return true;
 }
 
@@ -178,7 +178,7 @@ const bb_backend bb_cpu_backend = {
     .stream_close = stream_close,
     .copy = copy,
     .launch = launch,
-    .mark = mark,
-    .reached = reached,
-    .between = between,
+    .event_record = event_record,
+    .event_query = event_query,
+    .event_elapsed = event_elapsed,
 };

@@ -3,11 +3,11 @@
 #include <pthread.h>
 #include <sched.h>
 
-enum { MOST_THREADS = 32, LEAST_ITEMS_A_THREAD = 4096 };
+enum { MAX_THREADS = 32, MIN_ITEMS_A_THREAD = 4096 };
 
 typedef struct {
     bb_job job;
-    bb_findings findings;
+    bb_job_stats stats;
     pthread_t thread;
     bool started;
 } portion;
@@ -20,27 +20,27 @@ typedef struct {
 #endif
 
 #define RUN_ITEMS(name, type)                                                                      \
-    FASTEST static void run_##name(const bb_job *job, bb_findings *findings)                       \
+    FASTEST static void run_##name(const bb_job *job, bb_job_stats *stats)                         \
     {                                                                                              \
         const type description = *(const type *)job->description;                                  \
         for (int64_t item = job->first; item < job->first + job->count; item++)                    \
-            bb_##name##_item(&description, item, findings);                                        \
+            bb_##name##_item(&description, item, stats);                                           \
     }
 BB_JOBS(RUN_ITEMS)
 
 #define RUNNER(name, type) run_##name,
-static void (*const runners[])(const bb_job *, bb_findings *) = {BB_JOBS(RUNNER)};
+static void (*const runners[])(const bb_job *, bb_job_stats *) = {BB_JOBS(RUNNER)};
 
 static void *run_portion(void *argument)
 {
     portion *part = argument;
-    bb_findings findings = bb_no_findings();
-    runners[part->job.kind](&part->job, &findings);
-    part->findings = findings;
+    bb_job_stats stats = bb_empty_stats();
+    runners[part->job.kind](&part->job, &stats);
+    part->stats = stats;
     return NULL;
 }
 
-static void merge(bb_findings *all, const bb_findings *part)
+static void merge(bb_job_stats *all, const bb_job_stats *part)
 {
     if (part->first_item < all->first_item) {
         all->first_item = part->first_item;
@@ -59,12 +59,12 @@ int bb_cpu_processors(void)
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
-void bb_cpu_run_job(const bb_job *job, bb_findings *findings)
+void bb_cpu_run_job(const bb_job *job, bb_job_stats *stats)
 {
     int64_t threads = bb_max(
-        1, bb_min(job->count / LEAST_ITEMS_A_THREAD, bb_min(bb_cpu_processors(), MOST_THREADS)));
+        1, bb_min(job->count / MIN_ITEMS_A_THREAD, bb_min(bb_cpu_processors(), MAX_THREADS)));
     int64_t share = bb_divide_up(job->count, threads);
-    portion parts[MOST_THREADS];
+    portion parts[MAX_THREADS];
     for (int64_t i = 0; i < threads; i++) {
         portion *part = &parts[i];
         part->job = *job;
@@ -77,7 +77,7 @@ void bb_cpu_run_job(const bb_job *job, bb_findings *findings)
             pthread_join(parts[i].thread, NULL);
         else
             run_portion(&parts[i]);
-        if (findings)
-            merge(findings, &parts[i].findings);
+        if (stats)
+            merge(stats, &parts[i].stats);
     }
 }

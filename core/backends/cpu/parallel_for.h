@@ -4,8 +4,8 @@
 
 #include "core/kernels/list.h"
 
-/* Merges what it finds into `findings`, which may be NULL. */
-void bb_cpu_run_job(const bb_job *job, bb_findings *findings);
+/* Merges what it finds into `stats`, which may be NULL. */
+void bb_cpu_run_job(const bb_job *job, bb_job_stats *stats);
 
 /* The processors that this process may use. */
 int bb_cpu_processors(void);

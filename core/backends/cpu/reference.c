@@ -38,7 +38,7 @@ static void solve(const bb_call *call)
 static void find_extreme(const bb_call *call)
 {
     bb_matrix x = bb_call_matrix(call, call->form.left);
-    double sign = call->form.traits & BB_LEAST ? -1 : 1, best = 0;
+    double sign = call->form.traits & BB_SMALLEST ? -1 : 1, best = 0;
     int64_t index = 0;
     for (int64_t i = 0; i < x.rows; i++) {
         double size = sign * bb_magnitude(bb_get(&x, i, 0, 0));
@@ -104,12 +104,12 @@ static void make_modified_givens(const bb_call *call)
 static bool run_directly(bb_call *call, bb_error *error)
 {
     static void (*const others[])(const bb_call *) = {[BB_FORM_SOLVE] = solve,
-                                                      [BB_FORM_EXTREME] = find_extreme,
+                                                      [BB_FORM_IAMAX] = find_extreme,
                                                       [BB_FORM_ROTATE] = rotate,
                                                       [BB_FORM_GIVENS] = make_givens,
                                                       [BB_FORM_MODIFIED_GIVENS] =
                                                           make_modified_givens,
-                                                      [BB_FORM_LU] = bb_reference_factors};
+                                                      [BB_FORM_LU] = bb_reference_factorization};
     /* In device pointer mode, a script's scalars are known by their addresses alone. */
     for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++) {
         bb_type type = call->operand[slot].type;
@@ -129,8 +129,8 @@ static bool run_members(const bb_call *call, bb_call *one, int64_t first, int64_
     for (int64_t member = first; member < first + count; member++) {
         for (int slot = BB_SLOT_A; slot < BB_SLOT_bias; slot++) {
             const bb_matrix *matrix = &call->operand[slot];
-            one->operand[slot].members = one->operand[slot].stride = 0;
-            if (bb_call_lists(call, (bb_slot)slot))
+            one->operand[slot].batch_count = one->operand[slot].stride = 0;
+            if (bb_call_has_pointer_array(call, (bb_slot)slot))
                 one->data[slot] = ((void **)call->data[slot])[member];
             else if (call->data[slot])
                 one->data[slot] = (char *)call->data[slot] +
@@ -146,7 +146,7 @@ static bool run_groups(const bb_call *call, bb_error *error)
 {
     for (int64_t group = 0, first = 0; group < call->value[BB_KEY_group_count]; group++) {
         bb_call one = *call;
-        bb_groups_get(call->groups, group, &one);
+        bb_grouped_args_get(call->groups, group, &one);
         int64_t count = one.value[BB_KEY_group_size];
         one.value[BB_KEY_group_count] = 1;
         if (!bb_call_resolve(&one, error) || !run_members(call, &one, first, count, error))
@@ -170,8 +170,8 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
         *(int32_t *)call->data[BB_SLOT_info] = 0;
     if (call->groups)
         return run_groups(call, error);
-    return call->listed ? run_members(call, &one, 0, call->value[BB_KEY_batch], error)
-                        : run_directly(&one, error);
+    return call->pointer_arrays ? run_members(call, &one, 0, call->value[BB_KEY_batch], error)
+                                : run_directly(&one, error);
 }
 
 const bb_impl bb_reference_impl = {"reference", true, prepare, run, NULL};

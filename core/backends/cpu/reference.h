@@ -11,6 +11,6 @@ bool bb_reference_product(const bb_call *call, bb_error *error);
 void bb_reference_solve(const bb_matrix *triangle, const bb_matrix *x, bb_number alpha);
 
 /* One member of any factorisation. */
-void bb_reference_factors(const bb_call *call);
+void bb_reference_factorization(const bb_call *call);
 
 #endif

@@ -73,14 +73,14 @@ static void solve_lu(const bb_matrix *a, const bb_matrix *pivots, int64_t op, co
 
 static int64_t invert(const bb_call *call)
 {
-    enum { MOST = BB_MOST_MATINV_ORDER };
-    bb_bits copy[MOST * MOST];
-    int32_t swaps[MOST];
+    enum { MAX_EXACT_INTEGER = BB_MAX_MATINV_ORDER };
+    bb_bits copy[MAX_EXACT_INTEGER * MAX_EXACT_INTEGER];
+    int32_t swaps[MAX_EXACT_INTEGER];
     bb_matrix given = bb_call_matrix(call, BB_SLOT_A), a = given;
     bb_matrix pivots = bb_call_matrix(call, BB_SLOT_P), x = bb_call_matrix(call, call->form.target);
     if (!(call->form.traits & BB_FACTORED)) {
-        a = (bb_matrix){copy, a.rows, a.rows, MOST, .type = BB_CF64};
-        pivots = (bb_matrix){swaps, a.rows, 1, MOST, .type = BB_I32};
+        a = (bb_matrix){copy, a.rows, a.rows, MAX_EXACT_INTEGER, .type = BB_CF64};
+        pivots = (bb_matrix){swaps, a.rows, 1, MAX_EXACT_INTEGER, .type = BB_I32};
         for (int64_t i = 0; i < a.rows * a.rows; i++)
             bb_put(&a, i % a.rows, i / a.rows, 0, at(&given, i % a.rows, i / a.rows));
         factor_lu(&a, &pivots);
@@ -91,7 +91,7 @@ static int64_t invert(const bb_call *call)
     return first_zero(&a);
 }
 
-/* Multiplies x, from column `first` on, by the adjoint of the reflector in column `step` of A. */
+/* Multiplies x, from column `first` on, by the adjoint of the reflector in column `ld` of A. */
 static void reflect(const bb_matrix *a, int64_t step, bb_number tau, const bb_matrix *x,
                     int64_t first)
 {
@@ -137,7 +137,7 @@ static void report(const bb_call *call, bb_slot slot, int64_t info)
         bb_put(&matrix, 0, 0, 0, bb_complex((double)info, 0));
 }
 
-void bb_reference_factors(const bb_call *call)
+void bb_reference_factorization(const bb_call *call)
 {
     bb_matrix a = bb_call_matrix(call, BB_SLOT_A), x = bb_call_matrix(call, call->form.target);
     bb_matrix pivots = bb_call_matrix(call, BB_SLOT_P), taus = bb_call_matrix(call, BB_SLOT_tau);

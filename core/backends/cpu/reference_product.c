@@ -6,12 +6,12 @@
 #include "core/call/lt_operands.h"
 #include "core/runtime/buffer.h"
 
-enum { MOST_BLOCK = 32 };
+enum { MAX_BLOCK = 32 };
 
 /* What a call's elements add up to, beside themselves. */
 typedef struct {
     double largest_input, largest_result;
-    double row_sums[MOST_BLOCK];
+    double row_sums[MAX_BLOCK];
 } totals;
 
 static void put_real(const bb_matrix *matrix, int64_t i, int64_t j, int64_t member, double value)
@@ -24,21 +24,23 @@ static void put_real(const bb_matrix *matrix, int64_t i, int64_t j, int64_t memb
 static bb_number element(const bb_product *product, bool adds, int64_t i, int64_t j, int64_t member,
                          totals *total)
 {
-    const bb_fusion *fusion = &product->fusion;
+    const bb_lt_operands *lt_operands = &product->lt_operands;
     bb_sum sum = bb_equals(product->alpha, 0) ? (bb_sum){0} : bb_dot(product, i, j, member, 0, 1);
     bb_number value = bb_multiply(product->alpha, bb_add(sum.high, sum.low));
     value = product->root ? bb_complex(sqrt(value.re), 0) : value;
     if (adds) {
-        bb_number factor = bb_scale(product->beta, bb_scale_at(&fusion->before_scale, 0, 0, 0));
+        bb_number factor =
+            bb_scale(product->beta, bb_scale_at(&lt_operands->before_scale, 0, 0, 0));
         value = bb_add(value, bb_multiply(factor, bb_get(&product->before.matrix, i, j, member)));
     }
     if (i == j && product->result.mirror == BB_HERMITIAN)
         value.im = 0;
-    value.re += bb_bias_at(fusion, i, member);
-    if (bb_writes_aux(fusion))
-        put_real(&fusion->aux, i, j, member, value.re * bb_scale_at(&fusion->aux_scale, 0, 0, 0));
+    value.re += bb_bias_at(lt_operands, i, member);
+    if (bb_writes_aux(lt_operands))
+        put_real(&lt_operands->aux, i, j, member,
+                 value.re * bb_scale_at(&lt_operands->aux_scale, 0, 0, 0));
     total->largest_input = fmax(total->largest_input, fabs(value.re));
-    value.re = bb_activate(fusion, value.re, i, j, member);
+    value.re = bb_activate(lt_operands, value.re, i, j, member);
     total->largest_result = fmax(total->largest_result, fabs(value.re));
     return value;
 }
@@ -46,7 +48,7 @@ static bb_number element(const bb_product *product, bool adds, int64_t i, int64_
 /* NVIDIA's rule: the largest element over the type's, rounded up if it must be a power of two. */
 static double block_scale(const bb_product *product, double largest)
 {
-    bb_type type = product->fusion.block_scales.type;
+    bb_type type = product->lt_operands.block_scales.type;
     double wanted = (float)(largest / bb_largest(product->result.type));
     double nearest = bb_round(type, bb_complex(wanted, 0)).re;
     return type == BB_UE8M0 && nearest < wanted ? 2 * nearest : nearest;
@@ -56,8 +58,8 @@ static double block_scale(const bb_product *product, double largest)
 static void write_block(const bb_product *product, bool adds, int64_t first, int64_t end, int64_t j,
                         int64_t member, totals *total)
 {
-    const bb_matrix *scales = &product->fusion.block_scales;
-    bb_number values[MOST_BLOCK] = {0};
+    const bb_matrix *scales = &product->lt_operands.block_scales;
+    bb_number values[MAX_BLOCK] = {0};
     double largest = 0;
     for (int64_t i = first; i < end; i++) {
         if (!bb_is_stored(&product->result, i, j))
@@ -65,7 +67,7 @@ static void write_block(const bb_product *product, bool adds, int64_t first, int
         bb_number *value = &values[i - first];
         *value = element(product, adds, i, j, member, total);
         total->row_sums[i - first] += value->re;
-        value->re *= bb_scale_at(&product->fusion.result_scale, 0, 0, 0);
+        value->re *= bb_scale_at(&product->lt_operands.result_scale, 0, 0, 0);
         largest = fmax(largest, fabs(value->re));
     }
     double scale = scales->data ? block_scale(product, largest) : 1;
@@ -79,9 +81,9 @@ static void write_block(const bb_product *product, bool adds, int64_t first, int
 static void write_product(const bb_product *product, bool adds, const bb_matrix *row_sums,
                           totals *total)
 {
-    const bb_matrix *result = &product->result, *scales = &product->fusion.block_scales;
-    int64_t block = scales->data ? 1 << scales->row_shift : MOST_BLOCK;
-    for (int64_t member = 0; member < bb_members(result); member++) {
+    const bb_matrix *result = &product->result, *scales = &product->lt_operands.block_scales;
+    int64_t block = scales->data ? 1 << scales->row_shift : MAX_BLOCK;
+    for (int64_t member = 0; member < bb_batch_count(result); member++) {
         for (int64_t first = 0; first < result->rows; first += block) {
             int64_t end = bb_min(first + block, result->rows);
             memset(total->row_sums, 0, sizeof total->row_sums);

@@ -20,7 +20,7 @@ _Static_assert(BB_OP_T == (int)CUBLAS_OP_T && BB_OP_C == (int)CUBLAS_OP_C &&
 #define AS_DIAG(use, I, name) AS_KEY(use, cublasDiagType_t, name)
 #define AS_ALGO(use, I, name) AS_KEY(use, cublasGemmAlgo_t, name)
 #define AS_SIZE(use, I, name) AS_KEY(use, I, name)
-#define AS_STEP AS_SIZE
+#define AS_LD AS_SIZE
 #define AS_STRIDE(use, I, name) AS_KEY(use, long long, name)
 #define AS_TYPE(use, I, name, ...) use(cudaDataType, bb_cuda_type(call->value[BB_KEY_##name]))
 #define AS_EXECUTION AS_TYPE
@@ -38,12 +38,12 @@ _Static_assert(BB_OP_T == (int)CUBLAS_OP_T && BB_OP_C == (int)CUBLAS_OP_C &&
 #define AS_OUTS AS_INOUTS
 #define AS_INDEX(use, I, name) AS_SLOT(use, __typeof__(I) *, name)
 #define AS_OPS(use, I, name) \
-    use(const cublasOperation_t *, bb_groups_keys(call->groups, BB_KEY_##name, false))
+    use(const cublasOperation_t *, bb_grouped_args_keys(call->groups, BB_KEY_##name, false))
 #define AS_SIZES(use, I, name) \
-    use(const I *, bb_groups_keys(call->groups, BB_KEY_##name, call->wide))
-#define AS_STEPS AS_SIZES
+    use(const I *, bb_grouped_args_keys(call->groups, BB_KEY_##name, call->ilp64))
+#define AS_LDS AS_SIZES
 #define AS_SCALARS(use, I, name, T) \
-    use(const element_##T *, bb_groups_scalars(call->groups, BB_SLOT_##name))
+    use(const element_##T *, bb_grouped_args_scalars(call->groups, BB_SLOT_##name))
 
 typedef float element_S, element_real_S, element_real_C;
 typedef double element_D, element_real_D, element_real_Z;
@@ -70,19 +70,19 @@ typedef void element_H, element_HSH, element_HSS, element_TST, element_TSS;
     { \
         return ((__typeof__(symbol) *)function)(handle ARGS(VALUES_##I, T, real_##T)); \
     }
-#define TWIN_64(...) __VA_ARGS__
-#define TWIN_32(...)
+#define ILP64_64(...) __VA_ARGS__
+#define ILP64_32(...)
 
 #define BB_ROUTINE(...)
 #define BB_ENTRY(routine, name, T, symbol, cblas, twin) \
     INVOKER(BB_ARGS_##routine, T, symbol, int) \
-    TWIN_##twin(INVOKER(BB_ARGS_##routine, T, symbol##_64, int64_t))
+    ILP64_##twin(INVOKER(BB_ARGS_##routine, T, symbol##_64, int64_t))
 #include "core/routines/all.def"
 
 static invoker *const invokers[BB_ENTRY_COUNT][2] = {
 #define BB_ROUTINE(...)
 #define BB_ENTRY(routine, name, T, symbol, cblas, twin) \
-    {invoke_##symbol, TWIN_##twin(invoke_##symbol##_64)},
+    {invoke_##symbol, ILP64_##twin(invoke_##symbol##_64)},
 #include "core/routines/all.def"
 };
 /* clang-format on */
@@ -105,27 +105,27 @@ static int64_t possible_splits(const bb_prepared *prepared, const bb_call *call)
 /* Where the handle's calls say how many bits FP64 emulation kept; NULL for nowhere. */
 static void count_bits_at(const bb_handle *handle, int32_t *bits)
 {
-    const bb_blas *blas = &bb_gpu_of(handle->device)->blas;
+    const bb_cublas *blas = &bb_gpu_of(handle->device)->blas;
     if (handle->value[BB_KEY_math] == BB_MATH_FIXED_POINT &&
         blas->cublasSetFixedPointEmulationMantissaBitCountPointer)
         blas->cublasSetFixedPointEmulationMantissaBitCountPointer(handle->state, bits);
 }
 
 /* What NVIDIA's manual advises for any routine. */
-enum { LEAST_WORKSPACE = 16 << 10 };
+enum { MIN_WORKSPACE = 16 << 10 };
 
 /* What cuBLAS 13.1.0 does not refuse, though it should: with no workspace, trsmBatched never
  * returns, and the other solves call it. */
 static bool check_batched_solve(const bb_handle *handle, const bb_call *call, bb_error *error)
 {
-    if (!call->listed || call->form.kind == BB_FORM_PRODUCT)
+    if (!call->pointer_arrays || call->form.kind == BB_FORM_PRODUCT)
         return true;
     if (call->form.kind == BB_FORM_LU_SOLVE && call->value[BB_KEY_batch] == 0)
         return bb_fail(error, BB_UNSUPPORTED, "getrsBatched needs a batch of at least 1");
-    return handle->workspace_bytes >= LEAST_WORKSPACE ||
+    return handle->workspace_bytes >= MIN_WORKSPACE ||
            bb_fail(error, BB_UNSUPPORTED,
                    "a batched solve or factorisation needs a workspace of at least %d bytes",
-                   LEAST_WORKSPACE);
+                   MIN_WORKSPACE);
 }
 
 static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
@@ -138,8 +138,8 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
     if (!bb_impl_check_classic(prepared, call, "use impl=cublaslt", error) ||
         !check_batched_solve(handle, call, error))
         return false;
-    prepared->symbol = call->wide ? call->entry->symbol_64 : call->entry->symbol;
-    prepared->state = bb_gpu_of(handle->device)->blas.entries[call->entry->id][call->wide];
+    prepared->symbol = call->ilp64 ? call->entry->symbol_64 : call->entry->symbol;
+    prepared->state = bb_gpu_of(handle->device)->blas.entries[call->entry->id][call->ilp64];
     if (!prepared->state)
         return bb_fail(error, BB_UNSUPPORTED, "%s has no %s", handle->device->info.library_version,
                        prepared->symbol);
@@ -153,9 +153,9 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 
 static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
-    invoker *invoke = invokers[call->entry->id][call->wide];
+    invoker *invoke = invokers[call->entry->id][call->ilp64];
     cublasHandle_t handle = prepared->handle->state;
-    const bb_blas *blas = &bb_gpu_of(prepared->handle->device)->blas;
+    const bb_cublas *blas = &bb_gpu_of(prepared->handle->device)->blas;
     /* A factorisation has no scalars, and yet in device pointer mode cuBLAS 13.1.0 crashes the
      * process in getrsBatched and gelsBatched. */
     bool switches = call->form.kind >= BB_FORM_LU && prepared->handle->value[BB_KEY_pointer_mode];
@@ -164,10 +164,10 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
     cublasStatus_t status = invoke(prepared->state, handle, call);
     if (switches)
         blas->cublasSetPointerMode_v2(handle, CUBLAS_POINTER_MODE_DEVICE);
-    bool ok = bb_blas_check_call(prepared, call, status, error);
-    if (!ok && prepared->handle->workspace_bytes < LEAST_WORKSPACE)
+    bool ok = bb_cublas_check_call(prepared, call, status, error);
+    if (!ok && prepared->handle->workspace_bytes < MIN_WORKSPACE)
         bb_append(error->message, sizeof error->message, "; try a workspace of %d bytes or more",
-                  LEAST_WORKSPACE);
+                  MIN_WORKSPACE);
     return ok;
 }
 

@@ -8,7 +8,7 @@
 #include "core/base/dynlib.h"
 #include "core/base/format.h"
 
-#define FUNCTION_ENTRY(name) {#name, offsetof(bb_blas, name)},
+#define FUNCTION_ENTRY(name) {#name, offsetof(bb_cublas, name)},
 
 static const struct {
     const char *name;
@@ -24,8 +24,8 @@ static void load_companion(const char *path)
     const char *slash = strrchr(path, '/');
     for (int major = NEWEST; slash && major >= OLDEST; major--) {
         char companion[PATH_SIZE];
-        bb_print(companion, sizeof companion, "%.*s/libcublasLt.so.%d", (int)(slash - path), path,
-                 major);
+        bb_snprintf(companion, sizeof companion, "%.*s/libcublasLt.so.%d", (int)(slash - path),
+                    path, major);
         dlopen(companion, RTLD_NOW | RTLD_LOCAL);
     }
 }
@@ -39,23 +39,23 @@ static bool open_library(const char *path, int driver_version, void **library, b
         load_companion(path);
     for (int major = (int)bb_min(NEWEST, driver_version / 1000), i = 0; !path && major >= OLDEST;
          major--, i += 2) {
-        bb_print(paths[i], PATH_SIZE, "libcublas.so.%d", major);
-        bb_print(paths[i + 1], PATH_SIZE, "%s/lib64/libcublas.so.%d",
-                 home ? home : "/usr/local/cuda", major);
+        bb_snprintf(paths[i], PATH_SIZE, "libcublas.so.%d", major);
+        bb_snprintf(paths[i + 1], PATH_SIZE, "%s/lib64/libcublas.so.%d",
+                    home ? home : "/usr/local/cuda", major);
         names[i] = paths[i];
         names[i + 1] = paths[i + 1];
     }
-    return bb_library_open("cuBLAS", names, "cublasCreate_v2",
-                           "install it, or give its path with --library", library, error);
+    return bb_dynlib_open("cuBLAS", names, "cublasCreate_v2",
+                          "install it, or give its path with --library", library, error);
 }
 
-bool bb_blas_load(bb_blas *blas, const char *path, int driver_version, bb_device_info *info,
-                  bb_error *error)
+bool bb_cublas_load(bb_cublas *blas, const char *path, int driver_version, bb_device_info *info,
+                    bb_error *error)
 {
     void *library;
     if (!open_library(path, driver_version, &library, error))
         return false;
-    bb_library_path(library, "cublasCreate_v2", info->library, sizeof info->library);
+    bb_dynlib_path(library, "cublasCreate_v2", info->library, sizeof info->library);
     /* dlsym searches a library's dependencies, so this finds the cuBLASLt that cuBLAS uses. */
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
         void *function = dlsym(library, functions[i].name);
@@ -75,12 +75,13 @@ bool bb_blas_load(bb_blas *blas, const char *path, int driver_version, bb_device
     blas->cublasGetProperty(MAJOR_VERSION, &major);
     blas->cublasGetProperty(MINOR_VERSION, &minor);
     blas->cublasGetProperty(PATCH_LEVEL, &patch);
-    bb_print(info->library_version, sizeof info->library_version, "cuBLAS %d.%d.%d", major, minor,
-             patch);
+    bb_snprintf(info->library_version, sizeof info->library_version, "cuBLAS %d.%d.%d", major,
+                minor, patch);
     return true;
 }
 
-bool bb_blas_check(const bb_blas *blas, cublasStatus_t status, const char *what, bb_error *error)
+bool bb_cublas_check(const bb_cublas *blas, cublasStatus_t status, const char *what,
+                     bb_error *error)
 {
     if (status == CUBLAS_STATUS_SUCCESS)
         return true;
@@ -91,19 +92,19 @@ bool bb_blas_check(const bb_blas *blas, cublasStatus_t status, const char *what,
                    blas->cublasGetStatusString(status), blas->cublasGetStatusName(status));
 }
 
-bool bb_is_refusal(cublasStatus_t status)
+bool bb_is_unsupported_status(cublasStatus_t status)
 {
     return status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH ||
            status == CUBLAS_STATUS_INVALID_VALUE;
 }
 
-bool bb_blas_check_call(const bb_prepared *prepared, const bb_call *call, cublasStatus_t status,
-                        bb_error *error)
+bool bb_cublas_check_call(const bb_prepared *prepared, const bb_call *call, cublasStatus_t status,
+                          bb_error *error)
 {
     const bb_device *device = prepared->handle->device;
-    if (!bb_is_refusal(status))
-        return bb_blas_check(&bb_gpu_of(device)->blas, status, prepared->symbol, error);
-    bb_explain_refusal(call, prepared->symbol, device->info.capability, BB_KEY_COUNT, error);
+    if (!bb_is_unsupported_status(status))
+        return bb_cublas_check(&bb_gpu_of(device)->blas, status, prepared->symbol, error);
+    bb_explain_unsupported(call, prepared->symbol, device->info.capability, BB_KEY_COUNT, error);
     return false;
 }
 
@@ -142,7 +143,7 @@ cublasComputeType_t bb_cuda_compute(int64_t compute)
     return computes[compute];
 }
 
-bool bb_blas_handle_open(bb_handle *handle, bb_error *error)
+bool bb_cublas_handle_open(bb_handle *handle, bb_error *error)
 {
     cublasHandle_t created;
     if (!BB_BLAS(&bb_gpu_of(handle->device)->blas, error, cublasCreate_v2, &created))
@@ -151,7 +152,7 @@ bool bb_blas_handle_open(bb_handle *handle, bb_error *error)
     return true;
 }
 
-void bb_blas_handle_close(bb_handle *handle)
+void bb_cublas_handle_close(bb_handle *handle)
 {
     bb_gpu_of(handle->device)->blas.cublasDestroy_v2(handle->state);
 }
@@ -179,9 +180,9 @@ static bool accepted(const bb_handle *handle, cublasStatus_t status, bb_key key,
                    bb_key_text(key, handle->value[key]).text);
 }
 
-bool bb_blas_handle_apply(bb_handle *handle, bb_error *error)
+bool bb_cublas_handle_apply(bb_handle *handle, bb_error *error)
 {
-    const bb_blas *blas = &bb_gpu_of(handle->device)->blas;
+    const bb_cublas *blas = &bb_gpu_of(handle->device)->blas;
     const int64_t *value = handle->value;
     cublasHandle_t state = handle->state;
     cublasStatus_t emulation =

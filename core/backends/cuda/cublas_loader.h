@@ -56,25 +56,27 @@ typedef struct {
     BB_BLAS_FUNCTIONS(BB_FUNCTION_POINTER)
     BB_NEWER_FUNCTIONS(BB_NEWER_POINTER)
     void *entries[BB_ENTRY_COUNT][2]; /* 32-bit and 64-bit */
-} bb_blas;
+} bb_cublas;
 
 /* `path` may be NULL. Fills in what `info` says of the library. */
-bool bb_blas_load(bb_blas *blas, const char *path, int driver_version, bb_device_info *info,
-                  bb_error *error);
+bool bb_cublas_load(bb_cublas *blas, const char *path, int driver_version, bb_device_info *info,
+                    bb_error *error);
 
 /* Turns a failure into "WHAT failed: the library's words". */
-bool bb_blas_check(const bb_blas *blas, cublasStatus_t status, const char *what, bb_error *error);
+bool bb_cublas_check(const bb_cublas *blas, cublasStatus_t status, const char *what,
+                     bb_error *error);
 
 #define BB_BLAS(blas, error, function, ...)                                                        \
-    bb_blas_check(blas, (blas)->function(__VA_ARGS__), #function, error)
+    bb_cublas_check(blas, (blas)->function(__VA_ARGS__), #function, error)
 
 /* Whether a status means that the library will not make a call, as against that it failed. */
-bool bb_is_refusal(cublasStatus_t status);
+bool bb_is_unsupported_status(cublasStatus_t status);
 
-/* bb_blas_check for a call of a routine. If the library refused it, names the rule that was broken.
+/* bb_cublas_check for a call of a routine. If the library refused it, names the rule that was
+ * broken.
  */
-bool bb_blas_check_call(const bb_prepared *prepared, const bb_call *call, cublasStatus_t status,
-                        bb_error *error);
+bool bb_cublas_check_call(const bb_prepared *prepared, const bb_call *call, cublasStatus_t status,
+                          bb_error *error);
 
 /* Older headers lack it. */
 enum { BB_CUDA_E2M1 = 33 };
@@ -83,11 +85,11 @@ cudaDataType bb_cuda_type(int64_t type);
 cublasComputeType_t bb_cuda_compute(int64_t compute);
 
 /* A handle's state is its cublasHandle_t, which cuBLASLt accepts as its own. */
-bool bb_blas_handle_open(bb_handle *handle, bb_error *error);
-bool bb_blas_handle_apply(bb_handle *handle, bb_error *error);
-void bb_blas_handle_close(bb_handle *handle);
+bool bb_cublas_handle_open(bb_handle *handle, bb_error *error);
+bool bb_cublas_handle_apply(bb_handle *handle, bb_error *error);
+void bb_cublas_handle_close(bb_handle *handle);
 
 extern const bb_impl bb_cublas_impl, bb_cublaslt_impl;
-extern const bb_shape bb_lt_shapes[];
+extern const bb_enum_name bb_lt_enum_names[];
 
 #endif

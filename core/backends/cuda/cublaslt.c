@@ -6,15 +6,16 @@
 #include "core/backends/cuda/unsupported.h"
 
 typedef struct {
-    bb_lt lt;
+    bb_lt_descriptors lt;
     cublasLtMatmulAlgo_t algo;
 } plan;
 
-static cublasStatus_t ask_heuristic(bb_lt *lt, const bb_handle *handle, const bb_call *call,
-                                    int wanted, cublasLtMatmulHeuristicResult_t *list, int *found)
+static cublasStatus_t ask_heuristic(bb_lt_descriptors *lt, const bb_handle *handle,
+                                    const bb_call *call, int wanted,
+                                    cublasLtMatmulHeuristicResult_t *list, int *found)
 {
     *found = 0;
-    cublasStatus_t status = bb_lt_describe(lt, handle, call);
+    cublasStatus_t status = bb_lt_create_descriptors(lt, handle, call);
     if (!status)
         status = lt->blas->cublasLtMatmulAlgoGetHeuristic(
             handle->state, lt->matmul, lt->layout[BB_LT_A], lt->layout[BB_LT_B],
@@ -27,17 +28,17 @@ static bool is_to_blame(const bb_handle *handle, const bb_call *call, bb_key key
 {
     bb_call plainer = *call;
     memset(plainer.operand, 0, sizeof plainer.operand);
-    plainer.value[key] = bb_keys[key].standard;
+    plainer.value[key] = bb_keys[key].default_value;
     if (key == BB_KEY_ascale)
         plainer.value[BB_KEY_bscale] = BB_SCALE_NONE;
     bb_error ignored;
     if (!bb_call_resolve(&plainer, &ignored) || plainer.value[key] == call->value[key])
         return false;
-    bb_lt lt;
+    bb_lt_descriptors lt;
     cublasLtMatmulHeuristicResult_t first;
     int found;
     ask_heuristic(&lt, handle, &plainer, 1, &first, &found);
-    bb_lt_release(&lt);
+    bb_lt_destroy_descriptors(&lt);
     return found > 0;
 }
 
@@ -49,8 +50,8 @@ static bool refused(const bb_prepared *prepared, const bb_call *call, bb_error *
         key--;
     if (key < BB_KEY_order)
         key = is_to_blame(prepared->handle, call, BB_KEY_math) ? BB_KEY_math : BB_KEY_COUNT;
-    bb_explain_refusal(call, prepared->symbol, prepared->handle->device->info.capability,
-                       (bb_key)key, error);
+    bb_explain_unsupported(call, prepared->symbol, prepared->handle->device->info.capability,
+                           (bb_key)key, error);
     return false;
 }
 
@@ -58,13 +59,13 @@ static bool choose_algorithm(bb_prepared *prepared, plan *made, const bb_call *c
                              bb_error *error)
 {
     int64_t rank = bb_max(1, call->value[BB_KEY_algo] - BB_RANKED);
-    cublasLtMatmulHeuristicResult_t list[BB_MOST_RANKS];
+    cublasLtMatmulHeuristicResult_t list[BB_MAX_RANKS];
     int found;
-    cublasStatus_t status = ask_heuristic(&made->lt, prepared->handle, call,
-                                          rank > 1 ? BB_MOST_RANKS : 1, list, &found);
-    if (bb_is_refusal(status))
+    cublasStatus_t status =
+        ask_heuristic(&made->lt, prepared->handle, call, rank > 1 ? BB_MAX_RANKS : 1, list, &found);
+    if (bb_is_unsupported_status(status))
         return refused(prepared, call, error);
-    if (!bb_blas_check(made->lt.blas, status, prepared->symbol, error))
+    if (!bb_cublas_check(made->lt.blas, status, prepared->symbol, error))
         return false;
     if (rank > found)
         return bb_fail(error, BB_UNSUPPORTED,
@@ -97,23 +98,24 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
         return bb_fail(error, BB_FAILED, "out of host memory");
     if (call->routine == &bb_routines[BB_ROUTINE_transform]) {
         prepared->symbol = "cublasLtMatrixTransform";
-        return bb_blas_check_call(prepared, call, bb_lt_describe(&made->lt, prepared->handle, call),
-                                  error);
+        return bb_cublas_check_call(
+            prepared, call, bb_lt_create_descriptors(&made->lt, prepared->handle, call), error);
     }
     prepared->symbol = "cublasLtMatmul";
     if (!bb_algo_is_full(value[BB_KEY_algo]))
         return choose_algorithm(prepared, made, call, error);
-    return bb_blas_check_call(prepared, call, bb_lt_describe(&made->lt, prepared->handle, call),
-                              error) &&
+    return bb_cublas_check_call(prepared, call,
+                                bb_lt_create_descriptors(&made->lt, prepared->handle, call),
+                                error) &&
            bb_lt_set_algorithm(&made->lt, prepared, call, &made->algo, error);
 }
 
 static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
     plan *made = prepared->state;
-    bb_lt *lt = &made->lt;
+    bb_lt_descriptors *lt = &made->lt;
     if (lt->matmul && call->value[BB_KEY_cache] == BB_CACHE_COLD)
-        bb_lt_point(lt, call); /* each call has another copy of them */
+        bb_lt_set_pointers(lt, call); /* each call has another copy of them */
     const bb_handle *handle = prepared->handle;
     void *const *data = call->data;
     CUstream stream = bb_cuda_stream(handle->stream);
@@ -129,14 +131,14 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
             data[BB_SLOT_B], lt->layout[BB_LT_B], data[BB_SLOT_beta], data[BB_SLOT_C],
             lt->layout[BB_LT_C], data[bb_call_output(call)], lt->layout[BB_LT_D], &made->algo,
             handle->workspace, (size_t)handle->workspace_bytes, stream);
-    return bb_blas_check_call(prepared, call, status, error);
+    return bb_cublas_check_call(prepared, call, status, error);
 }
 
 static void release(bb_prepared *prepared)
 {
     plan *made = prepared->state;
     if (made)
-        bb_lt_release(&made->lt);
+        bb_lt_destroy_descriptors(&made->lt);
     free(made);
 }
 

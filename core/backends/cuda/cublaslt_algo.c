@@ -4,7 +4,7 @@
 #include "core/backends/cuda/cublaslt_desc.h"
 
 /* The build takes the names from the toolkit's header. */
-const bb_shape bb_lt_shapes[] = {
+const bb_enum_name bb_lt_enum_names[] = {
 #define MATMUL_TILE(name) {BB_ALGO_TILE_ID, CUBLASLT_MATMUL_TILE_##name, #name},
 #define MATMUL_STAGES(name) {BB_ALGO_STAGES_ID, CUBLASLT_MATMUL_STAGES_##name, #name},
 #define CLUSTER_SHAPE(name) {BB_ALGO_CLUSTER_SHAPE_ID, CUBLASLT_CLUSTER_SHAPE_##name, #name},
@@ -22,10 +22,11 @@ static size_t size_of(int setting)
 }
 
 /* A library that is newer than the header may have shapes that are known by number alone. */
-static void add_shape(bb_algorithm *words, const char *label, const bb_algo *algo, int setting)
+static void add_shape(bb_algo_description *words, const char *label, const bb_lt_algo *algo,
+                      int setting)
 {
     uint32_t id = (uint32_t)algo->setting[setting];
-    for (const bb_shape *shape = bb_lt_shapes; shape->name; shape++) {
+    for (const bb_enum_name *shape = bb_lt_enum_names; shape->name; shape++) {
         if (shape->setting == setting && shape->id == id) {
             bb_append(words->text, sizeof words->text, ", %s %s", label, shape->name);
             return;
@@ -35,18 +36,18 @@ static void add_shape(bb_algorithm *words, const char *label, const bb_algo *alg
         bb_append(words->text, sizeof words->text, ", %s number %u", label, id);
 }
 
-void bb_lt_describe_algorithm(const bb_blas *blas, const cublasLtMatmulHeuristicResult_t *choice,
+void bb_lt_describe_algorithm(const bb_cublas *blas, const cublasLtMatmulHeuristicResult_t *choice,
                               bb_prepared *prepared)
 {
-    bb_algo algo = {0};
+    bb_lt_algo algo = {0};
     size_t written;
     for (int i = 0; i < BB_ALGO_SETTING_COUNT; i++)
         blas->cublasLtMatmulAlgoConfigGetAttribute(&choice->algo, attributes[i], &algo.setting[i],
                                                    size_of(i), &written);
-    bb_algorithm *words = &prepared->algorithm;
+    bb_algo_description *words = &prepared->algorithm;
     size_t size = sizeof words->text;
     words->in_full = bb_algo_pack(&algo);
-    bb_print(words->text, size, "id %d", algo.setting[BB_ALGO_ID]);
+    bb_snprintf(words->text, size, "id %d", algo.setting[BB_ALGO_ID]);
     add_shape(words, "tile", &algo, BB_ALGO_TILE_ID);
     add_shape(words, "stages", &algo, BB_ALGO_STAGES_ID);
     add_shape(words, "cluster", &algo, BB_ALGO_CLUSTER_SHAPE_ID);
@@ -74,7 +75,7 @@ void bb_lt_describe_algorithm(const bb_blas *blas, const cublasLtMatmulHeuristic
         bb_cuda_type((call)->value[BB_KEY_ctype]), bb_cuda_type((call)->value[BB_KEY_outtype])
 
 /* Returns how many numbers there are. */
-static int capability(const bb_blas *blas, const cublasLtMatmulAlgo_t *algo, int attribute,
+static int capability(const bb_cublas *blas, const cublasLtMatmulAlgo_t *algo, int attribute,
                       void *numbers, size_t size)
 {
     size_t written = 0;
@@ -83,25 +84,25 @@ static int capability(const bb_blas *blas, const cublasLtMatmulAlgo_t *algo, int
 }
 
 /* cublasLtMatmulAlgoCheck sees no addresses. */
-static bool is_aligned_for(const bb_blas *blas, const cublasLtMatmulAlgo_t *algo,
+static bool is_aligned_for(const bb_cublas *blas, const cublasLtMatmulAlgo_t *algo,
                            const bb_call *call)
 {
     for (int matrix = 0; matrix < BB_LT_MATRICES; matrix++) {
-        uint32_t least = 1;
-        capability(blas, algo, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES + matrix, &least,
-                   sizeof least);
-        if (bb_lt_alignment(call, bb_lt_slot(call, matrix)) < least)
+        uint32_t minimum = 1;
+        capability(blas, algo, CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES + matrix, &minimum,
+                   sizeof minimum);
+        if (bb_lt_alignment(call, bb_lt_slot(call, matrix)) < minimum)
             return false;
     }
     return true;
 }
 
-bool bb_lt_set_algorithm(bb_lt *lt, bb_prepared *prepared, const bb_call *call,
+bool bb_lt_set_algorithm(bb_lt_descriptors *lt, bb_prepared *prepared, const bb_call *call,
                          cublasLtMatmulAlgo_t *made, bb_error *error)
 {
     const bb_handle *handle = prepared->handle;
-    const bb_blas *blas = lt->blas;
-    bb_algo algo = bb_algo_unpack(call->value[BB_KEY_algo]);
+    const bb_cublas *blas = lt->blas;
+    bb_lt_algo algo = bb_algo_unpack(call->value[BB_KEY_algo]);
     cublasStatus_t status =
         blas->cublasLtMatmulAlgoInit(handle->state, TYPES(call), algo.setting[BB_ALGO_ID], made);
     for (int i = BB_ALGO_ID + 1; !status && i < BB_ALGO_SETTING_COUNT; i++)
@@ -128,19 +129,19 @@ bool bb_lt_set_algorithm(bb_lt *lt, bb_prepared *prepared, const bb_call *call,
                              bb_algo_text(call->value[BB_KEY_algo]).text, cause);
 }
 
-int bb_lt_families(const bb_handle *handle, const bb_call *call, bb_family *families)
+int bb_lt_families(const bb_handle *handle, const bb_call *call, bb_algo_family *families)
 {
-    const bb_blas *blas = &bb_gpu_of(handle->device)->blas;
-    int ids[BB_MOST_FAMILIES], found = 0, count = 0;
-    blas->cublasLtMatmulAlgoGetIds(handle->state, TYPES(call), BB_MOST_FAMILIES, ids, &found);
+    const bb_cublas *blas = &bb_gpu_of(handle->device)->blas;
+    int ids[BB_MAX_FAMILIES], found = 0, count = 0;
+    blas->cublasLtMatmulAlgoGetIds(handle->state, TYPES(call), BB_MAX_FAMILIES, ids, &found);
     for (int i = 0; i < found; i++) {
         cublasLtMatmulAlgo_t algo;
         if (blas->cublasLtMatmulAlgoInit(handle->state, TYPES(call), ids[i], &algo))
             continue;
-        bb_family *family = &families[count++];
-        *family = (bb_family){ids[i]};
+        bb_algo_family *family = &families[count++];
+        *family = (bb_algo_family){ids[i]};
 #define READ(name, field) capability(blas, &algo, CUBLASLT_ALGO_CAP_##name, &(field), sizeof(field))
-        READ(CUSTOM_OPTION_MAX, family->most_option);
+        READ(CUSTOM_OPTION_MAX, family->max_option);
         READ(SPLITK_SUPPORT, family->splits);
         READ(CTA_SWIZZLING_SUPPORT, family->swizzles);
         READ(REDUCTION_SCHEME_MASK, family->reductions);

@@ -48,14 +48,14 @@ bb_slot bb_lt_slot(const bb_call *call, int matrix)
     return matrix == BB_LT_D ? bb_call_output(call) : (bb_slot)(BB_SLOT_A + matrix);
 }
 
-static void describe_matrix(bb_lt *lt, const bb_call *call, int which)
+static void describe_matrix(bb_lt_descriptors *lt, const bb_call *call, int which)
 {
     const bb_matrix *matrix = &call->operand[bb_lt_slot(call, which)];
     bool swapped = matrix->transposed != matrix->row_major;
     cublasLtMatrixLayout_t *layout = &lt->layout[which];
     STEP(lt, cublasLtMatrixLayoutCreate, layout, bb_cuda_type(matrix->type),
          (uint64_t)(swapped ? matrix->columns : matrix->rows),
-         (uint64_t)(swapped ? matrix->rows : matrix->columns), matrix->step);
+         (uint64_t)(swapped ? matrix->rows : matrix->columns), matrix->ld);
 #define SET_LAYOUT(name, ...)                                                                      \
     SET(lt, cublasLtMatrixLayoutSetAttribute, *layout, CUBLASLT_MATRIX_LAYOUT_##name, __VA_ARGS__)
     SET_LAYOUT(ORDER, int32_t, matrix->row_major ? CUBLASLT_ORDER_ROW : CUBLASLT_ORDER_COL);
@@ -63,7 +63,7 @@ static void describe_matrix(bb_lt *lt, const bb_call *call, int which)
     SET_LAYOUT(STRIDED_BATCH_OFFSET, int64_t, matrix->stride);
 }
 
-static void describe_transform(bb_lt *lt, const int64_t *value)
+static void describe_transform(bb_lt_descriptors *lt, const int64_t *value)
 {
 #define SET_TRANSFORM(name, key)                                                                   \
     SET(lt, cublasLtMatrixTransformDescSetAttribute, lt->transform,                                \
@@ -77,26 +77,26 @@ static void describe_transform(bb_lt *lt, const int64_t *value)
 #define EPILOGUE(name, constant, ...) CUBLASLT_EPILOGUE_##constant,
 
 /* Types are always stated, since the buffers were sized for them and not for a default. */
-static void describe_epilogue(bb_lt *lt, const bb_call *call)
+static void describe_epilogue(bb_lt_descriptors *lt, const bb_call *call)
 {
     static const cublasLtEpilogue_t epilogues[] = {BB_EPILOGUES(EPILOGUE)};
     const bb_matrix *bias = &call->operand[BB_SLOT_bias], *aux = &call->operand[BB_SLOT_aux];
     SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t,
                epilogues[call->value[BB_KEY_epilogue]]);
-    if (bias->step) {
+    if (bias->ld) {
         SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, int32_t, bb_cuda_type(bias->type));
         SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, int64_t, bias->stride);
     }
-    if (aux->step) {
-        SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, int64_t, aux->step);
+    if (aux->ld) {
+        SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, int64_t, aux->ld);
         SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, int64_t, aux->stride);
     }
-    if (aux->step && aux->type != BB_BIT)
+    if (aux->ld && aux->type != BB_BIT)
         SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE, int32_t,
                    bb_cuda_type(aux->type));
 }
 
-void bb_lt_point(bb_lt *lt, const bb_call *call)
+void bb_lt_set_pointers(bb_lt_descriptors *lt, const bb_call *call)
 {
     static const int pointers[BB_SLOT_bits] = {
         [BB_SLOT_bias] = CUBLASLT_MATMUL_DESC_BIAS_POINTER,
@@ -110,11 +110,11 @@ void bb_lt_point(bb_lt *lt, const bb_call *call)
         [BB_SLOT_amaxD] = CUBLASLT_MATMUL_DESC_AMAX_D_POINTER,
         [BB_SLOT_amaxAux] = CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER};
     for (int slot = BB_SLOT_bias; slot < BB_SLOT_bits; slot++)
-        if (call->operand[slot].step)
+        if (call->operand[slot].ld)
             SET_MATMUL(lt, pointers[slot], address, call->data[slot]);
 }
 
-static void describe_scales(bb_lt *lt, const bb_call *call)
+static void describe_scales(bb_lt_descriptors *lt, const bb_call *call)
 {
     int32_t of_a = scale_modes[call->value[BB_KEY_ascale]];
     int32_t of_b = scale_modes[call->value[BB_KEY_bscale]];
@@ -122,7 +122,7 @@ static void describe_scales(bb_lt *lt, const bb_call *call)
         SET_MATMUL(lt, A_SCALE_MODE, int32_t, of_a);
     if (of_b)
         SET_MATMUL(lt, B_SCALE_MODE, int32_t, of_b);
-    if (call->operand[BB_SLOT_scaleOut].step)
+    if (call->operand[BB_SLOT_scaleOut].ld)
         SET_MATMUL(lt, D_OUT_SCALE_MODE, int32_t, of_a);
 }
 
@@ -142,7 +142,7 @@ cublasComputeType_t bb_lt_compute(const int64_t *value)
     return emulating ? (cublasComputeType_t)emulating : bb_cuda_compute(value[BB_KEY_compute]);
 }
 
-static void describe_emulation(bb_lt *lt, const bb_call *call)
+static void describe_emulation(bb_lt_descriptors *lt, const bb_call *call)
 {
     if (!lt->blas->cublasLtEmulationDescCreate && !lt->status)
         lt->status = CUBLAS_STATUS_NOT_SUPPORTED;
@@ -154,7 +154,7 @@ static void describe_emulation(bb_lt *lt, const bb_call *call)
     SET_MATMUL(lt, EMULATION_DESCRIPTOR, address, lt->emulation);
 }
 
-static void describe_matmul(bb_lt *lt, const bb_call *call)
+static void describe_matmul(bb_lt_descriptors *lt, const bb_call *call)
 {
     const int64_t *value = call->value;
     STEP(lt, cublasLtMatmulDescCreate, &lt->matmul, bb_lt_compute(value),
@@ -165,7 +165,7 @@ static void describe_matmul(bb_lt *lt, const bb_call *call)
     SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, int32_t, value[BB_KEY_sm_count]);
     SET_MATMUL(lt, CUBLASLT_MATMUL_DESC_FAST_ACCUM, int8_t, value[BB_KEY_fast_accum]);
     describe_epilogue(lt, call);
-    bb_lt_point(lt, call);
+    bb_lt_set_pointers(lt, call);
     describe_scales(lt, call);
     if (emulating_type(value))
         describe_emulation(lt, call);
@@ -180,7 +180,7 @@ uint32_t bb_lt_alignment(const bb_call *call, bb_slot slot)
 }
 
 /* The heuristic sees no addresses, and unless it is told takes them to be aligned to 256 bytes. */
-static void describe_preference(bb_lt *lt, const bb_handle *handle, const bb_call *call)
+static void describe_preference(bb_lt_descriptors *lt, const bb_handle *handle, const bb_call *call)
 {
 #define SET_PREFERENCE(...)                                                                        \
     SET(lt, cublasLtMatmulPreferenceSetAttribute, lt->preference, __VA_ARGS__)
@@ -194,9 +194,10 @@ static void describe_preference(bb_lt *lt, const bb_handle *handle, const bb_cal
                        bb_lt_alignment(call, bb_lt_slot(call, matrix)));
 }
 
-cublasStatus_t bb_lt_describe(bb_lt *lt, const bb_handle *handle, const bb_call *call)
+cublasStatus_t bb_lt_create_descriptors(bb_lt_descriptors *lt, const bb_handle *handle,
+                                        const bb_call *call)
 {
-    *lt = (bb_lt){.blas = &bb_gpu_of(handle->device)->blas};
+    *lt = (bb_lt_descriptors){.blas = &bb_gpu_of(handle->device)->blas};
     for (int matrix = 0; matrix < BB_LT_MATRICES; matrix++)
         describe_matrix(lt, call, matrix);
     if (call->routine == &bb_routines[BB_ROUTINE_transform]) {
@@ -208,7 +209,7 @@ cublasStatus_t bb_lt_describe(bb_lt *lt, const bb_handle *handle, const bb_call 
     return lt->status;
 }
 
-void bb_lt_release(bb_lt *lt)
+void bb_lt_destroy_descriptors(bb_lt_descriptors *lt)
 {
     if (lt->preference)
         lt->blas->cublasLtMatmulPreferenceDestroy(lt->preference);

@@ -8,6 +8,6 @@
 bool bb_cuda_driver_installed(void)
 {
     const char *name = "libcuda.so.1";
-    return dlopen(name, RTLD_NOW | RTLD_LOCAL) || !bb_library_is_absent(name, dlerror()) ||
+    return dlopen(name, RTLD_NOW | RTLD_LOCAL) || !bb_dynlib_is_absent(name, dlerror()) ||
            access("/dev/nvidiactl", F_OK) == 0;
 }

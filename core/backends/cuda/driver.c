@@ -49,8 +49,8 @@ bool bb_driver_load(bb_driver *driver, bb_error *error)
 {
     const char *const names[] = {"libcuda.so.1", NULL};
     void *library;
-    if (!bb_library_open("the NVIDIA driver", names, "cuDriverGetVersion",
-                         "install the driver, or use --device cpu", &library, error) ||
+    if (!bb_dynlib_open("the NVIDIA driver", names, "cuDriverGetVersion",
+                        "install the driver, or use --device cpu", &library, error) ||
         !check_version(driver, library, error))
         return false;
     __typeof__(cuGetProcAddress) *look_up = dlsym(library, "cuGetProcAddress_v2");

@@ -13,7 +13,7 @@ static __device__ void add_from_warp(uint64_t *total, uint64_t count)
         atomicAdd((counter *)total, count);
 }
 
-static __device__ void merge(bb_findings *all, const bb_findings *mine, bool alone)
+static __device__ void merge(bb_job_stats *all, const bb_job_stats *mine, bool alone)
 {
     add_from_warp(&all->faults, mine->faults);
     add_from_warp(&all->nonfinite, mine->nonfinite);
@@ -31,9 +31,9 @@ static __device__ void merge(bb_findings *all, const bb_findings *mine, bool alo
 
 #define KERNEL(name, type)                                                                         \
     extern "C" __global__ void bb_##name(const __grid_constant__ type job, int64_t first,          \
-                                         int64_t count, bb_findings *all)                          \
+                                         int64_t count, bb_job_stats *all)                         \
     {                                                                                              \
-        bb_findings mine = bb_no_findings();                                                       \
+        bb_job_stats mine = bb_empty_stats();                                                      \
         int64_t threads = (int64_t)gridDim.x * blockDim.x;                                         \
         for (int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x; i < count; i += threads)  \
             bb_##name##_item(&job, first + i, &mine);                                              \
@@ -50,18 +50,18 @@ static __device__ int64_t nanoseconds(void)
 }
 
 /* The timer may move only once a microsecond, so this waits for it to move. */
-extern "C" __global__ void bb_stamp(bb_clock_stamp *stamp)
+extern "C" __global__ void bb_sample_clock(bb_clock_sample *sample_clock)
 {
     int64_t before = nanoseconds(), now = before;
     for (int tries = 0; tries < 1000 && now == before; tries++)
         now = nanoseconds();
-    bb_clock_stamp read = {clock64(), now};
+    bb_clock_sample read = {clock64(), now};
     asm volatile("mov.u32 %0, %%smid;" : "=r"(read.processor));
-    *stamp = read;
+    *sample_clock = read;
 }
 
 /* It counts cycles, since the timer can be set back. */
-extern "C" __global__ void bb_hold(int64_t cycles)
+extern "C" __global__ void bb_delay(int64_t cycles)
 {
     for (int64_t start = clock64(); (uint64_t)(clock64() - start) < (uint64_t)cycles;)
         continue;

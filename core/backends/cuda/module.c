@@ -2,7 +2,7 @@
 #include "core/backends/cuda/state.h"
 #include "core/runtime/user_kernel.h"
 
-bool bb_module_load(bb_kernel *kernel, const void *image, const char *symbol, bb_error *error)
+bool bb_module_load(bb_user_kernel *kernel, const void *image, const char *symbol, bb_error *error)
 {
     const bb_driver *driver = &bb_gpu_of(kernel->device)->driver;
     CUmodule module;
@@ -16,22 +16,23 @@ bool bb_module_load(bb_kernel *kernel, const void *image, const char *symbol, bb
     return true;
 }
 
-void bb_module_unload(bb_kernel *kernel)
+void bb_module_unload(bb_user_kernel *kernel)
 {
     bb_gpu_of(kernel->device)->driver.cuModuleUnload(kernel->module);
 }
 
-static int of_kernel(const bb_kernel *kernel, CUfunction_attribute which)
+static int of_kernel(const bb_user_kernel *kernel, CUfunction_attribute which)
 {
     int value = 0;
     bb_gpu_of(kernel->device)->driver.cuFuncGetAttribute(&value, which, kernel->function);
     return value;
 }
 
-static bool is_within(const char *what, double value, int most, bb_error *error)
+static bool is_within(const char *what, double value, int maximum, bb_error *error)
 {
-    return value <= most || bb_fail(error, BB_UNSUPPORTED, "%s can be at most %d here (got %.0f)",
-                                    what, most, value);
+    return value <= maximum ||
+           bb_fail(error, BB_UNSUPPORTED, "%s can be at most %d here (got %.0f)", what, maximum,
+                   value);
 }
 
 static bool check_shape(const bb_gpu *gpu, const bb_launch *launch, bb_error *error)
@@ -47,7 +48,8 @@ static bool check_shape(const bb_gpu *gpu, const bb_launch *launch, bb_error *er
     return true;
 }
 
-bool bb_module_fit(bb_kernel *kernel, const bb_launch *launch, double *occupancy, bb_error *error)
+bool bb_module_fit(bb_user_kernel *kernel, const bb_launch *launch, double *occupancy,
+                   bb_error *error)
 {
     const bb_gpu *gpu = bb_gpu_of(kernel->device);
     double threads = (double)launch->block[0] * launch->block[1] * launch->block[2];
@@ -72,7 +74,7 @@ bool bb_module_fit(bb_kernel *kernel, const bb_launch *launch, double *occupancy
     return true;
 }
 
-bool bb_module_launch(bb_kernel *kernel, bb_stream *stream, const bb_launch *launch,
+bool bb_module_launch(bb_user_kernel *kernel, bb_stream *stream, const bb_launch *launch,
                       bb_error *error)
 {
     size_t size = launch->size;

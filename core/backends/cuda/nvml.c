@@ -5,7 +5,7 @@
 
 #include "core/backends/cuda/state.h"
 
-enum { CLOCK_SM = 1, TEMPERATURE_GPU = 0, FIELD_POWER_INSTANT = 186, MOST_PROCESSES = 64 };
+enum { CLOCK_SM = 1, TEMPERATURE_GPU = 0, FIELD_POWER_INSTANT = 186, MAX_PROCESSES = 64 };
 enum { ERRORS_CORRECTED = 0, ERRORS_UNCORRECTED = 1, COUNTER_VOLATILE = 0 };
 
 typedef struct {
@@ -95,9 +95,9 @@ static double watts(const bb_nvml *nvml)
     return SUCCEEDS(nvml, nvmlDeviceGetPowerUsage, nvml->card, &plain) ? plain / 1000.0 : 0;
 }
 
-bb_reading bb_nvml_sense(bb_device *device)
+bb_telemetry bb_nvml_read_telemetry(bb_device *device)
 {
-    bb_reading reading = {0};
+    bb_telemetry reading = {0};
     const bb_nvml *nvml = nvml_of(device);
     if (!nvml || !nvml->card)
         return reading;
@@ -112,14 +112,14 @@ bb_reading bb_nvml_sense(bb_device *device)
     reading.throttle = reading.knows_throttle ? reasons : 0;
     reading.power_w = watts(nvml);
     /* In a container the list may have the host's numbers, so it is only counted. */
-    process processes[MOST_PROCESSES];
-    number = MOST_PROCESSES;
+    process processes[MAX_PROCESSES];
+    number = MAX_PROCESSES;
     if (SUCCEEDS(nvml, nvmlDeviceGetComputeRunningProcesses_v3, nvml->card, &number, processes))
         reading.other_processes = (int)bb_max(0, (int64_t)number - 1);
     return reading;
 }
 
-bool bb_nvml_count_errors(bb_device *device, uint64_t counts[2])
+bool bb_nvml_count_ecc_errors(bb_device *device, uint64_t counts[2])
 {
     const bb_nvml *nvml = nvml_of(device);
     for (int kind = ERRORS_CORRECTED; kind <= ERRORS_UNCORRECTED; kind++) {

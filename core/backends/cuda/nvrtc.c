@@ -58,17 +58,18 @@ bool bb_compiler_load(int newest, bb_compiler *compiler, bb_error *error)
     int count = 0;
     for (int major = (int)bb_min(NEWEST, newest); major >= OLDEST; major--) {
         for (int place = !home; place < PLACES; place++, count++) {
-            bb_print(paths[count], PATH_SIZE, "%s%slibnvrtc.so.%d",
-                     folders[place] ? folders[place] : "", folders[place] ? "/lib64/" : "", major);
+            bb_snprintf(paths[count], PATH_SIZE, "%s%slibnvrtc.so.%d",
+                        folders[place] ? folders[place] : "", folders[place] ? "/lib64/" : "",
+                        major);
             names[count] = paths[count];
         }
     }
     *compiler = (bb_compiler){0};
-    if (!bb_library_open("NVRTC", names, "nvrtcVersion",
-                         "install it, or set CUDA_HOME to a CUDA Toolkit", &compiler->library,
-                         error))
+    if (!bb_dynlib_open("NVRTC", names, "nvrtcVersion",
+                        "install it, or set CUDA_HOME to a CUDA Toolkit", &compiler->library,
+                        error))
         return false;
-    bb_library_path(compiler->library, "nvrtcVersion", compiler->path, sizeof compiler->path);
+    bb_dynlib_path(compiler->library, "nvrtcVersion", compiler->path, sizeof compiler->path);
     interface nvrtc;
     int major = 0, minor = 0;
     if (!look_up(compiler->library, &nvrtc) || nvrtc.nvrtcVersion(&major, &minor) != NVRTC_SUCCESS)
@@ -88,15 +89,18 @@ static nvrtcResult fetch(nvrtcProgram program, nvrtcResult (*measure)(nvrtcProgr
     return *bytes ? get(program, *bytes) : NVRTC_ERROR_OUT_OF_MEMORY;
 }
 
-static nvrtcResult create(const interface *nvrtc, const bb_source *source, nvrtcProgram *program)
+static nvrtcResult create(const interface *nvrtc, const bb_cuda_source *source,
+                          nvrtcProgram *program)
 {
-    const char **texts = (const char **)calloc((size_t)source->stand_in_count + 1, sizeof *texts);
+    const char **texts =
+        (const char **)calloc((size_t)source->stub_header_count + 1, sizeof *texts);
     if (!texts)
         return NVRTC_ERROR_OUT_OF_MEMORY;
-    for (int i = 0; i < source->stand_in_count; i++)
-        texts[i] = source->stand_in_text;
-    nvrtcResult result = nvrtc->nvrtcCreateProgram(
-        program, source->text, source->file, source->stand_in_count, texts, source->stand_ins);
+    for (int i = 0; i < source->stub_header_count; i++)
+        texts[i] = source->stub_header_text;
+    nvrtcResult result =
+        nvrtc->nvrtcCreateProgram(program, source->text, source->file, source->stub_header_count,
+                                  texts, source->stub_headers);
     free((void *)texts);
     return result ? result : nvrtc->nvrtcAddNameExpression(*program, source->kernel);
 }
@@ -115,7 +119,7 @@ static nvrtcResult collect(const interface *nvrtc, nvrtcProgram program, const c
     return result;
 }
 
-bool bb_compile(const bb_compiler *compiler, const bb_source *source, bb_compiled *compiled,
+bool bb_compile(const bb_compiler *compiler, const bb_cuda_source *source, bb_compiled *compiled,
                 bb_error *error)
 {
     *compiled = (bb_compiled){0};

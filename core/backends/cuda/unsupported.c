@@ -21,8 +21,8 @@ static bool is_aligned(const bb_call *call, bb_slot slot, bb_key rows, bb_key co
     bb_key stride =
         slot == BB_SLOT_D ? BB_KEY_strided : (bb_key)(BB_KEY_stridea + slot - BB_SLOT_A);
     return is_multiple(call, matrix->transposed ? columns : rows, elements, error) &&
-           is_multiple(call, bb_slot_step_key(call->routine, slot), elements, error) &&
-           (!matrix->members || is_multiple(call, stride, elements, error));
+           is_multiple(call, bb_slot_ld_key(call->routine, slot), elements, error) &&
+           (!matrix->batch_count || is_multiple(call, stride, elements, error));
 }
 
 static bool all_aligned(const bb_call *call, int bytes, bb_error *error)
@@ -77,24 +77,24 @@ static bool has_hardware(const bb_call *call, const char *capability, bb_error *
 static bool keeps_scale_rules(const bb_call *call, bb_error *error)
 {
     const int64_t *value = call->value;
-    int64_t a = value[BB_KEY_ascale], b = value[BB_KEY_bscale], most = bb_max(a, b);
+    int64_t a = value[BB_KEY_ascale], b = value[BB_KEY_bscale], maximum = bb_max(a, b);
     bool narrow_out = bb_is_narrow((bb_type)value[BB_KEY_outtype]);
-    bool by_128 = most == BB_SCALE_VEC128 || most == BB_SCALE_BLOCK128;
-    bool any = most || value[BB_KEY_cscale] || value[BB_KEY_dscale] || value[BB_KEY_auxscale] ||
+    bool by_128 = maximum == BB_SCALE_VEC128 || maximum == BB_SCALE_BLOCK128;
+    bool any = maximum || value[BB_KEY_cscale] || value[BB_KEY_dscale] || value[BB_KEY_auxscale] ||
                value[BB_KEY_amax] || value[BB_KEY_auxamax];
     return holds(!any || bb_is_narrow((bb_type)value[BB_KEY_atype]),
                  "scales and amax are for e4m3, e5m2 and e2m1 inputs alone", error) &&
-           holds((value[BB_KEY_atype] == BB_E2M1) == (most == BB_SCALE_NV),
+           holds((value[BB_KEY_atype] == BB_E2M1) == (maximum == BB_SCALE_NV),
                  "e2m1 inputs need nv scales, and no others take them", error) &&
            holds(!by_128 || (bb_min(a, b) == BB_SCALE_VEC128),
                  "with scales per 128, one of ascale and bscale must be vec128, and the other "
                  "vec128 or block128",
                  error) &&
-           holds(by_128 || most <= BB_SCALE_SCALAR || a == b,
+           holds(by_128 || maximum <= BB_SCALE_SCALAR || a == b,
                  "a vector, mx or nv scale must be on both A and B", error) &&
-           holds(!narrow_out || most <= BB_SCALE_SCALAR || most >= BB_SCALE_MX,
+           holds(!narrow_out || maximum <= BB_SCALE_SCALAR || maximum >= BB_SCALE_MX,
                  "vector, vec128 and block128 scales need a result of f16, bf16 or f32", error) &&
-           holds(most <= BB_SCALE_SCALAR || most >= BB_SCALE_MX || value[BB_KEY_batch] == 1,
+           holds(maximum <= BB_SCALE_SCALAR || maximum >= BB_SCALE_MX || value[BB_KEY_batch] == 1,
                  "vector, vec128 and block128 scales are not for a batch", error) &&
            holds(!by_128 || !value[BB_KEY_fast_accum], "scales per 128 rule out fast_accum",
                  error) &&
@@ -191,8 +191,8 @@ static void name_arguments(const bb_call *call, const char *symbol, const char *
     for (int key = 0; key < BB_KEY_algo; key++) {
         bb_key_group group = bb_keys[key].group;
         bool shown =
-            group == BB_GROUP_TYPE || (call->value[key] != bb_keys[key].standard &&
-                                       group != BB_GROUP_STEP && group != BB_GROUP_DIMENSION);
+            group == BB_GROUP_TYPE || (call->value[key] != bb_keys[key].default_value &&
+                                       group != BB_GROUP_LD && group != BB_GROUP_DIMENSION);
         if (shown && bb_call_uses_key(call, (bb_key)key))
             bb_append(keys, sizeof keys, " %s=%s", bb_keys[key].name,
                       bb_key_text((bb_key)key, call->value[key]).text);
@@ -202,8 +202,8 @@ static void name_arguments(const bb_call *call, const char *symbol, const char *
                  *keys ? " with" : "", keys, capability);
 }
 
-void bb_explain_refusal(const bb_call *call, const char *symbol, const char *capability,
-                        bb_key culprit, bb_error *error)
+void bb_explain_unsupported(const bb_call *call, const char *symbol, const char *capability,
+                            bb_key culprit, bb_error *error)
 {
     bool gemm = call->routine->level == 3 && bb_routine_has_key(call->routine, BB_KEY_compute);
     if (!keeps_extension_rules(call, error))

@@ -8,7 +8,7 @@
 /* Sets a BB_UNSUPPORTED error for a call that the library function `symbol` would not make.
  * `capability` is such as "9.0". `culprit` is a key without which the library would make it, or
  * BB_KEY_COUNT. */
-void bb_explain_refusal(const bb_call *call, const char *symbol, const char *capability,
-                        bb_key culprit, bb_error *error);
+void bb_explain_unsupported(const bb_call *call, const char *symbol, const char *capability,
+                            bb_key culprit, bb_error *error);
 
 #endif

@@ -1,6 +1,6 @@
 /* What a job reports. Each thread keeps its own findings, and the device merges them. */
-#ifndef BB_KERNELS_REDUCTION_H
-#define BB_KERNELS_REDUCTION_H
+#ifndef BB_KERNELS_JOB_STATS_H
+#define BB_KERNELS_JOB_STATS_H
 
 #include "core/numeric/dtype.h"
 
@@ -25,21 +25,21 @@ typedef struct {
     double worst_ratio;
     double largest; /* in size, of the parts of an output's elements */
     bb_fault fault; /* not merged: to read it, run the job on `first_item` alone */
-} bb_findings;
+} bb_job_stats;
 
-BB_SHARED bb_findings bb_no_findings(void)
+BB_INLINE bb_job_stats bb_empty_stats(void)
 {
-    bb_findings findings = {0, UINT64_MAX};
-    return findings;
+    bb_job_stats stats = {0, UINT64_MAX};
+    return stats;
 }
 
 /* A thread visits its items in rising order, so its first fault is its least. */
-BB_SHARED void bb_note_fault(bb_findings *findings, int64_t item, bb_fault fault)
+BB_INLINE void bb_record_fault(bb_job_stats *stats, int64_t item, bb_fault fault)
 {
-    if (findings->faults++ > 0)
+    if (stats->faults++ > 0)
         return;
-    findings->first_item = (uint64_t)item;
-    findings->fault = fault;
+    stats->first_item = (uint64_t)item;
+    stats->fault = fault;
 }
 
 #endif
