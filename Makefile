@@ -1,4 +1,5 @@
-# make [deps] [all | run | test | manual | bench | lint | format | install | uninstall | dist | clean]
+# Goals: deps, all, run, test, test-long, manual, bench, lint, format, reference, install, uninstall,
+# dist and clean.
 #
 #   BUILD=dir      where everything built goes
 #   CUDA_HOME=dir  the CUDA Toolkit; CUDA_HOME=none builds the CPU device alone
@@ -9,17 +10,28 @@ BUILD ?= build
 
 .PHONY: all deps run test bench lint format clean FORCE
 
-# Make looks for packages as it reads this file, so goals that come with deps get a second make.
-ifneq ($(filter deps,$(MAKECMDGOALS)),)
+# Several goals are made one after another, each by a make of its own. That one then sees the
+# packages that "deps" has installed, and "clean" or a test never runs beside another goal.
+ifneq ($(word 2,$(MAKECMDGOALS)),)
 
-LATER := $(filter-out deps,$(MAKECMDGOALS))
-deps:
-	@scripts/packaging/deps.sh $(filter lint,$(LATER))
-	@$(if $(LATER),$(MAKE) --no-print-directory $(LATER))
-$(LATER): deps
+.PHONY: $(MAKECMDGOALS) in-order
+$(MAKECMDGOALS): in-order
 	@:
+in-order:
+	@set -e; for goal in $(MAKECMDGOALS); do \
+	    $(MAKE) --no-print-directory $$goal FOR_LINT=$(filter lint,$(MAKECMDGOALS)); done
+
+else ifeq ($(MAKECMDGOALS),deps)
+
+deps:
+	@scripts/packaging/deps.sh $(FOR_LINT)
 
 else
+
+# Use every core, unless the command line or a parent make has chosen a number of jobs.
+ifeq ($(filter -j%,$(MAKEFLAGS) $(shell echo "$$MAKEFLAGS")),)
+MAKEFLAGS += -j$(shell nproc)
+endif
 
 ifeq ($(CUDA_HOME),)
 CUDA_HOME := $(or $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))),/usr/local/cuda)
@@ -62,7 +74,7 @@ SYSTEM_LIBS := -lm -ldl -pthread
 
 files_in = $(sort $(shell find $1 -name '$2'))
 CUDA := core/backends/cuda
-WITHOUT_TOOLKIT := $(addprefix $(CUDA)/,no_toolkit.c detect.c nvrtc.c unsupported.c)
+WITHOUT_TOOLKIT := $(addprefix $(CUDA)/,no_toolkit.c capabilities.c detect.c nvrtc.c unsupported.c)
 WITH_TOOLKIT := $(filter-out %/no_toolkit.c,$(wildcard $(CUDA)/*.c))
 SOURCES := $(filter-out $(CUDA)/% bindings/main.c,$(call files_in,core bindings,*.c)) \
     $(if $(NVCC),$(WITH_TOOLKIT),$(WITHOUT_TOOLKIT))
@@ -70,7 +82,9 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 LUA_SOURCES := $(call files_in,scripts/blasbench scripts/presets,*.lua)
 PAGE_SOURCES := $(wildcard scripts/blasbench/report/page.*)
 
-all: $(BUILD)/blasbench $(BUILD)/libblasbench.so $(BUILD)/libblasbench.a $(BUILD)/blasbench.so
+# The slowest file starts first.
+all: $(if $(NVCC),$(BUILD)/kernels.fatbin) \
+    $(BUILD)/blasbench $(BUILD)/libblasbench.so $(BUILD)/libblasbench.a $(BUILD)/blasbench.so
 	@$(if $(NVCC),,echo "No CUDA Toolkit in $(CUDA_HOME): this build has the CPU device alone.")
 
 run: all
@@ -109,14 +123,15 @@ $(BUILD)/shapes.inc: $(BUILD)/flags
 	@echo '#include <cublasLt.h>' | $(COMPILE) -E - | sed -nE \
 	    's/^ *CUBLASLT_(MATMUL_TILE|MATMUL_STAGES|CLUSTER_SHAPE)_([0-9][0-9A-Zx]*) = .*/\1(\2)/p' >$@
 
-# Code for one capability runs on the later ones of its generation, and the PTX on all to come.
+# The kernels are compiled to PTX once, and that is assembled for each architecture. Code for one
+# compute capability runs on the later ones of its generation, and the PTX runs on future GPUs.
 ARCHITECTURES = $(filter sm_70 sm_75 sm_80 sm_90 sm_100 sm_120,$(shell $(NVCC) --list-gpu-code))
+OLDEST = $(patsubst sm_%,compute_%,$(or $(filter sm_70,$(ARCHITECTURES)),sm_75))
 $(BUILD)/kernels.fatbin: $(CUDA)/kernels.cu $(CUDA)/clock_stamp.h \
     $(wildcard core/kernels/*.h core/numeric/*.h) $(BUILD)/flags
 	@echo "NVCC $<"
 	@$(NVCC) -I. -fatbin -fmad=false --threads 0 -Wno-deprecated-gpu-targets $< -o $@ \
-	    -gencode arch=compute_75,code=compute_75 \
-	    $(foreach sm,$(ARCHITECTURES),-gencode arch=$(sm:sm_%=compute_%),code=$(sm))
+	    $(foreach code,$(OLDEST) $(ARCHITECTURES),-gencode arch=$(OLDEST),code=$(code))
 
 # One object, in which all but the public names can be made local.
 $(BUILD)/libblasbench.a: $(OBJECTS)

@@ -15,17 +15,17 @@ static volatile sig_atomic_t pipe_closed;
  * such as timeout send two at once, but a person who presses again has tired of waiting. */
 static void interrupt(int number)
 {
-    bb_script_state *host = running->host;
-    if (host->cancelled_at == 0)
-        host->cancelled_at = bb_now();
+    bb_script_state *script = running->script;
+    if (script->cancelled_at == 0)
+        script->cancelled_at = bb_now();
     if (number == SIGPIPE) {
         pipe_closed = 1;
-    } else if (bb_now() - host->cancelled_at > 1) {
+    } else if (bb_now() - script->cancelled_at > 1) {
         signal(number, SIG_DFL);
         raise(number);
     }
-    if (atomic_load(&host->cancel) != BB_CANCEL_RUN)
-        atomic_store(&host->cancel, number == SIGINT ? BB_CANCEL_LINE : BB_CANCEL_RUN);
+    if (atomic_load(&script->cancel) != BB_CANCEL_RUN)
+        atomic_store(&script->cancel, number == SIGINT ? BB_CANCEL_LINE : BB_CANCEL_RUN);
     lua_sethook(running->L, bb_unwind, LUA_MASKCOUNT, 1);
 }
 
@@ -60,7 +60,7 @@ int main(int argc, char **argv)
         perror("blasbench: cannot write the results");
     if (*blasbench_error(running))
         fprintf(stderr, "blasbench: %s\n", blasbench_error(running));
-    bool stuck = running->host->stuck;
+    bool stuck = running->script->stuck;
     blasbench_close(running);
     status = written || status != 0 ? status : EXIT_FAILED;
     /* The libraries' own last steps would wait for a call or a kernel that may never end. */

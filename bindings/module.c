@@ -1,6 +1,7 @@
 /* luaopen_blasbench, and the Lua source that is built into the library. */
 #include "bindings/blasbench.h"
-#include "bindings/objects/objects.h"
+#include "bindings/engine/engine.h"
+#include "bindings/os/os.h"
 #include "core/base/incbin.h"
 
 /* The Makefile lists the files, as BB_SOURCE(identifier, name, path). */
@@ -48,7 +49,10 @@ static int open_core(lua_State *L)
     bb_open_catalog(L);
     bb_open_posix(L);
     bb_open_process(L);
+    bb_open_text(L);
     bb_open_json_fast(L);
+    bb_open_script(L);
+    bb_set_string(L, "version", BLASBENCH_VERSION);
     lua_newtable(L);
     for (int id = 0; id < SOURCE_COUNT; id++) {
         lua_pushlstring(L, sources[id].start, source_size(id));

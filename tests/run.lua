@@ -1,64 +1,172 @@
--- Runs the C test programs and the Lua suites, on the CPU and on GPU 0 where there is one.
+-- Runs the C test programs and the Lua suites. The tests of the CPU device run in parallel, each in
+-- a process of its own. The tests of GPU 0 follow one at a time, since many of them take times.
 local bb = require "blasbench"
 
 local opt = bb.options {
   build = { "build", "the folder that make built" },
   only = { "", "run only the files whose names contain this" },
+  long = { false, "repeat the stress tests in full" },
+  jobs = { nil, "tests to run at once (default: one for each core)", kind = "number" },
+  part = { nil, "run only the tests of the cpu, or of the gpu", kind = "string" },
+  test = { nil, "run one test in this process, as FILE:SUITE.TEST", kind = "string" },
+  verbose = { false, "list every test with its time" },
 }
 
 package.path = ("%s/tests/?.lua;tests/lua/?.lua;%s"):format(opt.build, package.path)
 local lu = require "luaunit"
 local support = require "support"
-support.build = opt.build
+local quote = support.quote
+support.build, support.long = opt.build, opt.long
 support.has_gpu = bb.toolkit ~= nil and bb.gpu_count() > 0
 
-local passed, failed, skipped = 0, 0, 0
+local totals = { passed = 0, failed = 0, skipped = 0 }
+
+local function add(outcome, count)
+  totals[outcome] = totals[outcome] + count
+end
 
 local function files(pattern)
   local names = {}
   for name in support.shell("ls " .. pattern):gmatch "([%w_]+)%.%a+\n" do
-    names[#names + 1] = name:find(opt.only, 1, true) and name or nil
+    if name:find(opt.only, 1, true) then
+      table.insert(names, name)
+    end
   end
   return names
 end
 
-local function run_program(name, device)
-  local output, errors, status = support.shell(
-    ("CMOCKA_MESSAGE_OUTPUT=TAP %s/tests/c/%s %s"):format(support.quote(opt.build), name, device)
-  )
-  local bad = 0
-  for line in output:gmatch "[^\n]+" do
-    if line:find "^[not ]*ok %d+ # SKIP" then
-      skipped = skipped + 1
-    elseif line:find "^ok %d" then
-      passed = passed + 1
-    elseif line:find "^not ok %d" then
-      bad = bad + 1
+local function run_suites(suites, ...)
+  local runner = lu.LuaUnit.new()
+  runner:runSuiteByInstances(suites, ...)
+  add("passed", runner.result.successCount)
+  add("failed", runner.result.notSuccessCount)
+  add("skipped", runner.result.skippedCount)
+end
+
+local function finish()
+  support.clean_up()
+  print(("%d passed, %d failed, %d skipped"):format(totals.passed, totals.failed, totals.skipped))
+  os.exit(totals.failed == 0 and (totals.passed > 0 or opt.test ~= nil))
+end
+
+if opt.test then
+  local file, suite_name, test_name = opt.test:match "^(.*):(.*)%.(.*)$"
+  require(file)
+  for _, suite in ipairs(support.suites) do
+    if suite.name == suite_name then
+      run_suites({ { suite_name, { [test_name] = assert(suite.tests[test_name]) } } }, "--verbose")
     end
   end
-  -- A crash or a leak is a failure too.
-  failed = failed + math.max(bad, status == 0 and 0 or 1)
-  print(
-    ("%s %s: %s"):format(name, device, status == 0 and "done" or "FAILED\n" .. output .. errors)
-  )
+  finish()
 end
 
+-- A job is a command, and a function that counts the outcomes in its output.
+
+local function count_tap(output)
+  local counts = { passed = 0, failed = 0, skipped = 0 }
+  for line in output:gmatch "[^\n]+" do
+    if line:find "^[not ]*ok %d+ # SKIP" then
+      counts.skipped = counts.skipped + 1
+    elseif line:find "^ok %d" then
+      counts.passed = counts.passed + 1
+    elseif line:find "^not ok %d" then
+      counts.failed = counts.failed + 1
+    end
+  end
+  return counts
+end
+
+local function count_summary(output)
+  local passed, failed, skipped = output:match "(%d+) passed, (%d+) failed, (%d+) skipped\n"
+  return {
+    passed = tonumber(passed or "0"),
+    failed = tonumber(failed or "1"),
+    skipped = tonumber(skipped or "0"),
+  }
+end
+
+local function c_job(name, device)
+  local command = "CMOCKA_MESSAGE_OUTPUT=TAP %s %s/tests/c/%s %s"
+  local long = opt.long and "BLASBENCH_LONG_TESTS=1" or ""
+  return {
+    name = name .. " " .. device,
+    command = command:format(long, quote(opt.build), name, device),
+    count = count_tap,
+  }
+end
+
+local function lua_job(test)
+  local command = "%s tests/run.lua --build %s --test %s %s"
+  local long = opt.long and "--long" or ""
+  return {
+    name = test,
+    command = command:format(support.program(), quote(opt.build), quote(test), long),
+    count = count_summary,
+  }
+end
+
+local function run_jobs(jobs, at_once)
+  local scripts = {}
+  for index, job in ipairs(jobs) do
+    job.log = support.path ".log"
+    local script = 'start=$(date +%%s%%3N); %s >%s 2>&1 </dev/null; status=$?\n'
+      .. 'echo "%d $status $(($(date +%%s%%3N) - start))"\n'
+    scripts[index] = support.write(support.path ".sh", script:format(job.command, job.log, index))
+  end
+  local list = support.write(support.path ".txt", table.concat(scripts, "\n"))
+  local ended = 0
+  local pipe <close> = assert(io.popen(("xargs -r -n 1 -P %d sh <%s"):format(at_once, list)))
+  for line in pipe:lines() do
+    local index, status, milliseconds = line:match "^(%d+) (%d+) (%d+)$"
+    local job = jobs[tonumber(index)]
+    local output = support.read(job.log)
+    local counts = job.count(output)
+    -- A crash or a leak is a failure too.
+    counts.failed = math.max(counts.failed, status == "0" and 0 or 1)
+    for outcome, count in pairs(counts) do
+      add(outcome, count)
+    end
+    if counts.failed > 0 then
+      print(("FAILED %s\n%s"):format(job.name, output))
+    elseif opt.verbose then
+      local outcome = counts.passed > 0 and "ok" or "skip"
+      print(("%-4s %5.1f s  %s"):format(outcome, milliseconds / 1000, job.name))
+    end
+    ended = ended + 1
+  end
+  add("failed", #jobs - ended)
+end
+
+local cpu_jobs, gpu_jobs, gpu_suites = {}, {}, {}
 for _, name in ipairs(files "tests/c/*_test.c") do
-  run_program(name, "cpu")
-  if support.read("tests/c/" .. name .. ".c"):find "test_device" then
-    run_program(name, support.has_gpu and "0" or "none")
+  table.insert(cpu_jobs, c_job(name, "cpu"))
+  if support.read("tests/c/" .. name .. ".c"):find "choose_device" then
+    table.insert(gpu_jobs, c_job(name, support.has_gpu and "0" or "none"))
+  end
+end
+for _, file in ipairs(files "tests/lua/*_test.lua") do
+  local first = #support.suites + 1
+  require(file)
+  for index = first, #support.suites do
+    local suite = support.suites[index]
+    if suite.needs_gpu then
+      table.insert(gpu_suites, { suite.name, suite.tests })
+    else
+      for _, test in ipairs(suite.names) do
+        table.insert(cpu_jobs, lua_job(("%s:%s.%s"):format(file, suite.name, test)))
+      end
+    end
   end
 end
 
-for _, name in ipairs(files "tests/lua/*_test.lua") do
-  require(name)
+if opt.part ~= "gpu" then
+  local cores = tonumber((support.shell "env -u OMP_NUM_THREADS nproc"))
+  run_jobs(cpu_jobs, opt.jobs or cores)
 end
-local runner = lu.LuaUnit.new()
-runner:runSuiteByInstances(support.suites, "--verbose")
-support.clean_up()
-passed = passed + runner.result.successCount
-failed = failed + runner.result.notSuccessCount
-skipped = skipped + runner.result.skippedCount
-
-print(("%d passed, %d failed, %d skipped"):format(passed, failed, skipped))
-os.exit(failed == 0 and passed > 0)
+if opt.part ~= "cpu" then
+  run_jobs(gpu_jobs, 1)
+  if gpu_suites[1] then
+    run_suites(gpu_suites, "--verbose", "--output", support.has_gpu and "text" or "nil")
+  end
+end
+finish()

@@ -5,7 +5,7 @@ FAKES := $(BUILD)/tests/fakes/libcuda.so.1 $(BUILD)/tests/fakes/libzeros.so \
     $(BUILD)/tests/fakes/libslow.so $(BUILD)/tests/fakes/libflaky.so
 LUAUNIT := $(call lua_module,luaunit)
 
-.PHONY: test-programs manual
+.PHONY: test-programs test-long manual
 .SECONDARY: $(C_TESTS:=.o) $(BUILD)/tests/c/support.o
 
 $(BUILD)/tests/c/%_test: $(BUILD)/tests/c/%_test.o $(BUILD)/tests/c/support.o $(OBJECTS)
@@ -40,6 +40,9 @@ test-programs: all $(C_TESTS) $(FAKES) $(BUILD)/tests/luaunit.lua $(BUILD)/tests
 
 test: test-programs
 	@$(BUILD)/blasbench tests/run.lua --build $(BUILD)
+
+test-long: test-programs
+	@$(BUILD)/blasbench tests/run.lua --build $(BUILD) --long
 
 manual: all $(BUILD)/tests/luaunit.lua
 	@$(BUILD)/blasbench tests/manual.lua --build $(BUILD) $(if $(GPU),--gpu)

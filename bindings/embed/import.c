@@ -28,7 +28,7 @@ static bb_device *open_device(lua_State *L, const offer *given)
     if (lua_getfield(L, LOANS, given->name) != LUA_TNIL)
         bb_usage_error(L, NULL, "'%.60s' is lent already; take it back first", given->name);
     lua_pop(L, 1);
-    bb_push_member(L, "blasbench.run.session", "device");
+    bb_push_entry_point(L, "device");
     bb_push_device_number(L, given->device);
     lua_call(L, 1, 1);
     return bb_check_device(L, DEVICE, "lend", "device");
@@ -37,7 +37,7 @@ static bb_device *open_device(lua_State *L, const offer *given)
 /* Takes the scripts' object from the top of the stack, and the host's from below it. */
 static int publish(lua_State *L, const char *name)
 {
-    bb_push_member(L, "blasbench.run.session", "lent");
+    bb_push_entry_point(L, "lent");
     lua_insert(L, -2);
     lua_setfield(L, -2, name);
     lua_pop(L, 1);
@@ -98,13 +98,15 @@ static int add_impl(lua_State *L)
     const offer *given = check_offer(L);
     if (!given->function)
         bb_usage_error(L, given->name, "the function is missing");
-    bb_push_member(L, "blasbench.sweep.custom_impl", "add_function");
+    bb_push_entry_point(L, "add_callback");
     lua_pushstring(L, given->name);
     lua_newtable(L);
     bb_set_string(L, "routine", given->kind);
-    bb_set_boolean(L, "on_gpu", given->flags & BLASBENCH_ON_GPU);
-    bb_set_boolean(L, "on_cpu", given->flags & BLASBENCH_ON_CPU);
-    bb_push_function(L, given->function, given->address, given->flags & BLASBENCH_BLOCKS);
+    lua_newtable(L);
+    bb_set_boolean(L, "gpu", given->flags & BLASBENCH_ON_GPU);
+    bb_set_boolean(L, "cpu", given->flags & BLASBENCH_ON_CPU);
+    lua_setfield(L, -2, "runs_on");
+    bb_push_callback_impl(L, given->function, given->address, given->flags & BLASBENCH_BLOCKS);
     lua_setfield(L, -2, "runner");
     lua_call(L, 2, 0);
     return 0;

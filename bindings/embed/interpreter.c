@@ -4,6 +4,8 @@
 #include <lualib.h>
 #include <stdlib.h>
 
+static const char ENTRY_POINTS[] = "blasbench.cli.entry_points";
+
 enum { EXIT_USAGE = 2, EXIT_FAILED = 3, GC_PAUSE = 120 };
 
 typedef struct {
@@ -23,11 +25,16 @@ void bb_push_member(lua_State *L, const char *module, const char *field)
     lua_pop(L, 1);
 }
 
+void bb_push_entry_point(lua_State *L, const char *name)
+{
+    bb_push_member(L, ENTRY_POINTS, name);
+}
+
 static int prepare(lua_State *L)
 {
     blasbench *bb = lua_touserdata(L, 1);
-    bb->host = bb_script_state_of(L);
-    bb->host->owner = bb;
+    bb->script = bb_script_state_of(L);
+    bb->script->owner = bb;
     /* Rows pile up in a long run, and by default as much garbage again would lie beside them. */
     lua_gc(L, LUA_GCINC, GC_PAUSE, 0, 0);
     luaL_openlibs(L);
@@ -37,7 +44,7 @@ static int prepare(lua_State *L)
     lua_setfield(L, -2, "exit");
     luaL_requiref(L, "blasbench", luaopen_blasbench, false);
     lua_getglobal(L, "require");
-    lua_pushliteral(L, "blasbench.cli.main");
+    lua_pushstring(L, ENTRY_POINTS);
     lua_call(L, 1, 0);
     return 0;
 }
@@ -60,8 +67,8 @@ blasbench *blasbench_open(void)
 {
     blasbench *bb = bb_interpreter_open();
     if (bb) {
-        bb->host->polls = true;
-        bb_set_idle_hook(bb->L, bb->host);
+        bb->script->polls = true;
+        bb_set_idle_hook(bb->L, bb->script);
     }
     return bb;
 }
@@ -88,8 +95,8 @@ lua_State *blasbench_state(blasbench *bb)
 
 void blasbench_cancel(blasbench *bb)
 {
-    if (atomic_load(&bb->host->in_script))
-        atomic_store(&bb->host->cancel, BB_CANCEL_RUN);
+    if (atomic_load(&bb->script->in_script))
+        atomic_store(&bb->script->cancel, BB_CANCEL_RUN);
 }
 
 int bb_interpreter_call(blasbench *bb, lua_CFunction work, void *argument)
@@ -101,14 +108,15 @@ int bb_interpreter_call(blasbench *bb, lua_CFunction work, void *argument)
     }
     int top = lua_gettop(L);
     bb->busy = true;
-    if (bb->host->polls) /* a cancellation that came as the last run ended */
-        atomic_store(&bb->host->cancel, 0);
+    if (bb->script->polls) /* a cancellation that came as the last run ended */
+        atomic_store(&bb->script->cancel, 0);
     lua_pushcfunction(L, work);
     lua_pushlightuserdata(L, argument);
     int outcome = lua_pcall(L, 1, 1, 0);
     const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "";
     bb_snprintf(bb->error, sizeof bb->error, "%s", message);
-    bool failed = outcome == LUA_ERRMEM || (outcome != LUA_OK && bb_is_failure(L, message));
+    bool failed = outcome == LUA_ERRMEM ||
+                  (outcome != LUA_OK && bb_error_kind_of(L, message) == BB_RUNTIME_ERROR);
     lua_settop(L, top);
     bb->busy = false;
     return outcome == LUA_OK ? 0 : failed ? EXIT_FAILED : EXIT_USAGE;
@@ -124,29 +132,30 @@ static int push_words(lua_State *L, const request *run)
     return count;
 }
 
-static int run_and_settle(lua_State *L)
+static int run_and_finalize(lua_State *L)
 {
     request *run = lua_touserdata(L, 1);
-    bb_script_state *host = run->bb->host;
-    bb_push_member(L, "blasbench.cli.main", "settle");
-    bb_push_member(L, "blasbench.cli.main", run->function);
+    bb_script_state *script = run->bb->script;
+    bb_push_entry_point(L, "finalize");
+    bb_push_entry_point(L, run->function);
     int count = push_words(L, run);
-    host->stopping = false;
-    atomic_store(&host->in_script, 1);
-    if (atomic_load(&host->cancel)) /* by a signal that came as the program started */
+    bb_forget_errors(L);
+    script->stopping = false;
+    atomic_store(&script->in_script, 1);
+    if (atomic_load(&script->cancel)) /* by a signal that came as the program started */
         lua_sethook(L, bb_unwind, LUA_MASKCOUNT, 1);
     bool raised = lua_pcall(L, count, 1, 0) != LUA_OK;
-    atomic_store(&host->in_script, 0);
-    bb_set_idle_hook(L, host);
+    atomic_store(&script->in_script, 0);
+    bb_set_idle_hook(L, script);
 
     const char *ending = raised ? "raised" : "returned";
-    if (host->stopping) {
+    if (script->stopping) {
         ending = "stopped";
         lua_pop(L, 1);
-        lua_pushinteger(L, host->stop_status);
+        lua_pushinteger(L, script->stop_status);
     }
-    host->stopping = false;
-    lua_pushstring(L, atomic_exchange(&host->cancel, 0) ? "interrupted" : ending);
+    script->stopping = false;
+    lua_pushstring(L, atomic_exchange(&script->cancel, 0) ? "interrupted" : ending);
     lua_insert(L, -2);
     lua_call(L, 2, 2);
     run->status = (int)lua_tointeger(L, -2);
@@ -157,7 +166,7 @@ int bb_interpreter_run(blasbench *bb, const char *function, const char *first,
                        const char *const *words)
 {
     request run = {bb, function, first, words};
-    int trouble = bb_interpreter_call(bb, run_and_settle, &run);
+    int trouble = bb_interpreter_call(bb, run_and_finalize, &run);
     return trouble ? trouble : run.status;
 }
 

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "bindings/objects/objects.h"
+#include "bindings/engine/engine.h"
 
 /* stdout or stderr, as scripts have it. */
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
 
 struct blasbench {
     lua_State *L;
-    bb_script_state *host;
+    bb_script_state *script;
     bool busy;
     char error[8192];
 
@@ -30,7 +30,7 @@ struct blasbench {
 /* An interpreter whose scripts run at full speed, since only a signal handler will cancel them. */
 blasbench *bb_interpreter_open(void);
 
-/* Calls a function of the module blasbench.cli with a string, unless that is NULL, and then with
+/* Calls an entry point of the Lua library with a string, unless that is NULL, and then with
  * `words`. Settles the run's outputs however it ended, and returns the exit status. */
 int bb_interpreter_run(blasbench *bb, const char *function, const char *first,
                        const char *const *words);
@@ -38,7 +38,11 @@ int bb_interpreter_run(blasbench *bb, const char *function, const char *first,
 /* Calls `work` with `request` at index 1, and returns a status for any error that it raises. */
 int bb_interpreter_call(blasbench *bb, lua_CFunction work, void *request);
 
-/* Pushes a field of one of the library's modules. */
+/* Pushes a field of scripts/blasbench/cli/entry_points.lua, which is all that C may use of the Lua
+ * library. */
+void bb_push_entry_point(lua_State *L, const char *name);
+
+/* Pushes a field of a module that is loaded. */
 void bb_push_member(lua_State *L, const char *module, const char *field);
 
 /* Finds the standard files, and has `print` write to io.stdout's. */

@@ -61,5 +61,5 @@ void blasbench_on_output(blasbench *bb, blasbench_writer *writer, void *user)
     }
     bb->writer = writer;
     bb->writer_user = user;
-    bb->host->redirected = writer != NULL;
+    bb->script->redirected = writer != NULL;
 }

@@ -58,7 +58,7 @@ void blasbench_on_row(blasbench *bb, blasbench_reader *reader, void *user)
 {
     bb->reader = reader;
     bb->reader_user = user;
-    bb->host->deliver = reader ? deliver : NULL;
+    bb->script->deliver = reader ? deliver : NULL;
 }
 
 static field find(const blasbench_row *row, const char *name)

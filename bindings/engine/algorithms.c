@@ -1,19 +1,19 @@
 /* What a search needs to know of a library's algorithms. */
-#include "bindings/objects/objects.h"
+#include "bindings/engine/engine.h"
 #include "core/measure/algo_query.h"
 
 enum { ROW = 1, DEVICE, ALGOS, MAX_ALGOS = 1 << 20 };
 
 /* A case that cannot be set up has no algorithms. Its row will say why. */
-static bool survey(lua_State *L, const int64_t *algos, int64_t count, bb_algo_description *found,
-                   bb_algo_family *families)
+static bool query(lua_State *L, const int64_t *algos, int64_t count, bb_algo_description *found,
+                  bb_algo_family *families)
 {
-    bb_case what = bb_check_case(L, "algorithms");
-    luaL_argcheck(L, what.impl != &bb_own_impl, ROW, "not a library's case");
-    luaL_argcheck(L, what.call.routine == &bb_routines[BB_ROUTINE_gemm], ROW, "not a gemm");
+    bb_case what = bb_check_case(L, false, "algorithms");
+    luaL_argcheck(L, bb_key_is_optional(what.call.routine, BB_KEY_algo), ROW,
+                  "its routine has no list of algorithms");
     bb_error error;
-    bool ok = bb_algo_query(bb_check_device(L, DEVICE, "algorithms", "device"), &what, algos, count,
-                            found, families, &error);
+    bool ok = bb_algo_query(bb_check_harness(L, DEVICE, "algorithms", "device"), &what, algos,
+                            count, found, families, &error);
     if (!ok && error.status == BB_FAILED)
         bb_raise(L, "algorithms", &error);
     return ok;
@@ -35,7 +35,7 @@ static int core_algorithms(lua_State *L)
             algos[i] = BB_RANKED + BB_MAX_RANKS + 1; /* which no list has */
         lua_pop(L, 1);
     }
-    count = survey(L, algos, (int64_t)count, found, NULL) ? count : 0;
+    count = query(L, algos, (int64_t)count, found, NULL) ? count : 0;
     lua_newtable(L);
     lua_newtable(L);
     for (size_t i = 0; i < count; i++) {
@@ -59,13 +59,15 @@ static void set_numbers(lua_State *L, const char *field, const uint32_t *numbers
     lua_setfield(L, -2, field);
 }
 
-static void set_shapes(lua_State *L, const char *field, int setting)
+static void set_names(lua_State *L, const char *field, int setting)
 {
+    const bb_enum_name *names =
+        bb_check_device(L, DEVICE, "families", "device")->backend->algo_names;
     lua_newtable(L);
-    for (const bb_enum_name *shape = bb_cuda_backend.shapes; shape && shape->name; shape++) {
-        if (shape->setting == setting) {
-            lua_pushstring(L, shape->name);
-            lua_rawseti(L, -2, shape->id);
+    for (const bb_enum_name *name = names; name && name->name; name++) {
+        if (name->setting == setting) {
+            lua_pushstring(L, name->name);
+            lua_rawseti(L, -2, name->id);
         }
     }
     lua_setfield(L, -2, field);
@@ -76,27 +78,75 @@ static int core_families(lua_State *L)
 {
     lua_settop(L, DEVICE);
     bb_algo_family *families = lua_newuserdatauv(L, (BB_MAX_FAMILIES + 1) * sizeof *families, 0);
-    if (!survey(L, NULL, 0, NULL, families))
+    if (!query(L, NULL, 0, NULL, families))
         families->id = -1;
     lua_newtable(L);
     for (const bb_algo_family *family = families; family->id >= 0; family++) {
         lua_newtable(L);
         bb_set_count(L, "id", family->id);
-        bb_set_count(L, "most_option", family->max_option);
+        bb_set_count(L, "max_option", family->max_option);
         bb_set_count(L, "reductions", family->splits ? family->reductions : 0);
         bb_set_boolean(L, "swizzles", family->swizzles);
         set_numbers(L, "tiles", family->tiles, family->tile_count);
         set_numbers(L, "stages", family->stages, family->stage_count);
         lua_rawseti(L, -2, family - families + 1);
     }
-    set_shapes(L, "tile_names", BB_ALGO_TILE_ID);
-    set_shapes(L, "cluster_names", BB_ALGO_CLUSTER_SHAPE_ID);
+    set_names(L, "tile_names", BB_ALGO_TILE_ID);
+    set_names(L, "cluster_names", BB_ALGO_CLUSTER_SHAPE_ID);
+    return 1;
+}
+
+/* parse_algo(spelling) returns a table of all its settings by name, or nothing if the text is not
+ * an algorithm in full. */
+static int core_parse_algo(lua_State *L)
+{
+    int64_t packed = bb_algo_parse(luaL_checkstring(L, 1));
+    if (packed == 0)
+        return 0;
+    bb_lt_algo algo = bb_algo_unpack(packed);
+    lua_createtable(L, 0, BB_ALGO_SETTING_COUNT);
+    for (int i = 0; i < BB_ALGO_SETTING_COUNT; i++)
+        bb_set_count(L, bb_algo_settings[i].name, algo.setting[i]);
+    return 1;
+}
+
+/* spell_algo(settings, changes) is the reverse. A setting comes from `changes`, or else from
+ * `settings`, or else is the default. It returns nil if a setting is out of range. */
+static int core_spell_algo(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    bool has_changes = lua_istable(L, 2);
+    bb_lt_algo algo;
+    for (int i = 0; i < BB_ALGO_SETTING_COUNT; i++) {
+        const bb_algo_setting *setting = &bb_algo_settings[i];
+        lua_settop(L, 2);
+        if (!has_changes || lua_getfield(L, 2, setting->name) == LUA_TNIL)
+            lua_getfield(L, 1, setting->name);
+        algo.setting[i] = setting->default_value;
+        if (!lua_isnil(L, -1))
+            algo.setting[i] =
+                (int32_t)bb_check_integer(L, -1, "spell_algo", setting->name, INT32_MIN, INT32_MAX);
+    }
+    int64_t packed = bb_algo_pack(&algo);
+    lua_pushstring(L, packed ? bb_algo_text(packed).text : NULL);
     return 1;
 }
 
 void bb_open_algorithms(lua_State *L)
 {
-    static const luaL_Reg functions[] = {
-        {"algorithms", core_algorithms}, {"families", core_families}, {0}};
+    static const luaL_Reg functions[] = {{"algorithms", core_algorithms},
+                                         {"families", core_families},
+                                         {"parse_algo", core_parse_algo},
+                                         {"spell_algo", core_spell_algo},
+                                         {0}};
     luaL_setfuncs(L, functions, 0);
+    lua_newtable(L);
+    for (int i = 0; i < BB_ALGO_SETTING_COUNT; i++) {
+        lua_newtable(L);
+        bb_set_string(L, "name", bb_algo_settings[i].name);
+        bb_set_string(L, "attribute", bb_algo_settings[i].attribute);
+        bb_set_string(L, "c_type", bb_algo_settings[i].c_type);
+        bb_list_append(L);
+    }
+    lua_setfield(L, -2, "algo_settings");
 }

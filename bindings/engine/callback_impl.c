@@ -1,14 +1,14 @@
 /* A host's C function as an implementation, and the call as that function sees it. */
 #include <stdlib.h>
 
-#include "bindings/objects/objects.h"
+#include "bindings/engine/engine.h"
 
 typedef struct {
     bb_impl impl; /* first, so that its functions can find the rest */
     blasbench_function *function;
     void *user;
     bool blocks;
-    bb_script_state *host;
+    bb_script_state *script;
 } host_function;
 
 struct blasbench_call {
@@ -45,17 +45,17 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
 static bb_key find_key(blasbench_call *passed, const char *name)
 {
     bb_key key = bb_key_find(name);
-    if (key != BB_KEY_COUNT && bb_call_passes_key(passed->call, key))
+    if (key != BB_NO_KEY && bb_call_passes_key(passed->call, key))
         return key;
     bb_error_set(passed->error, BB_FAILED, "the function asked for '%.40s', which is no key of %s",
                  name, passed->call->routine->name);
-    return BB_KEY_COUNT;
+    return BB_NO_KEY;
 }
 
 int64_t blasbench_call_integer(blasbench_call *call, const char *name)
 {
     bb_key key = find_key(call, name);
-    return key == BB_KEY_COUNT ? 0 : call->call->value[key];
+    return key == BB_NO_KEY ? 0 : call->call->value[key];
 }
 
 const char *blasbench_call_string(blasbench_call *call, const char *name)
@@ -65,7 +65,7 @@ const char *blasbench_call_string(blasbench_call *call, const char *name)
     if (strcmp(name, "type") == 0)
         return bb_precision_name(call->call->value);
     bb_key key = find_key(call, name);
-    if (key == BB_KEY_COUNT)
+    if (key == BB_NO_KEY)
         return "";
     call->text[key] = bb_key_text(key, call->call->value[key]);
     return call->text[key].text;
@@ -99,7 +99,7 @@ static const bb_class function_class;
 static int function_close(lua_State *L)
 {
     host_function **slot = luaL_checkudata(L, 1, function_class.name);
-    if (*slot && !(*slot)->host->stuck)
+    if (*slot && !(*slot)->script->stuck)
         free(*slot);
     *slot = NULL;
     return 0;
@@ -115,19 +115,19 @@ static const luaL_Reg methods[] = {{0}};
 static const bb_class function_class = {"blasbench.function", methods, function_close, NULL,
                                         function_describe};
 
-void bb_push_function(lua_State *L, blasbench_function *function, void *user, bool blocks)
+void bb_push_callback_impl(lua_State *L, blasbench_function *function, void *user, bool blocks)
 {
-    bb_script_state *host = bb_script_state_of(L);
+    bb_script_state *script = bb_script_state_of(L);
     bb_class_register(L, &function_class);
     lua_pop(L, 2);
     host_function **slot = bb_object_new(L, &function_class, sizeof(host_function *));
     if (!(*slot = malloc(sizeof **slot)))
         bb_usage_error(L, NULL, "out of host memory");
     bb_impl impl = {.name = "function", .is_foreign = true, .prepare = prepare, .run = run};
-    **slot = (host_function){impl, function, user, blocks, host};
+    **slot = (host_function){impl, function, user, blocks, script};
 }
 
-const bb_impl *bb_test_function(lua_State *L, int index)
+const bb_impl *bb_test_callback_impl(lua_State *L, int index)
 {
     host_function **slot = luaL_testudata(L, index, function_class.name);
     return slot && *slot ? &(*slot)->impl : NULL;

@@ -1,16 +1,10 @@
 /* Cases as flat Lua tables, which core.plan spells as rows. Keys that a routine does not have are
  * ignored here; scripts/blasbench/sweep/expand.lua reports them. */
-#include "bindings/objects/objects.h"
+#include "bindings/engine/engine.h"
 #include "core/call/flops.h"
 #include "core/check/determinism.h"
 
-/* A shorter load is swayed by the dip with which the power controller settles. */
-static const double DEFAULT_SECONDS = 4, MAX_SECONDS = 1e6, MAX_AMPLITUDE = 1e30;
-static const double DEFAULT_PRECISION = 0.005, DEFAULT_BUDGET = 0.1;
-
-enum { DEFAULT_WARMUP = 100, DEFAULT_REPEATS = 1000 };
-
-const bb_impl bb_own_impl = {.name = "own"};
+static const double MAX_SECONDS = 1e6, MAX_AMPLITUDE = 1e30;
 
 /* Puts a field of the case on top of the stack, in place of the last one. */
 static bool fetch(lua_State *L, const char *field)
@@ -27,12 +21,9 @@ static const char *top_text(lua_State *L)
 /* That of the first operand whose type is given, or else of the routine's first entry point. */
 static const bb_precision *implied_precision(const bb_call *call)
 {
-    for (int key = BB_KEY_atype; key < BB_KEY_executiontype; key++) {
-        bool leads = key == BB_KEY_atype || key == BB_KEY_xtype || key == BB_KEY_abtype ||
-                     key == BB_KEY_x1type;
-        if (leads && call->value[key] != BB_AUTO)
+    for (bb_key key = 0; key < BB_KEY_COUNT; key++)
+        if (bb_key_has(key, BB_KEY_IMPLIES_PRECISION) && call->value[key] != BB_AUTO)
             return bb_precision_find(bb_type_name(call->value[key]));
-    }
     const bb_entry *first = bb_next_entry(call->routine, NULL);
     return first ? first->precision : bb_precisions;
 }
@@ -57,10 +48,7 @@ static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, b
     } else if (!precision) {
         precision = implied_precision(call);
     }
-    if (call->routine == &bb_routines[BB_ROUTINE_transform])
-        bb_precision_apply_alike(precision, call->value);
-    else
-        bb_precision_apply(precision, call->value);
+    bb_call_set_precision(call, precision);
     if (own && !bb_precision_matches(own, call->value))
         return bb_fail(error, BB_INVALID, "its type is %s; for other types, use routine=%s",
                        own->name, entry->routine->name);
@@ -87,10 +75,9 @@ static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *erro
             call->value[key] = *size;
         }
     }
-    for (int slot = BB_SLOT_alpha; slot < BB_NUMBERS; slot++)
-        if (bb_routine_takes_number(call->routine, (bb_slot)slot) &&
-            fetch(L, bb_slot_names[slot]) &&
-            !bb_read_number(L, -1, bb_slot_names[slot], &call->scalar[slot], error))
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
+        if (bb_routine_takes_number(call->routine, (bb_slot)slot) && fetch(L, bb_slot_name(slot)) &&
+            !bb_read_number(L, -1, bb_slot_name(slot), &call->scalar[slot], error))
             return false;
     return true;
 }
@@ -119,41 +106,46 @@ static bool read_switch(lua_State *L, const char *field, bool *value, bb_error *
 static void give_defaults(bb_case *what)
 {
     int64_t *value = what->call.value;
-    const bb_routine *gemm = &bb_routines[BB_ROUTINE_gemm];
-    if (value[BB_KEY_algo] == BB_ALGO_DEFAULT && what->call.routine == gemm &&
-        what->impl == bb_cuda_backend.mixed)
+    bool has_heuristic = what->impl && what->impl->has_heuristic;
+    if (has_heuristic && bb_key_is_optional(what->call.routine, BB_KEY_algo) &&
+        value[BB_KEY_algo] == BB_ALGO_DEFAULT)
         value[BB_KEY_algo] = BB_RANKED + 1;
     if (value[BB_KEY_mode] == BB_MODE_COUNTED && value[BB_KEY_warmup] == BB_AUTO)
-        value[BB_KEY_warmup] = DEFAULT_WARMUP;
+        value[BB_KEY_warmup] = BB_DEFAULT_WARMUP;
     if (value[BB_KEY_mode] == BB_MODE_COUNTED && value[BB_KEY_repeats] == BB_AUTO)
-        value[BB_KEY_repeats] = DEFAULT_REPEATS;
-    what->sampling = (bb_sampling_options){DEFAULT_SECONDS, DEFAULT_PRECISION, DEFAULT_BUDGET};
+        value[BB_KEY_repeats] = BB_DEFAULT_REPEATS;
+    what->sampling = BB_DEFAULT_SAMPLING;
 }
 
-/* An axis over one of cuBLASLt's keys must not change libraries at that key's default. */
-static bool names_lt_key(lua_State *L, const bb_call *call)
+static bool names_extension_key(lua_State *L, const bb_routine *routine)
 {
-    for (int key = BB_KEY_order; bb_routine_is_lt(call->routine) && key <= BB_KEY_algo; key++)
-        if (key != BB_KEY_pinned && fetch(L, bb_keys[key].name))
+    for (bb_key key = 0; key < BB_KEY_COUNT; key++)
+        if (bb_key_is_extension(routine, key) && fetch(L, bb_keys[key].name))
             return true;
     return false;
 }
 
-static bool read_method(lua_State *L, bb_case *what, bb_error *error)
+static bool read_impl(lua_State *L, bool custom, bb_case *what, bb_error *error)
 {
     int device;
     fetch(L, "device");
     if (!bb_read_device_number(L, -1, &device, error))
         return false;
-    const bb_backend *backend = bb_backend_of(device);
-    what->impl =
-        names_lt_key(L, &what->call) ? backend->mixed : bb_impl_default(backend, &what->call);
-    if (fetch(L, "(own)") && lua_toboolean(L, -1))
-        what->impl = &bb_own_impl;
-    else if (fetch(L, "impl") && !bb_impl_find(top_text(L), &what->impl, error))
+    if (custom)
+        return true;
+    const bb_call *call = &what->call;
+    if (!fetch(L, "impl"))
+        what->impl =
+            bb_backend_of(device)->can->default_impl(call, names_extension_key(L, call->routine));
+    else if (!bb_impl_find(top_text(L), &what->impl, error))
         return false;
-    if (what->call.routine == &bb_custom_kernel_routine && what->impl != &bb_own_impl)
+    if (!bb_routine_has_operands(call->routine))
         return bb_fail(error, BB_INVALID, "impl must be a kernel, from bb.kernel");
+    return true;
+}
+
+static bool read_sampling(lua_State *L, bb_case *what, bb_error *error)
+{
     give_defaults(what);
     if (!read_switch(L, "raw", &what->sampling.raw, error) ||
         !read_switch(L, "recheck", &what->sampling.recheck, error) ||
@@ -169,7 +161,7 @@ static bool read_method(lua_State *L, bb_case *what, bb_error *error)
 }
 
 /* Reads the table at index 1. `size` must be BB_AUTO, and stays so unless it is given. */
-static bool read_case(lua_State *L, bb_case *what, int64_t *size, bb_error *error)
+static bool read_case(lua_State *L, bool custom, bb_case *what, int64_t *size, bb_error *error)
 {
     lua_getfield(L, 1, "routine");
     const bb_routine *routine = bb_routine_find(top_text(L));
@@ -179,9 +171,11 @@ static bool read_case(lua_State *L, bb_case *what, int64_t *size, bb_error *erro
     *what = (bb_case){0};
     bb_call *call = &what->call;
     bb_call_init(call, routine ? routine : entry->routine);
-    return read_keys(L, call, size, error) && read_precision(L, entry, call, error) &&
-           bb_call_resolve(call, error) && bb_call_check_scalars(call, error) &&
-           read_method(L, what, error);
+    if (!read_keys(L, call, size, error) || !read_precision(L, entry, call, error))
+        return false;
+    if (!bb_call_resolve(call, error) || !bb_call_check_scalars(call, error))
+        return false;
+    return read_impl(L, custom, what, error) && read_sampling(L, what, error);
 }
 
 static void push_row(lua_State *L, const bb_case *what, int64_t size)
@@ -189,9 +183,10 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
     const bb_call *call = &what->call;
     lua_createtable(L, 0, 64);
     bb_set_string(L, "routine", call->routine->name);
-    if (call->routine != &bb_custom_kernel_routine)
+    if (bb_routine_has_operands(call->routine))
         bb_set_string(L, "type", bb_precision_name(call->value));
-    bb_set_string(L, "impl", what->impl->name);
+    if (what->impl)
+        bb_set_string(L, "impl", what->impl->name);
     if (size != BB_AUTO)
         bb_set_count(L, "size", (double)size);
     for (int key = 0; key < BB_KEY_COUNT; key++) {
@@ -200,10 +195,10 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
             lua_setfield(L, -2, bb_keys[key].name);
         }
     }
-    for (int slot = BB_SLOT_alpha; slot < BB_NUMBERS; slot++) {
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
         if (bb_routine_takes_number(call->routine, (bb_slot)slot)) {
             bb_push_number(L, call->scalar[slot], call->scalar[slot].im != 0, true);
-            lua_setfield(L, -2, bb_slot_names[slot]);
+            lua_setfield(L, -2, bb_slot_name(slot));
         }
     }
     if (call->value[BB_KEY_mode] == BB_MODE_SUSTAINED)
@@ -218,25 +213,23 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
         bb_set_boolean(L, "recheck", true);
     if (what->amplitude > 0)
         bb_set_count(L, "amplitude", what->amplitude);
-    if (call->routine == &bb_custom_kernel_routine)
+    if (!bb_routine_has_operands(call->routine))
         return;
     bb_set_count(L, "flops", bb_call_flops(call));
     bb_set_count(L, "bytes", bb_call_bytes(call));
     bb_set_count(L, "footprint", bb_call_footprint(call));
 }
 
-/* plan(case) returns its row, or nil and the mistake. */
+/* plan(case, custom) returns the case as a row, or nil and a message. If `custom` is true, the
+ * caller brings the implementation, and the row gets no `impl`. */
 static int core_plan(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
     bb_case what;
     bb_error error;
     int64_t size = BB_AUTO;
-    if (!read_case(L, &what, &size, &error)) {
-        luaL_pushfail(L);
-        lua_pushstring(L, error.message);
-        return 2;
-    }
+    if (!read_case(L, lua_toboolean(L, 2), &what, &size, &error))
+        return bb_push_failure(L, &error);
     push_row(L, &what, size);
     return 1;
 }
@@ -249,22 +242,19 @@ static int core_spell(lua_State *L)
     luaL_argcheck(L, key < BB_KEY_COUNT, 1, "not a key");
     int64_t value;
     bb_error error;
-    if (!bb_read_key(L, 2, key, &value, &error)) {
-        luaL_pushfail(L);
-        lua_pushstring(L, error.message);
-        return 2;
-    }
+    if (!bb_read_key(L, 2, key, &value, &error))
+        return bb_push_failure(L, &error);
     bb_push_key(L, key, value);
     return 1;
 }
 
-bb_case bb_check_case(lua_State *L, const char *name)
+bb_case bb_check_case(lua_State *L, bool custom, const char *name)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
     bb_case what;
     bb_error error;
     int64_t size = BB_AUTO;
-    if (!read_case(L, &what, &size, &error))
+    if (!read_case(L, custom, &what, &size, &error))
         bb_raise(L, name, &error);
     return what;
 }
@@ -273,7 +263,7 @@ bb_case bb_check_case(lua_State *L, const char *name)
  * description of each operand and scalar. */
 static int core_passed(lua_State *L)
 {
-    bb_case what = bb_check_case(L, "passed");
+    bb_case what = bb_check_case(L, true, "passed");
     const bb_call *call = &what.call;
     lua_newtable(L);
     for (bb_key key = 0; key < BB_KEY_COUNT; key++) {
@@ -287,9 +277,9 @@ static int core_passed(lua_State *L)
             continue;
         lua_newtable(L);
         bb_set_string(L, "type", bb_type_name(call->operand[slot].type));
-        bb_set_boolean(L, "listed", bb_call_has_pointer_array(call, slot));
-        bb_set_boolean(L, "number", bb_routine_takes_number(call->routine, slot));
-        lua_setfield(L, -2, bb_slot_names[slot]);
+        bb_set_boolean(L, "is_pointer_array", bb_call_has_pointer_array(call, slot));
+        bb_set_boolean(L, "is_number", bb_routine_takes_number(call->routine, slot));
+        lua_setfield(L, -2, bb_slot_name(slot));
     }
     return 1;
 }

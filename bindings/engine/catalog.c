@@ -1,10 +1,5 @@
 /* The core's tables of keys, precisions and routines, as Lua data. */
-#include "bindings/objects/objects.h"
-
-static void append(lua_State *L)
-{
-    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
-}
+#include "bindings/engine/engine.h"
 
 static void push_key(lua_State *L, bb_key key)
 {
@@ -19,14 +14,50 @@ static void push_key(lua_State *L, bb_key key)
         bb_push_key(L, key, info->default_value);
         lua_setfield(L, -2, "default");
     }
+    if (bb_key_has(key, BB_KEY_FOLLOWS_TYPES))
+        bb_set_boolean(L, "follows_types", true);
     if (!info->choices)
         return;
     lua_newtable(L);
     for (const bb_choice *choice = info->choices; choice->name; choice++) {
         lua_pushstring(L, choice->name);
-        append(L);
+        bb_list_append(L);
     }
     lua_setfield(L, -2, "choices");
+    lua_newtable(L);
+    for (const bb_choice *choice = info->choices; choice->name; choice++)
+        bb_set_string(L, choice->name, choice->alias);
+    lua_setfield(L, -2, "aliases");
+}
+
+/* The numbers that a case can give, such as alpha. In Lua they are keys like any other. */
+static void push_numbers(lua_State *L)
+{
+    lua_newtable(L);
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
+        if (!bb_slot_has(slot, BB_SLOT_IS_NUMBER))
+            continue;
+        lua_newtable(L);
+        bb_set_string(L, "name", bb_slot_name(slot));
+        bb_set_string(L, "help", bb_slots[slot].help);
+        bb_set_count(L, "default", bb_slots[slot].default_value);
+        bb_list_append(L);
+    }
+}
+
+static void push_sampling_defaults(lua_State *L)
+{
+    lua_newtable(L);
+    bb_set_count(L, "seconds", BB_DEFAULT_SAMPLING.seconds);
+    bb_set_count(L, "precision", BB_DEFAULT_SAMPLING.precision);
+    bb_set_count(L, "budget", BB_DEFAULT_SAMPLING.budget);
+}
+
+static void push_element_bytes(lua_State *L)
+{
+    lua_newtable(L);
+    for (bb_type type = 0; bb_type_name(type); type++)
+        bb_set_count(L, bb_type_name(type), bb_type_bits(type) / 8.0);
 }
 
 static void push_precision(lua_State *L, const bb_precision *precision)
@@ -66,7 +97,7 @@ static void push_arguments(lua_State *L, const bb_routine *routine)
             bb_set_string(L, "place",
                           places[argument->kind == BB_ARG_SCALAR ? BB_BY_POINTER_MODE
                                                                  : operand[argument->id].place]);
-        append(L);
+        bb_list_append(L);
     }
 }
 
@@ -80,7 +111,7 @@ static void push_entries(lua_State *L, const bb_routine *routine)
         bb_set_string(L, "type", entry->typed ? NULL : entry->precision->name);
         bb_set_string(L, "default_type", entry->precision->name);
         bb_set_string(L, "symbol_64", entry->symbol_64);
-        append(L);
+        bb_list_append(L);
     }
 }
 
@@ -92,11 +123,11 @@ static void push_key_set(lua_State *L, const bb_routine *routine)
         lua_pushboolean(L, bb_routine_has_key(routine, (bb_key)key));
         lua_setfield(L, -2, bb_keys[key].name);
     }
-    for (int slot = BB_SLOT_alpha; slot < BB_NUMBERS; slot++) {
-        if (slot > BB_SLOT_beta && slot < BB_SLOT_c)
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
+        if (!bb_slot_has(slot, BB_SLOT_IS_NUMBER))
             continue;
         lua_pushboolean(L, bb_routine_takes_number(routine, (bb_slot)slot));
-        lua_setfield(L, -2, bb_slot_names[slot]);
+        lua_setfield(L, -2, bb_slot_name(slot));
     }
 }
 
@@ -108,6 +139,8 @@ static void push_routine(lua_State *L, const bb_routine *routine)
     bb_set_string(L, "formula", routine->formula);
     bb_set_string(L, "multiplications", routine->multiplications);
     bb_set_string(L, "additions", routine->additions);
+    bb_set_boolean(L, "has_operands", bb_routine_has_operands(routine));
+    bb_set_boolean(L, "has_algorithms", bb_key_is_optional(routine, BB_KEY_algo));
     if (bb_routine_has_band(routine))
         bb_set_count(L, "band_width", BB_BAND_WIDTH);
     push_arguments(L, routine);
@@ -123,22 +156,28 @@ void bb_open_catalog(lua_State *L)
     lua_newtable(L);
     for (int key = 0; key < BB_KEY_COUNT; key++) {
         push_key(L, (bb_key)key);
-        append(L);
+        bb_list_append(L);
     }
     lua_setfield(L, -2, "keys");
-    bb_set_count(L, "most_ranks", BB_MAX_RANKS);
+    push_numbers(L);
+    lua_setfield(L, -2, "numbers");
+    push_sampling_defaults(L);
+    lua_setfield(L, -2, "sampling_defaults");
+    push_element_bytes(L);
+    lua_setfield(L, -2, "element_bytes");
+    bb_set_count(L, "max_ranks", BB_MAX_RANKS);
     lua_newtable(L);
     for (const bb_precision *precision = bb_precisions; precision->name; precision++) {
         push_precision(L, precision);
-        append(L);
+        bb_list_append(L);
     }
     lua_setfield(L, -2, "precisions");
     lua_newtable(L);
     for (int id = 0; id < BB_ROUTINE_COUNT; id++) {
         push_routine(L, &bb_routines[id]);
-        append(L);
+        bb_list_append(L);
     }
     lua_setfield(L, -2, "routines");
     push_routine(L, &bb_custom_kernel_routine);
-    lua_setfield(L, -2, "free_routine");
+    lua_setfield(L, -2, "custom_kernel_routine");
 }

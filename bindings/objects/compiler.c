@@ -73,9 +73,9 @@ static int core_compile(lua_State *L)
     bb_cuda_source source = {.text = check_text(L, "text")};
     source.file = check_text(L, "file");
     source.kernel = check_text(L, "kernel");
-    source.stub_header_text = check_text(L, "stand_in_text");
+    source.stub_header_text = check_text(L, "stub_header_text");
     source.options = check_texts(L, "options", &source.option_count);
-    source.stub_headers = check_texts(L, "stand_ins", &source.stub_header_count);
+    source.stub_headers = check_texts(L, "stub_headers", &source.stub_header_count);
     bb_compiler compiler = check_compiler(L);
     bb_compiled *compiled = bb_object_new(L, &image_class, sizeof *compiled);
     bb_error error;

@@ -3,16 +3,23 @@
 
 static const bb_class device_class;
 
+/* A device object holds a reference to a harness, which holds one to the device. */
+bb_harness *bb_check_harness(lua_State *L, int index, const char *what, const char *role)
+{
+    return *(bb_harness **)bb_object_check(L, index, &device_class, what, role);
+}
+
 bb_device *bb_check_device(lua_State *L, int index, const char *what, const char *role)
 {
-    return *(bb_device **)bb_object_check(L, index, &device_class, what, role);
+    return bb_check_harness(L, index, what, role)->device;
 }
 
 bool bb_read_device_number(lua_State *L, int index, int *number, bb_error *error)
 {
-    int64_t value = BB_DEVICE_CPU;
-    bool cpu = lua_type(L, index) == LUA_TSTRING && strcmp(lua_tostring(L, index), "cpu") == 0;
-    if (!cpu && !bb_read_integer(L, index, "device", 0, INT32_MAX, &value, error))
+    if (lua_type(L, index) == LUA_TSTRING && bb_device_find(lua_tostring(L, index), number))
+        return true;
+    int64_t value;
+    if (!bb_read_integer(L, index, "device", 0, INT32_MAX, &value, error))
         return bb_fail(error, BB_INVALID, "device must be a GPU's number, from 0, or cpu (got %s)",
                        bb_value_text(L, index).text);
     *number = (int)value;
@@ -21,8 +28,9 @@ bool bb_read_device_number(lua_State *L, int index, int *number, bb_error *error
 
 void bb_push_device_number(lua_State *L, int number)
 {
-    if (number == BB_DEVICE_CPU)
-        lua_pushliteral(L, "cpu");
+    const char *name = bb_device_name(number);
+    if (name)
+        lua_pushstring(L, name);
     else
         lua_pushinteger(L, number);
 }
@@ -49,7 +57,7 @@ static int device_info(lua_State *L)
     lua_newtable(L);
     bb_push_device_number(L, number);
     lua_setfield(L, -2, "device");
-    bb_set_string(L, "card", info.card);
+    bb_set_string(L, "card", info.model);
     bb_set_string(L, "uuid", info.uuid);
     bb_set_string(L, "capability", info.capability);
     bb_set_string(L, "driver_version", info.driver_version);
@@ -86,18 +94,19 @@ static int device_field(lua_State *L)
 
 static int device_close(lua_State *L)
 {
-    bb_device **slot = luaL_checkudata(L, 1, device_class.name);
-    bb_device_release(*slot);
+    bb_harness **slot = luaL_checkudata(L, 1, device_class.name);
+    bb_harness_release(*slot);
     *slot = NULL;
     return 0;
 }
 
 static int device_describe(lua_State *L)
 {
-    const bb_device *device = *(bb_device **)luaL_checkudata(L, 1, device_class.name);
+    const bb_harness *harness = *(bb_harness **)luaL_checkudata(L, 1, device_class.name);
     char text[320] = "closed device";
-    if (device)
-        bb_snprintf(text, sizeof text, "device %s (%s)", device->name, device->info.card);
+    if (harness)
+        bb_snprintf(text, sizeof text, "device %s (%s)", harness->device->name,
+                    harness->device->info.model);
     lua_pushstring(L, text);
     return 1;
 }
@@ -117,12 +126,12 @@ static int core_open(lua_State *L)
 {
     const char *library = luaL_optstring(L, 2, NULL);
     lua_settop(L, 2);
-    bb_device **slot = bb_object_new(L, &device_class, sizeof(bb_device *));
+    bb_harness **slot = bb_object_new(L, &device_class, sizeof(bb_harness *));
     int number;
     bb_error error;
     if (!bb_read_device_number(L, 1, &number, &error))
         bb_raise(L, NULL, &error);
-    if (!bb_device_open(number, library, slot, &error)) {
+    if (!bb_harness_open(number, library, slot, &error)) {
         error.status = BB_FAILED;
         bb_raise(L, NULL, &error);
     }
@@ -133,14 +142,53 @@ static int core_open(lua_State *L)
 static int core_share(lua_State *L)
 {
     lua_settop(L, 1);
-    bb_device **slot = bb_object_new(L, &device_class, sizeof(bb_device *));
-    *slot = bb_device_retain(bb_check_device(L, 1, "share", "the argument"));
+    bb_harness **slot = bb_object_new(L, &device_class, sizeof(bb_harness *));
+    *slot = bb_harness_retain(bb_check_harness(L, 1, "share", "the argument"));
     return 1;
 }
 
 static int core_default_device(lua_State *L)
 {
     bb_push_device_number(L, bb_device_default());
+    return 1;
+}
+
+/* capabilities(name) returns what a device is and can do, without opening it. It returns nil and a
+ * message if no device can have that name. */
+static int core_capabilities(lua_State *L)
+{
+    int number;
+    bb_error error;
+    if (!bb_read_device_number(L, 1, &number, &error))
+        return bb_push_failure(L, &error);
+    const bb_capabilities *can = bb_backend_of(number)->can;
+    lua_newtable(L);
+    bb_set_string(L, "kind", can->kind);
+    bb_set_string(L, "library", can->library);
+    bb_set_string(L, "visible_devices_variable", can->visible_devices_variable);
+    bb_set_boolean(L, "is_asynchronous", can->is_asynchronous);
+    bb_set_boolean(L, "runs_cuda_kernels", can->runs_cuda_kernels);
+    bb_set_boolean(L, "has_64_bit_variants", can->has_64_bit_variants);
+    for (const bb_impl *const *impl = can->impls; *impl; impl++)
+        if ((*impl)->has_heuristic)
+            bb_set_string(L, "tunable_impl", (*impl)->name);
+    lua_newtable(L);
+    for (const bb_impl *const *impl = can->impls; *impl; impl++) {
+        lua_newtable(L);
+        bb_set_boolean(L, "is_reference", (*impl)->is_reference);
+        lua_setfield(L, -2, (*impl)->name);
+    }
+    lua_setfield(L, -2, "impls");
+    return 1;
+}
+
+/* is_library_impl(name) returns whether any backend has an implementation of that name. */
+static int core_is_library_impl(lua_State *L)
+{
+    const bb_impl *impl;
+    bb_error ignored;
+    lua_pushboolean(L, lua_type(L, 1) == LUA_TSTRING &&
+                           bb_impl_find(lua_tostring(L, 1), &impl, &ignored));
     return 1;
 }
 
@@ -159,9 +207,15 @@ void bb_open_device(lua_State *L)
     static const luaL_Reg functions[] = {{"open", core_open},
                                          {"share", core_share},
                                          {"default_device", core_default_device},
+                                         {"capabilities", core_capabilities},
+                                         {"is_library_impl", core_is_library_impl},
                                          {"gpu_count", core_gpu_count},
                                          {0}};
     luaL_setfuncs(L, functions, 0);
+    if (bb_cuda_toolkit) {
+        lua_pushfstring(L, "%d.%d", bb_cuda_toolkit / 1000, bb_cuda_toolkit % 1000 / 10);
+        lua_setfield(L, -2, "toolkit");
+    }
     bb_class_register(L, &device_class);
     lua_pop(L, 2);
 }

@@ -148,6 +148,8 @@ static const bb_class handle_class = {"blasbench.handle", methods, handle_close,
 
 void bb_open_handle(lua_State *L)
 {
+    lua_pushcfunction(L, bb_method_signature);
+    lua_setfield(L, -2, "signature");
     bb_class_register(L, &handle_class);
     for (int id = 0; id < BB_ENTRY_COUNT; id++) {
         for (int ilp64 = 0; ilp64 <= (bb_entries[id].symbol_64 != NULL); ilp64++) {

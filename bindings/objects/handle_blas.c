@@ -21,20 +21,54 @@ typedef struct {
     bb_call *call;
 } invocation;
 
-static bool on_host(const invocation *in, const bb_argument *argument)
+static bool is_on_host(const bb_call *call, const bb_argument *argument)
 {
     if (argument->kind == BB_ARG_SCALAR)
-        return in->call->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
-    return argument->kind != BB_ARG_KEY && bb_call_has_on_host(in->call, (bb_slot)argument->id);
+        return call->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
+    return argument->kind != BB_ARG_KEY && bb_call_has_on_host(call, (bb_slot)argument->id);
+}
+
+/* A method returns the outputs that are on the host. */
+static bool is_returned(const bb_call *call, const bb_argument *argument)
+{
+    return bb_is_output(argument) && is_on_host(call, argument);
+}
+
+/* The script passes every argument, except a returned one that is not also an input. */
+static bool is_passed(const bb_call *call, const bb_argument *argument)
+{
+    return argument->kind != BB_ARG_OUT || !is_on_host(call, argument);
+}
+
+int bb_method_signature(lua_State *L)
+{
+    static const int64_t no_sizes[BB_KEY_COUNT];
+    const bb_routine *routine = bb_routine_find(luaL_checkstring(L, 1));
+    luaL_argcheck(L, routine, 1, "not a routine");
+    bb_call call;
+    bb_call_init(&call, routine);
+    routine->shape(no_sizes, call.operand);
+    bb_error error;
+    if (!bb_read_key(L, 2, BB_KEY_pointer_mode, &call.value[BB_KEY_pointer_mode], &error))
+        bb_raise(L, "signature", &error);
+    bool (*const tests[])(const bb_call *, const bb_argument *) = {is_passed, is_returned};
+    for (int list = 0; list < 2; list++) {
+        lua_newtable(L);
+        for (int i = 0; routine->arguments[i].name; i++) {
+            if (tests[list](&call, &routine->arguments[i])) {
+                lua_pushinteger(L, i + 1);
+                bb_list_append(L);
+            }
+        }
+    }
+    return 2;
 }
 
 static void find_places(invocation *in)
 {
     int count = 0;
-    for (int i = 0; in->arguments[i].name; i++) {
-        bool returned = in->arguments[i].kind == BB_ARG_OUT && on_host(in, &in->arguments[i]);
-        in->place[i] = returned ? 0 : 2 + count++;
-    }
+    for (int i = 0; in->arguments[i].name; i++)
+        in->place[i] = is_passed(in->call, &in->arguments[i]) ? 2 + count++ : 0;
     if (lua_gettop(in->L) == 1 + count)
         return;
     char names[256] = "";
@@ -118,7 +152,7 @@ static bool take_host_cell(invocation *in, const bb_argument *argument, bb_error
     int slot = argument->id;
     bb_type type = in->call->operand[slot].type;
     void *cell = in->call->data[slot] = memset(in->cell[in->cells++], 0, sizeof *in->cell);
-    in->returned += argument->kind >= BB_ARG_INOUT;
+    in->returned += bb_is_output(argument);
     if (argument->kind == BB_ARG_OUT)
         return true;
     if (slot != BB_SLOT_param) {
@@ -177,7 +211,7 @@ static void set_key(invocation *in, int key, int64_t value)
 static bool take_keys(invocation *in, int grouped, int64_t group, int64_t groups, bb_error *error)
 {
     for (const bb_argument *argument = in->arguments; argument->name; argument++) {
-        if (argument->kind > BB_ARG_SCALAR || (argument->is & BB_IS_GROUPED) != grouped ||
+        if (bb_is_operand(argument) || (argument->is & BB_IS_GROUPED) != grouped ||
             (argument->kind == BB_ARG_SCALAR && !grouped))
             continue;
         if (grouped)
@@ -207,7 +241,7 @@ static bool take_operands(invocation *in, bb_error *error)
         call->data[slot] = NULL;
         if (slot == BB_SLOT_P && !call->value[BB_KEY_pivoting])
             continue;
-        if (on_host(in, argument)) {
+        if (is_on_host(in->call, argument)) {
             if (!take_host_cell(in, argument, error))
                 return false;
         } else if (argument->kind == BB_ARG_SCALAR || call->operand[slot].place) {
@@ -264,10 +298,10 @@ static bool take_arguments(invocation *in, bb_error *error)
     call->value[BB_KEY_outtype] = call->value[BB_KEY_ctype];
     if (bb_call_is_grouped(call))
         return take_groups(in, error);
-    for (const bb_argument *argument = in->arguments;
-         call->form.kind >= BB_FORM_LU && argument->name; argument++)
-        if (argument->kind != BB_ARG_KEY && argument->id == BB_SLOT_P)
-            set_key(in, BB_KEY_pivoting, lua_toboolean(in->L, place_of(in, argument)));
+    if (bb_key_is_optional(call->routine, BB_KEY_pivoting)) {
+        const bb_argument *pivots = bb_slot_argument(call->routine, BB_SLOT_P);
+        set_key(in, BB_KEY_pivoting, lua_toboolean(in->L, place_of(in, pivots)));
+    }
     /* A loop mostly repeats its keys, and resolving them is a third of a call's cost. */
     bb_handle *handle = in->handle;
     handle->resolved = handle->resolved ? !handle->resized || bb_call_resize(call, error)
@@ -320,7 +354,7 @@ int bb_call_entry(lua_State *L)
     bb_call made = *in.call;
     in.call = &made;
     for (const bb_argument *argument = in.arguments; argument->name; argument++) {
-        if (argument->kind >= BB_ARG_INOUT && on_host(&in, argument)) {
+        if (is_returned(in.call, argument)) {
             push_cell(&in, (bb_slot)argument->id);
             results++;
         }

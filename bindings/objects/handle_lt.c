@@ -13,7 +13,7 @@ typedef struct {
     bb_call call;
     bool given[BB_KEY_COUNT];
     const bb_buffer *buffer[BB_SLOT_COUNT];
-    bb_bits scalar[BB_SLOT_beta + 1];
+    bb_bits scalar[BB_SLOT_COUNT];
 } request;
 
 /* The key that each of these operands implies, unless it is given. */
@@ -32,9 +32,11 @@ static bool on_host(const request *r)
 
 static bool is_own_key(const request *r, bb_key key)
 {
-    return bb_routine_has_key(r->call.routine, key) && bb_keys[key].group < BB_GROUP_HANDLE &&
-           key != BB_KEY_pinned && key != BB_KEY_out_of_place &&
-           (key < BB_KEY_aligna || key > BB_KEY_aligny);
+    /* The handle has the settings, and the buffers show where the operands are. */
+    if (bb_key_is_setting(key) || bb_key_has(key, BB_KEY_PINS | BB_KEY_ALIGNS) ||
+        key == BB_KEY_out_of_place)
+        return false;
+    return bb_routine_has_key(r->call.routine, key);
 }
 
 /* Reads the field that lua_next has just pushed. */
@@ -48,10 +50,9 @@ static bool read_field(request *r, bb_error *error)
             return bb_read_key(L, -1, (bb_key)key, &r->call.value[key], error);
         }
     }
-    for (int slot = BB_SLOT_alpha; slot < BB_SLOT_COUNT; slot++) {
-        if (strcmp(name, bb_slot_names[slot]) != 0)
-            continue;
-        if (slot <= BB_SLOT_beta && on_host(r))
+    bb_slot slot = bb_slot_find(name);
+    if (slot != BB_SLOT_none) {
+        if (bb_slot_has(slot, BB_SLOT_IS_SCALAR) && on_host(r))
             return bb_read_number(L, -1, name, &r->call.scalar[slot], error);
         r->buffer[slot] = bb_check_operand(L, -1, r->handle, r->name, name);
         return true;
@@ -64,31 +65,35 @@ static bool read_field(request *r, bb_error *error)
 
 static void take_type(request *r, bb_key key, bb_slot slot)
 {
-    if (r->buffer[slot] && r->call.value[key] == BB_AUTO && r->buffer[slot]->type <= BB_E2M1)
-        r->call.value[key] = r->buffer[slot]->type;
+    const bb_buffer *buffer = r->buffer[slot];
+    if (!buffer || r->call.value[key] != BB_AUTO)
+        return;
+    /* These two are types of scales and masks alone, and no values of a type key. */
+    if (buffer->type != BB_UE8M0 && buffer->type != BB_BIT)
+        r->call.value[key] = buffer->type;
 }
 
 /* The keys that follow from the buffers. */
 static void infer_keys(request *r)
 {
     int64_t *value = r->call.value;
-    bool transform = r->call.routine == &bb_routines[BB_ROUTINE_transform];
+    const bb_routine *routine = r->call.routine;
     take_type(r, BB_KEY_atype, BB_SLOT_A);
     take_type(r, BB_KEY_btype, BB_SLOT_B);
     take_type(r, BB_KEY_ctype, BB_SLOT_C);
     take_type(r, BB_KEY_outtype, r->buffer[BB_SLOT_D] ? BB_SLOT_D : BB_SLOT_C);
     take_type(r, BB_KEY_biastype, BB_SLOT_bias);
     take_type(r, BB_KEY_auxtype, BB_SLOT_aux);
-    value[BB_KEY_out_of_place] = r->buffer[BB_SLOT_D] && !transform;
+    value[BB_KEY_out_of_place] = r->buffer[BB_SLOT_D] && bb_operand_is_optional(routine, BB_SLOT_D);
     const bb_precision *precision = bb_precision_find(
         bb_type_name(value[BB_KEY_atype] == BB_AUTO ? BB_F32 : value[BB_KEY_atype]));
     if (!r->buffer[BB_SLOT_C] && value[BB_KEY_ctype] == BB_AUTO &&
         value[BB_KEY_outtype] != BB_AUTO && !bb_is_narrow((bb_type)value[BB_KEY_outtype]))
         value[BB_KEY_ctype] = value[BB_KEY_outtype];
-    (transform ? bb_precision_apply_alike : bb_precision_apply)(precision, value);
+    bb_call_set_precision(&r->call, precision);
     for (size_t i = 0; i < sizeof implied / sizeof *implied; i++)
         if (r->buffer[implied[i].slot] && !r->given[implied[i].key] && !value[implied[i].key] &&
-            !transform)
+            bb_operand_is_optional(routine, implied[i].slot))
             value[implied[i].key] = 1;
     for (int key = 0; key < BB_KEY_COUNT; key++)
         if (bb_keys[key].group == BB_GROUP_HANDLE)
@@ -99,22 +104,23 @@ static void infer_keys(request *r)
 static bool is_optional(const request *r, bb_slot slot)
 {
     const bb_call *call = &r->call;
-    return slot == BB_SLOT_bits || (slot == call->form.target && on_host(r) &&
-                                    !bb_call_writes(call, slot) && !bb_call_reads_target(call));
+    return bb_slot_has(slot, BB_SLOT_IS_DIAGNOSTIC) ||
+           (slot == call->form.target && on_host(r) && !bb_call_writes(call, slot) &&
+            !bb_call_reads_target(call));
 }
 
 static bool take_operand(request *r, bb_slot slot, bb_error *error)
 {
     const bb_buffer *buffer = r->buffer[slot];
     const bb_matrix *matrix = &r->call.operand[slot];
-    const char *name = bb_slot_names[slot];
+    const char *name = bb_slot_name(slot);
     if (!matrix->ld)
         return !buffer || bb_fail(error, BB_INVALID, "this call has no use for %s", name);
     if (!buffer)
         return is_optional(r, slot) ||
                bb_fail(error, BB_INVALID, "%s is missing; this call needs it, as a buffer of %s",
                        name, bb_type_name(matrix->type));
-    if (slot >= BB_SLOT_bias && (uintptr_t)buffer->data % EXTRA_ALIGNMENT != 0)
+    if (bb_slot_has(slot, BB_SLOT_IS_ATTRIBUTE) && (uintptr_t)buffer->data % EXTRA_ALIGNMENT != 0)
         return bb_fail(error, BB_INVALID, "%s must start at a multiple of %d bytes", name,
                        EXTRA_ALIGNMENT);
     r->call.data[slot] = buffer->data;
@@ -133,9 +139,9 @@ static bool take_scalar(request *r, bb_slot slot, bb_error *error)
     }
     if (!buffer || buffer->length == 0)
         return bb_fail(error, BB_INVALID, "with pointer_mode=device, %s must be a buffer of one %s",
-                       bb_slot_names[slot], bb_type_name(type));
+                       bb_slot_name(slot), bb_type_name(type));
     r->call.data[slot] = buffer->data;
-    return bb_check_buffer_type(buffer, type, bb_slot_names[slot], error);
+    return bb_check_buffer_type(buffer, type, bb_slot_name(slot), error);
 }
 
 /* NVIDIA's release notes: before CUDA 13.2, this can hang a Hopper GPU. */
@@ -159,7 +165,7 @@ static bool check_scale_kinds(const request *r, bb_error *error)
         if (buffer && buffer->length > 1 && !r->given[key] && r->call.value[key] == BB_SCALE_SCALAR)
             return bb_fail(error, BB_INVALID,
                            "%s has more than one element; say what kind of scales it holds with %s",
-                           bb_slot_names[implied[i].slot], bb_keys[key].name);
+                           bb_slot_name(implied[i].slot), bb_keys[key].name);
     }
     return true;
 }
@@ -168,9 +174,9 @@ static bool check_scale_kinds(const request *r, bb_error *error)
  * sign. It does no harm where each element of the result comes from its own place. */
 static bool check_aliases(const bb_call *call, bb_error *error)
 {
-    for (int out = BB_SLOT_A; out < BB_SLOT_COUNT; out++) {
+    for (int out = 0; out < BB_SLOT_COUNT; out++) {
         const bb_matrix *a = &call->operand[out];
-        for (int other = BB_SLOT_A;
+        for (int other = 0;
              bb_span(a) > 0 && bb_call_writes(call, (bb_slot)out) && other < BB_SLOT_COUNT;
              other++) {
             const bb_matrix *b = &call->operand[other];
@@ -182,7 +188,7 @@ static bool check_aliases(const bb_call *call, bb_error *error)
             if (!added || !alike || out != (int)bb_call_output(call))
                 return bb_fail(error, BB_INVALID,
                                "%s would be written over %s; give it memory of its own",
-                               bb_slot_names[out], bb_slot_names[other]);
+                               bb_slot_name(out), bb_slot_name(other));
         }
     }
     return true;
@@ -194,16 +200,20 @@ static bool take_arguments(request *r, bb_error *error)
     for (lua_pushnil(r->L); lua_next(r->L, TABLE); lua_pop(r->L, 1))
         if (!read_field(r, error))
             return false;
-    for (int key = BB_KEY_m; key <= BB_KEY_k; key++)
-        if (call->value[key] == BB_AUTO && is_own_key(r, (bb_key)key))
+    for (int key = 0; key < BB_KEY_COUNT; key++)
+        if (bb_keys[key].group == BB_GROUP_DIMENSION && call->value[key] == BB_AUTO &&
+            is_own_key(r, (bb_key)key))
             return bb_fail(error, BB_INVALID, "%s is missing", bb_keys[key].name);
     infer_keys(r);
     if (!check_scale_kinds(r, error) || !bb_call_resolve(call, error) ||
         !bb_call_check_scalars(call, error))
         return false;
-    for (int slot = BB_SLOT_alpha; slot < BB_SLOT_COUNT; slot++)
-        if (!(slot <= BB_SLOT_beta ? take_scalar : take_operand)(r, (bb_slot)slot, error))
+    for (bb_slot slot = 0; slot < BB_SLOT_COUNT; slot++) {
+        bool taken = bb_slot_has(slot, BB_SLOT_IS_SCALAR) ? take_scalar(r, slot, error)
+                                                          : take_operand(r, slot, error);
+        if (!taken)
             return false;
+    }
     return check_aliases(call, error) && check_scale_of_c(r, error);
 }
 
@@ -217,7 +227,7 @@ static int call_with_table(lua_State *L, const char *name, bb_routine_id routine
     bb_call_init(&r.call, &bb_routines[routine]);
     bb_error error;
     if (!take_arguments(&r, &error) ||
-        !bb_handle_call(r.handle, r.handle->device->backend->general, &r.call, &error))
+        !bb_handle_call(r.handle, r.handle->device->backend->can->matmul_impl, &r.call, &error))
         bb_raise(L, name, &error);
     return 0;
 }

@@ -12,13 +12,16 @@ static bb_user_kernel *check_kernel(lua_State *L, const char *what)
     return *(bb_user_kernel **)bb_object_check(L, 1, &kernel_class, what, NULL);
 }
 
+bb_bound_kernel *bb_check_launch(lua_State *L, int index, const char *what, const char *role)
+{
+    return *(bb_bound_kernel **)bb_object_check(L, index, &launch_class, what, role);
+}
+
 static int push_refusal(lua_State *L, const bb_error *error)
 {
     if (error->status != BB_UNSUPPORTED)
         bb_raise(L, NULL, error);
-    luaL_pushfail(L);
-    lua_pushstring(L, error->message);
-    return 2;
+    return bb_push_failure(L, error);
 }
 
 /* load(device, image) returns nil and the reason on a device that runs no kernels. */
@@ -79,7 +82,8 @@ static void add_parameter(lua_State *L, bb_bound_kernel *bound)
     }
     bb_late_bound_arg late_arg = {.slot = bb_slot_find(lua_tostring(L, -2)),
                                   .by_value = !lua_isnil(L, -1)};
-    bool is_number = late_arg.slot < (bb_slot)BB_NUMBERS && lua_type(L, -1) == LUA_TSTRING &&
+    bool is_number = bb_slot_has(late_arg.slot, BB_SLOT_IS_NUMBER) &&
+                     lua_type(L, -1) == LUA_TSTRING &&
                      bb_type_find(lua_tostring(L, -1), &late_arg.type);
     luaL_argcheck(L, late_arg.slot && late_arg.by_value == is_number, 4, "not an argument");
     late_arg.offset = check_offset(
@@ -111,7 +115,7 @@ static int kernel_bind(lua_State *L)
 
 static int launch_run(lua_State *L)
 {
-    bb_bound_kernel *bound = *(bb_bound_kernel **)bb_object_check(L, 1, &launch_class, "run", NULL);
+    bb_bound_kernel *bound = bb_check_launch(L, 1, "run", NULL);
     bb_stream *stream = lua_isnoneornil(L, 2) ? NULL : bb_check_stream(L, 2, "launch", "stream");
     luaL_argcheck(L, bound->late_arg_count == 0, 1, "it takes a routine's arguments");
     if (stream && stream->device != bound->kernel->device)
@@ -121,13 +125,6 @@ static int launch_run(lua_State *L)
     if (!bb_bound_kernel_launch(bound, stream, &error))
         bb_raise(L, "launch", &error);
     return 0;
-}
-
-const bb_impl *bb_check_runner(lua_State *L, int index)
-{
-    const bb_impl *function = bb_test_function(L, index);
-    return function ? function
-                    : *(bb_impl **)bb_object_check(L, index, &launch_class, "measure", "runner");
 }
 
 static int kernel_close(lua_State *L)

@@ -1,6 +1,6 @@
 /* Reading a JSON object that is flat and has no escapes, as nearly every row of a record is. A
  * fleet has hundreds of thousands, and dkjson, which gets every other line, is 40 times slower. */
-#include "bindings/objects/objects.h"
+#include "bindings/os/os.h"
 
 static const char *skip_space(const char *at)
 {

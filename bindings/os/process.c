@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "bindings/objects/objects.h"
+#include "bindings/os/os.h"
 
 enum { CANNOT_RUN = 126, NOT_FOUND = 127, MAX_WORDS = 1 << 20 };
 
@@ -72,12 +72,12 @@ static int process_status(lua_State *L)
 static int process_wait(lua_State *L)
 {
     process *child = bb_object_check(L, 1, &process_class, "wait", NULL);
-    bb_script_state *host = bb_script_state_of(L);
+    bb_script_state *script = bb_script_state_of(L);
     int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NOCTTY);
     for (bool ended = false; !ended; usleep(10000)) {
         ended = has_ended(child);
-        int cancel = atomic_exchange(&host->cancel, 0);
-        host->cancelled_at = 0;
+        int cancel = atomic_exchange(&script->cancel, 0);
+        script->cancelled_at = 0;
         if (!ended && cancel && (cancel != BB_CANCEL_LINE || tcgetpgrp(terminal) != getpgrp()))
             kill(child->id, cancel == BB_CANCEL_LINE ? SIGINT : SIGTERM);
     }

@@ -4,97 +4,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-static const char HOST_KEY[] = "blasbench.host", FAILURE_KEY[] = "blasbench.failure";
-
-enum { POLL_INSTRUCTIONS = 10000 };
-
-bb_script_state *bb_script_state_of(lua_State *L)
-{
-    lua_getfield(L, LUA_REGISTRYINDEX, HOST_KEY);
-    bb_script_state *host = lua_touserdata(L, -1);
-    lua_pop(L, 1);
-    if (host)
-        return host;
-    host = lua_newuserdatauv(L, sizeof *host, 0);
-    *host = (bb_script_state){0};
-    lua_setfield(L, LUA_REGISTRYINDEX, HOST_KEY);
-    return host;
-}
-
-void bb_unwind(lua_State *L, lua_Debug *debug)
-{
-    (void)debug;
-    bb_script_state *host = bb_script_state_of(L);
-    if (atomic_load(&host->in_script) && (host->stopping || atomic_load(&host->cancel))) {
-        lua_sethook(L, bb_unwind, LUA_MASKCOUNT, 1);
-        luaL_error(L, "stopped");
-    }
-    bb_set_idle_hook(L, host);
-}
-
-void bb_set_idle_hook(lua_State *L, const bb_script_state *host)
-{
-    lua_sethook(L, bb_unwind, host->polls ? LUA_MASKCOUNT : 0, POLL_INSTRUCTIONS);
-}
-
-bool bb_is_failure(lua_State *L, const char *message)
-{
-    bool known = lua_getfield(L, LUA_REGISTRYINDEX, FAILURE_KEY) == LUA_TSTRING;
-    bool same = known && strstr(message, lua_tostring(L, -1));
-    lua_pop(L, 1);
-    return same;
-}
-
-/* The innermost place in the user's own code. The library's chunks are named "=blasbench...". */
-static void push_place(lua_State *L)
-{
-    lua_Debug frame;
-    for (int level = 1; lua_getstack(L, level, &frame); level++) {
-        lua_getinfo(L, "Sl", &frame);
-        if (frame.currentline > 0 && strncmp(frame.source, "=blasbench", 10) != 0) {
-            luaL_where(L, level);
-            return;
-        }
-    }
-    lua_pushliteral(L, "");
-}
-
-_Noreturn void bb_raise(lua_State *L, const char *what, const bb_error *error)
-{
-    bb_raise_text(L, what, error->status, error->message);
-}
-
-_Noreturn void bb_raise_text(lua_State *L, const char *what, bb_status status, const char *message)
-{
-    if (status == BB_FAILED) {
-        lua_pushstring(L, message);
-        lua_setfield(L, LUA_REGISTRYINDEX, FAILURE_KEY);
-    }
-    push_place(L);
-    lua_pushfstring(L, "%s%s%s", what ? what : "", what ? ": " : "", message);
-    lua_concat(L, 2);
-    lua_error(L);
-    __builtin_unreachable();
-}
-
-_Noreturn void bb_usage_error(lua_State *L, const char *what, const char *format, ...)
-{
-    bb_error error = {.status = BB_INVALID};
-    va_list arguments;
-    va_start(arguments, format);
-    bb_vsnprintf(error.message, sizeof error.message, format, arguments);
-    va_end(arguments);
-    bb_raise(L, what, &error);
-}
-
-bool bb_collect_if_out_of_memory(lua_State *L, const bb_error *error)
-{
-    if (error->status != BB_NO_MEMORY)
-        return false;
-    lua_gc(L, LUA_GCCOLLECT);
-    return true;
-}
-
 static int index_object(lua_State *L)
 {
     lua_settop(L, 2);
@@ -272,6 +181,11 @@ void bb_push_key(lua_State *L, bb_key key, int64_t value)
         lua_pushstring(L, bb_key_text(key, value).text);
     else
         lua_pushinteger(L, value);
+}
+
+void bb_list_append(lua_State *L)
+{
+    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
 }
 
 void bb_set_string(lua_State *L, const char *field, const char *value)

@@ -9,24 +9,38 @@ void bb_call_init(bb_call *call, const bb_routine *routine)
 {
     *call = (bb_call){.routine = routine, .form = routine->form};
     bb_keys_reset(call->value);
-    if (routine == &bb_routines[BB_ROUTINE_gemm]) /* the precision has the default */
+    /* The precision chooses these, since some types cannot do without scales. */
+    if (bb_key_is_optional(routine, BB_KEY_ascale))
         call->value[BB_KEY_ascale] = call->value[BB_KEY_bscale] = BB_AUTO;
-    static const bb_number numbers[BB_NUMBERS] = {
-        [BB_SLOT_none] = {1}, [BB_SLOT_alpha] = {1}, [BB_SLOT_c] = {0.6}, [BB_SLOT_s] = {0.8},
-        [BB_SLOT_a] = {3},    [BB_SLOT_b] = {4},     [BB_SLOT_d1] = {2},  [BB_SLOT_d2] = {3},
-        [BB_SLOT_x1] = {3},   [BB_SLOT_y1] = {4}};
-    memcpy(call->scalar, numbers, sizeof numbers);
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
+        call->scalar[slot].re = bb_slots[slot].default_value;
+}
+
+void bb_call_set_precision(bb_call *call, const bb_precision *precision)
+{
+    if (call->routine->form.traits & BB_CONVERTS)
+        bb_precision_apply_alike(precision, call->value);
+    else
+        bb_precision_apply(precision, call->value);
 }
 
 static bb_type default_type(const bb_call *call, const bb_argument *argument)
 {
-    static const bb_type fixed[] = {
-        [BB_CLASS_S] = BB_F32, [BB_CLASS_C] = BB_CF32, [BB_CLASS_I] = BB_I32};
-    if (argument->type > BB_CLASS_R)
-        return fixed[argument->type];
-    bb_key key = argument->kind >= BB_ARG_INOUT ? BB_KEY_ctype
-                 : argument->id == BB_SLOT_B    ? BB_KEY_btype
-                                                : BB_KEY_atype;
+    switch (argument->type) {
+    case BB_CLASS_S:
+        return BB_F32;
+    case BB_CLASS_C:
+        return BB_CF32;
+    case BB_CLASS_I:
+        return BB_I32;
+    default:
+        break;
+    }
+    bb_key key = BB_KEY_atype;
+    if (bb_is_output(argument))
+        key = BB_KEY_ctype;
+    else if (argument->id == BB_SLOT_B)
+        key = BB_KEY_btype;
     bb_type type = bb_is_operand(argument) ? (bb_type)call->value[key] : bb_scale_type(call->value);
     return argument->type == BB_CLASS_R ? bb_real_type(type) : type;
 }
@@ -65,9 +79,10 @@ static void resolve_types(bb_call *call)
     for (const bb_argument *argument = call->routine->arguments; argument->name; argument++) {
         if (argument->kind != BB_ARG_KEY) {
             call->operand[argument->id].type = default_type(call, argument);
-            call->written |= (uint64_t)(argument->kind >= BB_ARG_INOUT) << argument->id;
-            call->pointer_arrays |= (uint64_t)((argument->is & BB_IS_POINTER_ARRAY) != 0)
-                                    << argument->id;
+            if (bb_is_output(argument))
+                call->written |= BB_SLOT_BIT(argument->id);
+            if (argument->is & BB_IS_POINTER_ARRAY)
+                call->pointer_arrays |= BB_SLOT_BIT(argument->id);
         } else if (argument->typed[0] || argument->is & BB_IS_EXECUTION) {
             resolve_type_key(call, argument);
             typed = true;
@@ -76,7 +91,7 @@ static void resolve_types(bb_call *call)
     if (typed && call->routine->level == 1)
         adopt_types(call);
     if (call->value[BB_KEY_out_of_place])
-        call->written = UINT64_C(1) << BB_SLOT_D;
+        call->written = BB_SLOT_BIT(BB_SLOT_D);
 }
 
 static bool resolve_layouts(bb_call *call, bb_error *error)
@@ -104,7 +119,7 @@ static bool resolve_layouts(bb_call *call, bb_error *error)
 static bool check_algo(const bb_call *call, bb_error *error)
 {
     int64_t algo = call->value[BB_KEY_algo];
-    bool numbered = call->routine != &bb_routines[BB_ROUTINE_gemm];
+    bool numbered = !bb_key_is_optional(call->routine, BB_KEY_algo);
     if (algo == BB_ALGO_DEFAULT || numbered == (algo < BB_RANKED))
         return true;
     return bb_fail(error, BB_INVALID, "algo=%s is %s", bb_key_text(BB_KEY_algo, algo).text,
@@ -112,21 +127,22 @@ static bool check_algo(const bb_call *call, bb_error *error)
                             : "a number for routine=gemmex; cuBLASLt's list is h1, h2, ...");
 }
 
-static bb_key first_lt_key(const bb_call *call)
+static bb_key first_extension_key(const bb_call *call)
 {
-    if (!bb_routine_is_lt(call->routine))
-        return BB_KEY_COUNT;
-    for (int key = BB_KEY_order; key <= BB_KEY_algo; key++)
-        if (call->value[key] != bb_keys[key].default_value && key != BB_KEY_pinned)
-            return (bb_key)key;
-    return BB_KEY_COUNT;
+    if (!call->routine->optional_keys)
+        return BB_NO_KEY;
+    for (bb_key key = 0; key < BB_KEY_COUNT; key++)
+        if (bb_key_is_extension(call->routine, key) &&
+            call->value[key] != bb_keys[key].default_value)
+            return key;
+    return BB_NO_KEY;
 }
 
 bool bb_call_resolve(bb_call *call, bb_error *error)
 {
     const bb_routine *routine = call->routine;
     int64_t *value = call->value;
-    bool gemm = bb_routine_is_gemm(routine);
+
     call->form = routine->form;
     if (call->form.traits & BB_SIDED && value[BB_KEY_side] == BB_SIDE_RIGHT) {
         call->form.left = routine->form.right;
@@ -134,7 +150,8 @@ bool bb_call_resolve(bb_call *call, bb_error *error)
     }
     if (bb_call_is_grouped(call))
         value[BB_KEY_batch] = value[BB_KEY_group_count] * value[BB_KEY_group_size];
-    value[BB_KEY_out_of_place] |= gemm && value[BB_KEY_outtype] != value[BB_KEY_ctype];
+    if (bb_operand_is_optional(routine, BB_SLOT_D) && value[BB_KEY_outtype] != value[BB_KEY_ctype])
+        value[BB_KEY_out_of_place] = true;
 
     routine->shape(value, call->operand);
     resolve_types(call);
@@ -142,7 +159,7 @@ bool bb_call_resolve(bb_call *call, bb_error *error)
         !bb_resolve_alignments(call, error) || !bb_lt_operands_resolve(call, error) ||
         !check_algo(call, error))
         return false;
-    call->lt_key = first_lt_key(call);
+    call->extension_key = first_extension_key(call);
     call->entry = bb_entry_for(routine, value);
     return true;
 }
@@ -162,7 +179,7 @@ bool bb_call_check_scalars(const bb_call *call, bb_error *error)
 {
     for (const bb_argument *argument = call->routine->arguments; argument->name; argument++) {
         int slot = argument->id;
-        if (argument->kind == BB_ARG_KEY || !bb_is_number(argument))
+        if (!bb_is_number(argument))
             continue;
         bb_type type = call->operand[slot].type;
         bb_number given = call->scalar[slot];
@@ -180,7 +197,7 @@ bool bb_call_check_scalars(const bb_call *call, bb_error *error)
             need = "0, or large enough not to round to 0";
         if (need)
             return bb_fail(error, BB_INVALID, "%s is passed as %s, so it must be %s (got %s)",
-                           bb_slot_names[slot], bb_type_name(type), need,
+                           bb_slot_name(slot), bb_type_name(type), need,
                            bb_number_text(given, given.im != 0).text);
     }
     return true;
@@ -204,7 +221,7 @@ bool bb_call_check_length(const bb_call *call, bb_slot slot, int64_t length, bb_
                     "a batch of %" PRId64 " at a stride of %" PRId64 ", each ", matrix->batch_count,
                     matrix->stride);
     int64_t elements = bb_stored_columns(matrix);
-    bool plain = matrix->place != BB_ON_DEVICE || (slot >= BB_SLOT_tau && slot < BB_SLOT_bias);
+    bool plain = matrix->place != BB_ON_DEVICE || bb_slot_has(slot, BB_SLOT_IS_BOOKKEEPING);
     if (matrix->vector && !plain)
         bb_append(extent, sizeof extent, "%s=%" PRId64, length_name(call, elements), elements);
     else if (plain || matrix->transposed == matrix->row_major)
@@ -214,12 +231,12 @@ bool bb_call_check_length(const bb_call *call, bb_slot slot, int64_t length, bb_
     if (matrix->packed || (matrix->banded && !matrix->vector))
         bb_append(extent, sizeof extent, matrix->packed ? ", packed," : ", as a band,");
     bb_key key = bb_slot_ld_key(call->routine, slot);
-    if (key != BB_KEY_COUNT)
+    if (key != BB_NO_KEY)
         bb_append(extent, sizeof extent, " with %s=%" PRId64, bb_keys[key].name, call->value[key]);
     else if (matrix->owns_padding)
         bb_append(extent, sizeof extent, " with its padding");
     return bb_fail(error, BB_INVALID, "%s holds %" PRId64 " elements, but %s %s %.0f",
-                   bb_slot_names[slot], length, extent,
+                   bb_slot_name(slot), length, extent,
                    bb_call_writes(call, slot) ? "writes" : "reads", span);
 }
 
@@ -317,13 +334,13 @@ bool bb_call_reads_target(const bb_call *call)
 {
     const bb_form *form = &call->form;
     bool scaled = form->beta == BB_SLOT_beta || form->beta == BB_SLOT_zero;
-    return form->kind <= BB_FORM_SOLVE && !(scaled && bb_equals(call->scalar[form->beta], 0));
+    return bb_form_is_linear(form->kind) && !(scaled && bb_equals(call->scalar[form->beta], 0));
 }
 
 bb_slot bb_call_overwritten_input(const bb_call *call)
 {
     for (const bb_argument *argument = call->routine->arguments; argument->name; argument++)
-        if (argument->kind == BB_ARG_INOUT && call->form.kind > BB_FORM_ROTATE)
+        if (argument->kind == BB_ARG_INOUT && bb_form_overwrites_input(call->form.kind))
             return (bb_slot)argument->id;
     return BB_SLOT_none;
 }

@@ -10,7 +10,8 @@ typedef struct bb_grouped_args bb_grouped_args;
 typedef struct {
     const bb_routine *routine;
     int64_t value[BB_KEY_COUNT];
-    bb_number scalar[BB_NUMBERS]; /* by slot, of alpha, beta and the other numbers that are read */
+    bb_number
+        scalar[BB_SLOT_COUNT]; /* by slot, of alpha, beta and the other numbers that are read */
     /* The address of each operand, scalar and result, as the library takes it. */
     void *data[BB_SLOT_COUNT];
     const bb_grouped_args *groups; /* of a grouped routine */
@@ -18,7 +19,7 @@ typedef struct {
     /* Set by bb_call_resolve. */
     bb_form form;          /* the routine's, with its factors on their sides */
     const bb_entry *entry; /* NULL if the classic API lacks these types */
-    bb_key lt_key;         /* the first that asks for what only cuBLASLt has, or BB_KEY_COUNT */
+    bb_key extension_key;  /* the first key that asks for more than classic BLAS, or BB_NO_KEY */
     bool ilp64;            /* it needs the 64-bit interface */
     uint64_t written,
         pointer_arrays; /* a bit for each slot that is an output; or an array of pointers */
@@ -28,6 +29,9 @@ typedef struct {
 
 /* Every key and scalar at its default. */
 void bb_call_init(bb_call *call, const bb_routine *routine);
+
+/* Gives the precision's types to the type keys that are still BB_AUTO. */
+void bb_call_set_precision(bb_call *call, const bb_precision *precision);
 
 /* Fills in leading dimensions and strides, checks the arguments against each other, and describes
  * the operands. Dimensions and types must be set. A key that the call has no use for becomes

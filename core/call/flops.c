@@ -40,22 +40,25 @@ static double stored_bytes(const bb_call *call, bb_slot slot)
 bool bb_call_reads(const bb_call *call, bb_slot slot)
 {
     const bb_form *form = &call->form;
-    if (form->kind > BB_FORM_SOLVE) {
+    if (!bb_form_is_linear(form->kind)) {
         const bb_argument *argument = bb_slot_argument(call->routine, slot);
         return argument && argument->kind != BB_ARG_OUT;
     }
     return ((slot == form->left || slot == form->right) && reads_inputs(call)) ||
            (slot == form->target && bb_call_reads_target(call)) ||
-           (slot >= BB_SLOT_bias && slot < BB_SLOT_bits && !bb_call_writes(call, slot));
+           (bb_slot_has(slot, BB_SLOT_IS_ATTRIBUTE) && !bb_call_writes(call, slot));
 }
 
 /* `twice` counts an element again if it is both read and written. */
 static double count_bytes(const bb_call *call, bool twice)
 {
+    if (does_nothing(call))
+        return 0;
     double bytes = 0;
-    for (bb_slot slot = 0; slot < BB_SLOT_bits && !does_nothing(call); slot++) {
-        int passes =
-            call->operand[slot].ld ? bb_call_reads(call, slot) + bb_call_writes(call, slot) : 0;
+    for (bb_slot slot = 0; slot < BB_SLOT_COUNT; slot++) {
+        if (!call->operand[slot].ld || bb_slot_has(slot, BB_SLOT_IS_DIAGNOSTIC))
+            continue;
+        int passes = bb_call_reads(call, slot) + bb_call_writes(call, slot);
         bytes += stored_bytes(call, slot) * (twice ? passes : passes > 0);
     }
     return bytes;

@@ -12,6 +12,9 @@ typedef struct {
 /* rotm's param: a flag, then h11, h21, h12 and h22, of which the flag may fix some. */
 enum { BB_PARAM_LENGTH = 5 };
 
+/* rotmg's inputs, in the order of its arguments. It changes all but the last. */
+static const bb_slot BB_ROTMG_INPUTS[] = {BB_SLOT_d1, BB_SLOT_d2, BB_SLOT_x1, BB_SLOT_y1};
+
 /* For a call of the form ROTATE. `cells` are the values of c and s, or of param. */
 bb_rotation bb_rotation_of(const bb_call *call, const bb_number cells[BB_PARAM_LENGTH]);
 

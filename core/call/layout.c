@@ -3,15 +3,15 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* The operand's bit in `order` and `pinned`. */
-static int bit_of(bb_slot slot)
+/* Where the batch count is optional, a batch of one is a plain call that has no strides. */
+static bool has_optional_batch(const bb_call *call)
 {
-    return slot >= BB_SLOT_A && slot <= BB_SLOT_D ? BB_MATRIX_A << (slot - BB_SLOT_A) : 0;
+    return bb_key_is_optional(call->routine, BB_KEY_batch);
 }
 
 bool bb_is_pinned(const bb_call *call, bb_slot slot)
 {
-    return call->value[BB_KEY_pinned] & bit_of(slot);
+    return call->value[BB_KEY_pinned] & bb_slots[slot].matrix_bit;
 }
 
 static bool set_ld(bb_call *call, bb_slot slot, bb_key key, bb_error *error)
@@ -28,7 +28,7 @@ static bool set_ld(bb_call *call, bb_slot slot, bb_key key, bb_error *error)
         return bb_fail(error, BB_INVALID,
                        "%s=%" PRId64 " is too small: %s is stored with %" PRId64
                        " %s, so %s must be at least %" PRId64,
-                       name, step, bb_slot_names[slot], bb_column_length(matrix),
+                       name, step, bb_slot_name(slot), bb_column_length(matrix),
                        matrix->row_major ? "columns"
                        : matrix->banded  ? "diagonals"
                                          : "rows",
@@ -43,14 +43,14 @@ bool bb_lay_out_batch(bb_call *call, bb_slot slot, const char *name, int64_t *st
 {
     bb_matrix *matrix = &call->operand[slot];
     int64_t batch = call->value[BB_KEY_batch];
-    if (batch == 1 && bb_routine_is_lt(call->routine)) {
+    if (batch == 1 && has_optional_batch(call)) {
         *stride = BB_AUTO;
         return true;
     }
     double span = bb_span(matrix), maximum = (double)bb_keys[BB_KEY_stridea].maximum;
     if (span > maximum)
         return bb_fail(error, BB_INVALID, "each %s spans %.0f elements, and the limit is %.0f",
-                       bb_slot_names[slot], span, maximum);
+                       bb_slot_name(slot), span, maximum);
     if (*stride == BB_AUTO) {
         double whole = fmax(span, (double)matrix->ld * (double)bb_stored_columns(matrix));
         double unit = bb_call_has_pointer_array(call, slot)
@@ -73,21 +73,21 @@ bool bb_lay_out_batch(bb_call *call, bb_slot slot, const char *name, int64_t *st
         return true;
     return bb_fail(error, BB_INVALID,
                    "%s=%" PRId64 " makes the members of %s overlap: each spans %.0f elements", name,
-                   *stride, bb_slot_names[slot], span);
+                   *stride, bb_slot_name(slot), span);
 }
 
 bool bb_lay_out(bb_call *call, bb_slot slot, bb_key key, bb_error *error)
 {
-    static const bb_key strides[] = {BB_KEY_stridea, BB_KEY_strideb, BB_KEY_stridec,
-                                     BB_KEY_strided};
+
     bb_matrix *matrix = &call->operand[slot];
-    matrix->row_major = call->value[BB_KEY_order] & bit_of(slot == BB_SLOT_D ? BB_SLOT_C : slot);
+    matrix->row_major =
+        call->value[BB_KEY_order] & bb_slots[slot == BB_SLOT_D ? BB_SLOT_C : slot].matrix_bit;
     matrix->transposed ^= matrix->row_major;
     if (!set_ld(call, slot, key, error))
         return false;
-    if (!bit_of(slot) || !bb_routine_is_lt(call->routine))
+    bb_key stride = bb_slots[slot].stride_key;
+    if (stride == BB_NO_KEY || !has_optional_batch(call))
         return true;
-    bb_key stride = strides[slot - BB_SLOT_A];
     return bb_lay_out_batch(call, slot, bb_keys[stride].name, &call->value[stride], error);
 }
 
@@ -96,13 +96,13 @@ bool bb_lay_out_argument(bb_call *call, const bb_argument *operand, bb_error *er
     bb_slot slot = (bb_slot)operand->id;
     bb_key step = bb_key_after(operand, BB_IS_LD);
     call->operand[slot].ld = 1;
-    if (step != BB_KEY_COUNT && !bb_lay_out(call, slot, step, error))
+    if (step != BB_NO_KEY && !bb_lay_out(call, slot, step, error))
         return false;
     bb_key stride = bb_key_after(operand, BB_IS_STRIDE);
-    if (stride != BB_KEY_COUNT)
+    if (stride != BB_NO_KEY)
         return bb_lay_out_batch(call, slot, bb_keys[stride].name, &call->value[stride], error);
     bool alone = call->value[BB_KEY_batch] == 1 || call->operand[slot].place != BB_ON_DEVICE;
-    return alone || bb_routine_is_lt(call->routine) || bb_pack_batch(call, slot, error);
+    return alone || has_optional_batch(call) || bb_pack_batch(call, slot, error);
 }
 
 bool bb_pack_batch(bb_call *call, bb_slot slot, bb_error *error)
@@ -141,29 +141,37 @@ bool bb_lay_out_result(bb_call *call, bb_error *error)
     return bb_lay_out(call, BB_SLOT_D, BB_KEY_ldd, error);
 }
 
+/* Returns the size in bytes of the largest element among the operands that a key aligns. */
+static int64_t minimum_alignment(const bb_call *call, bb_key key)
+{
+    int64_t bytes = 0;
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
+        if (bb_slots[slot].alignment_key == key && call->operand[slot].ld)
+            bytes = bb_max(bytes, bb_type_bits(call->operand[slot].type) / 8);
+    return bytes;
+}
+
 bool bb_resolve_alignments(bb_call *call, bb_error *error)
 {
-    for (bb_key key = BB_KEY_aligna; key <= BB_KEY_aligny; key++) {
-        int64_t bytes = call->value[key];
-        if (bytes == BB_AUTO)
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
+        bb_key key = bb_slots[slot].alignment_key;
+        if (key == BB_NO_KEY || call->value[key] == BB_AUTO)
             continue;
-        bb_slot slot = bb_aligned_slot(key), other = key == BB_KEY_alignc ? BB_SLOT_D : slot;
-        int minimum = bb_type_bits(call->operand[slot].type) / 8;
-        if (call->operand[other].ld)
-            minimum = (int)bb_max(minimum, bb_type_bits(call->operand[other].type) / 8);
+        int64_t bytes = call->value[key], minimum = minimum_alignment(call, key);
         if (bytes & (bytes - 1) || bytes < minimum)
             return bb_fail(error, BB_INVALID,
                            "%s must be a power of two, and at least the %d bytes of an element",
-                           bb_keys[key].name, minimum);
-        call->value[key] = bytes == BB_USUAL_ALIGNMENT ? BB_AUTO : bytes;
+                           bb_keys[key].name, (int)minimum);
+        if (bytes == BB_USUAL_ALIGNMENT)
+            call->value[key] = BB_AUTO;
     }
     return true;
 }
 
 int64_t bb_misalignment(const bb_call *call, bb_slot slot)
 {
-    for (bb_key key = BB_KEY_aligna; key <= BB_KEY_aligny; key++)
-        if (bb_aligned_slot(key) == (slot == BB_SLOT_D ? BB_SLOT_C : slot))
-            return bb_max(0, call->value[key]);
-    return 0;
+    bb_key key = bb_slots[slot].alignment_key;
+    if (key == BB_NO_KEY || call->value[key] == BB_AUTO)
+        return 0;
+    return call->value[key];
 }

@@ -17,10 +17,10 @@ bool bb_lt_operands_writes(const bb_call *call, bb_slot slot)
 {
     bb_epilogue epilogue = bb_epilogue_of(call);
     if (slot == BB_SLOT_bias)
-        return epilogue.bias > BB_BIAS_ADDED;
+        return bb_is_bias_gradient(epilogue.bias);
     if (slot == BB_SLOT_aux)
         return epilogue.activation == BB_RELU || epilogue.activation == BB_GELU;
-    return slot >= BB_SLOT_scaleOut;
+    return bb_slot_has(slot, BB_SLOT_IS_SIDE_OUTPUT);
 }
 
 static int64_t round_up(int64_t value, int64_t multiple)
@@ -87,18 +87,19 @@ static bool resolve_aux(bb_call *call, bb_epilogue epilogue, bb_error *error)
 /* The scales of a matrix whose blocks run down its columns, as those of op(B) and of D do. */
 static bb_matrix scales_for(bb_scale_mode mode, int64_t inner, int64_t outer)
 {
-    static const struct {
-        uint8_t inner_shift, outer_shift;
-        bb_type type;
-    } modes[] = {[BB_SCALE_SCALAR] = {WHOLE, WHOLE, BB_F32}, [BB_SCALE_VECTOR] = {WHOLE, 0, BB_F32},
-                 [BB_SCALE_VEC128] = {7, 0, BB_F32},         [BB_SCALE_BLOCK128] = {7, 7, BB_F32},
-                 [BB_SCALE_MX] = {5, 0, BB_UE8M0},           [BB_SCALE_NV] = {4, 0, BB_E4M3}};
-    bb_matrix scales = {.type = modes[mode].type,
-                        .row_shift = modes[mode].inner_shift,
-                        .column_shift = modes[mode].outer_shift,
-                        .transposed = mode < BB_SCALE_BLOCK128,
-                        .owns_padding = mode >= BB_SCALE_BLOCK128,
-                        .tiled = mode >= BB_SCALE_MX};
+    /* clang-format off */
+    static const bb_matrix layouts[] = {
+        [BB_SCALE_SCALAR] =
+            {.type = BB_F32, .row_shift = WHOLE, .column_shift = WHOLE, .transposed = true},
+        [BB_SCALE_VECTOR] = {.type = BB_F32, .row_shift = WHOLE, .transposed = true},
+        [BB_SCALE_VEC128] = {.type = BB_F32, .row_shift = 7, .transposed = true},
+        [BB_SCALE_BLOCK128] =
+            {.type = BB_F32, .row_shift = 7, .column_shift = 7, .owns_padding = true},
+        [BB_SCALE_MX] = {.type = BB_UE8M0, .row_shift = 5, .owns_padding = true, .tiled = true},
+        [BB_SCALE_NV] = {.type = BB_E4M3, .row_shift = 4, .owns_padding = true, .tiled = true},
+    };
+    /* clang-format on */
+    bb_matrix scales = layouts[mode];
     scales.rows = (bb_max(0, inner - 1) >> scales.row_shift) + 1;
     scales.columns = (bb_max(0, outer - 1) >> scales.column_shift) + 1;
     scales.ld = scales.owns_padding ? round_up(scales.rows, 4) : scales.columns;
@@ -119,8 +120,8 @@ static bool resolve_scales(bb_call *call, bb_error *error)
 {
     int64_t *value = call->value;
     int64_t m = value[BB_KEY_m], n = value[BB_KEY_n], k = value[BB_KEY_k];
-    bool blocks =
-        value[BB_KEY_ascale] >= BB_SCALE_MX && bb_is_narrow((bb_type)value[BB_KEY_outtype]);
+    bool blocks = bb_scale_is_microscaling(value[BB_KEY_ascale]) &&
+                  bb_is_narrow((bb_type)value[BB_KEY_outtype]);
     /* NVFP4's block scales have a small range, into which this scale brings the result. */
     if (blocks && value[BB_KEY_ascale] == BB_SCALE_NV)
         value[BB_KEY_dscale] = BB_SCALE_SCALAR;
@@ -141,11 +142,15 @@ bool bb_lt_operands_resolve(bb_call *call, bb_error *error)
     if (call->value[BB_KEY_math] == BB_MATH_FIXED_POINT && call->routine->level == 3 &&
         bb_sum_type(call->value) == BB_F64)
         call->operand[BB_SLOT_bits] = column_of(1, BB_I32);
-    if (call->routine != &bb_routines[BB_ROUTINE_gemm])
-        return true;
+    const bb_routine *routine = call->routine;
     bb_epilogue epilogue = bb_epilogue_of(call);
-    return resolve_bias(call, epilogue.bias, error) && resolve_aux(call, epilogue, error) &&
-           resolve_scales(call, error);
+    if (bb_operand_is_optional(routine, BB_SLOT_bias) && !resolve_bias(call, epilogue.bias, error))
+        return false;
+    if (bb_operand_is_optional(routine, BB_SLOT_aux) && !resolve_aux(call, epilogue, error))
+        return false;
+    if (bb_operand_is_optional(routine, BB_SLOT_scaleA))
+        return resolve_scales(call, error);
+    return true;
 }
 
 bb_lt_operands bb_lt_operands_of(const bb_call *call)

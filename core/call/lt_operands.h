@@ -13,6 +13,18 @@ typedef enum {
     BB_BIAS_SUMS_B,      /* each column of op(B) */
 } bb_bias_use;
 
+/* Returns whether the call writes the bias vector, as the sums of an input or of the result. */
+static inline bool bb_is_bias_gradient(bb_bias_use use)
+{
+    return use != BB_BIAS_NONE && use != BB_BIAS_ADDED;
+}
+
+/* Returns whether those sums are of A or of B. */
+static inline bool bb_bias_sums_input(bb_bias_use use)
+{
+    return use == BB_BIAS_SUMS_A || use == BB_BIAS_SUMS_B;
+}
+
 typedef struct {
     bb_activation activation;
     bb_bias_use bias;
@@ -32,10 +44,5 @@ bb_lt_operands bb_lt_operands_of(const bb_call *call);
 /* The gradient of the bias, as the product of a matrix and a column of ones. For
  * BB_BIAS_SUMS_RESULT that matrix is the result as stored, with its scalar scale still in it. */
 bb_product bb_bias_gradient(const bb_call *call);
-
-static inline bool bb_is_input_scale(bb_slot slot)
-{
-    return slot >= BB_SLOT_scaleA && slot <= BB_SLOT_scaleAux;
-}
 
 #endif

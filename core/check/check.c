@@ -5,7 +5,7 @@
 
 double bb_check_scratch(const bb_call *call)
 {
-    double factors = call->form.kind >= BB_FORM_LU ? bb_factorization_scratch(call) : 0;
+    double factors = bb_form_is_factorization(call->form.kind) ? bb_factorization_scratch(call) : 0;
     return factors +
            bb_compare_scratch(&call->operand[bb_call_output(call)], bb_call_inner_dimension(call));
 }
@@ -15,10 +15,11 @@ bool bb_check(bb_fixture *fixture, const bb_call *call, double *error_ratio, bb_
     static bool (*const checkers[])(bb_check_pass *) = {
         [BB_FORM_PRODUCT] = bb_check_product, [BB_FORM_SOLVE] = bb_check_solve,
         [BB_FORM_IAMAX] = bb_check_iamax,     [BB_FORM_ROTATE] = bb_check_rotation,
-        [BB_FORM_GIVENS] = bb_check_givens,   [BB_FORM_MODIFIED_GIVENS] = bb_check_modified_givens,
-        [BB_FORM_LU] = bb_check_factorization};
+        [BB_FORM_GIVENS] = bb_check_givens,   [BB_FORM_MODIFIED_GIVENS] = bb_check_modified_givens};
     bb_check_pass pass = {.fixture = fixture, .call = call, .form = &call->form, .error = error};
-    bool ok = checkers[bb_min(call->form.kind, BB_FORM_LU)](&pass);
+    bb_form_kind kind = call->form.kind;
+    bool ok =
+        bb_form_is_factorization(kind) ? bb_check_factorization(&pass) : checkers[kind](&pass);
     *error_ratio = pass.worst_ratio;
     return ok;
 }

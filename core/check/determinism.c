@@ -8,7 +8,7 @@ bool bb_determinism_applies(const bb_call *call, bb_error *error)
 {
     const int64_t *value = call->value;
     const char *need = NULL;
-    if (call->routine == &bb_custom_kernel_routine)
+    if (!bb_routine_has_operands(call->routine))
         need = "a routine of the table";
     else if (value[BB_KEY_cache] != BB_CACHE_WARM)
         need = "cache=warm";

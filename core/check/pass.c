@@ -31,7 +31,7 @@ void bb_pass_begin(bb_check_pass *pass, bb_pass_kind pass_kind, int round)
 {
     pass->pass_kind = pass_kind;
     pass->round = round;
-    for (int slot = BB_SLOT_none; slot < BB_NUMBERS; slot++)
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
         pass->scalar[slot] = scalar_for(pass_kind, pass->call->scalar[slot],
                                         slot == BB_SLOT_beta || slot == BB_SLOT_c ? 2 : -1);
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
@@ -58,7 +58,8 @@ bool bb_pass_run(bb_check_pass *pass)
 {
     bb_fixture *fixture = pass->fixture;
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
-        if (!bb_fixture_fill(fixture, (bb_slot)slot, pass->pattern[slot], pass->error))
+        if (!bb_fixture_fill(fixture, (bb_slot)slot, bb_pattern_source(pass->pattern[slot]),
+                             pass->error))
             return false;
     if (!bb_fixture_set_scalars(fixture, 0, pass->scalar[BB_SLOT_alpha], pass->scalar[BB_SLOT_beta],
                                 pass->error) ||
@@ -75,7 +76,7 @@ static bool is_finite(const bb_check_pass *pass, bb_slot slot)
     uint64_t count = pass->found[slot].nonfinite;
     return count == 0 ||
            bb_fail(pass->error, BB_WRONG, "%s: %" PRIu64 " elements of %s are not finite",
-                   pass_name(pass), count, bb_slot_names[slot]);
+                   pass_name(pass), count, bb_slot_name(slot));
 }
 
 static bool report(bb_check_pass *pass, bb_slot slot, bool residual, const bb_job_stats *stats)
@@ -111,8 +112,8 @@ bool bb_pass_compare_product(bb_check_pass *pass, bb_product *product)
     product->tolerance =
         pass->pass_kind == BB_PASS_EXACT ? bb_tolerance_of_exact(made)
         : pass->pass_kind == BB_PASS_ONE_TERM
-            ? bb_tolerance_of_one(made, &fixture->candidate->prepared)
-            : bb_tolerance_of(made, &fixture->candidate->prepared, bb_call_inner_dimension(made));
+            ? bb_tolerance_of_one(made, fixture->prepared)
+            : bb_tolerance_of(made, fixture->prepared, bb_call_inner_dimension(made));
     bb_job_stats stats;
     bool compared = bb_pass_uses_popcount(pass, product)
                         ? bb_compare_popcount(fixture, product, &stats, pass->error)

@@ -19,7 +19,7 @@ typedef struct {
 
     bb_pass_kind pass_kind;
     int round;
-    bb_number scalar[BB_NUMBERS]; /* the case's, as far as the pass can bear them */
+    bb_number scalar[BB_SLOT_COUNT]; /* the case's, as far as the pass can bear them */
     bb_pattern pattern[BB_SLOT_COUNT];
     bb_job_stats found[BB_SLOT_COUNT]; /* in each operand, after the call */
 } bb_check_pass;

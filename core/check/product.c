@@ -25,14 +25,14 @@ static bool judge_gradient(bb_check_pass *pass)
 {
     bb_fixture *fixture = pass->fixture;
     bb_bias_use use = bb_epilogue_of(pass->call).bias;
-    if (use <= BB_BIAS_ADDED)
+    if (!bb_is_bias_gradient(use))
         return true;
     bb_product sums = bb_bias_gradient(&fixture->call);
     if (use == BB_BIAS_SUMS_RESULT)
         sums.alpha.re = 1 / scale_given(pass, BB_SLOT_scaleD);
     sums.tolerance =
-        bb_tolerance_of_gradient(&fixture->call, &fixture->candidate->prepared,
-                                 sums.left.matrix.columns, pass->pass_kind == BB_PASS_EXACT);
+        bb_tolerance_of_gradient(&fixture->call, fixture->prepared, sums.left.matrix.columns,
+                                 pass->pass_kind == BB_PASS_EXACT);
     return bb_pass_compare_other(pass, BB_SLOT_bias, &sums);
 }
 
@@ -72,7 +72,7 @@ static void give_fused(bb_check_pass *pass, double sign)
     if (!bb_lt_operands_writes(pass->call, BB_SLOT_aux))
         bb_pass_set_pattern(pass, BB_SLOT_aux, BB_UNIFORM, 2 * sign);
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
-        if (bb_is_input_scale((bb_slot)slot))
+        if (bb_slot_has(slot, BB_SLOT_IS_INPUT_SCALE))
             bb_pass_set_pattern(pass, (bb_slot)slot, exact ? BB_CONSTANT : BB_FACTORS, 1)
                 ->constant = bb_complex(1, 0);
 }
@@ -199,7 +199,7 @@ bool bb_check_product(bb_check_pass *pass)
 {
     const bb_call *call = pass->call;
     bb_tolerance tolerance =
-        bb_tolerance_of(call, &pass->fixture->candidate->prepared, bb_call_inner_dimension(call));
+        bb_tolerance_of(call, pass->fixture->prepared, bb_call_inner_dimension(call));
     /* An activation hides half of the elements. With every sign turned, it hides the others. */
     bool hides = bb_epilogue_of(call).activation != BB_LINEAR;
     return exact_product(pass, 1) && (!hides || exact_product(pass, -1)) &&

@@ -35,7 +35,7 @@ static bool try_rotation(bb_check_pass *pass, bb_pass_kind pass_kind)
                           .before = bb_fixture_operand(fixture, BB_SLOT_y)};
     product.left.overwritten = true;
     if (!exact)
-        product.tolerance = bb_tolerance_of(&fixture->call, &fixture->candidate->prepared, 1);
+        product.tolerance = bb_tolerance_of(&fixture->call, fixture->prepared, 1);
     for (int i = 0; i < 2; i++) {
         product.result = bb_call_matrix(&fixture->call, vectors[i]);
         product.alpha = rotation.h[i][0];
@@ -96,8 +96,7 @@ bool bb_check_modified_givens(bb_check_pass *pass)
         double numbers[4], param[BB_PARAM_LENGTH];
         bb_pass_begin(pass, BB_PASS_ROUNDING, 0);
         for (int j = 0; j < 4; j++)
-            numbers[j] =
-                give_number(pass, (bb_slot)(BB_SLOT_d1 + j), bb_complex(inputs[i][j], 0)).re;
+            numbers[j] = give_number(pass, BB_ROTMG_INPUTS[j], bb_complex(inputs[i][j], 0)).re;
         bb_make_modified_givens(numbers, param);
         if (!bb_pass_run(pass))
             return false;
@@ -105,7 +104,7 @@ bool bb_check_modified_givens(bb_check_pass *pass)
             if (!isnan(param[j]) && !judge_number(pass, BB_SLOT_param, j, bb_complex(param[j], 0)))
                 return false;
         for (int j = 0; j < 3; j++)
-            if (!judge_number(pass, (bb_slot)(BB_SLOT_d1 + j), 0, bb_complex(numbers[j], 0)))
+            if (!judge_number(pass, BB_ROTMG_INPUTS[j], 0, bb_complex(numbers[j], 0)))
                 return false;
     }
     return true;

@@ -18,9 +18,9 @@ static bool has_narrow_inputs(const bb_call *call)
     return bb_is_narrow((bb_type)call->value[BB_KEY_atype]);
 }
 
-static bool is_transform(const bb_call *call)
+static bool converts_inputs(const bb_call *call)
 {
-    return call->routine == &bb_routines[BB_ROUTINE_transform];
+    return call->form.traits & BB_CONVERTS;
 }
 
 /* Whether parts of the result may pass through its own type on their way. cuBLASLt may run an
@@ -29,7 +29,7 @@ static bool is_staged(const bb_call *call)
 {
     bb_type out = (bb_type)call->value[BB_KEY_outtype];
     bb_epilogue epilogue = bb_epilogue_of(call);
-    if (is_transform(call))
+    if (converts_inputs(call))
         return bb_type_bits(out) < bb_type_bits((bb_type)call->value[BB_KEY_atype]);
     return (epilogue.activation != BB_LINEAR || epilogue.bias == BB_BIAS_ADDED) &&
            !bb_is_narrow(out);
@@ -72,7 +72,7 @@ static double growth(const bb_call *call, const bb_prepared *prepared, double te
     bb_type sum = bb_sum_type(call->value);
     double u = bb_roundoff(sum);
     double narrowed = input_roundoff(call, prepared);
-    if (is_transform(call))
+    if (converts_inputs(call))
         return 2 * u;
     if (sum == BB_I32)
         return 3 * bb_roundoff(bb_scale_type(call->value));
@@ -156,7 +156,7 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
     if (bb_is_integer(out))
         tolerance.absolute = bb_is_integer(bb_scale_type(call->value)) ? 0 : 0.5;
     /* cublasLtMatrixTransform cuts off the fraction where matmul rounds. */
-    if (is_transform(call) && bb_is_integer(out))
+    if (converts_inputs(call) && bb_is_integer(out))
         tolerance.absolute = 1;
     if (is_staged(call)) {
         tolerance.staged = bb_roundoff(out) * (1 + bb_roundoff(out));

@@ -2,219 +2,320 @@
 
 #include <stdlib.h>
 
+#include "core/backends/registry.h"
 #include "core/call/flops.h"
-#include "core/check/check.h"
-#include "core/check/determinism.h"
+#include "core/measure/subject_kind.h"
 
-/* Hundreds of times what any device does, so a sample that passes them has missed the work. */
-static const double MAX_FLOPS = 1e19, MAX_BYTES_A_SECOND = 1e16;
+/* These are hundreds of times what any device does, so a faster sample has missed the work. */
+static const double MAX_FLOPS_PER_SECOND = 1e19, MAX_BYTES_PER_SECOND = 1e16;
 
+static const bb_subject_kind *const subject_kinds[] = {
+    [BB_SUBJECT_BLAS_CALL] = &bb_blas_call_subject,
+    [BB_SUBJECT_LAUNCH] = &bb_launch_subject,
+};
+
+/* Cases that share a subject. Each of them is one candidate. */
 typedef struct {
     const bb_case *cases;
-    bb_measurement *found;
+    bb_measurement *results;
     int count;
-    bb_fixture fixture;
+    const bb_subject_kind *kind;
+    bb_subject *subject; /* NULL until the harness is ready. */
     bb_candidate candidates[BB_MAX_CANDIDATES];
-    bool halted; /* by a failure after which no case can go on */
-} contest;
+    bool halted; /* There was a failure after which no case can go on. */
+} case_group;
 
-static void fail(contest *c, int index, const bb_error *error)
+static bool stops_every_case(const case_group *group, const bb_error *error)
 {
-    bb_measurement *found = &c->found[index];
-    found->error = *error;
+    return bb_was_interrupted(error) ||
+           (group->subject && group->subject->stream->device->lost.status);
+}
+
+static void fail_case(case_group *group, int index, const bb_error *error)
+{
+    bb_measurement *result = &group->results[index];
+    result->error = *error;
     if (error->status == BB_WRONG) {
-        found->checked = true;
-        if (found->error_ratio <= 1)
-            found->error_ratio = BB_RATIO_LIMIT;
+        result->checked = true;
+        if (result->error_ratio <= 1)
+            result->error_ratio = BB_RATIO_LIMIT;
     }
-    found->ended = true; /* last, since a watchdog may then read it from another thread */
-    c->halted |= error->status >= BB_TIMED_OUT;
-    c->halted |= c->fixture.stream && c->fixture.stream->device->lost.status;
+    /* This comes last, because the watchdog may then read the result from another thread. */
+    result->ended = true;
+    if (stops_every_case(group, error))
+        group->halted = true;
 }
 
-static bool is_checked(const bb_case *what)
+static bool is_checked(const case_group *group, int index)
 {
-    return what->check && !what->impl->is_reference &&
-           what->call.routine != &bb_custom_kernel_routine;
+    const bb_case *what = &group->cases[index];
+    return what->check && !what->impl->is_reference && group->kind->check;
 }
 
-static bool admit(contest *c, int index, bb_error *error)
+static void select_case(case_group *group, int index)
 {
-    const bb_case *what = &c->cases[index];
-    bb_measurement *found = &c->found[index];
-    bb_prepared *prepared = &c->candidates[index].prepared;
-    if (!bb_fixture_prepare(&c->fixture, what->impl, &what->call, &c->candidates[index], error))
+    bb_subject_select(group->subject, &group->candidates[index]);
+}
+
+static bool read_diagnostics(case_group *group, int index, bb_error *error)
+{
+    if (!group->kind->read_diagnostics)
+        return true;
+    return group->kind->read_diagnostics(group->subject, &group->results[index], error);
+}
+
+/* --- Checking --- */
+
+static bool prepare_case(case_group *group, int index, bb_error *error)
+{
+    bb_prepared *prepared = &group->candidates[index].prepared;
+    prepared->impl = group->cases[index].impl;
+    select_case(group, index);
+    if (!group->kind->prepare(group->subject, error))
         return false;
-    found->symbol = prepared->symbol;
-    found->algorithm = prepared->algorithm;
-    found->workspace_bytes = prepared->handle->workspace_bytes;
+    bb_measurement *result = &group->results[index];
+    result->symbol = prepared->symbol;
+    result->algorithm = prepared->algorithm;
+    result->workspace_bytes = prepared->handle->workspace_bytes;
     return true;
 }
 
-/* A library that never came to emulation leaves the count poisoned. */
-static bool read_emulation(bb_fixture *fixture, bb_measurement *found, bb_error *error)
+/* An application's function must queue its work in the stream that it is given. Work in another
+ * stream would race with the check, and would not be in the time. A capture of the right stream
+ * shows whether it does. */
+static bool check_stream_use(case_group *group, int index, bb_error *error)
 {
-    bb_number bits;
-    if (!fixture->call.data[BB_SLOT_bits])
+    const bb_case *what = &group->cases[index];
+    const bb_subject_kind *kind = group->kind;
+    bb_subject *subject = group->subject;
+    const bb_backend *backend = subject->stream->device->backend;
+    if (!what->impl->is_foreign || subject->candidate->prepared.blocks || !backend->capture_begin ||
+        !kind->has_work(subject))
         return true;
-    if (!bb_fixture_read(fixture, BB_SLOT_bits, 1, &bits, error))
+    if (!kind->start(subject, what, error) ||
+        !bb_stream_wait(subject->stream, BB_ALL_WORK, subject->deadline, error))
         return false;
-    found->mantissa_bits =
-        bits.re > 0 && bits.re != (double)bb_poison(BB_I32).re ? (int)bits.re : -1;
-    return true;
-}
-
-/* Work in another stream would race with the check, and would not be in the time. A first call
- * may make what it needs, which it could not while it is recorded. */
-static bool keeps_to_stream(bb_fixture *fixture, const bb_case *what, bb_error *error)
-{
-    const bb_backend *backend = fixture->stream->device->backend;
-    bool works = bb_call_bytes(&what->call) > 0 || what->call.routine == &bb_custom_kernel_routine;
-    if (!what->impl->is_foreign || fixture->candidate->prepared.blocks || !backend->capture_begin ||
-        !works)
-        return true;
-    bb_timed_loop loop;
-    if (!bb_timed_loop_start(&loop, fixture, &what->call, what->amplitude, error) ||
-        !bb_stream_wait(fixture->stream, BB_ALL_WORK, fixture->deadline, error) ||
-        !bb_fixture_call(fixture, 0, error) || !backend->capture_begin(fixture->stream, error))
+    /* A first call may allocate what it needs, which it could not do during a capture. */
+    if (!kind->call(subject, error) || !backend->capture_begin(subject->stream, error))
         return false;
+    bool enqueued = kind->call(subject, error);
     void *graph = NULL;
-    bool issued = bb_fixture_call(fixture, 0, error), empty = true;
-    if (backend->capture_end(fixture->stream, &graph, &empty, error))
-        backend->graph_destroy(fixture->stream, graph);
-    return (issued && !empty) ||
-           bb_fail(error, BB_FAILED,
-                   "the function must queue its work in blasbench_call_stream, and not wait; "
-                   "otherwise add it with BLASBENCH_BLOCKS");
+    bool empty = true;
+    if (backend->capture_end(subject->stream, &graph, &empty, error))
+        backend->graph_destroy(subject->stream, graph);
+    if (!enqueued || empty)
+        return bb_fail(error, BB_FAILED,
+                       "the function must queue its work in blasbench_call_stream, and not wait; "
+                       "otherwise add it with BLASBENCH_BLOCKS");
+    return true;
 }
 
-static bool check(contest *c, int index, bb_error *error)
+/* An untimed case ends after its check. Without a check it still runs once. */
+static bool finish_untimed(case_group *group, int index, bb_error *error)
 {
-    const bb_case *what = &c->cases[index];
-    bb_measurement *found = &c->found[index];
-    if (!keeps_to_stream(&c->fixture, what, error) ||
-        (is_checked(what) && !bb_check(&c->fixture, &what->call, &found->error_ratio, error)))
+    if (!group->results[index].checked) {
+        if (!group->kind->start(group->subject, &group->cases[index], error) ||
+            !group->kind->warm_up(group->subject, error))
+            return false;
+    }
+    if (!read_diagnostics(group, index, error))
         return false;
-    found->checked = is_checked(what);
-    if (what->call.value[BB_KEY_mode] != BB_MODE_UNTIMED)
-        return true;
-    bb_timed_loop loop;
-    bool ran = found->checked ||
-               (bb_timed_loop_start(&loop, &c->fixture, &what->call, what->amplitude, error) &&
-                bb_timed_loop_try(&loop, error));
-    found->ended = ran && read_emulation(&c->fixture, found, error);
-    return found->ended;
+    group->results[index].ended = true;
+    return true;
 }
 
-static bool is_possible(const bb_call *call, const bb_timing *timing, bb_error *error)
+static bool check_case(case_group *group, int index, bb_error *error)
 {
-    double minimum =
-        fmax(bb_call_flops(call) / MAX_FLOPS, bb_call_bytes(call) / MAX_BYTES_A_SECOND);
-    return timing->fastest >= minimum ||
-           bb_fail(error, BB_FAILED,
+    bb_measurement *result = &group->results[index];
+    if (!prepare_case(group, index, error) || !check_stream_use(group, index, error))
+        return false;
+    if (is_checked(group, index)) {
+        if (!group->kind->check(group->subject, &result->error_ratio, error))
+            return false;
+        result->checked = true;
+    }
+    if (group->cases[index].call.value[BB_KEY_mode] == BB_MODE_UNTIMED)
+        return finish_untimed(group, index, error);
+    return true;
+}
+
+/* --- Timing --- */
+
+static bool check_time_is_possible(const bb_call *call, const bb_timing *timing, bb_error *error)
+{
+    double shortest = fmax(bb_call_flops(call) / MAX_FLOPS_PER_SECOND,
+                           bb_call_bytes(call) / MAX_BYTES_PER_SECOND);
+    if (timing->fastest >= shortest)
+        return true;
+    return bb_fail(error, BB_MISLEADING,
                    "a sample took %.3g us a call, in which no device could do the work",
                    1e6 * timing->fastest);
 }
 
-/* A user's code may keep state from call to call, and so stop doing the work while it is timed.
- * A card may go wrong only when it is hot. */
-static bool is_still_right(bb_fixture *fixture, const bb_case *what, bb_error *error)
+/* A user's code may keep state from call to call, and stop doing the work while it is timed. A GPU
+ * may go wrong only when it is hot. Such cases are checked again after timing. */
+static bool check_again(case_group *group, int index, bb_error *error)
 {
-    double ratio;
-    bool doubted = what->impl->is_foreign || what->impl->writes_pool || what->sampling.recheck;
-    if (!doubted || !is_checked(what) || bb_check(fixture, &what->call, &ratio, error))
+    const bb_case *what = &group->cases[index];
+    bool is_in_doubt = what->impl->is_foreign || what->impl->writes_pool || what->sampling.recheck;
+    if (!is_in_doubt || !is_checked(group, index))
+        return true;
+    double error_ratio;
+    if (group->kind->check(group->subject, &error_ratio, error))
         return true;
     if (error->status == BB_WRONG)
         bb_append(error->message, sizeof error->message, "; it was right before it was timed");
     return false;
 }
 
-/* Times the cases that `chosen` lists. */
-static bool race(contest *c, const int *chosen, int count, bb_error *error)
+static bb_sampling_options sampling_options_of(const bb_case *what)
 {
-    bb_fixture *fixture = &c->fixture;
-    const bb_case *what = &c->cases[chosen[0]];
-    bb_candidate *candidates[BB_MAX_CANDIDATES];
+    bb_sampling_options options = what->sampling;
+    options.mode = what->call.value[BB_KEY_mode];
+    options.warmup = what->call.value[BB_KEY_warmup];
+    options.repeats = what->call.value[BB_KEY_repeats];
+    return options;
+}
+
+static bool take_timings(case_group *group, bb_candidate *const *candidates, int count,
+                         bb_timing *timings, bb_error *error)
+{
+    const bb_subject_kind *kind = group->kind;
+    bb_subject *subject = group->subject;
+    const bb_case *first = &group->cases[candidates[0]->index];
+    bb_subject_select(subject, candidates[0]);
+    if (!kind->start(subject, first, error))
+        return false;
+    for (int i = 0; i < count; i++) {
+        bb_subject_select(subject, candidates[i]);
+        if (!kind->warm_up(subject, error))
+            return false;
+    }
+    bb_sampling_options options = sampling_options_of(first);
+    if (!bb_time(subject, candidates, count, &options, timings, error))
+        return false;
+    for (int i = 0; i < count; i++) {
+        bb_subject_select(subject, candidates[i]);
+        if (!kind->finish(subject, error) || !read_diagnostics(group, candidates[i]->index, error))
+            return false;
+        if (!check_time_is_possible(&first->call, &timings[i], error))
+            return false;
+    }
+    for (int i = 0; i < count; i++) {
+        bb_subject_select(subject, candidates[i]);
+        if (!check_again(group, candidates[i]->index, error))
+            return false;
+    }
+    return true;
+}
+
+/* Times some candidates, interleaved. Either all of them get a time, or none does. */
+static bool time_together(case_group *group, bb_candidate *const *candidates, int count,
+                          bb_error *error)
+{
     bb_timing timings[BB_MAX_CANDIDATES] = {0};
-    bb_timed_loop loop;
-    bb_fixture_select(fixture, &c->candidates[chosen[0]]);
-    bool ok = bb_timed_loop_start(&loop, fixture, &what->call, what->amplitude, error);
-    for (int i = 0; ok && i < count; i++) {
-        bb_fixture_select(fixture, candidates[i] = &c->candidates[chosen[i]]);
-        ok = bb_timed_loop_try(&loop, error);
-    }
-    ok = ok && bb_time(&loop, candidates, count, &what->sampling, timings, error);
-    for (int i = 0; ok && i < count; i++) {
-        bb_fixture_select(fixture, candidates[i]);
-        ok = bb_fixture_fill(fixture, BB_SLOT_bits, fixture->pattern[BB_SLOT_bits], error) &&
-             bb_timed_loop_finish(&loop, error) &&
-             read_emulation(fixture, &c->found[chosen[i]], error) &&
-             is_possible(&what->call, &timings[i], error);
-    }
-    for (int i = 0; ok && i < count; i++) {
-        bb_fixture_select(fixture, candidates[i]);
-        ok = is_still_right(fixture, &c->cases[chosen[i]], error);
-    }
-    for (int i = 0; i < count; i++) {
-        bb_measurement *found = &c->found[chosen[i]];
-        if (!ok) {
+    if (!take_timings(group, candidates, count, timings, error)) {
+        for (int i = 0; i < count; i++)
             free(timings[i].raw);
-            continue;
-        }
-        found->rivals = count - 1;
-        found->timing = timings[i];
-        found->ended = true;
+        return false;
     }
-    return ok;
-}
-
-/* Where several have shared the operands, which of them did the harm shows only when each runs
- * alone. */
-static void time_those_left(contest *c)
-{
-    int chosen[BB_MAX_CANDIDATES], count = 0;
-    for (int i = 0; i < c->count; i++)
-        if (!c->found[i].ended)
-            chosen[count++] = i;
-    bb_error error;
-    if (c->halted || count == 0 || race(c, chosen, count, &error))
-        return;
-    if (count == 1 || error.status >= BB_TIMED_OUT || c->fixture.stream->device->lost.status) {
-        fail(c, c->fixture.candidate->number, &error);
-        return;
-    }
-    for (int i = 0; i < count && !c->halted; i++)
-        if (!race(c, &chosen[i], 1, &error))
-            fail(c, chosen[i], &error);
-}
-
-void bb_measure(bb_device *device, const bb_case *cases, int count, const bb_deadline *deadline,
-                bb_measurement *found)
-{
-    contest c = {cases, found, count};
-    bb_error error, refusal = {0};
-    double scratch = 0;
-    int left = count;
     for (int i = 0; i < count; i++) {
-        found[i] = (bb_measurement){0};
-        c.candidates[i].number = i;
-        if (is_checked(&cases[i]))
-            scratch = fmax(scratch, bb_check_scratch(&cases[i].call));
-        if (cases[i].sampling.recheck)
-            scratch = fmax(scratch, bb_determinism_scratch(&cases[i].call));
-        if (!bb_impl_check_device(cases[i].impl, device, &error)) {
-            fail(&c, i, &error);
-            left--;
-        }
+        bb_measurement *result = &group->results[candidates[i]->index];
+        result->other_candidates = count - 1;
+        result->timing = timings[i];
+        result->ended = true;
     }
-    bool entered = left > 0 && bb_device_enter(device, &refusal);
-    bool opened =
-        entered && bb_fixture_open(&c.fixture, device, &cases->call, scratch, deadline, &refusal);
-    for (int i = 0; i < count && !c.halted; i++)
-        if (!found[i].ended && !(opened && admit(&c, i, &error) && check(&c, i, &error)))
-            fail(&c, i, opened ? &error : &refusal);
-    time_those_left(&c);
-    bb_fixture_close(&c.fixture, c.candidates, count);
-    if (entered)
-        bb_device_leave(device);
+    return true;
+}
+
+static void time_remaining_cases(case_group *group)
+{
+    bb_candidate *remaining[BB_MAX_CANDIDATES];
+    int count = 0;
+    for (int i = 0; i < group->count; i++)
+        if (!group->results[i].ended)
+            remaining[count++] = &group->candidates[i];
+    if (group->halted || count == 0)
+        return;
+    bb_error error;
+    if (time_together(group, remaining, count, &error))
+        return;
+    if (count == 1 || stops_every_case(group, &error)) {
+        fail_case(group, group->subject->candidate->index, &error);
+        return;
+    }
+    /* The candidates have shared their operands. To learn which one did the harm, time each alone.
+     */
+    for (int i = 0; i < count && !group->halted; i++)
+        if (!time_together(group, &remaining[i], 1, &error))
+            fail_case(group, remaining[i]->index, &error);
+}
+
+/* --- The whole group --- */
+
+static void fail_remaining_cases(case_group *group, const bb_error *error)
+{
+    for (int i = 0; i < group->count && !group->halted; i++)
+        if (!group->results[i].ended)
+            fail_case(group, i, error);
+}
+
+static bool open_subject(case_group *group, bb_harness *harness, const bb_deadline *deadline,
+                         bb_error *error)
+{
+    if (!bb_harness_configure(harness, &group->cases->call, error))
+        return false;
+    group->subject = calloc(1, group->kind->size);
+    if (!group->subject)
+        return bb_fail(error, BB_FAILED, "out of host memory");
+    *group->subject = (bb_subject){.methods = group->kind->methods,
+                                   .stream = harness->handle->stream,
+                                   .deadline = deadline,
+                                   .cooldown = &harness->cooldown};
+    return group->kind->open(group->subject, harness, group->cases, group->count, error);
+}
+
+static void close_subject(case_group *group, bb_harness *harness)
+{
+    if (!group->subject)
+        return;
+    bb_harness_drain(harness);
+    for (int i = 0; i < group->count; i++)
+        if (group->candidates[i].prepared.impl)
+            bb_impl_release(&group->candidates[i].prepared);
+    if (group->kind->close)
+        group->kind->close(group->subject);
+    free(group->subject);
+}
+
+void bb_measure(bb_harness *harness, const bb_case *cases, int count, const bb_deadline *deadline,
+                bb_measurement *results)
+{
+    case_group group = {cases, results, count, subject_kinds[cases->call.routine->subject]};
+    bb_error error;
+    int runnable = 0;
+    for (int i = 0; i < count; i++) {
+        results[i] = (bb_measurement){0};
+        group.candidates[i] = (bb_candidate){i, &cases[i].call};
+        if (bb_impl_check_device(cases[i].impl, harness->device, &error))
+            runnable++;
+        else
+            fail_case(&group, i, &error);
+    }
+    if (runnable == 0)
+        return;
+    if (!bb_device_enter(harness->device, &error)) {
+        fail_remaining_cases(&group, &error);
+        return;
+    }
+    if (open_subject(&group, harness, deadline, &error)) {
+        for (int i = 0; i < count && !group.halted; i++)
+            if (!results[i].ended && !check_case(&group, i, &error))
+                fail_case(&group, i, &error);
+        time_remaining_cases(&group);
+    } else {
+        fail_remaining_cases(&group, &error);
+    }
+    close_subject(&group, harness);
+    bb_device_leave(harness->device);
 }

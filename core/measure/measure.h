@@ -1,38 +1,40 @@
-/* The way of a case through the core: operands, check, time. */
+/* Takes cases through the core from end to end: set up, check, time. */
 #ifndef BB_MEASURE_MEASURE_H
 #define BB_MEASURE_MEASURE_H
 
+#include "core/measure/harness.h"
 #include "core/timing/timing.h"
 
-/* Cases that can be timed in alternation. */
+/* The largest number of cases that can be interleaved. */
 enum { BB_MAX_CANDIDATES = 64 };
 
 typedef struct {
-    bb_call call; /* resolved */
+    bb_call call; /* It must be resolved. */
     const bb_impl *impl;
     bool check;
-    bb_sampling_options sampling;
-    double amplitude; /* of the data that is timed; 0 for the fill's own */
+    bb_sampling_options sampling; /* Its mode, warmup and repeats are taken from the call's keys. */
+    double amplitude; /* Of the data that is timed. 0 stands for the fill's usual one. */
 } bb_case;
 
-/* Whatever was learned before a failure is kept. */
+/* What is known about a case. After a failure it has whatever was learned before. */
 typedef struct {
-    atomic_bool ended; /* false if another case's failure has cut this one short */
-    bb_error error;    /* has no status if all went well */
+    atomic_bool ended; /* False if another case's failure stopped this one. */
+    bb_error error;    /* Its status is BB_OK if all went well. */
 
-    const char *symbol; /* NULL if no library function was chosen */
+    const char *symbol; /* NULL if no library function was chosen. */
     bb_algo_description algorithm;
     int64_t workspace_bytes;
-    int mantissa_bits; /* that FP64 emulation kept: -1 if it did not run, 0 if it was not allowed */
+    /* The bits that FP64 emulation kept: -1 if it did not run, and 0 if it was not allowed. */
+    int mantissa_bits;
     bool checked;
     double error_ratio;
-    int rivals; /* other cases that were timed in alternation with it */
+    int other_candidates; /* How many cases were interleaved with this one. */
     bb_timing timing;
 } bb_measurement;
 
-/* Checks cases that differ only in their implementation and `algo`, and times those that pass in
- * alternation, on the same operands. The caller frees each timing's raw samples. */
-void bb_measure(bb_device *device, const bb_case *cases, int count, const bb_deadline *deadline,
-                bb_measurement *found);
+/* Checks cases that differ only in their implementation and `algo`. Those that pass are timed on
+ * the same operands, interleaved. The caller frees each timing's raw samples. */
+void bb_measure(bb_harness *harness, const bb_case *cases, int count, const bb_deadline *deadline,
+                bb_measurement *results);
 
 #endif

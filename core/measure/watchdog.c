@@ -11,7 +11,7 @@ enum { LOOK_NANOSECONDS = 20000000 };
 
 /* All that the thread uses, since it may outlive its caller. */
 typedef struct {
-    bb_device *device;
+    bb_harness *harness;
     int count;
     atomic_int cancel, running;
     bb_deadline deadline;
@@ -22,7 +22,7 @@ typedef struct {
 static void *run(void *argument)
 {
     worker_task *work = argument;
-    bb_measure(work->device, work->cases, work->count, &work->deadline, work->found);
+    bb_measure(work->harness, work->cases, work->count, &work->deadline, work->found);
     return NULL;
 }
 
@@ -54,12 +54,13 @@ static bool comes_back(pthread_t thread, worker_task *work, const atomic_int *ca
     return false;
 }
 
-/* The thread keeps its errand and a reference to the device. */
+/* The thread keeps its errand and a reference to the harness. */
 static void leave_behind(pthread_t thread, worker_task *work, bb_measurement *found)
 {
     pthread_detach(thread);
-    work->device->abandoned = true;
-    bb_error_set(&bb_device_retain(work->device)->lost, BB_FAILED, "a call has not returned");
+    bb_device *device = bb_harness_retain(work->harness)->device;
+    device->abandoned = true;
+    bb_error_set(&device->lost, BB_FAILED, "a call has not returned");
     for (int i = 0; i < work->count; i++)
         found[i] = work->found[i].ended && work->found[i].error.status ? work->found[i]
                                                                        : (bb_measurement){0};
@@ -69,7 +70,7 @@ static void leave_behind(pthread_t thread, worker_task *work, bb_measurement *fo
                  "interrupted");
 }
 
-void bb_measure_within(bb_device *device, const bb_case *cases, int count, double timeout,
+void bb_measure_within(bb_harness *harness, const bb_case *cases, int count, double timeout,
                        const atomic_int *cancel, bb_measurement *found)
 {
     /* A race has a lead-in as well. */
@@ -78,7 +79,7 @@ void bb_measure_within(bb_device *device, const bb_case *cases, int count, doubl
     size_t bytes = (size_t)count * sizeof *cases;
     worker_task *work = timeout > 0 ? calloc(1, sizeof *work + bytes) : NULL;
     if (work) {
-        work->device = device;
+        work->harness = harness;
         work->count = count;
         work->deadline = (bb_deadline){deadline.time, &work->cancel, &work->running};
         memcpy(work->cases, cases, bytes);
@@ -86,7 +87,7 @@ void bb_measure_within(bb_device *device, const bb_case *cases, int count, doubl
     pthread_t thread;
     if (!work || !start(&thread, work)) {
         free(work);
-        bb_measure(device, cases, count, &deadline, found);
+        bb_measure(harness, cases, count, &deadline, found);
     } else if (comes_back(thread, work, cancel)) {
         memcpy(found, work->found, (size_t)count * sizeof *found);
         free(work);

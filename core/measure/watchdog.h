@@ -6,7 +6,7 @@
 
 /* bb_measure, with `timeout` seconds for each case, or 0 for no limit. With a limit the calls are
  * made in another thread. One that does not come back is left behind, and the device is lost. */
-void bb_measure_within(bb_device *device, const bb_case *cases, int count, double timeout,
+void bb_measure_within(bb_harness *harness, const bb_case *cases, int count, double timeout,
                        const atomic_int *cancel, bb_measurement *found);
 
 #endif

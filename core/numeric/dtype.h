@@ -125,6 +125,12 @@ BB_INLINE int bb_type_bits(bb_type type)
     return bb_format_of(type).width * (bb_is_complex(type) ? 2 : 1);
 }
 
+/* Returns the number of bytes that hold `count` elements. */
+BB_INLINE size_t bb_elements_bytes(bb_type type, int64_t count)
+{
+    return ((size_t)count * (size_t)bb_type_bits(type) + 7) / 8;
+}
+
 BB_INLINE int64_t bb_min(int64_t a, int64_t b)
 {
     return a < b ? a : b;

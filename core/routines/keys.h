@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "core/base/error.h"
-#include "core/base/format.h"
+#include "core/numeric/number_text.h"
 
 typedef enum {
     /* Types */
@@ -114,6 +114,29 @@ typedef enum {
     BB_GROUP_METHOD,
 } bb_key_group;
 
+/* Stands for "no such key". */
+#define BB_NO_KEY BB_KEY_COUNT
+
+/* The flags of a key. No code may depend on the order of the keys. */
+enum {
+    /* Sets of keys that a routine can have beside its arguments. core/routines/all.def says which
+     * routine has which. */
+    BB_KEYS_SAMPLING = 1 << 0,     /* How it is timed. */
+    BB_KEYS_DATA = 1 << 1,         /* What its operands hold, and where they come from. */
+    BB_KEYS_HANDLE = 1 << 2,       /* The state of the library's handle. */
+    BB_KEYS_MATRIX_TYPES = 1 << 3, /* A type for each of A, B and C. */
+    BB_KEYS_RESULT_TYPES = 1 << 4, /* The types of the arithmetic and of the result. */
+    BB_KEYS_LAYOUT = 1 << 5,       /* cuBLASLt's matrix layouts. */
+    BB_KEYS_MATMUL = 1 << 6,       /* cublasLtMatmul's epilogues, scales and algorithms. */
+    BB_KEYS_ROTM = 1 << 7,
+    BB_KEYS_PIVOTING = 1 << 8,
+
+    BB_KEY_ALIGNS = 1 << 9,             /* It is the alignment of an operand. */
+    BB_KEY_PINS = 1 << 10,              /* It moves operands to pinned host memory. */
+    BB_KEY_IMPLIES_PRECISION = 1 << 11, /* It chooses the precision if a case has no `type`. */
+    BB_KEY_FOLLOWS_TYPES = 1 << 12,     /* Some types replace its default value. */
+};
+
 /* The values of keys. A type key holds a bb_type, and `fill` a bb_pattern_kind. */
 enum { BB_OP_N, BB_OP_T, BB_OP_C };
 enum { BB_SIDE_LEFT, BB_SIDE_RIGHT };
@@ -130,10 +153,21 @@ enum {
     BB_MODE_UNTIMED,
     BB_MODE_QUICK
 };
+
+/* Returns whether a sample of this mode times many calls together, and not each call alone. */
+static inline bool bb_mode_times_sequences(int64_t mode)
+{
+    return mode == BB_MODE_BURST || mode == BB_MODE_SUSTAINED || mode == BB_MODE_QUICK;
+}
+
 enum { BB_CACHE_WARM, BB_CACHE_COLD };
 enum { BB_TRANSFER_NONE, BB_TRANSFER_PINNED, BB_TRANSFER_PAGEABLE };
 
 enum { BB_BAND_WIDTH = 16 };
+
+/* The defaults of `warmup` and `repeats` in counted mode. Other modes have neither key. */
+#define BB_DEFAULT_WARMUP 100
+#define BB_DEFAULT_REPEATS 1000
 
 /* `order` and `pinned` have a bit for each matrix. */
 enum { BB_MATRIX_A = 1, BB_MATRIX_B = 2, BB_MATRIX_C = 4, BB_MATRIX_D = 8 };
@@ -147,6 +181,18 @@ typedef enum {
     BB_SCALE_MX,
     BB_SCALE_NV,
 } bb_scale_mode;
+
+/* Returns whether the mode has one scale for 128 elements, or for 128 x 128. */
+static inline bool bb_scale_is_per_128(int64_t mode)
+{
+    return mode == BB_SCALE_VEC128 || mode == BB_SCALE_BLOCK128;
+}
+
+/* Returns whether the mode has the small blocks of MXFP8 or NVFP4. */
+static inline bool bb_scale_is_microscaling(int64_t mode)
+{
+    return mode == BB_SCALE_MX || mode == BB_SCALE_NV;
+}
 
 /* Each epilogue's name, here and in cuBLASLt; its activation; its use of the bias vector; and
  * whether it has an auxiliary matrix. */
@@ -201,14 +247,27 @@ typedef struct {
     const bb_choice *choices; /* ends with a null name; NULL for a number */
     int64_t default_value;    /* the default */
     int64_t minimum, maximum; /* of a number */
+    unsigned flags;
 } bb_key_info;
 
 extern const bb_key_info bb_keys[BB_KEY_COUNT];
 
+/* Returns whether a key has any of these flags. */
+static inline bool bb_key_has(bb_key key, unsigned flags)
+{
+    return bb_keys[key].flags & flags;
+}
+
+/* Returns whether a key says how a call is made or timed, and not what it computes. */
+static inline bool bb_key_is_setting(bb_key key)
+{
+    return bb_keys[key].group == BB_GROUP_HANDLE || bb_keys[key].group == BB_GROUP_METHOD;
+}
+
 /* The choices of a key that is false or true. */
 extern const bb_choice bb_switch[];
 
-/* BB_KEY_COUNT if there is none. */
+/* Returns BB_NO_KEY if there is none. */
 bb_key bb_key_find(const char *name);
 
 /* Sets every key to its default. */

@@ -3,21 +3,19 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#define SETTING(letter, name, bits, minimum, default_value) {letter, bits, minimum, default_value},
+#define SETTING(letter, name, attribute, type, bits, minimum, default_value)                       \
+    {letter, #name, #attribute, #type, sizeof(type), bits, minimum, default_value},
 
-static const struct {
-    char letter;
-    int bits, minimum, default_value;
-} settings[] = {BB_ALGO_SETTINGS(SETTING)};
+const bb_algo_setting bb_algo_settings[] = {BB_ALGO_SETTINGS(SETTING)};
 
 int64_t bb_algo_pack(const bb_lt_algo *algo)
 {
     int64_t value = 1;
     for (int i = 0; i < BB_ALGO_SETTING_COUNT; i++) {
-        int64_t above = (int64_t)algo->setting[i] - settings[i].minimum;
-        if (above < 0 || above >> settings[i].bits)
+        int64_t above = (int64_t)algo->setting[i] - bb_algo_settings[i].minimum;
+        if (above < 0 || above >> bb_algo_settings[i].bits)
             return 0;
-        value = value << settings[i].bits | above;
+        value = value << bb_algo_settings[i].bits | above;
     }
     return value;
 }
@@ -25,8 +23,9 @@ int64_t bb_algo_pack(const bb_lt_algo *algo)
 bb_lt_algo bb_algo_unpack(int64_t value)
 {
     bb_lt_algo algo;
-    for (int i = BB_ALGO_SETTING_COUNT - 1; i >= 0; value >>= settings[i--].bits)
-        algo.setting[i] = (int32_t)(value & ((1 << settings[i].bits) - 1)) + settings[i].minimum;
+    for (int i = BB_ALGO_SETTING_COUNT - 1; i >= 0; value >>= bb_algo_settings[i--].bits)
+        algo.setting[i] =
+            (int32_t)(value & ((1 << bb_algo_settings[i].bits) - 1)) + bb_algo_settings[i].minimum;
     return algo;
 }
 
@@ -35,8 +34,8 @@ int64_t bb_algo_parse(const char *text)
     bb_lt_algo algo;
     for (int i = 0; i < BB_ALGO_SETTING_COUNT; i++) {
         const char *start = i > 0 && *text == '-' ? text + 1 : i > 0 ? "" : text;
-        algo.setting[i] = settings[i].default_value;
-        if (tolower((unsigned char)*start) != settings[i].letter ||
+        algo.setting[i] = bb_algo_settings[i].default_value;
+        if (tolower((unsigned char)*start) != bb_algo_settings[i].letter ||
             !isdigit((unsigned char)start[1 + (start[1] == '-')]))
             continue;
         char *end;
@@ -52,8 +51,8 @@ bb_text bb_algo_text(int64_t value)
     bb_lt_algo algo = bb_algo_unpack(value);
     bb_text spelled = {""};
     for (int i = 0; i < BB_ALGO_SETTING_COUNT; i++)
-        if (algo.setting[i] != settings[i].default_value)
-            bb_append(spelled.text, sizeof spelled.text, "%s%c%d", i ? "-" : "", settings[i].letter,
-                      algo.setting[i]);
+        if (algo.setting[i] != bb_algo_settings[i].default_value)
+            bb_append(spelled.text, sizeof spelled.text, "%s%c%d", i ? "-" : "",
+                      bb_algo_settings[i].letter, algo.setting[i]);
     return spelled;
 }

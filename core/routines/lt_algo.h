@@ -9,20 +9,29 @@
 
 #include "core/base/format.h"
 
-/* Each setting's letter, its attribute, the bits that it has in the key, its least and its default.
- */
+/* For each setting: its letter, its name in Lua, its CUBLASLT_ALGO_CONFIG_ attribute and that
+ * attribute's type, the bits that it takes in the key, its smallest value and its default. */
 #define BB_ALGO_SETTINGS(_)                                                                        \
-    _('a', ID, 10, 0, -1)                                                                          \
-    _('t', TILE_ID, 11, 0, 0)                                                                      \
-    _('s', STAGES_ID, 7, 0, 0)                                                                     \
-    _('c', CLUSTER_SHAPE_ID, 7, 0, 0)                                                              \
-    _('i', INNER_SHAPE_ID, 3, 0, 0)                                                                \
-    _('k', SPLITK_NUM, 11, -8, 1)                                                                  \
-    _('r', REDUCTION_SCHEME, 3, 0, 0)                                                              \
-    _('w', CTA_SWIZZLING, 1, 0, 0)                                                                 \
-    _('o', CUSTOM_OPTION, 9, 0, 0)
-#define BB_ALGO_NAME(letter, name, ...) BB_ALGO_##name,
+    _('a', id, ID, int32_t, 10, 0, -1)                                                             \
+    _('t', tile, TILE_ID, uint32_t, 11, 0, 0)                                                      \
+    _('s', stages, STAGES_ID, uint32_t, 7, 0, 0)                                                   \
+    _('c', cluster, CLUSTER_SHAPE_ID, uint16_t, 7, 0, 0)                                           \
+    _('i', inner_shape, INNER_SHAPE_ID, uint16_t, 3, 0, 0)                                         \
+    _('k', splits, SPLITK_NUM, int32_t, 11, -8, 1)                                                 \
+    _('r', reduction, REDUCTION_SCHEME, uint32_t, 3, 0, 0)                                         \
+    _('w', swizzle, CTA_SWIZZLING, uint32_t, 1, 0, 0)                                              \
+    _('o', option, CUSTOM_OPTION, uint32_t, 9, 0, 0)
+#define BB_ALGO_NAME(letter, name, attribute, ...) BB_ALGO_##attribute,
 enum { BB_ALGO_SETTINGS(BB_ALGO_NAME) BB_ALGO_SETTING_COUNT };
+
+typedef struct {
+    char letter;
+    const char *name, *attribute, *c_type;
+    size_t size; /* of that type */
+    int bits, minimum, default_value;
+} bb_algo_setting;
+
+extern const bb_algo_setting bb_algo_settings[BB_ALGO_SETTING_COUNT];
 
 typedef struct {
     int32_t setting[BB_ALGO_SETTING_COUNT];

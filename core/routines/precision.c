@@ -47,13 +47,12 @@ static void give_default(int64_t *value, int64_t default_value)
 
 void bb_precision_apply(const bb_precision *precision, int64_t value[BB_KEY_COUNT])
 {
-    for (int key = BB_KEY_atype; key <= BB_KEY_outtype; key++) {
-        if (value[key] == BB_TF32) {
-            value[key] = BB_F32;
-            if (key <= BB_KEY_btype)
-                give_default(&value[BB_KEY_compute], BB_COMPUTE_TF32);
-        }
-    }
+    if (value[BB_KEY_atype] == BB_TF32 || value[BB_KEY_btype] == BB_TF32)
+        give_default(&value[BB_KEY_compute], BB_COMPUTE_TF32);
+    const bb_key types[] = {BB_KEY_atype, BB_KEY_btype, BB_KEY_ctype, BB_KEY_outtype};
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++)
+        if (value[types[i]] == BB_TF32)
+            value[types[i]] = BB_F32;
     /* C and the result are one operand, and keep one type, unless both are named. Only a narrow
      * float result has to differ: cuBLASLt has no such C. */
     if (precision->c == precision->out) {
@@ -75,7 +74,9 @@ void bb_precision_apply_alike(const bb_precision *precision, int64_t value[BB_KE
 {
     give_default(&value[BB_KEY_atype], precision->input);
     value[BB_KEY_compute] = BB_COMPUTE_F32;
-    for (int key = BB_KEY_atype; key <= BB_KEY_ctype; key++) {
+    const bb_key types[] = {BB_KEY_atype, BB_KEY_btype, BB_KEY_ctype};
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
+        bb_key key = types[i];
         give_default(&value[key], value[BB_KEY_atype]);
         value[key] = bb_stored_type((bb_type)value[key]);
         if (value[key] == BB_F64 || value[key] == BB_CF64)
@@ -142,7 +143,8 @@ bool bb_precision_is_classic(const int64_t value[BB_KEY_COUNT])
     default:
         if (in == BB_F32 || in == BB_CF32)
             return out == in;
-        if (value[BB_KEY_compute] > BB_COMPUTE_F32_PEDANTIC)
+        if (value[BB_KEY_compute] != BB_COMPUTE_F32 &&
+            value[BB_KEY_compute] != BB_COMPUTE_F32_PEDANTIC)
             return false;
         if (in == BB_F16 || in == BB_BF16)
             return out == in || out == BB_F32;

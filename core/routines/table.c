@@ -4,9 +4,6 @@
 
 #include "core/routines/shapes.h"
 
-#define SLOT_NAME(name) #name,
-const char *const bb_slot_names[BB_SLOT_COUNT] = {"", BB_SLOTS(SLOT_NAME)};
-
 /* clang-format off */
 
 /* Each kind of argument is a KEY, a SCALAR or an OPERAND. */
@@ -60,7 +57,7 @@ const char *const bb_slot_names[BB_SLOT_COUNT] = {"", BB_SLOTS(SLOT_NAME)};
     }
 
 #define BB_ENTRY(...)
-#define BB_ROUTINE(name, level, formula, form, multiplications, additions) \
+#define BB_ROUTINE(name, level, formula, form, multiplications, additions, ...) \
     static const bb_argument arguments_##name[] = {BB_ARGS_##name(ROW, T, R) {0}}; \
     static void shape_##name(const int64_t value[BB_KEY_COUNT], bb_matrix operand[BB_SLOT_COUNT]) \
     { \
@@ -80,20 +77,22 @@ const char *const bb_slot_names[BB_SLOT_COUNT] = {"", BB_SLOTS(SLOT_NAME)};
      BB_SLOT_##target, BB_SLOT_##output, traits}
 #define PRODUCT(alpha, left, right, beta, target, traits) \
     FORM(PRODUCT, alpha, left, right, beta, target, target, traits)
-#define SUM(alpha, left, beta, target, output) \
-    FORM(PRODUCT, alpha, left, none, beta, target, output, 0)
+#define SUM(alpha, left, beta, target, output, traits) \
+    FORM(PRODUCT, alpha, left, none, beta, target, output, traits)
 #define COPY(from, to) PRODUCT(none, from, none, zero, to, BB_MOVES)
 #define REDUCE(left, right, traits) PRODUCT(none, left, right, zero, result, traits)
 #define SOLVE(alpha, triangle, target) FORM(SOLVE, alpha, triangle, none, none, target, target, 0)
 #define CUSTOM(kind, input, output, traits) FORM(kind, none, input, none, none, output, output, traits)
 #define IAMAX(x, traits) CUSTOM(IAMAX, x, result, traits)
+#define OPERAND(name) BB_SLOT_BIT(BB_SLOT_##name)
 #define ROTATE(traits) CUSTOM(ROTATE, x, y, traits)
 
 const bb_routine bb_routines[BB_ROUTINE_COUNT] = {
 #define BB_ENTRY(...)
-#define BB_ROUTINE(name, level, formula, form, multiplications, additions) \
+#define BB_ROUTINE(name, level, formula, form, multiplications, additions, ...) \
     {#name, formula, level, BB_FIRST_OF_##name, form, arguments_##name, #multiplications, \
-     #additions, shape_##name, count_##name},
+     #additions, shape_##name, count_##name, BB_SUBJECT_BLAS_CALL, \
+     BB_KEYS_SAMPLING | BB_KEYS_DATA | BB_KEYS_HANDLE, __VA_ARGS__},
 #include "core/routines/all.def"
 };
 
@@ -127,15 +126,9 @@ const bb_routine bb_custom_kernel_routine = {.name = "kernel",
                                              .first_entry = BB_ENTRY_COUNT,
                                              .arguments = no_arguments,
                                              .shape = shape_nothing,
-                                             .count = count_nothing};
-
-bb_slot bb_slot_find(const char *name)
-{
-    for (bb_slot slot = BB_SLOT_alpha; slot < BB_SLOT_COUNT; slot++)
-        if (*name == *bb_slot_names[slot] && strcmp(bb_slot_names[slot], name) == 0)
-            return slot;
-    return BB_SLOT_none;
-}
+                                             .count = count_nothing,
+                                             .subject = BB_SUBJECT_LAUNCH,
+                                             .common_keys = BB_KEYS_SAMPLING};
 
 const bb_routine *bb_routine_find(const char *name)
 {
@@ -173,23 +166,15 @@ static bool can_be_told(const bb_routine *routine, const int64_t value[BB_KEY_CO
 
 const bb_entry *bb_entry_for(const bb_routine *routine, const int64_t value[BB_KEY_COUNT])
 {
-    bool gemm = bb_routine_is_gemm(routine);
-    for (const bb_entry *entry = NULL; (entry = bb_next_entry(routine, entry));)
-        if (entry->typed ? !gemm && can_be_told(routine, value)
-                         : bb_precision_matches(entry->precision, value))
+    for (const bb_entry *entry = NULL; (entry = bb_next_entry(routine, entry));) {
+        if (!entry->typed && bb_precision_matches(entry->precision, value))
             return entry;
-    return gemm && bb_precision_is_classic(value) ? &bb_entries[BB_ENTRY_gemmex] : NULL;
-}
-
-bool bb_routine_is_gemm(const bb_routine *routine)
-{
-    return routine == &bb_routines[BB_ROUTINE_gemm] || routine == &bb_routines[BB_ROUTINE_gemmex];
-}
-
-bool bb_routine_is_lt(const bb_routine *routine)
-{
-    return routine == &bb_routines[BB_ROUTINE_gemm] ||
-           routine == &bb_routines[BB_ROUTINE_transform];
+        if (entry->typed && !routine->mixed_entry && can_be_told(routine, value))
+            return entry;
+    }
+    if (routine->mixed_entry && bb_precision_is_classic(value))
+        return routine->mixed_entry;
+    return NULL;
 }
 
 static const bb_argument *find_argument(const bb_routine *routine, bool key, int id)
@@ -215,34 +200,25 @@ bool bb_routine_has_band(const bb_routine *routine)
     return routine->level == 2 && bb_key_argument(routine, BB_KEY_k);
 }
 
-bb_slot bb_aligned_slot(bb_key key)
+/* The matrices behind an array of pointers have an alignment of their own. */
+static bool has_operand_aligned_by(const bb_routine *routine, bb_key key)
 {
-    static const bb_slot slots[] = {BB_SLOT_A, BB_SLOT_B, BB_SLOT_C, BB_SLOT_x, BB_SLOT_y};
-    return slots[key - BB_KEY_aligna];
+    for (const bb_argument *argument = routine->arguments; argument->name; argument++)
+        if (bb_is_operand(argument) && bb_slots[argument->id].alignment_key == key)
+            return !(argument->is & BB_IS_POINTER_ARRAY);
+    return false;
 }
 
 bool bb_routine_has_key(const bb_routine *routine, bb_key key)
 {
-    const bb_entry *entry = bb_next_entry(routine, NULL);
-    bb_key_group group = bb_keys[key].group;
-    if (routine == &bb_custom_kernel_routine)
-        return (key >= BB_KEY_mode && key <= BB_KEY_cache) || key == BB_KEY_seed;
-    if (key == BB_KEY_int64)
+    if (key == BB_KEY_int64) {
+        const bb_entry *entry = bb_next_entry(routine, NULL);
         return entry && entry->symbol_64;
-    if (key == BB_KEY_flag)
-        return routine->form.kind == BB_FORM_ROTATE && bb_slot_argument(routine, BB_SLOT_param);
-    if (key >= BB_KEY_aligna && key <= BB_KEY_aligny) {
-        const bb_argument *operand = bb_slot_argument(routine, bb_aligned_slot(key));
-        return operand && !(operand->is & BB_IS_POINTER_ARRAY);
     }
-    if (key == BB_KEY_pivoting)
-        return bb_slot_argument(routine, BB_SLOT_P);
-    if (key <= BB_KEY_compute && bb_routine_is_gemm(routine))
-        return true;
-    if (bb_routine_is_lt(routine) && (key <= BB_KEY_ctype || group == BB_GROUP_LAYOUT))
-        return true;
-    return (group == BB_GROUP_LT && routine == &bb_routines[BB_ROUTINE_gemm]) ||
-           group == BB_GROUP_HANDLE || group == BB_GROUP_METHOD || bb_key_argument(routine, key);
+    if (bb_key_has(key, BB_KEY_ALIGNS))
+        return has_operand_aligned_by(routine, key);
+    return bb_key_has(key, routine->common_keys | routine->optional_keys) ||
+           bb_key_argument(routine, key);
 }
 
 bool bb_routine_takes_number(const bb_routine *routine, bb_slot slot)
@@ -256,7 +232,7 @@ bb_key bb_key_after(const bb_argument *operand, int which)
     for (const bb_argument *next = operand + 1; next->name && next->kind == BB_ARG_KEY; next++)
         if (next->is & which)
             return (bb_key)next->id;
-    return BB_KEY_COUNT;
+    return BB_NO_KEY;
 }
 
 bb_key bb_slot_ld_key(const bb_routine *routine, bb_slot slot)
@@ -264,5 +240,5 @@ bb_key bb_slot_ld_key(const bb_routine *routine, bb_slot slot)
     const bb_argument *argument = bb_slot_argument(routine, slot);
     if (argument)
         return bb_key_after(argument, BB_IS_LD);
-    return slot == BB_SLOT_D ? BB_KEY_ldd : slot == BB_SLOT_aux ? BB_KEY_ldaux : BB_KEY_COUNT;
+    return bb_slots[slot].ld_key;
 }

@@ -4,25 +4,7 @@
 
 #include "core/numeric/matrix.h"
 #include "core/routines/precision.h"
-
-/* The arguments that are passed by address. `none` and `zero` stand for the numbers 1 and 0, and D
- * is the result where it is not C. Those from bias on are cuBLASLt's, and core/call/lt_operands.h
- * says when a call has them. */
-/* clang-format off */
-#define BB_SLOTS(_) \
-    _(alpha) _(beta) _(A) _(B) _(C) _(D) _(x) _(y) _(result) _(zero) \
-    _(c) _(s) _(a) _(b) _(d1) _(d2) _(x1) _(y1) _(param) \
-    _(AP) _(Ainv) _(tau) _(P) _(info) _(devinfo) \
-    _(bias) _(aux) _(scaleA) _(scaleB) _(scaleC) _(scaleD) _(scaleAux) _(scaleOut) \
-    _(amaxD) _(amaxAux) _(bits)
-/* clang-format on */
-#define BB_SLOT(name) BB_SLOT_##name,
-typedef enum { BB_SLOT_none, BB_SLOTS(BB_SLOT) BB_SLOT_COUNT } bb_slot;
-
-/* The slots below this can hold a number that a case gives. */
-enum { BB_NUMBERS = BB_SLOT_y1 + 1 };
-
-extern const char *const bb_slot_names[BB_SLOT_COUNT];
+#include "core/routines/slots.h"
 
 typedef enum { BB_ARG_KEY, BB_ARG_SCALAR, BB_ARG_IN, BB_ARG_INOUT, BB_ARG_OUT } bb_argument_kind;
 
@@ -49,7 +31,7 @@ typedef struct {
 
 /* The forms of mathematics, as the table writes them. Each has one checker and one reference.
  *     PRODUCT(a, L, R, b, X, traits)   X = a L R + b X. An absent a, R or b is 1; an absent L is 0.
- *     SUM(a, L, b, X, Y)               Y = a L + b X
+ *     SUM(a, L, b, X, Y, traits)       Y = a L + b X
  *     COPY(L, X), REDUCE(L, R, traits) X = L; result = L R. These three are products too.
  *     SOLVE(a, T, X)                   X becomes the solution of T X = a X, or of X T = a X
  *     EXTREME(X, traits)               the place of the first largest element of X
@@ -62,12 +44,32 @@ typedef enum {
     BB_FORM_ROTATE,
     BB_FORM_GIVENS,
     BB_FORM_MODIFIED_GIVENS,
-    BB_FORM_LU, /* the factorisations, from here on */
+    BB_FORM_LU,
     BB_FORM_LU_SOLVE,
     BB_FORM_INVERSE,
     BB_FORM_QR,
     BB_FORM_LEAST_SQUARES,
 } bb_form_kind;
+
+/* Returns whether the form is one of LAPACK's: a factorization, or a solve or an inverse by one. */
+static inline bool bb_form_is_factorization(bb_form_kind kind)
+{
+    return kind == BB_FORM_LU || kind == BB_FORM_LU_SOLVE || kind == BB_FORM_INVERSE ||
+           kind == BB_FORM_QR || kind == BB_FORM_LEAST_SQUARES;
+}
+
+/* Returns whether the form scales its inputs by alpha and beta, so that a 0 leaves some unread. */
+static inline bool bb_form_is_linear(bb_form_kind kind)
+{
+    return kind == BB_FORM_PRODUCT || kind == BB_FORM_SOLVE;
+}
+
+/* Returns whether the form replaces an input with something that is no valid input. */
+static inline bool bb_form_overwrites_input(bb_form_kind kind)
+{
+    return kind == BB_FORM_GIVENS || kind == BB_FORM_MODIFIED_GIVENS ||
+           bb_form_is_factorization(kind);
+}
 
 enum {
     BB_TRANSPOSE = 1,      /* the right factor is the transpose of its operand */
@@ -82,6 +84,7 @@ enum {
     BB_BY_REAL = 512,      /* complex elements are multiplied by real numbers alone */
     BB_SMALLEST = 1024,    /* the least element, not the largest */
     BB_FACTORED = 2048,    /* the input is getrf's output */
+    BB_CONVERTS = 4096,    /* the inputs are converted to the result's type, and then added */
 };
 
 /* Which argument plays which part in the mathematics. */
@@ -111,6 +114,11 @@ typedef enum {
     BB_ENTRY_COUNT
 } bb_entry_id;
 
+/* What is timed when a routine is measured. core/measure/ has a file for each. */
+typedef enum { BB_SUBJECT_BLAS_CALL, BB_SUBJECT_LAUNCH } bb_subject_id;
+
+typedef struct bb_entry bb_entry;
+
 typedef struct {
     const char *name;
     const char *formula;
@@ -122,26 +130,30 @@ typedef struct {
     /* Sets the extent and structure of each operand, but not its type, step or address. */
     void (*shape)(const int64_t value[BB_KEY_COUNT], bb_matrix operand[BB_SLOT_COUNT]);
     bb_operations (*count)(const int64_t value[BB_KEY_COUNT]); /* for one member */
+    bb_subject_id subject;
+
+    /* The sets of keys, BB_KEYS_..., that it has beside its arguments. The common ones are those
+     * that every routine of its subject has. */
+    unsigned common_keys, optional_keys;
+    uint64_t optional_operands;  /* The slots that optional keys can add to a call. */
+    const bb_entry *mixed_entry; /* Takes the types that have no entry point of their own. */
 } bb_routine;
 
 /* A routine in one precision: a function of the library. */
-typedef struct {
+struct bb_entry {
     const char *name;
     bb_entry_id id;
     bool typed; /* its types are arguments, and `precision` is only their default */
     const bb_routine *routine;
     const bb_precision *precision;
     const char *symbol, *symbol_64; /* the second is NULL if there is no such twin */
-} bb_entry;
+};
 
 extern const bb_routine bb_routines[BB_ROUTINE_COUNT];
 extern const bb_entry bb_entries[BB_ENTRY_COUNT];
 
 /* The routine "kernel": a launch that brings its own arguments, and so can only be timed. */
 extern const bb_routine bb_custom_kernel_routine;
-
-/* BB_SLOT_none if there is none. */
-bb_slot bb_slot_find(const char *name);
 
 /* Each returns NULL if there is none. */
 const bb_routine *bb_routine_find(const char *name);
@@ -151,17 +163,33 @@ const bb_entry *bb_entry_for(const bb_routine *routine, const int64_t value[BB_K
 /* A routine's first entry point for NULL, and then each next one. */
 const bb_entry *bb_next_entry(const bb_routine *routine, const bb_entry *entry);
 
-/* Whether it is gemm or gemmex. */
-bool bb_routine_is_gemm(const bb_routine *routine);
+/* Returns false for a launch that brings its own arguments. Such a routine has no types, no counts
+ * and no reference. */
+static inline bool bb_routine_has_operands(const bb_routine *routine)
+{
+    return routine->arguments[0].name != NULL;
+}
 
-/* Whether cuBLASLt has it. */
-bool bb_routine_is_lt(const bb_routine *routine);
+/* Returns whether the routine's entry in the table lists this key, or this slot, as optional. */
+static inline bool bb_key_is_optional(const bb_routine *routine, bb_key key)
+{
+    return bb_key_has(key, routine->optional_keys);
+}
+
+static inline bool bb_operand_is_optional(const bb_routine *routine, bb_slot slot)
+{
+    return routine->optional_operands & BB_SLOT_BIT(slot);
+}
+
+/* Returns whether the key is an option of the routine that the classic BLAS interface lacks. */
+static inline bool bb_key_is_extension(const bb_routine *routine, bb_key key)
+{
+    return bb_key_has(key, routine->optional_keys & (BB_KEYS_LAYOUT | BB_KEYS_MATMUL)) &&
+           !bb_key_has(key, BB_KEY_PINS);
+}
 
 /* Whether its k is the width of a band, which is BB_BAND_WIDTH unless it is given. */
 bool bb_routine_has_band(const bb_routine *routine);
-
-/* The operand of one of the keys from aligna to aligny. */
-bb_slot bb_aligned_slot(bb_key key);
 
 /* Whether the key means something for this routine. */
 bool bb_routine_has_key(const bb_routine *routine, bb_key key);
@@ -173,23 +201,28 @@ const bb_argument *bb_slot_argument(const bb_routine *routine, bb_slot slot);
 /* Whether the slot is a number that the routine reads, and so a key of its cases. */
 bool bb_routine_takes_number(const bb_routine *routine, bb_slot slot);
 
-/* The key among the arguments that is an operand's BB_IS_LD or BB_IS_STRIDE, or BB_KEY_COUNT. */
+/* The key among the arguments that is an operand's BB_IS_LD or BB_IS_STRIDE, or BB_NO_KEY. */
 bb_key bb_key_after(const bb_argument *operand, int which);
 
-/* The leading dimension or increment of any slot, or BB_KEY_COUNT. */
+/* The leading dimension or increment of any slot, or BB_NO_KEY. */
 bb_key bb_slot_ld_key(const bb_routine *routine, bb_slot slot);
 
+/* Returns whether the argument is an array or a result, and so neither a key nor alpha or beta. */
 static inline bool bb_is_operand(const bb_argument *argument)
 {
-    return argument->kind >= BB_ARG_IN;
+    return argument->kind != BB_ARG_KEY && argument->kind != BB_ARG_SCALAR;
 }
 
-/* Whether an argument that is passed by address is a number that the routine reads. */
+static inline bool bb_is_output(const bb_argument *argument)
+{
+    return argument->kind == BB_ARG_INOUT || argument->kind == BB_ARG_OUT;
+}
+
+/* Returns whether the argument is a single number that the routine reads. */
 static inline bool bb_is_number(const bb_argument *argument)
 {
-    int slot = argument->id;
-    return argument->kind != BB_ARG_OUT &&
-           (slot <= BB_SLOT_beta || (slot >= BB_SLOT_c && slot <= BB_SLOT_y1));
+    return argument->kind != BB_ARG_KEY && argument->kind != BB_ARG_OUT &&
+           bb_slot_has(argument->id, BB_SLOT_IS_NUMBER);
 }
 
 #endif

@@ -6,11 +6,6 @@
 #include "core/routines/keys.h"
 #include "core/runtime/stream.h"
 
-size_t bb_elements_bytes(bb_type type, int64_t count)
-{
-    return ((size_t)count * (size_t)bb_type_bits(type) + 7) / 8;
-}
-
 bool bb_buffer_create(bb_device *device, bb_type type, int64_t length, bool pinned,
                       bb_buffer *buffer, bb_error *error)
 {

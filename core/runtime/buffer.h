@@ -21,9 +21,6 @@ typedef struct {
     int64_t length;
 } bb_buffer;
 
-/* Bytes that hold this many elements. */
-size_t bb_elements_bytes(bb_type type, int64_t count);
-
 /* Filled with zeros. */
 bool bb_buffer_create(bb_device *device, bb_type type, int64_t length, bool pinned,
                       bb_buffer *buffer, bb_error *error);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/base/host_info.h"
+
 static double mean_modulus(bb_type type, const void *data, int64_t length)
 {
     double mean = 0;
@@ -43,7 +45,7 @@ bool bb_buffer_difference(const bb_buffer *first, const bb_buffer *second, bb_di
     if (first->type != second->type || first->length != second->length)
         return bb_fail(error, BB_INVALID, "the buffers must have one type and length");
     size_t bytes = bb_elements_bytes(first->type, first->length);
-    bool fits = 2 * (double)bytes < bb_cpu_backend.free_bytes(first->memory->device);
+    bool fits = 2 * (double)bytes < bb_host_free_bytes();
     char *a = fits ? malloc(bytes + 1) : NULL, *b = fits ? malloc(bytes + 1) : NULL;
     bool ok = a && b ? bb_buffer_read(first, a, error) && bb_buffer_read(second, b, error)
                      : bb_fail(error, BB_FAILED, "out of host memory");

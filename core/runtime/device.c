@@ -3,27 +3,16 @@
 #include <stdlib.h>
 
 #include "core/base/format.h"
-#include "core/runtime/handle.h"
+#include "core/base/host_info.h"
 
-int bb_device_default(void)
-{
-    return bb_cuda_driver_installed() ? 0 : BB_DEVICE_CPU;
-}
-
-const bb_backend *bb_backend_of(int number)
-{
-    return number == BB_DEVICE_CPU ? &bb_cpu_backend : &bb_cuda_backend;
-}
-
-bool bb_device_open(int number, const char *library, bb_device **out, bb_error *error)
+bool bb_device_create(const bb_backend *backend, int number, const char *name, const char *library,
+                      bb_device **out, bb_error *error)
 {
     bb_device *device = malloc(sizeof *device);
     if (!device)
         return bb_fail(error, BB_NO_MEMORY, "out of host memory");
-    *device = (bb_device){
-        .backend = bb_backend_of(number), .number = number, .name = "cpu", .references = 1};
-    if (number != BB_DEVICE_CPU)
-        bb_snprintf(device->name, sizeof device->name, "%d", number);
+    *device = (bb_device){.backend = backend, .number = number, .references = 1};
+    bb_snprintf(device->name, sizeof device->name, "%s", name);
     if (!device->backend->open(device, library, error)) {
         device->backend->close(device);
         free(device);
@@ -39,19 +28,11 @@ bb_device *bb_device_retain(bb_device *device)
     return device;
 }
 
-static void drop_pool(bb_device *device)
-{
-    bb_device_free(device, device->pool, false);
-    device->pool = NULL;
-    device->pool_bytes = 0;
-}
-
 void bb_device_release(bb_device *device)
 {
     if (!device || --device->references > 0)
         return;
-    bb_handle_close(device->engine);
-    drop_pool(device);
+
     device->backend->close(device);
     free(device);
 }
@@ -83,17 +64,24 @@ static bool too_large(bb_device *device, double bytes, double available, bb_erro
                    bb_bytes_text(bytes).text, bytes, device->name, bb_bytes_text(available).text);
 }
 
+static double free_bytes(bb_device *device, bool pinned)
+{
+    return pinned ? bb_host_free_bytes() : device->backend->free_bytes(device);
+}
+
 bool bb_device_allocate(bb_device *device, double bytes, bool pinned, void **data, bb_error *error)
 {
-    /* The host grants more than it has and kills the process later, so ask first. */
-    double available = (pinned ? &bb_cpu_backend : device->backend)->free_bytes(device);
-    if (bytes > available + (double)device->pool_bytes)
-        return too_large(device, bytes, available + (double)device->pool_bytes, error);
+    /* Linux grants more memory than it has and kills the process later, so ask first. */
+    double available = free_bytes(device, pinned);
+    double reclaimable = device->reclaimable ? (double)device->reclaimable->bytes : 0;
+    if (bytes > available + reclaimable)
+        return too_large(device, bytes, available + reclaimable, error);
     size_t size = bytes > 0 ? (size_t)bytes : 1;
     if (bytes <= available && device->backend->allocate(device, size, pinned, data, error))
         return true;
-    drop_pool(device);
-    available = (pinned ? &bb_cpu_backend : device->backend)->free_bytes(device);
+    if (device->reclaimable)
+        bb_pool_free(device, device->reclaimable);
+    available = free_bytes(device, pinned);
     if (bytes > available)
         return too_large(device, bytes, available, error);
     return device->backend->allocate(device, size, pinned, data, error);
@@ -108,18 +96,24 @@ void bb_device_free(bb_device *device, void *data, bool pinned)
     bb_device_leave(device);
 }
 
-bool bb_device_reserve(bb_device *device, double bytes, bb_error *error)
+bool bb_pool_reserve(bb_device *device, bb_pool *pool, double bytes, bb_error *error)
 {
-    if (bytes <= (double)device->pool_bytes)
+    if (bytes <= (double)pool->bytes)
         return true;
-    /* Room to spare, so that a rising sweep does not allocate for every case. */
-    double roomy = fmin(2 * bytes, bytes + 0x1p30);
-    drop_pool(device);
-    if (!bb_device_allocate(device, roomy, false, &device->pool, error)) {
-        roomy = bytes;
-        if (!bb_device_allocate(device, roomy, false, &device->pool, error))
+    /* Ask for more than is needed, so that a sweep of rising sizes does not allocate each time. */
+    double size = fmin(2 * bytes, bytes + 0x1p30);
+    bb_pool_free(device, pool);
+    if (!bb_device_allocate(device, size, false, &pool->data, error)) {
+        size = bytes;
+        if (!bb_device_allocate(device, size, false, &pool->data, error))
             return false;
     }
-    device->pool_bytes = (size_t)roomy;
+    pool->bytes = (size_t)size;
     return true;
+}
+
+void bb_pool_free(bb_device *device, bb_pool *pool)
+{
+    bb_device_free(device, pool->data, false);
+    *pool = (bb_pool){0};
 }

@@ -4,12 +4,9 @@
 
 #include "core/runtime/backend.h"
 
-/* A GPU goes by its number. */
-enum { BB_DEVICE_CPU = -1 };
-
 /* What is not known is empty or 0. */
 typedef struct {
-    char card[256], uuid[48], capability[16];
+    char model[256], uuid[48], capability[16];
     char driver_version[80], cuda_version[16];
     char library[1024], library_version[160];
     int64_t memory_bytes;
@@ -18,6 +15,13 @@ typedef struct {
     int processors;          /* multiprocessors, or threads */
     double power_limit_w, max_clock_mhz, memory_gbps;
 } bb_device_info;
+
+/* Device memory that is kept from case to case. Its contents need not last, so the device frees it
+ * when another allocation would otherwise fail. All zeros is an empty pool. */
+typedef struct {
+    void *data;
+    size_t bytes;
+} bb_pool;
 
 struct bb_device {
     const bb_backend *backend;
@@ -30,23 +34,12 @@ struct bb_device {
     bool abandoned;  /* a call has not returned, and all that it uses must stay */
     bb_stream *lent; /* the first of the streams that a host has lent */
 
-    /* Kept from case to case. The handle holds no reference, or the device would never close. */
-    bb_handle *engine;
-    void *pool;
-    size_t pool_bytes;
-    double rested_at;    /* on bb_now's clock: when the card will have cooled from its last load */
-    double load_seconds; /* for which it has worked since it was last let rest */
-    double rested_mhz;   /* its clock then */
-    bool always_capped;  /* it reported its power cap even after a long rest */
+    bb_pool *reclaimable; /* The pool to free when memory runs out. May be NULL. */
 };
 
-/* GPU 0, or the CPU where no NVIDIA driver is installed. */
-int bb_device_default(void);
-
-const bb_backend *bb_backend_of(int number);
-
 /* `library` is the cuBLAS or CBLAS to load, or NULL to search for one. */
-bool bb_device_open(int number, const char *library, bb_device **device, bb_error *error);
+bool bb_device_create(const bb_backend *backend, int number, const char *name, const char *library,
+                      bb_device **device, bb_error *error);
 bb_device *bb_device_retain(bb_device *device);
 void bb_device_release(bb_device *device);
 
@@ -62,7 +55,8 @@ void bb_device_leave(bb_device *device);
 bool bb_device_allocate(bb_device *device, double bytes, bool pinned, void **data, bb_error *error);
 void bb_device_free(bb_device *device, void *data, bool pinned);
 
-/* Grows the pool, from which every case takes its operands, to at least this size. */
-bool bb_device_reserve(bb_device *device, double bytes, bb_error *error);
+/* Grows a pool to at least this size. Its contents are lost if it has to grow. */
+bool bb_pool_reserve(bb_device *device, bb_pool *pool, double bytes, bb_error *error);
+void bb_pool_free(bb_device *device, bb_pool *pool);
 
 #endif

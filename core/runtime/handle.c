@@ -74,7 +74,7 @@ bool bb_handle_open(bb_device *device, bb_handle **out, bb_error *error)
         return bb_fail(error, BB_NO_MEMORY, "out of host memory");
     }
     handle->device = device;
-    handle->impl = device->backend->impls[0];
+    handle->impl = device->backend->can->impls[0];
     bb_keys_reset(handle->value);
     bool ok = bb_device_enter(device, error);
     if (ok) {
@@ -120,8 +120,9 @@ bb_call *bb_handle_begin(bb_handle *handle, const bb_entry *entry)
         handle->resolved = false;
     }
     /* Those of a call that was refused must not be held against the next. */
-    for (int slot = BB_SLOT_alpha; slot < BB_NUMBERS; slot++)
-        call->scalar[slot] = bb_complex(slot == BB_SLOT_alpha, 0);
+    for (const bb_argument *argument = entry->routine->arguments; argument->name; argument++)
+        if (argument->kind != BB_ARG_KEY)
+            call->scalar[argument->id] = bb_complex(argument->id == BB_SLOT_alpha, 0);
     call->value[BB_KEY_pointer_mode] = handle->value[BB_KEY_pointer_mode];
     return call;
 }
@@ -129,7 +130,7 @@ bb_call *bb_handle_begin(bb_handle *handle, const bb_entry *entry)
 /* A call's lists stand in the order of their slots. */
 static int64_t list_start(const bb_handle *handle, const bb_call *call, int slot)
 {
-    return bb_popcount(call->pointer_arrays & ((UINT64_C(1) << slot) - 1)) * handle->list_length;
+    return bb_popcount(call->pointer_arrays & (BB_SLOT_BIT(slot) - 1)) * handle->list_length;
 }
 
 void **bb_handle_list(bb_handle *handle, const bb_call *call, bb_slot slot, int64_t length,
@@ -156,7 +157,7 @@ static bool send_lists(bb_handle *handle, bb_stream *stream, bb_call *call, bb_e
     if (!handle->device_lists &&
         !bb_device_allocate(handle->device, bytes, false, &handle->device_lists, error))
         return false;
-    for (int slot = 0; slot < BB_SLOT_bias; slot++) {
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
         if (!bb_call_has_pointer_array(call, (bb_slot)slot))
             continue;
         int64_t start = list_start(handle, call, slot);
@@ -204,7 +205,8 @@ static bool is_empty(const bb_call *call)
 {
     if (call->groups)
         return call->value[BB_KEY_batch] == 0;
-    return call->form.kind < BB_FORM_LU && bb_span(&call->operand[call->form.target]) == 0;
+    return !bb_form_is_factorization(call->form.kind) &&
+           bb_span(&call->operand[call->form.target]) == 0;
 }
 
 bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_error *error)

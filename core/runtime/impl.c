@@ -1,53 +1,6 @@
 #include "core/runtime/impl.h"
 
-#include <strings.h>
-
 #include "core/call/lt_operands.h"
-
-static const bb_backend *const backends[] = {&bb_cuda_backend, &bb_cpu_backend, NULL};
-
-static void list_names(const bb_backend *backend, char *text, size_t size)
-{
-    for (const bb_impl *const *impl = backend->impls; *impl; impl++)
-        bb_append(text, size, "%s%s", *text ? ", " : "", (*impl)->name);
-}
-
-bool bb_impl_find(const char *name, const bb_impl **found, bb_error *error)
-{
-    for (const bb_backend *const *backend = backends; *backend; backend++) {
-        for (const bb_impl *const *impl = (*backend)->impls; *impl; impl++) {
-            if (strcasecmp((*impl)->name, name) == 0) {
-                *found = *impl;
-                return true;
-            }
-        }
-    }
-    char names[128] = "";
-    for (const bb_backend *const *backend = backends; *backend; backend++)
-        list_names(*backend, names, sizeof names);
-    return bb_fail(error, BB_INVALID, "unknown impl '%.64s'; use one of %s", name, names);
-}
-
-const bb_impl *bb_impl_default(const bb_backend *backend, const bb_call *call)
-{
-    bool mixed = bb_routine_is_lt(call->routine) && (!call->entry || call->lt_key != BB_KEY_COUNT);
-    return mixed ? backend->mixed : backend->impls[0];
-}
-
-bool bb_impl_check_device(const bb_impl *impl, const bb_device *device, bb_error *error)
-{
-    for (const bb_backend *const *backend = backends; *backend; backend++) {
-        for (const bb_impl *const *other = (*backend)->impls; *other; other++) {
-            if (*other != impl || *backend == device->backend)
-                continue;
-            char names[128] = "";
-            list_names(device->backend, names, sizeof names);
-            return bb_fail(error, BB_UNSUPPORTED, "%s does not run on device %s, which has %s",
-                           impl->name, device->name, names);
-        }
-    }
-    return true;
-}
 
 /* NVIDIA's manual does not say what these would do, so they could not be bounded or checked. */
 static bool check_block_scaled_result(const bb_call *call, bb_error *error)
@@ -66,7 +19,7 @@ static bool check_block_scaled_result(const bb_call *call, bb_error *error)
 static bool check_types(const bb_call *call, bb_error *error)
 {
     const int64_t *value = call->value;
-    if (!call->entry && !bb_routine_is_gemm(call->routine) && !bb_routine_is_lt(call->routine)) {
+    if (!call->entry && !bb_key_is_optional(call->routine, BB_KEY_atype)) {
         char types[128] = "";
         for (const bb_entry *entry = NULL; (entry = bb_next_entry(call->routine, entry));)
             bb_append(types, sizeof types, "%s%s", *types ? ", " : "",
@@ -75,7 +28,7 @@ static bool check_types(const bb_call *call, bb_error *error)
         return bb_fail(error, BB_UNSUPPORTED, "there is no entry point for %s; the types are %s",
                        bb_precision_name(value), types);
     }
-    if (call->entry && !call->entry->typed && call->lt_key == BB_KEY_COUNT)
+    if (call->entry && !call->entry->typed && call->extension_key == BB_NO_KEY)
         return true;
     if (value[BB_KEY_fast_accum] && !bb_is_fp8((bb_type)value[BB_KEY_atype]))
         return bb_fail(error, BB_UNSUPPORTED, "fast_accum is for e4m3 and e5m2 inputs alone");
@@ -84,11 +37,13 @@ static bool check_types(const bb_call *call, bb_error *error)
     bool complex = bb_is_complex((bb_type)value[BB_KEY_atype]);
     if (complex && value[BB_KEY_epilogue])
         return bb_fail(error, BB_UNSUPPORTED, "complex types have no epilogue");
-    for (int slot = BB_SLOT_A; slot < BB_SLOT_bits; slot++) {
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
         const bb_matrix *matrix = &call->operand[slot];
-        if (matrix->ld && slot >= BB_SLOT_bias && complex)
-            return bb_fail(error, BB_UNSUPPORTED, "complex types have no %s", bb_slot_names[slot]);
-        if (matrix->ld && matrix->place == BB_ON_DEVICE && bb_is_complex(matrix->type) != complex)
+        if (!matrix->ld || bb_slot_has(slot, BB_SLOT_IS_DIAGNOSTIC))
+            continue;
+        if (complex && bb_slot_has(slot, BB_SLOT_IS_ATTRIBUTE))
+            return bb_fail(error, BB_UNSUPPORTED, "complex types have no %s", bb_slot_name(slot));
+        if (matrix->place == BB_ON_DEVICE && bb_is_complex(matrix->type) != complex)
             return bb_fail(error, BB_UNSUPPORTED, "operands must be all real or all complex");
     }
     return true;
@@ -120,17 +75,17 @@ static bool check_arguments(const bb_call *call, bb_error *error)
 bool bb_impl_check_classic(const bb_prepared *prepared, const bb_call *call, const char *instead,
                            bb_error *error)
 {
-    bb_key key = call->lt_key;
-    return key == BB_KEY_COUNT ||
+    bb_key key = call->extension_key;
+    return key == BB_NO_KEY ||
            bb_fail(error, BB_UNSUPPORTED, "%s has no %s=%s; %s", prepared->impl->name,
                    bb_keys[key].name, bb_key_text(key, call->value[key]).text, instead);
 }
 
 bool bb_impl_prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
-    return (call->routine == &bb_custom_kernel_routine ||
-            (check_types(call, error) && check_arguments(call, error))) &&
-           prepared->impl->prepare(prepared, call, error);
+    if (!check_types(call, error) || !check_arguments(call, error))
+        return false;
+    return prepared->impl->prepare(prepared, call, error);
 }
 
 void bb_impl_release(bb_prepared *prepared)

@@ -39,20 +39,11 @@ struct bb_impl {
     bool is_foreign;  /* a host's code, which may not keep to the stream that it is given */
     bool writes_pool; /* it cannot reach the host, so such results go to `pooled` */
 
+    bool has_heuristic; /* It ranks its algorithms, and `algo` chooses among them. */
+
     /* Lists up to BB_MAX_FAMILIES for a call's types, and returns how many. May be NULL. */
     int (*families)(const bb_handle *handle, const bb_call *call, bb_algo_family *families);
 };
-
-/* Plain loops on the host, for every type. */
-extern const bb_impl bb_reference_impl;
-
-/* Looks on every kind of device, and fails with the list of names. */
-bool bb_impl_find(const char *name, const bb_impl **impl, bb_error *error);
-
-const bb_impl *bb_impl_default(const bb_backend *backend, const bb_call *call);
-
-/* Refuses an implementation that belongs to another kind of device. */
-bool bb_impl_check_device(const bb_impl *impl, const bb_device *device, bb_error *error);
 
 /* For an implementation that has the classic API's arguments alone: refuses a call that needs
  * more. `instead` is the advice. */

@@ -1,40 +1,8 @@
 #include "core/runtime/stream.h"
 
 #include <stdlib.h>
-#include <time.h>
 
-/* A wait spins for this long, so that its end is seen at once, and then naps between looks. */
-static const double SPIN_SECONDS = 0.02;
-static const struct timespec NAP = {.tv_nsec = 50000};
-
-double bb_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-bool bb_deadline_check(const bb_deadline *deadline, bb_error *error)
-{
-    if (deadline && deadline->cancel && atomic_load(deadline->cancel))
-        return bb_fail(error, BB_CANCELLED, "interrupted");
-    if (deadline && deadline->time > 0 && bb_now() > deadline->time)
-        return bb_fail(error, BB_TIMED_OUT, "timed out");
-    return true;
-}
-
-bool bb_pause_until(double time, const bb_deadline *deadline, bb_error *error)
-{
-    while (bb_now() < time) {
-        if (!bb_deadline_check(deadline, error))
-            return false;
-        if (time - bb_now() > SPIN_SECONDS)
-            nanosleep(&NAP, NULL);
-    }
-    return true;
-}
-
-bool bb_stream_open(bb_device *device, bool private, bb_stream **out, bb_error *error)
+bool bb_stream_open(bb_device *device, bool non_blocking, bb_stream **out, bb_error *error)
 {
     bb_stream *stream = malloc(sizeof *stream);
     if (!stream)
@@ -42,7 +10,7 @@ bool bb_stream_open(bb_device *device, bool private, bb_stream **out, bb_error *
     *stream = (bb_stream){.device = device, .references = 1};
     bool ok = bb_device_enter(device, error);
     if (ok) {
-        ok = device->backend->stream_open(stream, private, error);
+        ok = device->backend->stream_open(stream, non_blocking, error);
         bb_device_leave(device);
     }
     if (ok)
@@ -107,8 +75,7 @@ static bool await(bb_stream *stream, int event, const bb_deadline *deadline, bb_
             return false;
         if (done)
             return true;
-        if (bb_now() - start > SPIN_SECONDS)
-            nanosleep(&NAP, NULL);
+        bb_yield_if_long(bb_now() - start);
     }
 }
 

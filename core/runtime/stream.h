@@ -2,8 +2,7 @@
 #ifndef BB_RUNTIME_STREAM_H
 #define BB_RUNTIME_STREAM_H
 
-#include <stdatomic.h>
-
+#include "core/base/deadline.h"
 #include "core/runtime/device.h"
 
 /* With nothing but its device, this is the default stream. */
@@ -16,24 +15,8 @@ struct bb_stream {
     bb_stream *next_lent;
 };
 
-/* What may cut a wait short. */
-typedef struct {
-    double time;              /* on bb_now's clock; 0 for none */
-    const atomic_int *cancel; /* may be NULL */
-    atomic_int *running;      /* is told the number of the entrant in use; may be NULL */
-} bb_deadline;
-
-/* Seconds on a monotonic clock. */
-double bb_now(void);
-
-/* Fails once the deadline has passed or the work is cancelled. A null watch never fails. */
-bool bb_deadline_check(const bb_deadline *deadline, bb_error *error);
-
-/* Waits for a time on bb_now's clock. */
-bool bb_pause_until(double time, const bb_deadline *deadline, bb_error *error);
-
 /* A stream holds no reference to its device: its owner does. */
-bool bb_stream_open(bb_device *device, bool private, bb_stream **stream, bb_error *error);
+bool bb_stream_open(bb_device *device, bool non_blocking, bb_stream **stream, bb_error *error);
 bool bb_stream_borrow(bb_device *device, void *native, bb_stream **stream, bb_error *error);
 
 /* Forgets a host's stream, whose work must have ended. */

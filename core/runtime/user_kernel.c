@@ -53,17 +53,12 @@ static bb_bound_kernel *bound_of(const bb_prepared *prepared)
     return (bb_bound_kernel *)prepared->impl;
 }
 
-static bool is_scalar(bb_slot slot)
-{
-    return slot == BB_SLOT_alpha || slot == BB_SLOT_beta;
-}
-
 /* A launch takes a value from the host, and an address on the device. */
 static bool check_late_arg(const bb_late_bound_arg *late_arg, const bb_call *call, bb_error *error)
 {
     bool host = call->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
-    const char *name = bb_slot_names[late_arg->slot];
-    if (is_scalar(late_arg->slot))
+    const char *name = bb_slot_name(late_arg->slot);
+    if (bb_slot_has(late_arg->slot, BB_SLOT_IS_SCALAR))
         return late_arg->by_value || !host ||
                bb_fail(error, BB_UNSUPPORTED,
                        "the kernel takes a pointer to %s, so it needs pointer_mode=device", name);
@@ -94,8 +89,9 @@ static void fill_in(char *parameter, const bb_late_bound_arg *late_arg, const bb
         return;
     }
     bb_type type = call->operand[slot].type;
-    bb_number value =
-        is_scalar(slot) ? call->scalar[slot] : bb_decode(type, bb_load(type, call->data[slot], 0));
+    bb_number value = bb_slot_has(slot, BB_SLOT_IS_SCALAR)
+                          ? call->scalar[slot]
+                          : bb_decode(type, bb_load(type, call->data[slot], 0));
     bb_bits staged = {0};
     bb_store(late_arg->type, &staged, 0, bb_encode(late_arg->type, value));
     memcpy(parameter, &staged, bb_elements_bytes(late_arg->type, 1));

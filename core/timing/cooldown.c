@@ -15,13 +15,13 @@ static double rest_after(double loop)
     return loop <= SHORT_LOAD ? loop : 2 * loop;
 }
 
-void bb_cooldown_add_load(bb_device *device, double seconds)
+void bb_cooldown_add_load(bb_cooldown *cooldown, double seconds)
 {
-    double now = bb_now(), before = device->load_seconds;
-    device->load_seconds += seconds;
-    double owed = fmax(device->rested_at - (now - seconds), 0) + rest_after(device->load_seconds) -
-                  rest_after(before);
-    device->rested_at = now + fmin(owed, LONGEST_REST);
+    double now = bb_now(), before = cooldown->load_seconds;
+    cooldown->load_seconds += seconds;
+    double owed = fmax(cooldown->cool_at - (now - seconds), 0) +
+                  rest_after(cooldown->load_seconds) - rest_after(before);
+    cooldown->cool_at = now + fmin(owed, LONGEST_REST);
 }
 
 static bool measure_idle_clock(bb_stream *stream, const bb_deadline *deadline, double *mhz,
@@ -38,44 +38,47 @@ static bool measure_idle_clock(bb_stream *stream, const bb_deadline *deadline, d
 
 /* A card may keep its clock a step or two down for a while, and report nothing. If the clock stays
  * there, as on a card that has grown warm, that becomes the one to wait for. */
-static bool await_clock(bb_stream *stream, const bb_deadline *deadline, bb_error *error)
+static bool await_clock(bb_cooldown *cooldown, bb_stream *stream, const bb_deadline *deadline,
+                        bb_error *error)
 {
     bb_device *device = stream->device;
     for (double start = bb_now(), mhz;;) {
         if (!measure_idle_clock(stream, deadline, &mhz, error))
             return false;
         bool given_up =
-            bb_now() - start > LONGEST_RECOVERY || start - device->rested_at > LONGEST_COOLING;
-        if (mhz > 0 && (given_up || mhz > device->rested_mhz))
-            device->rested_mhz = fmin(mhz, device->info.max_clock_mhz);
-        if (mhz == 0 || mhz >= RECOVERED * device->rested_mhz)
+            bb_now() - start > LONGEST_RECOVERY || start - cooldown->cool_at > LONGEST_COOLING;
+        if (mhz > 0 && (given_up || mhz > cooldown->idle_mhz))
+            cooldown->idle_mhz = fmin(mhz, device->info.max_clock_mhz);
+        if (mhz == 0 || mhz >= RECOVERED * cooldown->idle_mhz)
             return true;
         if (!bb_pause_until(bb_now() + LOOK_SECONDS, deadline, error))
             return false;
     }
 }
 
-bool bb_cooldown_wait(bb_stream *stream, const bb_deadline *deadline, bb_error *error)
+bool bb_cooldown_wait(bb_cooldown *cooldown, bb_stream *stream, const bb_deadline *deadline,
+                      bb_error *error)
 {
     bb_device *device = stream->device;
-    device->load_seconds = 0;
+    cooldown->load_seconds = 0;
     return !device->backend->read_telemetry ||
-           (bb_pause_until(device->rested_at - CREDIT, deadline, error) &&
-            await_clock(stream, deadline, error));
+           (bb_pause_until(cooldown->cool_at - CREDIT, deadline, error) &&
+            await_clock(cooldown, stream, deadline, error));
 }
 
-bool bb_cooldown_wait_for_power_cap(bb_device *device, const bb_deadline *deadline, bb_error *error)
+bool bb_cooldown_wait_for_power_cap(bb_cooldown *cooldown, bb_device *device,
+                                    const bb_deadline *deadline, bb_error *error)
 {
     double start = bb_now();
     while (device->backend->read_telemetry &&
            device->backend->read_telemetry(device).throttle & BB_THROTTLE_power_cap) {
         /* Another process keeps it there, or it says so even when it is idle. */
-        device->always_capped |= bb_now() - start > LONGEST_COOLING;
-        if (device->always_capped)
+        cooldown->always_capped |= bb_now() - start > LONGEST_COOLING;
+        if (cooldown->always_capped)
             return true;
         if (!bb_pause_until(bb_now() + LOOK_SECONDS, deadline, error))
             return false;
     }
-    device->always_capped = false;
+    cooldown->always_capped = false;
     return true;
 }

@@ -1,19 +1,29 @@
-/* Keeping one load from slowing the next. At its power cap a card lowers its clock, and it raises
- * it again only some time after the load has ended. On the CPU these do nothing. */
+/* Pauses between loads, so that one load does not slow the next. A GPU that reaches its power cap
+ * lowers its clock, and raises it again only some time after the load has ended. On a device
+ * without telemetry these functions never wait. */
 #ifndef BB_TIMING_COOLDOWN_H
 #define BB_TIMING_COOLDOWN_H
 
 #include "core/runtime/stream.h"
 
-/* Notes that the device has just been busy for so long. */
-void bb_cooldown_add_load(bb_device *device, double seconds);
+/* A device's recent load. It lasts from case to case, and starts as all zeros. */
+typedef struct {
+    double cool_at;      /* When the device will have cooled down, on bb_now's clock. */
+    double load_seconds; /* How long it has worked since its last pause. */
+    double idle_mhz;     /* Its clock when it is cool. */
+    bool always_capped;  /* It reported its power cap even after a long pause. */
+} bb_cooldown;
 
-/* Waits until the loads that were noted have been rested off, and the clock of the idle device is
- * back where it was. The stream must be idle, since this uses its first two marks. */
-bool bb_cooldown_wait(bb_stream *stream, const bb_deadline *deadline, bb_error *error);
+/* Notes that the device has just been busy for this long. */
+void bb_cooldown_add_load(bb_cooldown *cooldown, double seconds);
 
-/* Waits while the card reports its power cap, as after a load that nobody noted. */
-bool bb_cooldown_wait_for_power_cap(bb_device *device, const bb_deadline *deadline,
-                                    bb_error *error);
+/* Waits until the device has cooled down from the noted loads, and its clock has recovered. The
+ * stream must be idle, because this uses its first two events. */
+bool bb_cooldown_wait(bb_cooldown *cooldown, bb_stream *stream, const bb_deadline *deadline,
+                      bb_error *error);
+
+/* Waits while the device reports its power cap, as it does after a load that was not noted. */
+bool bb_cooldown_wait_for_power_cap(bb_cooldown *cooldown, bb_device *device,
+                                    const bb_deadline *deadline, bb_error *error);
 
 #endif

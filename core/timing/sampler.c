@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "core/timing/cooldown.h"
-
 enum { MAX_SEQUENCE_CALLS = 200 };
 
 /* Beyond this, a launch does not sway the guess at a batch's time. */
@@ -15,44 +13,49 @@ int64_t bb_clamp(double value, int64_t minimum, int64_t maximum)
     return (int64_t)fmax((double)minimum, fmin((double)maximum, value));
 }
 
-int64_t bb_sampler_calls(const bb_sampler *s)
+int64_t bb_sampler_calls(const bb_sampler *sampler)
 {
-    return s->sequences * s->sequence.copies * s->sequence.rounds;
+    return sampler->sequences * sampler->sequence.copies * sampler->sequence.rounds;
 }
 
-bool bb_sampler_keep(bb_sampler *s, double seconds)
+bool bb_sampler_keep(bb_sampler *sampler, double seconds)
 {
-    if (s->count == s->capacity) {
-        int64_t capacity = 2 * s->capacity + BB_MAX_SAMPLES;
-        bb_sample *grown = realloc(s->samples, (size_t)capacity * sizeof *grown);
+    if (sampler->count == sampler->capacity) {
+        int64_t capacity = 2 * sampler->capacity + BB_MAX_SAMPLES;
+        bb_sample *grown = realloc(sampler->samples, (size_t)capacity * sizeof *grown);
         if (!grown)
-            return bb_fail(s->error, BB_FAILED, "out of host memory");
-        s->samples = grown;
-        s->capacity = capacity;
+            return bb_fail(sampler->error, BB_FAILED, "out of host memory");
+        sampler->samples = grown;
+        sampler->capacity = capacity;
     }
-    s->samples[s->count++] = (bb_sample){seconds / (double)bb_sampler_calls(s)};
+    sampler->samples[sampler->count++] = (bb_sample){seconds / (double)bb_sampler_calls(sampler)};
     return true;
 }
 
 /* Unstirred, all the samples would share one order of blocks, and agree on a time that the next run
  * does not get. Counted calls follow each other directly, as cublasMatmulBench's do. */
-static bool get_ready(bb_sampler *s)
+static bool get_ready(bb_sampler *sampler)
 {
-    bb_fixture *fixture = s->loop->fixture;
-    bool shuffles =
-        s->backend->shuffle_scheduler && fixture->call.value[BB_KEY_mode] != BB_MODE_COUNTED;
-    bb_fixture_select(fixture, s->candidate);
-    return bb_deadline_check(s->deadline, s->error) &&
-           bb_timed_loop_ready(s->loop, &s->sequence, s->sequences, s->error) &&
-           (!shuffles || s->backend->shuffle_scheduler(s->stream, s->error));
+    bb_subject_select(sampler->subject, sampler->candidate);
+    if (!bb_deadline_check(sampler->deadline, sampler->error))
+        return false;
+    if (!sampler->subject->methods->reset(sampler->subject, &sampler->sequence, sampler->sequences,
+                                          sampler->error))
+        return false;
+    if (sampler->backend->shuffle_scheduler && sampler->options->mode != BB_MODE_COUNTED)
+        return sampler->backend->shuffle_scheduler(sampler->stream, sampler->error);
+    return true;
 }
 
-static bool queue_sequence(bb_sampler *s)
+static bool queue_sequence(bb_sampler *sampler)
 {
-    int set = s->set;
-    s->set = (int)((set + s->sequence.rounds) % s->loop->cycle);
-    return s->graph[set] ? s->backend->graph_launch(s->stream, s->graph[set], s->error)
-                         : bb_timed_loop_issue(s->loop, &s->sequence, set, s->error);
+    int phase = sampler->phase;
+    sampler->phase = (int)((phase + sampler->sequence.rounds) % sampler->subject->phases);
+    if (sampler->graphs.of_phase[phase])
+        return sampler->backend->graph_launch(sampler->stream, sampler->graphs.of_phase[phase],
+                                              sampler->error);
+    return sampler->subject->methods->enqueue(sampler->subject, &sampler->sequence, phase,
+                                              sampler->error);
 }
 
 static int sample_event(int64_t sample)
@@ -60,106 +63,90 @@ static int sample_event(int64_t sample)
     return 2 * (int)(sample % BB_MAX_SAMPLES);
 }
 
-bool bb_sampler_queue(bb_sampler *s, int64_t sample)
+bool bb_sampler_queue(bb_sampler *sampler, int64_t sample)
 {
     /* The device would get to a short sample's first mark before the host had launched the rest. */
-    bool outruns = s->graph[0] && s->sequence_seconds * (double)s->sequences < HEAD_START_SECONDS;
-    if (!get_ready(s) ||
-        (outruns && !s->backend->delay_kernel(s->stream, HEAD_START_SECONDS, s->error)) ||
-        !s->backend->event_record(s->stream, sample_event(sample), s->error))
+    bool outruns = bb_sampler_has_graph(sampler) &&
+                   sampler->sequence_seconds * (double)sampler->sequences < HEAD_START_SECONDS;
+    if (!get_ready(sampler) ||
+        (outruns &&
+         !sampler->backend->delay_kernel(sampler->stream, HEAD_START_SECONDS, sampler->error)) ||
+        !sampler->backend->event_record(sampler->stream, sample_event(sample), sampler->error))
         return false;
-    for (int64_t sequence = 0; sequence < s->sequences; sequence++)
-        if (!queue_sequence(s))
+    for (int64_t sequence = 0; sequence < sampler->sequences; sequence++)
+        if (!queue_sequence(sampler))
             return false;
-    return s->backend->event_record(s->stream, sample_event(sample) + 1, s->error);
+    return sampler->backend->event_record(sampler->stream, sample_event(sample) + 1,
+                                          sampler->error);
 }
 
-bool bb_sampler_await(bb_sampler *s, int64_t sample, double *seconds)
+bool bb_sampler_await(bb_sampler *sampler, int64_t sample, double *seconds)
 {
     int event = sample_event(sample);
-    if (!bb_stream_wait(s->stream, event + 1, s->deadline, s->error) ||
-        !s->backend->event_elapsed(s->stream, event, event + 1, seconds, s->error))
+    if (!bb_stream_wait(sampler->stream, event + 1, sampler->deadline, sampler->error) ||
+        !sampler->backend->event_elapsed(sampler->stream, event, event + 1, seconds,
+                                         sampler->error))
         return false;
-    bb_cooldown_add_load(s->stream->device, *seconds);
+    bb_cooldown_add_load(sampler->subject->cooldown, *seconds);
     return true;
 }
 
-bool bb_sampler_call(bb_sampler *s, double *seconds)
+bool bb_sampler_call(bb_sampler *sampler, double *seconds)
 {
-    if (!get_ready(s) || !bb_stream_wait(s->stream, BB_ALL_WORK, s->deadline, s->error))
+    if (!get_ready(sampler) ||
+        !bb_stream_wait(sampler->stream, BB_ALL_WORK, sampler->deadline, sampler->error))
         return false;
     double called = bb_now();
-    if (!queue_sequence(s) || !bb_stream_wait(s->stream, BB_ALL_WORK, s->deadline, s->error))
+    if (!queue_sequence(sampler) ||
+        !bb_stream_wait(sampler->stream, BB_ALL_WORK, sampler->deadline, sampler->error))
         return false;
     *seconds = bb_now() - called;
-    bb_cooldown_add_load(s->stream->device, *seconds);
+    bb_cooldown_add_load(sampler->subject->cooldown, *seconds);
     return true;
 }
 
-static void forget_sequence(bb_sampler *s)
-{
-    for (int set = 0; set < BB_SCALAR_SETS; set++) {
-        if (s->graph[set])
-            s->backend->graph_destroy(s->stream, s->graph[set]);
-        s->graph[set] = NULL;
-    }
-}
-
-/* A call that will not be recorded is timed in a plain loop; a real fault shows again there. */
-static void record_sequence(bb_sampler *s)
-{
-    if (!s->backend->capture_begin || s->candidate->prepared.blocks || s->loop->fixture->staging)
-        return;
-    bb_error ignored;
-    bool ok = true, empty;
-    for (int set = 0; ok && set <= s->sequence.rounds % s->loop->cycle; set++) {
-        ok = s->backend->capture_begin(s->stream, &ignored);
-        bool issued = ok && bb_timed_loop_issue(s->loop, &s->sequence, set, &ignored);
-        ok = ok && s->backend->capture_end(s->stream, &s->graph[set], &empty, &ignored) && issued;
-    }
-    if (!ok)
-        forget_sequence(s);
-}
-
-bool bb_sampler_end_cycle(bb_sampler *s)
+bool bb_sampler_finish_phases(bb_sampler *sampler)
 {
     double seconds;
-    return s->set == 0 || (bb_sampler_queue(s, 0) && bb_sampler_await(s, 0, &seconds));
+    return sampler->phase == 0 ||
+           (bb_sampler_queue(sampler, 0) && bb_sampler_await(sampler, 0, &seconds));
 }
 
-static bool try_sequence(bb_sampler *s)
+static bool try_sequence(bb_sampler *sampler)
 {
-    return bb_sampler_queue(s, 0) && bb_sampler_await(s, 0, &s->sequence_seconds) &&
-           bb_sampler_end_cycle(s);
+    return bb_sampler_queue(sampler, 0) &&
+           bb_sampler_await(sampler, 0, &sampler->sequence_seconds) &&
+           bb_sampler_finish_phases(sampler);
 }
 
 /* The first guess, from a call with its launch, is far too small for a short kernel, so there may
  * be a second. */
-bool bb_sampler_make_sequence(bb_sampler *s, double seconds, double max_seconds)
+bool bb_sampler_make_sequence(bb_sampler *sampler, double seconds, double max_seconds)
 {
-    if (!try_sequence(s))
+    if (!try_sequence(sampler))
         return false;
     for (int guess = 0; guess < 2; guess++) {
-        int64_t calls = bb_sampler_calls(s);
-        double each = fmax(s->sequence_seconds, 1e-9) / (double)calls;
-        bb_sequence sequence = bb_timed_loop_sequence(
-            s->loop, bb_clamp(ceil(seconds / each), 1, MAX_SEQUENCE_CALLS), max_seconds / each);
+        int64_t calls = bb_sampler_calls(sampler);
+        double each = fmax(sampler->sequence_seconds, 1e-9) / (double)calls;
+        bb_sequence sequence = sampler->subject->methods->plan(
+            sampler->subject, bb_clamp(ceil(seconds / each), 1, MAX_SEQUENCE_CALLS),
+            max_seconds / each);
         if (guess > 0 && 2 * sequence.copies * sequence.rounds < 3 * calls)
             break;
-        forget_sequence(s);
-        s->sequence = sequence;
-        record_sequence(s);
-        s->sequence_seconds = each * (double)bb_sampler_calls(s);
-        if (each < LONG_SECONDS && !try_sequence(s))
+        bb_graphs_destroy(sampler->stream, &sampler->graphs);
+        sampler->sequence = sequence;
+        sampler->graphs = bb_graphs_capture(sampler->subject, &sequence);
+        sampler->sequence_seconds = each * (double)bb_sampler_calls(sampler);
+        if (each < LONG_SECONDS && !try_sequence(sampler))
             return false;
     }
     return true;
 }
 
-void bb_sampler_close(bb_sampler *s)
+void bb_sampler_close(bb_sampler *sampler)
 {
-    forget_sequence(s);
-    free(s->samples);
+    bb_graphs_destroy(sampler->stream, &sampler->graphs);
+    free(sampler->samples);
 }
 
 static int window_event(int64_t window)
@@ -167,16 +154,17 @@ static int window_event(int64_t window)
     return 2 * (BB_MAX_SAMPLES + (int)(window % BB_MAX_CLOCK_WINDOWS));
 }
 
-bool bb_sampler_open_clock_window(bb_sampler *s, int64_t window)
+bool bb_sampler_open_clock_window(bb_sampler *sampler, int64_t window)
 {
-    return !s->backend->sample_clock ||
-           s->backend->sample_clock(s->stream, window_event(window), s->error);
+    return !sampler->backend->sample_clock ||
+           sampler->backend->sample_clock(sampler->stream, window_event(window), sampler->error);
 }
 
-bool bb_sampler_close_clock_window(bb_sampler *s, int64_t window)
+bool bb_sampler_close_clock_window(bb_sampler *sampler, int64_t window)
 {
-    return !s->backend->sample_clock ||
-           s->backend->sample_clock(s->stream, window_event(window) + 1, s->error);
+    return !sampler->backend->sample_clock ||
+           sampler->backend->sample_clock(sampler->stream, window_event(window) + 1,
+                                          sampler->error);
 }
 
 static void note_worst(bb_telemetry *worst, const bb_telemetry *reading)
@@ -189,23 +177,24 @@ static void note_worst(bb_telemetry *worst, const bb_telemetry *reading)
     worst->other_processes = (int)bb_max(worst->other_processes, reading->other_processes);
 }
 
-bool bb_sampler_read_clock_window(bb_sampler *s, int64_t window, int64_t first)
+bool bb_sampler_read_clock_window(bb_sampler *sampler, int64_t window, int64_t first)
 {
     int event = window_event(window);
-    if (!s->backend->sample_clock)
+    if (!sampler->backend->sample_clock)
         return true;
-    if (!bb_stream_wait(s->stream, event + 1, s->deadline, s->error))
+    if (!bb_stream_wait(sampler->stream, event + 1, sampler->deadline, sampler->error))
         return false;
-    bb_telemetry reading = s->backend->read_telemetry(s->stream->device);
-    double measured = s->backend->clock_mhz(s->stream, event, event + 1);
-    for (int64_t i = first; i < s->count; i++) {
-        s->samples[i].clock_mhz = (float)measured;
-        s->samples[i].power_w = (float)reading.power_w;
+    bb_telemetry reading = sampler->backend->read_telemetry(sampler->stream->device);
+    double measured = sampler->backend->clock_mhz(sampler->stream, event, event + 1);
+    for (int64_t i = first; i < sampler->count; i++) {
+        sampler->samples[i].clock_mhz = (float)measured;
+        sampler->samples[i].power_w = (float)reading.power_w;
     }
-    if (first < s->count && !s->samples[first].settling)
-        note_worst(&s->seen, &reading);
+    if (first < sampler->count && !sampler->samples[first].settling)
+        note_worst(&sampler->seen, &reading);
     /* These count even while it settles. Not so `hardware`, which a change of clock can set. */
-    s->seen.throttle |= reading.throttle & (BB_THROTTLE_thermal | BB_THROTTLE_hardware_thermal |
-                                            BB_THROTTLE_power_brake);
+    sampler->seen.throttle |=
+        reading.throttle &
+        (BB_THROTTLE_thermal | BB_THROTTLE_hardware_thermal | BB_THROTTLE_power_brake);
     return true;
 }

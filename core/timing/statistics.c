@@ -43,11 +43,12 @@ static double mean(const double *values, int64_t count)
 }
 
 /* The times that count, and the card's state over them. */
-static int64_t gather(const bb_sampler *s, double *times, bb_timing *timing)
+static int64_t gather(const bb_sampler *sampler, double *times, bb_timing *timing)
 {
     int64_t count = 0;
     double cycles = 0, clocked = 0, energy = 0, metered = 0;
-    for (const bb_sample *sample = s->samples; sample < s->samples + s->count; sample++) {
+    for (const bb_sample *sample = sampler->samples; sample < sampler->samples + sampler->count;
+         sample++) {
         if (sample->settling)
             continue;
         times[count++] = sample->seconds;
@@ -57,25 +58,25 @@ static int64_t gather(const bb_sampler *s, double *times, bb_timing *timing)
         cycles += weight * sample->clock_mhz;
         energy += weight * sample->power_w;
     }
-    timing->card = s->seen;
-    timing->card.clock_mhz = clocked > 0 ? cycles / clocked : s->seen.clock_mhz;
-    timing->card.power_w = metered > 0 ? energy / metered : 0;
-    timing->slowed = timing->card.clock_mhz < SLOWED * s->seen.clock_mhz;
+    timing->telemetry = sampler->seen;
+    timing->telemetry.clock_mhz = clocked > 0 ? cycles / clocked : sampler->seen.clock_mhz;
+    timing->telemetry.power_w = metered > 0 ? energy / metered : 0;
+    timing->slowed = timing->telemetry.clock_mhz < SLOWED * sampler->seen.clock_mhz;
     return count;
 }
 
-static void trace(const bb_sampler *s, bb_timing *timing)
+static void trace(const bb_sampler *sampler, bb_timing *timing)
 {
-    int64_t parts = bb_min(s->count, BB_TRACE_POINTS);
+    int64_t parts = bb_min(sampler->count, BB_TRACE_POINTS);
     for (int64_t part = 0, i = 0; part < parts; part++) {
         float watts = 0, metered = 0;
-        for (; i < (part + 1) * s->count / parts; i++) {
-            watts += s->samples[i].power_w;
-            metered += (float)(s->samples[i].power_w > 0);
+        for (; i < (part + 1) * sampler->count / parts; i++) {
+            watts += sampler->samples[i].power_w;
+            metered += (float)(sampler->samples[i].power_w > 0);
         }
         if (metered > 0)
             timing->trace[timing->trace_count++] =
-                (bb_sample){.at = s->samples[i - 1].at, .power_w = watts / metered};
+                (bb_sample){.at = sampler->samples[i - 1].at, .power_w = watts / metered};
     }
 }
 
@@ -89,27 +90,28 @@ static int64_t join(double *times, int64_t count, bb_timing *timing)
     return count / each;
 }
 
-bool bb_summarize(const bb_sampler *s, double precision, bb_timing *timing)
+bool bb_summarize(const bb_sampler *sampler, bb_timing *timing)
 {
-    int64_t mode = s->loop->fixture->call.value[BB_KEY_mode];
-    double *times = calloc((size_t)s->count + 1, sizeof *times);
+    int64_t mode = sampler->options->mode;
+    double *times = calloc((size_t)sampler->count + 1, sizeof *times);
     if (!times)
-        return bb_fail(s->error, BB_FAILED, "out of host memory");
-    *timing = (bb_timing){
-        .calls = bb_sampler_calls(s), .copies = s->sequence.copies, .flushed = s->sequence.flushes};
-    int64_t count = gather(s, times, timing);
+        return bb_fail(sampler->error, BB_FAILED, "out of host memory");
+    *timing = (bb_timing){.calls = bb_sampler_calls(sampler),
+                          .copies = sampler->sequence.copies,
+                          .flushed = sampler->sequence.flushes};
+    int64_t count = gather(sampler, times, timing);
     /* A card at its power cap swings by several percent about once a second. What it holds is the
      * work done over the time taken; a median would wander with the phase, and hide any stall. */
     if (mode == BB_MODE_SUSTAINED) {
         timing->seconds = mean(times, count);
         count = join(times, count, timing);
-        timing->rechecks = s->recheck ? s->count : 0;
-        trace(s, timing);
+        timing->rechecks = sampler->options->recheck ? sampler->count : 0;
+        trace(sampler, timing);
     }
     qsort(times, (size_t)count, sizeof *times, ascending);
     timing->samples = count;
     timing->fastest = times[0];
-    timing->fifth = quantile(times, count, 0.2);
+    timing->p20 = quantile(times, count, 0.2);
     timing->median = quantile(times, count, 0.5);
     timing->slowest = quantile(times, count, 1);
     if (mode == BB_MODE_COUNTED)
@@ -122,7 +124,7 @@ bool bb_summarize(const bb_sampler *s, double precision, bb_timing *timing)
     double finest = RESOLUTION_SECONDS / (double)timing->calls;
     timing->at_resolution = margin <= 1.01 * finest;
     timing->uncertainty = (timing->at_resolution ? finest : margin) / whole;
-    timing->settled = timing->uncertainty <= precision;
+    timing->settled = timing->uncertainty <= sampler->options->precision;
     free(times);
     return true;
 }

@@ -11,6 +11,6 @@ enum { BB_MIN_SAMPLES = 3 };
 double bb_median_half_interval(const double *sorted, int64_t count);
 
 /* Sets all but `method` and the raw samples. At least one sample must count. */
-bool bb_summarize(const bb_sampler *s, double precision, bb_timing *timing);
+bool bb_summarize(const bb_sampler *sampler, bb_timing *timing);
 
 #endif

@@ -1,6 +1,6 @@
 /* The modes that keep the device busy without a rest. Their samples are queued ahead, so that it
  * never waits for the host. */
-#include "core/check/determinism.h"
+
 #include "core/timing/modes.h"
 #include "core/timing/statistics.h"
 
@@ -13,65 +13,75 @@ static const double SETTLING = 0.25;
 /* A card that starts cool dips once in this time, which in a race must fall on no entrant. */
 static const double DIP_SECONDS = 2;
 
-static bool size_samples(bb_sampler *s, double duration)
+static bool size_samples(bb_sampler *sampler, double duration)
 {
     double wanted = fmin(SAMPLE_SECONDS, duration / 20);
-    if (!bb_sampler_make_sequence(s, BB_SEQUENCE_SECONDS, wanted))
+    if (!bb_sampler_make_sequence(sampler, BB_SEQUENCE_SECONDS, wanted))
         return false;
     /* An empty call takes no time, but its launch does. */
-    s->sequence_seconds = fmax(s->sequence_seconds, 1e-5);
-    int64_t maximum = s->sequence.flushes
-                          ? 1
-                          : bb_min(s->loop->calls_before_refill / s->sequence.rounds, INT32_MAX);
-    s->sequences = bb_clamp(wanted / s->sequence_seconds, 1, maximum);
+    sampler->sequence_seconds = fmax(sampler->sequence_seconds, 1e-5);
+    int64_t maximum =
+        sampler->sequence.flushes
+            ? 1
+            : bb_min(sampler->subject->calls_before_refill / sampler->sequence.rounds, INT32_MAX);
+    sampler->sequences = bb_clamp(wanted / sampler->sequence_seconds, 1, maximum);
     return true;
 }
 
-static bool queue_sample(bb_sampler *s, int64_t sample)
+static bool queue_sample(bb_sampler *sampler, int64_t sample)
 {
-    return (!s->recheck || bb_timed_loop_rewind(s->loop, s->error)) &&
-           bb_sampler_open_clock_window(s, sample) && bb_sampler_queue(s, sample) &&
-           bb_sampler_close_clock_window(s, sample) &&
-           (!s->recheck || bb_determinism_sample(s->loop->fixture, sample, s->error));
+    bb_subject *subject = sampler->subject;
+    if (sampler->options->recheck && !subject->methods->rewind(subject, sampler->error))
+        return false;
+    if (!bb_sampler_open_clock_window(sampler, sample) || !bb_sampler_queue(sampler, sample) ||
+        !bb_sampler_close_clock_window(sampler, sample))
+        return false;
+    if (sampler->options->recheck)
+        return subject->methods->recheck_sample(subject, sample, sampler->error);
+    return true;
 }
 
 /* Samples that end in the first `settling` seconds do not count, nor does a short first one, which
  * includes the wait for its launch. */
-static bool hold_load(bb_sampler *s, double duration, double settling)
+static bool hold_load(bb_sampler *sampler, double duration, double settling)
 {
-    if (s->recheck && !bb_determinism_begin(s->loop->fixture, s->error))
+    if (sampler->options->recheck &&
+        !sampler->subject->methods->recheck_begin(sampler->subject, sampler->error))
         return false;
-    double each = s->sequence_seconds * (double)s->sequences, start = bb_now();
-    double before = s->count > 0 ? s->samples[s->count - 1].at : 0;
-    int64_t ahead =
-        s->backend->delay_kernel ? bb_clamp(1 + QUEUE_SECONDS / each, 1, BB_MAX_CLOCK_WINDOWS) : 1;
+    double each = sampler->sequence_seconds * (double)sampler->sequences, start = bb_now();
+    double before = sampler->count > 0 ? sampler->samples[sampler->count - 1].at : 0;
+    int64_t ahead = sampler->backend->delay_kernel
+                        ? bb_clamp(1 + QUEUE_SECONDS / each, 1, BB_MAX_CLOCK_WINDOWS)
+                        : 1;
     int64_t skipped = each < SAMPLE_SECONDS / 2, kept = 0;
     for (int64_t queued = 0, done = 0;; done++) {
         for (; queued - done < ahead &&
                (kept + queued - bb_max(done, skipped) < BB_MIN_SAMPLES ||
                 bb_now() - start + (double)(queued - done) * each < duration);
              queued++)
-            if (!queue_sample(s, queued))
+            if (!queue_sample(sampler, queued))
                 return false;
         if (done == queued)
-            return (!s->recheck || bb_determinism_end(s->loop->fixture, done, s->error)) &&
-                   bb_sampler_end_cycle(s);
+            return (!sampler->options->recheck || sampler->subject->methods->recheck_end(
+                                                      sampler->subject, done, sampler->error)) &&
+                   bb_sampler_finish_phases(sampler);
         double seconds;
-        if (!bb_sampler_await(s, done, &seconds) || !bb_sampler_keep(s, seconds))
+        if (!bb_sampler_await(sampler, done, &seconds) || !bb_sampler_keep(sampler, seconds))
             return false;
-        bb_sample *sample = &s->samples[s->count - 1];
+        bb_sample *sample = &sampler->samples[sampler->count - 1];
         sample->at = (float)(before + bb_now() - start);
         sample->settling = done < skipped || bb_now() - start < settling;
         kept += !sample->settling;
-        if (!bb_sampler_read_clock_window(s, done, s->count - 1))
+        if (!bb_sampler_read_clock_window(sampler, done, sampler->count - 1))
             return false;
     }
 }
 
 /* A power controller needs a good part of a second to find an entrant's clock, so a race has just
  * two halves: there and back. */
-bool bb_time_sustained(bb_sampler *samplers, int count, double seconds)
+bool bb_time_sustained(bb_sampler *samplers, int count)
 {
+    double seconds = samplers->options->seconds;
     for (int i = 0; i < count; i++)
         if (!size_samples(&samplers[i], seconds))
             return false;
@@ -80,29 +90,36 @@ bool bb_time_sustained(bb_sampler *samplers, int count, double seconds)
     double half = seconds / 2;
     for (int turn = 0; turn < 2 * count; turn++) {
         double lead = turn == 0 ? fmin(DIP_SECONDS, half) : 0;
-        bb_sampler *s = &samplers[turn < count ? turn : 2 * count - 1 - turn];
-        if (!hold_load(s, lead + half, lead + SETTLING * half))
+        bb_sampler *sampler = &samplers[turn < count ? turn : 2 * count - 1 - turn];
+        if (!hold_load(sampler, lead + half, lead + SETTLING * half))
             return false;
     }
     return true;
 }
 
 /* Plain calls back to back, each between its own marks. */
-bool bb_time_counted(bb_sampler *s)
+static bool count_calls(bb_sampler *sampler)
 {
-    const int64_t *value = s->loop->fixture->call.value;
-    int64_t warmup = value[BB_KEY_warmup], calls = warmup + value[BB_KEY_repeats];
+    int64_t warmup = sampler->options->warmup, calls = warmup + sampler->options->repeats;
     double seconds = QUEUE_SECONDS;
     for (int64_t queued = 0, done = 0; done < calls; done++) {
         int64_t ahead = bb_clamp(1 + QUEUE_SECONDS / seconds, 2, BB_MAX_SAMPLES);
         for (; queued < bb_min(done + ahead, calls); queued++)
-            if ((queued == warmup && !bb_sampler_open_clock_window(s, 0)) ||
-                !bb_sampler_queue(s, queued) ||
-                (queued == calls - 1 && !bb_sampler_close_clock_window(s, 0)))
+            if ((queued == warmup && !bb_sampler_open_clock_window(sampler, 0)) ||
+                !bb_sampler_queue(sampler, queued) ||
+                (queued == calls - 1 && !bb_sampler_close_clock_window(sampler, 0)))
                 return false;
-        if (!bb_sampler_await(s, done, &seconds) ||
-            (done >= warmup && !bb_sampler_keep(s, seconds)))
+        if (!bb_sampler_await(sampler, done, &seconds) ||
+            (done >= warmup && !bb_sampler_keep(sampler, seconds)))
             return false;
     }
-    return bb_sampler_read_clock_window(s, 0, 0) && bb_sampler_end_cycle(s);
+    return bb_sampler_read_clock_window(sampler, 0, 0) && bb_sampler_finish_phases(sampler);
+}
+
+bool bb_time_counted(bb_sampler *samplers, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (!count_calls(&samplers[i]))
+            return false;
+    return true;
 }

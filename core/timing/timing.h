@@ -2,7 +2,7 @@
 #ifndef BB_TIMING_H
 #define BB_TIMING_H
 
-#include "core/measure/timed_loop.h"
+#include "core/timing/subject.h"
 
 typedef struct {
     double seconds;   /* that a sustained load is held */
@@ -10,8 +10,14 @@ typedef struct {
     double budget;    /* or after this many seconds */
     bool raw;         /* the samples are wanted */
     bool recheck;     /* each sample of a sustained load is held against the first */
-    int64_t enough;   /* samples, after which a burst also stops; 0 for no such limit */
+    int64_t max_samples;     /* samples, after which a burst also stops; 0 for no such limit */
+    int64_t mode;            /* BB_MODE_... */
+    int64_t warmup, repeats; /* the numbers of calls in counted mode */
 } bb_sampling_options;
+
+/* A shorter sustained load would be swayed by the dip with which the power controller settles. */
+static const bb_sampling_options BB_DEFAULT_SAMPLING = {
+    .seconds = 4, .precision = 0.005, .budget = 0.1};
 
 typedef struct {
     double seconds;           /* of one call */
@@ -29,10 +35,10 @@ typedef struct {
     int64_t samples;
     int64_t calls, copies; /* to a sample; and of the operands, which they went round */
     const char *method;    /* "graph", "loop", "sync" or "events" */
-    double fastest, fifth, median, slowest; /* of the samples; a fifth of them are below `fifth` */
+    double fastest, p20, median, slowest; /* of the samples; a fifth of them are below `p20` */
 
     /* The mean of the clock as it was measured, and of the power; the highest temperature. */
-    bb_telemetry card;
+    bb_telemetry telemetry;
 
     /* The whole of a sustained load, in parts: when each ended, and its mean power. */
     bb_sample trace[BB_TRACE_POINTS];
@@ -53,9 +59,9 @@ static inline bool bb_mode_settles(int64_t mode)
     return mode == BB_MODE_BURST || mode == BB_MODE_LATENCY;
 }
 
-/* Times one or more entrants, in alternation. After a failure, the rig's entrant in use is the one
- * that was running. */
-bool bb_time(bb_timed_loop *loop, bb_candidate *const *candidates, int count,
-             const bb_sampling_options *sampling, bb_timing *timings, bb_error *error);
+/* Times one or more candidates of a subject, interleaved. After a failure, the subject's selected
+ * candidate is the one that was running. */
+bool bb_time(bb_subject *subject, bb_candidate *const *candidates, int count,
+             const bb_sampling_options *options, bb_timing *timings, bb_error *error);
 
 #endif

@@ -1,17 +1,20 @@
 -- The public interface: what `require "blasbench"` returns. docs/scripting.md is its manual.
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
+local device_peaks = require "blasbench.run.device_peaks"
 local fields = require "blasbench.schema.fields"
+local jsonl = require "blasbench.rows.jsonl"
 local Kernel = require "blasbench.kernel.kernel"
+local keys = require "blasbench.schema.keys"
 local launch = require "blasbench.kernel.launch"
+local launcher = require "blasbench.run.launcher"
 local options = require "blasbench.run.options"
 local peaks = require "blasbench.rows.peaks"
-local ranks = require "blasbench.run.launcher"
-local record = require "blasbench.rows.jsonl"
 local report = require "blasbench.report.table"
 local Results = require "blasbench.results.results"
+local routine_suite = require "blasbench.tools.routine_suite"
 local session = require "blasbench.run.session"
-local survey = require "blasbench.tools.routine_suite"
+local statistics = require "blasbench.rows.statistics"
 local sweep = require "blasbench.sweep.run"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
@@ -22,7 +25,7 @@ local values = require "blasbench.util.values"
 ---@return function
 local function later(module, name)
   return function(...)
-    return require("blasbench." .. module)[name](...)
+    return require(module)[name](...)
   end
 end
 
@@ -37,47 +40,51 @@ local bb = {
   sweep = sweep.all,
   plan = sweep.plan,
   merge = values.merge,
-  survey = survey.run,
-  find_roofs = survey.find_roofs,
+  routine_suite = routine_suite.run,
+  measure_peaks = routine_suite.measure_peaks,
   peaks_text = peaks.describe,
   notice = session.notice,
   results = Results.new,
   kernel = Kernel.new,
   cover = launch.cover,
   lent = session.lent,
-  task = ranks.task,
+  task = launcher.task,
 
   ---@type fun(path: string): table<string, any>[]
-  read_cases = later("import.csv.cases", "read"),
+  read_cases = later("blasbench.import.csv.cases", "read"),
   ---@type fun(paths: string|string[]): bb.Log
-  read_log = later("import.log.read", "log"),
+  read_log = later("blasbench.import.log.read", "log"),
   ---@type fun(path: string, command: string[]): integer, integer
-  trace = later("import.log.trace", "run"),
+  trace = later("blasbench.import.log.trace", "run"),
   ---@type fun(rows: bb.Row[], how?: { tune?: number }): bb.Report
-  advise = later("tools.advise.advise", "report"),
+  advise = later("blasbench.tools.advise.advise", "report"),
   ---@type fun(spec: bb.Sweep, seconds?: number): bb.Tuned[]
-  tune = later("tools.tune.tune", "all"),
-  ---@type fun(devices: bb.DeviceName[], patience: number, work: function): bb.Part[]
-  apart = later("run.workers", "run"),
+  tune = later("blasbench.tools.tune.tune", "all"),
+  ---@type fun(devices: bb.DeviceName[], patience: number, work: function): bb.RecordFile[]
+  run_workers = later("blasbench.run.workers", "run"),
   ---@type fun(old: bb.Row[], new: bb.Row[], threshold?: number): bb.Pair[]
-  compare = later("rows.compare", "rows"),
-  ---@type fun(records: bb.Part[]|fun(): bb.Part?): bb.Card[]
-  cards = later("rows.gpu_health", "of"),
-  ---@type fun(cards: bb.Card[]): table<string, bb.Rate[]>
-  medians = later("rows.gpu_health", "medians"),
+  compare = later("blasbench.rows.compare", "rows"),
+  ---@type fun(records: bb.RecordFile[]|fun(): bb.RecordFile?): bb.GpuHealth[]
+  gpu_health = later("blasbench.rows.gpu_health", "of"),
+  ---@type fun(cards: bb.GpuHealth[]): table<string, bb.Rate[]>
+  median_rates = later("blasbench.rows.gpu_health", "medians"),
   ---@type fun(rows: table<string, any>[], spec?: bb.ChartSpec): bb.Chart
-  chart = later("chart.chart", "new"),
+  chart = later("blasbench.chart.chart", "new"),
   ---@type fun(rows: table<string, any>[]): string[]
-  axes = later("rows.axes", "of"),
+  axes = later("blasbench.rows.axes", "of"),
   ---@type fun(rows: bb.Row[]): string[]
-  summaries = later("rows.axes", "summaries"),
+  summaries = later("blasbench.rows.axes", "summaries"),
   ---@type fun(report: bb.Report)
-  report = later("report.document", "request"),
+  report = later("blasbench.run.script_report", "submit"),
   ---@type fun(headers: table<string, any>[]): string[][], string[][]
-  facts = later("report.environment", "of"),
+  compare_headers = later("blasbench.report.environment", "of"),
 
-  keys = fields.keys,
+  keys = keys.list,
   case_of = fields.case_of,
+  result_field = fields.add_result,
+  statistics = statistics,
+  element_bytes = catalog.element_bytes,
+  scalar_type = catalog.scalar_type,
   precisions = core.precisions,
   routines = core.routines,
   routine = catalog.routine,
@@ -98,6 +105,36 @@ local bb = {
   bytes_text = core.bytes_text,
 }
 
+-- Earlier names, which scripts may still use.
+bb.apart, bb.cards, bb.medians = bb.run_workers, bb.gpu_health, bb.median_rates
+bb.survey, bb.find_roofs, bb.facts = bb.routine_suite, bb.measure_peaks, bb.compare_headers
+
+---Times launches. This is added here, since a kernel knows nothing of sweeps.
+---@param how? table<string, any> A kernel's settings, and keys such as `mode`.
+---@return bb.Row
+function Kernel:time(how)
+  return sweep.one(Kernel.timed_case(self, how))
+end
+
+---Returns the bytes of one element, as a buffer of that type holds them.
+---@param type string
+---@param value bb.Number
+---@return string
+function bb.encode(type, value)
+  return core.encode(type, value, "the value")
+end
+
+---Returns what a device is and what it can do. Nothing is opened.
+---@param name? bb.DeviceName The default device unless given.
+---@return bb.Capabilities
+function bb.capabilities(name)
+  if name == nil then
+    name = bb.default_device()
+  end
+  local found, message = core.capabilities(name)
+  return found or core.usage_error(message --[[@as string]])
+end
+
 ---The device that a sweep uses unless it names another. Nothing is opened.
 ---@return bb.DeviceName
 function bb.default_device()
@@ -109,7 +146,7 @@ end
 ---@return bb.DeviceName[]
 function bb.devices()
   options.check_common()
-  return ranks.share(bb.settings().device or ranks.visible_gpus())
+  return launcher.share(bb.settings().device or launcher.visible_gpus())
 end
 
 ---A copy of the options that every script has, as the command line gave them.
@@ -127,7 +164,7 @@ end
 ---@param last bb.OnExit
 function bb.on_exit(last)
   if type(last) ~= "function" then
-    core.refuse "on_exit takes a function of the exit status and its reason"
+    core.usage_error "on_exit takes a function of the exit status and its reason"
   end
   session.run.on_exit = last
 end
@@ -151,9 +188,9 @@ function bb.peaks(name, own)
   options.check_common()
   local kind = type(name)
   if kind ~= "nil" and kind ~= "number" and kind ~= "string" then
-    core.refuse "peaks takes a device's name first, as in bb.peaks(0, { gbps = 1008 })"
+    core.usage_error "peaks takes a device's name first, as in bb.peaks(0, { gbps = 1008 })"
   end
-  return peaks.update(math.tointeger(name) or name or bb.default_device(), own)
+  return device_peaks.update(math.tointeger(name) or name or bb.default_device(), own)
 end
 
 ---The winners in a record of tune, as C that sets them up.
@@ -168,7 +205,7 @@ end
 ---@return bb.Results rows
 ---@return table<string, any> header
 function bb.load(path)
-  local found = record.read(path)
+  local found = jsonl.read(path)
   if found.notice then
     session.notice(found.notice)
   end

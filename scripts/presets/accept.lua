@@ -41,6 +41,9 @@ local MEASURED = {
   },
 }
 
+---A GPU's rates are shown in TFLOP/s.
+local GFLOPS_PER_UNIT = { gpu = 1e3, cpu = 1 }
+
 ---With beta = 1 every call adds to the output, so a fault in any of them is still there to be seen.
 ---@param info table<string, any> of the device
 ---@return table<string, any>[]
@@ -82,7 +85,8 @@ end
 local baseline
 if opt.baseline then
   local rows, header = bb.load(opt.baseline)
-  baseline = bb.medians(bb.cards { { header = header, rows = rows:filter { recheck = true } } })
+  local record = { header = header, rows = rows:filter { recheck = true } }
+  baseline = bb.median_rates(bb.gpu_health { record })
   if not next(baseline) then
     error(("--baseline %s has no rates from blasbench accept"):format(opt.baseline), 0)
   end
@@ -101,13 +105,13 @@ local function test(device)
     local probe = bb.merge(case, small, { device = device, mode = "untimed", record = false })
     local row = bb.run(probe)
     -- A card whose memory is taken has the precision, and must not pass without it.
-    local lacks = row.status == "unsupported" and not row.reason:find "^too large"
+    local lacks = row.reason_code == "unsupported"
     loads[#loads + 1] = not lacks and case or nil
   end
   bb.sweep(sweep_of(loads, device, rounds))
 end
 
----@param card bb.Card
+---@param card bb.GpuHealth
 ---@return { id: string, name: string, rate: number }[] expected
 ---@return string? note
 local function expectations(card)
@@ -139,7 +143,7 @@ local function remark(note)
   end
 end
 
----@param card bb.Card
+---@param card bb.GpuHealth
 ---@param fail fun(reason: string) records a cause that the rows do not show
 local function judge(card, fail)
   local expected, note = expectations(card)
@@ -159,7 +163,7 @@ local function judge(card, fail)
     elseif not share and expected[1] then
       remark(("The baseline lacks %s, so that rate is not judged."):format(entry.name))
     end
-    local size = entry.field == "gflops" and card.device ~= "cpu" and 1e3 or 1
+    local size = entry.field == "gflops" and GFLOPS_PER_UNIT[bb.capabilities(card.device).kind] or 1
     rates[#rates + 1] = {
       device = card.device, load = entry.name, rate = entry.rate / size,
       baseline = wanted[entry.id] and wanted[entry.id] / size, ["of baseline (%)"] = share,
@@ -197,9 +201,9 @@ if not devices[1] then
 end
 
 bb.notice(("loading device %s for %s s"):format(table.concat(devices, ", "), math.ceil(duration)))
-local records = bb.apart(devices, settings.timeout and settings.timeout + 60 or 180, test)
+local records = bb.run_workers(devices, settings.timeout and settings.timeout + 60 or 180, test)
 local failed = 0
-for index, card in ipairs(bb.cards(records)) do
+for index, card in ipairs(bb.gpu_health(records)) do
   judge(card, records[index].fail)
   failed = failed + (lines[index].reason and 1 or 0)
 end

@@ -81,7 +81,7 @@ for _, note in pairs(swapped) do
   notes[#notes + 1] = note or nil
 end
 table.sort(notes)
-for _, fact in ipairs(select(2, bb.facts { old_header, new_header })) do
+for _, fact in ipairs(select(2, bb.compare_headers { old_header, new_header })) do
   if fact[1] ~= "started" and fact[1] ~= "command" then
     notes[#notes + 1] = ("Differs in %s: %s, then %s"):format(table.unpack(fact))
   end

@@ -10,7 +10,9 @@ local opt = bb.options {
 
 local gpus = {}
 for _, name in ipairs(bb.settings().device or { bb.default_device() }) do
-  gpus[#gpus + 1] = name ~= "cpu" and name or nil
+  if bb.capabilities(name).kind == "gpu" then
+    table.insert(gpus, name)
+  end
 end
 if not gpus[1] then
   bb.notice "there is no GPU to compare with, so only the CPU is measured"
@@ -49,8 +51,12 @@ end
 ---@param row bb.Row
 ---@return string
 local function side_of(row)
-  local how = row.transfer ~= "none" and ", " .. row.transfer or ""
-  return row.device == "cpu" and "CPU" or ("GPU %s%s"):format(row.device, how)
+  if bb.capabilities(row.device).kind ~= "gpu" then
+    return "CPU"
+  elseif row.transfer == "none" then
+    return ("GPU %s"):format(row.device)
+  end
+  return ("GPU %s, %s"):format(row.device, row.transfer)
 end
 
 ---The least size from which a GPU wins at every size that both sides ran.

@@ -15,7 +15,7 @@ end
 
 -- A node that died may have left a file that is empty. That must not hide the other cards.
 local unread, ranks, tasks, place = {}, {}, 0, 0
-local cards = bb.cards(function()
+local cards = bb.gpu_health(function()
   while opt.records[place + 1] do
     place = place + 1
     local ok, rows, header = pcall(bb.load, opt.records[place])
@@ -31,7 +31,7 @@ if not cards[1] then
   error(unread[1].reason, 0)
 end
 
-local medians, of_model, on_host, hosts = bb.medians(cards), {}, {}, {}
+local medians, of_model, on_host, hosts = bb.median_rates(cards), {}, {}, {}
 for _, card in ipairs(cards) do
   local model, host = card.model or "", tostring(card.host)
   hosts[#hosts + 1] = not on_host[host] and host or nil
@@ -39,7 +39,7 @@ for _, card in ipairs(cards) do
 end
 
 ---A shard has cases of its own. Any other card should have those that most of its model have.
----@param card bb.Card
+---@param card bb.GpuHealth
 ---@return table<string, any>
 local function judge(card)
   local slow, lacking, least = {}, nil, nil

@@ -71,7 +71,6 @@ local whole_bytes = {
   i32 = 4, u32 = 4, int = 4, uint = 4, i64 = 8, u64 = 8, long = 8, ulong = 8,
 }
 local float_named = { half = "f16", float = "f32", double = "f64" }
-local float_bytes = { f16 = 2, bf16 = 2, f32 = 4, f64 = 8 }
 
 ---@param name string
 ---@param parameter bb.Parameter
@@ -84,8 +83,8 @@ local function holder_of(name, parameter)
   local width = whole_bytes[name] or whole_bytes[base]
   if name == "auto" and bytes == 0 then
     refuse "auto needs a pointer to a complete type; name one, or bytes"
-  elseif name == "auto" and float_bytes[kind] then
-    return kind, bytes // float_bytes[kind]
+  elseif name == "auto" and bb.element_bytes(kind) then
+    return kind, bytes // bb.element_bytes(kind)
   elseif name == "auto" then
     width = kind ~= "other" and bytes or 0
   elseif width then
@@ -188,51 +187,40 @@ local function race(kernels, more)
   }, more or {}))
 end
 
----Student's t for a 99% interval.
----@param freedom integer
----@return number
-local function student(freedom)
-  local exact = { 63.657, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499 }
-  return exact[freedom] or 2.576 + 4.92 / freedom + 10.8 / freedom ^ 2
-end
-
 ---The samples of one race share its graph and its place in memory, so their spread would be too
 ---small. The interval comes from whole races, each loaded afresh, in alternating order.
 ---@param first bb.Kernel
 ---@param other bb.Kernel
 ---@param rounds integer
----@return string
+---@return string verdict
+---@return boolean? failed
 local function timed_verdict(first, other, rounds)
-  local sum, squares = 0, 0
+  local first_rows, other_rows = {}, {}
   for round = 1, rounds do
     local place = 1 + round % 2
     local rows =
       race({ [place] = first, [3 - place] = other }, { record = false, check = false })
     if #rows:filter { status = "ok" } < 2 then
-      return "no verdict, since a race failed: " .. (rows[1].reason or rows[#rows].reason)
+      return "no verdict, since a race failed: " .. (rows[1].reason or rows[#rows].reason), true
     end
-    local gap = math.log(rows[3 - place].time_us / rows[place].time_us)
-    sum, squares = sum + gap, squares + gap * gap
+    first_rows[round], other_rows[round] = rows[place], rows[3 - place]
   end
-  local mean = sum / rounds
-  local variance = math.max(0, squares - sum * mean) / (rounds - 1)
-  local margin = student(rounds - 1) * math.sqrt(variance / rounds)
-  ---@param gap number
+  ---@param ratio number
   ---@return number
-  local function percent(gap)
-    return 100 * (math.exp(gap) - 1)
+  local function percent(ratio)
+    return 100 * (ratio - 1)
   end
-  local size = math.abs(mean)
-  if size <= margin or percent(size) < opt.threshold then
+  local time = bb.statistics.ratio_of_pairs(other_rows, first_rows)
+  local winner, gain = first, time
+  if time.ratio < 1 then
+    winner, gain = other, bb.statistics.ratio_of_pairs(first_rows, other_rows)
+  end
+  if bb.statistics.verdict(gain, 0) ~= "slower" or percent(gain.ratio) < opt.threshold then
     local message = "no measurable difference (time %+.2f%% to %+.2f%%, 99%% interval)"
-    return message:format(percent(mean - margin), percent(mean + margin))
+    return message:format(percent(time.low), percent(time.high))
   end
-  return ("%s is faster by %.1f%% (%.1f%% to %.1f%%, 99%% interval)"):format(
-    (mean > 0 and first or other).label,
-    percent(size),
-    percent(size - margin),
-    percent(size + margin)
-  )
+  local message = "%s is faster by %.1f%% (%.1f%% to %.1f%%, 99%% interval)"
+  return message:format(winner.label, percent(gain.ratio), percent(gain.low), percent(gain.high))
 end
 
 local rounds = math.tointeger(opt.rounds or opt.mode == "sustained" and 4 or 16) or 0
@@ -282,8 +270,9 @@ for index = 2, #kernels do
   elseif rows and (failed or rows[1].status ~= "ok" or rows[index].status ~= "ok") then
     verdict = "no verdict, since not all the rows are ok"
   elseif rows then
-    verdict = timed_verdict(first, other, rounds)
-    unanswered = unanswered or verdict:find "^no verdict" ~= nil
+    local has_failed
+    verdict, has_failed = timed_verdict(first, other, rounds)
+    unanswered = unanswered or has_failed == true
   else
     unanswered = unanswered or type(args) == "table"
   end

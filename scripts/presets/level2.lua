@@ -8,7 +8,7 @@ local opt = bb.options {
 }
 
 return (
-  bb.survey {
+  bb.routine_suite {
     sizes = opt.size,
     types = opt.type,
     routines = function(routine)

@@ -172,7 +172,7 @@ local function case_of(flags, device)
   local case = {
     routine = "gemm",
     device = device,
-    impl = device == "cpu" and "cblas" or "cublaslt",
+    impl = bb.capabilities(device).tunable_impl,
     type = flags.P,
     transa = operations[flags.ta or 0],
     transb = operations[flags.tb or 0],
@@ -207,37 +207,26 @@ end
 
 -- The output
 
----@param value number
----@return integer
-local function half_bits(value)
-  local size = math.abs(value)
-  local exponent = math.max(-14, (string.unpack("<I8", ("<d"):pack(size)) >> 52) - 1023)
-  -- Adding 2^52 rounds to a whole number, with ties to even.
-  local significand = size * 2.0 ^ (10 - exponent) + 2.0 ^ 52 - 2.0 ^ 52
-  return (value < 0 and 0x8000 or 0) + ((exponent + 14) << 10) + math.floor(significand)
-end
-
 ---A scalar as the library gets it: its bits, and its value.
 ---@param row bb.Row
 ---@param name string
 ---@return string
 local function scalar_text(row, name)
+  local type = bb.scalar_type(row) --[[@as string]]
+  local part_type = type:gsub("^c", "")
   ---@param part number
   ---@return string
-  local function bits(part)
-    if row.compute == "f16" then
-      return ("%04x"):format(half_bits(part))
-    end
-    local form = row.compute == "f64" and ">d" or row.outtype == "i32" and ">i4" or ">f"
-    return (
-      form:pack(part):gsub(".", function(byte)
-        return ("%02x"):format(byte:byte())
-      end)
-    )
+  local function hex_of(part)
+    local high_byte_first = bb.encode(part_type, part):reverse()
+    return ("%02x"):rep(#high_byte_first):format(high_byte_first:byte(1, -1))
   end
   local re, im = bb.parts(row[name])
+  local bits = hex_of(re)
+  if type ~= part_type then
+    bits = bits .. hex_of(im)
+  end
   local value = im == 0 and ("%g"):format(re) or ("%g%+gi"):format(re, im)
-  return ("(0x%s%s, %s)"):format(bits(re), row.atype:find "^c" and bits(im) or "", value)
+  return ("(0x%s, %s)"):format(bits, value)
 end
 
 ---@param row bb.Row
@@ -281,24 +270,24 @@ end
 ---@param case bb.Sweep
 ---@return string? algo
 local function tune(case)
-  local trial, total, best =
-    bb.merge(case, { mode = "burst", algo = "all", record = false }), {}, nil
+  local trial = bb.merge(case, { mode = "burst", algo = "all", record = false })
   trial.warmup, trial.repeats = nil, nil
-  local first = bb.sweep(trial)
+  local first, candidates = bb.sweep(trial), {}
   for index = #first, 1, -1 do
     local row = first[index]
     if row.status == "ok" then
       trial.algo, trial.check = row.algo, false
-      total[row] = row.time_us + (bb.run(trial).time_us or math.huge)
-      best = (not best or total[row] <= total[best]) and row or best
+      table.insert(candidates, 1, { row, bb.run(trial) })
     elseif row.status == "wrong" then
       error(("-tune: algorithm %s gave a wrong result: %s"):format(row.algo, row.reason), 0)
     end
   end
-  if best then
-    bb.notice(("-tune chose %s of %d: %s"):format(best.algo, #first, best.algorithm))
+  if not candidates[1] then
+    return nil
   end
-  return best and best.algo
+  local best = candidates[bb.statistics.fastest(candidates)][1]
+  bb.notice(("-tune chose %s of %d: %s"):format(best.algo, #first, best.algorithm))
+  return best.algo
 end
 
 ---@param flags table<string, any>
@@ -362,7 +351,7 @@ if settings.dry_run then
 end
 started = true
 print_arguments(planned)
-if flags.tune == 1 and case.impl == "cublaslt" then
+if flags.tune == 1 and bb.capabilities(case.device).tunable_impl then
   case.algo = tune(case)
 end
 measured = bb.run(case)

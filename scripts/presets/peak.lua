@@ -26,9 +26,9 @@ end
 
 -- The largest tile of the fastest kernels. Smaller ones divide it, so its waves are theirs too.
 local TILE = on_cpu and { 256, 256 } or { 128, 256 }
-local LEAST_K, MOST_K = on_cpu and 512 or 1024, on_cpu and 2048 or 32768
+local MIN_K, MAX_K = on_cpu and 512 or 1024, on_cpu and 2048 or 32768
 -- A longer call would reach the power cap, and leave the search few trials.
-local USUAL_SECONDS, MOST_SECONDS = on_cpu and 0.02 or 1.5e-3, on_cpu and 0.1 or 6e-3
+local USUAL_SECONDS, MAX_SECONDS = on_cpu and 0.02 or 1.5e-3, on_cpu and 0.1 or 6e-3
 
 ---Sizes of C whose tiles give every multiprocessor the same number, the squarest first.
 ---@param processors integer
@@ -80,7 +80,7 @@ local function search(first, shapes)
   local function try(case, share)
     local id = table.concat({ case.m, case.n, case.k, case.transa, case.transb or "N" }, " ")
     local best = trials[1]
-    local too_long = best and 2e-9 * case.m * case.n * case.k / best.gflops > MOST_SECONDS
+    local too_long = best and 2e-9 * case.m * case.n * case.k / best.gflops > MAX_SECONDS
     if
       not best
       or bb.now() - start < share * opt.search and (case.algo or not (tried[id] or too_long))
@@ -102,12 +102,12 @@ local function search(first, shapes)
   end
   for _, shape in ipairs(shapes) do
     local depth = USUAL_SECONDS * trials[1].gflops / (2e-9 * shape.m * shape.n)
-    local k = math.max(LEAST_K, math.min(MOST_K // 2, 2 ^ math.floor(math.log(depth, 2))))
+    local k = math.max(MIN_K, math.min(MAX_K // 2, 2 ^ math.floor(math.log(depth, 2))))
     try(bb.merge(first, { m = shape.m, n = shape.n, k = math.tointeger(k) }), 0.45)
   end
   for _, row in ipairs(leaders(3)) do
     try(case_of(row, { m = row.n, n = row.m }), 0.7)
-    for _, k in ipairs { row.k // 2, math.min(2 * row.k, MOST_K), row.k * 3 // 4 } do
+    for _, k in ipairs { row.k // 2, math.min(2 * row.k, MAX_K), row.k * 3 // 4 } do
       try(case_of(row, { k = k }), 0.7)
     end
   end
@@ -115,8 +115,10 @@ local function search(first, shapes)
     try(case_of(row, { transa = "N", transb = "N" }), 0.85)
     try(case_of(row, { transa = "N", transb = "T" }), 0.85)
   end
-  for _, row in ipairs(leaders(on_cpu and 0 or 3)) do
-    try(case_of(row, { algo = { "h1", "h2", "h3", "h4" } }), 1)
+  if bb.capabilities(bb.default_device()).tunable_impl then
+    for _, row in ipairs(leaders(3)) do
+      try(case_of(row, { algo = { "h1", "h2", "h3", "h4" } }), 1)
+    end
   end
   return trials
 end
@@ -169,7 +171,7 @@ local function explore(device)
   local title = ("device %s (%s), %%s, %s cache, %s data"):format(device, "%s", opt.cache, opt.fill)
   local names = "type,gflops,pct_peak,m,n,k,transa,transb,algo,clock_mhz,throttle"
   for index, type in ipairs(opt.type) do
-    local first = { device = device, type = type, m = shapes[1].m, n = shapes[1].n, k = LEAST_K }
+    local first = { device = device, type = type, m = shapes[1].m, n = shapes[1].n, k = MIN_K }
     searches[index] = search(case_of(first, { transa = "T" }), shapes)
   end
   for mode in ("burst sustained"):gmatch "%S+" do

@@ -23,8 +23,12 @@ end
 
 local log = bb.read_log(opt.logs)
 local device = settings.dry_run and (settings.device or { 0 })[1] or bb.default_device()
-for _, case in ipairs(device == "cpu" and log.cases or {}) do
-  case.impl = nil
+-- A call of a library that this device lacks goes to the device's own.
+local impls = bb.capabilities(device).impls
+for _, case in ipairs(log.cases) do
+  if not impls[case.impl] then
+    case.impl = nil
+  end
 end
 local spec =
   { cases = log.cases, device = device, mode = opt.mode, cache = opt.cache, fill = opt.fill }

@@ -31,7 +31,7 @@ for _, type in ipairs(opt.type) do
 end
 
 local spec = { cases = cases, cache = opt.cache }
-bb.find_roofs(bb.plan(spec))
+bb.measure_peaks(bb.plan(spec))
 local results = bb.sweep(spec)
 if bb.settings().dry_run or bb.settings().shard then
   return results

@@ -14,7 +14,7 @@ if bb.settings().no_check then
   error("verify does nothing but check, so it takes no --no-check", 0)
 end
 
-local on_cpu = bb.default_device() == "cpu"
+local can = bb.capabilities()
 local choices = { flag = { -2, -1, 0, 1 }, pivoting = { true, false } }
 for _, key in ipairs(bb.keys) do
   choices[key.name] = choices[key.name] or key.group == "flag" and key.choices or nil
@@ -92,7 +92,7 @@ local lists = {
   group_count = { 1, 2, 3 },
   group_size = { 1, 2, 5 },
   stridea = { false, false, 0 },
-  int64 = { false, not on_cpu },
+  int64 = { false, can.has_64_bit_variants },
   pointer_mode = { "host", "device" },
 }
 
@@ -198,7 +198,7 @@ end
 
 local cases, wanted = {}, {}
 for _, name in ipairs(opt.routines or {}) do
-  if not bb.routine(name).entries[1] and on_cpu then
+  if not bb.routine(name).entries[1] and not can.tunable_impl then
     error(name .. " is cuBLASLt's, and needs a GPU", 0)
   end
   wanted[name:lower()] = true
@@ -244,9 +244,9 @@ for _, routine in ipairs(bb.routines) do
       cases[#cases + 1] = large and bb.merge(large, { routine = entry.name }) or nil
     end
   end
-  if routine.has.order and not on_cpu and (not opt.routines or wanted[routine.name]) then
+  if routine.has.order and can.tunable_impl and (not opt.routines or wanted[routine.name]) then
     for _, type in ipairs(bb.range "f32,f64,cf32,f16,bf16") do
-      add_cases(routine, { routine = routine.name, type = type, impl = "cublaslt" }, 1 / 4)
+      add_cases(routine, { routine = routine.name, type = type, impl = can.tunable_impl }, 1 / 4)
     end
   end
 end

@@ -12,6 +12,26 @@
 ---@field help string
 ---@field default? any
 ---@field choices? string[]
+---@field aliases? table<string, string> Another spelling of some of the choices.
+---@field follows_types? boolean Some types replace its default.
+
+---What a device is and what it can do.
+---@class bb.Capabilities
+---@field kind "gpu"|"cpu"
+---@field library string The kind of file that --library names.
+---@field visible_devices_variable? string The environment variable that hides other devices.
+---@field is_asynchronous boolean A call only queues its work.
+---@field runs_cuda_kernels boolean
+---@field has_64_bit_variants boolean
+---@field impls table<string, { is_reference: boolean }> By name.
+---@field tunable_impl? string The implementation that has a ranked list of algorithms.
+
+---An algorithm of cuBLASLt, as the values of its settings by name: id, tile, stages, cluster,
+---inner_shape, splits, reduction, swizzle and option.
+---@alias bb.Algo table<string, integer>
+
+---One case for core.measure, which completes its row.
+---@alias bb.Request { row: bb.Row, check: boolean, max_samples?: integer, runner?: userdata }
 
 ---@class bb.Precision
 ---@field name string
@@ -47,6 +67,8 @@
 ---@field band_width? integer the default of k, where that is the width of a band
 ---@field arguments bb.Argument[]
 ---@field entries bb.Entry[]
+---@field has_operands boolean False for "kernel", which has no types, counts or reference.
+---@field has_algorithms boolean `algo` can choose among the algorithms of a heuristic.
 ---@field has table<string, boolean> by key, whether it applies
 
 ---@class bb.Buffer
@@ -110,7 +132,7 @@
 ---The algorithms that share an id, and the values that their settings may have.
 ---@class bb.Family
 ---@field id integer
----@field most_option integer
+---@field max_option integer
 ---@field reductions integer the mask of the schemes with which a sum can be split
 ---@field swizzles boolean
 ---@field tiles integer[]
@@ -131,21 +153,31 @@
 ---@field version string
 ---@field toolkit? string
 ---@field keys bb.Key[]
----@field most_ranks integer of the heuristic's list
----@field most_rivals integer that are timed in alternation
+---@field max_ranks integer of the heuristic's list
+---@field max_candidates integer that are timed in alternation
 ---@field precisions bb.Precision[]
 ---@field routines bb.Routine[]
----@field free_routine bb.Routine
+---@field custom_kernel_routine bb.Routine
+---@field numbers { name: string, help: string, default: number }[] The keys such as alpha.
+---@field sampling_defaults { seconds: number, precision: number, budget: number }
+---@field element_bytes table<string, number> By type.
+---@field algo_settings { name: string, attribute: string, c_type: string }[]
+---@field parse_algo fun(spelling: string): bb.Algo Returns nothing unless it is spelled in full.
+---@field spell_algo fun(settings: bb.Algo, changes?: bb.Algo): string?
+---@field signature fun(routine: string, pointer_mode: string): integer[], integer[]
+---@field capabilities fun(name: any): bb.Capabilities?, string?
+---@field is_library_impl fun(name: any): boolean
+---@field to_utf8 fun(bytes: string, encoding: string, unit_bytes: integer): string
 ---@field sources table<string, string> the files that are built in
 ---@field open fun(name: bb.DeviceName, library?: string): bb.Device
 ---@field share fun(device: bb.Device): bb.Device
 ---@field default_device fun(): bb.DeviceName
 ---@field gpu_count fun(): integer
----@field plan fun(case: table<string, any>): bb.Row?, string?
+---@field plan fun(case: table<string, any>, custom_impl?: boolean): bb.Row?, string?
 ---@field spell fun(key: string, value: any): any, string?
 ---@field algorithms fun(row: bb.Row, device: bb.Device, algos: string[]): string[], string[]
 ---@field families fun(row: bb.Row, device: bb.Device): bb.Families
----@field measure fun(rivals: bb.Planned[], device: bb.Device, timeout?: number): bb.Row?
+---@field measure fun(group: bb.Request[], device: bb.Device, timeout?: number): bb.Row?
 ---@field passed fun(case: table<string, any>): table<string, any>
 ---@field compiler fun(generation: integer): string, integer
 ---@field compile fun(generation: integer, source: table<string, any>): table<string, any>
@@ -174,9 +206,9 @@
 ---@field bytes_text fun(bytes: number): string
 ---@field complex fun(re: number, im?: number): string
 ---@field parts fun(value: bb.Number): number, number
----@field refuse fun(message: string): any raises the user's mistake, at the user's line
----@field fail fun(message: string): any raises a failure of a device, a library or an output
----@field is_failure fun(message: string): boolean
+---@field usage_error fun(message: string): any raises the user's mistake, at the user's line
+---@field runtime_error fun(message: string): any For a device, library or file that failed.
+---@field error_kind fun(message: string): "usage"|"runtime"
 ---@field stop fun(status: integer) ends the script
 local core = {}
 

@@ -1,15 +1,15 @@
 -- What comes after the rows: comparing runs, accepting a card, and reading many records.
 local bb = require "blasbench"
-local record = require "blasbench.rows.jsonl"
+local jsonl = require "blasbench.rows.jsonl"
 local support = require "support"
 
 local parts, verdict, shell = support.parts, support.verdict, support.shell
 
 local function save(path, header, count, row_at)
   local file <close> = assert(io.open(path, "wb"))
-  file:write(record.header_line(header))
+  file:write(jsonl.header_line(header))
   for index = 1, count do
-    file:write(record.row_line(row_at(index)))
+    file:write(jsonl.row_line(row_at(index)))
   end
 end
 

@@ -357,11 +357,12 @@ static int open_files(void)
 }
 
 /* Under ASan, a byte that is left fails the program. */
-static void a_thousand_interpreters_leak_nothing(void **state)
+static void many_interpreters_leak_nothing(void **state)
 {
     (void)state;
     int files = open_files();
-    for (int round = 0; round < 1000; round++) {
+    int rounds = getenv("BLASBENCH_LONG_TESTS") ? 1000 : 50;
+    for (int round = 0; round < rounds; round++) {
         float x[4] = {0};
         heard all = {0};
         blasbench *bb = blasbench_open();
@@ -404,7 +405,7 @@ int main(void)
         WITH_INTERPRETER(a_function_is_an_impl_with_the_same_check),
         WITH_INTERPRETER(a_function_that_stops_working_while_it_is_timed_is_wrong),
         cmocka_unit_test(two_interpreters_work_in_two_threads),
-        cmocka_unit_test(a_thousand_interpreters_leak_nothing),
+        cmocka_unit_test(many_interpreters_leak_nothing),
         cmocka_unit_test(a_host_can_bring_its_own_state),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -189,7 +189,7 @@ static void expect(fault which, subject what, bb_status status, const char *reas
     bb_case wrapped = {make_call(what.routine, what.type, what.keys), &faulty, true};
     bb_measurement found;
     bb_error error = {0};
-    bool ok = measure_one(test_device(), &wrapped, &found, &error);
+    bool ok = measure_one(&wrapped, &found, &error);
     if (error.status == BB_UNSUPPORTED && strtod(device->info.capability, NULL) < 8.9)
         return;
     if (reason ? ok || error.status != status || !strstr(error.message, reason) : !ok)
@@ -351,7 +351,7 @@ static void an_ignored_alpha_is_wrong(void **state)
 static void output_that_decays_while_timed_gives_no_time(void **state)
 {
     (void)state;
-    expect(DECAYS_WHEN_TIMED, others[0], BB_FAILED, "decayed to zero");
+    expect(DECAYS_WHEN_TIMED, others[0], BB_MISLEADING, "decayed to zero");
 }
 
 int main(int argc, char **argv)

@@ -71,11 +71,11 @@ static void expect(const char *routine, const char *type, const char *keys, cons
     bb_case wrapped = {make_call(routine, type, all), &faulty, true};
     bb_measurement found;
     bb_error error = {0};
-    bool ok = measure_one(test_device(), &wrapped, &found, &error);
+    bool ok = measure_one(&wrapped, &found, &error);
     if (error.status == BB_UNSUPPORTED && strstr(error.message, "needs compute capability"))
         return;
     if (reason ? ok || error.status != BB_WRONG || !strstr(error.message, reason) : !ok)
-        fail_msg("%s %s, fault in %s: %s", type, keys, bb_slot_names[planted.slot],
+        fail_msg("%s %s, fault in %s: %s", type, keys, bb_slot_name(planted.slot),
                  ok ? "passed" : error.message);
 }
 

@@ -95,7 +95,7 @@ static bb_status outcome(const bb_call *call, bb_error *error)
 {
     bb_case wrapped = {*call, &faulty, true};
     bb_measurement found;
-    return measure_one(test_device(), &wrapped, &found, error) ? 0 : error->status;
+    return measure_one(&wrapped, &found, error) ? 0 : error->status;
 }
 
 /* These read past c, and divide the imaginary part of r by what they find. */
@@ -203,11 +203,11 @@ static void every_entry_point_can_be_timed_in_every_mode_with_a_cold_cache(void 
             value[BB_KEY_mode] = mode;
             value[BB_KEY_cache] = BB_CACHE_COLD;
             value[BB_KEY_warmup] = value[BB_KEY_repeats] = 3;
-            what.impl =
-                device->backend == &bb_cpu_backend ? &bb_reference_impl : device->backend->impls[0];
+            what.impl = device->backend == &bb_cpu_backend ? &bb_reference_impl
+                                                           : device->backend->can->impls[0];
             bb_measurement found;
             bb_error error;
-            if (!measure_one(device, &what, &found, &error))
+            if (!measure_one(&what, &found, &error))
                 fail_msg("%s in mode %d: %s", bb_entries[id].name, mode, error.message);
             assert_true(found.timing.seconds > 0 && found.timing.samples >= 3);
             assert_true(found.timing.flushed || found.timing.copies > 1);

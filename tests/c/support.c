@@ -5,7 +5,7 @@
 #include "core/runtime/buffer.h"
 
 static const char *device_name = "cpu";
-static bb_device *device;
+static bb_harness *harness;
 
 void choose_device(int argc, char **argv)
 {
@@ -15,29 +15,34 @@ void choose_device(int argc, char **argv)
 
 bb_device *test_device(void)
 {
+    return test_harness()->device;
+}
+
+bb_harness *test_harness(void)
+{
     if (strcmp(device_name, "none") == 0)
         skip();
     int number =
         strcmp(device_name, "cpu") == 0 ? BB_DEVICE_CPU : (int)strtol(device_name, NULL, 10);
     bb_error error;
-    if (!device && !bb_device_open(number, NULL, &device, &error))
+    if (!harness && !bb_harness_open(number, NULL, &harness, &error))
         fail_msg("%s", error.message);
-    return device;
+    return harness;
 }
 
 int close_device(void **state)
 {
     (void)state;
-    bb_device_release(device);
-    device = NULL;
+    bb_harness_release(harness);
+    harness = NULL;
     return 0;
 }
 
 static void set_key(bb_call *call, const char *name, const char *value)
 {
-    for (int slot = BB_SLOT_alpha; slot < BB_NUMBERS; slot++)
-        if (strcmp(name, bb_slot_names[slot]) == 0 && bb_number_parse(value, &call->scalar[slot]))
-            return;
+    bb_slot slot = bb_slot_find(name);
+    if (bb_slot_has(slot, BB_SLOT_IS_NUMBER) && bb_number_parse(value, &call->scalar[slot]))
+        return;
     for (int key = 0; key < BB_KEY_COUNT; key++) {
         if (strcmp(name, bb_keys[key].name) != 0)
             continue;
@@ -59,9 +64,7 @@ bb_call make_call(const char *routine, const char *type, const char *keys)
     bb_snprintf(words, sizeof words, "%s", keys);
     for (char *name = strtok_r(words, "= ", &rest); name; name = strtok_r(NULL, "= ", &rest))
         set_key(&call, name, strtok_r(NULL, "= ", &rest));
-    bool transform = strcmp(routine, "transform") == 0;
-    (transform ? bb_precision_apply_alike : bb_precision_apply)(bb_precision_find(type),
-                                                                call.value);
+    bb_call_set_precision(&call, bb_precision_find(type));
     bb_error error;
     if (!bb_call_resolve(&call, &error))
         fail_msg("%s", error.message);
@@ -71,7 +74,8 @@ bb_call make_call(const char *routine, const char *type, const char *keys)
 bool prepare_inner(bb_prepared *outer, bb_prepared *inner, const bb_call *call, bb_error *error)
 {
     const bb_backend *backend = outer->handle->device->backend;
-    *inner = (bb_prepared){.impl = bb_impl_default(backend, call), .handle = outer->handle};
+    *inner =
+        (bb_prepared){.impl = backend->can->default_impl(call, false), .handle = outer->handle};
     outer->blocks = true;
     if (bb_impl_prepare(inner, call, error))
         return true;
@@ -81,9 +85,9 @@ bool prepare_inner(bb_prepared *outer, bb_prepared *inner, const bb_call *call, 
     return bb_impl_prepare(inner, call, error);
 }
 
-bool measure_one(bb_device *on, const bb_case *what, bb_measurement *found, bb_error *error)
+bool measure_one(const bb_case *what, bb_measurement *found, bb_error *error)
 {
-    bb_measure(on, what, 1, NULL, found);
+    bb_measure(test_harness(), what, 1, NULL, found);
     *error = found->error;
     return !error->status;
 }

@@ -9,11 +9,15 @@
 
 #include <cmocka.h>
 
+#include "core/backends/cpu/reference.h"
+#include "core/backends/registry.h"
 #include "core/call/flops.h"
 #include "core/measure/measure.h"
 
 /* The device named on the command line. Skips the test if that is "none". */
 bb_device *test_device(void);
+
+bb_harness *test_harness(void);
 
 void choose_device(int argc, char **argv);
 int close_device(void **state);
@@ -26,7 +30,7 @@ bb_call make_call(const char *routine, const char *type, const char *keys);
  * for an implementation that wraps it. */
 bool prepare_inner(bb_prepared *outer, bb_prepared *inner, const bb_call *call, bb_error *error);
 
-bool measure_one(bb_device *on, const bb_case *what, bb_measurement *found, bb_error *error);
+bool measure_one(const bb_case *what, bb_measurement *found, bb_error *error);
 
 /* A copy on the host of an operand and of a few bytes on either side. */
 typedef struct {

@@ -27,6 +27,7 @@ static struct {
 } card;
 
 static bb_backend backend;
+static bb_harness *harness;
 static bb_device *device;
 static const bb_impl candidates[2];
 
@@ -157,10 +158,12 @@ static int set_up(void **state)
     backend.launch = launch;
     backend.copy = copy;
     static const bb_impl *const impls[] = {&candidates[0], &candidates[1], NULL};
-    backend.impls = impls;
+    static const bb_capabilities can = {.impls = impls};
+    backend.can = &can;
     bb_error error;
-    if (!bb_device_open(BB_DEVICE_CPU, NULL, &device, &error))
+    if (!bb_harness_open(BB_DEVICE_CPU, NULL, &harness, &error))
         return -1;
+    device = harness->device;
     device->backend = &backend;
     device->info.l2_bytes = CACHE_BYTES;
     device->info.max_clock_mhz = 2000;
@@ -170,7 +173,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     (void)state;
-    bb_device_release(device);
+    bb_harness_release(harness);
     return 0;
 }
 
@@ -181,7 +184,7 @@ static void race(const char *keys, bb_sampling_options sampling, int count, bb_m
     bb_case cases[2];
     for (int i = 0; i < count; i++)
         cases[i] = (bb_case){make_call("axpy", "f32", keys), &candidates[i], true, sampling};
-    bb_measure(device, cases, count, NULL, found);
+    bb_measure(harness, cases, count, NULL, found);
 }
 
 static bb_timing timing_of(const char *keys, bb_sampling_options sampling)
@@ -272,7 +275,7 @@ static void a_burst_that_has_enough_samples_stops_unsettled(void **state)
 {
     (void)state;
     card.cost = ordered;
-    bb_timing timing = timing_of("n=64", (bb_sampling_options){0, 0.005, 60, .enough = 10});
+    bb_timing timing = timing_of("n=64", (bb_sampling_options){0, 0.005, 60, .max_samples = 10});
     assert_true(timing.samples == 10 && !timing.settled && timing.uncertainty > 0.05);
 }
 
@@ -288,7 +291,8 @@ static void rivals_share_a_drift(void **state)
     card.cost = drifting;
     bb_measurement found[2];
     race("n=64", (bb_sampling_options){0, 0.1, 60}, 2, found);
-    assert_true(card.switches >= 4 && found[0].rivals == 1 && found[1].rivals == 1);
+    assert_true(card.switches >= 4 && found[0].other_candidates == 1 &&
+                found[1].other_candidates == 1);
     /* One after the other, they would be 3.6% apart. */
     assert_near(found[1].timing.seconds, found[0].timing.seconds, 0.02);
 }
@@ -318,7 +322,7 @@ static void a_rival_that_spoils_the_shared_data_fails_alone(void **state)
     card.spoils = true;
     bb_measurement found[2];
     race("n=64", PATIENT, 2, found);
-    assert_true(!found[0].error.status && found[0].rivals == 0);
+    assert_true(!found[0].error.status && found[0].other_candidates == 0);
     assert_contains(found[1].error.message, "not finite");
 }
 
@@ -328,7 +332,7 @@ static void a_burst_waits_for_the_power_cap_to_lift(void **state)
     card.capped_readings = 3;
     bb_timing timing = timing_of("n=64", PATIENT);
     assert_near(timing.seconds, 1e-4, 1e-9);
-    assert_int_equal(timing.card.throttle, 0);
+    assert_int_equal(timing.telemetry.throttle, 0);
 }
 
 static void a_burst_waits_for_a_clock_that_is_low_for_no_reported_reason(void **state)
@@ -343,7 +347,7 @@ static void a_cap_that_never_lifts_is_reported(void **state)
 {
     (void)state;
     card.capped_readings = INT32_MAX;
-    assert_int_equal(timing_of("n=64", PATIENT).card.throttle, BB_THROTTLE_power_cap);
+    assert_int_equal(timing_of("n=64", PATIENT).telemetry.throttle, BB_THROTTLE_power_cap);
     int before = card.capped_readings;
     timing_of("n=64", PATIENT);
     assert_true(before - card.capped_readings < 5);
@@ -364,13 +368,13 @@ static void a_load_earns_its_length_in_rest_and_twice_that_past_6_ms(void **stat
     static const double owed[] = {4e-3, 16e-3 - 4e-3, 8e-3};
     for (size_t i = 0; i < sizeof owed / sizeof *owed; i++) {
         double before = bb_now();
-        device->rested_at = 0;
-        bb_cooldown_add_load(device, 4e-3);
-        double noted = device->rested_at - owed[i];
+        harness->cooldown.cool_at = 0;
+        bb_cooldown_add_load(&harness->cooldown, 4e-3);
+        double noted = harness->cooldown.cool_at - owed[i];
         assert_true(noted >= before - 1e-6 && noted <= bb_now() + 1e-6);
     }
     timing_of("n=64", PATIENT);
-    assert_true(device->load_seconds < 6e-3);
+    assert_true(harness->cooldown.load_seconds < 6e-3);
 }
 
 static void every_mode_has_the_state_of_the_card(void **state)
@@ -380,10 +384,10 @@ static void every_mode_has_the_state_of_the_card(void **state)
                                        "n=64 mode=counted warmup=0 repeats=1"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
         bb_timing timing = timing_of(keys[i], (bb_sampling_options){0.01, 1, 0.01});
-        assert_near(timing.card.clock_mhz, 1500, 1e-6);
-        assert_near(timing.card.power_w, 400, 1e-6);
-        assert_true(timing.slowed && timing.card.temperature_c == 60);
-        assert_int_equal(timing.card.other_processes, 2);
+        assert_near(timing.telemetry.clock_mhz, 1500, 1e-6);
+        assert_near(timing.telemetry.power_w, 400, 1e-6);
+        assert_true(timing.slowed && timing.telemetry.temperature_c == 60);
+        assert_int_equal(timing.telemetry.other_processes, 2);
     }
 }
 
@@ -433,7 +437,7 @@ static void a_sample_near_zero_gives_no_time(void **state)
     card.cost = instant;
     bb_measurement found;
     race("n=64 mode=counted warmup=0 repeats=9", PATIENT, 1, &found);
-    assert_int_equal(found.error.status, BB_FAILED);
+    assert_int_equal(found.error.status, BB_MISLEADING);
     assert_contains(found.error.message, "no device could do the work");
 }
 

@@ -89,7 +89,7 @@ function cpu_tests.a_process_that_falls_silent_is_killed_and_its_rows_are_kept()
     path ".lua",
     [[
     local bb = require "blasbench"
-    local records = bb.apart({ "cpu" }, 3, function()
+    local records = bb.run_workers({ "cpu" }, 3, function()
       print "noise"
       bb.run { routine = "saxpy", n = 5 }
       bb.run { routine = "saxpy", n = 5, mode = "sustained", seconds = 60 }

@@ -105,7 +105,7 @@ end
 
 function tests.a_real_record_of_accept_is_read()
   local rows, header = bb.load "tests/data/accept-1.jsonl"
-  local found = bb.cards { { header = header, rows = rows } }
+  local found = bb.gpu_health { { header = header, rows = rows } }
   lu.assertEquals({ #found, found[1].model, found[1].faults }, { 1, "NVIDIA H100 80GB HBM3", {} })
   lu.assertEquals({ #found[1].rates, found[1].knows }, { 9, { ecc = true, throttle = true } })
 end

@@ -2,6 +2,8 @@
 local bb = require "blasbench"
 local core = require "blasbench.core"
 
+local opt = bb.options { calls = { 150, "calls of each function" } }
+
 math.randomseed(bb.settings().seed[1])
 local cpu = bb.device "cpu"
 
@@ -76,7 +78,7 @@ end
 local targets = {}
 
 local function add(name, call, start, calls)
-  targets[#targets + 1] = { name = name, call = call, start = start, calls = calls or 150 }
+  targets[#targets + 1] = { name = name, call = call, start = start, calls = calls or opt.calls }
 end
 
 local function entry_arguments(routine, entry)
@@ -117,14 +119,17 @@ local starts = {
   load = function() return { cpu, image } end,
   kernel = function() return { { source = "", name = "k", device = "cpu" } } end,
   compile = function()
-    local texts = { text = "", file = "", kernel = "", stand_in_text = "" }
-    return { 99, bb.merge(texts, { options = {}, stand_ins = {} }) }
+    local texts = { text = "", file = "", kernel = "", stub_header_text = "" }
+    return { 99, bb.merge(texts, { options = {}, stub_headers = {} }) }
   end,
   decode_flat = function()
     local line = '{"a":1.5e3, "b" : "c","d":true,"e":false}'
     local at = math.random(#line)
     return { line:sub(1, at) .. pick { "", '"', "\\", "\0", "}" } .. line:sub(at + math.random(9)) }
   end,
+  to_utf8 = function() return { "\xFF\xFEa\0\0\xD8b", pick { "UTF-16LE", "CP1252" }, 2 } end,
+  parse_algo = function() return { "a1-t2-k3" } end,
+  spell_algo = function() return { { id = 1, tile = 2 }, { splits = 3 } } end,
   matmul = matrices,
   transform = matrices,
 }
@@ -137,11 +142,14 @@ end
 
 -- These end the script, wait, print, change files or start programs, and are right to.
 local spared = {}
-local SPARED = "stop truncate on_exit notice recover sleep spawn apart report make_folder trace"
-for name in SPARED:gmatch "%S+" do
+local SPARED = "stop truncate on_exit notice recover sleep spawn report make_folder trace "
+  .. "run_workers"
+-- These are earlier names of functions that are called, or spared, under their present ones.
+local ALIASES = " apart cards medians survey find_roofs facts"
+for name in (SPARED .. ALIASES):gmatch "%S+" do
   spared[name] = true
 end
-local slow = { kernel = 25, compile = 25, survey = 10, find_roofs = 10 }
+local slow = { kernel = 25, compile = 25, routine_suite = 10, measure_peaks = 10 }
 
 local groups = 0
 

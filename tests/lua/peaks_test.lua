@@ -19,7 +19,7 @@ local function judged(case, time_us, card)
   local row = bb.plan(bb.merge({ device = 0 }, case))[1]
   row.status, row.time_us, row.calls, row.method = "ok", time_us, 100, "graph"
   row.gflops, row.gbps = row.flops / time_us / 1e3, row.bytes / time_us / 1e3
-  peaks.judge(row, peaks.from_info(bb.merge(H200, card or {})))
+  peaks.compare_row(row, peaks.from_info(bb.merge(H200, card or {})))
   return row
 end
 
@@ -108,7 +108,7 @@ function tests.a_script_can_give_its_own_peaks()
   local raises = lu.assertErrorMsgContains
   raises("gbps must be a number above 0", bb.peaks, "cpu", { gbps = -1 })
   raises("gflops has no 'fp16'", bb.peaks, "cpu", { gflops = { fp16 = 1 } })
-  raises("a list of planned rows", bb.find_roofs, { routine = "gemm" })
+  raises("a list of planned rows", bb.measure_peaks, { routine = "gemm" })
   raises("did you mean gflops?", bb.table, { { gflops = 1 } }, { "gflop" })
   raises("takes a table such as", bb.peaks, "cpu", { tflops = 1 })
 end

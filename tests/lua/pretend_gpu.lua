@@ -15,7 +15,7 @@ function core.open(name)
 end
 
 function core.families()
-  local family = { id = 5, most_option = 0, reductions = 2, tiles = {}, stages = {} }
+  local family = { id = 5, max_option = 0, reductions = 2, tiles = {}, stages = {} }
   return { family, tile_names = {}, cluster_names = {} }
 end
 

@@ -152,7 +152,7 @@ function cpu_tests.bad_usage_is_reported_before_anything_runs()
   complains(2, "sweep gemm --size -8", "size must be a whole number")
   complains(2, "gemm --timeout soon", "--timeout must be one number")
   complains(2, "gemm 8", "too many arguments")
-  complains(2, "scripts/examples/buffers.lua --typo", "unknown option")
+  complains(2, "scripts/examples/layouts.lua --typo", "unknown option")
   complains(2, "gem", "did you mean gemm?")
   complains(2, "missing.lua", "cannot open missing.lua")
   complains(2, "", "Usage:")
@@ -184,6 +184,26 @@ function cpu_tests.a_script_declares_its_options()
     "4 8 3\t-2\t1,2\ttrue\tfalse\n"
   )
   lu.assertStrMatches(exits(0, script .. " --help"), ".*the sizes %(default: 1,2%).*%-%-dry%-run.*")
+end
+
+function cpu_tests.a_scripts_text_never_changes_how_its_options_are_read()
+  for _, comment in ipairs { "", "-- a workload with options\n" } do
+    local script = write(path ".lua", comment .. "print 'ran'")
+    local output, errors = exits(2, script .. " --typo")
+    lu.assertEquals(output, "ran\n")
+    lu.assertStrContains(errors, "unknown option '--typo'")
+    lu.assertStrMatches(exits(0, script .. " --help"), "ran\nUsage:.*")
+  end
+end
+
+function cpu_tests.a_device_failure_that_is_raised_again_is_exit_3_whatever_was_caught_since()
+  local script = [[
+    local _, first = pcall(bb.device, 998)
+    pcall(bb.sweep, { routine = "sscal", n = 1, device = "cpu" })
+    pcall(require("blasbench.core").runtime_error, "another failure")
+    error("while starting: " .. first)]]
+  exits(3, "-e " .. support.quote(script))
+  exits(2, "-e " .. support.quote "pcall(bb.device, 998) error 'my own mistake'")
 end
 
 function cpu_tests.options_may_be_declared_by_code_that_a_script_loads()

@@ -1,6 +1,6 @@
 -- Tracing an application, reading its logs, replaying them, and advice.
 local bb = require "blasbench"
-local fields = require "blasbench.schema.fields"
+local identity = require "blasbench.schema.identity"
 local lu = require "luaunit"
 local support = require "support"
 
@@ -93,7 +93,7 @@ function tests.a_call_of_every_routine_comes_back_as_the_case_that_made_it()
       for _, name in ipairs { "alpha", "beta", "workspace", "algo", "routine", "stridebias" } do
         made[name], row[name] = nil, nil
       end
-      lu.assertEquals(fields.identity(row), fields.identity(made))
+      lu.assertEquals(identity.case(row), identity.case(made))
     end
   end
   for _, routine in ipairs(bb.routines) do

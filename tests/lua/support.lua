@@ -1,4 +1,4 @@
--- What the Lua suites share. tests/run.lua sets `build` and `has_gpu`.
+-- What the Lua suites share. tests/run.lua sets `build`, `long` and `has_gpu`.
 local bb = require "blasbench"
 local lu = require "luaunit"
 
@@ -6,14 +6,16 @@ local support = { suites = {} }
 
 -- Registers each function of a table as a test, which is given the device.
 local function register(name, tests, device)
-  local suite = {}
+  local suite = { name = name, needs_gpu = device == 0, tests = {}, names = {} }
   for behaviour, test in pairs(tests) do
-    suite["test_" .. behaviour] = function()
-      lu.skipIf(device == 0 and not support.has_gpu, "no GPU")
+    table.insert(suite.names, "test_" .. behaviour)
+    suite.tests["test_" .. behaviour] = function()
+      lu.skipIf(suite.needs_gpu and not support.has_gpu, "no GPU")
       test(device)
     end
   end
-  table.insert(support.suites, { name, suite })
+  table.sort(suite.names)
+  table.insert(support.suites, suite)
 end
 
 function support.on_cpu(name, tests)
@@ -120,11 +122,11 @@ end
 
 -- Writes a record, and returns its path.
 function support.record(rows, header, path)
-  local record = require "blasbench.rows.jsonl"
+  local jsonl = require "blasbench.rows.jsonl"
   local usual = { blasbench = 1, host = "node", device = 0, card = "Card", uuid = "GPU-0" }
-  local lines = { record.header_line(bb.merge(usual, header or {})) }
+  local lines = { jsonl.header_line(bb.merge(usual, header or {})) }
   for index, row in ipairs(rows) do
-    lines[index + 1] = record.row_line(row)
+    lines[index + 1] = jsonl.row_line(row)
   end
   return support.write(path or support.path ".jsonl", table.concat(lines))
 end

@@ -1,15 +1,17 @@
 -- From a sweep's description to its cases. Nothing is measured here.
 local bb = require "blasbench"
-local cases = require "blasbench.sweep.expand"
-local fields = require "blasbench.schema.fields"
+local expand = require "blasbench.sweep.expand"
+local identity = require "blasbench.schema.identity"
+local keys = require "blasbench.schema.keys"
 local lu = require "luaunit"
+local result_fields = require "blasbench.schema.result_fields"
 local support = require "support"
 
 local column = support.column
 local tests = {}
 
 local function plan(spec)
-  return column(cases.expand(spec, { device = 0, routine = "gemm" }), "row")
+  return column(expand.cases(spec, { device = 0, routine = "gemm" }), "row")
 end
 
 local function refused(message, spec)
@@ -40,8 +42,8 @@ function tests.rows_spell_a_case_one_way_with_defaults_filled_in()
   }, { "gemm", "f32", "cublas", 64, 64, 5, 5, 5, 64, 1, 0 })
   local same =
     plan { type = "sss", m = 64, n = 64, k = 5, transa = "T", alpha = "1+0i", seed = 9 }[1]
-  lu.assertEquals(fields.identity(same), fields.identity(row))
-  lu.assertNotEquals(fields.identity(plan { size = 64, k = 5 }[1]), fields.identity(row))
+  lu.assertEquals(identity.case(same), identity.case(row))
+  lu.assertNotEquals(identity.case(plan { size = 64, k = 5 }[1]), identity.case(row))
 end
 
 function tests.types_have_their_stated_meanings()
@@ -177,7 +179,8 @@ end
 
 function tests.no_argument_shares_a_name_with_a_key_of_the_engine_or_a_field()
   local seen = {}
-  for _, list in ipairs { fields.key_names, fields.results, fields.structure } do
+  local results = column(result_fields.list, "name")
+  for _, list in ipairs { keys.names, results, keys.of_sweep } do
     for _, name in ipairs(list) do
       -- vars is one thing: a sweep declares them, and a row names them.
       lu.assertTrue(not seen[name] or name == "vars", name)
@@ -186,7 +189,7 @@ function tests.no_argument_shares_a_name_with_a_key_of_the_engine_or_a_field()
   end
   for _, routine in ipairs(bb.routines) do
     for _, argument in ipairs(routine.arguments) do
-      local group = fields.key[argument.name] and fields.key[argument.name].group
+      local group = keys.by_name[argument.name] and keys.by_name[argument.name].group
       if argument.kind == "key" then
         lu.assertStrContains("type flag dimension step layout lt", group)
       elseif group then -- c is a key of rot, and the same number is an output of rotg

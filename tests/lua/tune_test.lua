@@ -1,6 +1,6 @@
 -- Tuning. The search and its verdict run here on a made-up library too, whose times are known.
-local algo = require "blasbench.tools.tune.algo"
 local bb = require "blasbench"
+local core = require "blasbench.core"
 local lu = require "luaunit"
 local Search = require "blasbench.tools.tune.search"
 local support = require "support"
@@ -10,7 +10,7 @@ local exits, path, complains = support.exits, support.path, support.complains
 local tests, gpu_tests = {}, {}
 
 local FAMILIES = {
-  { id = 7, most_option = 3, reductions = 2, swizzles = true, tiles = {}, stages = { 4, 5 } },
+  { id = 7, max_option = 3, reductions = 2, swizzles = true, tiles = {}, stages = { 4, 5 } },
   tile_names = {},
   cluster_names = { [2] = "1x1x1", [3] = "2x1x1", [4] = "4x1x1" },
 }
@@ -30,16 +30,17 @@ local function search(seconds, trial_seconds)
       local taken = {}
       for index, spelling in ipairs(algos) do
         local listed = ({ h1 = "a7-t64-s4-c3-o1", h2 = "a7-t63-s4-c3-o1" })[spelling]
-        local settings = algo.parse(spelling)
-        taken[index] = listed or settings.o % 2 == 1 and settings.c > 0 and spelling or nil
+        local s = core.parse_algo(spelling)
+        taken[index] = listed or s and s.option % 2 == 1 and s.cluster > 0 and spelling or nil
       end
       return taken
     end,
     time = function(algos)
       local times = {}
       for index, spelling in ipairs(algos) do
-        local s = algo.parse(spelling)
-        times[index] = s.k == 2 and math.huge or 10 + math.abs(s.t - 10) / 10 + s.k - s.c - s.w
+        local s = core.parse_algo(spelling)
+        times[index] = s.splits == 2 and math.huge
+          or 10 + math.abs(s.tile - 10) / 10 + s.splits - s.cluster - s.swizzle
       end
       clock, trials = clock + #algos * trial_seconds, trials + #algos
       return times
@@ -53,8 +54,8 @@ end
 
 function tests.the_search_finds_what_the_heuristic_does_not_list()
   local ranked, seconds = search(2, 0.004)
-  local best = algo.parse(ranked[1])
-  lu.assertEquals({ best.t, best.c, best.k, best.w }, { 10, 4, 1, 1 })
+  local best = core.parse_algo(ranked[1])
+  lu.assertEquals({ best.tile, best.cluster, best.splits, best.swizzle }, { 10, 4, 1, 1 })
   lu.assertTrue(seconds <= 2.1)
   lu.assertNil((" " .. table.concat(ranked, " ") .. " "):find " a7%-t64%-s4%-c3%-o1 ")
   lu.assertNil(table.concat(ranked, " "):find "%-k2%-")

@@ -101,7 +101,13 @@ typedef double real_of_D, real_of_Z;
     }
 #include "core/routines/all.def"
 
-enum { HAS_NONE, HAS_SUB, HAS_VECTOR, HAS_MATRIX, HAS_IN_PLACE, HAS_INDEX, HAS_VALUE };
+#define SYMBOL_NONE(name) NULL
+#define SYMBOL_SUB(name) "cblas_" #name "_sub"
+#define SYMBOL_VECTOR(name) "cblas_" #name
+#define SYMBOL_MATRIX SYMBOL_VECTOR
+#define SYMBOL_IN_PLACE SYMBOL_VECTOR
+#define SYMBOL_INDEX SYMBOL_VECTOR
+#define SYMBOL_VALUE SYMBOL_VECTOR
 
 static const struct {
     const char *symbol;
@@ -109,9 +115,7 @@ static const struct {
 } entries[BB_ENTRY_COUNT] = {
 #define BB_ROUTINE(...)
 #define BB_ENTRY(routine, name, T, symbol, convention, twin) \
-    {HAS_##convention > HAS_SUB ? "cblas_" #name \
-     : HAS_##convention ? "cblas_" #name "_sub" : NULL, \
-     invoke_##name},
+    {SYMBOL_##convention(name), invoke_##name},
 #include "core/routines/all.def"
 };
 /* clang-format on */

@@ -1,7 +1,8 @@
 #include "core/backends/cpu/parallel_for.h"
 
 #include <pthread.h>
-#include <sched.h>
+
+#include "core/base/host_info.h"
 
 enum { MAX_THREADS = 32, MIN_ITEMS_A_THREAD = 4096 };
 
@@ -12,20 +13,28 @@ typedef struct {
     bool started;
 } portion;
 
-/* The sign products are several times faster with an instruction that x86-64 does not promise. */
-#if defined(__x86_64__) && !defined(__clang__)
-#define FASTEST __attribute__((target_clones("popcnt", "default"), flatten))
+/* Inlining everything into a job's loop makes a check about a quarter faster. Under a sanitizer it
+ * would only make the build slow. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__clang__)
+#define INLINE_ALL
 #else
-#define FASTEST
+#define INLINE_ALL __attribute__((flatten))
 #endif
 
 #define RUN_ITEMS(name, type)                                                                      \
-    FASTEST static void run_##name(const bb_job *job, bb_job_stats *stats)                         \
+    INLINE_ALL static void run_##name(const bb_job *job, bb_job_stats *stats)                      \
     {                                                                                              \
         const type description = *(const type *)job->description;                                  \
         for (int64_t item = job->first; item < job->first + job->count; item++)                    \
             bb_##name##_item(&description, item, stats);                                           \
     }
+
+/* This job is several times faster with the popcnt instruction, which x86-64 does not promise. */
+#if defined(__x86_64__) && !defined(__clang__)
+__attribute__((target_clones("popcnt", "default"))) static void
+run_compare_popcount(const bb_job *job, bb_job_stats *stats);
+#endif
+
 BB_JOBS(RUN_ITEMS)
 
 #define RUNNER(name, type) run_##name,
@@ -53,16 +62,10 @@ static void merge(bb_job_stats *all, const bb_job_stats *part)
     all->largest = fmax(all->largest, part->largest);
 }
 
-int bb_cpu_processors(void)
-{
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
-
 void bb_cpu_run_job(const bb_job *job, bb_job_stats *stats)
 {
     int64_t threads = bb_max(
-        1, bb_min(job->count / MIN_ITEMS_A_THREAD, bb_min(bb_cpu_processors(), MAX_THREADS)));
+        1, bb_min(job->count / MIN_ITEMS_A_THREAD, bb_min(bb_host_processors(), MAX_THREADS)));
     int64_t share = bb_divide_up(job->count, threads);
     portion parts[MAX_THREADS];
     for (int64_t i = 0; i < threads; i++) {

@@ -7,7 +7,4 @@
 /* Merges what it finds into `stats`, which may be NULL. */
 void bb_cpu_run_job(const bb_job *job, bb_job_stats *stats);
 
-/* The processors that this process may use. */
-int bb_cpu_processors(void);
-
 #endif

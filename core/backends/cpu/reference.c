@@ -73,7 +73,8 @@ static void rotate(const bb_call *call)
         for (int row = 0; row < 2; row++) {
             bb_number value = bb_add(bb_multiply(rotation.h[row][0], old[0]),
                                      bb_multiply(rotation.h[row][1], old[1]));
-            put(call, BB_SLOT_x + row, i, call->form.traits & BB_MOVES ? old[1 - row] : value);
+            put(call, row == 0 ? BB_SLOT_x : BB_SLOT_y, i,
+                call->form.traits & BB_MOVES ? old[1 - row] : value);
         }
     }
 }
@@ -92,10 +93,10 @@ static void make_modified_givens(const bb_call *call)
 {
     double numbers[4], param[BB_PARAM_LENGTH];
     for (int i = 0; i < 4; i++)
-        numbers[i] = get(call, BB_SLOT_d1 + i, 0).re;
+        numbers[i] = get(call, BB_ROTMG_INPUTS[i], 0).re;
     bb_make_modified_givens(numbers, param);
     for (int i = 0; i < 3; i++)
-        put(call, BB_SLOT_d1 + i, 0, bb_complex(numbers[i], 0));
+        put(call, BB_ROTMG_INPUTS[i], 0, bb_complex(numbers[i], 0));
     for (int i = 0; i < BB_PARAM_LENGTH; i++)
         if (!isnan(param[i]))
             put(call, BB_SLOT_param, i, bb_complex(param[i], 0));
@@ -108,17 +109,19 @@ static bool run_directly(bb_call *call, bb_error *error)
                                                       [BB_FORM_ROTATE] = rotate,
                                                       [BB_FORM_GIVENS] = make_givens,
                                                       [BB_FORM_MODIFIED_GIVENS] =
-                                                          make_modified_givens,
-                                                      [BB_FORM_LU] = bb_reference_factorization};
+                                                          make_modified_givens};
     /* In device pointer mode, a script's scalars are known by their addresses alone. */
-    for (int slot = BB_SLOT_alpha; slot <= BB_SLOT_beta; slot++) {
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
         bb_type type = call->operand[slot].type;
-        if (call->data[slot])
+        if (bb_slot_has(slot, BB_SLOT_IS_SCALAR) && call->data[slot])
             call->scalar[slot] = bb_decode(type, bb_load(type, call->data[slot], 0));
     }
     if (call->form.kind == BB_FORM_PRODUCT)
         return bb_reference_product(call, error);
-    others[bb_min(call->form.kind, BB_FORM_LU)](call);
+    if (bb_form_is_factorization(call->form.kind))
+        bb_reference_factorization(call);
+    else
+        others[call->form.kind](call);
     return true;
 }
 
@@ -127,7 +130,9 @@ static bool run_members(const bb_call *call, bb_call *one, int64_t first, int64_
                         bb_error *error)
 {
     for (int64_t member = first; member < first + count; member++) {
-        for (int slot = BB_SLOT_A; slot < BB_SLOT_bias; slot++) {
+        for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
+            if (!call->operand[slot].ld)
+                continue;
             const bb_matrix *matrix = &call->operand[slot];
             one->operand[slot].batch_count = one->operand[slot].stride = 0;
             if (bb_call_has_pointer_array(call, (bb_slot)slot))

@@ -5,6 +5,9 @@
 
 #include "core/runtime/impl.h"
 
+/* Plain loops on the host, for every routine and type. */
+extern const bb_impl bb_reference_impl;
+
 bool bb_reference_product(const bb_call *call, bb_error *error);
 
 /* x becomes the solution of triangle z = alpha x. */

@@ -131,7 +131,7 @@ bool bb_reference_product(const bb_call *call, bb_error *error)
                   bias == BB_BIAS_SUMS_RESULT ? &gradient : &none, &total);
     put_real(&amax, 0, 0, 0, total.largest_result);
     put_real(&aux_amax, 0, 0, 0, total.largest_input);
-    if (bias > BB_BIAS_SUMS_RESULT) {
+    if (bb_bias_sums_input(bias)) {
         product = bb_bias_gradient(call);
         write_product(&product, false, &none, &total);
     }

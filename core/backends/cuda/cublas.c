@@ -134,7 +134,7 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
     if (!call->entry)
         return bb_fail(error, BB_UNSUPPORTED,
                        "the classic API has no %s for these types; use %simpl=cublaslt",
-                       call->routine->name, bb_routine_is_lt(call->routine) ? "" : "gemm with ");
+                       call->routine->name, bb_cublaslt_has(call->routine) ? "" : "gemm with ");
     if (!bb_impl_check_classic(prepared, call, "use impl=cublaslt", error) ||
         !check_batched_solve(handle, call, error))
         return false;
@@ -158,7 +158,8 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
     const bb_cublas *blas = &bb_gpu_of(prepared->handle->device)->blas;
     /* A factorisation has no scalars, and yet in device pointer mode cuBLAS 13.1.0 crashes the
      * process in getrsBatched and gelsBatched. */
-    bool switches = call->form.kind >= BB_FORM_LU && prepared->handle->value[BB_KEY_pointer_mode];
+    bool switches =
+        bb_form_is_factorization(call->form.kind) && prepared->handle->value[BB_KEY_pointer_mode];
     if (switches)
         blas->cublasSetPointerMode_v2(handle, CUBLAS_POINTER_MODE_HOST);
     cublasStatus_t status = invoke(prepared->state, handle, call);

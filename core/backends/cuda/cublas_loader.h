@@ -5,8 +5,8 @@
 #include <cublasLt.h>
 #include <cublas_api.h>
 
+#include "core/backends/cuda/backend.h"
 #include "core/backends/cuda/driver.h"
-#include "core/runtime/impl.h"
 
 #define BB_BLAS_FUNCTIONS(_)                                                                       \
     _(cublasCreate_v2)                                                                             \
@@ -89,7 +89,6 @@ bool bb_cublas_handle_open(bb_handle *handle, bb_error *error);
 bool bb_cublas_handle_apply(bb_handle *handle, bb_error *error);
 void bb_cublas_handle_close(bb_handle *handle);
 
-extern const bb_impl bb_cublas_impl, bb_cublaslt_impl;
 extern const bb_enum_name bb_lt_enum_names[];
 
 #endif

@@ -42,16 +42,27 @@ static bool is_to_blame(const bb_handle *handle, const bb_call *call, bb_key key
     return found > 0;
 }
 
-/* Later keys refine earlier ones, and so are the more exact cause. */
+/* The keys that may make cuBLASLt refuse a call. A key that refines another comes first, since it
+ * is the more exact cause. */
+static const bb_key SUSPECTS[] = {
+    BB_KEY_fast_accum,   BB_KEY_auxamax,  BB_KEY_amax,     BB_KEY_auxscale, BB_KEY_dscale,
+    BB_KEY_cscale,       BB_KEY_bscale,   BB_KEY_ascale,   BB_KEY_ldaux,    BB_KEY_auxtype,
+    BB_KEY_stridebias,   BB_KEY_biastype, BB_KEY_epilogue, BB_KEY_strided,  BB_KEY_ldd,
+    BB_KEY_out_of_place, BB_KEY_pinned,   BB_KEY_stridec,  BB_KEY_strideb,  BB_KEY_stridea,
+    BB_KEY_batch,        BB_KEY_order,    BB_KEY_math};
+
+static bb_key find_culprit(const bb_handle *handle, const bb_call *call)
+{
+    for (size_t i = 0; i < sizeof SUSPECTS / sizeof *SUSPECTS; i++)
+        if (is_to_blame(handle, call, SUSPECTS[i]))
+            return SUSPECTS[i];
+    return BB_NO_KEY;
+}
+
 static bool refused(const bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
-    int key = BB_KEY_fast_accum;
-    while (key >= BB_KEY_order && !is_to_blame(prepared->handle, call, (bb_key)key))
-        key--;
-    if (key < BB_KEY_order)
-        key = is_to_blame(prepared->handle, call, BB_KEY_math) ? BB_KEY_math : BB_KEY_COUNT;
     bb_explain_unsupported(call, prepared->symbol, prepared->handle->device->info.capability,
-                           (bb_key)key, error);
+                           find_culprit(prepared->handle, call), error);
     return false;
 }
 
@@ -79,7 +90,7 @@ static bool choose_algorithm(bb_prepared *prepared, plan *made, const bb_call *c
 static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
     const int64_t *value = call->value;
-    if (!bb_routine_is_lt(call->routine))
+    if (!bb_cublaslt_has(call->routine))
         return bb_fail(error, BB_UNSUPPORTED,
                        "cublaslt runs gemm and transform alone; use impl=cublas");
     /* The heuristic offers an algorithm for this, whose launch then fails. */
@@ -142,5 +153,11 @@ static void release(bb_prepared *prepared)
     free(made);
 }
 
-const bb_impl bb_cublaslt_impl = {"cublaslt", false,   prepare,
-                                  run,        release, .families = bb_lt_families};
+const bb_impl bb_cublaslt_impl = {
+    .name = "cublaslt",
+    .prepare = prepare,
+    .run = run,
+    .release = release,
+    .has_heuristic = true,
+    .families = bb_lt_families,
+};

@@ -11,15 +11,9 @@ const bb_enum_name bb_lt_enum_names[] = {
 #include "shapes.inc"
     {0}};
 
-#define ATTRIBUTE(letter, name, ...) CUBLASLT_ALGO_CONFIG_##name,
+#define ATTRIBUTE(letter, name, attribute, ...) CUBLASLT_ALGO_CONFIG_##attribute,
+/* cuBLASLt checks the size of each attribute. A narrow one is the low bytes of its int32_t. */
 static const cublasLtMatmulAlgoConfigAttributes_t attributes[] = {BB_ALGO_SETTINGS(ATTRIBUTE)};
-
-/* Attributes are checked for their size. The bytes of a number start with its lowest. */
-static size_t size_of(int setting)
-{
-    bool narrow = setting == BB_ALGO_CLUSTER_SHAPE_ID || setting == BB_ALGO_INNER_SHAPE_ID;
-    return narrow ? sizeof(uint16_t) : sizeof(int32_t);
-}
 
 /* A library that is newer than the header may have shapes that are known by number alone. */
 static void add_shape(bb_algo_description *words, const char *label, const bb_lt_algo *algo,
@@ -43,7 +37,7 @@ void bb_lt_describe_algorithm(const bb_cublas *blas, const cublasLtMatmulHeurist
     size_t written;
     for (int i = 0; i < BB_ALGO_SETTING_COUNT; i++)
         blas->cublasLtMatmulAlgoConfigGetAttribute(&choice->algo, attributes[i], &algo.setting[i],
-                                                   size_of(i), &written);
+                                                   bb_algo_settings[i].size, &written);
     bb_algo_description *words = &prepared->algorithm;
     size_t size = sizeof words->text;
     words->in_full = bb_algo_pack(&algo);
@@ -107,7 +101,7 @@ bool bb_lt_set_algorithm(bb_lt_descriptors *lt, bb_prepared *prepared, const bb_
         blas->cublasLtMatmulAlgoInit(handle->state, TYPES(call), algo.setting[BB_ALGO_ID], made);
     for (int i = BB_ALGO_ID + 1; !status && i < BB_ALGO_SETTING_COUNT; i++)
         status = blas->cublasLtMatmulAlgoConfigSetAttribute(made, attributes[i], &algo.setting[i],
-                                                            size_of(i));
+                                                            bb_algo_settings[i].size);
     cublasLtMatmulHeuristicResult_t result = {0};
     if (!status)
         status = blas->cublasLtMatmulAlgoCheck(handle->state, lt->matmul, lt->layout[BB_LT_A],

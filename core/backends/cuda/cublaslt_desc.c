@@ -45,7 +45,11 @@ typedef void *address;
 
 bb_slot bb_lt_slot(const bb_call *call, int matrix)
 {
-    return matrix == BB_LT_D ? bb_call_output(call) : (bb_slot)(BB_SLOT_A + matrix);
+    const bb_slot slots[] = {[BB_LT_A] = BB_SLOT_A,
+                             [BB_LT_B] = BB_SLOT_B,
+                             [BB_LT_C] = BB_SLOT_C,
+                             [BB_LT_D] = bb_call_output(call)};
+    return slots[matrix];
 }
 
 static void describe_matrix(bb_lt_descriptors *lt, const bb_call *call, int which)
@@ -98,7 +102,7 @@ static void describe_epilogue(bb_lt_descriptors *lt, const bb_call *call)
 
 void bb_lt_set_pointers(bb_lt_descriptors *lt, const bb_call *call)
 {
-    static const int pointers[BB_SLOT_bits] = {
+    static const int pointers[BB_SLOT_COUNT] = {
         [BB_SLOT_bias] = CUBLASLT_MATMUL_DESC_BIAS_POINTER,
         [BB_SLOT_aux] = CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER,
         [BB_SLOT_scaleA] = CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
@@ -109,8 +113,8 @@ void bb_lt_set_pointers(bb_lt_descriptors *lt, const bb_call *call)
         [BB_SLOT_scaleOut] = D_OUT_SCALE_POINTER,
         [BB_SLOT_amaxD] = CUBLASLT_MATMUL_DESC_AMAX_D_POINTER,
         [BB_SLOT_amaxAux] = CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER};
-    for (int slot = BB_SLOT_bias; slot < BB_SLOT_bits; slot++)
-        if (call->operand[slot].ld)
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
+        if (pointers[slot] && call->operand[slot].ld)
             SET_MATMUL(lt, pointers[slot], address, call->data[slot]);
 }
 

@@ -2,8 +2,8 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include "core/backends/cuda/backend.h"
 #include "core/base/dynlib.h"
-#include "core/runtime/backend.h"
 
 bool bb_cuda_driver_installed(void)
 {

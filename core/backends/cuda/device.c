@@ -7,32 +7,15 @@
 
 BB_INCBIN(bb_kernels, BB_KERNELS_FILE)
 
-enum { BLOCK_THREADS = 128, BLOCKS_PER_SM = 64, SHUFFLE_BLOCKS_PER_SM = 32 };
-
-static const bb_driver *driver_of(const bb_device *device)
-{
-    return &bb_gpu_of(device)->driver;
-}
-
-static CUevent *events_of(const bb_stream *stream)
-{
-    return ((bb_gpu_stream *)stream->state)->events;
-}
-
-static bb_clock_sample *clock_samples_of(const bb_stream *stream)
-{
-    return ((bb_gpu_stream *)stream->state)->clock_samples;
-}
-
 static bool enter(bb_device *device, bb_error *error)
 {
-    return BB_DRIVER(driver_of(device), error, cuCtxPushCurrent, bb_gpu_of(device)->context);
+    return BB_DRIVER(bb_driver_of(device), error, cuCtxPushCurrent, bb_gpu_of(device)->context);
 }
 
 static void leave(bb_device *device)
 {
     CUcontext popped;
-    driver_of(device)->cuCtxPopCurrent(&popped);
+    bb_driver_of(device)->cuCtxPopCurrent(&popped);
 }
 
 int bb_gpu_attribute(const bb_gpu *gpu, CUdevice_attribute which)
@@ -47,7 +30,7 @@ static bool read_info(const bb_gpu *gpu, bb_device_info *info, bb_error *error)
     const bb_driver *driver = &gpu->driver;
     CUuuid uuid;
     size_t memory;
-    if (!BB_DRIVER(driver, error, cuDeviceGetName, info->card, sizeof info->card, gpu->device) ||
+    if (!BB_DRIVER(driver, error, cuDeviceGetName, info->model, sizeof info->model, gpu->device) ||
         !BB_DRIVER(driver, error, cuDeviceGetUuid, &uuid, gpu->device) ||
         !BB_DRIVER(driver, error, cuDeviceTotalMem, &memory, gpu->device))
         return false;
@@ -132,13 +115,13 @@ static void close_device(bb_device *device)
 static double free_bytes(bb_device *device)
 {
     size_t available = 0, total;
-    driver_of(device)->cuMemGetInfo(&available, &total);
+    bb_driver_of(device)->cuMemGetInfo(&available, &total);
     return (double)available;
 }
 
 static bool allocate(bb_device *device, size_t bytes, bool pinned, void **data, bb_error *error)
 {
-    const bb_driver *driver = driver_of(device);
+    const bb_driver *driver = bb_driver_of(device);
     CUdeviceptr address = 0;
     CUresult result = pinned ? driver->cuMemHostAlloc(data, bytes, CU_MEMHOSTALLOC_DEVICEMAP)
                              : driver->cuMemAlloc(&address, bytes);
@@ -152,7 +135,7 @@ static bool allocate(bb_device *device, size_t bytes, bool pinned, void **data, 
 
 static void release(bb_device *device, void *data, bool pinned)
 {
-    const bb_driver *driver = driver_of(device);
+    const bb_driver *driver = bb_driver_of(device);
     /* A call that a script has queued may still be using the memory. */
     driver->cuStreamSynchronize(NULL);
     if (pinned)
@@ -161,170 +144,9 @@ static void release(bb_device *device, void *data, bool pinned)
         driver->cuMemFree((CUdeviceptr)data);
 }
 
-static bool stream_open(bb_stream *stream, bool private, bb_error *error)
-{
-    const bb_driver *driver = driver_of(stream->device);
-    bb_gpu_stream *state = stream->state = calloc(1, sizeof *state);
-    if (!state)
-        return bb_fail(error, BB_NO_MEMORY, "out of host memory");
-    CUstream made = NULL;
-    bool ok = BB_DRIVER(driver, error, cuStreamCreate, &made,
-                        private ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT);
-    stream->native = made;
-    for (int i = 0; ok && i < BB_EVENTS; i++)
-        ok = BB_DRIVER(driver, error, cuEventCreate, &state->events[i], CU_EVENT_DEFAULT);
-    return ok;
-}
-
-static void stream_close(bb_stream *stream)
-{
-    const bb_driver *driver = driver_of(stream->device);
-    for (int i = 0; i < BB_EVENTS && events_of(stream)[i]; i++)
-        driver->cuEventDestroy(events_of(stream)[i]);
-    if (bb_cuda_stream(stream)) {
-        driver->cuStreamSynchronize(bb_cuda_stream(stream));
-        driver->cuStreamDestroy(bb_cuda_stream(stream));
-    }
-    if (clock_samples_of(stream))
-        driver->cuMemFreeHost(clock_samples_of(stream));
-    free(stream->state);
-}
-
-static bool copy(bb_stream *stream, void *to, const void *from, size_t bytes, bb_error *error)
-{
-    return BB_DRIVER(driver_of(stream->device), error, cuMemcpyAsync, (CUdeviceptr)to,
-                     (CUdeviceptr)from, bytes, bb_cuda_stream(stream));
-}
-
-static bool launch(bb_stream *stream, const bb_job *job, bb_job_stats *stats, bb_error *error)
-{
-    const bb_gpu *gpu = bb_gpu_of(stream->device);
-    int64_t blocks = bb_min(bb_divide_up(job->count, BLOCK_THREADS),
-                            (int64_t)stream->device->info.processors * BLOCKS_PER_SM);
-    void *arguments[] = {(void *)job->description, (void *)&job->first, (void *)&job->count,
-                         &stats};
-    return blocks == 0 ||
-           BB_DRIVER(&gpu->driver, error, cuLaunchKernel, gpu->kernels[job->kind], (unsigned)blocks,
-                     1, 1, BLOCK_THREADS, 1, 1, 0, bb_cuda_stream(stream), arguments, NULL);
-}
-
-static bool event_record(bb_stream *stream, int index, bb_error *error)
-{
-    return BB_DRIVER(driver_of(stream->device), error, cuEventRecord, events_of(stream)[index],
-                     bb_cuda_stream(stream));
-}
-
-static bool event_query(bb_stream *stream, int index, bool *done, bb_error *error)
-{
-    const bb_driver *driver = driver_of(stream->device);
-    CUresult result = index == BB_ALL_WORK ? driver->cuStreamQuery(bb_cuda_stream(stream))
-                                           : driver->cuEventQuery(events_of(stream)[index]);
-    *done = result == CUDA_SUCCESS;
-    return result == CUDA_ERROR_NOT_READY || bb_driver_check(driver, result, "a kernel", error);
-}
-
-static bool event_elapsed(bb_stream *stream, int from, int to, double *seconds, bb_error *error)
-{
-    float milliseconds = 0;
-    bool ok = BB_DRIVER(driver_of(stream->device), error, cuEventElapsedTime, &milliseconds,
-                        events_of(stream)[from], events_of(stream)[to]);
-    *seconds = 1e-3 * milliseconds;
-    return ok;
-}
-
-static bool launch_alone(bb_stream *stream, CUfunction kernel, void *argument, bb_error *error)
-{
-    return BB_DRIVER(driver_of(stream->device), error, cuLaunchKernel, kernel, 1, 1, 1, 1, 1, 1, 0,
-                     bb_cuda_stream(stream), &argument, NULL);
-}
-
-static bool sample_clock(bb_stream *stream, int index, bb_error *error)
-{
-    bb_gpu_stream *state = stream->state;
-    if (!state->clock_samples && !allocate(stream->device, BB_EVENTS * sizeof *state->clock_samples,
-                                           true, (void **)&state->clock_samples, error))
-        return false;
-    bb_clock_sample *place = &state->clock_samples[index];
-    return launch_alone(stream, bb_gpu_of(stream->device)->sample_clock, (void *)&place, error) &&
-           event_record(stream, index, error);
-}
-
-/* A profiler that replays kernels, or a card that idles, gives counts that make no sense. */
-static double clock_mhz(bb_stream *stream, int from, int to)
-{
-    const bb_clock_sample *first = &clock_samples_of(stream)[from],
-                          *last = &clock_samples_of(stream)[to];
-    double mhz = 1e3 * (double)(last->cycles - first->cycles) /
-                 (double)(last->nanoseconds - first->nanoseconds);
-    bool sane = mhz > 100 && mhz < 2 * stream->device->info.max_clock_mhz;
-    return first->processor == last->processor && sane ? mhz : 0;
-}
-
-static bool delay_kernel(bb_stream *stream, double seconds, bb_error *error)
-{
-    int64_t cycles = (int64_t)(seconds * 1e6 * stream->device->info.max_clock_mhz);
-    return launch_alone(stream, bb_gpu_of(stream->device)->delay_kernel, &cycles, error);
-}
-
-/* Blocks are dealt round the groups of multiprocessors from where the last kernel left off, and a
- * kernel that is repeated keeps ending in the same place. Only one with more blocks than fit at
- * once moves that place at random, since its last blocks go wherever there is room first. */
-static bool shuffle_scheduler(bb_stream *stream, bb_error *error)
-{
-    bb_gpu *gpu = bb_gpu_of(stream->device);
-    uint64_t processors = (uint64_t)stream->device->info.processors;
-    uint64_t blocks =
-        SHUFFLE_BLOCKS_PER_SM * processors + bb_hash(0, gpu->shuffles++) % (2 * processors);
-    int64_t cycles = 0;
-    void *arguments[] = {&cycles};
-    return BB_DRIVER(&gpu->driver, error, cuLaunchKernel, gpu->delay_kernel, (unsigned)blocks, 1, 1,
-                     BLOCK_THREADS, 1, 1, 0, bb_cuda_stream(stream), arguments, NULL);
-}
-
-static bool capture_begin(bb_stream *stream, bb_error *error)
-{
-    return BB_DRIVER(driver_of(stream->device), error, cuStreamBeginCapture, bb_cuda_stream(stream),
-                     CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-}
-
-static bool capture_end(bb_stream *stream, void **graph, bool *empty, bb_error *error)
-{
-    const bb_driver *driver = driver_of(stream->device);
-    CUgraph captured;
-    CUgraphExec executable;
-    if (!BB_DRIVER(driver, error, cuStreamEndCapture, bb_cuda_stream(stream), &captured))
-        return false;
-    size_t nodes = 0;
-    bool ok = BB_DRIVER(driver, error, cuGraphGetNodes, captured, NULL, &nodes) &&
-              BB_DRIVER(driver, error, cuGraphInstantiateWithFlags, &executable, captured, 0);
-    *empty = nodes == 0;
-    driver->cuGraphDestroy(captured);
-    if (ok) {
-        /* Only so that the first replay is not slow: a failure would show there. */
-        driver->cuGraphUpload(executable, bb_cuda_stream(stream));
-        *graph = executable;
-    }
-    return ok;
-}
-
-static bool graph_launch(bb_stream *stream, void *graph, bb_error *error)
-{
-    return BB_DRIVER(driver_of(stream->device), error, cuGraphLaunch, graph,
-                     bb_cuda_stream(stream));
-}
-
-static void graph_destroy(bb_stream *stream, void *graph)
-{
-    driver_of(stream->device)->cuGraphExecDestroy(graph);
-}
-
-static const bb_impl *const impls[] = {&bb_cublas_impl, &bb_cublaslt_impl, NULL};
-
 const bb_backend bb_cuda_backend = {
-    .impls = impls,
-    .mixed = &bb_cublaslt_impl,
-    .general = &bb_cublaslt_impl,
-    .shapes = bb_lt_enum_names,
+    .can = &bb_cuda_capabilities,
+    .algo_names = bb_lt_enum_names,
     .open = open_device,
     .close = close_device,
     .describe = bb_nvml_describe,
@@ -333,23 +155,23 @@ const bb_backend bb_cuda_backend = {
     .free_bytes = free_bytes,
     .allocate = allocate,
     .release = release,
-    .stream_open = stream_open,
-    .stream_close = stream_close,
-    .copy = copy,
-    .launch = launch,
-    .event_record = event_record,
-    .event_query = event_query,
-    .event_elapsed = event_elapsed,
-    .sample_clock = sample_clock,
-    .clock_mhz = clock_mhz,
-    .delay_kernel = delay_kernel,
+    .stream_open = bb_cuda_stream_open,
+    .stream_close = bb_cuda_stream_close,
+    .copy = bb_cuda_copy,
+    .launch = bb_cuda_launch,
+    .event_record = bb_cuda_event_record,
+    .event_query = bb_cuda_event_query,
+    .event_elapsed = bb_cuda_event_elapsed,
+    .sample_clock = bb_cuda_sample_clock,
+    .clock_mhz = bb_cuda_clock_mhz,
+    .delay_kernel = bb_cuda_delay_kernel,
     .read_telemetry = bb_nvml_read_telemetry,
-    .shuffle_scheduler = shuffle_scheduler,
+    .shuffle_scheduler = bb_cuda_shuffle_scheduler,
     .count_ecc_errors = bb_nvml_count_ecc_errors,
-    .capture_begin = capture_begin,
-    .capture_end = capture_end,
-    .graph_launch = graph_launch,
-    .graph_destroy = graph_destroy,
+    .capture_begin = bb_cuda_capture_begin,
+    .capture_end = bb_cuda_capture_end,
+    .graph_launch = bb_cuda_graph_launch,
+    .graph_destroy = bb_cuda_graph_destroy,
     .handle_open = bb_cublas_handle_open,
     .handle_apply = bb_cublas_handle_apply,
     .handle_close = bb_cublas_handle_close,

@@ -2,8 +2,8 @@
 
 #include <dlfcn.h>
 
+#include "core/backends/cuda/backend.h"
 #include "core/base/dynlib.h"
-#include "core/runtime/backend.h"
 
 enum { INTERFACE_VERSION = 12000 };
 

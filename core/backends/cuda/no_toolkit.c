@@ -1,6 +1,6 @@
 /* Stands in for the rest of this folder in a build made without a CUDA Toolkit. It knows the names
  * of the GPU's implementations, so that dry runs work. */
-#include "core/runtime/impl.h"
+#include "core/backends/cuda/backend.h"
 
 const int bb_cuda_toolkit = 0;
 
@@ -28,8 +28,8 @@ static void close_device(bb_device *device)
     (void)device;
 }
 
-static const bb_impl cublas = {.name = "cublas"}, cublaslt = {.name = "cublaslt"};
-static const bb_impl *const impls[] = {&cublas, &cublaslt, NULL};
+const bb_impl bb_cublas_impl = {.name = "cublas"};
+const bb_impl bb_cublaslt_impl = {.name = "cublaslt", .has_heuristic = true};
 
 const bb_backend bb_cuda_backend = {
-    .impls = impls, .mixed = &cublaslt, .open = open_device, .close = close_device};
+    .can = &bb_cuda_capabilities, .open = open_device, .close = close_device};

@@ -39,7 +39,7 @@ typedef struct {
 struct bb_nvml {
     FUNCTIONS(POINTER)
     bool started;
-    void *card; /* NULL if NVML does not know it */
+    void *gpu; /* NULL if NVML does not know it */
 };
 
 #define SUCCEEDS(nvml, name, ...) ((nvml)->name && (nvml)->name(__VA_ARGS__) == 0)
@@ -59,8 +59,8 @@ static const bb_nvml *nvml_of(bb_device *device)
     nvml->started = nvml->nvmlShutdown && nvml->nvmlInit_v2 && nvml->nvmlInit_v2() == 0;
     if (!nvml->started)
         return NULL;
-    if (!SUCCEEDS(nvml, nvmlDeviceGetHandleByUUID, device->info.uuid, &nvml->card))
-        nvml->card = NULL;
+    if (!SUCCEEDS(nvml, nvmlDeviceGetHandleByUUID, device->info.uuid, &nvml->gpu))
+        nvml->gpu = NULL;
     return nvml;
 }
 
@@ -81,7 +81,7 @@ void bb_nvml_describe(bb_device *device)
                   sizeof info->driver_version))
         *info->driver_version = '\0';
     unsigned milliwatts;
-    if (nvml->card && SUCCEEDS(nvml, nvmlDeviceGetEnforcedPowerLimit, nvml->card, &milliwatts))
+    if (nvml->gpu && SUCCEEDS(nvml, nvmlDeviceGetEnforcedPowerLimit, nvml->gpu, &milliwatts))
         info->power_limit_w = milliwatts / 1000.0;
 }
 
@@ -89,32 +89,32 @@ void bb_nvml_describe(bb_device *device)
 static double watts(const bb_nvml *nvml)
 {
     field instant = {.id = FIELD_POWER_INSTANT};
-    if (SUCCEEDS(nvml, nvmlDeviceGetFieldValues, nvml->card, 1, &instant) && instant.status == 0)
+    if (SUCCEEDS(nvml, nvmlDeviceGetFieldValues, nvml->gpu, 1, &instant) && instant.status == 0)
         return instant.value / 1000.0;
     unsigned plain;
-    return SUCCEEDS(nvml, nvmlDeviceGetPowerUsage, nvml->card, &plain) ? plain / 1000.0 : 0;
+    return SUCCEEDS(nvml, nvmlDeviceGetPowerUsage, nvml->gpu, &plain) ? plain / 1000.0 : 0;
 }
 
 bb_telemetry bb_nvml_read_telemetry(bb_device *device)
 {
     bb_telemetry reading = {0};
     const bb_nvml *nvml = nvml_of(device);
-    if (!nvml || !nvml->card)
+    if (!nvml || !nvml->gpu)
         return reading;
     unsigned number;
     unsigned long long reasons;
-    if (SUCCEEDS(nvml, nvmlDeviceGetClockInfo, nvml->card, CLOCK_SM, &number))
+    if (SUCCEEDS(nvml, nvmlDeviceGetClockInfo, nvml->gpu, CLOCK_SM, &number))
         reading.clock_mhz = number;
-    if (SUCCEEDS(nvml, nvmlDeviceGetTemperature, nvml->card, TEMPERATURE_GPU, &number))
+    if (SUCCEEDS(nvml, nvmlDeviceGetTemperature, nvml->gpu, TEMPERATURE_GPU, &number))
         reading.temperature_c = number;
     reading.knows_throttle =
-        SUCCEEDS(nvml, nvmlDeviceGetCurrentClocksThrottleReasons, nvml->card, &reasons);
+        SUCCEEDS(nvml, nvmlDeviceGetCurrentClocksThrottleReasons, nvml->gpu, &reasons);
     reading.throttle = reading.knows_throttle ? reasons : 0;
     reading.power_w = watts(nvml);
     /* In a container the list may have the host's numbers, so it is only counted. */
     process processes[MAX_PROCESSES];
     number = MAX_PROCESSES;
-    if (SUCCEEDS(nvml, nvmlDeviceGetComputeRunningProcesses_v3, nvml->card, &number, processes))
+    if (SUCCEEDS(nvml, nvmlDeviceGetComputeRunningProcesses_v3, nvml->gpu, &number, processes))
         reading.other_processes = (int)bb_max(0, (int64_t)number - 1);
     return reading;
 }
@@ -124,9 +124,8 @@ bool bb_nvml_count_ecc_errors(bb_device *device, uint64_t counts[2])
     const bb_nvml *nvml = nvml_of(device);
     for (int kind = ERRORS_CORRECTED; kind <= ERRORS_UNCORRECTED; kind++) {
         unsigned long long count;
-        if (!nvml || !nvml->card ||
-            !SUCCEEDS(nvml, nvmlDeviceGetTotalEccErrors, nvml->card, kind, COUNTER_VOLATILE,
-                      &count))
+        if (!nvml || !nvml->gpu ||
+            !SUCCEEDS(nvml, nvmlDeviceGetTotalEccErrors, nvml->gpu, kind, COUNTER_VOLATILE, &count))
             return false;
         counts[kind] = count;
     }

@@ -4,6 +4,7 @@
 
 #include "core/base/dynlib.h"
 #include "core/base/format.h"
+#include "core/numeric/dtype.h"
 #include "core/runtime/compiler.h"
 
 /* Without the header, the prototypes below stand alone. With it, they are held against it. */

@@ -28,6 +28,16 @@ static inline bb_gpu *bb_gpu_of(const bb_device *device)
     return device->state;
 }
 
+static inline const bb_driver *bb_driver_of(const bb_device *device)
+{
+    return &bb_gpu_of(device)->driver;
+}
+
+static inline bb_gpu_stream *bb_gpu_stream_of(const bb_stream *stream)
+{
+    return stream->state;
+}
+
 /* The legacy default stream, for a null stream. */
 static inline CUstream bb_cuda_stream(const bb_stream *stream)
 {
@@ -37,7 +47,30 @@ static inline CUstream bb_cuda_stream(const bb_stream *stream)
 /* 0 if the driver will not tell. */
 int bb_gpu_attribute(const bb_gpu *gpu, CUdevice_attribute which);
 
-/* The backend's functions for users' kernels. */
+/* The rest implement bb_backend, where they are described. */
+
+/* stream.c */
+bool bb_cuda_stream_open(bb_stream *stream, bool non_blocking, bb_error *error);
+void bb_cuda_stream_close(bb_stream *stream);
+bool bb_cuda_copy(bb_stream *stream, void *to, const void *from, size_t bytes, bb_error *error);
+bool bb_cuda_launch(bb_stream *stream, const bb_job *job, bb_job_stats *stats, bb_error *error);
+bool bb_cuda_event_record(bb_stream *stream, int index, bb_error *error);
+bool bb_cuda_event_query(bb_stream *stream, int index, bool *done, bb_error *error);
+bool bb_cuda_event_elapsed(bb_stream *stream, int from, int to, double *seconds, bb_error *error);
+
+/* clock.c */
+bool bb_cuda_sample_clock(bb_stream *stream, int index, bb_error *error);
+double bb_cuda_clock_mhz(bb_stream *stream, int from, int to);
+bool bb_cuda_delay_kernel(bb_stream *stream, double seconds, bb_error *error);
+bool bb_cuda_shuffle_scheduler(bb_stream *stream, bb_error *error);
+
+/* graph.c */
+bool bb_cuda_capture_begin(bb_stream *stream, bb_error *error);
+bool bb_cuda_capture_end(bb_stream *stream, void **graph, bool *empty, bb_error *error);
+bool bb_cuda_graph_launch(bb_stream *stream, void *graph, bb_error *error);
+void bb_cuda_graph_destroy(bb_stream *stream, void *graph);
+
+/* module.c */
 bool bb_module_load(bb_user_kernel *kernel, const void *image, const char *symbol, bb_error *error);
 void bb_module_unload(bb_user_kernel *kernel);
 bool bb_module_fit(bb_user_kernel *kernel, const bb_launch *launch, double *occupancy,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/backends/cuda/backend.h"
 #include "core/call/lt_operands.h"
 
 static bool is_multiple(const bb_call *call, bb_key key, int multiple, bb_error *error)
@@ -18,8 +19,7 @@ static bool is_aligned(const bb_call *call, bb_slot slot, bb_key rows, bb_key co
 {
     const bb_matrix *matrix = &call->operand[slot];
     int elements = (int)bb_max(1, bytes * 8 / bb_type_bits(matrix->type));
-    bb_key stride =
-        slot == BB_SLOT_D ? BB_KEY_strided : (bb_key)(BB_KEY_stridea + slot - BB_SLOT_A);
+    bb_key stride = bb_slots[slot].stride_key;
     return is_multiple(call, matrix->transposed ? columns : rows, elements, error) &&
            is_multiple(call, bb_slot_ld_key(call->routine, slot), elements, error) &&
            (!matrix->batch_count || is_multiple(call, stride, elements, error));
@@ -52,17 +52,37 @@ static bool holds(bool kept, const char *rule, bb_error *error)
     return kept || bb_fail(error, BB_UNSUPPORTED, "%s", rule);
 }
 
+/* The kinds of scales that A and B have between them. */
+typedef struct {
+    bool nv, microscaling;
+    bool hopper;  /* vector, vec128 or block128, and no microscaling */
+    bool per_128; /* vec128 or block128, and no microscaling */
+} scale_kinds;
+
+static scale_kinds scale_kinds_of(const bb_call *call)
+{
+    int64_t a = call->value[BB_KEY_ascale], b = call->value[BB_KEY_bscale];
+    scale_kinds kinds = {.nv = a == BB_SCALE_NV || b == BB_SCALE_NV,
+                         .microscaling =
+                             bb_scale_is_microscaling(a) || bb_scale_is_microscaling(b)};
+    if (!kinds.microscaling) {
+        kinds.per_128 = bb_scale_is_per_128(a) || bb_scale_is_per_128(b);
+        kinds.hopper = kinds.per_128 || a == BB_SCALE_VECTOR || b == BB_SCALE_VECTOR;
+    }
+    return kinds;
+}
+
 /* What the GPU lacks comes first, since no other change would help. */
 static bool has_hardware(const bb_call *call, const char *capability, bb_error *error)
 {
     const int64_t *value = call->value;
     long major = strtol(capability, NULL, 10);
-    int64_t mode = bb_max(value[BB_KEY_ascale], value[BB_KEY_bscale]);
+    scale_kinds scales = scale_kinds_of(call);
     const char *what = NULL, *needed = "10.0 or later";
-    if (major < 10 && (mode >= BB_SCALE_MX || value[BB_KEY_atype] == BB_E2M1)) {
-        what =
-            mode == BB_SCALE_MX ? "e4m3 or e5m2 with mx block scales" : "e2m1 with nv block scales";
-    } else if (major != 9 && mode > BB_SCALE_SCALAR && mode < BB_SCALE_MX) {
+    if (major < 10 && (scales.microscaling || value[BB_KEY_atype] == BB_E2M1)) {
+        what = scales.microscaling && !scales.nv ? "e4m3 or e5m2 with mx block scales"
+                                                 : "e2m1 with nv block scales";
+    } else if (major != 9 && scales.hopper) {
         what = "a vector, vec128 or block128 scale";
         needed = "9.0";
     } else if (major < 9 && strcmp(capability, "8.9") != 0 &&
@@ -77,24 +97,27 @@ static bool has_hardware(const bb_call *call, const char *capability, bb_error *
 static bool keeps_scale_rules(const bb_call *call, bb_error *error)
 {
     const int64_t *value = call->value;
-    int64_t a = value[BB_KEY_ascale], b = value[BB_KEY_bscale], maximum = bb_max(a, b);
+    int64_t a = value[BB_KEY_ascale], b = value[BB_KEY_bscale];
+    scale_kinds scales = scale_kinds_of(call);
     bool narrow_out = bb_is_narrow((bb_type)value[BB_KEY_outtype]);
-    bool by_128 = maximum == BB_SCALE_VEC128 || maximum == BB_SCALE_BLOCK128;
-    bool any = maximum || value[BB_KEY_cscale] || value[BB_KEY_dscale] || value[BB_KEY_auxscale] ||
+    bool by_128 = scales.per_128;
+    bool is_valid_128_pair = (a == BB_SCALE_VEC128 && bb_scale_is_per_128(b)) ||
+                             (b == BB_SCALE_VEC128 && bb_scale_is_per_128(a));
+    bool any = a || b || value[BB_KEY_cscale] || value[BB_KEY_dscale] || value[BB_KEY_auxscale] ||
                value[BB_KEY_amax] || value[BB_KEY_auxamax];
     return holds(!any || bb_is_narrow((bb_type)value[BB_KEY_atype]),
                  "scales and amax are for e4m3, e5m2 and e2m1 inputs alone", error) &&
-           holds((value[BB_KEY_atype] == BB_E2M1) == (maximum == BB_SCALE_NV),
+           holds((value[BB_KEY_atype] == BB_E2M1) == scales.nv,
                  "e2m1 inputs need nv scales, and no others take them", error) &&
-           holds(!by_128 || (bb_min(a, b) == BB_SCALE_VEC128),
+           holds(!by_128 || is_valid_128_pair,
                  "with scales per 128, one of ascale and bscale must be vec128, and the other "
                  "vec128 or block128",
                  error) &&
-           holds(by_128 || maximum <= BB_SCALE_SCALAR || a == b,
+           holds(by_128 || !(scales.hopper || scales.microscaling) || a == b,
                  "a vector, mx or nv scale must be on both A and B", error) &&
-           holds(!narrow_out || maximum <= BB_SCALE_SCALAR || maximum >= BB_SCALE_MX,
+           holds(!narrow_out || !scales.hopper,
                  "vector, vec128 and block128 scales need a result of f16, bf16 or f32", error) &&
-           holds(maximum <= BB_SCALE_SCALAR || maximum >= BB_SCALE_MX || value[BB_KEY_batch] == 1,
+           holds(!scales.hopper || value[BB_KEY_batch] == 1,
                  "vector, vec128 and block128 scales are not for a batch", error) &&
            holds(!by_128 || !value[BB_KEY_fast_accum], "scales per 128 rule out fast_accum",
                  error) &&
@@ -112,7 +135,7 @@ static bool keeps_epilogue_rules(const bb_call *call, bb_error *error)
     const int64_t *value = call->value;
     const bb_matrix *operand = call->operand;
     bb_epilogue epilogue = bb_epilogue_of(call);
-    bool factor_sums = epilogue.bias > BB_BIAS_SUMS_RESULT;
+    bool factor_sums = bb_bias_sums_input(epilogue.bias);
     return holds(!value[BB_KEY_epilogue] || value[BB_KEY_atype] != BB_I8 ||
                      value[BB_KEY_outtype] == BB_I8,
                  "i8 inputs take an epilogue only with an i8 result, as in bisb_imma", error) &&
@@ -150,8 +173,9 @@ static bool keeps_type_rules(const bb_call *call, const char *capability, bb_err
     if (call->value[BB_KEY_atype] == BB_I8)
         return all_aligned(call, 4, error) && is_multiple(call, BB_KEY_m, 4, error) &&
                is_multiple(call, BB_KEY_k, 4, error) && is_tn(call, capability, error);
-    bool conjugates = bb_is_complex((bb_type)call->value[BB_KEY_atype]) &&
-                      bb_max(call->value[BB_KEY_transa], call->value[BB_KEY_transb]) == BB_OP_C;
+    bool conjugates =
+        bb_is_complex((bb_type)call->value[BB_KEY_atype]) &&
+        (call->value[BB_KEY_transa] == BB_OP_C || call->value[BB_KEY_transb] == BB_OP_C);
     int64_t order = call->value[BB_KEY_order];
     return holds(!conjugates || order == 0 || order == (BB_MATRIX_A | BB_MATRIX_B | BB_MATRIX_C),
                  "a conjugate transpose needs order=col or order=row, not a mixture", error);
@@ -160,7 +184,8 @@ static bool keeps_type_rules(const bb_call *call, const char *capability, bb_err
 static bool keeps_transform_rules(const bb_call *call, bb_error *error)
 {
     int64_t a = call->value[BB_KEY_atype], c = call->value[BB_KEY_ctype];
-    bool converts = bb_max(a, c) == BB_F32 && bb_min(a, c) <= BB_BF16;
+    int64_t other = a == BB_F32 ? c : a;
+    bool converts = (a == BB_F32 || c == BB_F32) && (other == BB_F16 || other == BB_BF16);
     return holds(!bb_is_narrow((bb_type)a), "transform takes no e4m3, e5m2 or e2m1", error) &&
            holds(a == call->value[BB_KEY_btype], "transform needs A and B of one type", error) &&
            holds(!call->data[BB_SLOT_B] || call->data[BB_SLOT_A] != call->data[BB_SLOT_B],
@@ -188,7 +213,9 @@ static void name_arguments(const bb_call *call, const char *symbol, const char *
                            bb_error *error)
 {
     char keys[400] = "";
-    for (int key = 0; key < BB_KEY_algo; key++) {
+    for (int key = 0; key < BB_KEY_COUNT; key++) {
+        if (key == BB_KEY_algo || bb_key_is_setting((bb_key)key))
+            continue;
         bb_key_group group = bb_keys[key].group;
         bool shown =
             group == BB_GROUP_TYPE || (call->value[key] != bb_keys[key].default_value &&
@@ -211,9 +238,9 @@ void bb_explain_unsupported(const bb_call *call, const char *symbol, const char 
     if (gemm && !(has_hardware(call, capability, error) && keeps_scale_rules(call, error) &&
                   keeps_epilogue_rules(call, error)))
         return;
-    if (!gemm && bb_routine_is_lt(call->routine) && !keeps_transform_rules(call, error))
+    if (!gemm && bb_cublaslt_has(call->routine) && !keeps_transform_rules(call, error))
         return;
-    if (culprit != BB_KEY_COUNT)
+    if (culprit != BB_NO_KEY)
         bb_error_set(error, BB_UNSUPPORTED,
                      "%s runs this %s case on compute capability %s, but not with %s=%s", symbol,
                      bb_precision_name(call->value), capability, bb_keys[culprit].name,

@@ -2,6 +2,7 @@
 local axes = require "blasbench.rows.axes"
 local boxes = require "blasbench.chart.heatmap_bars"
 local Chart = require "blasbench.chart.chart"
+local grouping = require "blasbench.util.grouping"
 local plot = require "blasbench.chart.plot"
 local values = require "blasbench.util.values"
 local words = require "blasbench.chart.labels"
@@ -11,7 +12,7 @@ local words = require "blasbench.chart.labels"
 
 local choose = {}
 
-local MOST_CHARTS, LEAST_STEPS = 12, 4
+local MAX_CHARTS, MIN_STEPS = 12, 4
 
 ---@param rows bb.Row[]
 ---@param spec bb.ChartSpec
@@ -29,10 +30,11 @@ end
 ---@param sizes string[]
 ---@return boolean
 local function is_grid(rows, sizes)
-  local across, down = #axes.divide(rows, { sizes[1] }), #axes.divide(rows, { sizes[2] })
-  local filled = #axes.divide(rows, { sizes[1], sizes[2] })
-  return math.min(across, down) >= LEAST_STEPS
-    and across * down <= math.min(1.5 * filled, boxes.MOST_CELLS)
+  local across = #grouping.by_fields(rows, { sizes[1] })
+  local down = #grouping.by_fields(rows, { sizes[2] })
+  local filled = #grouping.by_fields(rows, { sizes[1], sizes[2] })
+  return math.min(across, down) >= MIN_STEPS
+    and across * down <= math.min(1.5 * filled, boxes.MAX_CELLS)
 end
 
 ---One chart for each value of some fields.
@@ -41,7 +43,7 @@ end
 ---@param names string[]
 ---@param spec bb.ChartSpec
 local function add_each(sketches, rows, names, spec)
-  for _, group in ipairs(axes.divide(rows, names)) do
+  for _, group in ipairs(grouping.by_fields(rows, names)) do
     sketches[#sketches + 1] = { rows = group, spec = spec, name = words.name(group[1], names) }
   end
 end
@@ -54,9 +56,9 @@ local function add_heat_maps(sketches, rows, spec)
   local sizes, rest = { spec.x, spec.y }, {}
   local cells = shown_by(rows, spec)
   local names = axes.of(cells, sizes)
-  for _, group in ipairs(axes.divide(cells, names)) do
+  for _, group in ipairs(grouping.by_fields(cells, names)) do
     local measured = shown_by(group, { kind = "bars", y = spec.value })
-    if measured[1] and is_grid(group, sizes) and #axes.divide(group, sizes) == #group then
+    if measured[1] and is_grid(group, sizes) and #grouping.by_fields(group, sizes) == #group then
       add_each(sketches, group, names, spec)
     else
       table.move(group, 1, #group, #rest + 1, rest)
@@ -80,9 +82,9 @@ local function add_by_size(sketches, rows, flat)
     return add_by_size(sketches, add_heat_maps(sketches, rows, spec), true)
   end
   local series, apart = axes.of(measured, { sizes[1] }), {}
-  if 2 * #axes.divide(measured, series) > #measured then
+  if 2 * #grouping.by_fields(measured, series) > #measured then
     -- Too few points would fall on each line.
-    if #measured <= boxes.MOST_BARS then
+    if #measured <= boxes.MAX_BARS then
       return measured
     end
     local x = y == "gflops" and "flops" or y == "gbps" and "bytes" or sizes[1]
@@ -90,7 +92,7 @@ local function add_by_size(sketches, rows, flat)
     add_each(sketches, shown_by(measured, spec), {}, spec)
     return {}
   end
-  while #axes.divide(measured, series) > #plot.COLOURS do
+  while #grouping.by_fields(measured, series) > #plot.COLOURS do
     table.insert(apart, 1, table.remove(series))
   end
   if apart[1] and not series[1] then
@@ -116,7 +118,7 @@ local function add_bars(sketches, rows)
   for _, y in ipairs { "gflops", "gbps", "time_us" } do
     local spec = { kind = "bars", y = y }
     local measured = shown_by(by_measure[y], spec)
-    local pages = math.ceil(#measured / boxes.MOST_BARS)
+    local pages = math.ceil(#measured / boxes.MAX_BARS)
     local each = math.ceil(#measured / math.max(pages, 1))
     for page = 1, measured[2] and pages or 0 do
       local part = table.move(measured, (page - 1) * each + 1, page * each, 1, {})
@@ -133,7 +135,7 @@ end
 ---@return string? note on those that are left out
 function choose.charts(rows, source, power_limit)
   local sketches, sizeless, charts = {}, {}, {}
-  local routines = axes.divide(rows, { "routine" })
+  local routines = grouping.by_fields(rows, { "routine" })
   for _, group in ipairs(routines) do
     local first = #sketches + 1
     local rest = add_by_size(sketches, group)
@@ -143,8 +145,8 @@ function choose.charts(rows, source, power_limit)
     end
   end
   add_bars(sketches, sizeless)
-  local left_out = #sketches - MOST_CHARTS
-  sketches = table.move(sketches, 1, MOST_CHARTS, 1, {})
+  local left_out = #sketches - MAX_CHARTS
+  sketches = table.move(sketches, 1, MAX_CHARTS, 1, {})
   for _, kind in ipairs { "roofline", "power" } do
     local shown, roofed = shown_by(rows, { kind = kind }), kind == "power"
     for _, row in ipairs(shown) do

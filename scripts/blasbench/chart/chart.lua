@@ -6,6 +6,7 @@ local core = require "blasbench.core"
 local curves = require "blasbench.chart.lines"
 local fields = require "blasbench.schema.fields"
 local files = require "blasbench.util.files"
+local grouping = require "blasbench.util.grouping"
 local plot = require "blasbench.chart.plot"
 local text = require "blasbench.util.text"
 local words = require "blasbench.chart.labels"
@@ -50,35 +51,37 @@ end
 ---@return table<string, any>
 local function checked(rows, given)
   if type(rows) ~= "table" or type(rows[1]) ~= "table" or type(given) ~= "table" then
-    core.refuse "chart takes one or more rows, and a table such as { x = 'size', y = 'gflops' }"
+    core.usage_error(
+      "chart takes one or more rows, and a table such as { x = 'size', y = 'gflops' }"
+    )
   end
   local spec, named = {}, { given.x, given.y, given.value }
   for name, value in pairs(given) do
     spec[name] = (name == "series" or name == "hover") and type(value) == "string" and { value }
       or value
     if not PARTS[name] then
-      core.refuse(
+      core.usage_error(
         "chart: " .. text.unknown("part", name, text.sorted_keys(PARTS), "see its manual")
       )
     elseif type(spec[name]) ~= PARTS[name] then
-      core.refuse(("chart: %s must be a %s"):format(name, PARTS[name]))
+      core.usage_error(("chart: %s must be a %s"):format(name, PARTS[name]))
     end
   end
   if spec.kind and not drawers[spec.kind] then
     local kinds = text.sorted_keys(drawers)
     local advice = "the kinds are " .. table.concat(kinds, ", ")
-    core.refuse("chart: " .. text.unknown("kind", spec.kind, kinds, advice))
+    core.usage_error("chart: " .. text.unknown("kind", spec.kind, kinds, advice))
   end
   for _, list in ipairs { named, spec.series or {} } do
     for _, name in pairs(list) do
       if rows[1][name] == nil and not axes.varies(rows, name) then
-        core.refuse("chart: " .. text.unknown("field", name, fields.of(rows), "no row has it"))
+        core.usage_error("chart: " .. text.unknown("field", name, fields.of(rows), "no row has it"))
       end
     end
   end
   for name, level in pairs(spec.levels or {}) do
     if type(name) ~= "string" or not is_finite(level) then
-      core.refuse "chart: levels maps names to numbers, as in { goal = 700e3 }"
+      core.usage_error "chart: levels maps names to numbers, as in { goal = 700e3 }"
     end
   end
   return spec
@@ -112,7 +115,7 @@ function Chart.sizes_among(rows, names)
       numeric = numeric and is_finite(row[name])
     end
     sizes[#sizes + 1] = numeric and name or nil
-    count[name] = numeric and #axes.divide(rows, { name }) - place / 1000
+    count[name] = numeric and #grouping.by_fields(rows, { name }) - place / 1000
   end
   table.sort(sizes, function(a, b)
     return count[a] > count[b]
@@ -151,7 +154,7 @@ local function choose_fields(rows, spec)
     spec.y = spec.y or sizes[sizes[1] == spec.x and 2 or 1]
     spec.value = spec.value or Chart.measure_of(rows)
     if not (spec.x and spec.y) then
-      core.refuse "chart: a heat map needs x and y, and these rows do not vary in two numbers"
+      core.usage_error "chart: a heat map needs x and y, and these rows do not vary in two numbers"
     end
   else
     spec.x, spec.y = spec.x or sizes[1] or "flops", spec.y or Chart.measure_of(rows)
@@ -179,8 +182,8 @@ local function series_for(rows, spec, found)
   -- A roof belongs to a type.
   table.insert(all, 1, "type")
   for _, name in ipairs(all) do
-    local count = #axes.divide(rows, names)
-    local more = not sizes[name] and #axes.divide(rows, { name, table.unpack(names) }) or 0
+    local count = #grouping.by_fields(rows, names)
+    local more = not sizes[name] and #grouping.by_fields(rows, { name, table.unpack(names) }) or 0
     names[#names + 1] = more > count and more <= #plot.COLOURS and name or nil
   end
   return names
@@ -214,12 +217,13 @@ function Chart.new(rows, given, suffix)
   if not valued then
     local needs = { power = "the power of a sustained load", roofline = "a rate", bars = spec.y }
     local numbers = ("numbers in %s and %s"):format(spec.x, spec.value or spec.y)
-    core.refuse(("chart: no row that is ok has %s"):format(needs[spec.kind] or numbers))
+    core.usage_error(("chart: no row that is ok has %s"):format(needs[spec.kind] or numbers))
   end
   local found = axes.of(shown)
   spec.series, spec.hover = spec.series or series_for(shown, spec, found), spec.hover or found
-  if spec.kind ~= "bars" and spec.kind ~= "heat" and #axes.divide(shown, spec.series) > 40 then
-    core.refuse "chart: there are at most 40 series; filter the rows, or give series"
+  local has_legend = spec.kind ~= "bars" and spec.kind ~= "heat"
+  if has_legend and #grouping.by_fields(shown, spec.series) > 40 then
+    core.usage_error "chart: there are at most 40 series; filter the rows, or give series"
   end
   local canvas = Canvas.new()
   local height = drawers[spec.kind](canvas, shown, spec)
@@ -237,7 +241,7 @@ end
 ---@param path string
 function Chart:save(path)
   if type(path) ~= "string" then
-    core.refuse "save takes the path of an .svg file, as in chart:save 'rates.svg'"
+    core.usage_error "save takes the path of an .svg file, as in chart:save 'rates.svg'"
   end
   files.write(path, self.svg)
 end

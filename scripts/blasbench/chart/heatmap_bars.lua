@@ -2,13 +2,14 @@
 local axes = require "blasbench.rows.axes"
 local Canvas = require "blasbench.chart.canvas"
 local core = require "blasbench.core"
+local grouping = require "blasbench.util.grouping"
 local plot = require "blasbench.chart.plot"
 local text = require "blasbench.util.text"
 local words = require "blasbench.chart.labels"
 
 local boxes = {}
 
-boxes.MOST_CELLS, boxes.MOST_BARS = 40000, 60
+boxes.MAX_CELLS, boxes.MAX_BARS = 40000, 60
 
 ---From light to dark, so that the order survives printing in grey.
 local SHADES =
@@ -32,7 +33,7 @@ end
 ---@return table<any, integer> place
 local function steps_of(rows, name)
   local list, place, numeric = {}, {}, true
-  for index, group in ipairs(axes.divide(rows, { name })) do
+  for index, group in ipairs(grouping.by_fields(rows, { name })) do
     list[index], numeric = group[1][name], numeric and type(group[1][name]) == "number"
   end
   if numeric then
@@ -63,13 +64,13 @@ end
 function boxes.heat(canvas, rows, spec)
   local xs, column_of = steps_of(rows, spec.x)
   local ys, line_of = steps_of(rows, spec.y)
-  if #xs * #ys > boxes.MOST_CELLS then
-    core.refuse(
-      ("chart: a heat map has at most %d cells; filter the rows"):format(boxes.MOST_CELLS)
+  if #xs * #ys > boxes.MAX_CELLS then
+    core.usage_error(
+      ("chart: a heat map has at most %d cells; filter the rows"):format(boxes.MAX_CELLS)
     )
-  elseif #axes.divide(rows, { spec.x, spec.y }) < #rows then
+  elseif #grouping.by_fields(rows, { spec.x, spec.y }) < #rows then
     local other = axes.of(rows, { spec.x, spec.y })[1] or "nothing"
-    core.refuse(("chart: rows that differ in %s share a cell; filter them"):format(other))
+    core.usage_error(("chart: rows that differ in %s share a cell; filter them"):format(other))
   end
   local left, right, top, bottom = 84, Canvas.WIDTH - 96, 58, 368
   local width, height = (right - left) / #xs, (bottom - top) / #ys
@@ -126,8 +127,8 @@ end
 ---@param spec bb.ChartSpec complete
 ---@return number height
 function boxes.bars(canvas, rows, spec)
-  if #rows > boxes.MOST_BARS then
-    core.refuse(("chart: there are at most %d bars; filter the rows"):format(boxes.MOST_BARS))
+  if #rows > boxes.MAX_BARS then
+    core.usage_error(("chart: there are at most %d bars; filter the rows"):format(boxes.MAX_BARS))
   end
   local heading, _, format = words.unit(rows, spec.y)
   local names, left, most, peak = {}, 40, 0, "peak_" .. spec.y

@@ -1,6 +1,7 @@
 -- The words of a chart: the names of its series, what its rows have in common, and its tooltips.
 local axes = require "blasbench.rows.axes"
 local fields = require "blasbench.schema.fields"
+local keys = require "blasbench.schema.keys"
 local text = require "blasbench.util.text"
 local units = require "blasbench.schema.units"
 
@@ -63,7 +64,7 @@ function words.tip(row, names)
   local lines, seen = { row.routine and text.printable(fields.summary(row)) }, {}
   for _, list in ipairs { names, { "time_us", "gflops", "gbps", "pct_peak", "reason" } } do
     for _, name in ipairs(list) do
-      local key = row.routine and fields.key[name]
+      local key = row.routine and keys.by_name[name]
       local said = key and (key.group == "dimension" or name == "routine" or name == "type")
       lines[#lines + 1] = not seen[name] and not said and measure(row, name) or nil
       seen[name] = true

@@ -1,5 +1,6 @@
 -- The charts that are plots: one field against another, a roofline, and power over time.
 local axes = require "blasbench.rows.axes"
+local grouping = require "blasbench.util.grouping"
 local peaks = require "blasbench.rows.peaks"
 local plot = require "blasbench.chart.plot"
 local Scale = require "blasbench.chart.scale"
@@ -8,7 +9,7 @@ local words = require "blasbench.chart.labels"
 
 local curves = {}
 
-local MOST_LIMITS = 10
+local MAX_LIMITS = 10
 
 ---@param rows table<string, any>[]
 ---@param names string[] the fields that make a series
@@ -16,7 +17,7 @@ local MOST_LIMITS = 10
 ---@return bb.Series[]
 ---@return table<string, any>[][] the rows of each
 local function series_of(rows, names, add_points)
-  local all, groups = {}, axes.divide(rows, names)
+  local all, groups = {}, grouping.by_fields(rows, names)
   for index, group in ipairs(groups) do
     all[index] = { name = words.name(group[1], names), points = {} }
     for _, row in ipairs(group) do
@@ -38,7 +39,7 @@ local function peaks_of(groups, field, size, sloped)
     for _, row in ipairs(group) do
       local level = (row[field] or 0) > 0 and (row.peak_gbps or 0) > 0 and row[field] / size
       local id = level and (sloped and text.of(level) .. " " .. text.of(row.peak_gbps) or level)
-      if id and not by_level[id] and #limits < MOST_LIMITS then
+      if id and not by_level[id] and #limits < MAX_LIMITS then
         by_level[id] = { y = level, series = index, slope = sloped and row.peak_gbps / size or nil }
         limits[#limits + 1] = by_level[id]
       end

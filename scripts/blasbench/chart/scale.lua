@@ -11,7 +11,7 @@ local text = require "blasbench.util.text"
 local Scale = {}
 Scale.__index = Scale
 
-local MOST_TICKS = 8
+local MAX_TICKS = 8
 
 ---@param value number
 ---@return string
@@ -29,10 +29,10 @@ end
 ---@param most number
 ---@return number[]
 local function even_ticks(least, most)
-  local power = 10 ^ math.floor(math.log((most - least) / MOST_TICKS, 10))
+  local power = 10 ^ math.floor(math.log((most - least) / MAX_TICKS, 10))
   local step, ticks = 10 * power, {}
   for _, factor in ipairs { 5, 2, 1 } do
-    step = (most - least) / (factor * power) <= MOST_TICKS and factor * power or step
+    step = (most - least) / (factor * power) <= MAX_TICKS and factor * power or step
   end
   for index = math.floor(least / step + 1e-9), math.ceil(most / step - 1e-9) do
     ticks[#ticks + 1] = index * step
@@ -48,7 +48,7 @@ local function power_ticks(least, most, base)
   local first, last = math.floor(math.log(least, base)), math.ceil(math.log(most, base))
   local factors = base == 10 and math.log(most / least, 10) < 3 and { 1, 2, 5 } or { 1 }
   local ticks = {}
-  for exponent = first, last, (last - first) // (MOST_TICKS + 1) + 1 do
+  for exponent = first, last, (last - first) // (MAX_TICKS + 1) + 1 do
     for _, factor in ipairs(factors) do
       local tick = factor * base ^ exponent
       ticks[#ticks + 1] = tick >= least and tick <= most and tick or nil

@@ -1,11 +1,9 @@
--- Running a script for the program or a host, and settling the run however it ended.
+-- The program's command line: it answers --help, or finds the script to run.
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local options = require "blasbench.run.options"
-local Progress = require "blasbench.run.progress"
-local prompt = require "blasbench.cli.repl"
-local record = require "blasbench.rows.jsonl"
-local Results = require "blasbench.results.results"
+local repl = require "blasbench.cli.repl"
+local script = require "blasbench.cli.script"
 local session = require "blasbench.run.session"
 local text = require "blasbench.util.text"
 
@@ -59,30 +57,6 @@ local answers = {
   end,
 }
 
----@param chunk function?
----@param cause? string
----@return function
-local function loaded(chunk, cause)
-  return chunk or error(cause, 0)
-end
-
----@param path string
----@return function
-local function load_file(path)
-  local beside = (path:match "^.*/" or "./") .. "?.lua;"
-  package.path = (package.path:sub(1, #beside) == beside and "" or beside) .. package.path
-  session.run.name, session.run.script = path, { (path:find "/" and "" or "./") .. path }
-  return loaded(loadfile(path, "t"))
-end
-
----@param name string
----@return function
-local function load_preset(name)
-  local preset = catalog.preset(name)
-  session.run.name, session.run.summary, session.run.script = name, preset.summary, { name }
-  return loaded(load(preset.source, "=blasbench " .. name, "t"))
-end
-
 ---Loads what the first words name, and takes those words away.
 ---@param words string[]
 ---@return function
@@ -93,49 +67,20 @@ local function load_script(words)
   end
   if name == "-i" then
     return function()
-      options.settle()
-      prompt.run()
+      options.finalize()
+      repl.run()
     end
   elseif name == "-e" then
-    local code = table.remove(words, 1) or core.refuse "-e needs Lua code"
+    local code = table.remove(words, 1) or core.usage_error "-e needs Lua code"
     session.run.script = { "-e", code }
     return load("return " .. code, "=(command line)", "t")
-      or loaded(load(code, "=(command line)", "t"))
+      or script.load_code(code, "=(command line)")
   elseif name:find "^%-" then
-    core.refuse(("unknown option '%s'; options come after a command or a script"):format(name))
+    core.usage_error(("unknown option '%s'; options come after a command or a script"):format(name))
   elseif name:find "[./]" or core.file_size(name) and not core.sources["presets." .. name] then
-    return load_file(name)
+    return script.load_file(name)
   end
-  return load_preset(name)
-end
-
----Otherwise --help and a misspelt option can be answered before the script has done anything.
----@param path string
----@return boolean
-local function may_declare_options(path)
-  local file <close> = (core.file_size(path) or 0) > 0 and io.open(path, "rb") or nil
-  local source = file and not session.run.summary and file:read "a"
-  if not source then
-    return true
-  end
-  -- Any other code that the script loads may declare them in its place.
-  source = source:gsub([=[require[%s(]*["']blasbench["']]=], "")
-  for _, word in ipairs { "options", "require", "dofile", "load" } do
-    if source:find(word) then
-      return true
-    end
-  end
-  return false
-end
-
----@param value any
-local function show(value)
-  if prompt.is_row(value) then
-    value = Results.new { value }
-  elseif type(value) == "table" and not getmetatable(value) then
-    value = select(2, pcall(record.json, value))
-  end
-  print(value)
+  return script.load_preset(name)
 end
 
 ---Whether the command line is one for cublasMatmulBench. A flag that has lost its "=" counts, so
@@ -160,38 +105,6 @@ local function is_for_matmul(program, words)
   return first:find "^%-%a[%w_]*$" ~= nil and words[2] ~= nil
 end
 
----Runs a script, and prints what it returns if that is wanted.
----@param script function
----@param words string[] its arguments
----@param shows boolean
-local function execute(script, words, shows)
-  local run = session.run
-  local ok, settings, arguments = pcall(options.common, words)
-  if ok then
-    settings.quiet = settings.quiet or run.in_host and not core.is_redirected()
-    run.settings, run.arguments = settings, arguments
-  else
-    run.mistake = tostring(settings)
-  end
-  if shows and not may_declare_options(run.name) then
-    options.settle()
-  end
-  _G.arg = table.move(run.arguments, 1, #run.arguments, 1, { [0] = run.name })
-  local returned = table.pack(script(table.unpack(run.arguments)))
-  options.settle()
-  if run.outputs then
-    run.outputs:check_resumed()
-  end
-  if run.settings.out[1] and not run.rows[1] and not run.report then
-    session.notice "no row was recorded, so --out has written nothing"
-  end
-  for index = 1, shows and returned.n or 0 do
-    if returned[index] ~= nil then
-      show(returned[index])
-    end
-  end
-end
-
 ---@param ... string the command line, with the program's name first
 function cli.main(...)
   session.reset()
@@ -205,81 +118,7 @@ function cli.main(...)
     print(answers[words[1]]())
     return
   end
-  execute(load_script(words), words, true)
-end
-
----@param code string
----@param ... string
-function cli.run_string(code, ...)
-  session.reset { "(string)", ... }
-  execute(loaded(load(code, "=(string)", "t")), { ... }, false)
-end
-
----@param path string
----@param ... string
-function cli.run_file(path, ...)
-  session.reset { path, ... }
-  execute(load_file(path), { ... }, true)
-end
-
----@param name string
----@param ... string
-function cli.run_preset(name, ...)
-  session.reset { name, ... }
-  execute(load_preset(name), { ... }, true)
-end
-
----Completes the outputs, and gives the exit status with its reason.
----@param ending "returned"|"raised"|"stopped"|"interrupted"
----@param value any the error, or the status given to os.exit
----@return integer
----@return string?
-local function conclude(ending, value)
-  local run = session.run
-  local saved, trouble = true, nil
-  if run.outputs then
-    saved, trouble = pcall(function()
-      session.save_failures()
-      local causes = { interrupted = "it was interrupted", raised = "it ended in an error" }
-      run.outputs:finish(run.rows, run.report, causes[ending])
-    end)
-  end
-  local status, reason = session.verdict()
-  if ending == "interrupted" then
-    if not run.settings.quiet and core.stderr_is_terminal() then
-      Progress.clear()
-    end
-    if not run.in_host and run.rows[1] then
-      show(Results.new(run.rows))
-    end
-    status, reason = 130, ("interrupted after %d rows"):format(#run.rows)
-  elseif ending == "raised" then
-    local message = tostring(value)
-    local failed = core.is_failure(message)
-    status, reason = failed and (status == 1 and 1 or 3) or 2, message
-  elseif ending == "stopped" and value ~= 0 then
-    status = value
-  end
-  if not saved then
-    return status == 0 and 3 or status, (reason and reason .. "\nblasbench: " or "") .. trouble
-  end
-  return status, reason
-end
-
----The same, after the script's own last word.
----@param ending "returned"|"raised"|"stopped"|"interrupted"
----@param value any
----@return integer
----@return string?
-function cli.settle(ending, value)
-  local status, reason = conclude(ending, value)
-  local ok, own_status, own_reason = pcall(session.run.on_exit or function() end, status, reason)
-  if not ok then
-    return status == 0 and 2 or status, "on_exit: " .. tostring(own_status)
-  elseif own_status and math.type(own_status) == "integer" then
-    return own_status, own_reason
-  end
-  return status, reason
+  script.execute(load_script(words), words, true)
 end
 
 return cli

@@ -4,9 +4,9 @@ local Results = require "blasbench.results.results"
 local session = require "blasbench.run.session"
 local text = require "blasbench.util.text"
 
-local prompt = {}
+local repl = {}
 
-local WIDTH, MOST_ITEMS, MOST_DEPTH = 96, 100, 4
+local WIDTH, MAX_ITEMS, MAX_DEPTH = 96, 100, 4
 
 ---@param value any
 ---@return string
@@ -22,7 +22,7 @@ end
 local function written(value, depth)
   if type(value) ~= "table" or getmetatable(value) and getmetatable(value).__tostring then
     return literal(value)
-  elseif depth > MOST_DEPTH then
+  elseif depth > MAX_DEPTH then
     return "{...}"
   end
   local keys, items = {}, {}
@@ -33,7 +33,7 @@ local function written(value, depth)
   for _, key in ipairs(text.sorted_keys(value)) do
     keys[#keys + 1] = not (math.type(key) == "integer" and keys[key] == key) and key or nil
   end
-  for index = 1, math.min(#keys, MOST_ITEMS // depth ^ 2) do
+  for index = 1, math.min(#keys, MAX_ITEMS // depth ^ 2) do
     local key = keys[index]
     local is_word = type(key) == "string" and key:find "^[%a_][%w_]*$"
     local name = is_word and key or "[" .. literal(key) .. "]"
@@ -49,7 +49,7 @@ end
 
 ---@param value any
 ---@return boolean
-function prompt.is_row(value)
+function repl.is_row(value)
   return type(value) == "table"
     and not getmetatable(value)
     and value.routine ~= nil
@@ -59,7 +59,7 @@ end
 ---@param value any
 ---@return string
 local function readable(value)
-  if prompt.is_row(value) then
+  if repl.is_row(value) then
     return tostring(Results.new { value })
   end
   return type(value) == "table" and written(value, 1) or text.of(value)
@@ -101,7 +101,7 @@ local function take_turn()
 end
 
 ---An error or Ctrl-C ends only the line that is running.
-function prompt.run()
+function repl.run()
   if core.stdin_is_terminal() then
     print(("blasbench %s. The library is bb; Ctrl-D ends."):format(core.version))
     print 'Try: bb.sweep { routine = "gemm", size = { 256, 512 } }'
@@ -116,4 +116,4 @@ function prompt.run()
   io.stdout:write(core.stdin_is_terminal() and "\n" or "")
 end
 
-return prompt
+return repl

@@ -1,7 +1,7 @@
 -- The winners in a record of tune, and their use in a sweep.
 local core = require "blasbench.core"
-local fields = require "blasbench.schema.fields"
-local record = require "blasbench.rows.jsonl"
+local identity = require "blasbench.schema.identity"
+local jsonl = require "blasbench.rows.jsonl"
 local session = require "blasbench.run.session"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
@@ -12,25 +12,12 @@ local values = require "blasbench.util.values"
 ---@field winners bb.Row[]
 ---@field by_call table<string, string> the `algo` of each call that was tuned; also by its cache
 
-local saved = {}
-
-local INCIDENTAL = "algo impl label vars mode cache fill amplitude transfer warmup repeats"
-
----What a call is, apart from how it is measured, and what it is called.
----@param row bb.Row
----@return string
-local function call_of(row)
-  local call = values.merge(row)
-  for name in INCIDENTAL:gmatch "%S+" do
-    call[name] = nil
-  end
-  return fields.identity(call)
-end
+local tuning_file = {}
 
 ---@param path string
 ---@return bb.Tuning
-function saved.read(path)
-  local found = record.read(path)
+function tuning_file.read(path)
+  local found = jsonl.read(path)
   if found.notice then
     session.notice(found.notice)
   end
@@ -41,28 +28,28 @@ function saved.read(path)
       local winner, mistake = core.plan(row)
       if not winner or not tostring(winner.algo):find "^a" or row.status ~= "ok" then
         local cause = mistake or "a winner is ok, and has its algo in full"
-        core.refuse(("%s has a winner that cannot be: %s"):format(path, cause))
+        core.usage_error(("%s has a winner that cannot be: %s"):format(path, cause))
       end
       table.insert(tuning.winners, values.merge(row, winner))
     end
     -- The default's row comes before its challenger's.
     if row.tuned == "winner" or row.tuned == "default" then
-      local call, algo = call_of(row), row.tuned == "winner" and row.algo or "h1"
+      local call, algo = identity.call(row), row.tuned == "winner" and row.algo or "h1"
       tuning.by_call[call], tuning.by_call[call .. tostring(row.cache)] = algo, algo
     end
   end
-  return next(tuning.by_call) and tuning or core.refuse(path .. " is not from blasbench tune")
+  return next(tuning.by_call) and tuning or core.usage_error(path .. " is not from blasbench tune")
 end
 
 ---An algorithm's numbers mean something in one version of the library alone.
 ---@param tuning bb.Tuning
 ---@param info table<string, any> of a device
-function saved.check(tuning, info)
+function tuning_file.check(tuning, info)
   for _, name in ipairs { "library_version", "card" } do
     if tuning.header[name] ~= info[name] then
       local message = "%s was tuned for %s, and this is %s; its algorithms may not exist here, or "
         .. "may be others, so tune again"
-      core.refuse(text.printable(message:format(tuning.name, tuning.header[name], info[name])))
+      core.usage_error(text.printable(message:format(tuning.name, tuning.header[name], info[name])))
     end
   end
 end
@@ -70,16 +57,17 @@ end
 ---Gives the planned cases that ask for it their tuned algorithm.
 ---@param planned bb.Planned[]
 ---@param path string
-function saved.apply(planned, path)
-  local tuning, checked, untuned = saved.read(path), {}, 0
+function tuning_file.apply(planned, path)
+  local tuning, checked, untuned = tuning_file.read(path), {}, 0
   for _, case in ipairs(planned) do
     local row = case.row
     if case.tuned and not checked[row.device] and not session.run.settings.dry_run then
-      saved.check(tuning, session.device(row.device):info())
+      tuning_file.check(tuning, session.device(row.device):info())
       checked[row.device] = true
     end
     if case.tuned then
-      local algo = tuning.by_call[call_of(row) .. row.cache] or tuning.by_call[call_of(row)]
+      local call = identity.call(row)
+      local algo = tuning.by_call[call .. row.cache] or tuning.by_call[call]
       row.algo, untuned = algo or "h1", untuned + (algo and 0 or 1)
     end
   end
@@ -89,4 +77,4 @@ function saved.apply(planned, path)
   end
 end
 
-return saved
+return tuning_file

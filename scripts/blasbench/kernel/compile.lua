@@ -4,11 +4,11 @@ local explain = require "blasbench.kernel.diagnostics"
 local host_code = require "blasbench.kernel.strip_host"
 local ptx = require "blasbench.kernel.ptx"
 local signature = require "blasbench.kernel.signature"
-local stand_in = require "blasbench.kernel.stub_headers"
+local stub_headers = require "blasbench.kernel.stub_headers"
 
 local compile = {}
 
----@class bb.Unit
+---@class bb.SourceFile
 ---@field text string
 ---@field file string
 ---@field name string
@@ -30,9 +30,9 @@ local compile = {}
 ---@field shared_bytes integer
 ---@field log string
 
-local MOST_TRIES = 50
+local MAX_TRIES = 50
 
----@param unit bb.Unit
+---@param unit bb.SourceFile
 ---@param defines string[]
 ---@param arch string
 ---@param generation integer
@@ -80,7 +80,9 @@ local function read_resources(code)
   local _, at = code.log:find("entry function '" .. code.symbol .. "'", 1, true)
   local report = at and code.log:match("^.-Used %d+ registers[^\n]*", at)
   if not report then
-    core.refuse "NVRTC gave no report of the kernel's registers; leave out the option that hides it"
+    core.usage_error(
+      "NVRTC gave no report of the kernel's registers; leave out the option that hides it"
+    )
   end
   code.registers = math.tointeger(report:match "Used (%d+) registers")
   code.spill_bytes = math.tointeger(report:match "(%d+) bytes spill stores") or 0
@@ -89,7 +91,7 @@ local function read_resources(code)
 end
 
 ---@param code table<string, any> as core.compile has made it
----@param unit bb.Unit
+---@param unit bb.SourceFile
 ---@param arch string
 ---@return bb.Code
 local function complete(code, unit, arch)
@@ -116,17 +118,17 @@ local function lines_of(items)
 end
 
 ---Compiles, and leaves out host code for as long as that helps.
----@param unit bb.Unit
+---@param unit bb.SourceFile
 ---@param text string
 ---@param options string[]
 ---@param generation integer
 ---@return table<string, any> as core.compile has made it
 local function attempt(unit, text, options, generation)
   local request = { file = unit.file, kernel = unit.name, options = options }
-  request.stand_ins = stand_in.names(text)
+  request.stub_headers = stub_headers.names(text)
   local left_out, made, int64 = {}, {}, "long"
-  for _ = 1, MOST_TRIES do
-    request.stand_in_text = stand_in.text:gsub("BLASBENCH_INT64", int64)
+  for _ = 1, MAX_TRIES do
+    request.stub_header_text = stub_headers.text:gsub("BLASBENCH_INT64", int64)
     request.text = text .. "\n" .. signature.code(unit.name)
     made = core.compile(generation, request)
     made.log, made.left_out = made.log or "", lines_of(left_out)
@@ -146,7 +148,7 @@ local function attempt(unit, text, options, generation)
   return made
 end
 
----@param unit bb.Unit
+---@param unit bb.SourceFile
 ---@param defines string[] each as NAME=VALUE
 ---@param arch string
 ---@param generation integer of the newest CUDA whose code the driver can load
@@ -157,9 +159,9 @@ function compile.kernel(unit, defines, arch, generation)
   if made.image then
     return complete(made, unit, arch)
   elseif made.ptx then
-    core.refuse "the options leave no machine code; arch must be one such as sm_90"
+    core.usage_error "the options leave no machine code; arch must be one such as sm_90"
   end
-  return core.refuse(explain.failure(unit, made.log, function(text)
+  return core.usage_error(explain.failure(unit, made.log, function(text)
     return attempt(unit, text, options, generation).image ~= nil
   end))
 end

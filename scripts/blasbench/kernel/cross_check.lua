@@ -4,7 +4,12 @@ local core = require "blasbench.core"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
 
-local trial = {}
+---A planned case, as far as this module needs it.
+---@class bb.KernelCase
+---@field row bb.Row
+---@field runner { kernel: bb.Kernel, args: any[], layout: bb.Layout }
+
+local cross_check = {}
 
 local GUARD = 4096 -- elements
 local GUARD_SEED = 0x7E570000
@@ -64,11 +69,11 @@ local function copy_outputs(layout, device, copies)
   return { bytes = layout.bytes, others = others, text = layout.text }
 end
 
----@param case bb.Planned
+---@param case bb.KernelCase
 ---@param buffer bb.Buffer
 ---@return string
 local function role_of(case, buffer)
-  for index, value in ipairs(case.own.args) do
+  for index, value in ipairs(case.runner.args) do
     if rawequal(value, buffer) then
       return "argument " .. index
     end
@@ -76,7 +81,7 @@ local function role_of(case, buffer)
   return "a buffer"
 end
 
----@param case bb.Planned
+---@param case bb.KernelCase
 ---@param copies bb.Copy[]
 ---@return string? the fault
 local function look_alone(case, copies)
@@ -107,9 +112,9 @@ local function are_alike(a, b)
   return next(count) == nil
 end
 
----@param case bb.Planned
+---@param case bb.KernelCase
 ---@param ours bb.Copy[]
----@param first bb.Planned
+---@param first bb.KernelCase
 ---@param theirs bb.Copy[]
 ---@return string? the fault
 local function look_beside(case, ours, first, theirs)
@@ -120,13 +125,13 @@ local function look_beside(case, ours, first, theirs)
       pairs_of[copy.original][side] = copy.inside
     end
   end
-  for _, value in ipairs(case.own.args) do
+  for _, value in ipairs(case.runner.args) do
     local a, b = table.unpack(pairs_of[value] or {})
     local unequal, index, apart = 0, 0, 0
     if a then
       unequal, index, apart = core.difference(a, b)
     end
-    if apart > (case.own.kernel.settings.tolerance or a and tolerances[a.type] or 0) then
+    if apart > (case.runner.kernel.settings.tolerance or a and tolerances[a.type] or 0) then
       local message = "%s differs from %s's: element %d is %s, not %s (%d unequal)"
       local got, wanted = text.of(b:get(index)), text.of(a:get(index))
       return message:format(role_of(case, value), first.row.impl, index, got, wanted, unequal)
@@ -139,25 +144,27 @@ local function look_beside(case, ours, first, theirs)
 end
 
 ---Gives a status to the cases that fail.
----@param cases bb.Planned[]
+---@param cases bb.KernelCase[]
 ---@param device bb.Device
----@param once fun(case: bb.Planned, layout: bb.Layout): boolean false if it lost the device
-function trial.run(cases, device, once)
+---@param once fun(case: bb.KernelCase, layout: bb.Layout): boolean false if it lost the device
+function cross_check.run(cases, device, once)
   local first
   local kept <close> = values.closing()
   for _, case in ipairs(cases) do
     local spare <close> = values.closing()
     local row, copies = case.row, first and spare or kept
-    if not once(case, copy_outputs(case.own.layout, device, copies)) then
+    if not once(case, copy_outputs(case.runner.layout, device, copies)) then
       return
     end
     local fault = row.status == "planned" and look_alone(case, copies)
-    local alike = first and row.status == "planned" and are_alike(case.own.args, first.own.args)
+    local alike = first and row.status == "planned"
+      and are_alike(case.runner.args, first.runner.args)
     if alike and not fault then
       fault = look_beside(case, copies, first, kept)
     end
     if fault then
-      row.status, row.reason, row.outputs = "wrong", fault, nil
+      row.status, row.reason, row.reason_code = "wrong", fault, "wrong_result"
+      row.outputs = nil
     end
     if not first and row.status == "planned" then
       first = case
@@ -168,4 +175,4 @@ function trial.run(cases, device, once)
   end
 end
 
-return trial
+return cross_check

@@ -14,7 +14,7 @@ local function checked(name, value)
   local spelled = value == true and "1" or text.of(value)
   if not tostring(name):find "^[%a_][%w_]*$" or not plain or spelled:find "[;%c]" then
     local message = "a define is NAME=VALUE, on one line and without a semicolon (got %s=%s)"
-    core.refuse(message:format(text.printable(tostring(name)), text.printable(spelled)))
+    core.usage_error(message:format(text.printable(tostring(name)), text.printable(spelled)))
   end
   return spelled
 end
@@ -59,7 +59,8 @@ function defines.axis(given)
   for _, name in ipairs(text.sorted_keys(given)) do
     local choices, grown = type(given[name]) == "table" and given[name] or { given[name] }, {}
     if #choices == 0 or #combinations * #choices > values.LIMIT then
-      core.refuse(("the define %s needs a value, and a sweep at most a million cases"):format(name))
+      local message = "the define %s needs a value, and a sweep at most a million cases"
+      core.usage_error(message:format(name))
     end
     for _, before in ipairs(combinations) do
       for _, choice in ipairs(choices) do

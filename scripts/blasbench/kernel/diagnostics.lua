@@ -5,7 +5,7 @@ local text = require "blasbench.util.text"
 
 local explain = {}
 
-local MOST_LINES = 40
+local MAX_LINES = 40
 
 ---@param log string
 ---@return string[] errors in the user's files, each place as FILE:LINE
@@ -27,7 +27,7 @@ local function errors_of(log)
   return kept, of_name
 end
 
----@param unit bb.Unit
+---@param unit bb.SourceFile
 ---@param cause? string the compiler's
 ---@return string
 local function about_name(unit, cause)
@@ -48,7 +48,7 @@ local function about_name(unit, cause)
 end
 
 ---The #include lines without which the source compiles, if there are such.
----@param unit bb.Unit
+---@param unit bb.SourceFile
 ---@param compiles fun(text: string): boolean
 ---@return string?
 local function needless_includes(unit, compiles)
@@ -79,7 +79,7 @@ local function needless_includes(unit, compiles)
   return table.concat(culprits, "\n")
 end
 
----@param unit bb.Unit
+---@param unit bb.SourceFile
 ---@param log string
 ---@param compiles fun(text: string): boolean
 ---@return string
@@ -88,8 +88,8 @@ function explain.failure(unit, log, compiles)
   if not table.concat(lines, "\n"):find "error" then
     return about_name(unit, of_name)
   end
-  local shown = table.concat(lines, "\n", 1, math.min(#lines, MOST_LINES))
-    .. (#lines > MOST_LINES and "\n..." or "")
+  local shown = table.concat(lines, "\n", 1, math.min(#lines, MAX_LINES))
+    .. (#lines > MAX_LINES and "\n..." or "")
   local needless = needless_includes(unit, compiles)
   if needless then
     return shown .. "\nThe kernel compiles once this is taken out:\n" .. needless

@@ -2,7 +2,7 @@
 local diff = {}
 
 ---Memory grows with the square of the edits. Beyond this many, the two have nothing in common.
-local MOST_EDITS = 1500
+local MAX_EDITS = 1500
 local CONTEXT = 2
 
 ---For each number of edits, how far each diagonal has got in `a`.
@@ -11,7 +11,7 @@ local CONTEXT = 2
 ---@return table<integer, integer>[]?
 local function search(a, b)
   local reach = { [-1] = { 0 } }
-  for edits = 0, MOST_EDITS do
+  for edits = 0, MAX_EDITS do
     local before, now = reach[edits - 1], {}
     reach[edits] = now
     for diagonal = -edits, edits, 2 do

@@ -1,7 +1,10 @@
 -- What bb.kernel returns. docs/kernels.md is its manual.
 -- Most runs have no kernel, so what reads and compiles one is required where it is used.
+local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local defines = require "blasbench.kernel.defines"
+local encoding = require "blasbench.util.encoding"
+local files = require "blasbench.util.files"
 local launch = require "blasbench.kernel.launch"
 local options = require "blasbench.run.options"
 local session = require "blasbench.run.session"
@@ -30,13 +33,13 @@ local values = require "blasbench.util.values"
 ---@field name string
 ---@field label string
 ---@field settings bb.KernelSettings
----@field unit bb.Unit
+---@field unit bb.SourceFile
 ---@field private made { arch?: string, codes: table<string, bb.Code>, loaded: table<string, any> }
 local Kernel = { __name = "bb.Kernel" }
 
 ---Without a card, code is made for this.
 local DEFAULT_ARCH, NEWEST = "sm_90a", 99
-local MOST_SOURCE_BYTES = 16 << 20
+local MAX_SOURCE_BYTES = 16 << 20
 
 local SETTINGS = { "label", "device", "defines", "args", "grid", "block", "shared", "tolerance" }
 local OF_SOURCE = { "source", "file", "name", "include", "options", "arch" }
@@ -46,7 +49,7 @@ local OF_SOURCE = { "source", "file", "name", "include", "options", "arch" }
 ---@param ... string[] the fields that it may have
 local function check_fields(given, what, ...)
   if type(given) ~= "table" then
-    core.refuse(what .. " takes a table of named values")
+    core.usage_error(what .. " takes a table of named values")
   end
   local known, is_known = {}, {}
   for _, list in ipairs { ... } do
@@ -57,7 +60,7 @@ local function check_fields(given, what, ...)
   for name in pairs(given) do
     if not is_known[name] then
       local advice = "it takes " .. table.concat(known, ", ")
-      core.refuse(what .. ": " .. text.unknown("field", name, known, advice))
+      core.usage_error(what .. ": " .. text.unknown("field", name, known, advice))
     end
   end
 end
@@ -69,7 +72,7 @@ local function strings(value, name)
   local list = type(value) == "table" and table.move(value, 1, #value, 1, {}) or { value }
   for _, item in ipairs(list) do
     if type(item) ~= "string" or item:find "%c" then
-      core.refuse(("kernel: %s must be text on one line"):format(name))
+      core.usage_error(("kernel: %s must be text on one line"):format(name))
     end
   end
   return list
@@ -80,28 +83,25 @@ end
 local function read_source(spec)
   local content = spec.source
   if (content == nil) == (spec.file == nil) or type(content or spec.file) ~= "string" then
-    core.refuse "kernel takes either source, which is the code, or file, which is its path"
+    core.usage_error "kernel takes either source, which is the code, or file, which is its path"
   elseif spec.file then
-    local file <close>, cause = io.open(spec.file, "rb")
-    if not file or select(2, file:read(0)) then
-      return core.refuse("cannot read " .. (cause or spec.file .. ": it is not a file"))
-    end
-    content = file:read(MOST_SOURCE_BYTES + 1) or ""
+    local file <close> = files.open(spec.file)
+    content = file:read(MAX_SOURCE_BYTES + 1) or ""
   end
   ---@cast content string
-  if #content > MOST_SOURCE_BYTES then
-    core.refuse "a kernel's source can be at most 16 MiB"
+  if #content > MAX_SOURCE_BYTES then
+    core.usage_error "a kernel's source can be at most 16 MiB"
   end
-  content = text.decoded(content)
+  content = encoding.decode(content)
   if content:find "\0" then
-    core.refuse((spec.file or "the source") .. " is not text")
+    core.usage_error((spec.file or "the source") .. " is not text")
   end
   -- Code that is copied from a web page is often indented with spaces that do not break.
   return (content:gsub("\u{A0}", " "))
 end
 
 ---@param spec bb.KernelSpec
----@return bb.Unit
+---@return bb.SourceFile
 local function unit_of(spec)
   local unit = {
     text = read_source(spec),
@@ -115,7 +115,7 @@ local function unit_of(spec)
     local names = require("blasbench.kernel.scan_source").kernels(unit.text)
     if #names ~= 1 then
       local has = names[1] and table.concat(names, ", ") or "no __global__ function"
-      core.refuse(("kernel: name is missing, and %s has %s"):format(unit.file, has))
+      core.usage_error(("kernel: name is missing, and %s has %s"):format(unit.file, has))
     end
     unit.name = names[1]:gsub("<.*", "")
   end
@@ -137,7 +137,7 @@ local function check_settings(settings)
   strings({ settings.label }, "label")
   local tolerance = settings.tolerance or 0
   if type(tolerance) ~= "number" or not (tolerance >= 0 and tolerance < math.huge) then
-    core.refuse "kernel: tolerance must be a number, 0 or more"
+    core.usage_error "kernel: tolerance must be a number, 0 or more"
   end
 end
 
@@ -145,7 +145,7 @@ end
 ---@param method string
 local function check_self(kernel, method)
   if getmetatable(kernel) ~= Kernel then
-    core.refuse(("%s takes a kernel; call it with a colon"):format(method))
+    core.usage_error(("%s takes a kernel; call it with a colon"):format(method))
   end
 end
 
@@ -164,7 +164,7 @@ end
 ---@return bb.Code
 function Kernel:code_for(name, map)
   local arch, generation = DEFAULT_ARCH, NEWEST
-  if name ~= "cpu" and not session.run.settings.dry_run then
+  if not session.run.settings.dry_run and catalog.capabilities(name).runs_cuda_kernels then
     local info = session.device(name):info()
     local number = math.tointeger(info.capability:gsub("%.", ""))
     -- With the suffix, a kernel may use the instructions that only this card has.
@@ -218,7 +218,7 @@ function Kernel:loaded()
   local key = ("%p %p"):format(device, code)
   if not loaded[key] then
     local kernel, refusal = core.load(device, code.image)
-    loaded[key] = kernel or core.fail(refusal --[[@as string]])
+    loaded[key] = kernel or core.runtime_error(refusal --[[@as string]])
   end
   return loaded[key]
 end
@@ -232,7 +232,7 @@ function Kernel:occupancy(block, shared)
   local settings = self:with({ block = block, shared = shared }).settings
   local shape = launch.shape { grid = 1, block = settings.block, shared = settings.shared }
   local share, limit = self:loaded():occupancy(shape)
-  return share or core.refuse(self.label .. ": " .. limit)
+  return share or core.usage_error(self.label .. ": " .. limit)
 end
 
 ---Queues one launch.
@@ -244,7 +244,8 @@ function Kernel:launch(how)
   local settings = kernel.settings
   for _, name in ipairs { "grid", "block" } do
     if type(settings[name]) == "table" then
-      core.refuse(("launch takes one %s, such as 256 or '16x16'; a list is an axis"):format(name))
+      local message = "launch takes one %s, such as 256 or '16x16'; a list is an axis"
+      core.usage_error(message:format(name))
     end
   end
   local shape = launch.shape(settings)
@@ -253,21 +254,21 @@ function Kernel:launch(how)
   bound:run(how and how.stream)
 end
 
----Times launches. `how` may have a kernel's settings, and keys such as `mode`.
----@param how? table<string, any>
----@return bb.Row
-function Kernel:time(how)
+---Returns a sweep's description of one timed launch. init.lua makes `time` from this.
+---@param how? table<string, any> A kernel's settings, and keys such as `mode`.
+---@return bb.Sweep
+function Kernel:timed_case(how)
   check_self(self, "time")
   if type(how or {}) ~= "table" then
-    core.refuse "time takes a table, such as { grid = 64, block = 256, args = { x } }"
+    core.usage_error "time takes a table, such as { grid = 64, block = 256, args = { x } }"
   end
-  local case = values.merge({ routine = "kernel" }, how)
+  local case = values.merge({ routine = core.custom_kernel_routine.name }, how)
   case.impl = self:with(settings_among(case))
   for _, name in ipairs(SETTINGS) do
     case[name] = nil
   end
   case.device = case.impl:device_name()
-  return require("blasbench.sweep.run").one(case)
+  return case
 end
 
 ---Whether two kernels' PTX is the same, with names and register numbers set aside.
@@ -297,7 +298,7 @@ function Kernel.new(spec)
   check_fields(spec, "kernel", OF_SOURCE, SETTINGS)
   ---@cast spec bb.KernelSpec
   if spec.arch ~= nil and not tostring(spec.arch):find "^sm_%d+%l?$" then
-    core.refuse(("kernel: arch must be one such as sm_90 (got %s)"):format(spec.arch))
+    core.usage_error(("kernel: arch must be one such as sm_90 (got %s)"):format(spec.arch))
   end
   local unit = unit_of(spec)
   local made = { arch = spec.arch, codes = {}, loaded = {} }

@@ -26,11 +26,11 @@ local function extents(value, name, least)
     parts[axis], fits = part, fits and part and part >= least and part < 1 << 31 or false
   end
   if value == nil then
-    core.refuse(("%s is missing; give a number, or a string such as '16x16'"):format(name))
+    core.usage_error(("%s is missing; give a number, or a string such as '16x16'"):format(name))
   elseif not fits then
     local message = "%s must be a whole number from %d, or up to three as in '16x16' (got %s)"
     local got = type(value) == "table" and "a list of others" or text.printable(text.of(value))
-    core.refuse(message:format(name, least, got))
+    core.usage_error(message:format(name, least, got))
   end
   return parts
 end
@@ -51,7 +51,7 @@ function launch.cover(block, ...)
   for axis, threads in ipairs(grid) do
     local items = ({ ... })[axis] or 1
     if type(items) ~= "number" or not (items >= 0 and items < 2 ^ 62) then
-      core.refuse "cover takes a block and then counts of items, as in bb.cover('16x16', m, n)"
+      core.usage_error "cover takes a block and then counts of items, as in bb.cover('16x16', m, n)"
     end
     grid[axis] = (math.ceil(items) + threads - 1) // threads
   end
@@ -66,21 +66,26 @@ function launch.shape(given)
   local shared = given.shared or 0
   shared = math.type(shared) and math.tointeger(shared) or -1
   if shared < 0 or shared >= 1 << 31 then
-    core.refuse(("shared must be a number of bytes (got %s)"):format(given.shared))
+    core.usage_error(("shared must be a number of bytes (got %s)"):format(given.shared))
   end
   local spelling = { grid = spelled(grid), block = spelled(block), shared = shared }
   return { grid[1], grid[2], grid[3], block[1], block[2], block[3], shared }, spelling
 end
 
-local part_bytes = { f16 = 2, bf16 = 2, f32 = 4, f64 = 8 }
 local real_type = { tf32 = "f32", cf32 = "f32", cf64 = "f64" }
 
 ---@param parameter bb.Parameter
 ---@return string? the type of buffer that has such elements, if they are floating-point numbers
 local function number_type(parameter)
-  local parts = parameter.element_bytes / (part_bytes[parameter.kind] or math.huge)
-  local complex = parts == 2 and part_bytes[parameter.kind] >= 4
-  return parts == 1 and parameter.kind or complex and "c" .. parameter.kind or nil
+  local part_bytes = core.element_bytes[parameter.kind]
+  if not part_bytes then
+    return nil
+  elseif parameter.element_bytes == part_bytes then
+    return parameter.kind
+  elseif parameter.element_bytes == 2 * part_bytes and part_bytes >= 4 then
+    return "c" .. parameter.kind
+  end
+  return nil
 end
 
 local is_whole = { signed = true, unsigned = true, bool = true, char = true }
@@ -169,10 +174,10 @@ local function from_routine(parameter, passed, spelling)
     return not parameter.pointer and encode(parameter, letter and spelling or passed) or nil
   elseif parameter.pointer then
     local lists = parameter.kind == "pointer"
-    if lists == passed.listed and may_point_to(parameter, passed.type) then
+    if lists == passed.is_pointer_array and may_point_to(parameter, passed.type) then
       return nil, false
     end
-  elseif passed.number then
+  elseif passed.is_number then
     local as_int = is_whole[parameter.kind] and parameter.bytes == 4 and passed.type == "i32"
     local type = as_int and "i32" or number_type(parameter)
     return nil, type and (type:find "^c" or not passed.type:find "^c") and type or nil
@@ -190,7 +195,7 @@ end
 ---@param args any
 local function check_count(code, name, args)
   local count = 0
-  for _ in pairs(type(args) == "table" and args or core.refuse "args must be a list") do
+  for _ in pairs(type(args) == "table" and args or core.usage_error "args must be a list") do
     count = count + 1
   end
   if count ~= #code.parameters or count ~= #args then
@@ -199,7 +204,7 @@ local function check_count(code, name, args)
       types[index] = describe(parameter)
     end
     local message = "%s takes %d arguments (%s), but got %d"
-    core.refuse(message:format(name, #types, table.concat(types, ", "), count))
+    core.usage_error(message:format(name, #types, table.concat(types, ", "), count))
   end
 end
 
@@ -222,8 +227,12 @@ local function describe_passed(passed)
   if type(passed) == "number" then
     return passed
   end
-  local form = passed.listed and "a list of pointers to " or passed.number and "" or "an array of "
-  return form .. passed.type
+  if passed.is_pointer_array then
+    return "a list of pointers to " .. passed.type
+  elseif passed.is_number then
+    return passed.type
+  end
+  return "an array of " .. passed.type
 end
 
 ---A mistake of the script's is raised. A case that does not suit the kernel is only refused.
@@ -244,7 +253,7 @@ function launch.lay_out(code, name, args, row, passed)
     if row and passed and type(value) == "string" and value:find "^%a[%w_]*$" then
       if not passed[value] then
         local advice = "see blasbench list " .. row.routine
-        core.refuse(text.unknown("argument", value, text.sorted_keys(passed), advice))
+        core.usage_error(text.unknown("argument", value, text.sorted_keys(passed), advice))
       end
       bytes, blank = from_routine(parameter, passed[value], row[value])
       if not bytes and blank == nil then
@@ -253,7 +262,7 @@ function launch.lay_out(code, name, args, row, passed)
     else
       bytes, blank = from_script(parameter, value)
       if not bytes and blank == nil then
-        core.refuse(("%s, and cannot be %s"):format(role, shown(value)))
+        core.usage_error(("%s, and cannot be %s"):format(role, shown(value)))
       end
     end
     if not bytes then

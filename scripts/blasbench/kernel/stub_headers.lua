@@ -54,12 +54,12 @@ INFINITY __int_as_float(0x7f800000)
 NAN __int_as_float(0x7fffffff)
 ]]):gsub("(%S+)[^\n]*", "#ifndef %1\n#define %0\n#endif")
 
-local stand_in = { text = STAND_IN }
+local stub_headers = { text = STAND_IN }
 
 ---The headers that it stands in for. Thrust's containers and algorithms are the host's too.
 ---@param source string
 ---@return string[]
-function stand_in.names(source)
+function stub_headers.names(source)
   local names, seen = table.move(STAND_INS, 1, #STAND_INS, 1, {}), {}
   for name in source:gmatch "#%s*include%s*[<\"](thrust/[%w_/]+%.h)" do
     names[#names + 1] = not (seen[name] or name:find "complex") and name or nil
@@ -68,4 +68,4 @@ function stand_in.names(source)
   return names
 end
 
-return stand_in
+return stub_headers

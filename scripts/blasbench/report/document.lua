@@ -1,13 +1,9 @@
 -- What a report says, and in which order. Each view lays the same document out in its own way.
 local axes = require "blasbench.rows.axes"
 local cards = require "blasbench.rows.gpu_health"
-local core = require "blasbench.core"
 local facts = require "blasbench.report.environment"
-local options = require "blasbench.run.options"
-local Outputs = require "blasbench.run.outputs"
+local list = require "blasbench.rows.list"
 local report = require "blasbench.report.table"
-local Results = require "blasbench.results.results"
-local session = require "blasbench.run.session"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
 
@@ -25,7 +21,7 @@ local values = require "blasbench.util.values"
 ---@field notes? string[]
 ---@field tables? bb.Table[]
 ---@field charts? bb.Chart[] in place of those that suit the rows
----@field records? bb.Part[] in place of the run's own
+---@field records? bb.RecordFile[] in place of the run's own
 
 ---A part of a document. It has a title, and one or more of the rest.
 ---@class bb.Section
@@ -52,7 +48,7 @@ local document = {}
 
 ---@param spec bb.Table
 ---@return bb.Section
-local function section_of(spec)
+function document.table_section(spec)
   local wanted = {}
   for _, name in ipairs(spec.fields) do
     local present = axes.varies(spec.rows, name) or spec.rows[1][name] ~= nil
@@ -63,7 +59,7 @@ local function section_of(spec)
 end
 
 ---The rows of several records say where they are from.
----@param records bb.Part[]
+---@param records bb.RecordFile[]
 ---@return bb.Row[]
 local function rows_of(records)
   local rows = {}
@@ -109,7 +105,7 @@ local function verdict_on(rows)
 end
 
 ---What keeps a run whose rows are right from being a success.
----@param records bb.Part[]
+---@param records bb.RecordFile[]
 ---@param cut_short? string
 ---@return string[]
 local function reservations(records, cut_short)
@@ -120,7 +116,7 @@ local function reservations(records, cut_short)
         found[#found + 1], found[kind] = not found[kind] and words or nil, true
       end)
     end
-    left = left + Results.cases_left(part.rows)
+    left = left + list.cases_left(part.rows)
     shards = shards or tonumber(tostring(part.header.shard):match "/(%d+)$" or "")
   end
   cut_short = left > 0 and text.counted(left, "more case") .. " did not run" or cut_short
@@ -155,12 +151,12 @@ local function results_section(rows, title, wanted)
       table.insert(columns, 2, name)
     end
   end
-  local section = section_of { title = title, rows = kept, fields = columns }
+  local section = document.table_section { title = title, rows = kept, fields = columns }
   section.caption, section.alarming = once, next(wanted) ~= nil
   return section
 end
 
----@param records bb.Part[]
+---@param records bb.RecordFile[]
 ---@return bb.Section?
 ---@return string subtitle
 ---@return string? source for a chart
@@ -200,7 +196,7 @@ local function leads(spec)
 end
 
 ---@param spec bb.Report
----@param own bb.Part[] the run's
+---@param own bb.RecordFile[] the run's
 ---@param cut_short? string why that did not reach its end
 ---@return bb.Document
 function document.new(spec, own, cut_short)
@@ -242,84 +238,15 @@ function document.new(spec, own, cut_short)
   end
   add(results_section(rows, "Failures", { wrong = true, error = true }))
   for _, each in ipairs(tables) do
-    add(each.rows[1] and leads(each) and section_of(each) or nil)
+    add(each.rows[1] and leads(each) and document.table_section(each) or nil)
   end
   add(setting)
   add { title = "Charts", charts = self.charts }
   for _, each in ipairs(tables) do
-    add(each.rows[1] and not leads(each) and section_of(each) or nil)
+    add(each.rows[1] and not leads(each) and document.table_section(each) or nil)
   end
   add(results_section(rows, "Results", {}))
   return self
-end
-
-local PARTS = {
-  title = "string", verdict = "string", passed = "boolean", notes = "table", tables = "table",
-  charts = "table", records = "table",
-}
-
----@param list any[]?
----@param is_good fun(item: any): any
----@param form string
-local function check_each(list, is_good, form)
-  for _, item in ipairs(list or {}) do
-    if not is_good(item) then
-      core.refuse("report: " .. form)
-    end
-  end
-end
-
----@param spec any
-local function check(spec)
-  local names = table.concat(text.sorted_keys(PARTS), ", ")
-  for name, value in pairs(type(spec) == "table" and spec or { false }) do
-    if type(value) ~= PARTS[name] then
-      local cause = PARTS[name] and ("%s must be a %s"):format(name, PARTS[name])
-      core.refuse("report: " .. (cause or ("it takes a table with some of " .. names)))
-    end
-  end
-  check_each(spec.notes, function(note)
-    return type(note) == "string"
-  end, "a note is a string")
-  check_each(spec.charts, function(chart)
-    return type(chart) == "table" and chart.svg
-  end, "charts come from bb.chart")
-  check_each(spec.tables, function(each)
-    return type(each) == "table" and type(each.title) == "string" and each.rows and each.fields
-  end, "a table is { title = ..., rows = ..., fields = ... }")
-  check_each(spec.records, function(part)
-    return type(part) == "table" and type(part.header) == "table" and type(part.rows) == "table"
-  end, "a record is { header = ..., rows = ..., name = ... }")
-end
-
----Prints a report's tables, notes and verdict, and has the views of --out show all of it.
----@param spec bb.Report
-function document.request(spec)
-  options.check_common()
-  check(spec)
-  local run, parts = session.run, {}
-  for _, path in ipairs(run.swept and {} or run.settings.out) do
-    if Outputs.extension(path) == "jsonl" then
-      core.refuse(("--out %s: nothing is measured here, so write .html, .md or .csv"):format(path))
-    end
-  end
-  session.outputs()
-  for _, each in ipairs(spec.tables or {}) do
-    if each.rows[1] and not each.files_only then
-      local section = section_of(each)
-      parts[#parts + 1] = section.title .. "\n" .. text.columns(section.lines, section.numeric)
-    end
-  end
-  local last = table.move(spec.notes or {}, 1, #(spec.notes or {}), 1, {})
-  last[#last + 1] = spec.verdict
-  for index, line in ipairs(last) do
-    last[index] = text.printable(line)
-  end
-  parts[#parts + 1] = last[1] and table.concat(last, "\n")
-  run.report = spec
-  if parts[1] then
-    print(table.concat(parts, "\n\n"))
-  end
 end
 
 return document

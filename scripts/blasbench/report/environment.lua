@@ -1,6 +1,6 @@
 -- The headers of records, in words: what all of them say, and where they differ.
 local core = require "blasbench.core"
-local record = require "blasbench.rows.jsonl"
+local jsonl = require "blasbench.rows.jsonl"
 local text = require "blasbench.util.text"
 
 local facts = {}
@@ -49,7 +49,7 @@ local SHOWN = {
   { "version", "blasbench" },
   { "shard", "shard" },
   { "started", "started" },
-  { "command", "command", record.command_text },
+  { "command", "command", jsonl.command_text },
 }
 
 ---@param headers table<string, any>[]
@@ -57,7 +57,7 @@ local SHOWN = {
 ---@return string[][] differing each a name, and its value in every header or "-"
 function facts.of(headers)
   if type(headers) ~= "table" or next(headers) and type(headers[1]) ~= "table" then
-    core.refuse "facts takes a list of records' headers"
+    core.usage_error "facts takes a list of records' headers"
   end
   local common, differing = {}, {}
   for _, fact in ipairs(SHOWN) do

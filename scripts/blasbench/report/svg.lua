@@ -6,7 +6,10 @@ local svg = {}
 ---@param document bb.Document
 ---@return string
 function svg.render(document)
-  local chart = document.charts()[1] or core.fail "these rows give no chart, so no .svg is written"
+  local chart = document.charts()[1]
+  if not chart then
+    core.runtime_error "these rows give no chart, so no .svg is written"
+  end
   return chart.svg
 end
 

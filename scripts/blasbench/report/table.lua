@@ -1,6 +1,9 @@
 -- Rows as a table for a terminal. What is the same in every row is said once, above it.
+local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
+local keys = require "blasbench.schema.keys"
+local result_fields = require "blasbench.schema.result_fields"
 local text = require "blasbench.util.text"
 local units = require "blasbench.schema.units"
 
@@ -17,31 +20,33 @@ local essential = {
 ---@return table<string, any>
 local function plainest(row)
   local case = { routine = row.routine, type = row.type, device = row.device }
-  case["(own)"] = row.routine == "kernel"
-  for _, key in ipairs(fields.keys) do
+  for _, key in ipairs(keys.list) do
     if key.group == "dimension" or key.group == "flag" then
       case[key.name] = row[key.name]
     end
   end
-  return core.plan(case) or {}
+  return core.plan(case, true) or {}
 end
 
 ---@param rows bb.Row[]
 ---@return string[] the fields that describe the cases and are worth a reader's time
 local function case_fields(rows)
-  local unusual, names = {}, {}
+  local unusual, is_case_field, names = {}, {}, {}
   for _, row in ipairs(rows) do
     local plain = plainest(row)
     for name, value in pairs(row) do
+      if is_case_field[name] == nil then
+        is_case_field[name] = not result_fields.find(name, row)
+      end
       unusual[name] = unusual[name]
         or value ~= plain[name] and (name ~= "algo" or value ~= "h1" and value ~= -1)
           and (name ~= "shared" or value ~= 0)
     end
   end
   for _, name in ipairs(fields.of(rows)) do
-    local group = fields.key[name] and fields.key[name].group
+    local group = keys.by_name[name] and keys.by_name[name].group
     local wanted = essential[name] or group == "dimension" or group == "flag" or unusual[name]
-    if wanted and name ~= "size" and not fields.is_result[name] then
+    if wanted and name ~= "size" and is_case_field[name] then
       names[#names + 1] = name
     end
   end
@@ -83,8 +88,6 @@ local function wrapped(words)
   return table.concat(lines, "\n")
 end
 
-local unremarkable = { checked = true, settled = true, in_l2 = false, spill_bytes = 0 }
-
 ---@param rows table<string, any>[]
 ---@param name string
 ---@return boolean
@@ -92,9 +95,11 @@ local function is_worth_showing(rows, name)
   if name == "seed" then
     return not constant(rows, name)
   end
+  local field = result_fields.find(name)
+  local usual = field and field.usual
   for _, row in ipairs(rows) do
     local excused = name == "checked" and not is_ok(row)
-    if row[name] ~= nil and row[name] ~= unremarkable[name] and not excused then
+    if row[name] ~= nil and row[name] ~= usual and not excused then
       return true
     end
   end
@@ -112,14 +117,16 @@ function report.cells(rows, wanted)
     or type(wanted) ~= "table"
     or next(rows) and type(rows[1]) ~= "table"
   then
-    core.refuse "table takes lists of rows and of fields, as in bb.table(rows, { 'm', 'gflops' })"
+    core.usage_error(
+      "table takes lists of rows and of fields, as in bb.table(rows, { 'm', 'gflops' })"
+    )
   end
   local lines, to_right, names = {}, {}, {}
   for _, name in ipairs(wanted) do
     if is_worth_showing(rows, name) then
       names[#names + 1] = name
-    elseif rows[1] and not (fields.key[name] or fields.is_result[name]) then
-      core.refuse(text.unknown("field", tostring(name), fields.of(rows), "no row has it"))
+    elseif rows[1] and not fields.is_known(name) then
+      core.usage_error(text.unknown("field", tostring(name), fields.of(rows), "no row has it"))
     end
   end
   for index = 1, #rows + 1 do
@@ -173,12 +180,6 @@ local function raw_samples(rows)
   return (lines[2] and "\n" or "") .. table.concat(lines, "\n")
 end
 
-local MEASURES = {
-  "time_us", "noise", "gflops", "gbps", "pct_peak", "bound", "clock_mhz", "power_w",
-  "temperature_c", "gflop_per_j", "registers", "spill_bytes", "occupancy", "error_ratio", "outputs",
-  "difference",
-}
-
 ---What a table of results shows.
 ---@param rows bb.Row[] one or more
 ---@return string[] once each as name=value
@@ -198,7 +199,8 @@ function report.layout(rows)
   for _, name in ipairs(case_fields(rows)) do
     place(name)
   end
-  if rows[1].routine == "kernel" then
+  local routine = catalog.find_routine(rows[1].routine)
+  if routine and not routine.has_operands then
     place "args"
   end
   place("method", is_ok)
@@ -207,7 +209,7 @@ function report.layout(rows)
   place("mantissa_bits", is_ok)
 
   local _, status = constant(rows, "status")
-  local measures = status == "planned" and { "flops", "bytes" } or MEASURES
+  local measures = status == "planned" and { "flops", "bytes" } or result_fields.columns()
   for _, name in ipairs(measures) do
     local same, value = constant(rows, name, status ~= "planned" and is_ok or nil)
     columns[#columns + 1] = (not same or value ~= nil) and name or nil

@@ -1,6 +1,7 @@
 -- One field of many rows, laid out by two sets of others.
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
+local result_fields = require "blasbench.schema.result_fields"
 local text = require "blasbench.util.text"
 local units = require "blasbench.schema.units"
 
@@ -29,13 +30,13 @@ end
 ---@param b bb.Row
 local function refuse_clash(a, b)
   for _, name in ipairs(fields.of { a, b }) do
-    if a[name] ~= b[name] and not fields.is_result[name] then
-      core.refuse(
+    if a[name] ~= b[name] and not result_fields.find(name, a) then
+      core.usage_error(
         ("pivot: rows that differ in %s share a cell; add it to rows or columns"):format(name)
       )
     end
   end
-  core.refuse "pivot: one case was measured twice; filter one out, or label them"
+  core.usage_error "pivot: one case was measured twice; filter one out, or label them"
 end
 
 ---@param lines bb.Results[] the rows grouped by the row fields

@@ -1,8 +1,12 @@
 -- A list of rows, with methods. Each method returns something new, and leaves the list as it is.
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
+local grouping = require "blasbench.util.grouping"
+local keys = require "blasbench.schema.keys"
+local list = require "blasbench.rows.list"
 local Pivot = require "blasbench.results.pivot"
 local report = require "blasbench.report.table"
+local result_fields = require "blasbench.schema.result_fields"
 local text = require "blasbench.util.text"
 
 ---@class bb.Results
@@ -17,15 +21,7 @@ Results.__tostring = report.render
 ---@param ... bb.Row[]
 ---@return bb.Results
 function Results.new(...)
-  local all = {}
-  for _, rows in ipairs { ... } do
-    local first = type(rows) == "table" and select(2, next(rows))
-    if first ~= nil and not (first and type(rows[1]) == "table" and rows[1].status) then
-      core.refuse "results takes lists of rows, as in bb.results(first, second, { row })"
-    end
-    table.move(rows, 1, #rows, #all + 1, all)
-  end
-  return setmetatable(all, Results)
+  return setmetatable(list.join(...), Results)
 end
 
 ---@param rows bb.Results
@@ -33,15 +29,16 @@ end
 ---@return string
 local function checked_field(rows, name)
   if type(name) ~= "string" then
-    core.refuse(("a field is named by a string, such as 'gflops' (got a %s)"):format(type(name)))
-  elseif not (fields.key[name] or fields.is_result[name] or rows[1] == nil) then
+    local message = "a field is named by a string, such as 'gflops' (got a %s)"
+    core.usage_error(message:format(type(name)))
+  elseif not (fields.is_known(name) or rows[1] == nil) then
     local present = fields.of(rows)
     for _, other in ipairs(present) do
       if other == name then
         return name
       end
     end
-    core.refuse(
+    core.usage_error(
       text.unknown("field", name, present, "the rows have " .. table.concat(present, ", "))
     )
   end
@@ -52,11 +49,11 @@ end
 ---@param names string|string[]|nil
 ---@return string[]
 local function checked_fields(rows, names)
-  local list = type(names) == "table" and names or { names }
-  for _, name in ipairs(list) do
+  local wanted = type(names) == "table" and names or { names }
+  for _, name in ipairs(wanted) do
     checked_field(rows, name)
   end
-  return list
+  return wanted
 end
 
 ---Whether a row has a value, in any of the spellings that a sweep takes, or passes a test.
@@ -77,17 +74,17 @@ local function matches(row, name, wanted)
   elseif row[name] == wanted or type(wanted) ~= "string" or row[name] == nil then
     return row[name] == wanted
   end
-  local key = fields.key[name]
+  local key = keys.by_name[name]
   if name == "routine" or name == "type" then
     local case = { routine = "gemm", size = 1, device = "cpu" }
     case[name] = wanted
-    local plain, mistake = core.plan(case)
-    plain = plain or core.refuse("filter: " .. mistake)
+    local plain, mistake = core.plan(case, true)
+    plain = plain or core.usage_error("filter: " .. mistake)
     local typed = name == "type" or plain.routine ~= wanted:lower()
     return plain[name] == row[name] and (not typed or plain.type == row.type)
   elseif key and key.choices or name == "algo" then
     local spelt, mistake = core.spell(name, wanted)
-    return (mistake and core.refuse(mistake) or spelt) == row[name]
+    return (mistake and core.usage_error(mistake) or spelt) == row[name]
   end
   local named = name == "status" or name == "impl"
   return named and wanted:lower() == tostring(row[name]):lower() or false
@@ -99,7 +96,7 @@ end
 function Results:filter(test)
   local wanted = type(test) == "table" and test or {}
   if type(test) ~= "table" and type(test) ~= "function" then
-    core.refuse "filter takes a function, or a table such as { status = 'ok' }"
+    core.usage_error "filter takes a function, or a table such as { status = 'ok' }"
   end
   checked_fields(self, text.sorted_keys(wanted))
   local kept = Results.new {}
@@ -129,7 +126,7 @@ end
 local function order_by(rows, by)
   local falling = type(by) == "string" and by:sub(1, 1) == "-"
   local name = checked_field(rows, falling and by:sub(2) or by)
-  local measured = fields.is_result[name] and name ~= "status" and name ~= "reason"
+  local measured = result_fields.find(name, rows[1]) and name ~= "status" and name ~= "reason"
   return function(a, b)
     local x, y = a[name], b[name]
     if measured and (a.status == "ok") ~= (b.status == "ok") then
@@ -161,7 +158,7 @@ function Results:sort(...)
     for _, order in ipairs(orders) do
       local first, second = order(a, b), order(b, a)
       if first and second then
-        core.refuse "sort: a function takes two rows, and says whether the first comes before"
+        core.usage_error "sort: a function takes two rows, and says whether the first comes before"
       elseif first or second then
         return first
       end
@@ -175,19 +172,15 @@ end
 ---@param ... string
 ---@return bb.Results[]
 function Results:group(...)
-  local names, groups, by_values = checked_fields(self, { ... }), {}, {}
-  for _, row in ipairs(self) do
-    local key, values, words = {}, { n = #names }, {}
+  local names = checked_fields(self, { ... })
+  local groups = grouping.by_fields(self, names)
+  for _, group in ipairs(groups) do
+    group.key, group.values = {}, { n = #names }
     for index, name in ipairs(names) do
-      key[name], values[index] = row[name], row[name]
-      words[index] = ("%s%q"):format(type(row[name]), text.of(row[name]))
+      group.key[name] = group[1][name]
+      group.values[index] = group[1][name]
     end
-    local id = table.concat(words)
-    if not by_values[id] then
-      by_values[id] = setmetatable({ key = key, values = values }, Results)
-      groups[#groups + 1] = by_values[id]
-    end
-    table.insert(by_values[id], row)
+    setmetatable(group, Results)
   end
   return groups
 end
@@ -197,11 +190,13 @@ end
 ---@return bb.Pivot
 function Results:pivot(layout)
   if type(layout) ~= "table" then
-    core.refuse "pivot takes a table, such as { rows = 'size', columns = 'type', value = 'gflops' }"
+    core.usage_error(
+      "pivot takes a table, such as { rows = 'size', columns = 'type', value = 'gflops' }"
+    )
   end
   for name in pairs(layout) do
     if name ~= "rows" and name ~= "columns" and name ~= "value" then
-      core.refuse(("pivot takes rows, columns and value (got '%s')"):format(name))
+      core.usage_error(("pivot takes rows, columns and value (got '%s')"):format(name))
     end
   end
   local down, across = checked_fields(self, layout.rows), checked_fields(self, layout.columns)
@@ -212,14 +207,7 @@ end
 ---How many cases the run that gave these rows, in their order, left undone when it was cut short.
 ---@return integer
 function Results:cases_left()
-  local last, left = {}, 0
-  for _, row in ipairs(self) do
-    last[tostring(row.device)] = row
-  end
-  for _, row in pairs(last) do
-    left = left + (row.cases_left or 0)
-  end
-  return left
+  return list.cases_left(self)
 end
 
 ---@param spec? bb.ChartSpec

@@ -1,5 +1,7 @@
 -- Finding, from rows alone, the axes of the sweep that made them.
 local fields = require "blasbench.schema.fields"
+local grouping = require "blasbench.util.grouping"
+local keys = require "blasbench.schema.keys"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
 
@@ -26,36 +28,13 @@ local function candidates(rows)
     end
     last = row.vars
   end
-  for _, list in ipairs { LEADING, fields.key_names, { "args", "ptx_hash", "uuid", "record" } } do
+  for _, list in ipairs { LEADING, keys.names, { "args", "ptx_hash", "uuid", "record" } } do
     for _, name in ipairs(list) do
       add(name)
     end
   end
   names[#names + 1] = "seed"
   return names
-end
-
-local ABSENT = {}
-
----Divides classes of rows further, by a field.
----@param rows table<string, any>[]
----@param class_of integer[]
----@param name string
----@return integer[] class_of
----@return integer count
-local function refine(rows, class_of, name)
-  local parts, finer, count = {}, {}, 0
-  for index, row in ipairs(rows) do
-    local class, value = class_of[index] or 1, row[name]
-    value = value == nil and ABSENT or value
-    local part = parts[class] or {}
-    if not part[value] then
-      count = count + 1
-      parts[class], part[value] = part, count
-    end
-    finer[index] = part[value]
-  end
-  return finer, count
 end
 
 ---@param rows table<string, any>[]
@@ -86,8 +65,12 @@ function axes.varying(rows)
       local other = first[name]
       found[name], shared = found[name] or value ~= other or nil, shared + (other == nil and 0 or 1)
     end
-    for name in pairs(shared < size and first or ABSENT) do
-      found[name] = found[name] or row[name] == nil or nil
+    if shared < size then
+      for name in pairs(first) do
+        if row[name] == nil then
+          found[name] = true
+        end
+      end
     end
   end
   return found
@@ -100,35 +83,17 @@ end
 function axes.of(rows, given)
   local found, class_of, count, varying = {}, {}, 1, axes.varying(rows)
   for _, name in ipairs(given or {}) do
-    class_of, count = refine(rows, class_of, name)
+    class_of, count = grouping.split(rows, class_of, name)
   end
   for _, name in ipairs(candidates(rows)) do
     if count < #rows and varying[name] then
-      local finer, more = refine(rows, class_of, name)
+      local finer, more = grouping.split(rows, class_of, name)
       if more > count then
         found[#found + 1], class_of, count = name, finer, more
       end
     end
   end
   return found
-end
-
----Divides rows by some fields, in the order in which their values first appear.
----@generic T
----@param rows T[]
----@param names string[]
----@return T[][]
-function axes.divide(rows, names)
-  local class_of, groups = {}, {}
-  for _, name in ipairs(names) do
-    class_of = refine(rows, class_of, name)
-  end
-  for index, row in ipairs(rows) do
-    local class = class_of[index] or 1
-    groups[class] = groups[class] or {}
-    table.insert(groups[class], row)
-  end
-  return groups
 end
 
 ---Each row's case in a few words, with whatever else tells it from those that have the same.

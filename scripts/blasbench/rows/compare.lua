@@ -1,7 +1,9 @@
 -- Two runs, case by case. docs/reports.md gives the rules.
 local core = require "blasbench.core"
-local fields = require "blasbench.schema.fields"
-local Results = require "blasbench.results.results"
+local grouping = require "blasbench.util.grouping"
+local identity = require "blasbench.schema.identity"
+local list = require "blasbench.rows.list"
+local statistics = require "blasbench.rows.statistics"
 
 ---@alias bb.Verdict
 ---| "slower" # this and the next three are of two times
@@ -26,15 +28,8 @@ local Results = require "blasbench.results.results"
 local compare = {}
 
 ---An H100's clock wanders by up to 4.3% with the work of the last second, and reports nothing.
-local MOST_DRIFT = 0.05
+local MAX_DRIFT = 0.05
 local RUNS_FREE = { none = true, unreported = true }
-
----Half of a time's 95% interval, as a share of it. Counted mode has only its spread.
----@param row bb.Row
----@return number
-local function doubt(row)
-  return row.uncertainty or row.noise and row.samples and 1.57 * row.noise / row.samples ^ 0.5 or 0
-end
 
 ---The new clock over the old, if they may differ by chance; otherwise 1.
 ---@param old bb.Row
@@ -45,19 +40,7 @@ local function drift_of(old, new)
   -- Another algorithm may well draw more power, and the clock that it costs is its own doing.
   local alike = free and old.algorithm == new.algorithm
   local ratio = alike and old.clock_mhz and new.clock_mhz and new.clock_mhz / old.clock_mhz or 1
-  return math.abs(ratio - 1) < MOST_DRIFT and ratio or 1
-end
-
----@param ratio number
----@param margin number
----@param threshold number
----@return bb.Verdict
-local function verdict_of(ratio, margin, threshold)
-  local size, blur, limit = math.abs(math.log(ratio)), math.log(1 + margin), math.log(1 + threshold)
-  if size - blur > limit then
-    return ratio > 1 and "slower" or "faster"
-  end
-  return size + blur <= limit and "same" or "unclear"
+  return math.abs(ratio - 1) < MAX_DRIFT and ratio or 1
 end
 
 ---@param old bb.Row
@@ -73,12 +56,14 @@ local function judge(old, new, threshold)
     pair.verdict = "untimed"
     return pair
   end
-  pair.ratio, pair.margin = new.time_us / old.time_us, (doubt(old) ^ 2 + doubt(new) ^ 2) ^ 0.5
+  local estimate = statistics.ratio_of_rows(new, old)
+  pair.ratio, pair.margin = estimate.ratio, estimate.margin
   local single = old.samples == 1 or new.samples == 1
-  pair.verdict = single and "unclear" or verdict_of(pair.ratio, pair.margin, threshold)
+  pair.verdict = single and "unclear" or statistics.verdict(estimate, threshold)
   -- A call may or may not follow the clock, so the verdict must hold for cycles as for time.
   local drift = drift_of(old, new)
-  local in_cycles = verdict_of(pair.ratio * drift, pair.margin, threshold)
+  local cycles = statistics.estimate(pair.ratio * drift, pair.margin)
+  local in_cycles = statistics.verdict(cycles, threshold)
   if pair.verdict ~= "unclear" and pair.verdict ~= in_cycles then
     pair.verdict, pair.drift = "unclear", drift
   end
@@ -89,15 +74,12 @@ end
 ---@return table<string, bb.Row[]> by_case
 ---@return string[] order
 local function by_case(rows)
-  local groups, order = {}, {}
-  for _, row in ipairs(rows) do
-    if row.status ~= "planned" then
-      local id = fields.identity(row)
-      order[#order + 1] = not groups[id] and id or nil
-      groups[id] = groups[id] or {}
-      table.insert(groups[id], row)
+  local _, groups, order = grouping.by(list.join(rows), function(row)
+    if row.status == "planned" then
+      return nil
     end
-  end
+    return identity.case(row)
+  end)
   return groups, order
 end
 
@@ -135,10 +117,10 @@ end
 function compare.rows(old_rows, new_rows, threshold)
   threshold = threshold or 0.03
   if type(threshold) ~= "number" or not (threshold >= 0 and threshold < math.huge) then
-    core.refuse "compare takes two lists of rows, and a threshold such as 0.03"
+    core.usage_error "compare takes two lists of rows, and a threshold such as 0.03"
   end
-  local olds, old_order = by_case(Results.new(old_rows))
-  local news, new_order = by_case(Results.new(new_rows))
+  local olds, old_order = by_case(old_rows)
+  local news, new_order = by_case(new_rows)
   local pairs_found = {}
   for _, id in ipairs(old_order) do
     local found, covered = partners(olds[id], news[id] or {}), {}

@@ -1,8 +1,9 @@
 -- Rows gathered by the card that they ran on: its faults, and its rates beside those of its model.
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
+local identity = require "blasbench.schema.identity"
+local statistics = require "blasbench.rows.statistics"
 local text = require "blasbench.util.text"
-local values = require "blasbench.util.values"
 
 ---One case on one card, or on the cards of one model.
 ---@class bb.Rate
@@ -12,7 +13,7 @@ local values = require "blasbench.util.values"
 ---@field rates number[] of each row, or of each card
 ---@field rate number on a card the lowest, and of a model the median
 
----@class bb.Card
+---@class bb.GpuHealth
 ---@field host? string
 ---@field device bb.DeviceName
 ---@field uuid? string
@@ -37,7 +38,7 @@ local function name_of(row)
   return row.label or fields.summary(row)
 end
 
----@param card bb.Card
+---@param card bb.GpuHealth
 ---@param kind string
 ---@param words string
 local function blame(card, kind, words)
@@ -63,7 +64,7 @@ function cards.alarms(row, tell)
   end
 end
 
----@param card bb.Card
+---@param card bb.GpuHealth
 ---@param row bb.Row
 local function find_faults(card, row)
   if row.status == "wrong" then
@@ -91,7 +92,7 @@ local function add_rate(rates, like, rate)
   entry.rates[#entry.rates + 1], entry.rate = rate, math.min(entry.rate or rate, rate)
 end
 
----@param card bb.Card
+---@param card bb.GpuHealth
 ---@param row bb.Row
 local function add_row(card, row)
   find_faults(card, row)
@@ -104,16 +105,16 @@ local function add_row(card, row)
   end
   if row.status == "ok" and (row.time_us or 0) > 0 then
     local field = (row[fields.rate_of(row)] or 0) > 0 and fields.rate_of(row) or "calls"
-    local like = { id = fields.identity(row), name = name_of(row), field = field }
+    local like = { id = identity.case(row), name = name_of(row), field = field }
     add_rate(card.rates, like, field == "calls" and 1e6 / row.time_us or row[field])
   end
 end
 
 ---Without a UUID, as on the CPU, a card is known by where it is.
----@param known table<string|integer, bb.Card>
+---@param known table<string|integer, bb.GpuHealth>
 ---@param header table<string, any>
 ---@param row table<string, any>
----@return bb.Card
+---@return bb.GpuHealth
 local function card_of(known, header, row)
   local own = row.device == header.device and header or {}
   local uuid = row.uuid or own.uuid
@@ -128,8 +129,8 @@ local function card_of(known, header, row)
   return known[id]
 end
 
----@param records bb.Part[]|fun(): bb.Part? a list, or an iterator
----@return bb.Card[]
+---@param records bb.RecordFile[]|fun(): bb.RecordFile? a list, or an iterator
+---@return bb.GpuHealth[]
 function cards.of(records)
   local known, index = {}, 0
   local next_record = type(records) == "function" and records
@@ -139,7 +140,7 @@ function cards.of(records)
     end
   for found in next_record do
     if type(found) ~= "table" or type(found.header) ~= "table" or type(found.rows) ~= "table" then
-      core.refuse "cards takes a list of records, each as { header = ..., rows = ... }"
+      core.usage_error "cards takes a list of records, each as { header = ..., rows = ... }"
     end
     local last = {}
     for _, row in ipairs(found.rows[1] and found.rows or { { device = found.header.device } }) do
@@ -167,7 +168,7 @@ function cards.of(records)
 end
 
 ---The median rate of each case among the cards of each model.
----@param list bb.Card[]
+---@param list bb.GpuHealth[]
 ---@return table<string, bb.Rate[]>
 function cards.medians(list)
   local models = {}
@@ -179,7 +180,7 @@ function cards.medians(list)
   end
   for _, rates in pairs(models) do
     for _, entry in ipairs(rates) do
-      entry.rate = values.median(entry.rates)
+      entry.rate = statistics.median(entry.rates)
     end
   end
   return models

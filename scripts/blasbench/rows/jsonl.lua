@@ -3,60 +3,24 @@ local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
 local files = require "blasbench.util.files"
 local json = require "blasbench.dkjson"
-local ranks = require "blasbench.run.launcher"
+local result_fields = require "blasbench.schema.result_fields"
 local text = require "blasbench.util.text"
 
-local record = {}
+local jsonl = {}
 
-record.VERSION = 1
+jsonl.VERSION = 1
 
 ---@type string[]
-record.header_fields = {
+jsonl.header_fields = {
   "blasbench", "version", "command", "started", "host", "rank", "tasks", "shard", "device", "card",
   "uuid", "capability", "processors", "memory_bytes", "l2_bytes", "power_limit_w", "max_clock_mhz",
   "memory_gbps", "driver_version", "cuda_version", "library", "library_version", "environment",
 }
 
-local arithmetic_variables = {
-  "^NVIDIA_TF32_OVERRIDE$",
-  "^CUBLAS_WORKSPACE_CONFIG$",
-  "^CUBLAS_EMULAT",
-  "^CUBLAS_FIXEDPOINT_",
-}
-
----@param command string[]
----@param info table<string, any> what is known of the device
----@return table<string, any>
-function record.header(command, info)
-  local header = {
-    blasbench = record.VERSION,
-    version = core.version,
-    command = command,
-    started = os.date "!%Y-%m-%dT%H:%M:%SZ",
-    host = core.host_name(),
-    environment = {},
-  }
-  local task = ranks.task()
-  if task.tasks > 1 then
-    header.rank, header.tasks = task.rank, task.tasks
-  end
-  for name, value in pairs(info) do
-    header[name] = value
-  end
-  for name, value in pairs(core.environment()) do
-    for _, pattern in ipairs(arithmetic_variables) do
-      if name:find(pattern) then
-        header.environment[name] = value
-      end
-    end
-  end
-  return header
-end
-
 ---A header's command, as a shell would take it.
 ---@param command any
 ---@return string
-function record.command_text(command)
+function jsonl.command_text(command)
   local words = {}
   for index, word in ipairs(type(command) == "table" and command or { command }) do
     word = text.printable(tostring(word))
@@ -91,26 +55,26 @@ end
 
 ---@param value any
 ---@return string
-function record.json(value)
+function jsonl.json(value)
   local order = type(value) == "table" and text.sorted_keys(value) or nil
   return json.encode(prepared(value), { keyorder = order })
 end
 
 ---@param header table<string, any>
 ---@return string
-function record.header_line(header)
-  return json.encode(prepared(header), { keyorder = record.header_fields }) .. "\n"
+function jsonl.header_line(header)
+  return json.encode(prepared(header), { keyorder = jsonl.header_fields }) .. "\n"
 end
 
 ---@param row bb.Row
 ---@return string
-function record.row_line(row)
+function jsonl.row_line(row)
   return json.encode(prepared(row), { keyorder = fields.of { row } }) .. "\n"
 end
 
 ---@param line string
 ---@return table?
-function record.decode(line)
+function jsonl.decode(line)
   local row = core.decode_flat(line)
   if row then
     return row
@@ -126,18 +90,11 @@ function record.decode(line)
   return value
 end
 
----The fields that are computed with. Any other may hold text, a number or a boolean.
-local kind_of = {}
-for kind, names in pairs {
-  number = "time_us noise uncertainty samples flops bytes gflops gbps pct_peak peak_gflops "
-    .. "peak_gbps error_ratio ecc_corrected ecc_uncorrected clock_mhz power_w temperature_c "
-    .. "other_processes cases_left",
-  string = "routine type impl label status reason vars card uuid throttle peak_source trace_s "
-    .. "trace_w raw_us raw_at_s raw_w",
-} do
-  for name in names:gmatch "%S+" do
-    kind_of[name] = kind
-  end
+---The types of the fields that blasbench computes with. Any other field may hold a string, a number
+---or a boolean.
+local kind_of = { routine = "string", type = "string", impl = "string", label = "string" }
+for _, field in ipairs(result_fields.list) do
+  kind_of[field.name] = field.type
 end
 
 local STATUSES = { ok = true, wrong = true, unsupported = true, error = true, planned = true }
@@ -166,15 +123,17 @@ end
 ---@param header table?
 local function check_header(path, header)
   if not header or math.type(header.blasbench) ~= "integer" then
-    core.refuse(path .. ' is not a record: it must be UTF-8, and start with {"blasbench": 1, ...}')
+    core.usage_error(
+      path .. ' is not a record: it must be UTF-8, and start with {"blasbench": 1, ...}'
+    )
     return
-  elseif header.blasbench > record.VERSION then
+  elseif header.blasbench > jsonl.VERSION then
     local message = "%s has format %d, and this blasbench reads up to %d; use a newer one"
-    core.refuse(message:format(path, header.blasbench, record.VERSION))
+    core.usage_error(message:format(path, header.blasbench, jsonl.VERSION))
   end
-  for _, name in ipairs(record.header_fields) do
+  for _, name in ipairs(jsonl.header_fields) do
     if type(header[name]) == "table" and name ~= "command" and name ~= "environment" then
-      core.refuse(("%s:1: the header's %s is not a number or a string"):format(path, name))
+      core.usage_error(("%s:1: the header's %s is not a number or a string"):format(path, name))
     end
   end
 end
@@ -182,21 +141,21 @@ end
 ---Whether a file has nothing but the start of a header, as a full disk may leave.
 ---@param path string
 ---@return boolean
-function record.is_stub(path)
+function jsonl.is_stub(path)
   local file <close> = files.open(path)
   local start = file:read(1 << 20) or ""
   return start:sub(1, 13) == ('{"blasbench":'):sub(1, #start) and not start:find "[\n\r]"
-    and not record.decode(start)
+    and not jsonl.decode(start)
 end
 
 ---Rows, with the header that says where they were taken.
----@class bb.Part
+---@class bb.RecordFile
 ---@field name? string
 ---@field fail? fun(reason: string) from bb.apart: records that the device has failed
 ---@field header table<string, any>
 ---@field rows bb.Row[]
 
----@class bb.Record: bb.Part
+---@class bb.Record: bb.RecordFile
 ---@field name string its path
 ---@field notice? string for the user
 ---@field intact integer the bytes before a last line that was cut off, or else all
@@ -204,9 +163,9 @@ end
 
 ---@param path string
 ---@return bb.Record
-function record.read(path)
+function jsonl.read(path)
   if type(path) ~= "string" then
-    core.refuse "load needs the path of a .jsonl record"
+    core.usage_error "load needs the path of a .jsonl record"
   end
   local file <close> = files.open(path)
   local found, number = { name = path, rows = {}, intact = 0, open_line = false }, 0
@@ -214,7 +173,7 @@ function record.read(path)
     number = number + 1
     local body, ended = number == 1 and line:gsub("^\u{FEFF}", "") or line, line:sub(-1) == "\n"
     if body:find "%S" then
-      local value = record.decode(body)
+      local value = jsonl.decode(body)
       local fault = found.header and fault_of(value)
       if not found.header then
         check_header(path, value)
@@ -222,9 +181,10 @@ function record.read(path)
       elseif not fault then
         found.rows[#found.rows + 1] = value
       elseif value and value.blasbench then
-        core.refuse(("%s:%d: another record starts here; keep each in a file"):format(path, number))
+        local message = "%s:%d: another record starts here; keep each in a file"
+        core.usage_error(message:format(path, number))
       elseif ended or value then
-        core.refuse(("%s:%d: %s; mend or remove it"):format(path, number, fault))
+        core.usage_error(("%s:%d: %s; mend or remove it"):format(path, number, fault))
       else
         found.notice = ("%s:%d: the last line was cut off, and is left out"):format(path, number)
         break
@@ -236,4 +196,4 @@ function record.read(path)
   return found
 end
 
-return record
+return jsonl

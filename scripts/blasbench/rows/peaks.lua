@@ -1,23 +1,22 @@
 -- A device's roofs, and how a row stands against them.
 local catalog = require "blasbench.schema.catalog"
-local core = require "blasbench.core"
-local session = require "blasbench.run.session"
+local result_fields = require "blasbench.schema.result_fields"
 local text = require "blasbench.util.text"
-local values = require "blasbench.util.values"
 
 ---What is not known is absent.
 ---@class bb.Peaks
 ---@field gbps? number of the memory
 ---@field gflops table<string, number> by kind of arithmetic
 
----@class bb.Roofs: bb.Peaks
+---@class bb.DevicePeaks: bb.Peaks
 ---@field l2_bytes? integer
 ---@field source table<string, string> of each that is not built in, by kind or "gbps"
 ---@field ceiling bb.Peaks what the hardware cannot pass, whatever a script says
 
 local peaks = {}
 
-local KINDS = { "f64", "f32", "tf32", "f16", "bf16", "e4m3", "i8", "e2m1" }
+---The kinds of arithmetic that can have a peak.
+peaks.KINDS = { "f64", "f32", "tf32", "f16", "bf16", "e4m3", "i8", "e2m1" }
 
 ---Dense operations of a multiprocessor in a cycle, by compute capability. Where products of one
 ---capability differ, as on 8.6, 8.9 and 12.0, there is no entry.
@@ -31,7 +30,7 @@ local operations = {
 local CUT_DOWN = { "%f[%w]H20%f[%W]", "%f[%w]H800", "%f[%w]CMP" }
 
 ---@param info table<string, any> of a device
----@return bb.Roofs
+---@return bb.DevicePeaks
 function peaks.from_info(info)
   local counts = operations[info.capability]
   local roofs = { gflops = {}, l2_bytes = info.l2_bytes, ceiling = { gflops = {} }, source = {} }
@@ -50,14 +49,6 @@ function peaks.from_info(info)
     roofs.ceiling.gflops[kind] = count * info.processors * info.max_clock_mhz / 1e3
   end
   return roofs
-end
-
----@param name bb.DeviceName
----@return bb.Roofs
-function peaks.of(name)
-  local known = session.run.roofs
-  known[name] = known[name] or peaks.from_info(session.device(name):info())
-  return known[name]
 end
 
 local kind_of_input = { cf64 = "f64", cf32 = "f32", e5m2 = "e4m3", ci8 = "i8" }
@@ -90,7 +81,7 @@ end
 
 ---Why a row's rate cannot be true, if so.
 ---@param row bb.Row
----@param roofs bb.Roofs
+---@param roofs bb.DevicePeaks
 ---@param kind string?
 ---@return string?
 local function impossibility(row, roofs, kind)
@@ -119,15 +110,15 @@ local function is_mostly_launch(row, share)
   if row.method ~= "graph" then
     short_us, launch_us = 30, 5
   end
-  return row.device ~= "cpu" and row.time_us <= short_us and share * row.time_us <= launch_us
+  return catalog.capabilities(row.device).is_asynchronous
+    and row.time_us <= short_us
+    and share * row.time_us <= launch_us
 end
-
-local RATES = "time_us min_us p20_us median_us max_us noise uncertainty settled raw_us gflops gbps"
 
 ---Gives a timed row its share of the nearer roof, or makes it an error if it is past belief.
 ---@param row bb.Row
----@param roofs bb.Roofs
-function peaks.judge(row, roofs)
+---@param roofs bb.DevicePeaks
+function peaks.compare_row(row, roofs)
   if not row.gflops then
     return
   end
@@ -136,10 +127,12 @@ function peaks.judge(row, roofs)
   local reason = impossibility(row, roofs, native)
   if reason then
     row.status, row.reason = "error", reason .. ", so the time cannot be right"
-    for name in RATES:gmatch "%S+" do
-      row[name] = nil
+    row.reason_code = "misleading_time"
+    for _, field in ipairs(result_fields.list) do
+      if field.from_time then
+        row[field.name] = nil
+      end
     end
-    row.gflop_per_j = nil
     return
   end
   if roofs.l2_bytes then
@@ -189,58 +182,6 @@ function peaks.describe(rows)
     end
   end
   return words[1] and table.concat(words, ", ") or "none"
-end
-
----@param name string
----@param value any
-local function check_rate(name, value)
-  if type(value) ~= "number" or not (value > 0 and value < math.huge) then
-    local got = type(value) == "number" and value or "a " .. type(value)
-    core.refuse(("peaks: %s must be a number above 0 (got %s)"):format(name, got))
-  end
-end
-
----@param own any
-local function check_own(own)
-  local form = "peaks takes a table such as { gbps = 1008, gflops = { bf16 = 165e3 } }"
-  if type(own) ~= "table" or type(own.gflops or {}) ~= "table" then
-    core.refuse(form)
-  end
-  for name, value in pairs(own) do
-    if name == "gbps" then
-      check_rate(name, value)
-    elseif name ~= "gflops" then
-      core.refuse(form)
-    end
-  end
-  local names = table.concat(KINDS, ", ")
-  for kind, value in pairs(own.gflops or {}) do
-    if not (", " .. names .. ","):find(" " .. tostring(kind) .. ",", 1, true) then
-      core.refuse(("peaks: gflops has no '%s'; its names are %s"):format(kind, names))
-    end
-    check_rate("gflops." .. kind, value)
-  end
-end
-
----A copy of a device's peaks, after any of a script's own have taken their place.
----@param name bb.DeviceName
----@param own? bb.Peaks
----@return bb.Peaks
-function peaks.update(name, own)
-  local roofs = session.run.settings.dry_run and peaks.from_info {} or peaks.of(name)
-  if own then
-    check_own(own)
-    if own.gbps then
-      roofs.gbps, roofs.source.gbps = own.gbps, "script"
-    end
-    for kind, rate in pairs(own.gflops or {}) do
-      roofs.gflops[kind], roofs.source[kind] = rate, "script"
-    end
-    if not (roofs.gbps and next(roofs.gflops) or session.run.settings.dry_run) then
-      session.notice "rows get a share of the peak only when both gbps and their gflops are known"
-    end
-  end
-  return { gbps = roofs.gbps, gflops = values.merge(roofs.gflops) }
 end
 
 return peaks

@@ -8,7 +8,7 @@ local core = require "blasbench.core"
 ---@field node_rank integer
 ---@field node_tasks integer
 
-local ranks = {}
+local launcher = {}
 
 ---@param name string
 ---@return integer?
@@ -41,7 +41,7 @@ local launchers = {
 }
 
 ---@return bb.Task
-function ranks.task()
+function launcher.task()
   for _, names in ipairs(launchers) do
     local rank, tasks, node_rank = count_in(names[1]), count_in(names[2]), count_in(names[3])
     local node_tasks = names[4] and count_in(names[4]) or not names[4] and slurm_node_tasks()
@@ -55,8 +55,8 @@ end
 ---This task's part of the devices that it sees. With more tasks than devices, it may have none.
 ---@param seen bb.DeviceName[]
 ---@return bb.DeviceName[]
-function ranks.share(seen)
-  local task, share = ranks.task(), {}
+function launcher.share(seen)
+  local task, share = launcher.task(), {}
   -- Slurm may have divided them already, and shown each task only its own.
   local divided = (count_in "SLURM_GPUS_ON_NODE" or 0) > #seen
     or count_in "SLURM_GPUS_PER_TASK" == #seen
@@ -70,7 +70,7 @@ function ranks.share(seen)
 end
 
 ---@return integer[]
-function ranks.visible_gpus()
+function launcher.visible_gpus()
   local numbers = {}
   for index = 1, core.gpu_count() do
     numbers[index] = index - 1
@@ -80,22 +80,24 @@ end
 
 ---The GPU for a sweep that names none.
 ---@return integer
-function ranks.first_gpu()
-  local task = ranks.task()
+function launcher.first_gpu()
+  local task = launcher.task()
   if task.node_tasks == 1 then
     return 0
   end
   -- A broken driver is reported when the device is opened.
-  local counted, seen = pcall(ranks.visible_gpus)
-  return counted and seen[1] and (ranks.share(seen)[1] or task.node_rank % #seen) --[[@as integer]]
-    or 0
+  local counted, seen = pcall(launcher.visible_gpus)
+  if not counted or not seen[1] then
+    return 0
+  end
+  return (launcher.share(seen)[1] or task.node_rank % #seen) --[[@as integer]]
 end
 
 ---@param pattern string in which %h is the host, %r the rank and %% a percent sign
 ---@return string
-function ranks.path(pattern)
-  local words = { h = core.host_name(), r = tostring(ranks.task().rank), ["%"] = "%" }
+function launcher.path(pattern)
+  local words = { h = core.host_name(), r = tostring(launcher.task().rank), ["%"] = "%" }
   return (pattern:gsub("%%(.)", words))
 end
 
-return ranks
+return launcher

@@ -1,26 +1,16 @@
--- The command line: the options that every script has, and those that a script declares.
-local argparse = require "blasbench.argparse"
+-- The options of a run: those that every script has, and those that a script declares.
+local arguments = require "blasbench.run.arguments"
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
-local fields = require "blasbench.schema.fields"
-local ranks = require "blasbench.run.launcher"
+local keys = require "blasbench.schema.keys"
+local launcher = require "blasbench.run.launcher"
 local session = require "blasbench.run.session"
 local text = require "blasbench.util.text"
-local values = require "blasbench.util.values"
-
----A default and a help text. The default's type says how the option is read; without a default,
----`kind` does. An option with `position` is given without its name, as that argument.
----One of the kind "words" gets every argument that does not start with two dashes.
----@class bb.Option
----@field [1] any
----@field [2]? string
----@field kind? "list"|"number"|"string"|"strings"|"boolean"|"words"
----@field position? integer
 
 local options = {}
 
----@type table<string, bb.Option>
-local common = {
+---@type table<string, bb.CommonOption>
+local COMMON = {
   device = { nil, "a GPU's number or cpu, or a list of them", kind = "list" },
   library = { nil, "the cuBLAS or CBLAS file to load", kind = "string" },
   out = {
@@ -28,7 +18,13 @@ local common = {
     "write a .jsonl, .csv, .md, .html or .svg, with %h the host and %r the rank; may repeat",
     kind = "strings",
   },
-  shard = { nil, "run part I/N of each sweep, from 0/N; alone, this task's part", kind = "string" },
+  shard = {
+    nil,
+    "run part I/N of each sweep, from 0/N; alone, this task's part",
+    kind = "string",
+    value_pattern = "^%d+/",
+    implied_value = "task",
+  },
   force = { false, "replace a .jsonl, or the log of trace, that exists" },
   resume = { false, "keep the rows that the .jsonl has, and measure the rest" },
   dry_run = { false, "list the cases and check their arguments, but run nothing" },
@@ -39,165 +35,21 @@ local common = {
   quiet = { false, "no progress and no notices" },
 }
 
----A switch that is on by default is given as --no-NAME.
----@param name string
----@param option? bb.Option
 ---@return string
-local function flag_of(name, option)
-  return (option and option[1] == true and "--no-" or "--") .. name:gsub("_", "-")
-end
-
----@param option bb.Option
----@return string
-local function kind_of(option)
-  return option.kind
-    or (type(option[1]) == "table" or option[1] == nil) and "list"
-    or type(option[1])
-end
-
----The option that a word names, and the value after its "=".
----@param word string
----@param declared table<string, bb.Option>
----@return string? name
----@return string? value
-local function option_in(word, declared)
-  local flag, rest = word:match "^([^=]*)(.*)$"
-  for name, option in pairs(declared) do
-    if not option.position and flag_of(name, option) == flag:gsub("_", "-") then
-      return name, rest ~= "" and rest:sub(2) or nil
-    end
-  end
-  return nil
-end
-
----Sorts words into the declared options and the rest. Each option is joined to its value, without
----which argparse would take a negative number for another option.
----@param words string[]
----@param declared table<string, bb.Option>
----@return string[] own
----@return string[] rest
-local function divide(words, declared)
-  local own, rest, index = {}, {}, 1
-  while words[index] and words[index] ~= "--" do
-    local name, value = option_in(words[index], declared)
-    local alone = declared[name] == common.shard and not (words[index + 1] or ""):find "^%d+/"
-    if name and not value and alone then
-      value = "task"
-    elseif name and not value and kind_of(declared[name]) ~= "boolean" then
-      index = index + 1
-      value = words[index]
-      if not value or value:find "^%-%-%a" then
-        core.refuse(flag_of(name) .. " needs a value")
-      end
-    end
-    if name then
-      own[#own + 1] = flag_of(name, declared[name]) .. (value and "=" .. value or "")
-    else
-      rest[#rest + 1] = words[index]
-    end
-    index = index + 1
-  end
-  return own, table.move(words, index, #words, #rest + 1, rest)
-end
-
----@param option bb.Option
----@return string
-local function help_of(option)
-  local defaults, shown = option[1], {}
-  if type(defaults) ~= "table" then
-    defaults = type(defaults) == "boolean" and {} or { defaults }
-  end
-  for index, value in ipairs(defaults) do
-    shown[index] = text.of(value)
-  end
-  if #shown > 8 then
-    shown = { shown[1], shown[2], "...", shown[#shown] }
-  end
-  return (option[2] or "") .. (shown[1] and " (default: " .. table.concat(shown, ",") .. ")" or "")
-end
-
----Adds options to a parser, with positional ones in their order.
----@param parser any
----@param declared table<string, bb.Option>
----@return any[] elements
-local function declare(parser, declared)
-  local names, elements = text.sorted_keys(declared), {}
-  table.sort(names, function(a, b)
-    local first, second = declared[a].position or 0, declared[b].position or 0
-    return first < second or first == second and a < b
-  end)
-  for _, name in ipairs(names) do
-    local option = declared[name]
-    local element
-    if option.position then
-      element = parser:argument(name):args "?"
-    elseif kind_of(option) ~= "boolean" then
-      element = parser
-        :option(flag_of(name))
-        :count("*")
-        :argname(kind_of(option) == "list" and "LIST" or "VALUE")
-    else
-      element =
-        parser:flag(flag_of(name, option)):action(option[1] and "store_false" or "store_true")
-    end
-    elements[#elements + 1] = element:target(name):description(help_of(option))
-  end
-  return elements
-end
-
----@param name string
----@param option bb.Option
----@param given any what argparse found: a flag's boolean, an argument's word, or an option's words
----@return any
-local function value_of(name, option, given)
-  local kind = kind_of(option)
-  local words = type(given) == "table" and given or { given }
-  if words[1] == nil then
-    return option[1]
-  elseif kind == "list" then
-    local of_text = type(option[1]) == "table" and type(option[1][1]) == "string"
-    return values.list(table.concat(words, ","), of_text)
-  elseif kind == "strings" then
-    return words
-  elseif kind == "number" then
-    return values.number(words[#words])
-      or core.refuse(("%s must be one number (got '%s')"):format(flag_of(name), words[#words]))
-  end
-  return words[#words]
-end
-
----@return any
-local function new_parser()
-  local run = session.run
-  return argparse("blasbench " .. run.name, run.summary):add_help(false):help_max_width(100)
-end
-
----@param declared table<string, bb.Option>
----@param words string[]
----@return table<string, any>
-local function parse(declared, words)
-  local parser = new_parser()
-  declare(parser, declared)
-  local ok, found = parser:pparse(words)
-  if not ok then
-    core.refuse(("%s; see blasbench %s --help"):format(found:gsub("\n", "; "), session.run.name))
-  end
-  local result = {}
-  for name, option in pairs(declared) do
-    result[name] = value_of(name, option, found[name])
-  end
-  return result
+local function advice()
+  return ("see blasbench %s --help"):format(session.run.name)
 end
 
 ---@param word string
----@return integer[]
-local function shard_of(word)
-  local task = ranks.task()
-  local part, count = word:match "^(%d%d?%d?%d?%d?%d?)/(%d%d?%d?%d?%d?%d?%d?)$"
+---@return integer[] shard Its number, from 0, and the number of shards.
+local function read_shard(word)
   if word == "task" then
+    local task = launcher.task()
     return { task.rank, task.tasks }
-  elseif not part or tonumber(part) >= tonumber(count) then
-    core.refuse(("--shard takes I/N, with I from 0 to N - 1 (got '%s')"):format(word))
+  end
+  local part, count = word:match "^(%d%d?%d?%d?%d?%d?)/(%d%d?%d?%d?%d?%d?%d?)$"
+  if not part or tonumber(part) >= tonumber(count) then
+    core.usage_error(("--shard takes I/N, with I from 0 to N - 1 (got '%s')"):format(word))
   end
   return { tonumber(part), tonumber(count) }
 end
@@ -206,77 +58,105 @@ end
 ---@param words string[]
 ---@return bb.Settings
 ---@return string[] rest
-function options.common(words)
-  local own, rest = divide(words, common)
-  local settings = parse(common, own)
-  settings.out, settings.shard = settings.out or {}, settings.shard and shard_of(settings.shard)
+function options.read_common(words)
+  local given, rest = arguments.take(words, COMMON, advice())
+  local settings = arguments.values(COMMON, given)
+  settings.out = settings.out or {}
+  settings.shard = settings.shard and read_shard(settings.shard)
   for index, name in ipairs(settings.device or {}) do
-    settings.device[index] = tostring(name):lower() == "cpu" and "cpu" or name
+    if type(name) == "string" and core.capabilities(name:lower()) then
+      settings.device[index] = name:lower()
+    end
   end
   for _, name in ipairs { "budget", "timeout" } do
     if settings[name] and settings[name] <= 0 then
-      core.refuse(flag_of(name) .. " must be a number of seconds above 0")
+      core.usage_error(arguments.flag(name) .. " must be a number of seconds above 0")
     end
   end
   if settings.resume and settings.force then
-    core.refuse "--resume keeps a record and --force replaces it; give one of them"
+    core.usage_error "--resume keeps a record and --force replaces it; give one of them"
   end
   return settings, rest
 end
 
----A mistake in the common options is raised when the script first needs them, and so after it has
----had its say on how a run ends.
+---Raises any mistake in the common options. It waits until the script first needs them, so that the
+---script can call bb.on_exit before.
 function options.check_common()
-  if session.run.mistake then
-    error(session.run.mistake, 0)
+  if session.run.common_options_error then
+    error(session.run.common_options_error, 0)
   end
 end
 
+---@param word string
 ---@param declared table<string, bb.Option>
----@param more? string
----@return string
-function options.help(declared, more)
-  local parser = new_parser()
-  local usage = "Usage: blasbench " .. session.run.name
-  local own = declare(parser, declared)
-  for _, element in ipairs(own) do
-    local name = element._target
-    usage = usage .. (declared[name].position and " [" .. name .. "]" or "")
+local function refuse_unknown(word, declared)
+  local known = {}
+  for _, set in ipairs { declared, COMMON } do
+    for _, name in ipairs(text.sorted_keys(set)) do
+      table.insert(known, arguments.flag(name, set[name]))
+    end
   end
-  if own[1] then
-    parser:group("Options", table.unpack(own))
-  end
-  parser:group("Options of every script", table.unpack(declare(parser, common)))
-  return parser:usage(usage .. " [options]"):get_help() .. (more and "\n\n" .. more or "")
+  core.usage_error(text.unknown("option", word:match "^[^=]*", known, advice()))
 end
 
----Answers --help, and refuses options that nobody has declared.
----@param words string[] what is left when declared options are taken out
+---Answers --help, and refuses the options that nobody has declared.
+---@param words string[] What is left when the declared options have been taken out.
 ---@param declared table<string, bb.Option>
 ---@param more_help? string
 local function check_rest(words, declared, more_help)
-  local known = {}
-  for _, set in ipairs { declared, common } do
-    for _, name in ipairs(text.sorted_keys(set)) do
-      known[#known + 1] = flag_of(name, set[name])
-    end
-  end
   for _, word in ipairs(words) do
     if word == "--" then
       return
     elseif word == "--help" or word == "-h" then
-      print(options.help(declared, more_help))
+      local run = session.run
+      local help = require("blasbench.run.help").text(run.name, run.summary, declared, COMMON)
+      print(more_help and help .. "\n\n" .. more_help or help)
       core.stop(0)
     elseif word:find "^%-%-?%a" then
-      local advice = ("see blasbench %s --help"):format(session.run.name)
-      core.refuse(text.unknown("option", word:match "^[^=]*", known, advice))
+      refuse_unknown(word, declared)
     end
   end
 end
 
-local kinds =
+---Divides words into those that look like options and the plain ones. All after "--" are plain.
+---@param words string[]
+---@param option_pattern string
+---@return string[] plain
+---@return string[] option_like
+local function split_plain(words, option_pattern)
+  local plain, option_like = {}, {}
+  for index, word in ipairs(words) do
+    if word == "--" then
+      table.move(words, index + 1, #words, #plain + 1, plain)
+      break
+    elseif word:find(option_pattern) then
+      table.insert(option_like, word)
+    else
+      table.insert(plain, word)
+    end
+  end
+  return plain, option_like
+end
+
+---@param given table<string, any[]> Receives the positional options.
+---@param plain string[]
+---@param declared table<string, bb.Option>
+local function assign_positions(given, plain, declared)
+  local used = 0
+  for _, name in ipairs(arguments.names_in_order(declared)) do
+    if declared[name].position and used < #plain then
+      used = used + 1
+      given[name] = { plain[used] }
+    end
+  end
+  if used < #plain then
+    core.usage_error("too many arguments; " .. advice())
+  end
+end
+
+local KINDS =
   { list = true, number = true, string = true, strings = true, boolean = true, words = true }
-local parts = { true, true, kind = true, position = true }
+local PARTS = { true, true, kind = true, position = true }
 
 ---@param option any
 ---@return boolean
@@ -285,88 +165,102 @@ local function is_well_formed(option)
     return false
   end
   for part in pairs(option) do
-    if not parts[part] then
+    if not PARTS[part] then
       return false
     end
   end
-  return kinds[kind_of(option)] and type(option[2] or "") == "string" or false
+  return KINDS[arguments.kind(option)] ~= nil and type(option[2] or "") == "string"
 end
 
----Moves the words that do not start with two dashes out of a list, and all after "--".
----@param rest string[]
----@return string[] plain
----@return string[] rest
-local function take_words(rest)
-  local plain, others = {}, {}
-  for index, word in ipairs(rest) do
-    if word == "--" then
-      return table.move(rest, index + 1, #rest, #plain + 1, plain), others
-    end
-    table.insert(word:find "^%-%-" and others or plain, word)
-  end
-  return plain, others
-end
-
----Reads a script's own options. docs/scripting.md describes the declarations.
----@param declared table<string, bb.Option>
----@param more_help? string follows the options in --help
----@return table<string, any>
-function options.read(declared, more_help)
-  options.check_common()
+---@param declared any
+---@return table<string, bb.Option> declared All but the option of the kind "words".
+---@return string? words_option The name of that one.
+local function check_declarations(declared)
   if type(declared) ~= "table" then
-    core.refuse "options takes a table, such as { size = { 256, 'its help' } }"
+    core.usage_error "options takes a table, such as { size = { 256, 'its help' } }"
   end
-  local named, catch_all = {}, nil
+  local ordinary, words_option = {}, nil
   for name, option in pairs(declared) do
     if type(name) ~= "string" or not name:find "^%a[%w_]*$" or not is_well_formed(option) then
       local message =
         "write option %s as { default, 'help' }, or as { { 1, 2 }, 'help' } for a list"
-      core.refuse(message:format(name))
-    elseif common[name] or name == "help" then
-      core.refuse(("every script already has %s; choose another name"):format(flag_of(name)))
+      core.usage_error(message:format(name))
+    elseif COMMON[name] or name == "help" then
+      local message = "every script already has %s; choose another name"
+      core.usage_error(message:format(arguments.flag(name)))
     elseif option.kind == "words" then
-      catch_all = name
+      words_option = name
     else
-      named[name] = option
+      ordinary[name] = option
     end
   end
-  session.run.parsed = true
-  local own, rest = divide(session.run.arguments, named)
-  local words
-  if catch_all then
-    words, rest = take_words(rest)
+  return ordinary, words_option
+end
+
+---Reads a script's own options. docs/scripting.md describes the declarations.
+---@param declarations table<string, bb.Option>
+---@param more_help? string Follows the options in --help.
+---@return table<string, any>
+function options.read(declarations, more_help)
+  options.check_common()
+  local declared, words_option = check_declarations(declarations)
+  session.run.has_read_options = true
+  local given, rest = arguments.take(session.run.arguments, declared, advice())
+  local plain, option_like = split_plain(rest, words_option and "^%-%-" or "^%-.")
+  check_rest(option_like, declared, more_help)
+  if option_like[1] then
+    refuse_unknown(option_like[1], declared)
+  elseif not words_option then
+    assign_positions(given, plain, declared)
   end
-  check_rest(rest, named, more_help)
-  local result = parse(named, table.move(rest, 1, #rest, #own + 1, own))
-  if catch_all then
-    result[catch_all] = words
+  local result = arguments.values(declared, given)
+  if words_option then
+    result[words_option] = plain
   end
   return result
 end
 
----Declarations of the keys of a sweep as options that take lists, and of --cases.
----@param routine? string only those that this has, and none that chooses the routine
----@return table<string, bb.Option>
-function options.of_keys(routine)
-  local declared, has = {}, routine and catalog.routine(routine).has or {}
-  for _, key in ipairs(fields.keys) do
-    local choices = key.choices and ": " .. table.concat(key.choices, ", ") or ""
-    local default = key.default ~= nil and (" (default: %s)"):format(key.default) or ""
-    local wanted = key.group ~= "kernel" and has[key.name] ~= false and not common[key.name]
-    declared[key.name] = wanted and { nil, key.help .. choices .. default } or nil
-  end
-  declared.label.kind, declared.routine = "strings", not routine and declared.routine or nil
-  declared.cases = { nil, "a CSV file with a case on each line, under keys", kind = "string" }
-  return declared
-end
-
----For a script that declares no options: it may read `arg` for itself, but not take options.
-function options.settle()
+---Call this when a script can no longer declare options: before a sweep, or when it ends. If it has
+---declared none, this answers --help and refuses any other option.
+function options.finalize()
   options.check_common()
-  if not session.run.parsed then
-    session.run.parsed = true
+  if not session.run.has_read_options then
+    session.run.has_read_options = true
     check_rest(session.run.arguments, {})
   end
+end
+
+---@param key bb.Key
+---@return string
+local function help_of_key(key)
+  local help = key.help
+  if key.choices then
+    help = help .. ": " .. table.concat(key.choices, ", ")
+  end
+  if key.default ~= nil then
+    help = ("%s (default: %s)"):format(help, key.default)
+  end
+  return help
+end
+
+---Declares --cases, and the keys of a sweep as options that take lists.
+---@param routine? string Declares only this routine's keys, and not `routine` itself.
+---@return table<string, bb.Option>
+function options.of_keys(routine)
+  local has = routine and catalog.routine(routine).has or {}
+  local declared = {
+    cases = { nil, "a CSV file with a case on each line, under keys", kind = "string" },
+  }
+  for _, key in ipairs(keys.list) do
+    if key.group ~= "kernel" and has[key.name] ~= false and not COMMON[key.name] then
+      declared[key.name] = { nil, help_of_key(key) }
+    end
+  end
+  declared.label.kind = "strings"
+  if routine then
+    declared.routine = nil
+  end
+  return declared
 end
 
 return options

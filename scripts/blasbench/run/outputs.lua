@@ -2,11 +2,16 @@
 -- No file is changed before there is something to put in it.
 local core = require "blasbench.core"
 local files = require "blasbench.util.files"
-local ranks = require "blasbench.run.launcher"
-local record = require "blasbench.rows.jsonl"
+local launcher = require "blasbench.run.launcher"
+local jsonl = require "blasbench.rows.jsonl"
 
----The module in report/ for each extension.
-local views = { csv = "csv", md = "markdown", html = "html", svg = "svg" }
+---The module that renders each kind of file, by extension. It is loaded only if it is needed.
+local views = {
+  csv = "blasbench.report.csv",
+  md = "blasbench.report.markdown",
+  html = "blasbench.report.html",
+  svg = "blasbench.report.svg",
+}
 
 ---@class bb.Outputs
 ---@field notices string[] for the user
@@ -31,27 +36,30 @@ function Outputs:add(path, settings)
   local is_record, exists = extension == "jsonl", (core.file_size(path) or 0) > 0
   local listed = path:match "%.(%a+),"
   if not is_record and not views[extension] then
-    core.refuse(("--out %s: the name must end in .jsonl, .csv, .md, .html or .svg"):format(path))
+    local message = "--out %s: the name must end in .jsonl, .csv, .md, .html or .svg"
+    core.usage_error(message:format(path))
   elseif listed == "jsonl" or views[listed] then
-    core.refuse(("--out %s: give --out once for each file"):format(path))
+    core.usage_error(("--out %s: give --out once for each file"):format(path))
   elseif is_record and settings.resume and self.records[1] then
-    core.refuse "--resume goes on with one record; give only one .jsonl"
+    core.usage_error "--resume goes on with one record; give only one .jsonl"
   elseif is_record and exists and not self.replaces then
-    local hint = ranks.task().tasks > 1 and "; %h and %r in its name keep tasks apart" or ""
-    core.refuse(path .. " exists; replace it with --force, or go on with it with --resume" .. hint)
+    local hint = launcher.task().tasks > 1 and "; %h and %r in its name keep tasks apart" or ""
+    core.usage_error(
+      path .. " exists; replace it with --force, or go on with it with --resume" .. hint
+    )
   end
   files.check_writable(path)
   if exists and settings.dry_run then
     table.insert(self.notices, "a dry run replaces no file, so " .. path .. " is left as it is")
   elseif is_record then
     table.insert(self.records, { path = path })
-    if exists and settings.resume and not record.is_stub(path) then
-      local earlier = record.read(path)
+    if exists and settings.resume and not jsonl.is_stub(path) then
+      local earlier = jsonl.read(path)
       self.notices[#self.notices + 1] = earlier.notice
       self.resumed = require("blasbench.run.resume").new(earlier)
     end
   else
-    table.insert(self.views, { path = path, module = "blasbench.report." .. views[extension] })
+    table.insert(self.views, { path = path, module = views[extension] })
   end
 end
 
@@ -63,18 +71,18 @@ function Outputs.new(settings)
   self.replaces = settings.force or settings.resume or false
   local seen = {}
   for _, pattern in ipairs(settings.out) do
-    local path = ranks.path(pattern)
+    local path = launcher.path(pattern)
     if seen[path] then
-      core.refuse(("--out %s is given twice"):format(path))
+      core.usage_error(("--out %s is given twice"):format(path))
     end
     self:add(path, settings)
     seen[path] = true
-    if path == pattern and ranks.task().tasks > 1 and Outputs.extension(path) ~= "jsonl" then
+    if path == pattern and launcher.task().tasks > 1 and Outputs.extension(path) ~= "jsonl" then
       table.insert(self.notices, "other tasks may write " .. path .. " too; %r keeps them apart")
     end
   end
   if settings.resume and not self.records[1] and not (settings.dry_run and self.notices[1]) then
-    core.refuse "--resume needs --out FILE.jsonl, the record to go on with"
+    core.usage_error "--resume needs --out FILE.jsonl, the record to go on with"
   end
   return self
 end
@@ -110,13 +118,15 @@ function Outputs:open(path)
   local locked, size = core.lock(file), core.file_size(path) or 0
   if not locked or size > 0 and not self.replaces then
     file:close()
-    core.fail(path .. " is being written by another process; %h and %r in --out keep tasks apart")
+    core.runtime_error(
+      path .. " is being written by another process; %h and %r in --out keep tasks apart"
+    )
   elseif size > 0 then
     files.written(path, core.truncate(path, earlier and earlier.intact or 0))
   end
   files.written(path, file:setvbuf "no")
   if not earlier then
-    files.written(path, file:write(record.header_line(self.header)))
+    files.written(path, file:write(jsonl.header_line(self.header)))
   elseif earlier.open_line then
     files.written(path, file:write "\n")
   end
@@ -127,7 +137,7 @@ end
 function Outputs:write(row)
   for _, entry in ipairs(self.records) do
     entry.file = entry.file or self:open(entry.path)
-    files.written(entry.path, entry.file:write(record.row_line(row)))
+    files.written(entry.path, entry.file:write(jsonl.row_line(row)))
   end
 end
 

@@ -1,4 +1,5 @@
 -- One line on a terminal that says what is running and how long the rest will take.
+local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
 
@@ -14,11 +15,15 @@ Progress.__index = Progress
 
 local CLEAR = "\r\27[K"
 
+---The FLOPs that take about as long as setting up a case, by the kind of device.
+local FLOPS_PER_UNIT = { cpu = 1e9, gpu = 1e11 }
+
 ---Only the ratios matter: the clock scales them to the device at hand.
 ---@param row bb.Row
 ---@return number
 local function work_of(row)
-  return 1 + (row.bytes or 0) / 2e7 + (row.flops or 0) / (row.device == "cpu" and 1e9 or 1e11)
+  local flops_per_unit = FLOPS_PER_UNIT[catalog.capabilities(row.device).kind]
+  return 1 + (row.bytes or 0) / 2e7 + (row.flops or 0) / flops_per_unit
 end
 
 ---@param rows bb.Row[]

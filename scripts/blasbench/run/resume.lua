@@ -1,7 +1,10 @@
 -- A record that a run goes on with: which of its rows are whose, and whether it is this run's.
+local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
-local record = require "blasbench.rows.jsonl"
+local grouping = require "blasbench.util.grouping"
+local identity = require "blasbench.schema.identity"
+local jsonl = require "blasbench.rows.jsonl"
 
 ---@class bb.Resume
 ---@field record bb.Record
@@ -14,14 +17,12 @@ Resume.__index = Resume
 ---@param earlier bb.Record
 ---@return bb.Resume?
 function Resume.new(earlier)
-  local left = {}
-  for _, row in ipairs(earlier.rows) do
-    if row.status ~= "planned" then
-      local origin = fields.origin(row)
-      left[origin] = left[origin] or {}
-      table.insert(left[origin], row)
+  local _, left = grouping.by(earlier.rows, function(row)
+    if row.status == "planned" then
+      return nil
     end
-  end
+    return identity.measurement(row)
+  end)
   return next(left) and setmetatable({ record = earlier, left = left, taken = {} }, Resume)
 end
 
@@ -29,9 +30,9 @@ end
 ---@param was any
 ---@param is any
 function Resume:require_same(name, was, is)
-  if record.json(was) ~= record.json(is) then
+  if jsonl.json(was) ~= jsonl.json(is) then
     local message = "cannot resume %s: its %s was %s and is now %s; use a new file"
-    core.refuse(message:format(self.record.name, name, record.json(was), record.json(is)))
+    core.usage_error(message:format(self.record.name, name, jsonl.json(was), jsonl.json(is)))
   end
 end
 
@@ -48,16 +49,24 @@ function Resume:check_header(header)
   end
 end
 
+---A routine without operands has no reference, and the reference is not checked against itself.
+---@param row bb.Row
+---@return boolean
+local function can_be_checked(row)
+  local impl = catalog.capabilities(row.device).impls[row.impl]
+  return catalog.routine(row.routine).has_operands and not (impl and impl.is_reference)
+end
+
 ---The row that the record has for a planned case. Each is given out once.
 ---@param planned bb.Planned
 ---@return bb.Row?
 function Resume:take(planned)
-  local origin = fields.origin(planned.row)
+  local origin = identity.measurement(planned.row)
   local rows = self.left[origin] or {}
+  local needs_check = planned.check and can_be_checked(planned.row)
   for index, row in ipairs(rows) do
-    local never_checked = row.impl == "reference" or row.routine == "kernel"
-    local is_checked = row.checked or never_checked or not planned.check or row.status ~= "ok"
-    if is_checked and not (row.hurried and planned.patient) then
+    local is_checked = row.checked or not needs_check or row.status ~= "ok"
+    if is_checked and not (row.hurried and planned.has_own_budget) then
       self.taken[table.remove(rows, index)] = true
       self.left[origin] = rows[1] and rows
       return row
@@ -73,8 +82,8 @@ function Resume:check_all_taken()
     if not self.taken[row] and row.status ~= "planned" then
       local message = "cannot resume %s: it is from another sweep, since this one has no case that "
         .. "is measured as its %s was; give the options of `%s`, or use a new file"
-      local command = record.command_text(self.record.header.command)
-      core.refuse(message:format(self.record.name, fields.summary(row), command))
+      local command = jsonl.command_text(self.record.header.command)
+      core.usage_error(message:format(self.record.name, fields.summary(row), command))
     end
   end
 end

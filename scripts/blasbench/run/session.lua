@@ -1,8 +1,8 @@
 -- The state of one run of a script: its settings, devices, outputs and recorded rows.
+local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
-local fields = require "blasbench.schema.fields"
+local launcher = require "blasbench.run.launcher"
 local Outputs = require "blasbench.run.outputs"
-local ranks = require "blasbench.run.launcher"
 
 ---The options that every script has.
 ---@class bb.Settings
@@ -30,19 +30,19 @@ local ranks = require "blasbench.run.launcher"
 ---@field script? string[] the words that would start it again
 ---@field summary? string
 ---@field arguments string[] those that are not common options
----@field parsed boolean whether the script has declared its options
----@field mistake? string in the common options
+---@field has_read_options boolean whether the script has declared its options
+---@field common_options_error? string
 ---@field on_exit? bb.OnExit
 ---@field on_row? fun(row: bb.Row)
 ---@field report? bb.Report
----@field dealt integer sets of rivals that have been dealt out to the shards
+---@field sharded_groups integer How many groups of cases have been divided among the shards.
 ---@field default_devices? bb.DeviceName[]
 ---@field outputs? bb.Outputs
 ---@field rows bb.Row[]
 ---@field swept boolean whether any sweep was to be recorded
 ---@field first_device? bb.DeviceName the one that the record's header describes
 ---@field noticed table<string, boolean> the topics of the notices that come once
----@field roofs table<bb.DeviceName, bb.Roofs>
+---@field peaks table<bb.DeviceName, bb.DevicePeaks>
 ---@field unsaved bb.Planned[] cases that are being measured, and are to be recorded
 ---@field halted? string why nothing more can be measured
 
@@ -67,12 +67,12 @@ function session.reset(command)
     in_host = true,
     name = "script",
     arguments = {},
-    parsed = false,
+    has_read_options = false,
     rows = {},
     swept = false,
-    dealt = 0,
+    sharded_groups = 0,
     noticed = {},
-    roofs = {},
+    peaks = {},
     unsaved = {},
   }
 end
@@ -98,10 +98,13 @@ end
 function session.default_devices()
   local run = session.run
   if not run.settings.device and not run.default_devices then
-    run.default_devices = { core.default_device() == "cpu" and "cpu" or ranks.first_gpu() }
-    if run.default_devices[1] == "cpu" then
+    local name = core.default_device()
+    if catalog.capabilities(name).kind == "gpu" then
+      name = launcher.first_gpu()
+    else
       session.notice "no NVIDIA driver is installed, so the device is the CPU"
     end
+    run.default_devices = { name }
   end
   return run.settings.device or run.default_devices --[[@as bb.DeviceName[] ]]
 end
@@ -110,10 +113,13 @@ end
 ---@param name bb.DeviceName
 ---@return bb.Device
 function session.device(name)
-  -- --library is a cuBLAS or a CBLAS, and goes with the kind of the run's first device.
+  -- --library is meant for the devices that load the same kind of library as the run's first one.
   local library, given = session.run.settings.library, session.run.settings.device
-  if library and type(name) ~= type(given and given[1] or core.default_device()) then
-    library = nil
+  if library then
+    local first = given and given[1] or core.default_device()
+    if catalog.capabilities(name).library ~= catalog.capabilities(first).library then
+      library = nil
+    end
   end
   local key = ("%s %s %s"):format(type(name), name, library)
   devices[key] = devices[key] or core.open(name, library)
@@ -150,46 +156,6 @@ function session.save_failures()
     end
   end
   session.run.unsaved = {}
-end
-
----The exit status that the recorded rows call for, and why it is not 0.
----@return integer
----@return string?
-function session.verdict()
-  local rows, first, count = session.run.rows, {}, {}
-  for _, row in ipairs(rows) do
-    first[row.status] = first[row.status] or row
-    count[row.status] = (count[row.status] or 0) + 1
-  end
-  ---@param row bb.Row
-  ---@param outcome string
-  ---@return string
-  local function explain(row, outcome)
-    return ("%d of %d cases %s; the first is %s: %s"):format(
-      count[row.status],
-      #rows,
-      outcome,
-      fields.summary(row),
-      row.reason
-    )
-  end
-  local report = session.run.report
-  if report and report.passed == false then
-    return 1, report.verdict
-  elseif first.wrong then
-    return 1, explain(first.wrong, "gave a wrong result")
-  elseif session.run.halted then
-    return 3, "the run ended early, at " .. session.run.halted
-  elseif first.error then
-    return 3, explain(first.error, "failed")
-  elseif first.ok or first.planned or not session.run.swept then
-    return 0
-  elseif session.run.dealt > 0 and not rows[1] then
-    return 0, "this shard has no case"
-  elseif first.unsupported then
-    return 3, "no case could run: " .. explain(first.unsupported, "are unsupported")
-  end
-  return 3, "no case could run: where left none"
 end
 
 session.reset()

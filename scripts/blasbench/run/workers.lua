@@ -1,8 +1,10 @@
 -- Work on several devices at once, each in a process of its own, so that a fault on one cannot end
 -- the others. Each process runs the same script again, and sends its rows back as they end.
+local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
+local headers = require "blasbench.run.header"
+local jsonl = require "blasbench.rows.jsonl"
 local options = require "blasbench.run.options"
-local record = require "blasbench.rows.jsonl"
 local Results = require "blasbench.results.results"
 local session = require "blasbench.run.session"
 local text = require "blasbench.util.text"
@@ -19,7 +21,7 @@ local values = require "blasbench.util.values"
 ---@field done? boolean its work returned
 ---@field failure? string
 
-local apart = {}
+local workers = {}
 
 local VARIABLE, LOOK_SECONDS, EXIT_USAGE = "BLASBENCH_APART", 0.05, 2
 
@@ -33,9 +35,9 @@ local function serve(work)
   local function send(line)
     io.stdout:write(MARK, line):flush()
   end
-  send(record.header_line(record.header(run.command, session.device(name):info())))
+  send(jsonl.header_line(headers.new(run.command, session.device(name):info())))
   run.on_exit, run.on_row = nil, function(row)
-    send(record.row_line(row))
+    send(jsonl.row_line(row))
   end
   work(name)
   send "{}\n"
@@ -48,12 +50,13 @@ end
 local function environment_for(device)
   local variables, list = core.environment(), {}
   variables[VARIABLE] = "1"
-  if device ~= "cpu" then
-    local shown = variables.CUDA_VISIBLE_DEVICES
+  local variable = catalog.capabilities(device).visible_devices_variable
+  if variable then
+    local shown = variables[variable]
     for entry in (shown or ""):gmatch "[^,]+" do
       list[#list + 1] = entry
     end
-    variables.CUDA_VISIBLE_DEVICES = shown and (list[device + 1] or "") or tostring(device)
+    variables[variable] = shown and (list[device + 1] or "") or tostring(device)
   end
   return values.assignments(variables)
 end
@@ -64,7 +67,8 @@ local function start(device)
   local run = session.run
   local words = { run.in_host and "blasbench" or core.own_path() or "blasbench" }
   table.move(run.script, 1, #run.script, 2, words)
-  words[#words + 1] = device == "cpu" and "--device=cpu" or "--device=0"
+  local is_renumbered = catalog.capabilities(device).visible_devices_variable ~= nil
+  words[#words + 1] = "--device=" .. (is_renumbered and 0 or device)
   local settings = run.settings
   words[#words + 1] = settings.library and "--library=" .. settings.library
   words[#words + 1] = settings.budget and "--budget=" .. text.of(settings.budget)
@@ -79,11 +83,11 @@ end
 ---@param worker bb.Worker
 ---@param row table<string, any>
 local function save(worker, row)
-  local run, header = session.run, worker.header or record.header({}, {})
+  local run, header = session.run, worker.header or headers.new({}, {})
   row.device, row.card, row.uuid = worker.device, header.card, header.uuid
   run.first_device = run.first_device or worker.device
   session.outputs():start(function()
-    local own = record.header(run.command, { device = worker.device })
+    local own = headers.new(run.command, { device = worker.device })
     return values.merge(header, own)
   end)
   session.save(row)
@@ -92,7 +96,7 @@ end
 ---@param worker bb.Worker
 ---@param line string
 local function hear(worker, line)
-  local value = record.decode(line:match(MARK .. "(.*)") or "")
+  local value = jsonl.decode(line:match(MARK .. "(.*)") or "")
   if not value then
     worker.said = line:find "%S" and line:gsub("^blasbench: ", "") or worker.said
   elseif value.blasbench then
@@ -113,9 +117,11 @@ local function cause_of(worker, status, signal)
   if signal then
     return "its process ended by a signal: " .. signal
   elseif status == EXIT_USAGE and worker.said then
-    return core.refuse(worker.said)
+    return core.usage_error(worker.said)
   elseif status == 127 and not worker.said then
-    return core.fail "a host needs the program blasbench on its PATH, to give each device a process"
+    return core.runtime_error(
+      "a host needs the program blasbench on its PATH, to give each device a process"
+    )
   end
   return worker.said or ("its process ended with status %d"):format(status)
 end
@@ -147,18 +153,18 @@ end
 local function check_request(devices, patience, work)
   local run = session.run
   if type(devices) ~= "table" or type(patience) ~= "number" or type(work) ~= "function" then
-    core.refuse "apart takes a list of devices, the seconds to wait for a row, and a function"
+    core.usage_error "apart takes a list of devices, the seconds to wait for a row, and a function"
   elseif not run.script then
-    core.refuse "apart runs its script again, so it needs one that blasbench has started"
+    core.usage_error "apart runs its script again, so it needs one that blasbench has started"
   elseif run.swept then
-    core.refuse "apart runs its script again, so it can be called once, and before any sweep"
+    core.usage_error "apart runs its script again, so it can be called once, and before any sweep"
   elseif run.settings.resume or run.settings.shard or run.settings.dry_run then
-    core.refuse "work in separate processes has no --resume, --shard or --dry-run"
+    core.usage_error "work in separate processes has no --resume, --shard or --dry-run"
   end
   local seen = {}
   for _, device in ipairs(devices) do
-    if device ~= "cpu" and not (math.type(device) == "integer" and device >= 0) or seen[device] then
-      core.refuse(("give each device once, as a GPU's number or cpu (got %s)"):format(device))
+    if math.type(device) == "float" or not core.capabilities(device) or seen[device] then
+      core.usage_error(("give each device once, as a GPU's number or cpu (got %s)"):format(device))
     end
     seen[device] = true
   end
@@ -169,24 +175,24 @@ end
 ---@param devices bb.DeviceName[]
 ---@param patience number seconds without a row, after which a process is killed
 ---@param work fun(device: bb.DeviceName)
----@return bb.Part[] a record for each device
-function apart.run(devices, patience, work)
-  options.settle()
+---@return bb.RecordFile[] a record for each device
+function workers.run(devices, patience, work)
+  options.finalize()
   check_request(devices, patience, work)
   if os.getenv(VARIABLE) then
     serve(work)
   end
   session.outputs()
   session.run.swept = true
-  local workers, processes <close> = {}, values.closing()
+  local started, processes <close> = {}, values.closing()
   for index, device in ipairs(devices) do
-    workers[index] = start(device)
-    processes[index] = workers[index].process
+    started[index] = start(device)
+    processes[index] = started[index].process
   end
   repeat
     core.sleep(LOOK_SECONDS)
     local busy = false
-    for _, worker in ipairs(workers) do
+    for _, worker in ipairs(started) do
       if not worker.ended then
         attend(worker, patience)
         busy = true
@@ -194,19 +200,20 @@ function apart.run(devices, patience, work)
     end
   until not busy
   local records = {}
-  for index, worker in ipairs(workers) do
+  for index, worker in ipairs(started) do
     ---@param reason string
     local function fail(reason)
-      save(worker, { routine = "device", status = "error", reason = reason })
+      local row = { routine = "device", status = "error", reason = reason, reason_code = "failed" }
+      save(worker, row)
     end
     if worker.failure then
       fail("no result: " .. worker.failure)
     end
-    local header = values.merge(worker.header or record.header({}, {}), { device = worker.device })
+    local header = values.merge(worker.header or headers.new({}, {}), { device = worker.device })
     local rows = Results.new(session.run.rows):filter { device = worker.device }
     records[index] = { header = header, rows = rows, fail = fail }
   end
   return records
 end
 
-return apart
+return workers

@@ -1,11 +1,11 @@
--- Looking up routines, precisions and presets.
+-- Looking up routines, types, devices and presets.
 local core = require "blasbench.core"
 local text = require "blasbench.util.text"
 
 local catalog = {}
 
 ---@type table<string, bb.Routine>
-local by_name = { kernel = core.free_routine }
+local by_name = { [core.custom_kernel_routine.name] = core.custom_kernel_routine }
 for _, routine in ipairs(core.routines) do
   by_name[routine.name] = routine
   for _, entry in ipairs(routine.entries) do
@@ -13,12 +13,40 @@ for _, routine in ipairs(core.routines) do
   end
 end
 
-local BYTES = { f64 = 8, cf32 = 8, cf64 = 16, f32 = 4, tf32 = 4, f16 = 2, bf16 = 2, e2m1 = 0.5 }
+---Returns the size of an element in bytes, such as 0.5 for e2m1, or nil for an unknown type.
+---@param type string
+---@return number?
+function catalog.element_bytes(type)
+  return core.element_bytes[type]
+end
 
----@param input string a type that gemm's A and B can have
----@return number
-function catalog.element_bytes(input)
-  return BYTES[input] or 1
+---Returns the type in which a case's alpha and beta are passed, or nil if it has neither.
+---@param row table<string, any>
+---@return string?
+function catalog.scalar_type(row)
+  local alpha = core.passed(row).alpha
+  return alpha and alpha.type
+end
+
+---@type table<bb.DeviceName, bb.Capabilities>
+local capabilities_of = {}
+
+---Returns what a device is and what it can do, without opening it. Do not change the table.
+---@param device bb.DeviceName
+---@return bb.Capabilities
+function catalog.capabilities(device)
+  if not capabilities_of[device] then
+    local found, message = core.capabilities(device)
+    capabilities_of[device] = found or core.usage_error(message --[[@as string]])
+  end
+  return capabilities_of[device]
+end
+
+---Like `routine`, but takes only a routine's own name, and returns nil for any other.
+---@param name any
+---@return bb.Routine?
+function catalog.find_routine(name)
+  return by_name[name]
 end
 
 ---The routine of this name, or with an entry point of this name.
@@ -26,20 +54,34 @@ end
 ---@return bb.Routine
 function catalog.routine(name)
   if name == nil then
-    core.refuse "routine is missing; give one such as gemm, or see blasbench list"
+    core.usage_error "routine is missing; give one such as gemm, or see blasbench list"
   end
   local narrow = tostring(name):lower():match "^(.*)_64$"
   if by_name[narrow] then
-    core.refuse(("%s is routine=%s with int64=true"):format(name, narrow))
+    core.usage_error(("%s is routine=%s with int64=true"):format(name, narrow))
   end
-  return by_name[tostring(name):lower()]
-    or core.refuse(text.unknown("routine", name, text.sorted_keys(by_name), "see blasbench list"))
+  local routine = by_name[tostring(name):lower()]
+  if not routine then
+    core.usage_error(text.unknown("routine", name, text.sorted_keys(by_name), "see blasbench list"))
+  end
+  return routine
 end
 
 ---@type table<string, bb.Precision>
 catalog.precision_named = {}
 for _, precision in ipairs(core.precisions) do
   catalog.precision_named[precision.name] = precision
+end
+
+---@param routine bb.Routine
+---@param indices integer[]
+---@return bb.Argument[]
+local function arguments_at(routine, indices)
+  local arguments = {}
+  for place, index in ipairs(indices) do
+    arguments[place] = routine.arguments[index]
+  end
+  return arguments
 end
 
 ---What a routine's methods take and return.
@@ -49,16 +91,10 @@ end
 ---@return bb.Argument[] results
 function catalog.signature(routine, pointer_mode)
   if type(routine) ~= "table" or not routine.arguments then
-    core.refuse "signature takes a routine, such as bb.routine 'gemv'"
+    core.usage_error "signature takes a routine, such as bb.routine 'gemv'"
   end
-  local parameters, results = {}, {}
-  for _, argument in ipairs(routine.arguments) do
-    local on_host = argument.place == "host" or argument.place and pointer_mode ~= "device"
-    local returned = on_host and argument.kind:find "out"
-    results[#results + 1] = returned and argument or nil
-    parameters[#parameters + 1] = not (returned and argument.kind == "out") and argument or nil
-  end
-  return parameters, results
+  local parameters, results = core.signature(routine.name, pointer_mode or "host")
+  return arguments_at(routine, parameters), arguments_at(routine, results)
 end
 
 ---@class bb.Preset
@@ -89,7 +125,7 @@ function catalog.preset(name)
     end
     names[index] = preset.name
   end
-  return core.refuse(
+  return core.usage_error(
     text.unknown("command", name, names, "the commands are " .. table.concat(names, ", "))
   )
 end

@@ -1,4 +1,6 @@
 -- What cuBLAS calls the types and the kinds of arithmetic, less the start that all its names share.
+local keys = require "blasbench.schema.keys"
+
 local names = {}
 
 ---After CUDA_.
@@ -9,11 +11,8 @@ names.types = {
 }
 
 ---After CUBLAS_COMPUTE_.
-names.computes = {
-  f16 = "16F", f16_pedantic = "16F_PEDANTIC", f32 = "32F", f32_pedantic = "32F_PEDANTIC",
-  tf32 = "32F_FAST_TF32", f32_fast_f16 = "32F_FAST_16F", f32_fast_bf16 = "32F_FAST_16BF",
-  f64 = "64F", f64_pedantic = "64F_PEDANTIC", i32 = "32I", i32_pedantic = "32I_PEDANTIC",
-}
+---@type table<string, string>
+names.computes = keys.by_name.compute.aliases
 
 ---The compute types that stand for a math mode.
 names.emulating = {
@@ -53,17 +52,6 @@ function names.set_compute(case, word)
       case.compute, case.math = emulating.compute, math_mode
     end
   end
-end
-
----The type of a product's alpha and beta.
----@param row table<string, any>
----@return string
-function names.scale_type(row)
-  local sum = row.compute:match "^[fi]%d+" or "f32"
-  if row.outtype:find "^c" then
-    return sum == "f64" and "cf64" or "cf32"
-  end
-  return sum == "i32" and row.outtype ~= "i32" and "f32" or sum
 end
 
 return names

@@ -1,58 +1,113 @@
--- A case as a sweep's functions see it.
+-- A case while it is being put together. A sweep's functions see it as a table in which each
+-- function runs when its value is first read, so they can use each other in any order. A key that
+-- was not given reads as its default.
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
-local fields = require "blasbench.schema.fields"
-local own = require "blasbench.sweep.custom_impl"
+local keys = require "blasbench.schema.keys"
 
----Each function runs when its value is first asked for, so they may use each other in any order.
----A key that was not given reads as its default.
----@param chosen table<string, any> gets the functions' results
----@return table<string, any>
-local function view_of(chosen)
-  local view, running = {}, {}
+---@class bb.LazyCase
+---@field given table<string, any> The values of the axes. A function is replaced by its result.
+---@field view table<string, any> What the sweep's functions see.
+---@field custom? bb.CustomImpl
+---@field running table<string, boolean> The functions that are being evaluated.
 
-  ---@param name string
-  ---@return any
-  local function derived(name)
-    local known = { [own.FIELD] = chosen[own.FIELD] }
-    for other in pairs(chosen) do
-      local key = fields.key[other]
-      local follows = key and (key.group == "step" or other:find "^ld" or other:find "^stride")
-      local counts = key and key.group ~= "kernel" and other ~= "algo"
-      if counts and not follows and not running[other] then
-        known[other] = view[other]
-      end
-    end
-    return (core.plan(known) or {})[name]
-  end
+local lazy_case = {}
 
-  return setmetatable(view, {
-    __index = function(_, name)
-      local key = fields.key[name]
-      if running[name] then
-        core.refuse(("the function for %s needs its own result"):format(name))
-      elseif type(chosen[name]) == "function" then
-        running[name] = true
-        local value = chosen[name](view)
-        if value == nil then
-          core.refuse(("the function for %s returned nothing"):format(name))
-        end
-        chosen[name], running[name] = value, nil
-      end
-      if chosen[name] ~= nil then
-        return chosen[name]
-      elseif not key then
-        return own.define(chosen[own.FIELD], view, name)
-      elseif name == "routine" or catalog.routine(view.routine).has[name] == false then
-        return nil
-      elseif key.group == "dimension" then
-        return name == "k" and catalog.routine(view.routine).band_width or view.size
-      elseif key.default ~= nil or name == "size" or name == "label" or key.group == "kernel" then
-        return key.default
-      end
-      return derived(name)
-    end,
-  })
+---Leading dimensions and strides follow from the other keys, and no other key follows from them.
+---@param key bb.Key
+---@return boolean
+local function can_affect_others(key)
+  local is_spacing = key.group == "step" or key.name:find "^ld" or key.name:find "^stride"
+  return not is_spacing and key.group ~= "kernel" and key.name ~= "algo"
 end
 
-return { of = view_of }
+local TYPE_KEYS = { routine = true, device = true, type = true, ascale = true }
+
+---@param key bb.Key
+---@return boolean
+local function decides_types(key)
+  return key.group == "type" or TYPE_KEYS[key.name] ~= nil
+end
+
+---Lets the core work out a key's value, from some of the keys that were given.
+---@param case bb.LazyCase
+---@param name string
+---@param known table<string, any> Receives those keys.
+---@param is_needed fun(key: bb.Key): boolean
+---@return any
+local function ask_core(case, name, known, is_needed)
+  for other in pairs(case.given) do
+    local key = keys.by_name[other]
+    if key and is_needed(key) and not case.running[other] then
+      known[other] = case.view[other]
+    end
+  end
+  local row = core.plan(known, case.custom ~= nil)
+  return row and row[name]
+end
+
+---@param case bb.LazyCase
+---@param key bb.Key
+---@return any
+local function default_of(case, key)
+  local name = key.name
+  if name == "routine" then
+    return nil
+  end
+  local routine = catalog.routine(case.view.routine)
+  if routine.has[name] == false then
+    return nil
+  elseif key.group == "dimension" then
+    return name == "k" and routine.band_width or case.view.size
+  elseif key.follows_types then
+    return ask_core(case, name, { size = 1 }, decides_types) or key.default
+  elseif key.default ~= nil or name == "size" or name == "label" or key.group == "kernel" then
+    return key.default
+  end
+  return ask_core(case, name, {}, can_affect_others)
+end
+
+---@param case bb.LazyCase
+---@param name any
+---@return any
+local function read(case, name)
+  local given, running = case.given, case.running
+  if running[name] then
+    core.usage_error(("the function for %s needs its own result"):format(name))
+  elseif type(given[name]) == "function" then
+    running[name] = true
+    local value = given[name](case.view)
+    if value == nil then
+      core.usage_error(("the function for %s returned nothing"):format(name))
+    end
+    given[name], running[name] = value, nil
+  end
+  if given[name] ~= nil then
+    return given[name]
+  elseif keys.by_name[name] then
+    return default_of(case, keys.by_name[name])
+  end
+  return case.custom and case.custom.lookup(case.view, name)
+end
+
+---@param given table<string, any>
+---@return bb.LazyCase
+function lazy_case.new(given)
+  local case = { given = given, running = {} }
+  case.view = setmetatable({}, {
+    __index = function(_, name)
+      return read(case, name)
+    end,
+  })
+  return case
+end
+
+---Runs every function that has not run yet.
+---@param case bb.LazyCase
+function lazy_case.evaluate(case)
+  for name in pairs(case.given) do
+    case.given[name] = case.view[name]
+  end
+end
+
+return lazy_case

@@ -1,5 +1,7 @@
 -- Many routines at several sizes, and how near each comes to what the device can do.
+local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
+local device_peaks = require "blasbench.run.device_peaks"
 local peaks = require "blasbench.rows.peaks"
 local session = require "blasbench.run.session"
 local sweep = require "blasbench.sweep.run"
@@ -11,7 +13,13 @@ local text = require "blasbench.util.text"
 ---@field case fun(routine: bb.Routine, size: integer): table<string, any> the keys for one size
 ---@field types? string[] only entry points of these types; otherwise all
 
-local survey = {}
+local routine_suite = {}
+
+---Sizes at which a device comes near its peaks, by the kind of device.
+local PROBE_SIZES = {
+  cpu = { vector = 1 << 24, matrix = 1024 },
+  gpu = { vector = 1 << 27, matrix = 4096 },
+}
 
 ---@param spec bb.Sweep
 ---@param field string
@@ -23,19 +31,20 @@ end
 
 ---Where a device's peaks are not known, takes the best rates of its simplest work in their place.
 ---@param rows bb.Row[] planned ones, whose devices and types need roofs
-function survey.find_roofs(rows)
+function routine_suite.measure_peaks(rows)
   if type(rows) ~= "table" or type(rows[1]) ~= "table" or not rows[1].status then
-    core.refuse "find_roofs takes a list of planned rows, as in bb.find_roofs(bb.plan(spec))"
+    core.usage_error "measure_peaks takes a list of planned rows, such as bb.plan(spec)"
   end
   for _, row in ipairs(session.run.settings.dry_run and {} or rows) do
-    local on_cpu, roofs, kind = row.device == "cpu", peaks.of(row.device), peaks.kind(row)
+    local roofs, kind = device_peaks.of(row.device), peaks.kind(row)
+    local sizes = PROBE_SIZES[catalog.capabilities(row.device).kind]
     if not (roofs.gbps or roofs.source.gbps or session.run.halted) then
-      local stream = { routine = { "dcopy", "daxpy", "ddot" }, n = 1 << (on_cpu and 24 or 27) }
+      local stream = { routine = { "dcopy", "daxpy", "ddot" }, n = sizes.vector }
       stream.cache, stream.device = "cold", row.device
       roofs.gbps, roofs.source.gbps = best(stream, "gbps"), "measured"
     end
     if not (roofs.gflops[kind] or roofs.source[kind] or session.run.halted) then
-      local gemm = { routine = "gemm", type = kind, transa = "T", size = on_cpu and 1024 or 4096 }
+      local gemm = { routine = "gemm", type = kind, transa = "T", size = sizes.matrix }
       gemm.device = row.device
       roofs.gflops[kind], roofs.source[kind] = best(gemm, "gflops"), "measured"
     end
@@ -83,11 +92,11 @@ end
 ---@param spec bb.Survey
 ---@return string summary
 ---@return bb.Results
-function survey.run(spec)
+function routine_suite.run(spec)
   local sizes, cases = spec.sizes, {}
   for _, size in ipairs(sizes) do
     if math.type(size) ~= "integer" or size < 1 then
-      core.refuse(("a size must be a whole number, 1 or more (got %s)"):format(size))
+      core.usage_error(("a size must be a whole number, 1 or more (got %s)"):format(size))
     end
   end
   table.sort(sizes)
@@ -106,9 +115,9 @@ function survey.run(spec)
     end
   end
   if not cases[1] then
-    core.refuse "none of these routines has an entry point of that type"
+    core.usage_error "none of these routines has an entry point of that type"
   end
-  survey.find_roofs(sweep.plan { cases = cases })
+  routine_suite.measure_peaks(sweep.plan { cases = cases })
   local results = sweep.all { cases = cases }
   if session.run.settings.dry_run or session.run.settings.shard or session.run.halted then
     return tostring(results), results
@@ -120,4 +129,4 @@ function survey.run(spec)
   return table.concat(parts, "\n\n"), results
 end
 
-return survey
+return routine_suite

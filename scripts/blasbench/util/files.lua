@@ -12,7 +12,7 @@ local files = {}
 ---@return T
 function files.written(path, result, cause)
   if not result then
-    core.fail(("cannot write %s: %s"):format(path, (tostring(cause):gsub("^.*: ", ""))))
+    core.runtime_error(("cannot write %s: %s"):format(path, (tostring(cause):gsub("^.*: ", ""))))
   end
   return result
 end
@@ -42,7 +42,7 @@ function files.open(path)
     file:close()
     file = nil
   end
-  return file or core.refuse("cannot read " .. (cause or path .. ": it is not a file"))
+  return file or core.usage_error("cannot read " .. (cause or path .. ": it is not a file"))
 end
 
 return files

@@ -49,26 +49,6 @@ function text.valid(value)
   end
 end
 
----A file's text in UTF-8, with plain line ends and no byte order mark, however it was saved.
----@param content string
----@return string
-function text.decoded(content)
-  local wide = content:find "^\xFF\xFE" or content:find "^[^\0]\0[^\0]\0"
-  local order = wide and "<" or (content:find "^\xFE\xFF" or content:find "^\0[^\0]\0[^\0]") and ">"
-  if order then
-    local high
-    content = content:gsub("..", function(pair)
-      local unit, before = (order .. "I2"):unpack(pair), high
-      high = unit & 0xFC00 == 0xD800 and unit or nil
-      if before and unit & 0xFC00 == 0xDC00 then
-        return utf8.char(0x10000 + ((before & 0x3FF) << 10) + (unit & 0x3FF))
-      end
-      return high and "" or utf8.char(unit)
-    end)
-  end
-  return (content:gsub("^\u{FEFF}", ""):gsub("\r\n?", "\n"))
-end
-
 ---Text that cannot break a line or command a terminal.
 ---@param value string
 ---@return string
@@ -79,20 +59,6 @@ function text.printable(value)
   return (
     text.valid(value):gsub("[\0-\31\127]", function(control)
       return ("\\x%02x"):format(control:byte())
-    end)
-  )
-end
-
----The 27 characters in which Windows-1252 differs from Latin-1, from byte 128 on.
-local WINDOWS = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8D}Ž\u{8F}\u{90}‘’“”•–—˜™š›œ\u{9D}žŸ"
-
----@param content string in Windows-1252
----@return string in UTF-8
-function text.from_windows(content)
-  local special = { utf8.codepoint(WINDOWS, 1, -1) }
-  return (
-    content:gsub("[\128-\255]", function(byte)
-      return utf8.char(special[byte:byte() - 127] or byte:byte())
     end)
   )
 end

@@ -34,9 +34,10 @@ function values.percent(word, name)
   local digits, sign = tostring(word):match "^([%d.]+)(%%?)$"
   local value = tonumber(digits or "")
   if not value or value >= 100 then
-    core.refuse(("%s must be a percentage below 100, such as 3%% (got '%s')"):format(name, word))
+    local message = "%s must be a percentage below 100, such as 3%% (got '%s')"
+    core.usage_error(message:format(name, word))
   elseif value > 0 and value < 1 and sign == "" then
-    core.refuse(("%s %s may be a share or a percentage; write it with %%"):format(name, word))
+    core.usage_error(("%s %s may be a share or a percentage; write it with %%"):format(name, word))
   end
   return value / 100
 end
@@ -45,7 +46,7 @@ end
 ---@param cause string
 ---@return nil
 local function bad_range(word, cause)
-  return core.refuse(("bad range '%s': %s"):format(word, cause))
+  return core.usage_error(("bad range '%s': %s"):format(word, cause))
 end
 
 ---@param word string
@@ -91,12 +92,13 @@ local words = { ["true"] = true, ["false"] = false }
 ---@return any[]
 function values.list(spelling, as_text)
   if type(spelling) ~= "string" then
-    core.refuse "a range is a string, such as '256:8192:x2'"
+    core.usage_error "a range is a string, such as '256:8192:x2'"
   end
   local list = {}
   for word in (spelling .. ","):gmatch "%s*(.-)%s*," do
     if word == "" then
-      core.refuse(("the list '%s' has an empty value; remove the stray comma"):format(spelling))
+      local message = "the list '%s' has an empty value; remove the stray comma"
+      core.usage_error(message:format(spelling))
     elseif as_text then
       list[#list + 1] = word
     elseif word:find "^[-+.%d][^:]*:" then
@@ -145,14 +147,6 @@ function values.assignments(map)
     list[#list + 1] = name .. "=" .. value
   end
   return list
-end
-
----@param numbers number[] one or more
----@return number
-function values.median(numbers)
-  local sorted = table.move(numbers, 1, #numbers, 1, {})
-  table.sort(sorted)
-  return (sorted[(#sorted + 1) // 2] + sorted[#sorted // 2 + 1]) / 2
 end
 
 return values

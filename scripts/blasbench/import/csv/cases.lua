@@ -1,16 +1,18 @@
 -- A list of cases from a CSV file, as people save them. docs/cases.md gives the rules.
 local cells = require "blasbench.import.csv.parse"
 local core = require "blasbench.core"
-local fields = require "blasbench.schema.fields"
+local encoding = require "blasbench.util.encoding"
 local files = require "blasbench.util.files"
+local keys = require "blasbench.schema.keys"
 local numerals = require "blasbench.import.csv.numbers"
+local result_fields = require "blasbench.schema.result_fields"
 local session = require "blasbench.run.session"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
 
 local sheet = {}
 
-local MOST_BYTES, MOST_TITLE_LINES, MOST_COLUMNS = 128 << 20, 100, 1000
+local MAX_BYTES, MAX_TITLE_LINES, MAX_COLUMNS = 128 << 20, 100, 1000
 
 ---@param heading string
 ---@return string
@@ -20,7 +22,7 @@ end
 
 local key_named = { name = "label", layer = "label", batchsize = "batch", batchcount = "batch" }
 local of_core, ignored = {}, {}
-for _, key in ipairs(fields.keys) do
+for _, key in ipairs(keys.list) do
   key_named[squeezed(key.name)] = key.group ~= "kernel" and key.name or nil
 end
 for _, key in ipairs(core.keys) do
@@ -29,8 +31,8 @@ end
 for name in ("note notes comment comments remark remarks description"):gmatch "%S+" do
   ignored[name] = true
 end
-for _, name in ipairs(fields.results) do
-  ignored[squeezed(name)] = true
+for _, field in ipairs(result_fields.list) do
+  ignored[squeezed(field.name)] = true
 end
 
 ---@param line bb.Line
@@ -41,7 +43,7 @@ local function keys_in(line)
   for _, cell in ipairs(line) do
     local name = key_named[squeezed(cell)]
     count = count + (name and 1 or 0)
-    sized = sized or name == "size" or name ~= nil and fields.key[name].group == "dimension"
+    sized = sized or name == "size" or name ~= nil and keys.by_name[name].group == "dimension"
   end
   return count, sized
 end
@@ -52,7 +54,7 @@ end
 ---@return { line: bb.Line, rest: (fun(): bb.Line?), separator: string }?
 local function find_header(content)
   local best, most, start = nil, 0, 1
-  for number = 1, MOST_TITLE_LINES do
+  for number = 1, MAX_TITLE_LINES do
     local body, after = content:match("^([^\n]*)\n?()", start)
     for _, separator in ipairs(#body < 1 << 16 and { ",", ";", "\t" } or {}) do
       local line = cells.lines(body, separator)() or {}
@@ -94,7 +96,7 @@ local function columns_of(header, refuse)
     elseif name then
       names[column], seen[name] = name, column
     elseif heading ~= "" then
-      local unknown = text.unknown("key", heading, fields.key_names, "see blasbench list keys")
+      local unknown = text.unknown("key", heading, keys.names, "see blasbench list keys")
       refuse(header, column, unknown .. " (a # before a heading leaves its column out)")
     end
   end
@@ -119,7 +121,7 @@ local function value_of(name, cell, point_is_decimal)
   if point_is_decimal and cell:find "^0%d%d$" then
     return nil, ("'%s' may be the end of a number whose comma needs quotes"):format(cell)
   end
-  local key, whole = fields.key[name], of_core[name] or COUNTED[name]
+  local key, whole = keys.by_name[name], of_core[name] or COUNTED[name]
   ---@type any, string?
   local value, doubt = numerals.read(cell, whole, point_is_decimal)
   if doubt then
@@ -145,26 +147,27 @@ end
 ---@return string
 local function content_of(path)
   local file <close> = files.open(path)
-  local content = (core.file_size(path) or 0) <= MOST_BYTES and (file:read(1 << 16) or "")
+  local content = (core.file_size(path) or 0) <= MAX_BYTES and (file:read(1 << 16) or "")
   if content and #content == 1 << 16 then
-    content = content .. (file:read(MOST_BYTES) or "")
+    content = content .. (file:read(MAX_BYTES) or "")
   end
-  if not content or #content > MOST_BYTES then
-    return core.refuse(path .. " is larger than 128 MiB, the limit of a list of cases")
+  if not content or #content > MAX_BYTES then
+    return core.usage_error(path .. " is larger than 128 MiB, the limit of a list of cases")
   elseif content:find "^PK\3\4" or content:find "^\xD0\xCF\x11\xE0" then
-    core.refuse(path .. " is a workbook; save its sheet as CSV")
+    core.usage_error(path .. " is a workbook; save its sheet as CSV")
   end
   for _, out in ipairs(session.run.settings.out) do
     local other <close> = core.file_size(out) == #content and io.open(out, "rb") or nil
     if other and other:read "a" == content then
-      core.refuse(("--out %s would replace the list of cases; choose another name"):format(out))
+      local message = "--out %s would replace the list of cases; choose another name"
+      core.usage_error(message:format(out))
     end
   end
-  content = text.decoded(content)
-  if select(2, content:gsub("\n[ \t,;]*[^%s,;]", "")) > values.LIMIT + MOST_TITLE_LINES then
-    core.refuse(path .. " has more than a million cases, which is the limit; split it")
+  content = encoding.decode_spreadsheet(content)
+  if select(2, content:gsub("\n[ \t,;]*[^%s,;]", "")) > values.LIMIT + MAX_TITLE_LINES then
+    core.usage_error(path .. " has more than a million cases, which is the limit; split it")
   end
-  return utf8.len(content) and content or text.from_windows(content)
+  return content
 end
 
 ---@param line bb.Line
@@ -182,20 +185,20 @@ end
 ---@return table<string, any>[]
 function sheet.read(path)
   if type(path) ~= "string" then
-    core.refuse "read_cases takes the path of a CSV file"
+    core.usage_error "read_cases takes the path of a CSV file"
   end
   ---@type bb.Refuse
   local function refuse(line, column, message)
     local place = ("%s, line %d, column %d: "):format(path, line.number, column)
-    return core.refuse(place .. text.printable(message:sub(1, 300)))
+    return core.usage_error(place .. text.printable(message:sub(1, 300)))
   end
   local found = find_header(content_of(path))
-    or core.refuse(
+    or core.usage_error(
       path .. " has no header: a line such as m,n,k must name its columns, with commas, "
         .. "semicolons or tabs between them"
     )
   local header, list = found.line, {}
-  if header.mistake or #header > MOST_COLUMNS then
+  if header.mistake or #header > MAX_COLUMNS then
     refuse(header, #header + 1, header.mistake or "there are more than 1000 columns")
   end
   local names = columns_of(header, refuse)
@@ -217,7 +220,7 @@ function sheet.read(path)
     local place = { place = ("%s, line %d: "):format(path, line.number) }
     list[#list + 1] = next(case) and setmetatable(case, place)
   end
-  return list[1] and list or core.refuse(path .. " has a header, and no case under it")
+  return list[1] and list or core.usage_error(path .. " has a header, and no case under it")
 end
 
 return sheet

@@ -2,7 +2,7 @@
 -- What a handle was told earlier is followed, since it changes what later calls do.
 local addresses = require "blasbench.import.log.addresses"
 local core = require "blasbench.core"
-local fields = require "blasbench.schema.fields"
+local keys = require "blasbench.schema.keys"
 local names = require "blasbench.schema.cuda_names"
 
 ---Counts a call, which is made only if its id is new.
@@ -64,9 +64,9 @@ local function add_argument(case, routine, name, value)
     return
   elseif key == "compute" then
     names.set_compute(case, word)
-  elseif fields.key[key].group == "type" then
+  elseif keys.by_name[key].group == "type" then
     case[key] = names.type(word)
-  elseif fields.key[key].choices then
+  elseif keys.by_name[key].choices then
     word = word:gsub("^CUBLAS_%u+_", ""):gsub("^MODE_", "")
     case[key] = FLAGS[word] or word
   else

@@ -2,6 +2,7 @@
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
+local identity = require "blasbench.schema.identity"
 local scan = require "blasbench.import.log.scan"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
@@ -128,9 +129,9 @@ local function check(paths)
   local seen = {}
   for _, path in ipairs(type(paths) == "table" and paths[1] and paths or { false }) do
     if type(path) ~= "string" then
-      core.refuse "read_log takes the path of a log, or a list of them"
+      core.usage_error "read_log takes the path of a log, or a list of them"
     elseif seen[path] then
-      core.refuse(path .. " is given twice")
+      core.usage_error(path .. " is given twice")
     else
       seen[path] = true
     end
@@ -146,7 +147,7 @@ function read.log(paths)
   local tally, known = {}, {}
   local log = { cases = {}, calls = 0, skipped = {}, notes = {} }
   if not calls[1] then
-    core.refuse(table.concat(paths, ", ") .. " " .. HOW)
+    core.usage_error(table.concat(paths, ", ") .. " " .. HOW)
   end
   local first_with = {}
   for index, path in ipairs(paths) do
@@ -165,7 +166,7 @@ function read.log(paths)
   remove_repeats(calls, tally)
   for _, call in ipairs(calls) do
     plan(call)
-    local id = call.row and fields.identity(call.row) or call.name .. " " .. call.problem
+    local id = call.row and identity.case(call.row) or call.name .. " " .. call.problem
     if call.count > 0 and not known[id] then
       known[id] = call.row and case_of(call.row)
         or { name = call.name, reason = call.problem, count = 0 }

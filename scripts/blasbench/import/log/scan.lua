@@ -19,7 +19,8 @@ local function each_line(path, take)
   local file, rest = opened or io.stdin, nil
   for piece in file:lines(PIECE_BYTES) do
     if not rest and piece:find "^\x1F\x8B" then
-      core.refuse(("%s is compressed; give it as in zcat LOG | blasbench replay -"):format(path))
+      local message = "%s is compressed; give it as in zcat LOG | blasbench replay -"
+      core.usage_error(message:format(path))
     end
     piece = (rest or "") .. (piece:find("\r", 1, true) and piece:gsub("\r", "\n") or piece)
     local at, ending = 1, piece:find("\n", 1, true)
@@ -62,7 +63,7 @@ function scan.calls(paths)
   local function note(id, make)
     if not place_of[id] then
       if #calls == values.LIMIT then
-        core.refuse "the logs have more than a million different calls, which is the limit"
+        core.usage_error "the logs have more than a million different calls, which is the limit"
       end
       calls[#calls + 1] = make()
       place_of[id] = #calls

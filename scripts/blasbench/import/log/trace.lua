@@ -3,7 +3,7 @@
 local core = require "blasbench.core"
 local files = require "blasbench.util.files"
 local options = require "blasbench.run.options"
-local ranks = require "blasbench.run.launcher"
+local launcher = require "blasbench.run.launcher"
 local session = require "blasbench.run.session"
 local values = require "blasbench.util.values"
 
@@ -41,19 +41,19 @@ function trace.run(path, command)
   options.check_common()
   for _, word in ipairs(type(command) == "table" and command[1] and command or { false }) do
     if type(path) ~= "string" or type(word) ~= "string" then
-      core.refuse "trace takes the path of a log, and a command as a list of strings"
+      core.usage_error "trace takes the path of a log, and a command as a list of strings"
     end
   end
-  path = ranks.path(path)
+  path = launcher.path(path)
   files.check_writable(path)
   if (core.file_size(path) or 0) > 0 and not session.run.settings.force then
-    core.refuse(path .. " exists; replace it with --force")
+    core.usage_error(path .. " exists; replace it with --force")
   end
   local beside = path:match "^.*/" or ""
   local folder = files.written(path, core.make_folder(beside .. "blasbench-log."))
   if folder:find("%i", 1, true) then
     os.remove(folder)
-    core.refuse "cuBLAS would replace the %i in the log's folder; choose another"
+    core.usage_error "cuBLAS would replace the %i in the log's folder; choose another"
   end
   local variables = values.merge(core.environment(), {
     CUBLASLT_LOG_LEVEL = "2",
@@ -67,7 +67,7 @@ function trace.run(path, command)
   local status = process:wait()
   local joined, bytes = pcall(join, folder, path, status ~= 126 and status ~= 127)
   if not joined then
-    core.fail(("%s; its parts are kept in %s"):format(bytes, folder))
+    core.runtime_error(("%s; its parts are kept in %s"):format(bytes, folder))
   end
   return status, bytes
 end

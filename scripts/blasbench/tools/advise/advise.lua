@@ -1,24 +1,26 @@
 -- Advice on an application's calls: each nearby choice is tried, and those that gain are reported.
 local axes = require "blasbench.rows.axes"
+local catalog = require "blasbench.schema.catalog"
 local changes = require "blasbench.tools.advise.rewrites"
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
 local Results = require "blasbench.results.results"
 local session = require "blasbench.run.session"
+local statistics = require "blasbench.rows.statistics"
 local sweep = require "blasbench.sweep.run"
 local text = require "blasbench.util.text"
 local tune = require "blasbench.tools.tune.tune"
 local values = require "blasbench.util.values"
 
 ---A call of the application, and what has been measured of it.
----@class bb.Subject
+---@class bb.AdvisedCall
 ---@field number integer
 ---@field row bb.Row
 ---@field case table<string, any>
 ---@field summary string
 ---@field matters boolean
 
----@alias bb.Effect { subject: bb.Subject, before: number, after: number }
+---@alias bb.Effect { subject: bb.AdvisedCall, before: number, after: number }
 
 ---@class bb.Outcome
 ---@field name string
@@ -30,10 +32,10 @@ local values = require "blasbench.util.values"
 local advise = {}
 
 ---The calls that matter are the first 16, but for those under 1% once 90% of the time is covered.
-local LEAST_SHARE, COVERED_SHARE, MOST_CALLS = 0.01, 0.9, 16
-local LEAST_GAIN = 0.03
+local MIN_SHARE, COVERED_SHARE, MAX_CALLS = 0.01, 0.9, 16
+local MIN_GAIN = 0.03
 ---A change is tried on at most so many calls. The lesser ones beyond are taken not to change.
-local MOST_TOUCHED = 256
+local MAX_TOUCHED = 256
 
 ---@param case table<string, any>
 ---@param how? table<string, any>
@@ -46,27 +48,28 @@ local function measure(case, how)
 end
 
 ---Times a call and its changed form twice each, in turn, and takes the less favourable of each.
----@param subject bb.Subject
+---@param subject bb.AdvisedCall
 ---@param changed table<string, any>
 ---@return bb.Effect? nil unless the changed call is right
 local function confirm(subject, changed)
-  local before, after = math.huge, 0
+  local old_rows, new_rows = {}, {}
   for round = 1, 2 do
     local old, new =
       measure(subject.case, { check = false }), measure(changed, { check = round == 1 })
     if not (old and new and old.status == "ok" and new.status == "ok") then
       return nil
     end
-    before = math.min(before, old.time_us * (1 - (old.uncertainty or 0)))
-    after = math.max(after, new.time_us * (1 + (new.uncertainty or 0)))
+    old_rows[round], new_rows[round] = old, new
   end
+  local before = statistics.time_range(old_rows)
+  local _, after = statistics.time_range(new_rows)
   return { subject = subject, before = before, after = after }
 end
 
 ---@param effect bb.Effect
 ---@return boolean
 local function gains(effect)
-  return effect.before > effect.after * (1 + LEAST_GAIN)
+  return statistics.verdict(statistics.estimate(effect.after / effect.before), MIN_GAIN) == "faster"
 end
 
 ---@param effects bb.Effect[]
@@ -84,16 +87,16 @@ local function outcome_of(effects, name, how)
 end
 
 ---@param change bb.Change
----@param subjects bb.Subject[]
+---@param subjects bb.AdvisedCall[]
 ---@return bb.Outcome?
 local function try(change, subjects)
   local touched, promising, effects = {}, false, {}
   for _, subject in ipairs(subjects) do
-    local changed = #touched < MOST_TOUCHED and change.apply(subject.case)
+    local changed = #touched < MAX_TOUCHED and change.apply(subject.case)
     touched[#touched + 1] = changed and { subject, changed } or nil
     if changed and subject.matters and not promising then
       local trial = measure(changed, { check = false })
-      promising = trial ~= nil and tune.beats(trial, subject.row, LEAST_GAIN / 2)
+      promising = trial ~= nil and statistics.is_faster(trial, subject.row, MIN_GAIN / 2)
     end
   end
   for _, pair in ipairs(promising and touched or {}) do
@@ -103,17 +106,18 @@ local function try(change, subjects)
     end
     effects[#effects + 1] = effect and (change.shared or gains(effect)) and effect or nil
   end
-  local more = (" Only the first %d such calls were measured."):format(MOST_TOUCHED)
-  local how = change.how .. (#touched == MOST_TOUCHED and more or "")
+  local more = (" Only the first %d such calls were measured."):format(MAX_TOUCHED)
+  local how = change.how .. (#touched == MAX_TOUCHED and more or "")
   local outcome = outcome_of(effects, change.name, how)
   return outcome and values.merge(outcome, { shared = change.shared })
 end
 
 ---The same product, as cuBLASLt would be asked for it.
 ---@param case table<string, any>
+---@param impl string
 ---@return table<string, any>
-local function through_lt(case)
-  local changed = values.merge(case, { routine = "gemm", impl = "cublaslt" })
+local function through_lt(case, impl)
+  local changed = values.merge(case, { routine = "gemm", impl = impl })
   changed.algo, changed.int64, changed.atomics = nil, nil, nil
   if changed.math == "tf32" and changed.compute == "f32" and changed.atype == "f32" then
     changed.compute, changed.type = "tf32", "tf32"
@@ -122,14 +126,15 @@ local function through_lt(case)
   return changed
 end
 
----@param subject bb.Subject
+---@param subject bb.AdvisedCall
 ---@param seconds number
 ---@return bb.Outcome?
 local function try_tuning(subject, seconds)
-  local case = through_lt(subject.case)
-  if seconds <= 0 or case.device == "cpu" or subject.row.routine:find "^gemm3?m?batched" then
+  local impl = catalog.capabilities(subject.case.device).tunable_impl
+  if seconds <= 0 or not impl or subject.row.routine:find "^gemm3?m?batched" then
     return nil
   end
+  local case = through_lt(subject.case, impl)
   local found = core.plan(case) and tune.all(values.merge(case, { record = false }), seconds)[1]
   if not found or found.outcome ~= "winner" then
     return nil
@@ -146,7 +151,7 @@ local function try_tuning(subject, seconds)
 end
 
 ---@param rows bb.Row[]
----@return bb.Subject[] the GEMMs that are right
+---@return bb.AdvisedCall[] the GEMMs that are right
 ---@return number total microseconds of all rows
 local function subjects_of(rows)
   local subjects, total, covered, summaries = {}, 0, 0, axes.summaries(rows)
@@ -158,7 +163,7 @@ local function subjects_of(rows)
     if share > 0 and row.routine:find "gemm" and not row.group_count then
       subjects[#subjects + 1] = {
         number = number, row = row, case = fields.spec_of(row), summary = summaries[number],
-        matters = (share >= LEAST_SHARE or covered < COVERED_SHARE) and #subjects < MOST_CALLS,
+        matters = (share >= MIN_SHARE or covered < COVERED_SHARE) and #subjects < MAX_CALLS,
       }
     end
     covered = covered + share
@@ -188,7 +193,7 @@ function advise.time_left(outcomes, total)
 end
 
 ---Of changes that exclude each other, only the one that saves most is kept.
----@param subjects bb.Subject[]
+---@param subjects bb.AdvisedCall[]
 ---@param seconds number
 ---@return bb.Outcome[]
 local function outcomes_for(subjects, seconds)
@@ -221,9 +226,9 @@ end
 function advise.report(rows, how)
   local seconds = type(how or {}) == "table" and ((how or {}).tune or 1)
   if type(rows) ~= "table" or type(seconds) ~= "number" then
-    core.refuse "advise takes a list of measured rows, and a table such as { tune = 1 }"
+    core.usage_error "advise takes a list of measured rows, and a table such as { tune = 1 }"
   elseif session.run.settings.no_check then
-    core.refuse "advice is given only on results that were checked; leave --no-check out"
+    core.usage_error "advice is given only on results that were checked; leave --no-check out"
   end
   local subjects, total = subjects_of(Results.new(rows))
   if not (subjects[1] and subjects[1].matters) then

@@ -1,22 +1,11 @@
 -- Tuned algorithms as C that sets them up.
-local algo = require "blasbench.tools.tune.algo"
+local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
 local names = require "blasbench.schema.cuda_names"
 local text = require "blasbench.util.text"
 
 local code = {}
-
-local ATTRIBUTES = {
-  t = { "TILE_ID", "uint32_t" },
-  s = { "STAGES_ID", "uint32_t" },
-  c = { "CLUSTER_SHAPE_ID", "uint16_t" },
-  i = { "INNER_SHAPE_ID", "uint16_t" },
-  k = { "SPLITK_NUM", "int32_t" },
-  r = { "REDUCTION_SCHEME", "uint32_t" },
-  w = { "CTA_SWIZZLING", "uint32_t" },
-  o = { "CUSTOM_OPTION", "uint32_t" },
-}
 
 local FUNCTION = [[
 /* %s
@@ -52,12 +41,15 @@ end
 ---@param version integer
 ---@return string
 local function function_of(row, name, version)
-  local settings, lines = algo.parse(row.algo), {}
-  for _, letter in ipairs { table.unpack(algo.LETTERS, 2) } do
-    local attribute, type = table.unpack(ATTRIBUTES[letter])
-    local variable = attribute:lower()
-    lines[#lines + 1] =
-      SETTING:format(type, variable, settings[letter], attribute, variable, variable)
+  local settings, lines = core.parse_algo(row.algo), {}
+  for _, setting in ipairs(core.algo_settings) do
+    -- The id is an argument of cublasLtMatmulAlgoInit, and cannot be set later.
+    if setting.name ~= "id" then
+      local attribute, value = setting.attribute, settings[setting.name]
+      local variable = attribute:lower()
+      lines[#lines + 1] =
+        SETTING:format(setting.c_type, variable, value, attribute, variable, variable)
+    end
   end
   local emulating, types = names.emulating[row.math], names.types
   local emulates = emulating and emulating.compute == row.compute and row.atype:find "[36][24]$"
@@ -69,12 +61,12 @@ local function function_of(row, name, version)
     name,
     version,
     emulates and emulating.name or names.computes[row.compute],
-    types[names.scale_type(row)],
+    types[catalog.scalar_type(row)],
     types[row.atype] or "R_32F",
     types[row.btype] or "R_32F",
     types[row.ctype] or "R_32F",
     types[row.outtype] or "R_32F",
-    settings.a,
+    settings.id,
     table.concat(lines)
   )
 end
@@ -85,7 +77,7 @@ function code.of(tuning)
   local header, used = tuning.header, {}
   local major, minor, patch = tostring(header.library_version):match "(%d+)%.(%d+)%.(%d+)"
   local version = major and 10000 * major + 100 * minor + patch
-    or core.refuse(tuning.name .. " does not say which version of cuBLAS it is for")
+    or core.usage_error(tuning.name .. " does not say which version of cuBLAS it is for")
   local parts = {
     ("/* Algorithms for cublasLtMatmul, which blasbench tuned on the %s with %s. */"):format(
       remark(header.card),

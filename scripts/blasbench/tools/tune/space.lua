@@ -1,7 +1,6 @@
 -- The algorithms that there may be for a product: which to try first, and which lie near one.
-local algo = require "blasbench.tools.tune.algo"
 local catalog = require "blasbench.schema.catalog"
-local values = require "blasbench.util.values"
+local core = require "blasbench.core"
 
 ---@class bb.Space
 ---@field private row bb.Row
@@ -13,7 +12,7 @@ local Space = {}
 Space.__index = Space
 
 local SPLITS = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 20, 24, 32, 48, 64 }
-local IN_PLACE, IN_COMPUTE_TYPE, MOST_OPTIONS = 1, 2, 15
+local IN_PLACE, IN_COMPUTE_TYPE, MAX_OPTIONS = 1, 2, 15
 
 ---@param row bb.Row
 ---@param processors integer
@@ -73,7 +72,7 @@ end
 ---@param id integer
 ---@param most integer
 ---@return bb.Algo[]
-function Space:outlines(id, most)
+function Space:tile_configs(id, most)
   local family, whole, split, cost = self.by_id[id], {}, {}, {}
   for _, tile in ipairs(or_none(family.tiles)) do
     local best
@@ -82,10 +81,10 @@ function Space:outlines(id, most)
       if not reduction or splits > 1 and self.row.k < 128 * splits then
         break
       end
-      local outline = { a = id, t = tile, k = splits, r = reduction }
-      cost[outline] = self:cost(tile, splits) + tile * 1e-6
-      whole[#whole + 1] = splits == 1 and outline or nil
-      best = splits > 1 and (not best or cost[outline] < cost[best]) and outline or best
+      local tile_config = { id = id, tile = tile, splits = splits, reduction = reduction }
+      cost[tile_config] = self:cost(tile, splits) + tile * 1e-6
+      whole[#whole + 1] = splits == 1 and tile_config or nil
+      best = splits > 1 and (not best or cost[tile_config] < cost[best]) and tile_config or best
     end
     split[#split + 1] = best
   end
@@ -104,15 +103,16 @@ end
 
 ---The ways to complete an outline without a cluster, which alone can use every multiprocessor.
 ---Few of them exist.
----@param outline bb.Algo
+---@param tile_config bb.Algo
 ---@return string[]
-function Space:variants(outline)
-  local family, found = self.by_id[outline.a], {}
-  local base, stages = values.merge({ i = 0, w = 0 }, outline), or_none(family.stages)
+function Space:variants(tile_config)
+  local family, found = self.by_id[tile_config.id], {}
+  local stages = or_none(family.stages)
   for _, cluster in ipairs { 0, self.clusters[1] } do
     for place = #stages, 1, -1 do
-      for option = 0, math.min(family.most_option, MOST_OPTIONS) do
-        found[#found + 1] = algo.spell(base, { c = cluster, s = stages[place], o = option })
+      for option = 0, math.min(family.max_option, MAX_OPTIONS) do
+        local changes = { cluster = cluster, stages = stages[place], option = option }
+        found[#found + 1] = core.spell_algo(tile_config, changes)
       end
     end
   end
@@ -123,29 +123,30 @@ end
 ---@param settings bb.Algo
 ---@return string[]
 function Space:neighbours(settings)
-  local family, found = self.by_id[settings.a], {}
+  local family, found = self.by_id[settings.id], {}
   ---@param changes bb.Algo
   local function add(changes)
-    found[#found + 1] = algo.spell(settings, changes)
+    found[#found + 1] = core.spell_algo(settings, changes)
   end
   for _, splits in ipairs(family and SPLITS or {}) do
     local reduction = reduction_for(family, splits)
-    local is_near = splits == 1 or splits <= 2 * settings.k + 2 and 2 * splits >= settings.k
+    local is_near = splits == 1
+      or splits <= 2 * settings.splits + 2 and 2 * splits >= settings.splits
     if reduction and is_near and self.row.k >= 64 * splits then
-      add { k = splits, r = reduction }
+      add { splits = splits, reduction = reduction }
     end
   end
-  for _, cluster in ipairs(family and settings.c ~= 0 and self.clusters or {}) do
-    add { c = cluster }
+  for _, cluster in ipairs(family and settings.cluster ~= 0 and self.clusters or {}) do
+    add { cluster = cluster }
   end
-  for option = 0, family and family.most_option or -1 do
-    add { o = option }
+  for option = 0, family and family.max_option or -1 do
+    add { option = option }
   end
   for _, stages in ipairs(family and family.stages or {}) do
-    add { s = stages }
+    add { stages = stages }
   end
   if family and family.swizzles then
-    add { w = 1 - settings.w }
+    add { swizzle = 1 - settings.swizzle }
   end
   return found
 end

@@ -1,9 +1,11 @@
 -- Tuning one case: a search of quick trials, a checked race of the best, and a fresh race of the
 -- best of those against the default.
+local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
 local Search = require "blasbench.tools.tune.search"
 local session = require "blasbench.run.session"
+local statistics = require "blasbench.rows.statistics"
 local sweep = require "blasbench.sweep.run"
 local values = require "blasbench.util.values"
 
@@ -16,23 +18,10 @@ local values = require "blasbench.util.values"
 local tune = {}
 
 ---A gain below this is within what another process or a warmer card changes.
-local LEAST_GAIN = 0.01
-local FINALISTS, MOST_HEATS = 6, 16
+local MIN_GAIN = 0.01
+local FINALISTS, MAX_HEATS = 6, 16
 ---Of a case's seconds. The final has the case's own budget, since its rows are kept.
 local SEARCH_SHARE, HEAT_SHARE = 0.8, 0.06
-
----Whether a row is faster than another by more than chance.
----@param row bb.Row
----@param other bb.Row
----@param least number the share by which it must be, beyond their noise
----@return boolean
-function tune.beats(row, other, least)
-  if row.status ~= "ok" or other.status ~= "ok" then
-    return row.status == "ok"
-  end
-  local noise = ((row.uncertainty or 0) ^ 2 + (other.uncertainty or 0) ^ 2) ^ 0.5
-  return other.time_us > row.time_us * (1 + least + noise)
-end
 
 ---The best of many trials was also the luckiest, and may be fast because it is wrong. So the first
 ---few are checked and raced. If none is right the next few are, less those that split the sum as
@@ -45,22 +34,26 @@ local function best_of(ranked, race)
   ---@param spelling string
   ---@return string
   local function kind_of(spelling)
-    return spelling:match "^a%d+" .. (spelling:match "%-k%-?%d+" or spelling)
+    local settings = core.parse_algo(spelling)
+    if settings.splits == 1 then
+      return spelling
+    end
+    return core.spell_algo { id = settings.id, splits = settings.splits } --[[@as string]]
   end
-  for _ = 1, MOST_HEATS do
-    local heat, best = {}, nil
+  for _ = 1, MAX_HEATS do
+    local heat, right = {}, {}
     while ranked[place] and #heat < FINALISTS do
       heat[#heat + 1], place =
         not doubted[kind_of(ranked[place])] and ranked[place] or nil, place + 1
     end
     for _, row in ipairs(heat[1] and race(heat) or {}) do
       doubted[kind_of(row.algo)] = row.status == "wrong"
-      if row.status == "ok" and (not best or row.time_us < best.time_us) then
-        best = row
+      if row.status == "ok" then
+        table.insert(right, { row })
       end
     end
-    if best then
-      return best.algo
+    if right[1] then
+      return right[statistics.fastest(right)][1].algo
     end
   end
   return nil
@@ -71,7 +64,7 @@ end
 ---@return bb.Tuned
 function tune.decide(ranked, race)
   local default, challenger = table.unpack(race { "h1", best_of(ranked, race) })
-  local wins = challenger and tune.beats(challenger, default, LEAST_GAIN)
+  local wins = challenger and statistics.is_faster(challenger, default, MIN_GAIN)
   local outcome = wins and "winner" or default.status == "ok" and "tie" or "none"
   default.tuned = "default"
   if challenger then
@@ -117,7 +110,7 @@ local function tune_row(row, seconds)
   return tune.decide(ranked, function(algos)
     local share = algos[1] ~= "h1" and HEAT_SHARE * seconds / FINALISTS or math.huge
     local rows = measure(algos, { budget = case.budget and math.min(case.budget, share) })
-    return rows[#algos] and rows or core.fail("tuning ended at " .. session.run.halted)
+    return rows[#algos] and rows or core.runtime_error("tuning ended at " .. session.run.halted)
   end)
 end
 
@@ -129,16 +122,18 @@ function tune.all(spec, seconds)
   local settings = session.run.settings
   seconds = seconds or 2
   if type(spec) ~= "table" or type(seconds) ~= "number" or not (seconds > 0 and seconds < 1e6) then
-    core.refuse "tune takes a sweep's table, and the seconds for each case, above 0"
+    core.usage_error "tune takes a sweep's table, and the seconds for each case, above 0"
   elseif settings.no_check or spec.check == false then
-    core.refuse "a winner must pass its check, so tuning cannot do without one"
+    core.usage_error "a winner must pass its check, so tuning cannot do without one"
   elseif settings.resume or settings.shard or settings.dry_run then
-    core.refuse "a search has no --resume, --shard or --dry-run"
+    core.usage_error "a search has no --resume, --shard or --dry-run"
   end
   local planned, found = sweep.plan(values.merge({ routine = "gemm" }, spec, { algo = "h1" })), {}
   for _, row in ipairs(planned) do
-    if row.routine ~= "gemm" or row.impl ~= "cublaslt" or row.mode == "untimed" then
-      core.refuse "only a timed gemm of cuBLASLt, on a GPU, has algorithms to tune"
+    local is_tunable = catalog.routine(row.routine).has_algorithms
+      and row.impl == catalog.capabilities(row.device).tunable_impl
+    if not is_tunable or row.mode == "untimed" then
+      core.usage_error "only a timed gemm of cuBLASLt, on a GPU, has algorithms to tune"
     end
   end
   sweep.prepare(planned, spec.record ~= false)

@@ -1,0 +1,29 @@
+/* Passes cases from Lua to the core, and rows back. Each bb_open_... function adds its functions to
+ * the table on top of the stack. */
+#ifndef BB_BINDINGS_ENGINE_ENGINE_H
+#define BB_BINDINGS_ENGINE_ENGINE_H
+
+#include "bindings/blasbench.h"
+#include "bindings/objects/objects.h"
+#include "core/measure/measure.h"
+
+/* Reads the case at index 1, and leaves one more value on the stack. If `custom` is set, the caller
+ * brings the implementation, and the case's `impl` is left NULL. */
+bb_case bb_check_case(lua_State *L, bool custom, const char *what);
+
+/* Adds the result fields to the row on top of the stack. */
+void bb_set_results(lua_State *L, const bb_call *call, const bb_measurement *result,
+                    bool device_lost);
+
+/* Pushes an application's function as an implementation. */
+void bb_push_callback_impl(lua_State *L, blasbench_function *function, void *user, bool blocks);
+
+/* Returns NULL unless the value is such an implementation. */
+const bb_impl *bb_test_callback_impl(lua_State *L, int index);
+
+void bb_open_case(lua_State *L);
+void bb_open_measure(lua_State *L);
+void bb_open_algorithms(lua_State *L);
+void bb_open_catalog(lua_State *L);
+
+#endif

@@ -1,0 +1,141 @@
+/* Writes a measurement into a row. scripts/blasbench/schema/result_fields.lua describes each of the
+ * fields. */
+#include "bindings/engine/engine.h"
+#include "core/call/flops.h"
+
+enum { RAW_US, RAW_AT_S, RAW_MHZ, RAW_W, RAW_FIELDS };
+
+static double raw_value(const bb_sample *sample, int field)
+{
+    const double values[] = {1e6 * sample->seconds, sample->at, sample->clock_mhz, sample->power_w};
+    return values[field];
+}
+
+static void set_list(lua_State *L, const char *name, const bb_sample *samples, int64_t count,
+                     int field, int digits)
+{
+    luaL_Buffer list;
+    luaL_buffinit(L, &list);
+    for (int64_t i = 0; i < count; i++) {
+        char number[32];
+        bb_snprintf(number, sizeof number, "%s%.*g", i ? "," : "", digits,
+                    raw_value(&samples[i], field));
+        luaL_addstring(&list, number);
+    }
+    luaL_pushresult(&list);
+    lua_setfield(L, -2, name);
+}
+
+static void set_lists(lua_State *L, const bb_timing *timing, bool sustained)
+{
+    static const char *const names[] = {"raw_us", "raw_at_s", "raw_mhz", "raw_w"};
+    const bool known[] = {true, sustained, sustained && timing->telemetry.clock_mhz > 0,
+                          sustained && timing->telemetry.power_w > 0};
+    for (int field = 0; timing->raw && field < RAW_FIELDS; field++)
+        if (known[field])
+            set_list(L, names[field], timing->raw, timing->raw_count, field,
+                     field >= RAW_MHZ ? 4 : 7);
+    if (timing->trace_count > 0) {
+        set_list(L, "trace_s", timing->trace, timing->trace_count, RAW_AT_S, 4);
+        set_list(L, "trace_w", timing->trace, timing->trace_count, RAW_W, 4);
+    }
+}
+
+static void set_telemetry(lua_State *L, const bb_call *call, const bb_timing *timing)
+{
+    const bb_telemetry *telemetry = &timing->telemetry;
+    bb_set_known(L, "clock_mhz", round(telemetry->clock_mhz));
+    bb_set_known(L, "other_processes", telemetry->other_processes);
+    char reasons[160] = "";
+#define ADD_REASON(name, bit)                                                                      \
+    if (telemetry->throttle & (bit))                                                               \
+        bb_append(reasons, sizeof reasons, "%s" #name, *reasons ? "," : "");
+    BB_THROTTLES(ADD_REASON)
+    if (telemetry->knows_throttle)
+        bb_set_string(L, "throttle", *reasons ? reasons : timing->slowed ? "unreported" : "none");
+    if (call->value[BB_KEY_mode] != BB_MODE_SUSTAINED)
+        return;
+    bb_set_known(L, "temperature_c", telemetry->temperature_c);
+    bb_set_known(L, "power_w", round(10 * telemetry->power_w) / 10);
+    if (telemetry->power_w > 0 && timing->seconds > 0 && bb_routine_has_operands(call->routine))
+        bb_set_float(L, "gflop_per_j",
+                     bb_call_flops(call) / timing->seconds / 1e9 / telemetry->power_w);
+}
+
+static void set_timing(lua_State *L, const bb_call *call, const bb_timing *timing)
+{
+    int64_t mode = call->value[BB_KEY_mode];
+    bb_set_float(L, "time_us", timing->seconds * 1e6);
+    bb_set_float(L, "noise", timing->noise);
+    if (mode != BB_MODE_COUNTED)
+        bb_set_float(L, "uncertainty", timing->uncertainty);
+    if (bb_mode_settles(mode))
+        bb_set_boolean(L, "settled", timing->settled);
+    bb_set_count(L, "samples", (double)timing->samples);
+    bb_set_count(L, "calls", (double)timing->calls);
+    bb_set_string(L, "method", timing->method);
+    if (call->value[BB_KEY_cache] == BB_CACHE_COLD) {
+        bb_set_count(L, "copies", (double)timing->copies);
+        bb_set_boolean(L, "flushed", timing->flushed);
+    }
+    if (mode == BB_MODE_COUNTED) {
+        bb_set_float(L, "min_us", timing->fastest * 1e6);
+        bb_set_float(L, "p20_us", timing->p20 * 1e6);
+        bb_set_float(L, "median_us", timing->median * 1e6);
+        bb_set_float(L, "max_us", timing->slowest * 1e6);
+    }
+    if (timing->seconds > 0 && bb_routine_has_operands(call->routine)) {
+        bb_set_float(L, "gflops", bb_call_flops(call) / timing->seconds / 1e9);
+        bb_set_float(L, "gbps", bb_call_bytes(call) / timing->seconds / 1e9);
+    }
+    set_telemetry(L, call, timing);
+    bb_set_known(L, "rechecks", (double)timing->rechecks);
+    set_lists(L, timing, mode == BB_MODE_SUSTAINED);
+}
+
+static void set_status(lua_State *L, const bb_error *error, bool device_lost)
+{
+    static const struct {
+        const char *status, *reason_code;
+    } outcomes[] = {
+        [BB_OK] = {"ok"},
+        [BB_INVALID] = {"error", "invalid"},
+        [BB_UNSUPPORTED] = {"unsupported", "unsupported"},
+        [BB_NO_MEMORY] = {"unsupported", "too_large"},
+        [BB_WRONG] = {"wrong", "wrong_result"},
+        [BB_MISLEADING] = {"error", "misleading_time"},
+        [BB_FAILED] = {"error", "failed"},
+        [BB_TIMED_OUT] = {"error", "timed_out"},
+        [BB_CANCELLED] = {"error", "failed"},
+    };
+    bb_set_string(L, "status", outcomes[error->status].status);
+    bb_set_string(L, "reason_code", outcomes[error->status].reason_code);
+    if (error->status == BB_FAILED && device_lost)
+        bb_set_string(L, "reason_code", "device_lost");
+    bb_set_string(L, "reason", error->message);
+    if (error->status == BB_NO_MEMORY) {
+        lua_pushfstring(L, "too large: it %s; use smaller sizes", error->message);
+        lua_setfield(L, -2, "reason");
+    }
+}
+
+void bb_set_results(lua_State *L, const bb_call *call, const bb_measurement *result,
+                    bool device_lost)
+{
+    bb_set_string(L, "symbol", result->symbol);
+    bb_set_string(L, "algorithm", result->algorithm.text);
+    if (result->algorithm.in_full)
+        bb_set_string(L, "algo_in_full", bb_algo_text(result->algorithm.in_full).text);
+    if (result->mantissa_bits != 0)
+        bb_set_boolean(L, "emulated", result->mantissa_bits > 0);
+    bb_set_known(L, "mantissa_bits", result->mantissa_bits);
+    bb_set_boolean(L, "checked", result->checked);
+    if (result->checked)
+        bb_set_float(L, "error_ratio", result->error_ratio);
+    if (result->symbol)
+        bb_set_known(L, "workspace_bytes", (double)result->workspace_bytes);
+    bb_set_known(L, "rivals", result->other_candidates);
+    set_status(L, &result->error, device_lost);
+    if (!result->error.status && call->value[BB_KEY_mode] != BB_MODE_UNTIMED)
+        set_timing(L, call, &result->timing);
+}

@@ -1,0 +1,201 @@
+#include "bindings/util/script.h"
+
+#include <string.h>
+
+#include "core/base/format.h"
+
+static const char STATE_KEY[] = "blasbench.script";
+
+/* The set of the messages of the runtime errors that have been raised. */
+static const char RUNTIME_ERRORS_KEY[] = "blasbench.runtime_errors";
+
+enum { POLL_INSTRUCTIONS = 10000 };
+
+bb_script_state *bb_script_state_of(lua_State *L)
+{
+    lua_getfield(L, LUA_REGISTRYINDEX, STATE_KEY);
+    bb_script_state *script = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    if (script)
+        return script;
+    script = lua_newuserdatauv(L, sizeof *script, 0);
+    *script = (bb_script_state){0};
+    lua_setfield(L, LUA_REGISTRYINDEX, STATE_KEY);
+    return script;
+}
+
+void bb_unwind(lua_State *L, lua_Debug *debug)
+{
+    (void)debug;
+    bb_script_state *script = bb_script_state_of(L);
+    if (atomic_load(&script->in_script) && (script->stopping || atomic_load(&script->cancel))) {
+        lua_sethook(L, bb_unwind, LUA_MASKCOUNT, 1);
+        luaL_error(L, "stopped");
+    }
+    bb_set_idle_hook(L, script);
+}
+
+void bb_set_idle_hook(lua_State *L, const bb_script_state *script)
+{
+    lua_sethook(L, bb_unwind, script->polls ? LUA_MASKCOUNT : 0, POLL_INSTRUCTIONS);
+}
+
+/* Scripts expect an error to be a string, which has no room for a kind. A script that raises it
+ * again may also put its own words around it. So the kind is remembered beside the message. */
+bb_error_kind bb_error_kind_of(lua_State *L, const char *message)
+{
+    int top = lua_gettop(L);
+    bb_error_kind kind = BB_USAGE_ERROR;
+    if (lua_getfield(L, LUA_REGISTRYINDEX, RUNTIME_ERRORS_KEY) == LUA_TTABLE) {
+        for (lua_pushnil(L); lua_next(L, top + 1); lua_pop(L, 1))
+            if (strstr(message, lua_tostring(L, -2)))
+                kind = BB_RUNTIME_ERROR;
+    }
+    lua_settop(L, top);
+    return kind;
+}
+
+void bb_forget_errors(lua_State *L)
+{
+    lua_pushnil(L);
+    lua_setfield(L, LUA_REGISTRYINDEX, RUNTIME_ERRORS_KEY);
+}
+
+/* The innermost place in the user's own code. The library's chunks are named "=blasbench...". */
+static void push_place(lua_State *L)
+{
+    lua_Debug frame;
+    for (int level = 1; lua_getstack(L, level, &frame); level++) {
+        lua_getinfo(L, "Sl", &frame);
+        if (frame.currentline > 0 && strncmp(frame.source, "=blasbench", 10) != 0) {
+            luaL_where(L, level);
+            return;
+        }
+    }
+    lua_pushliteral(L, "");
+}
+
+_Noreturn void bb_raise(lua_State *L, const char *what, const bb_error *error)
+{
+    bb_raise_text(L, what, error->status, error->message);
+}
+
+_Noreturn void bb_raise_text(lua_State *L, const char *what, bb_status status, const char *message)
+{
+    if (status == BB_FAILED && *message) {
+        luaL_getsubtable(L, LUA_REGISTRYINDEX, RUNTIME_ERRORS_KEY);
+        lua_pushboolean(L, true);
+        lua_setfield(L, -2, message);
+    }
+    push_place(L);
+    lua_pushfstring(L, "%s%s%s", what ? what : "", what ? ": " : "", message);
+    lua_concat(L, 2);
+    lua_error(L);
+    __builtin_unreachable();
+}
+
+_Noreturn void bb_usage_error(lua_State *L, const char *what, const char *format, ...)
+{
+    bb_error error = {.status = BB_INVALID};
+    va_list arguments;
+    va_start(arguments, format);
+    bb_vsnprintf(error.message, sizeof error.message, format, arguments);
+    va_end(arguments);
+    bb_raise(L, what, &error);
+}
+
+int bb_push_failure(lua_State *L, const bb_error *error)
+{
+    luaL_pushfail(L);
+    lua_pushstring(L, error->message);
+    return 2;
+}
+
+bool bb_collect_if_out_of_memory(lua_State *L, const bb_error *error)
+{
+    if (error->status != BB_NO_MEMORY)
+        return false;
+    lua_gc(L, LUA_GCCOLLECT);
+    return true;
+}
+
+static int core_is_redirected(lua_State *L)
+{
+    lua_pushboolean(L, bb_script_state_of(L)->redirected);
+    return 1;
+}
+
+static int raise_as(lua_State *L, bb_status status)
+{
+    bb_raise_text(L, NULL, status, luaL_checkstring(L, 1));
+}
+
+static int core_usage_error(lua_State *L)
+{
+    return raise_as(L, BB_INVALID);
+}
+
+static int core_runtime_error(lua_State *L)
+{
+    return raise_as(L, BB_FAILED);
+}
+
+static int core_error_kind(lua_State *L)
+{
+    bool is_runtime = bb_error_kind_of(L, luaL_checkstring(L, 1)) == BB_RUNTIME_ERROR;
+    lua_pushstring(L, is_runtime ? "runtime" : "usage");
+    return 1;
+}
+
+static int core_deliver(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    lua_CFunction deliver = bb_script_state_of(L)->deliver;
+    return deliver ? deliver(L) : 0;
+}
+
+/* recover(work) is pcall with one result, which also ends a cancellation of the line. */
+static int core_recover(lua_State *L)
+{
+    bb_script_state *script = bb_script_state_of(L);
+    lua_settop(L, 1);
+    bool ok = lua_pcall(L, 0, 1, 0) == LUA_OK;
+    int line = BB_CANCEL_LINE;
+    if (atomic_compare_exchange_strong(&script->cancel, &line, 0)) {
+        script->cancelled_at = 0;
+        ok = false;
+        lua_pushliteral(L, "\ninterrupted");
+    }
+    lua_pushboolean(L, ok);
+    lua_insert(L, -2);
+    return 2;
+}
+
+int bb_stop(lua_State *L)
+{
+    int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
+    bb_script_state *script = bb_script_state_of(L);
+    if (script->owner) {
+        script->stopping = true;
+        script->stop_status = status;
+        lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+        lua_sethook(lua_tothread(L, -1), bb_unwind, LUA_MASKCOUNT, 1);
+        lua_sethook(L, bb_unwind, LUA_MASKCOUNT, 1);
+    }
+    return luaL_error(L, "stopped");
+}
+
+void bb_open_script(lua_State *L)
+{
+    static const luaL_Reg functions[] = {
+        {"is_redirected", core_is_redirected},
+        {"deliver", core_deliver},
+        {"recover", core_recover},
+        {"usage_error", core_usage_error},
+        {"runtime_error", core_runtime_error},
+        {"error_kind", core_error_kind},
+        {"stop", bb_stop},
+        {0},
+    };
+    luaL_setfuncs(L, functions, 0);
+}

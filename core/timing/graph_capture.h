@@ -1,0 +1,22 @@
+/* Captures a subject's sequence of calls as graphs, so that the cost of launching each call from
+ * the host is not in the time. */
+#ifndef BB_TIMING_GRAPH_CAPTURE_H
+#define BB_TIMING_GRAPH_CAPTURE_H
+
+#include "core/timing/subject.h"
+
+/* One graph for each phase in which the sequence can start. All are NULL if nothing is captured. */
+typedef struct {
+    void *of_phase[BB_MAX_PHASES];
+} bb_graphs;
+
+/* Returns whether the device, the subject and its selected candidate all allow a capture. */
+bool bb_can_capture(const bb_subject *subject);
+
+/* Captures the sequence if that is possible. A failure is no error: the calls are then timed in a
+ * plain loop, where a real fault shows again. */
+bb_graphs bb_graphs_capture(bb_subject *subject, const bb_sequence *sequence);
+
+void bb_graphs_destroy(bb_stream *stream, bb_graphs *graphs);
+
+#endif

@@ -1,0 +1,179 @@
+-- The table of result fields: everything that a row can have beside the keys of its case. Records,
+-- tables and charts all take a field's properties from here. docs/results.md gives their meanings.
+local core = require "blasbench.core"
+
+---A unit's name, and its size in the unit that the field is stored in.
+---@alias bb.Scale { [1]: string, [2]: number }
+
+---@class bb.ResultField
+---@field name string
+---@field type? "number"|"string" A record in which the field has another type is refused.
+---@field heading? string The heading of its column, if that is not its name.
+---@field places? integer The digits to show after the decimal point.
+---@field percent? number It is shown as a percentage, and this value is 1%.
+---@field scales? bb.Scale[] The units that a column can have, smallest first.
+---@field scale_by? "min"|"max" Which of a column's values chooses its unit.
+---@field column? number Tables of results show it, in the order of this number.
+---@field usual? any A column in which every value is this one is left out.
+---@field from_time? boolean It is removed if the time turns out to be impossible.
+---@field of_case? boolean It describes the case, and so stays when the results are removed.
+---@field yields? boolean A script's var may have the same name, and then takes its place.
+
+local result_fields = {}
+
+local TIMES = { { "us", 1 }, { "ms", 1e3 }, { "s", 1e6 } }
+local FLOP_RATES = { { "MFLOP/s", 1e-3 }, { "GFLOP/s", 1 }, { "TFLOP/s", 1e3 } }
+local BYTE_RATES = { { "MB/s", 1e-3 }, { "GB/s", 1 } }
+
+---In the order in which a record has them. A new field must have `yields`, so that it cannot break
+---a script that already uses its name.
+---@type bb.ResultField[]
+result_fields.list = {
+  -- What ran, and where.
+  { name = "vars", type = "string", of_case = true },
+  { name = "card", type = "string" },
+  { name = "uuid", type = "string" },
+  { name = "symbol" },
+  { name = "algorithm" },
+  { name = "algo_in_full" },
+  { name = "tuned" },
+  { name = "emulated" },
+  { name = "mantissa_bits" },
+  { name = "workspace_bytes" },
+
+  -- How it ended.
+  { name = "status", type = "string" },
+  { name = "reason", type = "string" },
+  { name = "reason_code", yields = true },
+
+  -- The time, and how it was taken.
+  {
+    name = "time_us", type = "number", column = 1, from_time = true,
+    heading = "time", scales = TIMES, scale_by = "min",
+  },
+  { name = "min_us", from_time = true },
+  { name = "p20_us", from_time = true },
+  { name = "median_us", from_time = true },
+  { name = "max_us", from_time = true },
+  { name = "noise", type = "number", column = 2, from_time = true, percent = 0.01 },
+  { name = "uncertainty", type = "number", from_time = true, percent = 0.01 },
+  { name = "settled", from_time = true, usual = true },
+  { name = "hurried" },
+  { name = "samples", type = "number" },
+  { name = "calls" },
+  { name = "method" },
+  { name = "copies" },
+  { name = "flushed" },
+  { name = "rivals" },
+
+  -- The work and its rates, compared with the device's peaks.
+  { name = "flops", type = "number" },
+  { name = "bytes", type = "number" },
+  { name = "footprint" },
+  {
+    name = "gflops", type = "number", column = 3, from_time = true,
+    scales = FLOP_RATES, scale_by = "max",
+  },
+  {
+    name = "gbps", type = "number", column = 4, from_time = true,
+    scales = BYTE_RATES, scale_by = "max",
+  },
+  { name = "pct_peak", type = "number", column = 5, heading = "of peak", percent = 1 },
+  { name = "bound", column = 6 },
+  { name = "in_l2", usual = false },
+  { name = "peak_gflops", type = "number" },
+  { name = "peak_gbps", type = "number" },
+  { name = "peak_source", type = "string" },
+
+  -- The check.
+  { name = "checked", usual = true },
+  { name = "error_ratio", type = "number", column = 14, places = 2 },
+  { name = "rechecks" },
+
+  -- The state of the GPU.
+  { name = "ecc_corrected", type = "number" },
+  { name = "ecc_uncorrected", type = "number" },
+  { name = "clock_mhz", type = "number", column = 7, heading = "MHz" },
+  { name = "throttle", type = "string" },
+  { name = "power_w", type = "number", column = 8, heading = "W" },
+  { name = "temperature_c", type = "number", column = 9, heading = "deg C" },
+  { name = "gflop_per_j", column = 10, from_time = true, heading = "GFLOP/J" },
+  { name = "other_processes", type = "number" },
+
+  -- Lists of numbers, joined by commas.
+  { name = "trace_s", type = "string" },
+  { name = "trace_w", type = "string" },
+  { name = "raw_us", type = "string", from_time = true },
+  { name = "raw_at_s", type = "string" },
+  { name = "raw_mhz" },
+  { name = "raw_w", type = "string" },
+
+  -- A user's kernel.
+  { name = "args", of_case = true },
+  { name = "ptx_hash" },
+  { name = "registers", column = 11 },
+  { name = "spill_bytes", column = 12, usual = 0 },
+  { name = "shared_bytes" },
+  { name = "occupancy", column = 13, percent = 0.01 },
+  { name = "outputs", column = 15 },
+  { name = "difference", column = 16 },
+
+  -- The run.
+  { name = "cases_left", type = "number" },
+}
+
+---@type table<string, bb.ResultField>
+local by_name = {}
+for _, field in ipairs(result_fields.list) do
+  by_name[field.name] = field
+end
+
+---Returns the description of a result field, or nil if the name is something else.
+---@param name any
+---@param row? table<string, any> A row whose vars may have taken the name.
+---@return bb.ResultField?
+function result_fields.find(name, row)
+  local field = by_name[name]
+  if field and field.yields and row and row.vars then
+    if ("," .. row.vars .. ","):find("," .. name .. ",", 1, true) then
+      return nil
+    end
+  end
+  return field
+end
+
+---Returns the names of the fields that tables of results show, in order.
+---@return string[]
+function result_fields.columns()
+  local names = {}
+  for _, field in ipairs(result_fields.list) do
+    if field.column then
+      table.insert(names, field.name)
+    end
+  end
+  table.sort(names, function(a, b)
+    return by_name[a].column < by_name[b].column
+  end)
+  return names
+end
+
+---The fields that scripts have added.
+---@type table<string, boolean>
+local added = {}
+
+---Adds a script's own field as the last column, or describes it again.
+---@param spec { name: string, heading?: string, places?: integer }
+function result_fields.add(spec)
+  local name = spec.name
+  if by_name[name] and not added[name] then
+    core.usage_error(("result_field: rows already have a field %s"):format(name))
+  elseif not by_name[name] then
+    by_name[name] = { name = name, column = #result_fields.list, yields = true }
+    table.insert(result_fields.list, by_name[name])
+    added[name] = true
+  end
+  by_name[name].heading = spec.heading
+  by_name[name].places = spec.places
+end
+
+return result_fields

@@ -1,0 +1,55 @@
+-- Finds the cases of a sweep that are measured together. They differ only in their candidate: the
+-- implementation, its algorithm, or a kernel's settings.
+local catalog = require "blasbench.schema.catalog"
+local core = require "blasbench.core"
+local grouping = require "blasbench.util.grouping"
+local identity = require "blasbench.schema.identity"
+
+local interleave = {}
+
+---@param planned bb.Planned[]
+---@return boolean
+local function has_several_candidates(planned)
+  local first = planned[1] and identity.candidate(planned[1].row)
+  for _, case in ipairs(planned) do
+    if identity.candidate(case.row) ~= first then
+      return true
+    end
+  end
+  return false
+end
+
+---Counted and untimed cases gain nothing from sharing their operands. But a routine that has no
+---operands has no reference either, so its candidates must be together to be checked by each other.
+---@param row bb.Row
+---@return boolean
+local function runs_alone(row)
+  local is_interleaved_mode = row.mode ~= "counted" and row.mode ~= "untimed"
+  return not is_interleaved_mode and catalog.routine(row.routine).has_operands
+end
+
+---Returns the groups, each in the place of its first case.
+---@param planned bb.Planned[]
+---@return bb.Planned[][]
+function interleave.groups(planned)
+  local compares = has_several_candidates(planned)
+  local open = {} -- The latest group of each identity.
+  local groups = grouping.by(planned, function(case)
+    if not compares or runs_alone(case.row) then
+      return case
+    end
+    local id, candidate = identity.group(case.row), identity.candidate(case.row)
+    local group = open[id]
+    -- A case that is repeated starts a new group, since it is meant to be measured at another time.
+    if not group or group.has[candidate] or group.count == core.max_candidates then
+      group = { has = {}, count = 0 }
+      open[id] = group
+    end
+    group.has[candidate] = true
+    group.count = group.count + 1
+    return group
+  end)
+  return groups
+end
+
+return interleave

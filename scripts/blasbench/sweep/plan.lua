@@ -1,0 +1,89 @@
+-- Plans a sweep for this run: it applies the run's settings, a tuning, and algo = "all".
+local core = require "blasbench.core"
+local expand = require "blasbench.sweep.expand"
+local options = require "blasbench.run.options"
+local session = require "blasbench.run.session"
+local values = require "blasbench.util.values"
+
+local plan = {}
+
+---A sweep of more than LONG_SWEEP bursts divides SHARED_SAMPLES among them.
+local LONG_SWEEP, SHARED_SAMPLES, MIN_SAMPLES_EACH = 100, 10000, 10
+
+---Returns one case for each algorithm in the heuristic's list. If the list is empty, or in a dry
+---run, it returns the case itself, so that there is a row to say why.
+---@param case bb.Planned
+---@return bb.Planned[]
+local function with_every_algo(case)
+  if session.run.settings.dry_run then
+    return { case }
+  end
+  local ranks, cases = {}, {}
+  for rank = 1, core.max_ranks do
+    ranks[rank] = "h" .. rank
+  end
+  local descriptions = core.algorithms(case.row, session.device(case.row.device), ranks)
+  for rank, description in ipairs(descriptions) do
+    local row = values.merge(case.row, { algo = ranks[rank], algorithm = description })
+    cases[rank] = { row = row, check = case.check, has_own_budget = case.has_own_budget }
+  end
+  return cases[1] and cases or { case }
+end
+
+---One GEMM in ten does not settle within its budget, and those would take most of a long sweep's
+---time. So a long sweep limits the samples of every burst that has no budget of its own.
+---@param planned bb.Planned[]
+local function limit_samples(planned)
+  local bursts = {}
+  for _, case in ipairs(planned) do
+    if case.row.mode == "burst" and not case.has_own_budget then
+      bursts[#bursts + 1] = case
+    end
+  end
+  if #bursts > LONG_SWEEP then
+    for _, case in ipairs(bursts) do
+      case.max_samples = math.max(MIN_SAMPLES_EACH, SHARED_SAMPLES // #bursts)
+    end
+  end
+end
+
+---@param spec bb.Sweep
+---@return bb.Planned[]
+function plan.sweep(spec)
+  options.finalize()
+  if type(spec) ~= "table" then
+    core.usage_error "a sweep is a table of keys, such as { routine = 'gemm', size = 256 }"
+  end
+  local settings, path = session.run.settings, spec.cases
+  if type(path) == "string" then
+    spec = values.merge(spec, { cases = require("blasbench.import.csv.cases").read(path) })
+  end
+  local defaults = { seed = settings.seed, budget = settings.budget }
+  if spec.device == nil then
+    defaults.device = session.default_devices()
+  end
+  if spec.tuning then
+    defaults.algo = "tuned"
+  end
+  local expanded = expand.cases(spec, defaults)
+  if spec.tuning then
+    require("blasbench.import.tuning").apply(expanded, spec.tuning)
+  end
+  local planned = {}
+  for _, case in ipairs(expanded) do
+    if case.tuned and not spec.tuning then
+      core.usage_error "algo=tuned needs tuning, the path of a record of blasbench tune"
+    end
+    case.check = case.check and not settings.no_check
+    if case.every_algo then
+      local cases = with_every_algo(case)
+      table.move(cases, 1, #cases, #planned + 1, planned)
+    else
+      planned[#planned + 1] = case
+    end
+  end
+  limit_samples(planned)
+  return planned
+end
+
+return plan

@@ -1,0 +1,106 @@
+-- Turns one case into its planned row. The core checks the keys, and fills in their defaults.
+local catalog = require "blasbench.schema.catalog"
+local core = require "blasbench.core"
+local keys = require "blasbench.schema.keys"
+local text = require "blasbench.util.text"
+
+---A case that is ready to be measured.
+---@class bb.Planned
+---@field row bb.Row
+---@field check boolean
+---@field has_own_budget? boolean It was given a `precision` or a `budget`.
+---@field max_samples? integer Its burst stops after this many samples.
+---@field every_algo? boolean It stands for one case for each algorithm of the heuristic.
+---@field tuned? boolean Its algorithm is to come from the sweep's tuning.
+---@field runner? bb.Runner Only a custom implementation has one.
+
+local plan_case = {}
+
+---@param name string
+---@param value any
+---@return string|number|boolean
+local function plain_value(name, value)
+  if type(value) == "number" and math.abs(value) < math.huge then
+    return math.tointeger(value) or value
+  elseif type(value) == "boolean" or type(value) == "string" and utf8.len(value) then
+    return value
+  end
+  return core.usage_error(("%s must be a finite number, a boolean or UTF-8 text"):format(name))
+end
+
+---Returns whether a key was given as on the command line, such as "64,128", "1:8" or "4Ki".
+---@param case bb.LazyCase
+---@return boolean
+local function has_unread_list(case)
+  for name, value in pairs(case.given) do
+    local key = keys.by_name[name]
+    local is_free_text = name == "label" or name == "impl" and case.custom
+    if key and key.group ~= "kernel" and not is_free_text and type(value) == "string" then
+      if value:find "%w,%w" or value:find "^%d.*:" or value:find "^%d+[KMG]i$" then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+---Adds the fields of a row that the core does not know.
+---@param row bb.Row
+---@param given table<string, any>
+---@param var_names string[]
+---@param place string
+local function add_script_fields(row, given, var_names, place)
+  row.device = math.tointeger(given.device) or given.device
+  if given.label ~= nil then
+    row.label = text.of(plain_value("label", given.label))
+  end
+  if given.count ~= nil then
+    row.count = math.tointeger(given.count)
+    if not row.count or row.count < 0 then
+      core.usage_error(place .. "count must be a whole number, 0 or more")
+    end
+  end
+  if var_names[1] then
+    row.vars = table.concat(var_names, ",")
+  end
+  for _, name in ipairs(var_names) do
+    row[name] = plain_value(name, given[name])
+  end
+end
+
+---@param case bb.LazyCase All of its functions must have run.
+---@param var_names string[]
+---@param place string Where in a file the case was written, as the start of a message, or "".
+---@param seen table What custom implementations remember during one sweep.
+---@return bb.Planned? planned Nil if the case only repeats an earlier one.
+function plan_case.plan(case, var_names, place, seen)
+  local given, planned = case.given, {}
+  if catalog.routine(given.routine).has_algorithms then
+    planned.every_algo, planned.tuned = given.algo == "all", given.algo == "tuned"
+    if planned.every_algo or planned.tuned then
+      given.algo = "h1"
+    end
+  end
+  local row, message = core.plan(given, case.custom ~= nil)
+  if not row then
+    local advice = has_unread_list(case) and "; in a script, bb.range reads such a string" or ""
+    return core.usage_error(("%s%s: %s%s"):format(place, given.routine, message, advice))
+  elseif given.check ~= nil and type(given.check) ~= "boolean" then
+    core.usage_error(("check must be true or false (got '%s')"):format(given.check))
+  end
+  add_script_fields(row, given, var_names, place)
+  row.status, row.checked = "planned", false
+  planned.row = row
+  planned.check = given.check ~= false
+  planned.has_own_budget = given.precision ~= nil or given.budget ~= nil
+  if case.custom then
+    row.impl = text.valid(case.custom.label)
+    planned.runner = case.custom.plan(row, case.view, seen)
+    if not planned.runner then
+      return nil
+    end
+  end
+  return planned
+end
+
+return plan_case

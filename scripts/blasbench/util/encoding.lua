@@ -1,0 +1,40 @@
+-- Turns the bytes of a user's file into UTF-8. iconv does every conversion.
+local core = require "blasbench.core"
+
+local encoding = {}
+
+---Recognizes UTF-16 by its byte order mark, or by the zero bytes of its first two characters.
+---@param bytes string
+---@return string? name
+local function utf16_of(bytes)
+  if bytes:find "^\xFF\xFE" or bytes:find "^[^\0]\0[^\0]\0" then
+    return "UTF-16LE"
+  elseif bytes:find "^\xFE\xFF" or bytes:find "^\0[^\0]\0[^\0]" then
+    return "UTF-16BE"
+  end
+  return nil
+end
+
+---Returns a file's text with "\n" line ends and no byte order mark. UTF-16 becomes UTF-8.
+---@param bytes string
+---@return string
+function encoding.decode(bytes)
+  local utf16 = utf16_of(bytes)
+  if utf16 then
+    bytes = core.to_utf8(bytes, utf16, 2)
+  end
+  return (bytes:gsub("^\u{FEFF}", ""):gsub("\r\n?", "\n"))
+end
+
+---The same for a file that a spreadsheet saved, which is in Windows-1252 if it is not Unicode.
+---@param bytes string
+---@return string
+function encoding.decode_spreadsheet(bytes)
+  local content = encoding.decode(bytes)
+  if utf8.len(content) then
+    return content
+  end
+  return core.to_utf8(content, "WINDOWS-1252", 1)
+end
+
+return encoding
