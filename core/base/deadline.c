@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+/* A wait that is longer than this sleeps between polls. */
 static const double SPIN_SECONDS = 0.02;
 static const struct timespec SHORT_SLEEP = {.tv_nsec = 50000};
 

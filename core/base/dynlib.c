@@ -9,7 +9,8 @@
 
 bool bb_dynlib_is_absent(const char *name, const char *loader_error)
 {
-    /* A missing dependency gives the same words, under its own name. */
+    /* The loader reports a missing dependency in the same words, but starts with the dependency's
+     * name. */
     size_t length = strlen(name);
     return loader_error && strncmp(loader_error, name, length) == 0 &&
            loader_error[length] == ':' && strstr(loader_error, strerror(ENOENT));

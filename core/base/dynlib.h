@@ -1,4 +1,4 @@
-/* Finding shared libraries at run time. A library that has been loaded stays loaded. */
+/* Loads shared libraries at run time. A library that has been loaded stays loaded. */
 #ifndef BB_BASE_DYNLIB_H
 #define BB_BASE_DYNLIB_H
 
@@ -6,15 +6,18 @@
 
 #include "core/base/error.h"
 
-/* Loads the first of `names`, which ends with NULL, that exports `symbol`. The error says what
- * was looked for and why any file that was found would not do, and ends with `advice`. */
+/* Loads the first library in `names` that exports `symbol`. The list ends with NULL. On failure,
+ * the message calls the library `what`, lists the names that were tried, says why each file that
+ * exists was rejected, and ends with `advice`. */
 bool bb_dynlib_open(const char *what, const char *const *names, const char *symbol,
                     const char *advice, void **library, bb_error *error);
 
-/* Whether the loader's last error means that the named file does not exist. */
+/* Returns whether `loader_error`, a message from dlerror, means that the named file does not
+ * exist. */
 bool bb_dynlib_is_absent(const char *name, const char *loader_error);
 
-/* The file from which a symbol was loaded. */
+/* Writes the path of the file from which a symbol was loaded. If that is unknown, `path` is left
+ * unchanged. */
 void bb_dynlib_path(void *library, const char *symbol, char *path, size_t size);
 
 #endif

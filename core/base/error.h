@@ -7,8 +7,8 @@
 /* The kind of an error. Code tells errors apart by this, and never by their messages. */
 typedef enum {
     BB_OK,
-    BB_INVALID,     /* The caller made a mistake. */
-    BB_UNSUPPORTED, /* The request is valid, but this device or library cannot serve it. */
+    BB_INVALID,     /* The request is not valid. */
+    BB_UNSUPPORTED, /* The request is valid, but this device or library does not support it. */
     BB_NO_MEMORY,
     BB_WRONG,      /* A result failed its check. */
     BB_MISLEADING, /* The calls ran, but their time would not be that of real work. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* uselocale affects this thread alone, which setlocale would not. */
+/* uselocale changes only this thread's locale. setlocale would change the whole application's. */
 static locale_t enter_c_locale(void)
 {
     locale_t c = newlocale(LC_ALL_MASK, "C", (locale_t)0);

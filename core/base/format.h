@@ -10,7 +10,8 @@ typedef struct {
     char text[64];
 } bb_text;
 
-/* vsnprintf, snprintf and a bounded strcat of formatted text, all in the C locale. */
+/* These are vsnprintf and snprintf in the C locale. bb_append adds to the end of the string that is
+ * already in `text`. All three cut off what does not fit. */
 void bb_vsnprintf(char *text, size_t size, const char *format, va_list arguments)
     __attribute__((format(printf, 3, 0)));
 void bb_snprintf(char *text, size_t size, const char *format, ...)
@@ -21,7 +22,7 @@ void bb_append(char *text, size_t size, const char *format, ...)
 /* strtod in the C locale. */
 double bb_strtod(const char *text, char **end);
 
-/* "512 B", "1.5 GiB". */
+/* Returns a size with a binary unit, such as "512 B" or "1.5 GiB". */
 bb_text bb_bytes_text(double bytes);
 
 #endif

@@ -29,11 +29,11 @@ static bool read_field(const char *path, const char *label, char *value, size_t 
     return found;
 }
 
-static double read_number(const char *path, const char *label, double otherwise)
+static double read_number(const char *path, const char *label, double fallback)
 {
     char text[64];
     if (!read_field(path, label, text, sizeof text) || *text < '0' || *text > '9')
-        return otherwise;
+        return fallback;
     return (double)strtoull(text, NULL, 10);
 }
 
@@ -42,18 +42,19 @@ double bb_host_memory_bytes(void)
     return (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
 }
 
-/* In a container the control group's limit comes long before the machine's. */
+/* In a container, the cgroup's memory limit is reached long before the node's memory runs out. */
 double bb_host_free_bytes(void)
 {
-    double machine =
+    double node_free =
         1024 * read_number("/proc/meminfo", "MemAvailable", bb_host_memory_bytes() / 1024);
-    double group = read_number("/sys/fs/cgroup/memory.max", "", INFINITY);
-    if (isfinite(group))
-        group -= read_number("/sys/fs/cgroup/memory.stat", "anon ", 0);
-    return fmax(0, fmin(machine, group));
+    double cgroup_free = read_number("/sys/fs/cgroup/memory.max", "", INFINITY);
+    if (isfinite(cgroup_free))
+        cgroup_free -= read_number("/sys/fs/cgroup/memory.stat", "anon ", 0);
+    return fmax(0, fmin(node_free, cgroup_free));
 }
 
-static double cache_fact(int processor, int index, const char *name)
+/* Returns the first number in one of the files that describe a processor's cache, or -1. */
+static double read_cache_attribute(int processor, int index, const char *name)
 {
     char path[96];
     bb_snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/cache/index%d/%s", processor,
@@ -61,7 +62,7 @@ static double cache_fact(int processor, int index, const char *name)
     return read_number(path, "", -1);
 }
 
-/* All the last-level caches that this process can reach. Each is known by its first processor. */
+/* Several processors can share a cache. To count it once, we identify it by the first of them. */
 int64_t bb_host_cache_bytes(void)
 {
     cpu_set_t allowed, counted;
@@ -69,15 +70,16 @@ int64_t bb_host_cache_bytes(void)
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         return 0;
     double kibibytes = 0;
-    for (int processor = 0, last = 4; processor < CPU_SETSIZE; processor++) {
+    int last_index = 4; /* Counts down to the highest cache index that exists: the last level. */
+    for (int processor = 0; processor < CPU_SETSIZE; processor++) {
         if (!CPU_ISSET(processor, &allowed))
             continue;
-        while (last > 0 && cache_fact(processor, last, "size") < 0)
-            last--;
-        int first = (int)cache_fact(processor, last, "shared_cpu_list");
+        while (last_index > 0 && read_cache_attribute(processor, last_index, "size") < 0)
+            last_index--;
+        int first = (int)read_cache_attribute(processor, last_index, "shared_cpu_list");
         if (first >= 0 && !CPU_ISSET(first, &counted)) {
             CPU_SET(first, &counted);
-            kibibytes += fmax(0, cache_fact(processor, last, "size"));
+            kibibytes += fmax(0, read_cache_attribute(processor, last_index, "size"));
         }
     }
     return (int64_t)(1024 * kibibytes);

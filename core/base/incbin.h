@@ -1,4 +1,4 @@
-/* Puts a file's bytes into the program, between the symbols NAME and NAME_end. */
+/* Embeds a file's bytes in the program, between the symbols NAME and NAME_end. */
 #ifndef BB_BASE_INCBIN_H
 #define BB_BASE_INCBIN_H
 
