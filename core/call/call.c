@@ -9,7 +9,7 @@ void bb_call_init(bb_call *call, const bb_routine *routine)
 {
     *call = (bb_call){.routine = routine, .form = routine->form};
     bb_keys_reset(call->value);
-    /* The precision chooses these, since some types cannot do without scales. */
+    /* The precision chooses these scale modes, because some types require scales. */
     if (bb_key_is_optional(routine, BB_KEY_ascale))
         call->value[BB_KEY_ascale] = call->value[BB_KEY_bscale] = BB_AUTO;
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
@@ -19,7 +19,7 @@ void bb_call_init(bb_call *call, const bb_routine *routine)
 void bb_call_set_precision(bb_call *call, const bb_precision *precision)
 {
     if (call->routine->form.traits & BB_CONVERTS)
-        bb_precision_apply_alike(precision, call->value);
+        bb_precision_apply_conversion(precision, call->value);
     else
         bb_precision_apply(precision, call->value);
 }
@@ -45,7 +45,7 @@ static bb_type default_type(const bb_call *call, const bb_argument *argument)
     return argument->type == BB_CLASS_R ? bb_real_type(type) : type;
 }
 
-/* A key that is given overrides the type of its slots, and one that is not learns it. */
+/* If a type key is given, it overrides the type of its slots. Otherwise it is set to their type. */
 static void resolve_type_key(bb_call *call, const bb_argument *argument)
 {
     int64_t *value = &call->value[argument->id];
@@ -57,8 +57,9 @@ static void resolve_type_key(bb_call *call, const bb_argument *argument)
         call->operand[argument->typed[i]].type = (bb_type)*value;
 }
 
-/* A typed level 1 routine names its types in its own way, and its precision follows them. */
-static void adopt_types(bb_call *call)
+/* A level 1 Ex routine has its own type keys, such as xtype. This derives the keys of the precision
+ * from them. */
+static void derive_precision(bb_call *call)
 {
     int64_t *value = call->value;
     bb_type in = call->operand[call->form.left ? call->form.left : call->form.target].type;
@@ -74,7 +75,7 @@ static void adopt_types(bb_call *call)
 
 static void resolve_types(bb_call *call)
 {
-    bool typed = false;
+    bool has_type_keys = false;
     call->written = call->pointer_arrays = 0;
     for (const bb_argument *argument = call->routine->arguments; argument->name; argument++) {
         if (argument->kind != BB_ARG_KEY) {
@@ -85,32 +86,44 @@ static void resolve_types(bb_call *call)
                 call->pointer_arrays |= BB_SLOT_BIT(argument->id);
         } else if (argument->typed[0] || argument->is & BB_IS_EXECUTION) {
             resolve_type_key(call, argument);
-            typed = true;
+            has_type_keys = true;
         }
     }
-    if (typed && call->routine->level == 1)
-        adopt_types(call);
+    if (has_type_keys && call->routine->level == 1)
+        derive_precision(call);
     if (call->value[BB_KEY_out_of_place])
         call->written = BB_SLOT_BIT(BB_SLOT_D);
+}
+
+/* For a vector or a packed matrix, a 32-bit routine may compute an element's offset in an int. */
+static bool needs_64_bit_offsets(const bb_matrix *operand)
+{
+    if (operand->ld > INT32_MAX)
+        return true;
+    if (!operand->vector && !operand->packed)
+        return false;
+    bb_matrix one_entry = *operand;
+    one_entry.batch_count = 0;
+    return bb_span(&one_entry) > INT32_MAX;
 }
 
 static bool resolve_layouts(bb_call *call, bb_error *error)
 {
     call->ilp64 = call->value[BB_KEY_int64];
     for (const bb_argument *argument = call->routine->arguments; argument->name; argument++) {
-        if (argument->kind == BB_ARG_KEY && !(argument->is & BB_IS_STRIDE))
-            call->ilp64 |= call->value[argument->id] > INT32_MAX;
+        /* A stride has 64 bits in both variants. */
+        if (argument->kind == BB_ARG_KEY && !(argument->is & BB_IS_STRIDE) &&
+            call->value[argument->id] > INT32_MAX)
+            call->ilp64 = true;
         if (!bb_is_operand(argument) ||
             (argument->id == BB_SLOT_P && !call->value[BB_KEY_pivoting]))
             continue;
         if (!bb_lay_out_argument(call, argument, error))
             return false;
-        /* A 32-bit routine may form the place of an element of these in an int. */
-        bb_matrix one = call->operand[argument->id];
-        one.batch_count = 0;
-        call->ilp64 |=
-            one.ld > INT32_MAX || ((one.vector || one.packed) && bb_span(&one) > INT32_MAX);
+        if (needs_64_bit_offsets(&call->operand[argument->id]))
+            call->ilp64 = true;
     }
+    /* A 64-bit index takes the space of two i32 elements. */
     if (call->form.kind == BB_FORM_IAMAX && call->ilp64)
         call->operand[BB_SLOT_result].rows = 2;
     return true;
@@ -119,12 +132,14 @@ static bool resolve_layouts(bb_call *call, bb_error *error)
 static bool check_algo(const bb_call *call, bb_error *error)
 {
     int64_t algo = call->value[BB_KEY_algo];
-    bool numbered = !bb_key_is_optional(call->routine, BB_KEY_algo);
-    if (algo == BB_ALGO_DEFAULT || numbered == (algo < BB_RANKED))
+    /* gemmex has a numbered algorithm as an argument. For gemm, `algo` is one of cuBLASLt's. */
+    bool takes_number = !bb_key_is_optional(call->routine, BB_KEY_algo);
+    bool is_number = algo < BB_RANKED;
+    if (algo == BB_ALGO_DEFAULT || takes_number == is_number)
         return true;
     return bb_fail(error, BB_INVALID, "algo=%s is %s", bb_key_text(BB_KEY_algo, algo).text,
-                   numbered ? "one of cuBLASLt's, which is for routine=gemm"
-                            : "a number for routine=gemmex; cuBLASLt's list is h1, h2, ...");
+                   takes_number ? "one of cuBLASLt's, which is for routine=gemm"
+                                : "a number for routine=gemmex; cuBLASLt's list is h1, h2, ...");
 }
 
 static bb_key first_extension_key(const bb_call *call)
@@ -155,9 +170,13 @@ bool bb_call_resolve(bb_call *call, bb_error *error)
 
     routine->shape(value, call->operand);
     resolve_types(call);
-    if (!resolve_layouts(call, error) || !bb_lay_out_result(call, error) ||
-        !bb_resolve_alignments(call, error) || !bb_lt_operands_resolve(call, error) ||
-        !check_algo(call, error))
+    if (!resolve_layouts(call, error) || !bb_lay_out_result(call, error))
+        return false;
+    if (!bb_resolve_alignments(call, error))
+        return false;
+    if (!bb_lt_operands_resolve(call, error))
+        return false;
+    if (!check_algo(call, error))
         return false;
     call->extension_key = first_extension_key(call);
     call->entry = bb_entry_for(routine, value);
@@ -185,25 +204,25 @@ bool bb_call_check_scalars(const bb_call *call, bb_error *error)
         bb_number given = call->scalar[slot];
         if (bb_equals(given, 0) || bb_equals(given, 1))
             continue;
-        bb_number held = bb_round(type, given);
-        const char *need = NULL;
+        bb_number rounded = bb_round(type, given);
+        const char *requirement = NULL;
         if (given.im != 0 && (!bb_is_complex(type) || slot == BB_SLOT_c))
-            need = "real";
-        else if (!isfinite(given.re) || !isfinite(held.re) || !isfinite(held.im))
-            need = "finite in that type";
-        else if (bb_is_integer(type) && held.re != given.re)
-            need = "a whole number in its range";
-        else if (bb_equals(held, 0) && !bb_equals(given, 0))
-            need = "0, or large enough not to round to 0";
-        if (need)
+            requirement = "real";
+        else if (!isfinite(given.re) || !isfinite(rounded.re) || !isfinite(rounded.im))
+            requirement = "finite in that type";
+        else if (bb_is_integer(type) && rounded.re != given.re)
+            requirement = "a whole number in its range";
+        else if (bb_equals(rounded, 0) && !bb_equals(given, 0))
+            requirement = "0, or large enough not to round to 0";
+        if (requirement)
             return bb_fail(error, BB_INVALID, "%s is passed as %s, so it must be %s (got %s)",
-                           bb_slot_name(slot), bb_type_name(type), need,
+                           bb_slot_name(slot), bb_type_name(type), requirement,
                            bb_number_text(given, given.im != 0).text);
     }
     return true;
 }
 
-/* The dimension that gives a vector its length. */
+/* Returns the name of the dimension that is a vector's length. */
 static const char *length_name(const bb_call *call, int64_t length)
 {
     return call->value[BB_KEY_n] == length ? "n" : "m";
@@ -221,15 +240,18 @@ bool bb_call_check_length(const bb_call *call, bb_slot slot, int64_t length, bb_
                     "a batch of %" PRId64 " at a stride of %" PRId64 ", each ", matrix->batch_count,
                     matrix->stride);
     int64_t elements = bb_stored_columns(matrix);
-    bool plain = matrix->place != BB_ON_DEVICE || bb_slot_has(slot, BB_SLOT_IS_BOOKKEEPING);
-    if (matrix->vector && !plain)
+    /* The message gives the shape of these operands as it is, and not in terms of m or n. */
+    bool has_own_shape = matrix->place != BB_ON_DEVICE || bb_slot_has(slot, BB_SLOT_IS_BOOKKEEPING);
+    if (matrix->vector && !has_own_shape)
         bb_append(extent, sizeof extent, "%s=%" PRId64, length_name(call, elements), elements);
-    else if (plain || matrix->transposed == matrix->row_major)
+    else if (has_own_shape || matrix->transposed == matrix->row_major)
         bb_append(extent, sizeof extent, "%" PRId64 " x %" PRId64, matrix->rows, matrix->columns);
     else
         bb_append(extent, sizeof extent, "%" PRId64 " x %" PRId64, matrix->columns, matrix->rows);
-    if (matrix->packed || (matrix->banded && !matrix->vector))
-        bb_append(extent, sizeof extent, matrix->packed ? ", packed," : ", as a band,");
+    if (matrix->packed)
+        bb_append(extent, sizeof extent, ", packed,");
+    else if (matrix->banded && !matrix->vector)
+        bb_append(extent, sizeof extent, ", as a band,");
     bb_key key = bb_slot_ld_key(call->routine, slot);
     if (key != BB_NO_KEY)
         bb_append(extent, sizeof extent, " with %s=%" PRId64, bb_keys[key].name, call->value[key]);
@@ -256,23 +278,31 @@ bb_product bb_call_product(const bb_call *call)
                           .beta = call->scalar[form->beta],
                           .lt_operands = bb_lt_operands_of(call)};
     bb_matrix *left = &product.left.matrix, *right = &product.right.matrix;
+    /* An absent left factor has no columns, so the product is 0. An absent right factor is the
+     * identity. */
     *left = (bb_matrix){.rows = product.result.rows, .structure = BB_ONES};
     if (form->left)
         *left = bb_call_matrix(call, form->left);
     *right = bb_identity(left->columns, product.result.columns);
     if (form->right)
         *right = bb_call_matrix(call, form->right);
-    if (form->traits & (BB_TRANSPOSE | BB_ADJOINT))
-        *right = form->traits & BB_ADJOINT ? bb_adjoint(*right) : bb_transpose(*right);
+    if (form->traits & BB_ADJOINT)
+        *right = bb_adjoint(*right);
+    else if (form->traits & BB_TRANSPOSE)
+        *right = bb_transpose(*right);
     product.root = form->traits & BB_ROOT;
     product.magnitudes = form->traits & BB_MAGNITUDES;
-    right->banded &= !product.magnitudes;
+    /* Without its band, the identity becomes a matrix of ones. */
+    if (product.magnitudes)
+        right->banded = false;
     if (form->traits & BB_ADDS_TRANSPOSE) {
-        /* conj(alpha) / alpha, since the whole sum is then multiplied by alpha. */
+        /* The adjoint must be multiplied by conj(alpha). The whole sum is multiplied by alpha
+         * later, so the adjoint's own factor is conj(alpha) / alpha. */
         bb_number alpha = product.alpha;
-        bool turns = form->traits & BB_ADJOINT && alpha.im != 0;
-        product.twin =
-            turns ? bb_multiply(bb_conjugate(alpha), bb_reciprocal(alpha)) : bb_complex(1, 0);
+        if (form->traits & BB_ADJOINT && alpha.im != 0)
+            product.transpose_factor = bb_multiply(bb_conjugate(alpha), bb_reciprocal(alpha));
+        else
+            product.transpose_factor = bb_complex(1, 0);
     }
     return product;
 }
@@ -316,25 +346,32 @@ bool bb_call_writes(const bb_call *call, bb_slot slot)
 
 void bb_call_store_index(const bb_call *call, int64_t index)
 {
-    int32_t narrow = (int32_t)index;
-    memcpy(call->data[BB_SLOT_result], call->ilp64 ? (void *)&index : &narrow,
-           call->ilp64 ? sizeof index : sizeof narrow);
+    int32_t index_32 = (int32_t)index;
+    if (call->ilp64)
+        memcpy(call->data[BB_SLOT_result], &index, sizeof index);
+    else
+        memcpy(call->data[BB_SLOT_result], &index_32, sizeof index_32);
 }
 
 int64_t bb_call_load_index(const bb_call *call, const void *result)
 {
-    int64_t index = 0;
-    int32_t narrow = 0;
-    memcpy(call->ilp64 ? (void *)&index : &narrow, result,
-           call->ilp64 ? sizeof index : sizeof narrow);
-    return call->ilp64 ? index : narrow;
+    if (call->ilp64) {
+        int64_t index;
+        memcpy(&index, result, sizeof index);
+        return index;
+    }
+    int32_t index_32;
+    memcpy(&index_32, result, sizeof index_32);
+    return index_32;
 }
 
 bool bb_call_reads_target(const bb_call *call)
 {
     const bb_form *form = &call->form;
-    bool scaled = form->beta == BB_SLOT_beta || form->beta == BB_SLOT_zero;
-    return bb_form_is_linear(form->kind) && !(scaled && bb_equals(call->scalar[form->beta], 0));
+    /* scal multiplies its target by alpha, and counts as reading it even if alpha is 0. */
+    bool zero_skips_target = form->beta == BB_SLOT_beta || form->beta == BB_SLOT_zero;
+    return bb_form_is_linear(form->kind) &&
+           !(zero_skips_target && bb_equals(call->scalar[form->beta], 0));
 }
 
 bb_slot bb_call_overwritten_input(const bb_call *call)

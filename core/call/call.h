@@ -1,4 +1,5 @@
-/* One call of one routine: its arguments, and all that follows from them and the routine table. */
+/* One call of one routine: its arguments, and everything that is derived from them and from the
+ * routine table. */
 #ifndef BB_CALL_CALL_H
 #define BB_CALL_CALL_H
 
@@ -10,78 +11,88 @@ typedef struct bb_grouped_args bb_grouped_args;
 typedef struct {
     const bb_routine *routine;
     int64_t value[BB_KEY_COUNT];
-    bb_number
-        scalar[BB_SLOT_COUNT]; /* by slot, of alpha, beta and the other numbers that are read */
-    /* The address of each operand, scalar and result, as the library takes it. */
+    /* The values of alpha, beta and the other single numbers that the routine reads. */
+    bb_number scalar[BB_SLOT_COUNT];
+    /* The address of each operand, scalar and result, as it is passed to the library. */
     void *data[BB_SLOT_COUNT];
-    const bb_grouped_args *groups; /* of a grouped routine */
+    const bb_grouped_args *groups; /* The arguments of each group, for a grouped routine. */
 
-    /* Set by bb_call_resolve. */
-    bb_form form;          /* the routine's, with its factors on their sides */
-    const bb_entry *entry; /* NULL if the classic API lacks these types */
-    bb_key extension_key;  /* the first key that asks for more than classic BLAS, or BB_NO_KEY */
-    bool ilp64;            /* it needs the 64-bit interface */
-    uint64_t written,
-        pointer_arrays; /* a bit for each slot that is an output; or an array of pointers */
-    /* Without addresses. The step of an absent one is 0, and alpha and beta have only a type. */
+    /* bb_call_resolve sets the remaining fields. */
+    bb_form form;            /* The routine's form, with the factors swapped if `side` says so. */
+    const bb_entry *entry;   /* It is NULL if the classic API has no function for these types. */
+    bb_key extension_key;    /* The first key that needs more than classic BLAS, or BB_NO_KEY. */
+    bool ilp64;              /* The call needs the 64-bit variant. */
+    uint64_t written;        /* It has a bit for each slot that is an output. */
+    uint64_t pointer_arrays; /* It has a bit for each slot that is a pointer array. */
+    /* These descriptors have no addresses. An absent operand has an `ld` of 0. For alpha and beta,
+     * only the type is set. */
     bb_matrix operand[BB_SLOT_COUNT];
 } bb_call;
 
-/* Every key and scalar at its default. */
+/* Sets every key and scalar to its default. */
 void bb_call_init(bb_call *call, const bb_routine *routine);
 
-/* Gives the precision's types to the type keys that are still BB_AUTO. */
+/* Sets the type keys that are still BB_AUTO to the precision's types. */
 void bb_call_set_precision(bb_call *call, const bb_precision *precision);
 
 /* Fills in leading dimensions and strides, checks the arguments against each other, and describes
- * the operands. Dimensions and types must be set. A key that the call has no use for becomes
- * BB_AUTO. It may be repeated with other sizes, but not with other keys of cuBLASLt's. */
+ * the operands. The dimensions and types must already be set. A key that the call does not use
+ * becomes BB_AUTO. A call may be resolved again with other sizes, but not with other values of
+ * cuBLASLt's keys. */
 bool bb_call_resolve(bb_call *call, bb_error *error);
 
-/* A short way to the same, for a resolved call of the classic API that is not grouped, and has
- * since got other dimensions or steps and nothing else. */
+/* This is a faster bb_call_resolve for a call that has been resolved before. The call must be of
+ * the classic API and not grouped. Only keys of BB_GROUP_DIMENSION and BB_GROUP_LD may have
+ * changed. */
 bool bb_call_resize(bb_call *call, bb_error *error);
 
-/* Refuses a scalar that is not finite in its type, or does not belong to it. */
+/* Fails if a scalar does not fit its type: for example, if it overflows or rounds to 0. */
 bool bb_call_check_scalars(const bb_call *call, bb_error *error);
 
-/* Refuses a buffer of `length` elements that is too short for an operand. */
+/* Fails if a buffer of `length` elements is too short for an operand. */
 bool bb_call_check_length(const bb_call *call, bb_slot slot, int64_t length, bb_error *error);
 
-/* An operand with its address. */
+/* Returns an operand's descriptor with its address filled in. */
 bb_matrix bb_call_matrix(const bb_call *call, bb_slot slot);
 
-/* What a call of the form PRODUCT works out, without patterns or a tolerance. */
+/* Returns the product that a call of the form PRODUCT computes. Its patterns and its tolerance are
+ * not set. */
 bb_product bb_call_product(const bb_call *call);
 
-/* The terms in each sum; for a solve, the order of its triangle. */
+/* Returns the number of terms in each sum. For a solve, that is the order of its triangle. */
 int64_t bb_call_inner_dimension(const bb_call *call);
 
-/* Whether a key means something for this resolved call. */
+/* Returns whether a key applies to this resolved call. */
 bool bb_call_uses_key(const bb_call *call, bb_key key);
 
-/* What an implementation from outside may ask of a resolved call. */
+/* These return whether a key or a slot of a resolved call is visible to a custom implementation. */
 bool bb_call_passes_key(const bb_call *call, bb_key key);
 bool bb_call_passes_slot(const bb_call *call, bb_slot slot);
 
-/* The slot of the call's result, and whether a slot is that or another output. */
+/* Returns the slot of the call's result. */
 bb_slot bb_call_output(const bb_call *call);
+
+/* Returns whether a slot is the result or any other output. */
 bool bb_call_writes(const bb_call *call, bb_slot slot);
 
-/* An index result in host memory, which is as wide as the interface that the call uses. */
+/* These write and read the index that iamax or iamin returns, in host memory. It has 64 bits if the
+ * call uses the 64-bit variant, and otherwise 32. */
 void bb_call_store_index(const bb_call *call, int64_t index);
 int64_t bb_call_load_index(const bb_call *call, const void *result);
 
-/* Whether the target's old contents are read. */
+/* Returns whether the call reads the old contents of its form's target. */
 bool bb_call_reads_target(const bb_call *call);
 
-/* An input that a call leaves unfit for another, as a factorisation does; or BB_SLOT_none. */
+/* Returns an input that the call overwrites with data that the next call cannot use, as a
+ * factorization does. Returns BB_SLOT_none if there is none. */
 bb_slot bb_call_overwritten_input(const bb_call *call);
 
 bool bb_call_is_grouped(const bb_call *call);
 
-/* Whether the library takes the operand as an array of pointers; or from the host's memory. */
+/* Returns whether the library takes the operand as a pointer array. */
 bool bb_call_has_pointer_array(const bb_call *call, bb_slot slot);
+
+/* Returns whether the library expects the operand in host memory. */
 bool bb_call_has_on_host(const bb_call *call, bb_slot slot);
 
 #endif

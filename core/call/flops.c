@@ -1,6 +1,6 @@
 #include "core/call/flops.h"
 
-/* Whether the call combines its inputs, as against only scaling its target or doing nothing. */
+/* Returns false if the call only scales its target, or does nothing. */
 static bool reads_inputs(const bb_call *call)
 {
     const bb_form *form = &call->form;
@@ -8,7 +8,8 @@ static bool reads_inputs(const bb_call *call)
            bb_span(&call->operand[form->target]) > 0;
 }
 
-/* To multiply by 1 and add nothing is a call from which a library may return at once. */
+/* A library may return at once from a call that multiplies by 1 and adds nothing. rotm's flag -2
+ * means the identity. */
 static bool does_nothing(const bb_call *call)
 {
     const bb_form *form = &call->form;
@@ -24,6 +25,8 @@ double bb_call_flops(const bb_call *call)
         return 0;
     bb_operations count = call->routine->count(call->value);
     if (bb_is_complex((bb_type)call->value[BB_KEY_atype])) {
+        /* A complex multiplication is 6 real operations. It counts as 2 if one factor is real, and
+         * in a norm. */
         count.multiplications *= call->form.traits & (BB_BY_REAL | BB_ROOT) ? 2 : 6;
         count.additions *= 2;
     }
@@ -33,8 +36,9 @@ double bb_call_flops(const bb_call *call)
 static double stored_bytes(const bb_call *call, bb_slot slot)
 {
     const bb_matrix *matrix = &call->operand[slot];
-    bool counts = matrix->ld && matrix->place == BB_ON_DEVICE;
-    return counts ? bb_stored_count(matrix) * bb_type_bits(matrix->type) / 8 : 0;
+    if (!matrix->ld || matrix->place != BB_ON_DEVICE)
+        return 0;
+    return bb_stored_count(matrix) * bb_type_bits(matrix->type) / 8;
 }
 
 bool bb_call_reads(const bb_call *call, bb_slot slot)
@@ -44,13 +48,15 @@ bool bb_call_reads(const bb_call *call, bb_slot slot)
         const bb_argument *argument = bb_slot_argument(call->routine, slot);
         return argument && argument->kind != BB_ARG_OUT;
     }
-    return ((slot == form->left || slot == form->right) && reads_inputs(call)) ||
-           (slot == form->target && bb_call_reads_target(call)) ||
-           (bb_slot_has(slot, BB_SLOT_IS_ATTRIBUTE) && !bb_call_writes(call, slot));
+    if ((slot == form->left || slot == form->right) && reads_inputs(call))
+        return true;
+    if (slot == form->target && bb_call_reads_target(call))
+        return true;
+    return bb_slot_has(slot, BB_SLOT_IS_ATTRIBUTE) && !bb_call_writes(call, slot);
 }
 
-/* `twice` counts an element again if it is both read and written. */
-static double count_bytes(const bb_call *call, bool twice)
+/* With `per_access`, an element that is both read and written counts twice. */
+static double count_bytes(const bb_call *call, bool per_access)
 {
     if (does_nothing(call))
         return 0;
@@ -58,8 +64,11 @@ static double count_bytes(const bb_call *call, bool twice)
     for (bb_slot slot = 0; slot < BB_SLOT_COUNT; slot++) {
         if (!call->operand[slot].ld || bb_slot_has(slot, BB_SLOT_IS_DIAGNOSTIC))
             continue;
-        int passes = bb_call_reads(call, slot) + bb_call_writes(call, slot);
-        bytes += stored_bytes(call, slot) * (twice ? passes : passes > 0);
+        bool reads = bb_call_reads(call, slot), writes = bb_call_writes(call, slot);
+        if (reads && writes && per_access)
+            bytes += stored_bytes(call, slot) * 2;
+        else if (reads || writes)
+            bytes += stored_bytes(call, slot);
     }
     return bytes;
 }

@@ -1,4 +1,5 @@
-/* The work of a call. Work that BLAS may skip is not counted. */
+/* Counts the floating-point operations and the bytes of a call. Work that BLAS may skip is not
+ * counted. */
 #ifndef BB_CALL_FLOPS_H
 #define BB_CALL_FLOPS_H
 
@@ -6,13 +7,15 @@
 
 double bb_call_flops(const bb_call *call);
 
-/* The least bytes moved. Single numbers, such as alpha or a dot product, do not count. */
+/* Returns the minimum number of bytes that the call reads and writes. Single numbers, such as alpha
+ * or the result of a dot product, are not counted. */
 double bb_call_bytes(const bb_call *call);
 
-/* Whether the call reads an operand's old contents. */
+/* Returns whether the call reads an operand's old contents. */
 bool bb_call_reads(const bb_call *call, bb_slot slot);
 
-/* The bytes that it touches, each counted once. */
+/* Returns the number of bytes that the call touches. A byte that is both read and written counts
+ * once. */
 double bb_call_footprint(const bb_call *call);
 
 #endif

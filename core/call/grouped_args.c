@@ -9,7 +9,7 @@ static const bb_slot SCALARS[] = {BB_SLOT_alpha, BB_SLOT_beta};
 
 enum { KEY_ARRAYS = sizeof KEYS / sizeof *KEYS, SCALAR_ARRAYS = sizeof SCALARS / sizeof *SCALARS };
 
-/* This holds a scalar of any type, or a key as both a 64-bit and a 32-bit integer. */
+/* This is enough for a scalar of any type, or for a key as both a 64-bit and a 32-bit integer. */
 enum { BYTES_PER_GROUP = 16 };
 
 bool bb_grouped_args_reserve(bb_grouped_args *groups, int64_t count, bb_error *error)
@@ -47,7 +47,7 @@ void *bb_grouped_args_keys(const bb_grouped_args *groups, bb_key key, bool ilp64
 
 void *bb_grouped_args_scalars(const bb_grouped_args *groups, bb_slot slot)
 {
-    return array_at(groups, KEY_ARRAYS + (slot == BB_SLOT_beta));
+    return array_at(groups, slot == BB_SLOT_beta ? KEY_ARRAYS + 1 : KEY_ARRAYS);
 }
 
 void bb_grouped_args_put(const bb_grouped_args *groups, int64_t group, const bb_call *call)

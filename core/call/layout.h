@@ -1,38 +1,42 @@
-/* Where the elements of a call's operands lie: order, leading dimensions and batch strides. These
- * are steps of bb_call_resolve. */
+/* Works out the memory layout of a call's operands: order, leading dimensions, batch strides and
+ * alignment. bb_call_resolve uses these functions. */
 #ifndef BB_CALL_LAYOUT_H
 #define BB_CALL_LAYOUT_H
 
 #include "core/call/call.h"
 
-/* For an operand among the routine's arguments that has its extents and its type. */
+/* Lays out an operand that is one of the routine's arguments. Its size and type must already be
+ * set. */
 bool bb_lay_out_argument(bb_call *call, const bb_argument *operand, bb_error *error);
 
-/* The same for one of cuBLASLt's matrices. `key` is its leading dimension. */
+/* Lays out an operand whose leading dimension or increment is the key `key`. It also applies
+ * cuBLASLt's keys for order and batch strides, if the routine has them. */
 bool bb_lay_out(bb_call *call, bb_slot slot, bb_key key, bb_error *error);
 
-/* Describes D, if the call is out of place, after C. */
+/* Lays out D if the call is out of place. C must already be laid out. */
 bool bb_lay_out_result(bb_call *call, bb_error *error);
 
-/* Makes an operand a batch. `*stride` is filled in if it is BB_AUTO, and becomes that if the call
- * is no batch. `name` is its key's. */
+/* Lays out an operand as a batch. If `*stride` is BB_AUTO, it gets its default. If the call is not
+ * batched, `*stride` becomes BB_AUTO. `name` is the stride's name in messages. */
 bool bb_lay_out_batch(bb_call *call, bb_slot slot, const char *name, int64_t *stride,
                       bb_error *error);
 
-/* The same for members that follow each other. */
+/* Lays out an operand as a batch whose entries follow each other in memory. */
 bool bb_pack_batch(bb_call *call, bb_slot slot, bb_error *error);
 
-/* The members of an array of pointers start at multiples of this many bytes, as cuBLAS asks. */
+/* Each matrix of a pointer array starts at a multiple of this many bytes, as cuBLAS requires. */
 enum { BB_POINTER_ARRAY_ALIGNMENT = 16 };
 
-/* Whether the `pinned` key puts an operand in the host's memory. */
+/* Returns whether the key `pinned` puts an operand in pinned host memory. */
 bool bb_is_pinned(const bb_call *call, bb_slot slot);
 
+/* An operand's alignment in bytes, unless a key such as `aligna` lowers it. */
 enum { BB_USUAL_ALIGNMENT = 256 };
 
+/* Checks the alignment keys. A key that gives the usual alignment becomes BB_AUTO. */
 bool bb_resolve_alignments(bb_call *call, bb_error *error);
 
-/* How many bytes after the usual alignment an operand starts. */
+/* Returns an operand's offset in bytes from an address with the usual alignment. */
 int64_t bb_misalignment(const bb_call *call, bb_slot slot);
 
 #endif

@@ -2,8 +2,8 @@
 
 #include "core/call/layout.h"
 
-/* A shift that leaves nothing of any index. */
-enum { WHOLE = 62 };
+/* This shift turns every index into 0, so that one scale covers a whole dimension. */
+enum { SHIFT_ALL = 62 };
 
 #define EPILOGUE(name, constant, activation, bias, aux) {BB_##activation, BB_BIAS_##bias, aux},
 
@@ -28,7 +28,7 @@ static int64_t round_up(int64_t value, int64_t multiple)
     return bb_max(1, bb_divide_up(value, multiple)) * multiple;
 }
 
-static bb_matrix column_of(int64_t rows, bb_type type)
+static bb_matrix column_vector(int64_t rows, bb_type type)
 {
     return (bb_matrix){.rows = rows, .columns = 1, .ld = bb_max(1, rows), .type = type};
 }
@@ -52,46 +52,57 @@ static bool resolve_bias(bb_call *call, bb_bias_use use, bb_error *error)
     value[BB_KEY_biastype] = bb_stored_type((bb_type)value[BB_KEY_biastype]);
     if (value[BB_KEY_stridebias] == BB_AUTO && use == BB_BIAS_ADDED)
         value[BB_KEY_stridebias] = 0;
-    call->operand[BB_SLOT_bias] = column_of(value[use == BB_BIAS_SUMS_B ? BB_KEY_n : BB_KEY_m],
-                                            (bb_type)value[BB_KEY_biastype]);
+    call->operand[BB_SLOT_bias] = column_vector(value[use == BB_BIAS_SUMS_B ? BB_KEY_n : BB_KEY_m],
+                                                (bb_type)value[BB_KEY_biastype]);
     return bb_lay_out_batch(call, BB_SLOT_bias, "stridebias", &value[BB_KEY_stridebias], error);
+}
+
+/* Returns the multiple to which the auxiliary matrix's default leading dimension is rounded up. */
+static int64_t ldaux_multiple(bb_type type, bool is_mask)
+{
+    if (is_mask)
+        return 128;
+    return bb_is_narrow(type) ? 16 : 8;
 }
 
 static bool resolve_aux(bb_call *call, bb_epilogue epilogue, bb_error *error)
 {
     int64_t *value = call->value;
-    bool mask = epilogue.activation == BB_RELU || epilogue.activation == BB_DRELU;
+    bool is_mask = epilogue.activation == BB_RELU || epilogue.activation == BB_DRELU;
     if (!epilogue.aux || epilogue.activation != BB_GELU)
         value[BB_KEY_auxscale] = value[BB_KEY_auxamax] = 0;
-    if (!epilogue.aux || mask)
+    if (!epilogue.aux || is_mask)
         value[BB_KEY_auxtype] = BB_AUTO;
     if (!epilogue.aux) {
         value[BB_KEY_ldaux] = BB_AUTO;
         return true;
     }
     bb_type type = BB_BIT;
-    if (!mask) {
+    if (!is_mask) {
         bool narrow = bb_is_narrow((bb_type)value[BB_KEY_outtype]);
         if (value[BB_KEY_auxtype] == BB_AUTO)
             value[BB_KEY_auxtype] = value[narrow ? BB_KEY_ctype : BB_KEY_outtype];
-        value[BB_KEY_auxtype] = type = bb_stored_type((bb_type)value[BB_KEY_auxtype]);
+        type = bb_stored_type((bb_type)value[BB_KEY_auxtype]);
+        value[BB_KEY_auxtype] = type;
     }
     if (value[BB_KEY_ldaux] == BB_AUTO)
-        value[BB_KEY_ldaux] = round_up(value[BB_KEY_m], mask ? 128 : bb_is_narrow(type) ? 16 : 8);
+        value[BB_KEY_ldaux] = round_up(value[BB_KEY_m], ldaux_multiple(type, is_mask));
     call->operand[BB_SLOT_aux] = (bb_matrix){
-        .rows = value[BB_KEY_m], .columns = value[BB_KEY_n], .type = type, .owns_padding = mask};
-    return bb_lay_out(call, BB_SLOT_aux, BB_KEY_ldaux, error) &&
-           bb_pack_batch(call, BB_SLOT_aux, error);
+        .rows = value[BB_KEY_m], .columns = value[BB_KEY_n], .type = type, .owns_padding = is_mask};
+    if (!bb_lay_out(call, BB_SLOT_aux, BB_KEY_ldaux, error))
+        return false;
+    return bb_pack_batch(call, BB_SLOT_aux, error);
 }
 
-/* The scales of a matrix whose blocks run down its columns, as those of op(B) and of D do. */
+/* Returns the descriptor of the scales for an `inner` x `outer` matrix. The blocks run down the
+ * matrix's columns, as they do in op(B) and in D. For op(A), transpose the descriptor. */
 static bb_matrix scales_for(bb_scale_mode mode, int64_t inner, int64_t outer)
 {
     /* clang-format off */
     static const bb_matrix layouts[] = {
         [BB_SCALE_SCALAR] =
-            {.type = BB_F32, .row_shift = WHOLE, .column_shift = WHOLE, .transposed = true},
-        [BB_SCALE_VECTOR] = {.type = BB_F32, .row_shift = WHOLE, .transposed = true},
+            {.type = BB_F32, .row_shift = SHIFT_ALL, .column_shift = SHIFT_ALL, .transposed = true},
+        [BB_SCALE_VECTOR] = {.type = BB_F32, .row_shift = SHIFT_ALL, .transposed = true},
         [BB_SCALE_VEC128] = {.type = BB_F32, .row_shift = 7, .transposed = true},
         [BB_SCALE_BLOCK128] =
             {.type = BB_F32, .row_shift = 7, .column_shift = 7, .owns_padding = true},
@@ -113,35 +124,48 @@ static bool add_scales(bb_call *call, bb_slot slot, int64_t mode, int64_t inner,
         return true;
     bb_matrix scales = scales_for((bb_scale_mode)mode, inner, outer);
     call->operand[slot] = slot == BB_SLOT_scaleA ? bb_transpose(scales) : scales;
-    return mode == BB_SCALE_SCALAR || bb_pack_batch(call, slot, error);
+    /* All batch entries share a scalar scale. */
+    if (mode == BB_SCALE_SCALAR)
+        return true;
+    return bb_pack_batch(call, slot, error);
 }
 
 static bool resolve_scales(bb_call *call, bb_error *error)
 {
     int64_t *value = call->value;
     int64_t m = value[BB_KEY_m], n = value[BB_KEY_n], k = value[BB_KEY_k];
-    bool blocks = bb_scale_is_microscaling(value[BB_KEY_ascale]) &&
-                  bb_is_narrow((bb_type)value[BB_KEY_outtype]);
-    /* NVFP4's block scales have a small range, into which this scale brings the result. */
-    if (blocks && value[BB_KEY_ascale] == BB_SCALE_NV)
+    bool has_output_scales = bb_scale_is_microscaling(value[BB_KEY_ascale]) &&
+                             bb_is_narrow((bb_type)value[BB_KEY_outtype]);
+    /* NVFP4's block scales have a small range. The scale of D brings the result into that range. */
+    if (has_output_scales && value[BB_KEY_ascale] == BB_SCALE_NV)
         value[BB_KEY_dscale] = BB_SCALE_SCALAR;
     if (value[BB_KEY_amax])
-        call->operand[BB_SLOT_amaxD] = column_of(1, BB_F32);
+        call->operand[BB_SLOT_amaxD] = column_vector(1, BB_F32);
     if (value[BB_KEY_auxamax])
-        call->operand[BB_SLOT_amaxAux] = column_of(1, BB_F32);
-    return add_scales(call, BB_SLOT_scaleA, value[BB_KEY_ascale], k, m, error) &&
-           add_scales(call, BB_SLOT_scaleB, value[BB_KEY_bscale], k, n, error) &&
-           add_scales(call, BB_SLOT_scaleC, value[BB_KEY_cscale], m, n, error) &&
-           add_scales(call, BB_SLOT_scaleD, value[BB_KEY_dscale], m, n, error) &&
-           add_scales(call, BB_SLOT_scaleAux, value[BB_KEY_auxscale], m, n, error) &&
-           add_scales(call, BB_SLOT_scaleOut, blocks ? value[BB_KEY_ascale] : 0, m, n, error);
+        call->operand[BB_SLOT_amaxAux] = column_vector(1, BB_F32);
+    const struct {
+        bb_slot slot;
+        int64_t mode, inner, outer;
+    } scales[] = {
+        {BB_SLOT_scaleA, value[BB_KEY_ascale], k, m},
+        {BB_SLOT_scaleB, value[BB_KEY_bscale], k, n},
+        {BB_SLOT_scaleC, value[BB_KEY_cscale], m, n},
+        {BB_SLOT_scaleD, value[BB_KEY_dscale], m, n},
+        {BB_SLOT_scaleAux, value[BB_KEY_auxscale], m, n},
+        {BB_SLOT_scaleOut, has_output_scales ? value[BB_KEY_ascale] : BB_SCALE_NONE, m, n},
+    };
+    for (size_t i = 0; i < sizeof scales / sizeof *scales; i++)
+        if (!add_scales(call, scales[i].slot, scales[i].mode, scales[i].inner, scales[i].outer,
+                        error))
+            return false;
+    return true;
 }
 
 bool bb_lt_operands_resolve(bb_call *call, bb_error *error)
 {
     if (call->value[BB_KEY_math] == BB_MATH_FIXED_POINT && call->routine->level == 3 &&
         bb_sum_type(call->value) == BB_F64)
-        call->operand[BB_SLOT_bits] = column_of(1, BB_I32);
+        call->operand[BB_SLOT_bits] = column_vector(1, BB_I32);
     const bb_routine *routine = call->routine;
     bb_epilogue epilogue = bb_epilogue_of(call);
     if (bb_operand_is_optional(routine, BB_SLOT_bias) && !resolve_bias(call, epilogue.bias, error))
@@ -156,9 +180,7 @@ bool bb_lt_operands_resolve(bb_call *call, bb_error *error)
 bb_lt_operands bb_lt_operands_of(const bb_call *call)
 {
     bb_epilogue epilogue = bb_epilogue_of(call);
-    bb_lt_operands lt_operands = {.any = epilogue.activation != BB_LINEAR ||
-                                         epilogue.bias == BB_BIAS_ADDED,
-                                  .activation = epilogue.activation,
+    bb_lt_operands lt_operands = {.activation = epilogue.activation,
                                   .aux = bb_call_matrix(call, BB_SLOT_aux),
                                   .left_scales = bb_call_matrix(call, BB_SLOT_scaleA),
                                   .right_scales = bb_call_matrix(call, BB_SLOT_scaleB),
@@ -168,8 +190,9 @@ bb_lt_operands bb_lt_operands_of(const bb_call *call)
                                   .aux_scale = bb_call_matrix(call, BB_SLOT_scaleAux)};
     if (epilogue.bias == BB_BIAS_ADDED)
         lt_operands.bias = bb_call_matrix(call, BB_SLOT_bias);
-    lt_operands.any |= lt_operands.before_scale.data || lt_operands.result_scale.data ||
-                       lt_operands.block_scales.data;
+    lt_operands.has_epilogue = epilogue.activation != BB_LINEAR || epilogue.bias == BB_BIAS_ADDED ||
+                               lt_operands.before_scale.data || lt_operands.result_scale.data ||
+                               lt_operands.block_scales.data;
     return lt_operands;
 }
 

@@ -1,51 +1,58 @@
-/* Jobs that judge every element of a large product of -1, 0 and 1, at 64 terms to a word. Any
- * scales of its factors must be 1. */
+/* Kernels that compare every element of a large product whose factors hold only -1, 0 and 1. The
+ * factors are packed into bits, so that two popcounts add up 64 terms. Any scales of the factors
+ * must be 1.
+ *
+ * A "line" is a row of the left factor, or a column of the right one. */
 #ifndef BB_KERNELS_COMPARE_POPCOUNT_H
 #define BB_KERNELS_COMPARE_POPCOUNT_H
 
 #include "core/kernels/compare_element.h"
 
 enum {
-    BB_SIGN_BLOCK = 32, /* lines whose words lie side by side, so that a warp reads them at once */
-    BB_SIGN_STRIP = 8,  /* columns to an item, which share each word of the left factor */
+    BB_SIGN_BLOCK = 32, /* This many lines have their words side by side, for coalesced reads. */
+    BB_SIGN_STRIP = 8,  /* The columns in one item. They share each word of the left factor. */
 };
 
+/* 64 consecutive elements of a line. Each element has one bit in both fields. */
 typedef struct __attribute__((aligned(16))) {
     uint64_t nonzero, negative;
 } bb_sign_word;
 
-/* The rows of a left factor or the columns of a right one. Imaginary parts follow the real,
- * and then come the other members. */
+/* The packed lines of one factor. For each batch entry, the lines of real parts come first, and
+ * then those of any imaginary parts. */
 typedef struct {
     bb_sign_word *words;
-    int64_t lines; /* padded to whole blocks */
+    int64_t lines; /* This is rounded up to a multiple of BB_SIGN_BLOCK. */
 } bb_sign_lines;
 
 typedef struct {
     bb_product product;
     bb_sign_lines left, right;
-    int64_t depth; /* words to a line */
-    int parts;
+    int64_t depth; /* The number of words in a line. */
+    int parts;     /* 1 for a real type, and 2 for a complex one. */
 } bb_popcount_job;
 
+/* Returns the first word of a line. Its words are BB_SIGN_BLOCK apart. */
 BB_INLINE bb_sign_word *bb_sign_line(const bb_popcount_job *job, const bb_sign_lines *lines,
-                                     int64_t member, int part, int64_t line)
+                                     int64_t batch_index, int part, int64_t line)
 {
-    int64_t within = line % BB_SIGN_BLOCK;
+    int64_t line_in_block = line % BB_SIGN_BLOCK;
     return lines->words +
-           ((member * job->parts + part) * lines->lines + line - within) * job->depth + within;
+           ((batch_index * job->parts + part) * lines->lines + line - line_in_block) * job->depth +
+           line_in_block;
 }
 
-/* An item is one word of one line: those of the left factor, then those of the right. */
+/* An item is one word of one line. The left factor's lines are numbered before the right one's. */
 BB_INLINE void bb_pack_signs_item(const bb_popcount_job *job, int64_t item, bb_job_stats *stats)
 {
     (void)stats;
     int64_t word = item / (job->left.lines + job->right.lines);
-    int64_t member = word / job->depth;
-    word -= member * job->depth;
+    int64_t batch_index = word / job->depth;
+    word -= batch_index * job->depth;
     int64_t line = item % (job->left.lines + job->right.lines);
     bool left = line < job->left.lines;
-    line -= left ? 0 : job->left.lines;
+    if (!left)
+        line -= job->left.lines;
     const bb_operand *factor = left ? &job->product.left : &job->product.right;
     bool inside = line < (left ? factor->matrix.rows : factor->matrix.columns);
     int64_t terms = inside ? bb_min(64, job->product.left.matrix.columns - 64 * word) : 0;
@@ -53,32 +60,33 @@ BB_INLINE void bb_pack_signs_item(const bb_popcount_job *job, int64_t item, bb_j
     bb_sign_word re = {0, 0}, im = {0, 0};
     for (int bit = 0; bit < terms; bit++) {
         int64_t l = 64 * word + bit;
-        bb_number value = bb_generate(factor, left ? line : l, left ? l : line, member);
+        bb_number value = bb_generate(factor, left ? line : l, left ? l : line, batch_index);
         re.nonzero |= (uint64_t)(value.re != 0) << bit;
         re.negative |= (uint64_t)(value.re < 0) << bit;
         im.nonzero |= (uint64_t)(value.im != 0) << bit;
         im.negative |= (uint64_t)(value.im < 0) << bit;
     }
     const bb_sign_lines *lines = left ? &job->left : &job->right;
-    bb_sign_line(job, lines, member, 0, line)[word * BB_SIGN_BLOCK] = re;
+    bb_sign_line(job, lines, batch_index, 0, line)[word * BB_SIGN_BLOCK] = re;
     if (job->parts == 2)
-        bb_sign_line(job, lines, member, 1, line)[word * BB_SIGN_BLOCK] = im;
+        bb_sign_line(job, lines, batch_index, 1, line)[word * BB_SIGN_BLOCK] = im;
 }
 
+/* Adds `sign` times the dot products of one row with a strip of columns to `sums`. */
 BB_INLINE void bb_add_strip(const bb_sign_word *row, const bb_sign_word *columns, int64_t depth,
-                            int factor, double *sums)
+                            int sign, double *sums)
 {
     int strip[BB_SIGN_STRIP] = {0};
     for (int64_t word = 0; word < depth; word++) {
         bb_sign_word a = row[word * BB_SIGN_BLOCK];
         for (int c = 0; c < BB_SIGN_STRIP; c++) {
             bb_sign_word b = columns[word * BB_SIGN_BLOCK + c];
-            uint64_t both = a.nonzero & b.nonzero;
-            strip[c] += bb_popcount(both) - 2 * bb_popcount(both & (a.negative ^ b.negative));
+            uint64_t nonzero = a.nonzero & b.nonzero;
+            strip[c] += bb_popcount(nonzero) - 2 * bb_popcount(nonzero & (a.negative ^ b.negative));
         }
     }
     for (int c = 0; c < BB_SIGN_STRIP; c++)
-        sums[c] += factor * strip[c];
+        sums[c] += sign * strip[c];
 }
 
 /* An item is one row of one strip of columns. */
@@ -88,26 +96,28 @@ BB_INLINE void bb_compare_popcount_item(const bb_popcount_job *job, int64_t item
     const bb_matrix *result = &job->product.result;
     int64_t i = item % result->rows;
     int64_t strip = item / result->rows, strips = bb_divide_up(result->columns, BB_SIGN_STRIP);
-    int64_t member = strip / strips;
-    int64_t j = (strip - member * strips) * BB_SIGN_STRIP;
+    int64_t batch_index = strip / strips;
+    int64_t j = (strip - batch_index * strips) * BB_SIGN_STRIP;
     bb_number sums[BB_SIGN_STRIP] = {{0, 0}};
-    /* A twin's element (j, i) is the same sum with the two factors' lines exchanged. */
-    for (int twin = 0; twin <= !bb_equals(job->product.twin, 0); twin++) {
-        const bb_sign_lines *rows = twin ? &job->right : &job->left,
-                            *columns = twin ? &job->left : &job->right;
+    /* The transpose's term is the same sum, with the lines of the two factors exchanged. */
+    int last = bb_adds_transpose(&job->product) ? 1 : 0;
+    for (int transposed = 0; transposed <= last; transposed++) {
+        const bb_sign_lines *rows = transposed ? &job->right : &job->left;
+        const bb_sign_lines *columns = transposed ? &job->left : &job->right;
+        /* Part 0 is real and part 1 is imaginary. Two imaginary parts give a negated real one. */
         double parts[2][BB_SIGN_STRIP] = {{0}};
         for (int a = 0; a < job->parts; a++)
             for (int b = 0; b < job->parts; b++)
-                bb_add_strip(bb_sign_line(job, rows, member, a, i),
-                             bb_sign_line(job, columns, member, b, j), job->depth, a && b ? -1 : 1,
-                             parts[a ^ b]);
+                bb_add_strip(bb_sign_line(job, rows, batch_index, a, i),
+                             bb_sign_line(job, columns, batch_index, b, j), job->depth,
+                             a && b ? -1 : 1, parts[a ^ b]);
         for (int c = 0; c < BB_SIGN_STRIP; c++) {
             bb_number sum = bb_complex(parts[0][c], parts[1][c]);
-            sums[c] = twin ? bb_add(sums[c], bb_as_twin(&job->product, sum)) : sum;
+            sums[c] = transposed ? bb_add(sums[c], bb_transpose_term(&job->product, sum)) : sum;
         }
     }
     for (int c = 0; c < BB_SIGN_STRIP && j + c < result->columns; c++)
-        bb_compare_element(&job->product, i, j + c, member, sums[c], 0, item, stats);
+        bb_compare_element(&job->product, i, j + c, batch_index, sums[c], 0, item, stats);
 }
 
 #endif

@@ -1,4 +1,5 @@
-/* Jobs that judge a product term by term, on a grid of its elements. */
+/* Kernels that compare a sample of a product's elements with sums that are computed term by term.
+ * The sampled elements form a grid, whose "lines" are rows and columns of the result. */
 #ifndef BB_KERNELS_COMPARE_SAMPLED_H
 #define BB_KERNELS_COMPARE_SAMPLED_H
 
@@ -6,10 +7,12 @@
 
 typedef struct {
     bb_product product;
-    int64_t row_spacing, column_spacing; /* one line in every so many */
-    int64_t rows, columns;               /* of the grid on each member */
-    int64_t shares;  /* threads that share one sum, where sums are few and long */
-    bb_sum *partial; /* their results, if there is more than one */
+    int64_t row_spacing, column_spacing; /* The grid has one in every so many rows and columns. */
+    int64_t rows, columns;               /* The size of the grid on each batch entry. */
+    /* If there are few sums and they are long, each is split among `shares` threads. If that is
+     * more than 1, the kernel partial_sums must first write their results to `partial`. */
+    int64_t shares;
+    bb_sum *partial;
 } bb_sampled_job;
 
 BB_INLINE int64_t bb_grid_lines(int64_t extent, int64_t spacing)
@@ -17,7 +20,8 @@ BB_INLINE int64_t bb_grid_lines(int64_t extent, int64_t spacing)
     return extent == 0 ? 0 : bb_divide_up(extent - 1, spacing) + 1;
 }
 
-/* Both edges, and a random line from each interval between them. */
+/* Returns the row or column of the result that is this line of the grid. The grid has the first and
+ * the last one, and a random one from each interval between them. */
 BB_INLINE int64_t bb_grid_line(int64_t line, int64_t extent, int64_t spacing)
 {
     if (spacing == 1 || line == 0)
@@ -27,10 +31,10 @@ BB_INLINE int64_t bb_grid_line(int64_t line, int64_t extent, int64_t spacing)
 }
 
 BB_INLINE void bb_grid_point(const bb_sampled_job *job, int64_t point, int64_t *i, int64_t *j,
-                             int64_t *member)
+                             int64_t *batch_index)
 {
-    *member = point / (job->rows * job->columns);
-    point -= *member * job->rows * job->columns;
+    *batch_index = point / (job->rows * job->columns);
+    point -= *batch_index * job->rows * job->columns;
     *i = bb_grid_line(point % job->rows, job->product.result.rows, job->row_spacing);
     *j = bb_grid_line(point / job->rows, job->product.result.columns, job->column_spacing);
 }
@@ -38,21 +42,21 @@ BB_INLINE void bb_grid_point(const bb_sampled_job *job, int64_t point, int64_t *
 BB_INLINE void bb_partial_sums_item(const bb_sampled_job *job, int64_t item, bb_job_stats *stats)
 {
     (void)stats;
-    int64_t i, j, member;
-    bb_grid_point(job, item / job->shares, &i, &j, &member);
-    job->partial[item] = bb_dot(&job->product, i, j, member, item % job->shares, job->shares);
+    int64_t i, j, batch_index;
+    bb_grid_point(job, item / job->shares, &i, &j, &batch_index);
+    job->partial[item] = bb_dot(&job->product, i, j, batch_index, item % job->shares, job->shares);
 }
 
 BB_INLINE void bb_compare_sampled_item(const bb_sampled_job *job, int64_t item, bb_job_stats *stats)
 {
-    int64_t i, j, member;
-    bb_grid_point(job, item, &i, &j, &member);
+    int64_t i, j, batch_index;
+    bb_grid_point(job, item, &i, &j, &batch_index);
     bb_sum sum = job->shares > 1 ? job->partial[item * job->shares]
-                                 : bb_dot(&job->product, i, j, member, 0, 1);
+                                 : bb_dot(&job->product, i, j, batch_index, 0, 1);
     for (int64_t share = 1; share < job->shares; share++)
         bb_add_sum(&sum, job->partial[item * job->shares + share]);
-    bb_compare_element(&job->product, i, j, member, bb_add(sum.high, sum.low), sum.squares, item,
-                       stats);
+    bb_compare_element(&job->product, i, j, batch_index, bb_add(sum.high, sum.low), sum.squares,
+                       item, stats);
 }
 
 #endif

@@ -1,4 +1,5 @@
-/* Jobs that visit every place of an operand's memory: its elements, its padding and its guards. */
+/* Kernels that fill and inspect all of an operand's memory: its elements, its padding and its
+ * guards. The kernels that compare two buffers and flush the L2 cache are here too. */
 #ifndef BB_KERNELS_FILL_GUARD_H
 #define BB_KERNELS_FILL_GUARD_H
 
@@ -7,12 +8,13 @@
 
 typedef struct {
     bb_operand operand;
-    int64_t first, count; /* offsets; the guard before the operand is at negative ones */
-    bool written;         /* the routine may change the elements */
-    bb_matrix scales;     /* of a block-scaled output */
+    int64_t first, count; /* A range of offsets. Those in the leading guard are negative. */
+    bool written;         /* The routine may change the elements. */
+    bb_matrix scales;     /* The block scales of an output that has them. */
 } bb_storage_job;
 
-/* Places to an item. Two threads must not share a byte. */
+/* Returns how many elements one item fills. It is more than 1 for types that are smaller than a
+ * byte, because two threads must not write to the same byte. */
 BB_INLINE int bb_fill_width(bb_type type)
 {
     return (int)bb_max(1, 8 / bb_type_bits(type));
@@ -23,38 +25,40 @@ BB_INLINE void bb_fill_item(const bb_storage_job *job, int64_t item, bb_job_stat
     (void)stats;
     const bb_matrix *matrix = &job->operand.matrix;
     int width = bb_fill_width(matrix->type);
-    for (int64_t place = item * width; place < bb_min((item + 1) * width, job->count); place++) {
-        int64_t offset = job->first + place;
-        bb_store(matrix->type, matrix->data, offset, bb_content(&job->operand, offset));
+    for (int64_t index = item * width; index < bb_min((item + 1) * width, job->count); index++) {
+        int64_t offset = job->first + index;
+        bb_store(matrix->type, matrix->data, offset, bb_initial_bits(&job->operand, offset));
     }
 }
 
-/* Counts the kinds of value in an output; all else must be, bit for bit, as it was filled. */
+/* For an element of an output, this updates the counts of non-finite and non-zero values, and the
+ * largest value. Any other memory must still have exactly the bits with which it was filled, except
+ * for an output's own padding. */
 BB_INLINE void bb_inspect_item(const bb_storage_job *job, int64_t item, bb_job_stats *stats)
 {
     const bb_matrix *matrix = &job->operand.matrix;
     int64_t offset = job->first + item;
-    int64_t i, j, member;
+    int64_t i, j, batch_index;
     bb_bits bits = bb_load(matrix->type, matrix->data, offset);
-    if (job->written && bb_locate(matrix, offset, &i, &j, &member)) {
+    if (job->written && bb_locate(matrix, offset, &i, &j, &batch_index)) {
         bb_number value = bb_decode(matrix->type, bits);
         stats->nonfinite += !(isfinite(value.re) && isfinite(value.im));
         stats->nonzero += !bb_equals(value, 0);
         stats->largest = fmax(stats->largest, fmax(fabs(value.re), fabs(value.im)) *
-                                                  bb_scale_at(&job->scales, i, j, member));
+                                                  bb_scale_at(&job->scales, i, j, batch_index));
         return;
     }
     if (job->written && bb_is_own_padding(matrix, offset))
         return;
-    bb_bits content = bb_content(&job->operand, offset);
-    if (bits.re != content.re || bits.im != content.im) {
+    bb_bits initial = bb_initial_bits(&job->operand, offset);
+    if (bits.re != initial.re || bits.im != initial.im) {
         bb_fault fault = {
-            offset, 0, 0, bb_decode(matrix->type, bits), bb_decode(matrix->type, content), 0};
+            offset, 0, 0, bb_decode(matrix->type, bits), bb_decode(matrix->type, initial), 0};
         bb_record_fault(stats, item, fault);
     }
 }
 
-/* Memory that must be, bit for bit, as a copy of it is. */
+/* Compares memory with an earlier copy of it, bit for bit. */
 typedef struct {
     bb_type type;
     const void *data, *copy;
@@ -63,15 +67,16 @@ typedef struct {
 BB_INLINE void bb_compare_bits_item(const bb_compare_bits_job *job, int64_t item,
                                     bb_job_stats *stats)
 {
-    bb_bits now = bb_load(job->type, job->data, item), then = bb_load(job->type, job->copy, item);
-    if (now.re != then.re || now.im != then.im) {
+    bb_bits current = bb_load(job->type, job->data, item);
+    bb_bits saved = bb_load(job->type, job->copy, item);
+    if (current.re != saved.re || current.im != saved.im) {
         bb_fault fault = {item};
         bb_record_fault(stats, item, fault);
     }
 }
 
-/* Memory that is read only to push all else out of the cache. It is written once before, since on
- * the host the pages that were never written are all one page. */
+/* Reads a block of memory only to evict everything else from the cache. The block must be written
+ * once first, because the host maps all pages that were never written to one physical page. */
 typedef struct {
     bb_bits *data;
     bool writes;
@@ -79,9 +84,9 @@ typedef struct {
 
 BB_INLINE void bb_l2_flush_item(const bb_l2_flush_job *job, int64_t item, bb_job_stats *stats)
 {
-    bb_bits own = {(uint64_t)item, 0};
+    bb_bits value = {(uint64_t)item, 0};
     if (job->writes)
-        job->data[item] = own;
+        job->data[item] = value;
     else
         stats->nonzero += job->data[item].re != 0;
 }

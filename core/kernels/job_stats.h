@@ -1,18 +1,23 @@
-/* What a job reports. Each thread keeps its own findings, and the device merges them. */
+/* The statistics that a job reports. Each thread collects its own, and the device merges them. */
 #ifndef BB_KERNELS_JOB_STATS_H
 #define BB_KERNELS_JOB_STATS_H
 
 #include "core/numeric/dtype.h"
 
-/* The error ratio of anything that has no tolerance, or is not a number. Finite, for JSON's sake.
- */
+/* The largest error ratio (error / tolerance). It is also the ratio of an error that is NaN or
+ * whose tolerance is 0. It is finite because JSON has no infinity. */
 #define BB_RATIO_LIMIT 1e9
 
-/* The outputs that are judged along with each element of a product. */
+/* The output that holds a wrong value. The auxiliary matrix and the block scales are compared
+ * together with the elements of the result. */
 typedef enum { BB_IN_RESULT, BB_IN_AUX, BB_IN_BLOCK_SCALES } bb_fault_place;
 
+/* A value and what was expected of it. It counts as a fault if they differ by more than the
+ * tolerance. */
 typedef struct {
-    int64_t row, column, member; /* a damaged place outside the matrix has its offset in `row` */
+    /* `member` is the batch index. For memory that should have stayed unchanged, `row` holds the
+     * offset. */
+    int64_t row, column, member;
     bb_number got, expected;
     double tolerance;
     bb_fault_place place;
@@ -20,11 +25,11 @@ typedef struct {
 
 typedef struct {
     uint64_t faults;
-    uint64_t first_item; /* the least item with a fault */
+    uint64_t first_item; /* The lowest item that has a fault. */
     uint64_t nonfinite, nonzero;
-    double worst_ratio;
-    double largest; /* in size, of the parts of an output's elements */
-    bb_fault fault; /* not merged: to read it, run the job on `first_item` alone */
+    double worst_ratio; /* The largest error / tolerance. */
+    double largest;     /* The largest absolute real or imaginary part in an output. */
+    bb_fault fault;     /* This is not merged. To get it, run the job on `first_item` alone. */
 } bb_job_stats;
 
 BB_INLINE bb_job_stats bb_empty_stats(void)
@@ -33,7 +38,7 @@ BB_INLINE bb_job_stats bb_empty_stats(void)
     return stats;
 }
 
-/* A thread visits its items in rising order, so its first fault is its least. */
+/* A thread visits its items in ascending order, so its first fault is in its lowest faulty item. */
 BB_INLINE void bb_record_fault(bb_job_stats *stats, int64_t item, bb_fault fault)
 {
     if (stats->faults++ > 0)

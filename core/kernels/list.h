@@ -1,5 +1,6 @@
-/* A job is a function of one item, written once, that a device runs over a range of items: the
- * CPU in threads, a GPU as a kernel. All filling and checking is done by jobs. */
+/* The list of built-in kernels, which do all the filling and checking. Each is a function that
+ * handles one item, and is written once for all devices. A job runs that function over a range of
+ * items: in threads on the CPU, or as a CUDA kernel on a GPU. */
 #ifndef BB_KERNELS_LIST_H
 #define BB_KERNELS_LIST_H
 
@@ -8,7 +9,7 @@
 #include "core/kernels/fill_guard.h"
 #include "core/kernels/residual.h"
 
-/* Each job's name, which gives its function bb_NAME_item, and the type of its description. */
+/* Each kernel's name and the type of its arguments. Its function is bb_NAME_item. */
 #define BB_JOBS(_)                                                                                 \
     _(fill, bb_storage_job)                                                                        \
     _(inspect, bb_storage_job)                                                                     \
@@ -26,8 +27,8 @@ typedef enum { BB_JOBS(BB_JOB_NAME) BB_JOB_COUNT } bb_job_kind;
 
 typedef struct {
     bb_job_kind kind;
-    const void *description;
-    int64_t first, count;
+    const void *description; /* The arguments, of the type that BB_JOBS gives for this kind. */
+    int64_t first, count;    /* The range of items. */
 } bb_job;
 
 #endif

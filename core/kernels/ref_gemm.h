@@ -1,68 +1,76 @@
-/* The reference for result = alpha left right + beta before, with all that cuBLASLt fuses into it.
- */
+/* The reference for a matrix product, result = alpha * left * right + beta * before, with the
+ * scales and epilogues that cuBLASLt can fuse into it. */
 #ifndef BB_KERNELS_REF_GEMM_H
 #define BB_KERNELS_REF_GEMM_H
 
 #include "core/kernels/generate.h"
 
-/* |error| <= rounding |r| + early |alpha s| + growth (|alpha s| + |beta c| + 2 Q) + absolute,
- * where s is the exact sum, r the exact result, and Q the root of the sum of the squares of all
- * terms. All zero demands equality. */
+/* The coefficients of the bound on the error of one element:
+ *
+ *     |error| <= rounding |r| + early |alpha s| + growth (|alpha s| + |beta c| + 2 Q) + absolute
+ *
+ * Here s is the exact sum of the products, c is the element before the call, r is the exact result,
+ * and Q is the square root of the sum of the squares of all terms. If all coefficients are 0, the
+ * result must be exact. */
 typedef struct {
     double rounding, early, growth, absolute;
-    /* For a value that is stored before it is finished: of the sizes of its parts, and absolute. */
+    /* These allow for an intermediate value that the library stores in the result's type. They add
+     * staged (|alpha s| + |beta c|) + staged_absolute to the bound. */
     double staged, staged_absolute;
-    double curve; /* of the size of an activation's input */
+    double curve; /* The error of GELU or of its gradient, relative to the activation's input. */
 } bb_tolerance;
 
 typedef enum { BB_LINEAR, BB_RELU, BB_GELU, BB_DRELU, BB_DGELU } bb_activation;
 
-/* With z = alpha (sA A) (sB B) + beta sC C + bias, the result is sD activation(z), divided by its
- * block scales. What is absent has no data. */
+/* cuBLASLt's further operands. With z = alpha (sA A) (sB B) + beta sC C + bias, the result is
+ * sD activation(z), divided by its block scales. An absent operand has a null `data`. */
 typedef struct {
-    bool any;
+    bool has_epilogue; /* There is an activation, a bias, or a scale of C or of the result. */
     bb_activation activation;
     bb_matrix bias;
-    bb_matrix aux; /* ReLU's mask or GELU's input, which they write and their gradients read */
+    bb_matrix aux; /* ReLU's mask or GELU's input. They write it, and their gradients read it. */
     bb_matrix left_scales, right_scales, before_scale, result_scale, block_scales, aux_scale;
 } bb_lt_operands;
 
 typedef struct {
-    bb_operand left, right, before;
+    bb_operand left, right;
+    bb_operand before; /* The matrix that beta multiplies, as it was before the call. */
     bb_matrix result;
     bb_number alpha, beta;
     bb_lt_operands lt_operands;
-    /* If not 0, element (j, i) of left times right is added to (i, j), times this, and first
-     * conjugated if the result is Hermitian. */
-    bb_number twin;
-    bool magnitudes; /* an element of `left` counts as |re| + |im| */
-    bool root;       /* the result is the root of the sum */
-    bool residual;   /* compare with zero, not with the result: how a solve is judged */
+    /* For updates of rank 2 and 2k. With P = left * right, the sum is P + transpose_factor * P^T,
+     * or the same with P^H if the result is Hermitian. It is 0 for other routines. */
+    bb_number transpose_factor;
+    bool magnitudes; /* An element of `left` counts as |re| + |im|. */
+    bool root;       /* The result is the square root of the sum. */
+    bool residual;   /* Compare with zero, not with `result`. This is how a solve is checked. */
     bb_tolerance tolerance;
 } bb_product;
 
-/* A sum that carries its rounding errors along, and so has about twice double precision. */
+/* A compensated sum. `low` collects the rounding errors of `high`, so that together they have about
+ * twice the digits of a double. */
 typedef struct {
     bb_number high, low;
-    double squares;
+    double squares; /* The sum of the squared moduli of the terms, for the tolerance. */
 } bb_sum;
 
+/* This is Knuth's TwoSum, which finds the exact rounding error of an addition. */
 BB_INLINE void bb_add_exactly(double *high, double *low, double term)
 {
     double sum = *high + term;
-    double taken = sum - *high;
-    *low += (*high - (sum - taken)) + (term - taken);
+    double rounded_term = sum - *high;
+    *low += (*high - (sum - rounded_term)) + (term - rounded_term);
     *high = sum;
 }
 
 BB_INLINE void bb_add_product(double *high, double *low, double a, double b)
 {
     double product = a * b;
-    *low += fma(a, b, -product);
+    *low += fma(a, b, -product); /* The exact rounding error of the product. */
     bb_add_exactly(high, low, product);
 }
 
-/* The terms in each sum. */
+/* Returns the number of terms in each sum. A band matrix limits it to the width of its band. */
 BB_INLINE int64_t bb_inner_dimension(const bb_matrix *left, const bb_matrix *right)
 {
     return bb_min(left->columns, 1 + bb_min(bb_reach(left, true) + bb_reach(left, false),
@@ -70,14 +78,14 @@ BB_INLINE int64_t bb_inner_dimension(const bb_matrix *left, const bb_matrix *rig
 }
 
 BB_NOINLINE double bb_term_scale(const bb_lt_operands *lt_operands, int64_t i, int64_t l, int64_t j,
-                                 int64_t member)
+                                 int64_t batch_index)
 {
-    return bb_scale_at(&lt_operands->left_scales, i, l, member) *
-           bb_scale_at(&lt_operands->right_scales, l, j, member);
+    return bb_scale_at(&lt_operands->left_scales, i, l, batch_index) *
+           bb_scale_at(&lt_operands->right_scales, l, j, batch_index);
 }
 
-/* Terms first, first + stride, ... of element (i, j) of left times right. */
-BB_INLINE bb_sum bb_plain_dot(const bb_product *product, int64_t i, int64_t j, int64_t member,
+/* Adds up the terms first, first + stride, ... of element (i, j) of left * right. */
+BB_INLINE bb_sum bb_plain_dot(const bb_product *product, int64_t i, int64_t j, int64_t batch_index,
                               int64_t first, int64_t stride)
 {
     const bb_matrix *left = &product->left.matrix, *right = &product->right.matrix;
@@ -87,12 +95,12 @@ BB_INLINE bb_sum bb_plain_dot(const bb_product *product, int64_t i, int64_t j, i
         bb_min(left->columns, 1 + bb_min(i + bb_reach(left, false), j + bb_reach(right, true)));
     bb_sum sum = {{0, 0}, {0, 0}, 0};
     for (int64_t l = start + first; l < end; l += stride) {
-        bb_number a = bb_original(&product->left, i, l, member);
-        bb_number b = bb_original(&product->right, l, j, member);
+        bb_number a = bb_input_element(&product->left, i, l, batch_index);
+        bb_number b = bb_input_element(&product->right, l, j, batch_index);
         if (product->magnitudes)
             a = bb_complex(bb_magnitude(a), 0);
         if (scaled)
-            a.re *= bb_term_scale(&product->lt_operands, i, l, j, member);
+            a.re *= bb_term_scale(&product->lt_operands, i, l, j, batch_index);
         bb_add_product(&sum.high.re, &sum.low.re, a.re, b.re);
         if (a.im != 0 || b.im != 0) {
             bb_add_product(&sum.high.re, &sum.low.re, -a.im, b.im);
@@ -112,39 +120,48 @@ BB_INLINE void bb_add_sum(bb_sum *sum, bb_sum part)
     sum->squares += part.squares;
 }
 
-BB_INLINE bb_number bb_as_twin(const bb_product *product, bb_number sum)
+BB_INLINE bool bb_adds_transpose(const bb_product *product)
 {
-    return bb_multiply(product->twin,
+    return !bb_equals(product->transpose_factor, 0);
+}
+
+/* Returns what `sum`, which is element (j, i) of left * right, adds to element (i, j). */
+BB_INLINE bb_number bb_transpose_term(const bb_product *product, bb_number sum)
+{
+    return bb_multiply(product->transpose_factor,
                        product->result.mirror == BB_HERMITIAN ? bb_conjugate(sum) : sum);
 }
 
-/* The same with its twin, if it has one. */
-BB_INLINE bb_sum bb_dot(const bb_product *product, int64_t i, int64_t j, int64_t member,
+/* This is bb_plain_dot plus the term from the transpose, if the product has one. */
+BB_INLINE bb_sum bb_dot(const bb_product *product, int64_t i, int64_t j, int64_t batch_index,
                         int64_t first, int64_t stride)
 {
     bb_sum sum = {{0, 0}, {0, 0}, 0};
-    for (int twin = 0; twin <= !bb_equals(product->twin, 0); twin++) {
-        bb_sum part = bb_plain_dot(product, twin ? j : i, twin ? i : j, member, first, stride);
-        if (twin) {
-            part.high = bb_as_twin(product, part.high);
-            part.low = bb_as_twin(product, part.low);
+    int last = bb_adds_transpose(product) ? 1 : 0;
+    for (int transposed = 0; transposed <= last; transposed++) {
+        bb_sum part = bb_plain_dot(product, transposed ? j : i, transposed ? i : j, batch_index,
+                                   first, stride);
+        if (transposed) {
+            part.high = bb_transpose_term(product, part.high);
+            part.low = bb_transpose_term(product, part.low);
         }
         bb_add_sum(&sum, part);
     }
     return sum;
 }
 
-/* beta times the element that was there before the call. */
-BB_INLINE bb_number bb_beta_term(const bb_product *product, int64_t i, int64_t j, int64_t member)
+/* Returns beta times the element that was there before the call. */
+BB_INLINE bb_number bb_beta_term(const bb_product *product, int64_t i, int64_t j,
+                                 int64_t batch_index)
 {
     if (bb_equals(product->beta, 0))
         return bb_complex(0, 0);
-    return bb_multiply(product->beta, bb_regenerate(&product->before, i, j, member));
+    return bb_multiply(product->beta, bb_regenerate(&product->before, i, j, batch_index));
 }
 
-BB_INLINE double bb_bias_at(const bb_lt_operands *lt_operands, int64_t i, int64_t member)
+BB_INLINE double bb_bias_at(const bb_lt_operands *lt_operands, int64_t i, int64_t batch_index)
 {
-    return lt_operands->bias.data ? bb_get(&lt_operands->bias, i, 0, member).re : 0;
+    return lt_operands->bias.data ? bb_get(&lt_operands->bias, i, 0, batch_index).re : 0;
 }
 
 BB_INLINE bool bb_writes_aux(const bb_lt_operands *lt_operands)
@@ -153,20 +170,22 @@ BB_INLINE bool bb_writes_aux(const bb_lt_operands *lt_operands)
            (lt_operands->activation == BB_RELU || lt_operands->activation == BB_GELU);
 }
 
-/* GELU has its tanh form, as in cuBLASLt. */
+/* Applies the activation to z, the value for element (i, j). GELU uses the tanh approximation, as
+ * in cuBLASLt. */
 BB_INLINE double bb_activate(const bb_lt_operands *lt_operands, double z, int64_t i, int64_t j,
-                             int64_t member)
+                             int64_t batch_index)
 {
-    const double root = 0.7978845608028654, cubic = 0.044715; /* the first is sqrt(2 / pi) */
+    const double sqrt_2_over_pi = 0.7978845608028654, cubic = 0.044715;
     if (lt_operands->activation == BB_LINEAR || lt_operands->activation == BB_RELU)
         return lt_operands->activation == BB_RELU && z < 0 ? 0 : z;
-    double x = lt_operands->activation == BB_GELU ? z : bb_get(&lt_operands->aux, i, j, member).re;
+    double x =
+        lt_operands->activation == BB_GELU ? z : bb_get(&lt_operands->aux, i, j, batch_index).re;
     if (lt_operands->activation == BB_DRELU)
         return z * x;
-    double t = tanh(root * (x + cubic * x * x * x));
+    double t = tanh(sqrt_2_over_pi * (x + cubic * x * x * x));
     double factor = (1 + t) / 2;
     if (lt_operands->activation == BB_DGELU)
-        factor += x * (1 - t * t) * root * (1 + 3 * cubic * x * x) / 2;
+        factor += x * (1 - t * t) * sqrt_2_over_pi * (1 + 3 * cubic * x * x) / 2;
     return z * factor;
 }
 

@@ -1,4 +1,4 @@
-/* Jobs that multiply a factorisation back together, in double precision. */
+/* Kernels that multiply the factors of a factorization back together, in double precision. */
 #ifndef BB_KERNELS_RESIDUAL_H
 #define BB_KERNELS_RESIDUAL_H
 
@@ -6,82 +6,93 @@
 
 typedef struct {
     bb_product product;
-    bb_matrix pivots; /* row swaps to undo in the result; may be absent */
+    bb_matrix pivots; /* The row swaps to undo in the result. Its `data` may be NULL. */
 } bb_multiply_job;
 
-/* The row that getrf's swaps brought to row i. A pivot out of range is left to show as a fault. */
-BB_INLINE int64_t bb_row_before_swaps(const bb_matrix *pivots, int64_t i, int64_t member)
+/* Returns the original index of the row that getrf's swaps moved to row i. A pivot that is out of
+ * range is skipped here, and bb_multiply_item reports it as a fault. */
+BB_INLINE int64_t bb_row_before_swaps(const bb_matrix *pivots, int64_t i, int64_t batch_index)
 {
-    for (int64_t step = pivots->data ? pivots->rows - 1 : -1; step >= 0; step--) {
-        int64_t other = (int64_t)bb_get(pivots, step, 0, member).re - 1;
-        if (other >= 0 && other < pivots->rows)
-            i = i == step ? other : i == other ? step : i;
+    if (!pivots->data)
+        return i;
+    for (int64_t step = pivots->rows - 1; step >= 0; step--) {
+        int64_t other = (int64_t)bb_get(pivots, step, 0, batch_index).re - 1;
+        if (other < 0 || other >= pivots->rows)
+            continue;
+        if (i == step)
+            i = other;
+        else if (i == other)
+            i = step;
     }
     return i;
 }
 
-/* Writes one element of the product. */
+/* Writes one element of the product. The items of column 0 also check that their row's pivot is in
+ * range. */
 BB_INLINE void bb_multiply_item(const bb_multiply_job *job, int64_t item, bb_job_stats *stats)
 {
     const bb_product *product = &job->product;
     const bb_matrix *result = &product->result;
     int64_t i = item % result->rows, column = item / result->rows;
-    int64_t j = column % result->columns, member = column / result->columns;
-    bb_sum sum = bb_dot(product, i, j, member, 0, 1);
-    bb_number value = bb_add(bb_add(sum.high, bb_beta_term(product, i, j, member)), sum.low);
-    bb_put(result, bb_row_before_swaps(&job->pivots, i, member), j, member, value);
+    int64_t j = column % result->columns, batch_index = column / result->columns;
+    bb_sum sum = bb_dot(product, i, j, batch_index, 0, 1);
+    bb_number value = bb_add(bb_add(sum.high, bb_beta_term(product, i, j, batch_index)), sum.low);
+    bb_put(result, bb_row_before_swaps(&job->pivots, i, batch_index), j, batch_index, value);
     if (job->pivots.data && j == 0) {
-        double pivot = bb_get(&job->pivots, i, 0, member).re;
-        double nearest = fmin(fmax(pivot, (double)i + 1), (double)result->rows);
-        bb_fault found = {i, 0, member, bb_complex(pivot, 0), bb_complex(nearest, 0)};
-        bb_record_error(found, item, stats);
+        double pivot = bb_get(&job->pivots, i, 0, batch_index).re;
+        double nearest_valid = fmin(fmax(pivot, (double)i + 1), (double)result->rows);
+        bb_fault comparison = {i, 0, batch_index, bb_complex(pivot, 0),
+                               bb_complex(nearest_valid, 0)};
+        bb_record_error(comparison, item, stats);
     }
 }
 
 typedef struct {
     bb_matrix factored, tau, result;
-    double tolerance; /* of a column's length, relative */
+    double tolerance; /* The largest relative change that is allowed in a column's norm. */
 } bb_reflect_job;
 
-BB_INLINE double bb_column_norm(const bb_matrix *matrix, int64_t j, int64_t member)
+BB_INLINE double bb_column_norm(const bb_matrix *matrix, int64_t j, int64_t batch_index)
 {
     double squares = 0;
     for (int64_t i = 0; i < matrix->rows; i++) {
-        bb_number value = bb_get(matrix, i, j, member);
+        bb_number value = bb_get(matrix, i, j, batch_index);
         squares += value.re * value.re + value.im * value.im;
     }
     return sqrt(squares);
 }
 
-/* Writes one column of Q R, where Q is the product of geqrf's reflectors I - tau v v^H. If they are
- * unitary, the column keeps its length. */
+/* Writes one column of Q R, where Q is the product of geqrf's reflectors I - tau v v^H. It also
+ * checks that the column keeps its norm, as it must if the reflectors are unitary. */
 BB_INLINE void bb_reflect_item(const bb_reflect_job *job, int64_t item, bb_job_stats *stats)
 {
     const bb_matrix *result = &job->result;
     bb_matrix upper = bb_triangle_of(job->factored, BB_UPPER, false);
     bb_matrix vectors = bb_triangle_of(job->factored, BB_LOWER, true);
-    int64_t j = item % result->columns, member = item / result->columns;
+    int64_t j = item % result->columns, batch_index = item / result->columns;
     for (int64_t i = 0; i < result->rows; i++)
-        bb_put(result, i, j, member, bb_get(&upper, i, j, member));
-    double length = bb_column_norm(result, j, member);
+        bb_put(result, i, j, batch_index, bb_get(&upper, i, j, batch_index));
+    double norm = bb_column_norm(result, j, batch_index);
     for (int64_t step = bb_min(j, job->tau.rows - 1); step >= 0; step--) {
-        bb_number along = bb_complex(0, 0);
+        bb_number coefficient = bb_complex(0, 0);
         for (int64_t i = step; i < result->rows; i++)
-            along = bb_add(along, bb_multiply(bb_conjugate(bb_get(&vectors, i, step, member)),
-                                              bb_get(result, i, j, member)));
-        along = bb_scale(bb_multiply(along, bb_get(&job->tau, step, 0, member)), -1);
+            coefficient = bb_add(coefficient,
+                                 bb_multiply(bb_conjugate(bb_get(&vectors, i, step, batch_index)),
+                                             bb_get(result, i, j, batch_index)));
+        coefficient =
+            bb_scale(bb_multiply(coefficient, bb_get(&job->tau, step, 0, batch_index)), -1);
         for (int64_t i = step; i < result->rows; i++) {
-            bb_number change = bb_multiply(along, bb_get(&vectors, i, step, member));
-            bb_put(result, i, j, member, bb_add(bb_get(result, i, j, member), change));
+            bb_number change = bb_multiply(coefficient, bb_get(&vectors, i, step, batch_index));
+            bb_put(result, i, j, batch_index, bb_add(bb_get(result, i, j, batch_index), change));
         }
     }
-    bb_fault found = {bb_min(j, job->tau.rows - 1),
-                      0,
-                      member,
-                      bb_complex(length, 0),
-                      bb_complex(bb_column_norm(result, j, member), 0),
-                      job->tolerance * length};
-    bb_record_error(found, item, stats);
+    bb_fault comparison = {bb_min(j, job->tau.rows - 1),
+                           0,
+                           batch_index,
+                           bb_complex(norm, 0),
+                           bb_complex(bb_column_norm(result, j, batch_index), 0),
+                           job->tolerance * norm};
+    bb_record_error(comparison, item, stats);
 }
 
 #endif

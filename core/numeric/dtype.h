@@ -1,6 +1,7 @@
 /* The element types, and conversion between them and double precision.
  *
- * Every header in this folder is compiled twice: as C for the host, and as CUDA C++ for the GPU. */
+ * This header, matrix.h and all of core/kernels/ are compiled twice: as C for the host, and as
+ * CUDA C++ for the GPU. */
 #ifndef BB_NUMERIC_DTYPE_H
 #define BB_NUMERIC_DTYPE_H
 
@@ -23,7 +24,7 @@
 typedef enum {
     BB_F16,
     BB_BF16,
-    BB_TF32, /* stored as f32 */
+    BB_TF32, /* It is stored as f32. */
     BB_F32,
     BB_F64,
     BB_CF32,
@@ -33,34 +34,40 @@ typedef enum {
     BB_CI8,
     BB_E4M3,
     BB_E5M2,
-    BB_E2M1,  /* two to a byte, the first in the low half */
-    BB_UE8M0, /* a block scale: 2 to the power of its code less 127 */
-    BB_BIT,   /* ReLU's mask: eight to a byte, the first in the lowest bit */
+    BB_E2M1, /* A byte holds two elements, the first in its low half. */
+
+    /* bb_encode relies on these two types, which have no sign, being the last. */
+    BB_UE8M0, /* A block scale, whose value is 2^(code - 127). */
+    BB_BIT,   /* ReLU's mask. A byte holds eight elements, the first in its lowest bit. */
 } bb_type;
 
 typedef struct {
     double re, im;
 } bb_number;
 
-/* An element as it is stored. A real type leaves `im` zero. It is also the room for a scalar of
- * any type, so it has cuDoubleComplex's alignment, on which cuBLAS's host code relies. */
+/* The bits of a stored element. A real type leaves `im` zero. This struct is also used as storage
+ * for a scalar of any type. It therefore has cuDoubleComplex's alignment, on which cuBLAS's host
+ * code relies. */
 typedef struct __attribute__((aligned(16))) {
     uint64_t re, im;
 } bb_bits;
 
-/* One part of an element. */
+/* The encoding of one part of an element. A real element has one part, and a complex one has two.
+ * A "code" is the bit pattern of a part. */
 typedef struct {
-    int width;         /* bits */
-    int fraction;      /* bits after the point; 0 for an integer */
-    uint64_t largest;  /* code of the largest finite value */
-    uint64_t overflow; /* code of anything larger: infinity, or `largest` if it saturates */
-    uint64_t poison;   /* a signalling NaN where there is one, so that arithmetic changes it */
+    int width;         /* The size in bits. */
+    int fraction;      /* The number of mantissa bits after the point, or 0 for an integer. */
+    uint64_t largest;  /* The code of the largest finite value. */
+    uint64_t overflow; /* The code for larger values: infinity, or `largest` if it saturates. */
+    /* The code for memory that a routine must not use. It is a signalling NaN if the format has
+     * one, so that any arithmetic changes its bits. */
+    uint64_t poison;
 } bb_format;
 
-BB_INLINE bb_format bb_make_format(int width, int fraction, uint64_t largest, bool infinity,
+BB_INLINE bb_format bb_make_format(int width, int fraction, uint64_t largest, bool has_infinity,
                                    uint64_t poison)
 {
-    bb_format format = {width, fraction, largest, largest + infinity, poison};
+    bb_format format = {width, fraction, largest, has_infinity ? largest + 1 : largest, poison};
     return format;
 }
 
@@ -106,7 +113,13 @@ BB_INLINE bool bb_is_integer(bb_type type)
 
 BB_INLINE bb_type bb_real_type(bb_type type)
 {
-    return type == BB_CF32 ? BB_F32 : type == BB_CF64 ? BB_F64 : type == BB_CI8 ? BB_I8 : type;
+    if (type == BB_CF32)
+        return BB_F32;
+    if (type == BB_CF64)
+        return BB_F64;
+    if (type == BB_CI8)
+        return BB_I8;
+    return type;
 }
 
 BB_INLINE bool bb_is_fp8(bb_type type)
@@ -114,7 +127,7 @@ BB_INLINE bool bb_is_fp8(bb_type type)
     return type == BB_E4M3 || type == BB_E5M2;
 }
 
-/* The types that cuBLASLt gives scales to. */
+/* Returns whether the type is FP8 or FP4. These are the types for which cuBLASLt takes scales. */
 BB_INLINE bool bb_is_narrow(bb_type type)
 {
     return bb_is_fp8(type) || type == BB_E2M1;
@@ -182,7 +195,7 @@ BB_INLINE double bb_modulus(bb_number a)
     return a.im == 0 ? fabs(a.re) : hypot(a.re, a.im);
 }
 
-/* The size by which BLAS compares and adds complex numbers. */
+/* Returns |re| + |im|, which BLAS uses as the size of a complex number in iamax and asum. */
 BB_INLINE double bb_magnitude(bb_number a)
 {
     return fabs(a.re) + fabs(a.im);
@@ -208,26 +221,28 @@ BB_INLINE double bb_bits_double(uint64_t bits)
     return value;
 }
 
+/* The exponent must be that of a normal double: -1022 to 1023. */
 BB_INLINE double bb_power_of_two(int exponent)
 {
     return bb_bits_double((uint64_t)(exponent + 1023) << 52);
 }
 
-/* The exponent of the least normal number. */
+/* Returns the exponent of the smallest normal number. */
 BB_INLINE int bb_min_exponent(bb_format format)
 {
     return 2 - (1 << (format.width - format.fraction - 2));
 }
 
-/* Rounds to nearest, ties to even. Integers saturate, as do the formats with no infinity. */
+/* Rounds to nearest, with ties to even. Integers saturate, and so do formats that have no
+ * infinity. */
 BB_INLINE uint64_t bb_encode_part(bb_format format, double value)
 {
     if (format.width == 64)
         return bb_double_bits(value);
     uint64_t sign_bit = (uint64_t)1 << (format.width - 1);
     if (format.fraction == 0) {
-        double whole = fmin(fmax(rint(value), -(double)sign_bit), (double)format.largest);
-        return (uint64_t)(int64_t)whole & (2 * sign_bit - 1);
+        double clamped = fmin(fmax(rint(value), -(double)sign_bit), (double)format.largest);
+        return (uint64_t)(int64_t)clamped & (2 * sign_bit - 1);
     }
     if (isnan(value))
         return sign_bit - 1;
@@ -239,13 +254,15 @@ BB_INLINE uint64_t bb_encode_part(bb_format format, double value)
     }
     uint64_t bits = bb_double_bits(value);
     uint64_t sign = bits >> 63 ? sign_bit : 0;
-    int minimum = bb_min_exponent(format);
-    int exponent = (int)bb_max((int64_t)(bits >> 52 & 0x7ff) - 1023, minimum);
+    int min_exponent = bb_min_exponent(format);
+    int exponent = (int)bb_max((int64_t)(bits >> 52 & 0x7ff) - 1023, min_exponent);
+    /* The remaining formats have at most 8 exponent bits, so this overflows all of them. */
     if (exponent > 128)
         return sign | format.overflow;
-    /* A significand that rounds up to 2 carries into the exponent by this addition. */
+    /* If the significand rounds up to 2, the addition below carries into the exponent. */
     double significand = rint(fabs(value) * bb_power_of_two(format.fraction - exponent));
-    uint64_t code = ((uint64_t)(exponent - minimum) << format.fraction) + (uint32_t)significand;
+    uint64_t code =
+        ((uint64_t)(exponent - min_exponent) << format.fraction) + (uint32_t)significand;
     return sign | (code > format.largest ? format.overflow : code);
 }
 
@@ -266,15 +283,18 @@ BB_INLINE double bb_decode_part(bb_format format, uint64_t bits)
         return negative ? (double)code - sign_bit : code;
     double magnitude = code == format.overflow ? INFINITY : NAN;
     if (code <= format.largest) {
-        uint32_t field = code >> format.fraction;
-        uint32_t above_least = field ? field - 1 : 0;
-        magnitude = (code - (above_least << format.fraction)) *
-                    bb_power_of_two((int)above_least + bb_min_exponent(format) - format.fraction);
+        uint32_t biased_exponent = code >> format.fraction;
+        /* A subnormal number has the exponent of the smallest normal one, but no implicit 1. */
+        uint32_t exponent_above_min = biased_exponent ? biased_exponent - 1 : 0;
+        magnitude =
+            (code - (exponent_above_min << format.fraction)) *
+            bb_power_of_two((int)exponent_above_min + bb_min_exponent(format) - format.fraction);
     }
     return negative ? -magnitude : magnitude;
 }
 
-/* The nearest power of two, and at a tie the larger. Nothing negative is a scale. */
+/* Encodes a UE8M0 scale. It rounds to the nearest power of two, and at a tie to the larger one. A
+ * negative value or a NaN becomes 0xff, the code of NaN. */
 BB_INLINE uint64_t bb_encode_scale(double value)
 {
     int64_t exponent = (int64_t)((bb_double_bits(fabs(value)) + ((uint64_t)1 << 51)) >> 52) - 1023;
@@ -315,13 +335,13 @@ BB_INLINE double bb_largest(bb_type type)
     return bb_decode(type, bits).re;
 }
 
-/* The least positive value. */
+/* Returns the smallest positive value of a type. */
 BB_INLINE double bb_min_subnormal(bb_type type)
 {
     return bb_decode_part(bb_format_of(type), 1);
 }
 
-/* The unit roundoff: half the distance from 1 to the next number. */
+/* Returns the unit roundoff, which is half the distance from 1 to the next larger number. */
 BB_INLINE double bb_roundoff(bb_type type)
 {
     return bb_is_integer(type) ? 0 : bb_power_of_two(-bb_format_of(type).fraction - 1);
@@ -374,18 +394,18 @@ BB_INLINE void bb_store_part(int width, void *data, int64_t index, uint64_t bits
 BB_INLINE bb_bits bb_load(bb_type type, const void *data, int64_t index)
 {
     int width = bb_format_of(type).width;
-    bool pair = bb_is_complex(type);
-    bb_bits bits = {bb_load_part(width, data, pair ? 2 * index : index),
-                    pair ? bb_load_part(width, data, 2 * index + 1) : 0};
+    bool is_complex = bb_is_complex(type);
+    bb_bits bits = {bb_load_part(width, data, is_complex ? 2 * index : index),
+                    is_complex ? bb_load_part(width, data, 2 * index + 1) : 0};
     return bits;
 }
 
 BB_INLINE void bb_store(bb_type type, void *data, int64_t index, bb_bits bits)
 {
     int width = bb_format_of(type).width;
-    bool pair = bb_is_complex(type);
-    bb_store_part(width, data, pair ? 2 * index : index, bits.re);
-    if (pair)
+    bool is_complex = bb_is_complex(type);
+    bb_store_part(width, data, is_complex ? 2 * index : index, bits.re);
+    if (is_complex)
         bb_store_part(width, data, 2 * index + 1, bits.im);
 }
 

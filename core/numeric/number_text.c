@@ -3,7 +3,10 @@
 static bb_text real_text(double value)
 {
     bb_text out = {"nan"};
-    for (int digits = 15; digits <= 17 && !isnan(value); digits++) {
+    if (isnan(value))
+        return out;
+    /* 17 digits always read back exactly, but fewer look better where they are enough. */
+    for (int digits = 15; digits <= 17; digits++) {
         bb_snprintf(out.text, sizeof out.text, "%.*g", digits, value);
         if (bb_strtod(out.text, NULL) == value)
             break;
@@ -29,10 +32,13 @@ static const char *read_term(const char *text, double *value, bool *imaginary)
     bool has_digits = end != text;
     if (!has_digits) {
         *value = *text == '-' ? -1 : 1;
-        end += *text == '-' || *text == '+';
+        if (*text == '-' || *text == '+')
+            end++;
     }
     *imaginary = *end == 'i';
-    return has_digits || *imaginary ? end + *imaginary : NULL;
+    if (*imaginary)
+        return end + 1;
+    return has_digits ? end : NULL;
 }
 
 bool bb_number_parse(const char *text, bb_number *number)

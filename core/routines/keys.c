@@ -5,13 +5,14 @@
 
 #include "core/routines/lt_algo.h"
 
+/* The value of a choice is its index, so these lists are in the order of the matching enums. */
 /* clang-format off */
 #define OPERAND_TYPES \
     {"f16", "h"}, {"bf16"}, {"tf32"}, {"f32", "s"}, {"f64", "d"}, {"cf32", "c"}, {"cf64", "z"}, \
     {"i8"}, {"i32"}, {"ci8"}, {"e4m3"}, {"e5m2"}, {"e2m1"}
 static const bb_choice types[] = {OPERAND_TYPES, {0}};
 static const bb_choice buffer_types[] = {OPERAND_TYPES, {"ue8m0"}, {"bit"}, {0}};
-static const bb_choice computes[] = {
+static const bb_choice compute_types[] = {
     {"f16", "16F"}, {"f16_pedantic", "16F_PEDANTIC"},
     {"f32", "32F"}, {"f32_pedantic", "32F_PEDANTIC"}, {"tf32", "32F_FAST_TF32"},
     {"f32_fast_f16", "32F_FAST_16F"}, {"f32_fast_bf16", "32F_FAST_16BF"},
@@ -24,7 +25,7 @@ static const bb_choice diagonals[] = {{"N", "nonunit"}, {"U", "unit"}, {0}};
 const bb_choice bb_switch[] = {{"false"}, {"true"}, {0}};
 static const bb_choice orders[] = {
     {"col", "CCC"}, {"RCC"}, {"CRC"}, {"RRC"}, {"CCR"}, {"RCR"}, {"CRR"}, {"row", "RRR"}, {0}};
-static const bb_choice subsets[] = {
+static const bb_choice matrix_subsets[] = {
     {"none"}, {"A"}, {"B"}, {"AB"}, {"C"}, {"AC"}, {"BC"}, {"ABC"},
     {"D"}, {"AD"}, {"BD"}, {"ABD"}, {"CD"}, {"ACD"}, {"BCD"}, {"ABCD"}, {0}};
 #define EPILOGUE(name, ...) {#name},
@@ -32,10 +33,10 @@ static const bb_choice epilogues[] = {BB_EPILOGUES(EPILOGUE) {0}};
 static const bb_choice scales[] = {
     {"none"}, {"scalar"}, {"vector"}, {"vec128"}, {"block128"}, {"mx"}, {"nv"}, {0}};
 static const bb_choice scalars[] = {{"none"}, {"scalar"}, {0}};
-static const bb_choice maths[] = {
+static const bb_choice math_modes[] = {
     {"default"}, {"pedantic"}, {"tf32"}, {"bf16x9"}, {"fixed_point"}, {0}};
 static const bb_choice reductions[] = {{"any"}, {"compute"}, {0}};
-static const bb_choice places[] = {{"host"}, {"device"}, {0}};
+static const bb_choice pointer_modes[] = {{"host"}, {"device"}, {0}};
 static const bb_choice atomics[] = {{"not_allowed"}, {"allowed"}, {0}};
 static const bb_choice emulations[] = {{"default"}, {"performant"}, {"eager"}, {0}};
 static const bb_choice modes[] = {
@@ -44,7 +45,7 @@ static const bb_choice caches[] = {{"warm"}, {"cold"}, {0}};
 static const bb_choice transfers[] = {{"none"}, {"pinned"}, {"pageable"}, {0}};
 static const bb_choice fills[] = {{"uniform"}, {"normal"}, {"integers"}, {"zeros"}, {0}};
 
-/* Every whole number up to here is exact in a double, and so in any reader of JSON. */
+/* Every integer up to this limit is exact in a double, and therefore in any JSON reader. */
 #define LIMIT (INT64_C(1) << 53)
 
 #define QUOTED(value) #value
@@ -64,7 +65,7 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     CHOICE(ctype, TYPE, types, BB_AUTO, "type of C", BB_KEYS_MATRIX_TYPES),
     CHOICE(outtype, TYPE, types, BB_AUTO, "type of the result; out of place if it is not ctype",
            BB_KEYS_RESULT_TYPES),
-    CHOICE(compute, TYPE, computes, BB_AUTO, "type of the arithmetic", BB_KEYS_RESULT_TYPES),
+    CHOICE(compute, TYPE, compute_types, BB_AUTO, "type of the arithmetic", BB_KEYS_RESULT_TYPES),
     CHOICE(xtype, TYPE, types, BB_AUTO, "type of x", BB_KEY_IMPLIES_PRECISION),
     CHOICE(ytype, TYPE, types, BB_AUTO, "type of y"),
     CHOICE(resulttype, TYPE, types, BB_AUTO, "type of the result"),
@@ -119,7 +120,7 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     NUMBER(strideb, LAYOUT, 0, LIMIT, BB_AUTO, "elements from one B to the next; 0 shares one",
            BB_KEYS_LAYOUT),
     NUMBER(stridec, LAYOUT, 0, LIMIT, BB_AUTO, "elements from one C to the next", BB_KEYS_LAYOUT),
-    CHOICE(pinned, LAYOUT, subsets, 0, "matrices that lie in pinned host memory",
+    CHOICE(pinned, LAYOUT, matrix_subsets, 0, "matrices that lie in pinned host memory",
            BB_KEYS_LAYOUT | BB_KEY_PINS),
     CHOICE(out_of_place, LT, bb_switch, 0, "whether the result is a matrix D apart from C",
            BB_KEYS_MATMUL | BB_KEY_FOLLOWS_TYPES),
@@ -145,10 +146,11 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     NUMBER(algo, LT, -1, 115, BB_ALGO_DEFAULT,
            "h1, h2, ... or all of the heuristic's list, tuned, or one in full; gemmex's number",
            BB_KEYS_MATMUL),
-    CHOICE(math, HANDLE, maths, 0, "cuBLAS's math mode", BB_KEYS_HANDLE),
+    CHOICE(math, HANDLE, math_modes, 0, "cuBLAS's math mode", BB_KEYS_HANDLE),
     CHOICE(reduction, HANDLE, reductions, 0, "type in which split sums may be added up",
            BB_KEYS_HANDLE),
-    CHOICE(pointer_mode, HANDLE, places, 0, "where scalars and scalar results lie", BB_KEYS_HANDLE),
+    CHOICE(pointer_mode, HANDLE, pointer_modes, 0, "where scalars and scalar results lie",
+           BB_KEYS_HANDLE),
     CHOICE(atomics, HANDLE, atomics, 0, "whether cuBLAS may use atomic operations", BB_KEYS_HANDLE),
     NUMBER(workspace, HANDLE, 0, LIMIT, BB_AUTO, "bytes of workspace, or auto for NVIDIA's advice",
            BB_KEYS_HANDLE),
@@ -171,11 +173,11 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
 
 bb_key bb_key_find(const char *name)
 {
-    bb_key key = 0;
-    while (key < BB_KEY_COUNT &&
-           (*name != *bb_keys[key].name || strcmp(bb_keys[key].name, name) != 0))
-        key++;
-    return key;
+    /* Comparing the first letters avoids most calls to strcmp. */
+    for (bb_key key = 0; key < BB_KEY_COUNT; key++)
+        if (*name == *bb_keys[key].name && strcmp(bb_keys[key].name, name) == 0)
+            return key;
+    return BB_NO_KEY;
 }
 
 void bb_keys_reset(int64_t value[BB_KEY_COUNT])
@@ -184,7 +186,7 @@ void bb_keys_reset(int64_t value[BB_KEY_COUNT])
         value[key] = bb_keys[key].default_value;
 }
 
-static bool choose(const bb_choice *choices, const char *name, int64_t *value)
+static bool find_choice(const bb_choice *choices, const char *name, int64_t *value)
 {
     for (int i = 0; choices[i].name; i++) {
         if (strcasecmp(name, choices[i].name) == 0 ||
@@ -196,7 +198,7 @@ static bool choose(const bb_choice *choices, const char *name, int64_t *value)
     return false;
 }
 
-static void list(const bb_choice *choices, char *text, size_t size)
+static void append_choices(const bb_choice *choices, char *text, size_t size)
 {
     for (int i = 0; choices[i].name; i++) {
         const char *separator = choices[i + 1].name ? ", " : " or ";
@@ -206,39 +208,39 @@ static void list(const bb_choice *choices, char *text, size_t size)
 
 bool bb_key_choose(bb_key key, const char *name, int64_t *value)
 {
-    return choose(bb_keys[key].choices, name, value);
+    return find_choice(bb_keys[key].choices, name, value);
 }
 
 void bb_key_list_choices(bb_key key, char *text, size_t size)
 {
-    list(bb_keys[key].choices, text, size);
+    append_choices(bb_keys[key].choices, text, size);
 }
 
 bb_text bb_key_text(bb_key key, int64_t value)
 {
-    bb_text spelled;
+    bb_text out;
     if (bb_keys[key].choices)
-        bb_snprintf(spelled.text, sizeof spelled.text, "%s", bb_choice_name(key, value));
+        bb_snprintf(out.text, sizeof out.text, "%s", bb_choice_name(key, value));
     else if (key == BB_KEY_algo && bb_algo_is_full(value))
-        spelled = bb_algo_text(value);
+        out = bb_algo_text(value);
     else if (key == BB_KEY_algo && value > BB_RANKED)
-        bb_snprintf(spelled.text, sizeof spelled.text, "h%" PRId64, value - BB_RANKED);
+        bb_snprintf(out.text, sizeof out.text, "h%" PRId64, value - BB_RANKED);
     else
-        bb_snprintf(spelled.text, sizeof spelled.text, "%" PRId64, value);
-    return spelled;
+        bb_snprintf(out.text, sizeof out.text, "%" PRId64, value);
+    return out;
 }
 
 bool bb_type_find(const char *name, bb_type *type)
 {
     int64_t found = 0;
-    bool known = choose(buffer_types, name, &found);
+    bool known = find_choice(buffer_types, name, &found);
     *type = (bb_type)found;
     return known;
 }
 
 void bb_list_types(char *text, size_t size)
 {
-    list(buffer_types, text, size);
+    append_choices(buffer_types, text, size);
 }
 
 const char *bb_choice_name(bb_key key, int64_t value)

@@ -1,5 +1,5 @@
-/* The keys of a case whose values are whole numbers or names from a list. One table serves sweeps,
- * handle methods, rows and help. */
+/* The table of those keys of a case whose value is an integer, or a name from a list of choices.
+ * Sweeps, handle methods, rows and the help all use this one table. */
 #ifndef BB_ROUTINES_KEYS_H
 #define BB_ROUTINES_KEYS_H
 
@@ -58,14 +58,14 @@ typedef enum {
     BB_KEY_aligny,
     BB_KEY_flag,
     BB_KEY_pivoting,
-    /* Where the matrices of a cuBLASLt call lie */
+    /* The memory layout of the matrices in a cuBLASLt call */
     BB_KEY_order,
     BB_KEY_batch,
     BB_KEY_stridea,
     BB_KEY_strideb,
     BB_KEY_stridec,
     BB_KEY_pinned,
-    /* What cublasLtMatmul alone has */
+    /* Options that only cublasLtMatmul has */
     BB_KEY_out_of_place,
     BB_KEY_ldd,
     BB_KEY_strided,
@@ -121,7 +121,7 @@ typedef enum {
 enum {
     /* Sets of keys that a routine can have beside its arguments. core/routines/all.def says which
      * routine has which. */
-    BB_KEYS_SAMPLING = 1 << 0,     /* How it is timed. */
+    BB_KEYS_SAMPLING = 1 << 0,     /* How the routine is timed. */
     BB_KEYS_DATA = 1 << 1,         /* What its operands hold, and where they come from. */
     BB_KEYS_HANDLE = 1 << 2,       /* The state of the library's handle. */
     BB_KEYS_MATRIX_TYPES = 1 << 3, /* A type for each of A, B and C. */
@@ -137,7 +137,7 @@ enum {
     BB_KEY_FOLLOWS_TYPES = 1 << 12,     /* Some types replace its default value. */
 };
 
-/* The values of keys. A type key holds a bb_type, and `fill` a bb_pattern_kind. */
+/* The values of keys. A type key holds a bb_type, and `fill` holds a bb_pattern_kind. */
 enum { BB_OP_N, BB_OP_T, BB_OP_C };
 enum { BB_SIDE_LEFT, BB_SIDE_RIGHT };
 enum { BB_UPLO_LOWER, BB_UPLO_UPPER };
@@ -163,6 +163,7 @@ static inline bool bb_mode_times_sequences(int64_t mode)
 enum { BB_CACHE_WARM, BB_CACHE_COLD };
 enum { BB_TRANSFER_NONE, BB_TRANSFER_PINNED, BB_TRANSFER_PAGEABLE };
 
+/* The default number of diagonals on one side of a band matrix's main diagonal. */
 enum { BB_BAND_WIDTH = 16 };
 
 /* The defaults of `warmup` and `repeats` in counted mode. Other modes have neither key. */
@@ -194,8 +195,8 @@ static inline bool bb_scale_is_microscaling(int64_t mode)
     return mode == BB_SCALE_MX || mode == BB_SCALE_NV;
 }
 
-/* Each epilogue's name, here and in cuBLASLt; its activation; its use of the bias vector; and
- * whether it has an auxiliary matrix. */
+/* For each epilogue: its name here, its name in cuBLASLt, its activation, how it uses the bias
+ * vector, and whether it has an auxiliary matrix. */
 #define BB_EPILOGUES(_)                                                                            \
     _(default, DEFAULT, LINEAR, NONE, false)                                                       \
     _(bias, BIAS, LINEAR, ADDED, false)                                                            \
@@ -214,9 +215,11 @@ static inline bool bb_scale_is_microscaling(int64_t mode)
     _(bgrada, BGRADA, LINEAR, SUMS_A, false)                                                       \
     _(bgradb, BGRADB, LINEAR, SUMS_B, false)
 
-/* `algo` is the library's own choice, a number for gemmex, or BB_RANKED + r for the algorithm that
- * the heuristic ranks r-th, from 1, which is spelled "hR"; or one in full, as in
- * core/routines/lt_algo.h. */
+/* The key `algo` has four kinds of value:
+ *     BB_ALGO_DEFAULT          the library chooses
+ *     a number below BB_RANKED an algorithm of gemmex
+ *     BB_RANKED + r            the algorithm with heuristic rank r, from 1; it is spelled "h1", ...
+ *     a packed bb_lt_algo      an algorithm with all its settings; see lt_algo.h */
 enum { BB_ALGO_DEFAULT = -1, BB_RANKED = 1000, BB_MAX_RANKS = 32 };
 
 typedef enum {
@@ -244,9 +247,9 @@ typedef struct {
     const char *name;
     bb_key_group group;
     const char *help;
-    const bb_choice *choices; /* ends with a null name; NULL for a number */
-    int64_t default_value;    /* the default */
-    int64_t minimum, maximum; /* of a number */
+    const bb_choice *choices; /* Ends with a null name. It is NULL if the key is a number. */
+    int64_t default_value;
+    int64_t minimum, maximum; /* The range of a key that is a number. */
     unsigned flags;
 } bb_key_info;
 
@@ -276,14 +279,17 @@ void bb_keys_reset(int64_t value[BB_KEY_COUNT]);
 /* Finds a choice by its name or its alias, in any letter case. */
 bool bb_key_choose(bb_key key, const char *name, int64_t *value);
 
-/* Appends "a, b or c". */
+/* Appends the names of a key's choices to `text`, as in "a, b or c". */
 void bb_key_list_choices(bb_key key, char *text, size_t size);
 
-/* The value of a key as users spell it. */
+/* Returns the value of a key as users spell it. */
 bb_text bb_key_text(bb_key key, int64_t value);
 
-/* Finds a type of buffer by its name or letter. These are more than the types of operands. */
+/* Finds a buffer's element type by its name or its BLAS letter. Buffers can have two types that the
+ * type keys do not offer: ue8m0 and bit. */
 bool bb_type_find(const char *name, bb_type *type);
+
+/* Appends the names of those types to `text`. */
 void bb_list_types(char *text, size_t size);
 
 const char *bb_choice_name(bb_key key, int64_t value);

@@ -26,7 +26,7 @@ const bb_precision bb_precisions[] = {
     {0},
 };
 
-static bool spells(const char *spelling, const char *name)
+static bool is_same_name(const char *spelling, const char *name)
 {
     return spelling && strcasecmp(spelling, name) == 0;
 }
@@ -34,12 +34,13 @@ static bool spells(const char *spelling, const char *name)
 const bb_precision *bb_precision_find(const char *name)
 {
     for (const bb_precision *p = bb_precisions; p->name; p++)
-        if (spells(p->name, name) || spells(p->code, name) || spells(p->letter, name))
+        if (is_same_name(p->name, name) || is_same_name(p->code, name) ||
+            is_same_name(p->letter, name))
             return p;
     return NULL;
 }
 
-static void give_default(int64_t *value, int64_t default_value)
+static void set_if_auto(int64_t *value, int64_t default_value)
 {
     if (*value == BB_AUTO)
         *value = default_value;
@@ -48,36 +49,37 @@ static void give_default(int64_t *value, int64_t default_value)
 void bb_precision_apply(const bb_precision *precision, int64_t value[BB_KEY_COUNT])
 {
     if (value[BB_KEY_atype] == BB_TF32 || value[BB_KEY_btype] == BB_TF32)
-        give_default(&value[BB_KEY_compute], BB_COMPUTE_TF32);
+        set_if_auto(&value[BB_KEY_compute], BB_COMPUTE_TF32);
     const bb_key types[] = {BB_KEY_atype, BB_KEY_btype, BB_KEY_ctype, BB_KEY_outtype};
     for (size_t i = 0; i < sizeof types / sizeof *types; i++)
         if (value[types[i]] == BB_TF32)
             value[types[i]] = BB_F32;
-    /* C and the result are one operand, and keep one type, unless both are named. Only a narrow
-     * float result has to differ: cuBLASLt has no such C. */
+    /* C and the result are usually one operand, so a type that is given for only one of them
+     * applies to both. The exception is an FP8 or FP4 result, because cuBLASLt does not accept such
+     * a C. */
     if (precision->c == precision->out) {
         int64_t out = value[BB_KEY_outtype];
-        give_default(&value[BB_KEY_outtype], value[BB_KEY_ctype]);
+        set_if_auto(&value[BB_KEY_outtype], value[BB_KEY_ctype]);
         if (out == BB_AUTO || !bb_is_narrow((bb_type)out))
-            give_default(&value[BB_KEY_ctype], out);
+            set_if_auto(&value[BB_KEY_ctype], out);
     }
-    give_default(&value[BB_KEY_atype], precision->input);
-    give_default(&value[BB_KEY_btype], precision->input);
-    give_default(&value[BB_KEY_ctype], precision->c);
-    give_default(&value[BB_KEY_outtype], precision->out);
-    give_default(&value[BB_KEY_compute], precision->compute);
-    give_default(&value[BB_KEY_ascale], precision->scale);
-    give_default(&value[BB_KEY_bscale], precision->scale);
+    set_if_auto(&value[BB_KEY_atype], precision->input);
+    set_if_auto(&value[BB_KEY_btype], precision->input);
+    set_if_auto(&value[BB_KEY_ctype], precision->c);
+    set_if_auto(&value[BB_KEY_outtype], precision->out);
+    set_if_auto(&value[BB_KEY_compute], precision->compute);
+    set_if_auto(&value[BB_KEY_ascale], precision->scale);
+    set_if_auto(&value[BB_KEY_bscale], precision->scale);
 }
 
-void bb_precision_apply_alike(const bb_precision *precision, int64_t value[BB_KEY_COUNT])
+void bb_precision_apply_conversion(const bb_precision *precision, int64_t value[BB_KEY_COUNT])
 {
-    give_default(&value[BB_KEY_atype], precision->input);
+    set_if_auto(&value[BB_KEY_atype], precision->input);
     value[BB_KEY_compute] = BB_COMPUTE_F32;
     const bb_key types[] = {BB_KEY_atype, BB_KEY_btype, BB_KEY_ctype};
     for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
         bb_key key = types[i];
-        give_default(&value[key], value[BB_KEY_atype]);
+        set_if_auto(&value[key], value[BB_KEY_atype]);
         value[key] = bb_stored_type((bb_type)value[key]);
         if (value[key] == BB_F64 || value[key] == BB_CF64)
             value[BB_KEY_compute] = BB_COMPUTE_F64;

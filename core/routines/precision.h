@@ -1,5 +1,5 @@
-/* A precision is the types of a call's operands and of its arithmetic: the keys atype to compute.
- */
+/* A precision is a set of types for a call's operands and for its arithmetic. It gives values to
+ * the keys atype, btype, ctype, outtype and compute. */
 #ifndef BB_ROUTINES_PRECISION_H
 #define BB_ROUTINES_PRECISION_H
 
@@ -7,14 +7,14 @@
 #include "core/routines/keys.h"
 
 typedef struct {
-    const char *name;          /* as rows spell it */
-    const char *code, *letter; /* cublasMatmulBench's and BLAS's spellings, or NULL */
-    bb_type input, c, out;
+    const char *name;          /* The name that rows use. */
+    const char *code, *letter; /* Its names in cublasMatmulBench and in BLAS. Each may be NULL. */
+    bb_type input, c, out;     /* The types of A and B, of C, and of the result. */
     bb_compute compute;
-    bb_scale_mode scale; /* of A and B, where the type cannot do without */
+    bb_scale_mode scale; /* The scale mode of A and B, if the precision requires one. */
 } bb_precision;
 
-/* Ends with a null name, and starts with the precisions that have entry points of their own. */
+/* Indices in bb_precisions, which starts with the precisions that have their own entry points. */
 enum {
     BB_LETTER_S,
     BB_LETTER_D,
@@ -26,32 +26,36 @@ enum {
     BB_LETTER_TST,
     BB_LETTER_TSS
 };
+
+/* Ends with a null name. */
 extern const bb_precision bb_precisions[];
 
-/* By any of its spellings; NULL if there is none. */
+/* Finds a precision by its name, code or letter. Returns NULL if there is none. */
 const bb_precision *bb_precision_find(const char *name);
 
-/* Gives its values to those type keys that are still BB_AUTO. */
+/* Sets the type keys and scale modes that are still BB_AUTO to the precision's values. */
 void bb_precision_apply(const bb_precision *precision, int64_t value[BB_KEY_COUNT]);
 
-/* The same for a routine that only converts and adds: all its operands have the type of A. */
-void bb_precision_apply_alike(const bb_precision *precision, int64_t value[BB_KEY_COUNT]);
+/* This is bb_precision_apply for a routine that only converts and adds. An operand whose type is
+ * not given gets the type of A. */
+void bb_precision_apply_conversion(const bb_precision *precision, int64_t value[BB_KEY_COUNT]);
 
 bool bb_precision_matches(const bb_precision *precision, const int64_t value[BB_KEY_COUNT]);
 
-/* The name that rows use. Types that have none go by the name of A's type. */
+/* Returns the name of the precision that these keys match, or else the name of A's type. */
 const char *bb_precision_name(const int64_t value[BB_KEY_COUNT]);
 
-/* The type in which sums are kept: f16, f32, f64 or i32. */
+/* Returns the type of the accumulator: f16, f32, f64 or i32. */
 bb_type bb_sum_type(const int64_t value[BB_KEY_COUNT]);
 
-/* The type of alpha and beta. */
+/* Returns the type of alpha and beta. */
 bb_type bb_scale_type(const int64_t value[BB_KEY_COUNT]);
 
-/* Whether cublasGemmEx's manual lists these types. */
+/* Returns whether the manual of cublasGemmEx lists this combination of types. */
 bool bb_precision_is_classic(const int64_t value[BB_KEY_COUNT]);
 
-/* tf32 is a way to compute: in memory it is f32. */
+/* Returns the type that elements have in memory. It differs only for tf32, which is stored as
+ * f32. */
 bb_type bb_stored_type(bb_type type);
 
 #endif

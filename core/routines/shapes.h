@@ -1,4 +1,5 @@
-/* The words of which the routine table's shapes and counts are made. Extents are those of op(X). */
+/* The functions with which the routine table writes the shapes of operands and the operation
+ * counts. Rows and columns are those of op(X). */
 #ifndef BB_ROUTINES_SHAPES_H
 #define BB_ROUTINES_SHAPES_H
 
@@ -29,7 +30,7 @@ static inline bb_matrix conjugate(bb_matrix matrix)
     return matrix;
 }
 
-/* A few numbers that lie where the pointer mode says. */
+/* A few numbers that are on the host or on the device, as the pointer mode says. */
 static inline bb_matrix cell(int64_t length)
 {
     bb_matrix matrix = vector(length);
@@ -66,17 +67,18 @@ static inline bb_matrix hermitian(int64_t order, int64_t uplo)
     return matrix;
 }
 
-/* A triangle has only its own side of the band. */
+/* A matrix that stores one triangle has only the diagonals on that side of the band. */
 static inline bb_matrix band(bb_matrix matrix, int64_t kl, int64_t ku)
 {
-    bool whole = matrix.structure == BB_GENERAL, lower = bb_stores_lower(&matrix);
+    bool is_general = matrix.structure == BB_GENERAL;
+    bool lower = bb_stores_lower(&matrix);
     matrix.banded = true;
-    matrix.kl = whole || lower ? kl : 0;
-    matrix.ku = whole || !lower ? ku : 0;
+    matrix.kl = is_general || lower ? kl : 0;
+    matrix.ku = is_general || !lower ? ku : 0;
     return matrix;
 }
 
-/* A vector is stored as the band of a diagonal matrix is. */
+/* A diagonal matrix that is passed as a vector. It has the layout of a band with one diagonal. */
 static inline bb_matrix diagonal(int64_t order)
 {
     return (bb_matrix){.rows = order, .columns = order, .banded = true, .vector = true};
@@ -88,7 +90,7 @@ static inline bb_matrix packed(bb_matrix matrix)
     return matrix;
 }
 
-/* The elements in the band of an m x n matrix. */
+/* Returns the number of elements in the band of an m x n matrix. */
 static inline double in_band(double m, double n, double kl, double ku)
 {
     return bb_band_count(m, n, kl, ku);

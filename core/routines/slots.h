@@ -28,14 +28,15 @@ enum {
     BB_SLOT_IS_ATTRIBUTE = 1 << 2,   /* The library gets it as an attribute, not as an argument. */
     BB_SLOT_IS_INPUT_SCALE = 1 << 3, /* It holds scales that the call reads. */
     BB_SLOT_IS_SIDE_OUTPUT = 1 << 4, /* It is an attribute that the call always writes. */
-    BB_SLOT_IS_DIAGNOSTIC = 1 << 5,  /* It says how the library worked, and is not its work. */
+    BB_SLOT_IS_DIAGNOSTIC = 1 << 5,  /* It reports how the library worked, and is not a result. */
     BB_SLOT_IS_BOOKKEEPING = 1 << 6, /* It is a factorization's array, with a shape of its own. */
 };
 
 typedef struct {
     const char *name;
     unsigned flags;
-    /* The keys that describe it even if they are not among a routine's arguments, or BB_NO_KEY. */
+    /* The keys for its leading dimension, stride and alignment, or BB_NO_KEY. They apply even if
+     * they are not among a routine's arguments. */
     bb_key ld_key, stride_key, alignment_key;
     int matrix_bit; /* Its bit in the keys `order` and `pinned`, or 0. */
     /* For a number: its value when a case gives none, and its line in --help. */

@@ -6,7 +6,8 @@
 
 /* clang-format off */
 
-/* Each kind of argument is a KEY, a SCALAR or an OPERAND. */
+/* An argument list is expanded in three ways: with ROW, LOCAL or SHAPE. The AS_ macros reduce each
+ * kind of argument to a KEY, a SCALAR or an OPERAND, so that each way needs only three macros. */
 #define AS_OP(use, name) use##_KEY(name, 0, T, none, none)
 #define AS_SIDE AS_OP
 #define AS_UPLO AS_OP
@@ -33,29 +34,36 @@
 #define AS_RESULT(use, name, T) AS_OUT(use, name, T, cell(1))
 #define AS_INDEX(use, name) AS_RESULT(use, name, I)
 
+/* ROW makes an argument's bb_argument. */
 #define ROW(kind, ...) AS_##kind(ROW, __VA_ARGS__)
-#define ROW_KEY(name, is, T, first, second) \
-    {#name, NULL, BB_ARG_KEY, BB_KEY_##name, is, BB_CLASS_##T, {BB_SLOT_##first, BB_SLOT_##second}},
-#define ROW_SCALAR(name, is, T) {#name, NULL, BB_ARG_SCALAR, BB_SLOT_##name, is, BB_CLASS_##T},
-#define ROW_OPERAND(name, kind, is, T, shape) \
-    {#name, #shape, BB_ARG_##kind, BB_SLOT_##name, is, BB_CLASS_##T},
+#define ROW_KEY(name, flags, T, first, second) \
+    {#name, NULL, BB_ARG_KEY, BB_KEY_##name, flags, BB_CLASS_##T, \
+     {BB_SLOT_##first, BB_SLOT_##second}},
+#define ROW_SCALAR(name, flags, T) \
+    {#name, NULL, BB_ARG_SCALAR, BB_SLOT_##name, flags, BB_CLASS_##T},
+#define ROW_OPERAND(name, kind, flags, T, shape) \
+    {#name, #shape, BB_ARG_##kind, BB_SLOT_##name, flags, BB_CLASS_##T},
 
+/* LOCAL declares a variable for each key, so that shapes and counts can use the key's name. */
 #define LOCAL(kind, ...) AS_##kind(LOCAL, __VA_ARGS__)
 #define LOCAL_KEY(name, ...) \
     __attribute__((unused)) const number name = (number)value[BB_KEY_##name];
 #define LOCAL_SCALAR(...)
 #define LOCAL_OPERAND(...)
 
+/* SHAPE gives each operand its shape, and keeps its type. */
 #define SHAPE(kind, ...) AS_##kind(SHAPE, __VA_ARGS__)
 #define SHAPE_KEY(...)
 #define SHAPE_SCALAR(...)
-#define SHAPE_OPERAND(name, kind, is, T, shape) \
+#define SHAPE_OPERAND(name, kind, flags, T, shape) \
     { \
-        bb_type kept = operand[BB_SLOT_##name].type; \
+        bb_type saved_type = operand[BB_SLOT_##name].type; \
         operand[BB_SLOT_##name] = (shape); \
-        operand[BB_SLOT_##name].type = kept; \
+        operand[BB_SLOT_##name].type = saved_type; \
     }
 
+/* This defines each routine's arguments and its two functions. rotm's counts use the key `flag`,
+ * which is not an argument. */
 #define BB_ENTRY(...)
 #define BB_ROUTINE(name, level, formula, form, multiplications, additions, ...) \
     static const bb_argument arguments_##name[] = {BB_ARGS_##name(ROW, T, R) {0}}; \
@@ -82,7 +90,8 @@
 #define COPY(from, to) PRODUCT(none, from, none, zero, to, BB_MOVES)
 #define REDUCE(left, right, traits) PRODUCT(none, left, right, zero, result, traits)
 #define SOLVE(alpha, triangle, target) FORM(SOLVE, alpha, triangle, none, none, target, target, 0)
-#define CUSTOM(kind, input, output, traits) FORM(kind, none, input, none, none, output, output, traits)
+#define CUSTOM(kind, input, output, traits) \
+    FORM(kind, none, input, none, none, output, output, traits)
 #define IAMAX(x, traits) CUSTOM(IAMAX, x, result, traits)
 #define OPERAND(name) BB_SLOT_BIT(BB_SLOT_##name)
 #define ROTATE(traits) CUSTOM(ROTATE, x, y, traits)
@@ -96,22 +105,24 @@ const bb_routine bb_routines[BB_ROUTINE_COUNT] = {
 #include "core/routines/all.def"
 };
 
+/* X and Y mark the entry points whose types are arguments. */
 enum { BB_LETTER_X = BB_LETTER_S, BB_LETTER_Y = BB_LETTER_C };
 #define ILP64_64(symbol) #symbol "_64"
 #define ILP64_32(symbol) NULL
 
 const bb_entry bb_entries[BB_ENTRY_COUNT] = {
 #define BB_ROUTINE(...)
-#define BB_ENTRY(routine, name, T, symbol, cblas, twin) \
+#define BB_ENTRY(routine, name, T, symbol, cblas, index_bits) \
     {#name, BB_ENTRY_##name, #T[0] >= 'X' && #T[0] <= 'Y', &bb_routines[BB_ROUTINE_##routine], \
-     &bb_precisions[BB_LETTER_##T], #symbol, ILP64_##twin(symbol)},
+     &bb_precisions[BB_LETTER_##T], #symbol, ILP64_##index_bits(symbol)},
 #include "core/routines/all.def"
 };
 /* clang-format on */
 
 static void shape_nothing(const int64_t value[BB_KEY_COUNT], bb_matrix operand[BB_SLOT_COUNT])
 {
-    (void)value, (void)operand;
+    (void)value;
+    (void)operand;
 }
 
 static bb_operations count_nothing(const int64_t value[BB_KEY_COUNT])
@@ -151,12 +162,15 @@ const bb_entry *bb_entry_find(const char *name)
 const bb_entry *bb_next_entry(const bb_routine *routine, const bb_entry *entry)
 {
     entry = entry ? entry + 1 : bb_entries + routine->first_entry;
-    return entry < bb_entries + BB_ENTRY_COUNT && entry->routine == routine ? entry : NULL;
+    if (entry < bb_entries + BB_ENTRY_COUNT && entry->routine == routine)
+        return entry;
+    return NULL;
 }
 
-/* A typed entry point has one type for C and the result. Unless it is told how to compute, it sums
- * in f32 or f64. */
-static bool can_be_told(const bb_routine *routine, const int64_t value[BB_KEY_COUNT])
+/* Returns whether an entry point whose types are arguments can be given these types. It has one
+ * type for both C and the result. Unless it has a `compute` argument, it accumulates in f32 or
+ * f64. */
+static bool can_pass_types(const bb_routine *routine, const int64_t value[BB_KEY_COUNT])
 {
     int64_t compute = value[BB_KEY_compute];
     return value[BB_KEY_outtype] == value[BB_KEY_ctype] &&
@@ -166,10 +180,11 @@ static bool can_be_told(const bb_routine *routine, const int64_t value[BB_KEY_CO
 
 const bb_entry *bb_entry_for(const bb_routine *routine, const int64_t value[BB_KEY_COUNT])
 {
-    for (const bb_entry *entry = NULL; (entry = bb_next_entry(routine, entry));) {
+    for (const bb_entry *entry = bb_next_entry(routine, NULL); entry;
+         entry = bb_next_entry(routine, entry)) {
         if (!entry->typed && bb_precision_matches(entry->precision, value))
             return entry;
-        if (entry->typed && !routine->mixed_entry && can_be_told(routine, value))
+        if (entry->typed && !routine->mixed_entry && can_pass_types(routine, value))
             return entry;
     }
     if (routine->mixed_entry && bb_precision_is_classic(value))
@@ -177,10 +192,10 @@ const bb_entry *bb_entry_for(const bb_routine *routine, const int64_t value[BB_K
     return NULL;
 }
 
-static const bb_argument *find_argument(const bb_routine *routine, bool key, int id)
+static const bb_argument *find_argument(const bb_routine *routine, bool is_key, int id)
 {
     for (const bb_argument *argument = routine->arguments; argument->name; argument++)
-        if ((argument->kind == BB_ARG_KEY) == key && argument->id == id)
+        if ((argument->kind == BB_ARG_KEY) == is_key && argument->id == id)
             return argument;
     return NULL;
 }
@@ -200,7 +215,7 @@ bool bb_routine_has_band(const bb_routine *routine)
     return routine->level == 2 && bb_key_argument(routine, BB_KEY_k);
 }
 
-/* The matrices behind an array of pointers have an alignment of their own. */
+/* An alignment key does not apply to a pointer array, whose matrices have a fixed alignment. */
 static bool has_operand_aligned_by(const bb_routine *routine, bb_key key)
 {
     for (const bb_argument *argument = routine->arguments; argument->name; argument++)
@@ -227,10 +242,10 @@ bool bb_routine_takes_number(const bb_routine *routine, bb_slot slot)
     return argument && bb_is_number(argument);
 }
 
-bb_key bb_key_after(const bb_argument *operand, int which)
+bb_key bb_key_after(const bb_argument *operand, int flag)
 {
     for (const bb_argument *next = operand + 1; next->name && next->kind == BB_ARG_KEY; next++)
-        if (next->is & which)
+        if (next->is & flag)
             return (bb_key)next->id;
     return BB_NO_KEY;
 }

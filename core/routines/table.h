@@ -1,4 +1,4 @@
-/* The routine table, made from routines.def. */
+/* The tables of routines and of their entry points, which are generated from all.def. */
 #ifndef BB_ROUTINES_TABLE_H
 #define BB_ROUTINES_TABLE_H
 
@@ -8,35 +8,39 @@
 
 typedef enum { BB_ARG_KEY, BB_ARG_SCALAR, BB_ARG_IN, BB_ARG_INOUT, BB_ARG_OUT } bb_argument_kind;
 
-/* The table's letters for the type of an argument. */
+/* The letters with which all.def gives the type of an argument. */
 typedef enum { BB_CLASS_T, BB_CLASS_R, BB_CLASS_S, BB_CLASS_C, BB_CLASS_I } bb_type_class;
 
+/* The flags of an argument. */
 enum {
-    BB_IS_LD = 1,
-    BB_IS_STRIDE = 2,
-    BB_IS_EXECUTION = 4,
-    BB_IS_POINTER_ARRAY = 8, /* an array of pointers */
-    BB_IS_GROUPED = 16,      /* an array with a value for each group */
+    BB_IS_LD = 1,            /* It is a leading dimension or an increment. */
+    BB_IS_STRIDE = 2,        /* It is the stride between batch entries. */
+    BB_IS_EXECUTION = 4,     /* It is the type of a level 1 routine's arithmetic. */
+    BB_IS_POINTER_ARRAY = 8, /* It is an array with a pointer for each batch entry. */
+    BB_IS_GROUPED = 16,      /* It is an array with a value for each group. */
 };
 
 typedef struct {
     const char *name;
-    const char *shape; /* an operand's, as the table spells it */
+    const char *shape; /* An operand's shape, as the table spells it. */
     bb_argument_kind kind;
-    int id; /* a bb_key for BB_ARG_KEY, otherwise a bb_slot */
-    int is; /* BB_IS_... */
+    int id; /* A bb_key if the kind is BB_ARG_KEY, and otherwise a bb_slot. */
+    int is; /* Its flags, BB_IS_... */
     bb_type_class type;
-    bb_slot typed[2]; /* the slots whose type a key gives */
+    bb_slot typed[2]; /* For a type key, the slots whose type it gives. */
 } bb_argument;
 
-/* The forms of mathematics, as the table writes them. Each has one checker and one reference.
- *     PRODUCT(a, L, R, b, X, traits)   X = a L R + b X. An absent a, R or b is 1; an absent L is 0.
- *     SUM(a, L, b, X, Y, traits)       Y = a L + b X
- *     COPY(L, X), REDUCE(L, R, traits) X = L; result = L R. These three are products too.
- *     SOLVE(a, T, X)                   X becomes the solution of T X = a X, or of X T = a X
- *     EXTREME(X, traits)               the place of the first largest element of X
- *     ROTATE(traits)                   x and y times a 2 x 2 matrix
- *     OWN(kind, input, output, traits) the rest */
+/* A form is a kind of mathematics. Each form has one checker and one reference. The table writes
+ * them as follows:
+ *     PRODUCT(a, L, R, b, X, traits)       X = a L R + b X. `none` is 1 as a, R or b, and 0 as L.
+ *     SUM(a, L, b, X, Y, traits)           Y = a L + b X
+ *     COPY(L, X)                           X = L
+ *     REDUCE(L, R, traits)                 result = L R
+ *     SOLVE(a, T, X)                       X becomes the solution Z of T Z = a X, or of Z T = a X
+ *     IAMAX(X, traits)                     result = the index of the first largest element of X
+ *     ROTATE(traits)                       x and y are multiplied by a 2 x 2 matrix
+ *     CUSTOM(kind, input, output, traits)  any other form
+ * SUM, COPY and REDUCE are special cases of BB_FORM_PRODUCT. */
 typedef enum {
     BB_FORM_PRODUCT,
     BB_FORM_SOLVE,
@@ -51,47 +55,52 @@ typedef enum {
     BB_FORM_LEAST_SQUARES,
 } bb_form_kind;
 
-/* Returns whether the form is one of LAPACK's: a factorization, or a solve or an inverse by one. */
+/* Returns whether the form is one of LAPACK's: a factorization, or a solve or an inversion that
+ * uses one. */
 static inline bool bb_form_is_factorization(bb_form_kind kind)
 {
     return kind == BB_FORM_LU || kind == BB_FORM_LU_SOLVE || kind == BB_FORM_INVERSE ||
            kind == BB_FORM_QR || kind == BB_FORM_LEAST_SQUARES;
 }
 
-/* Returns whether the form scales its inputs by alpha and beta, so that a 0 leaves some unread. */
+/* Returns whether the form multiplies its inputs by alpha and beta. If one of those is 0, the
+ * inputs that it multiplies are not read. */
 static inline bool bb_form_is_linear(bb_form_kind kind)
 {
     return kind == BB_FORM_PRODUCT || kind == BB_FORM_SOLVE;
 }
 
-/* Returns whether the form replaces an input with something that is no valid input. */
+/* Returns whether the form overwrites an input with data that is not valid as the next call's
+ * input. */
 static inline bool bb_form_overwrites_input(bb_form_kind kind)
 {
     return kind == BB_FORM_GIVENS || kind == BB_FORM_MODIFIED_GIVENS ||
            bb_form_is_factorization(kind);
 }
 
+/* The traits of a form. L and R are the left and the right factor of a product. */
 enum {
-    BB_TRANSPOSE = 1,      /* the right factor is the transpose of its operand */
-    BB_ADJOINT = 2,        /* or its conjugate transpose */
-    BB_ADDS_TRANSPOSE = 4, /* the product is added to its own transpose or adjoint */
-    BB_PAIRED = 8,         /* it must be symmetric, so R is L with its columns scaled */
-    BB_SIDED = 16,         /* with side R, the factors change places */
-    BB_MAGNITUDES = 32,    /* L counts as |re| + |im|, and R as ones */
-    BB_ROOT = 64,          /* the result is the root of the sum */
-    BB_MOVES = 128,        /* elements are only moved */
-    BB_GAUSS = 256,        /* complex products are made of three real ones */
-    BB_BY_REAL = 512,      /* complex elements are multiplied by real numbers alone */
-    BB_SMALLEST = 1024,    /* the least element, not the largest */
-    BB_FACTORED = 2048,    /* the input is getrf's output */
-    BB_CONVERTS = 4096,    /* the inputs are converted to the result's type, and then added */
+    BB_TRANSPOSE = 1,      /* R is the transpose of its operand. */
+    BB_ADJOINT = 2,        /* R is the conjugate transpose of its operand. */
+    BB_ADDS_TRANSPOSE = 4, /* The product is added to its own transpose or adjoint. */
+    BB_PAIRED = 8,         /* L R must be symmetric, so R's operand is L with scaled columns. */
+    BB_SIDED = 16,         /* The factors change places if the key `side` is "right". */
+    BB_MAGNITUDES = 32,    /* An element of L counts as |re| + |im|, and R is all ones. */
+    BB_ROOT = 64,          /* The result is the square root of the sum. */
+    BB_MOVES = 128,        /* Elements are only moved, with no arithmetic. */
+    BB_GAUSS = 256,        /* Each complex product is made of three real ones. */
+    BB_BY_REAL = 512,      /* Complex elements are multiplied only by real numbers. */
+    BB_SMALLEST = 1024,    /* It finds the smallest element, not the largest. */
+    BB_FACTORED = 2048,    /* The input is getrf's output. */
+    BB_CONVERTS = 4096,    /* The inputs are converted to the result's type, and then added. */
 };
 
-/* Which argument plays which part in the mathematics. */
+/* The role of each argument in the mathematics. For a product,
+ * output = alpha * left * right + beta * target. */
 typedef struct {
     bb_form_kind kind;
     bb_slot alpha, left, right, beta, target;
-    bb_slot output; /* the target, unless the routine works out of place */
+    bb_slot output; /* It is the target, unless the routine works out of place. */
     int traits;
 } bb_form;
 
@@ -106,7 +115,8 @@ typedef enum {
     BB_ROUTINE_COUNT
 } bb_routine_id;
 
-/* A routine's entry points follow its mark. */
+/* BB_FIRST_OF_name is the id of a routine's first entry point. BB_BEFORE_name only moves the enum's
+ * counter back by one, so that the next entry point gets that same id. */
 typedef enum {
 #define BB_ROUTINE(name, ...) BB_FIRST_OF_##name, BB_BEFORE_##name = BB_FIRST_OF_##name - 1,
 #define BB_ENTRY(routine, name, ...) BB_ENTRY_##name,
@@ -122,14 +132,15 @@ typedef struct bb_entry bb_entry;
 typedef struct {
     const char *name;
     const char *formula;
-    int level; /* 0 for an extension */
+    int level; /* The BLAS level, or 0 for an extension. */
     bb_entry_id first_entry;
     bb_form form;
-    const bb_argument *arguments; /* ends with a null name */
-    const char *multiplications, *additions;
-    /* Sets the extent and structure of each operand, but not its type, step or address. */
+    const bb_argument *arguments;            /* Ends with a null name. */
+    const char *multiplications, *additions; /* The counts, as the table spells them. */
+    /* Sets each operand's size and structure, but not its type, leading dimension or address. */
     void (*shape)(const int64_t value[BB_KEY_COUNT], bb_matrix operand[BB_SLOT_COUNT]);
-    bb_operations (*count)(const int64_t value[BB_KEY_COUNT]); /* for one member */
+    /* Returns the operation counts of one batch entry. */
+    bb_operations (*count)(const int64_t value[BB_KEY_COUNT]);
     bb_subject_id subject;
 
     /* The sets of keys, BB_KEYS_..., that it has beside its arguments. The common ones are those
@@ -139,28 +150,30 @@ typedef struct {
     const bb_entry *mixed_entry; /* Takes the types that have no entry point of their own. */
 } bb_routine;
 
-/* A routine in one precision: a function of the library. */
+/* An entry point is one function of the library: a routine in one precision. */
 struct bb_entry {
     const char *name;
     bb_entry_id id;
-    bool typed; /* its types are arguments, and `precision` is only their default */
+    bool typed; /* Its types are arguments, and `precision` is only their default. */
     const bb_routine *routine;
     const bb_precision *precision;
-    const char *symbol, *symbol_64; /* the second is NULL if there is no such twin */
+    const char *symbol, *symbol_64; /* `symbol_64` is NULL if there is no 64-bit variant. */
 };
 
 extern const bb_routine bb_routines[BB_ROUTINE_COUNT];
 extern const bb_entry bb_entries[BB_ENTRY_COUNT];
 
-/* The routine "kernel": a launch that brings its own arguments, and so can only be timed. */
+/* The routine "kernel" is the launch of a user's kernel. The launch brings its own arguments, so it
+ * can be timed but not checked. */
 extern const bb_routine bb_custom_kernel_routine;
 
-/* Each returns NULL if there is none. */
+/* Each returns NULL if there is none. bb_entry_for chooses by the type keys in `value`. */
 const bb_routine *bb_routine_find(const char *name);
 const bb_entry *bb_entry_find(const char *name);
 const bb_entry *bb_entry_for(const bb_routine *routine, const int64_t value[BB_KEY_COUNT]);
 
-/* A routine's first entry point for NULL, and then each next one. */
+/* Returns the routine's entry point after `entry`, or its first one if `entry` is NULL. Returns
+ * NULL after the last. */
 const bb_entry *bb_next_entry(const bb_routine *routine, const bb_entry *entry);
 
 /* Returns false for a launch that brings its own arguments. Such a routine has no types, no counts
@@ -188,23 +201,27 @@ static inline bool bb_key_is_extension(const bb_routine *routine, bb_key key)
            !bb_key_has(key, BB_KEY_PINS);
 }
 
-/* Whether its k is the width of a band, which is BB_BAND_WIDTH unless it is given. */
+/* Returns whether the routine's k is the width of a band. The default of such a k is
+ * BB_BAND_WIDTH. */
 bool bb_routine_has_band(const bb_routine *routine);
 
-/* Whether the key means something for this routine. */
+/* Returns whether the key applies to this routine. */
 bool bb_routine_has_key(const bb_routine *routine, bb_key key);
 
-/* The argument that a key or a slot is, or NULL. */
+/* These return the routine's argument for a key or a slot, or NULL if it has none. */
 const bb_argument *bb_key_argument(const bb_routine *routine, bb_key key);
 const bb_argument *bb_slot_argument(const bb_routine *routine, bb_slot slot);
 
-/* Whether the slot is a number that the routine reads, and so a key of its cases. */
+/* Returns whether the slot is a single number that the routine reads. A case can then give its
+ * value. */
 bool bb_routine_takes_number(const bb_routine *routine, bb_slot slot);
 
-/* The key among the arguments that is an operand's BB_IS_LD or BB_IS_STRIDE, or BB_NO_KEY. */
-bb_key bb_key_after(const bb_argument *operand, int which);
+/* Returns the key of an operand's leading dimension or stride, or BB_NO_KEY. `flag` is BB_IS_LD or
+ * BB_IS_STRIDE. It searches the keys that directly follow the operand in the argument list. */
+bb_key bb_key_after(const bb_argument *operand, int flag);
 
-/* The leading dimension or increment of any slot, or BB_NO_KEY. */
+/* Returns the key of a slot's leading dimension or increment, or BB_NO_KEY. The slot need not be
+ * one of the routine's arguments. */
 bb_key bb_slot_ld_key(const bb_routine *routine, bb_slot slot);
 
 /* Returns whether the argument is an array or a result, and so neither a key nor alpha or beta. */
