@@ -57,7 +57,6 @@ typedef struct {
      * case gives such a key, even with its default value. */
     const bb_impl *(*default_impl)(const bb_call *call, bool names_extension_key);
     const bb_impl *matmul_impl; /* Runs a handle's matmul and transform methods. */
-
 } bb_capabilities;
 
 /* A function is required unless its comment says that it may be NULL. */

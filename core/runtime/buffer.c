@@ -24,7 +24,7 @@ bool bb_buffer_create(bb_device *device, bb_type type, int64_t length, bool pinn
     }
     *memory = (bb_memory){bb_device_retain(device), data, pinned, 1};
     *buffer = (bb_buffer){memory, data, type, length};
-    /* Whole bytes, so that the spare bits of the last are zero too. */
+    /* Fill whole bytes, so that the unused bits of the last byte are zero too. */
     bb_buffer whole = *buffer;
     whole.length = bb_divide_up(length, bb_fill_width(type)) * bb_fill_width(type);
     if (bb_buffer_fill(&whole, (bb_pattern){.kind = BB_CONSTANT}, error))
@@ -58,12 +58,12 @@ bool bb_buffer_view(const bb_buffer *buffer, int64_t offset, int64_t length, bb_
                        "offset=%" PRId64 " with length=%" PRId64 " is outside a buffer of %" PRId64
                        " elements",
                        offset, length, buffer->length);
-    int width = bb_fill_width(buffer->type);
-    if (offset % width)
+    int per_byte = bb_fill_width(buffer->type);
+    if (offset % per_byte)
         return bb_fail(
             error, BB_INVALID,
             "%s has %d elements to a byte, so offset must be a multiple of %d (got %" PRId64 ")",
-            bb_type_name(buffer->type), width, width, offset);
+            bb_type_name(buffer->type), per_byte, per_byte, offset);
     *view = *buffer;
     view->data += bb_elements_bytes(buffer->type, offset);
     view->length = length;
@@ -100,19 +100,21 @@ bool bb_buffer_read(const bb_buffer *buffer, void *to, bb_error *error)
                     error);
 }
 
-static bool has_room(const bb_buffer *buffer, int64_t count, bb_error *error)
+static bool check_capacity(const bb_buffer *buffer, int64_t count, bb_error *error)
 {
-    return count <= buffer->length ||
-           bb_fail(error, BB_INVALID,
-                   "the source has %" PRId64 " elements, but the buffer holds %" PRId64, count,
-                   buffer->length);
+    if (count > buffer->length)
+        return bb_fail(error, BB_INVALID,
+                       "the source has %" PRId64 " elements, but the buffer holds %" PRId64, count,
+                       buffer->length);
+    return true;
 }
 
 bool bb_buffer_write(const bb_buffer *buffer, const void *from, int64_t count, bb_error *error)
 {
-    if (!has_room(buffer, count, error))
+    if (!check_capacity(buffer, count, error))
         return false;
-    /* An element that shares its byte with one that must be kept is set by itself. */
+    /* Copy whole bytes first. Any elements left over share their byte with elements that must be
+     * kept, so they are set one by one. */
     int64_t whole = count - count % bb_fill_width(buffer->type);
     if (!transfer(buffer, buffer->data, from, bb_elements_bytes(buffer->type, whole), error))
         return false;
@@ -123,39 +125,39 @@ bool bb_buffer_write(const bb_buffer *buffer, const void *from, int64_t count, b
     return true;
 }
 
-/* The whole bytes that hold one element, and its index among the elements in them. */
+/* The location of one element. With a type narrower than a byte, it shares its byte with others. */
 typedef struct {
     char *data;
     size_t bytes;
-    int64_t index;
-} cell;
+    int64_t index; /* The element's index among those that start at `data`. */
+} element_location;
 
-static cell cell_of(const bb_buffer *buffer, int64_t index)
+static element_location locate_element(const bb_buffer *buffer, int64_t index)
 {
     int64_t within = index % bb_fill_width(buffer->type);
-    return (cell){buffer->data + bb_elements_bytes(buffer->type, index - within),
-                  bb_elements_bytes(buffer->type, 1), within};
+    return (element_location){buffer->data + bb_elements_bytes(buffer->type, index - within),
+                              bb_elements_bytes(buffer->type, 1), within};
 }
 
 bool bb_buffer_get(const bb_buffer *buffer, int64_t index, bb_number *value, bb_error *error)
 {
-    cell place = cell_of(buffer, index);
+    element_location location = locate_element(buffer, index);
     bb_bits staged = {0};
-    if (!transfer(buffer, &staged, place.data, place.bytes, error))
+    if (!transfer(buffer, &staged, location.data, location.bytes, error))
         return false;
-    *value = bb_decode(buffer->type, bb_load(buffer->type, &staged, place.index));
+    *value = bb_decode(buffer->type, bb_load(buffer->type, &staged, location.index));
     return true;
 }
 
 bool bb_buffer_set(const bb_buffer *buffer, int64_t index, bb_number value, bb_error *error)
 {
-    cell place = cell_of(buffer, index);
+    element_location location = locate_element(buffer, index);
     bb_bits staged = {0, 0};
     if (bb_fill_width(buffer->type) > 1 &&
-        !transfer(buffer, &staged, place.data, place.bytes, error))
+        !transfer(buffer, &staged, location.data, location.bytes, error))
         return false;
-    bb_store(buffer->type, &staged, place.index, bb_encode(buffer->type, value));
-    return transfer(buffer, place.data, &staged, place.bytes, error);
+    bb_store(buffer->type, &staged, location.index, bb_encode(buffer->type, value));
+    return transfer(buffer, location.data, &staged, location.bytes, error);
 }
 
 bool bb_buffer_copy(const bb_buffer *to, const bb_buffer *from, bb_error *error)
@@ -164,7 +166,7 @@ bool bb_buffer_copy(const bb_buffer *to, const bb_buffer *from, bb_error *error)
         return bb_fail(error, BB_INVALID,
                        "the source is %s, but the buffer is %s; convert with totable",
                        bb_type_name(from->type), bb_type_name(to->type));
-    if (!has_room(to, from->length, error))
+    if (!check_capacity(to, from->length, error))
         return false;
     size_t bytes = bb_elements_bytes(to->type, from->length);
     bool overlap = to->data < from->data + bytes && from->data < to->data + bytes;
@@ -179,6 +181,15 @@ bool bb_buffer_copy(const bb_buffer *to, const bb_buffer *from, bb_error *error)
     return ok;
 }
 
+static bool run_and_wait(bb_stream *stream, const bb_job *job, bb_error *error)
+{
+    if (!bb_stream_wait(stream, BB_ALL_WORK, NULL, error))
+        return false;
+    if (!stream->device->backend->launch(stream, job, NULL, error))
+        return false;
+    return bb_stream_wait(stream, BB_ALL_WORK, NULL, error);
+}
+
 bool bb_buffer_fill(const bb_buffer *buffer, bb_pattern pattern, bb_error *error)
 {
     bb_matrix column = {.data = buffer->data,
@@ -191,16 +202,15 @@ bool bb_buffer_fill(const bb_buffer *buffer, bb_pattern pattern, bb_error *error
     bb_stream stream = {.device = buffer->memory->device};
     if (!bb_device_enter(stream.device, error))
         return false;
-    bool ok = bb_stream_wait(&stream, BB_ALL_WORK, NULL, error) &&
-              stream.device->backend->launch(&stream, &job, NULL, error) &&
-              bb_stream_wait(&stream, BB_ALL_WORK, NULL, error);
+    bool ok = run_and_wait(&stream, &job, error);
     bb_device_leave(stream.device);
     return ok;
 }
 
-bb_pattern bb_fill_pattern(bb_pattern_kind kind, bb_type type, uint64_t key)
+bb_pattern bb_fill_pattern(bb_pattern_kind kind, bb_type type, uint64_t seed)
 {
-    bb_pattern pattern = {.kind = kind, .key = key, .amplitude = 1};
+    bb_pattern pattern = {.kind = kind, .key = seed, .amplitude = 1};
+    /* Integer types and e2m1 have few values within [-1, 1], so they get a wider range. */
     if (bb_is_integer(type) && kind != BB_INTEGERS)
         pattern.amplitude = kind == BB_NORMAL ? 32 : 127;
     if (type == BB_E2M1 && kind != BB_INTEGERS)

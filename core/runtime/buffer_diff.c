@@ -14,7 +14,8 @@ static double mean_modulus(bb_type type, const void *data, int64_t length)
     return mean;
 }
 
-static double part_apart(double a, double b)
+/* Compares two real parts or two imaginary parts. Two NaNs count as equal. */
+static double component_distance(double a, double b)
 {
     if (a == b || (isnan(a) && isnan(b)))
         return 0;
@@ -30,11 +31,11 @@ static bb_difference compare(bb_type type, const void *first, const void *second
         if (x.re == y.re && x.im == y.im)
             continue;
         bb_number a = bb_decode(type, x), b = bb_decode(type, y);
-        double apart = hypot(part_apart(a.re, b.re), part_apart(a.im, b.im));
-        if (apart > 0 && isfinite(apart))
-            apart /= mean + (isfinite(bb_modulus(a)) ? bb_modulus(a) : 0);
-        if (found.unequal++ == 0 || apart > found.largest)
-            found = (bb_difference){found.unequal, i, apart};
+        double distance = hypot(component_distance(a.re, b.re), component_distance(a.im, b.im));
+        if (distance > 0 && isfinite(distance))
+            distance /= mean + (isfinite(bb_modulus(a)) ? bb_modulus(a) : 0);
+        if (found.unequal++ == 0 || distance > found.largest)
+            found = (bb_difference){found.unequal, i, distance};
     }
     return found;
 }
@@ -46,9 +47,16 @@ bool bb_buffer_difference(const bb_buffer *first, const bb_buffer *second, bb_di
         return bb_fail(error, BB_INVALID, "the buffers must have one type and length");
     size_t bytes = bb_elements_bytes(first->type, first->length);
     bool fits = 2 * (double)bytes < bb_host_free_bytes();
-    char *a = fits ? malloc(bytes + 1) : NULL, *b = fits ? malloc(bytes + 1) : NULL;
-    bool ok = a && b ? bb_buffer_read(first, a, error) && bb_buffer_read(second, b, error)
-                     : bb_fail(error, BB_FAILED, "out of host memory");
+    char *a = NULL, *b = NULL;
+    if (fits) {
+        a = malloc(bytes + 1);
+        b = malloc(bytes + 1);
+    }
+    bool ok;
+    if (a && b)
+        ok = bb_buffer_read(first, a, error) && bb_buffer_read(second, b, error);
+    else
+        ok = bb_fail(error, BB_FAILED, "out of host memory");
     *found = (bb_difference){0};
     if (ok && memcmp(a, b, bytes) != 0)
         *found = compare(first->type, a, b, first->length);

@@ -1,4 +1,5 @@
-/* CUDA C++ to machine code, by NVRTC. It needs neither a GPU nor, to be built, a toolkit. */
+/* Compiles CUDA C++ to machine code with NVRTC, which is loaded at run time. This needs no GPU, and
+ * can be built without the CUDA Toolkit. core/backends/cuda/nvrtc.c implements it. */
 #ifndef BB_RUNTIME_COMPILER_H
 #define BB_RUNTIME_COMPILER_H
 
@@ -14,23 +15,26 @@ typedef struct {
 
 typedef struct {
     const char *text, *file;
-    const char *kernel; /* a name or a template's instance, as C++ spells it */
+    const char *kernel; /* The kernel's name or template instance, written as in C++. */
     const char *const *options;
     int option_count;
-    /* Headers that are found before any file, all with the same text. */
+    /* The names of the stub headers, and the text that they all share. An #include finds them
+     * before any file. */
     const char *const *stub_headers, *stub_header_text;
     int stub_header_count;
 } bb_cuda_source;
 
-/* All but the log are NULL if the source has errors. */
+/* If the source has errors, every field but `log` is NULL. */
 typedef struct {
     char *image, *symbol, *ptx, *log;
 } bb_compiled;
 
-/* A driver cannot load the code of a later generation than its own, `newest`. */
-bool bb_compiler_load(int newest, bb_compiler *compiler, bb_error *error);
+/* Loads the newest NVRTC whose major version is at most `max_major`. Pass the driver's major CUDA
+ * version, because a driver cannot load code from a later one. */
+bool bb_compiler_load(int max_major, bb_compiler *compiler, bb_error *error);
 
-/* Errors in the source are no failure. Free the result even after one. */
+/* Returns true even if the source has errors; the log then lists them. Always free the result, even
+ * after a failure. */
 bool bb_compile(const bb_compiler *compiler, const bb_cuda_source *source, bb_compiled *compiled,
                 bb_error *error);
 void bb_compiled_free(bb_compiled *compiled);

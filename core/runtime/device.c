@@ -49,7 +49,9 @@ bool bb_device_enter(bb_device *device, bb_error *error)
     if (device->lost.status)
         return bb_fail(error, BB_FAILED, "device %s is lost until the process ends: %s",
                        device->name, device->lost.message);
-    return !device->backend->enter || device->backend->enter(device, error);
+    if (!device->backend->enter)
+        return true;
+    return device->backend->enter(device, error);
 }
 
 void bb_device_leave(bb_device *device)
@@ -58,7 +60,7 @@ void bb_device_leave(bb_device *device)
         device->backend->leave(device);
 }
 
-static bool too_large(bb_device *device, double bytes, double available, bb_error *error)
+static bool fail_too_large(bb_device *device, double bytes, double available, bb_error *error)
 {
     return bb_fail(error, BB_NO_MEMORY, "needs %s (%.0f bytes), but device %s has %s free",
                    bb_bytes_text(bytes).text, bytes, device->name, bb_bytes_text(available).text);
@@ -71,11 +73,11 @@ static double free_bytes(bb_device *device, bool pinned)
 
 bool bb_device_allocate(bb_device *device, double bytes, bool pinned, void **data, bb_error *error)
 {
-    /* Linux grants more memory than it has and kills the process later, so ask first. */
+    /* Linux grants more memory than it has and kills the process later, so check before asking. */
     double available = free_bytes(device, pinned);
     double reclaimable = device->reclaimable ? (double)device->reclaimable->bytes : 0;
     if (bytes > available + reclaimable)
-        return too_large(device, bytes, available + reclaimable, error);
+        return fail_too_large(device, bytes, available + reclaimable, error);
     size_t size = bytes > 0 ? (size_t)bytes : 1;
     if (bytes <= available && device->backend->allocate(device, size, pinned, data, error))
         return true;
@@ -83,7 +85,7 @@ bool bb_device_allocate(bb_device *device, double bytes, bool pinned, void **dat
         bb_pool_free(device, device->reclaimable);
     available = free_bytes(device, pinned);
     if (bytes > available)
-        return too_large(device, bytes, available, error);
+        return fail_too_large(device, bytes, available, error);
     return device->backend->allocate(device, size, pinned, data, error);
 }
 

@@ -1,23 +1,25 @@
-/* A GPU, or the host. Whatever is made on a device holds a reference to it. */
+/* A device is a GPU or the CPU. This module opens devices and allocates their memory. The owner of
+ * anything that is created on a device must hold a reference to that device. */
 #ifndef BB_RUNTIME_DEVICE_H
 #define BB_RUNTIME_DEVICE_H
 
 #include "core/runtime/backend.h"
 
-/* What is not known is empty or 0. */
+/* A field that is not known is empty or 0. */
 typedef struct {
     char model[256], uuid[48], capability[16];
     char driver_version[80], cuda_version[16];
     char library[1024], library_version[160];
     int64_t memory_bytes;
-    int64_t l2_bytes;        /* the last level of cache, whichever that is */
-    int64_t workspace_bytes; /* as recommended */
-    int processors;          /* multiprocessors, or threads */
+    int64_t l2_bytes;        /* The size of the last-level cache, which on a CPU may be the L3. */
+    int64_t workspace_bytes; /* The workspace size that the library recommends. */
+    int processors;          /* The number of SMs of a GPU, or of threads of the CPU. */
     double power_limit_w, max_clock_mhz, memory_gbps;
 } bb_device_info;
 
-/* Device memory that is kept from case to case. Its contents need not last, so the device frees it
- * when another allocation would otherwise fail. All zeros is an empty pool. */
+/* Device memory that is reused from one case to the next. Its contents are disposable, so the
+ * device may free it when another allocation would otherwise fail. A zeroed struct is an empty
+ * pool. */
 typedef struct {
     void *data;
     size_t bytes;
@@ -25,14 +27,14 @@ typedef struct {
 
 struct bb_device {
     const bb_backend *backend;
-    void *state; /* the backend's */
+    void *state; /* Belongs to the backend. */
     int number;
     char name[16];
     int references;
     bb_device_info info;
-    bb_error lost;   /* has a status once a fault or a hang has made the device unusable */
-    bool abandoned;  /* a call has not returned, and all that it uses must stay */
-    bb_stream *lent; /* the first of the streams that a host has lent */
+    bb_error lost;  /* Its status is set once a fault or a hang has made the device unusable. */
+    bool abandoned; /* A call has never returned, so nothing that it uses may be freed. */
+    bb_stream *lent_streams; /* A linked list of the streams that the application has lent. */
 
     bb_pool *reclaimable; /* The pool to free when memory runs out. May be NULL. */
 };
@@ -45,13 +47,14 @@ void bb_device_release(bb_device *device);
 
 const bb_device_info *bb_device_describe(bb_device *device);
 
-/* Makes the device current for this thread, and restores what was current before. Calls nest.
- * Entering a lost device fails with the reason; its resources are left to the end of the process,
- * because to free them would wait for work that may never end. */
+/* `enter` makes the device current for this thread, and `leave` restores what was current before.
+ * Such pairs may nest. Entering a lost device fails with the reason why it was lost. Its resources
+ * then stay until the process ends, because freeing them would wait for work that may never end. */
 bool bb_device_enter(bb_device *device, bb_error *error);
 void bb_device_leave(bb_device *device);
 
-/* Gives up the pool if that is what it takes. */
+/* `allocate` needs the device to be entered. If memory is short, it frees the device's reclaimable
+ * pool and tries again. */
 bool bb_device_allocate(bb_device *device, double bytes, bool pinned, void **data, bb_error *error);
 void bb_device_free(bb_device *device, void *data, bool pinned);
 

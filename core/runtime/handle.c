@@ -4,7 +4,8 @@
 
 #include "core/runtime/impl.h"
 
-enum { MAX_LISTS = 3 };
+/* A call has at most three pointer arrays, such as those of A, B and C. */
+enum { MAX_POINTER_ARRAYS = 3 };
 
 bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_deadline *deadline,
                     bb_error *error)
@@ -17,10 +18,12 @@ bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_deadline *dea
     return ok;
 }
 
-static bool apply(bb_handle *handle, bb_error *error)
+static bool apply_settings(bb_handle *handle, bb_error *error)
 {
     const bb_backend *backend = handle->device->backend;
-    return !backend->handle_apply || backend->handle_apply(handle, error);
+    if (!backend->handle_apply)
+        return true;
+    return backend->handle_apply(handle, error);
 }
 
 static bool reconfigure(bb_handle *handle, bb_stream *stream, const int64_t value[BB_KEY_COUNT],
@@ -34,26 +37,29 @@ static bool reconfigure(bb_handle *handle, bb_stream *stream, const int64_t valu
     if (next.workspace_bytes == BB_AUTO)
         next.workspace_bytes = device->info.workspace_bytes;
     bool resize = !handle->workspace || next.workspace_bytes != handle->workspace_bytes;
-    if ((resize || stream != handle->stream) &&
-        !bb_synchronize(device, handle->stream, NULL, error))
-        return false;
+    if (resize || stream != handle->stream) {
+        if (!bb_synchronize(device, handle->stream, NULL, error))
+            return false;
+    }
     if (resize &&
         !bb_device_allocate(device, (double)next.workspace_bytes, false, &next.workspace, error)) {
         bb_error cause = *error;
         return bb_fail(error, cause.status, "workspace %s", cause.message);
     }
-    bb_error ignored;
-    bool ok = apply(&next, error);
-    if (!ok)
-        apply(handle, &ignored);
-    if (resize)
-        bb_device_free(device, ok ? handle->workspace : next.workspace, false);
-    if (ok) {
-        bb_stream_retain(stream);
-        bb_stream_release(handle->stream);
-        *handle = next;
+    if (!apply_settings(&next, error)) {
+        /* The library may have accepted some of the new settings, so restore the old ones. */
+        bb_error ignored;
+        apply_settings(handle, &ignored);
+        if (resize)
+            bb_device_free(device, next.workspace, false);
+        return false;
     }
-    return ok;
+    if (resize)
+        bb_device_free(device, handle->workspace, false);
+    bb_stream_retain(stream);
+    bb_stream_release(handle->stream);
+    *handle = next;
+    return true;
 }
 
 bool bb_handle_configure(bb_handle *handle, bb_stream *stream, const int64_t value[BB_KEY_COUNT],
@@ -66,10 +72,20 @@ bool bb_handle_configure(bb_handle *handle, bb_stream *stream, const int64_t val
     return ok;
 }
 
+static bool open_library_handle(bb_handle *handle, bb_error *error)
+{
+    const bb_backend *backend = handle->device->backend;
+    if (backend->handle_open && !backend->handle_open(handle, error))
+        return false;
+    return reconfigure(handle, NULL, handle->value, error);
+}
+
 bool bb_handle_open(bb_device *device, bb_handle **out, bb_error *error)
 {
     bb_handle *handle = calloc(1, sizeof *handle);
-    if (!handle || !(handle->call = malloc(sizeof *handle->call))) {
+    if (handle)
+        handle->call = malloc(sizeof *handle->call);
+    if (!handle || !handle->call) {
         free(handle);
         return bb_fail(error, BB_NO_MEMORY, "out of host memory");
     }
@@ -78,8 +94,7 @@ bool bb_handle_open(bb_device *device, bb_handle **out, bb_error *error)
     bb_keys_reset(handle->value);
     bool ok = bb_device_enter(device, error);
     if (ok) {
-        ok = (!device->backend->handle_open || device->backend->handle_open(handle, error)) &&
-             reconfigure(handle, NULL, handle->value, error);
+        ok = open_library_handle(handle, error);
         bb_device_leave(device);
     }
     if (ok)
@@ -100,10 +115,10 @@ void bb_handle_close(bb_handle *handle)
         bb_device_leave(device);
     }
     bb_device_free(device, handle->workspace, false);
-    bb_device_free(device, handle->device_lists, false);
+    bb_device_free(device, handle->device_pointer_arrays, false);
     bb_stream_release(handle->stream);
     bb_grouped_args_free(&handle->groups);
-    free((void *)handle->lists);
+    free((void *)handle->host_pointer_arrays);
     free(handle->call);
     free(handle);
 }
@@ -119,50 +134,53 @@ bb_call *bb_handle_begin(bb_handle *handle, const bb_entry *entry)
         handle->entry = entry;
         handle->resolved = false;
     }
-    /* Those of a call that was refused must not be held against the next. */
+    /* Reset the scalars, so that an invalid one from a failed call cannot fail the next call. */
     for (const bb_argument *argument = entry->routine->arguments; argument->name; argument++)
         if (argument->kind != BB_ARG_KEY)
-            call->scalar[argument->id] = bb_complex(argument->id == BB_SLOT_alpha, 0);
+            call->scalar[argument->id] = bb_complex(argument->id == BB_SLOT_alpha ? 1 : 0, 0);
     call->value[BB_KEY_pointer_mode] = handle->value[BB_KEY_pointer_mode];
     return call;
 }
 
-/* A call's lists stand in the order of their slots. */
-static int64_t list_start(const bb_handle *handle, const bb_call *call, int slot)
+/* Returns the index at which a slot's pointer array starts. The arrays are in slot order. */
+static int64_t pointer_array_start(const bb_handle *handle, const bb_call *call, int slot)
 {
-    return bb_popcount(call->pointer_arrays & (BB_SLOT_BIT(slot) - 1)) * handle->list_length;
+    return bb_popcount(call->pointer_arrays & (BB_SLOT_BIT(slot) - 1)) *
+           handle->pointer_array_capacity;
 }
 
 void **bb_handle_list(bb_handle *handle, const bb_call *call, bb_slot slot, int64_t length,
                       bb_error *error)
 {
-    if (!handle->lists || length > handle->list_length) {
-        bb_device_free(handle->device, handle->device_lists, false);
-        free((void *)handle->lists);
-        handle->device_lists = NULL;
-        handle->list_length = bb_max(1, length);
-        handle->lists = calloc((size_t)handle->list_length, MAX_LISTS * sizeof(void *));
+    if (!handle->host_pointer_arrays || length > handle->pointer_array_capacity) {
+        bb_device_free(handle->device, handle->device_pointer_arrays, false);
+        free((void *)handle->host_pointer_arrays);
+        handle->device_pointer_arrays = NULL;
+        handle->pointer_array_capacity = bb_max(1, length);
+        handle->host_pointer_arrays =
+            calloc((size_t)handle->pointer_array_capacity, MAX_POINTER_ARRAYS * sizeof(void *));
     }
-    if (!handle->lists) {
+    if (!handle->host_pointer_arrays) {
         bb_error_set(error, BB_NO_MEMORY, "needs more host memory than there is");
         return NULL;
     }
-    return handle->lists + list_start(handle, call, (int)slot);
+    return handle->host_pointer_arrays + pointer_array_start(handle, call, (int)slot);
 }
 
-/* The copy waits for earlier calls, which may still be reading the last lists. */
-static bool send_lists(bb_handle *handle, bb_stream *stream, bb_call *call, bb_error *error)
+/* Each copy waits for earlier calls, because they may still be reading the previous arrays. */
+static bool upload_pointer_arrays(bb_handle *handle, bb_stream *stream, bb_call *call,
+                                  bb_error *error)
 {
-    double bytes = (double)handle->list_length * MAX_LISTS * sizeof(void *);
-    if (!handle->device_lists &&
-        !bb_device_allocate(handle->device, bytes, false, &handle->device_lists, error))
+    double bytes = (double)handle->pointer_array_capacity * MAX_POINTER_ARRAYS * sizeof(void *);
+    if (!handle->device_pointer_arrays &&
+        !bb_device_allocate(handle->device, bytes, false, &handle->device_pointer_arrays, error))
         return false;
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
         if (!bb_call_has_pointer_array(call, (bb_slot)slot))
             continue;
-        int64_t start = list_start(handle, call, slot);
-        call->data[slot] = (char *)handle->device_lists + (size_t)start * sizeof(void *);
-        if (!bb_stream_copy(stream, call->data[slot], (void *)(handle->lists + start),
+        int64_t start = pointer_array_start(handle, call, slot);
+        call->data[slot] = (char *)handle->device_pointer_arrays + (size_t)start * sizeof(void *);
+        if (!bb_stream_copy(stream, call->data[slot], (void *)(handle->host_pointer_arrays + start),
                             (size_t)call->value[BB_KEY_batch] * sizeof(void *), NULL, error))
             return false;
     }
@@ -176,7 +194,17 @@ static bool info_overlaps_pivots(const bb_call *call)
            pivots < info + sizeof(int32_t) * (size_t)bb_span(&call->operand[BB_SLOT_info]);
 }
 
-/* The library would follow a row swap wherever it led. */
+static bool check_pivot_range(const int32_t *pivots, size_t count, int64_t n, bb_error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (pivots[i] < 1 || pivots[i] > n)
+            return bb_fail(error, BB_INVALID, "element %zu of P must be a row from 1 to n (got %d)",
+                           i + 1, pivots[i]);
+    return true;
+}
+
+/* The library does not check pivot indices, so a bad one would make it access memory outside the
+ * matrix. */
 static bool check_pivots(bb_stream *stream, const bb_call *call, bb_error *error)
 {
     if (!call->data[BB_SLOT_P])
@@ -185,28 +213,42 @@ static bool check_pivots(bb_stream *stream, const bb_call *call, bb_error *error
         return bb_fail(error, BB_INVALID, "info must not overlap P");
     if (!(call->form.traits & BB_FACTORED))
         return true;
-    size_t count = (size_t)bb_span(&call->operand[BB_SLOT_P]), i = 0;
+    size_t count = (size_t)bb_span(&call->operand[BB_SLOT_P]);
     int32_t *pivots = calloc(count + 1, sizeof *pivots);
     if (!pivots)
         return bb_fail(error, BB_NO_MEMORY, "needs more host memory than there is");
     bool ok =
         bb_stream_copy(stream, pivots, call->data[BB_SLOT_P], count * sizeof *pivots, NULL, error);
-    while (ok && i < count && pivots[i] >= 1 && pivots[i] <= call->value[BB_KEY_n])
-        i++;
-    if (ok && i < count)
-        ok = bb_fail(error, BB_INVALID, "element %zu of P must be a row from 1 to n (got %d)",
-                     i + 1, pivots[i]);
+    if (ok)
+        ok = check_pivot_range(pivots, count, call->value[BB_KEY_n], error);
     free(pivots);
     return ok;
 }
 
-/* Libraries differ on which calls they skip, and the bounds were checked for one that does. */
+/* A handle does not pass empty calls to the library. Libraries differ in which calls they skip, and
+ * the buffer sizes were checked on the assumption that these are skipped. */
 static bool is_empty(const bb_call *call)
 {
     if (call->groups)
         return call->value[BB_KEY_batch] == 0;
     return !bb_form_is_factorization(call->form.kind) &&
            bb_span(&call->operand[call->form.target]) == 0;
+}
+
+static bool prepare_and_run(bb_prepared *prepared, bb_call *call, bb_error *error)
+{
+    bb_handle *handle = prepared->handle;
+    bb_stream default_stream = {.device = handle->device};
+    bb_stream *stream = handle->stream ? handle->stream : &default_stream;
+    if (!bb_impl_prepare(prepared, call, error))
+        return false;
+    if (call->pointer_arrays && !upload_pointer_arrays(handle, stream, call, error))
+        return false;
+    if (!check_pivots(&default_stream, call, error))
+        return false;
+    if (is_empty(call))
+        return true;
+    return prepared->impl->run(prepared, call, error);
 }
 
 bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_error *error)
@@ -217,13 +259,8 @@ bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_er
         return bb_fail(error, BB_INVALID, "the host has taken this handle's stream back");
     if (!bb_device_enter(handle->device, error))
         return false;
-    bb_stream default_stream = {.device = handle->device};
-    bb_stream *stream = handle->stream ? handle->stream : &default_stream;
     bb_prepared prepared = {.impl = impl, .handle = handle};
-    bool ok = bb_impl_prepare(&prepared, call, error) &&
-              (!call->pointer_arrays || send_lists(handle, stream, call, error)) &&
-              check_pivots(&default_stream, call, error) &&
-              (is_empty(call) || impl->run(&prepared, call, error));
+    bool ok = prepare_and_run(&prepared, call, error);
     bb_impl_release(&prepared);
     bb_device_leave(handle->device);
     return ok;

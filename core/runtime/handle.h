@@ -1,4 +1,5 @@
-/* The library's handle, with its stream, its workspace and the keys of BB_GROUP_HANDLE. */
+/* A handle wraps the BLAS library's handle. It has a stream, a workspace, and the values of the
+ * keys in BB_GROUP_HANDLE. Scripts make their direct BLAS calls through it. */
 #ifndef BB_RUNTIME_HANDLE_H
 #define BB_RUNTIME_HANDLE_H
 
@@ -6,45 +7,50 @@
 #include "core/runtime/stream.h"
 
 struct bb_handle {
-    bb_device *device; /* not a reference: the handle's owner holds one */
-    void *state;       /* the backend's */
-    bb_stream *stream; /* NULL for the device's default stream */
+    bb_device *device; /* The handle holds no reference to it, so the handle's owner must. */
+    void *state;       /* Belongs to the backend. */
+    bb_stream *stream; /* NULL for the device's default stream. */
     int64_t value[BB_KEY_COUNT];
     void *workspace;
     int64_t workspace_bytes;
-    const bb_impl *impl; /* that runs its entry points */
+    const bb_impl *impl; /* Runs the handle's BLAS methods. */
 
-    /* The call that is being made, and its arrays. Those of pointers are copied to the device. */
+    /* The current call, which is kept so that the next call of the same entry point is cheap. */
     bb_call *call;
     const bb_entry *entry;
-    bool resolved; /* no key but a dimension or a step has changed since the call was resolved */
-    bool resized;  /* one of those has */
+    bool resolved; /* The call is resolved, and at most its dimensions or lds have changed since. */
+    bool resized;  /* A dimension or an ld has changed since the call was resolved. */
     bb_grouped_args groups;
-    void **lists, *device_lists;
-    int64_t list_length;
+
+    /* The call's pointer arrays, one after another. They are filled in on the host and then copied
+     * to the device. Each has room for `pointer_array_capacity` pointers. */
+    void **host_pointer_arrays, *device_pointer_arrays;
+    int64_t pointer_array_capacity;
 };
 
 bool bb_handle_open(bb_device *device, bb_handle **handle, bb_error *error);
 void bb_handle_close(bb_handle *handle);
 
-/* Changes the stream and the keys together, or on failure neither. A new stream or workspace first
- * waits for the calls made so far, since they may still be using the workspace. */
+/* Changes the stream and the keys together. After a failure, neither has changed. A change of
+ * stream or workspace first waits for earlier calls, which may still be using the workspace. */
 bool bb_handle_configure(bb_handle *handle, bb_stream *stream, const int64_t value[BB_KEY_COUNT],
                          bb_error *error);
 
-/* The handle's own call, ready for the arguments of an entry point, and with the places of its
- * operands known. Clearing it would cost as much as all the checks, so that is done only for
- * another entry point than the last. */
+/* Returns the handle's call, ready to receive the arguments of an entry point. It is already known
+ * which operands are on the host and which on the device. Clearing the call costs as much as all
+ * the argument checks, so it is cleared only when the entry point changes. */
 bb_call *bb_handle_begin(bb_handle *handle, const bb_entry *entry);
 
-/* The array in which to put the address of each member of a listed operand; NULL on failure. */
+/* Returns the host copy of an operand's pointer array, or NULL on failure. The caller stores the
+ * address of each of the `length` batch entries in it. */
 void **bb_handle_list(bb_handle *handle, const bb_call *call, bb_slot slot, int64_t length,
                       bb_error *error);
 
-/* Queues a resolved call, whose addresses and lists are set, in one of the device's libraries. */
+/* Queues a resolved call, using one of the device's implementations. The call's addresses and
+ * pointer arrays must be set. */
 bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_error *error);
 
-/* Waits for a stream; NULL is the device's default stream. */
+/* Waits for all work in a stream. A null stream means the device's default stream. */
 bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_deadline *deadline,
                     bb_error *error);
 

@@ -2,18 +2,21 @@
 
 #include "core/call/lt_operands.h"
 
-/* NVIDIA's manual does not say what these would do, so they could not be bounded or checked. */
+/* NVIDIA's manual does not define these combinations. Without a definition we can neither bound the
+ * memory that they touch nor check their results. */
 static bool check_block_scaled_result(const bb_call *call, bb_error *error)
 {
     const bb_matrix *result = &call->operand[bb_call_output(call)];
-    const char *need = NULL;
+    const char *requirement = NULL;
     if ((result->type == BB_E2M1) != (call->value[BB_KEY_ascale] == BB_SCALE_NV))
-        need = "be e2m1 for nv scales, and e4m3 or e5m2 for mx";
+        requirement = "be e2m1 for nv scales, and e4m3 or e5m2 for mx";
     else if (result->row_major)
-        need = "be column-major";
+        requirement = "be column-major";
     else if (bb_epilogue_of(call).bias == BB_BIAS_SUMS_RESULT)
-        need = "have no bias gradient";
-    return !need || bb_fail(error, BB_UNSUPPORTED, "a result with block scales must %s", need);
+        requirement = "have no bias gradient";
+    if (requirement)
+        return bb_fail(error, BB_UNSUPPORTED, "a result with block scales must %s", requirement);
+    return true;
 }
 
 static bool check_types(const bb_call *call, bb_error *error)
@@ -49,36 +52,39 @@ static bool check_types(const bb_call *call, bb_error *error)
     return true;
 }
 
-/* The rules of BLAS and of cuBLAS's manual that do not depend on the device. */
+/* Checks the rules of BLAS and of cuBLAS's manual that do not depend on the device. */
 static bool check_arguments(const bb_call *call, bb_error *error)
 {
     const int64_t *value = call->value;
     const bb_matrix *result = &call->operand[call->form.output];
     bool hermitian = result->mirror == BB_HERMITIAN;
-    const char *rule = NULL;
+    const char *broken_rule = NULL;
     if (result->mirror && bb_is_complex(result->type) &&
         value[BB_KEY_trans] == (hermitian ? BB_OP_T : BB_OP_C))
-        rule = hermitian ? "a Hermitian update takes trans=N or C"
-                         : "a complex symmetric update takes trans=N or T";
+        broken_rule = hermitian ? "a Hermitian update takes trans=N or C"
+                                : "a complex symmetric update takes trans=N or T";
     else if (call->form.target == BB_SLOT_Ainv && value[BB_KEY_n] > BB_MAX_MATINV_ORDER)
-        rule = "matinv takes n up to 32; beyond that, use getrf and getri";
+        broken_rule = "matinv takes n up to 32; beyond that, use getrf and getri";
     else if (call->form.kind == BB_FORM_LEAST_SQUARES &&
              (value[BB_KEY_trans] || value[BB_KEY_m] < value[BB_KEY_n]))
-        rule = "gels takes trans=N, and m of at least n";
+        broken_rule = "gels takes trans=N, and m of at least n";
     else if (call->groups && value[BB_KEY_pointer_mode] != BB_POINTER_HOST)
-        rule = "a grouped call takes pointer_mode=host";
+        broken_rule = "a grouped call takes pointer_mode=host";
     else if (call->ilp64 && call->entry && !call->entry->symbol_64)
-        rule = "this routine has no 64-bit interface, which its sizes would need";
-    return !rule || bb_fail(error, BB_UNSUPPORTED, "%s", rule);
+        broken_rule = "this routine has no 64-bit interface, which its sizes would need";
+    if (broken_rule)
+        return bb_fail(error, BB_UNSUPPORTED, "%s", broken_rule);
+    return true;
 }
 
-bool bb_impl_check_classic(const bb_prepared *prepared, const bb_call *call, const char *instead,
+bool bb_impl_check_classic(const bb_prepared *prepared, const bb_call *call, const char *advice,
                            bb_error *error)
 {
     bb_key key = call->extension_key;
-    return key == BB_NO_KEY ||
-           bb_fail(error, BB_UNSUPPORTED, "%s has no %s=%s; %s", prepared->impl->name,
-                   bb_keys[key].name, bb_key_text(key, call->value[key]).text, instead);
+    if (key == BB_NO_KEY)
+        return true;
+    return bb_fail(error, BB_UNSUPPORTED, "%s has no %s=%s; %s", prepared->impl->name,
+                   bb_keys[key].name, bb_key_text(key, call->value[key]).text, advice);
 }
 
 bool bb_impl_prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)

@@ -1,56 +1,64 @@
-/* An implementation: something that can carry out calls. All get the same operands, check and
- * clock. */
+/* An implementation is something that can run calls, such as cuBLAS, CBLAS or a user's kernel. All
+ * implementations get the same operands, and are checked and timed in the same way. */
 #ifndef BB_RUNTIME_IMPL_H
 #define BB_RUNTIME_IMPL_H
 
 #include "core/routines/lt_algo.h"
 #include "core/runtime/handle.h"
 
+/* The largest n that cuBLAS's matinvBatched accepts. */
 enum { BB_MAX_MATINV_ORDER = 32 };
 
-/* An algorithm in words; empty where the library does not tell. */
+/* Describes the algorithm that a call uses. It is empty if the library does not report one. */
 typedef struct {
     char text[192];
-    int64_t in_full; /* as a value of `algo`; 0 if it has none */
+    int64_t in_full; /* The value of the key `algo` that selects it, or 0 if there is none. */
 } bb_algo_description;
 
-/* An implementation made ready for one shape of call. Its scalars and addresses may change. */
+/* An implementation that is prepared for one shape of call. The call's scalars and addresses may
+ * still change between runs. */
 typedef struct {
     const bb_impl *impl;
     bb_handle *handle;
-    void *state;         /* the implementation's */
-    void *const *pooled; /* on a rig: each slot's address on the device, even if the host has it */
-    const char *symbol;
+    void *state; /* Belongs to the implementation. */
+    /* In a measurement, each slot's address in the fixture's device memory. A slot has one even if
+     * the call passes that operand in host memory. */
+    void *const *pooled;
+    const char *symbol; /* The name of the library function that is called. */
     bb_algo_description algorithm;
 
-    bool blocks;    /* a call waits for the device, and so cannot be recorded */
-    bool tf32;      /* f32 inputs may be rounded to tf32, though the compute type does not say so */
-    int64_t splits; /* partial sums that may each be rounded to the result's type */
+    bool blocks;    /* A call waits for the device, so it cannot be captured in a graph. */
+    bool tf32;      /* f32 inputs may be rounded to tf32, though the compute type is not tf32. */
+    int64_t splits; /* The number of split-K partial sums that may be rounded to the result type. */
 } bb_prepared;
 
 struct bb_impl {
     const char *name;
-    bool is_reference; /* the check shares its code, so agreement would prove nothing */
-    /* Either function fails with BB_UNSUPPORTED, and the rule, for a call that it cannot make. */
+    bool is_reference; /* It shares code with the check, so checking it would prove nothing. */
+    /* If the implementation cannot make a call, either function fails with BB_UNSUPPORTED and a
+     * message that names the rule. */
     bool (*prepare)(bb_prepared *prepared, const bb_call *call, bb_error *error);
     bool (*run)(bb_prepared *prepared, const bb_call *call, bb_error *error);
-    void (*release)(bb_prepared *prepared); /* may be NULL */
+    void (*release)(bb_prepared *prepared); /* May be NULL. */
 
-    bool is_foreign;  /* a host's code, which may not keep to the stream that it is given */
-    bool writes_pool; /* it cannot reach the host, so such results go to `pooled` */
+    /* It is the application's code, which might queue work outside the stream that it is given. */
+    bool is_foreign;
+    /* It cannot write to host memory, so it writes results that belong there to `pooled`. */
+    bool writes_pool;
 
     bool has_heuristic; /* It ranks its algorithms, and `algo` chooses among them. */
 
-    /* Lists up to BB_MAX_FAMILIES for a call's types, and returns how many. May be NULL. */
+    /* Lists up to BB_MAX_FAMILIES algorithm families for the call's types, and returns their
+     * number. May be NULL. */
     int (*families)(const bb_handle *handle, const bb_call *call, bb_algo_family *families);
 };
 
-/* For an implementation that has the classic API's arguments alone: refuses a call that needs
- * more. `instead` is the advice. */
-bool bb_impl_check_classic(const bb_prepared *prepared, const bb_call *call, const char *instead,
+/* Fails if the call needs more than the arguments of the classic BLAS API. The message ends with
+ * `advice`. */
+bool bb_impl_check_classic(const bb_prepared *prepared, const bb_call *call, const char *advice,
                            bb_error *error);
 
-/* `prepared` has its impl and handle set. Release it even after a failure. */
+/* The caller sets `impl` and `handle` in `prepared` first, and releases it even after a failure. */
 bool bb_impl_prepare(bb_prepared *prepared, const bb_call *call, bb_error *error);
 void bb_impl_release(bb_prepared *prepared);
 

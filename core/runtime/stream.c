@@ -25,14 +25,16 @@ bool bb_stream_borrow(bb_device *device, void *native, bb_stream **out, bb_error
     bb_stream *stream = malloc(sizeof *stream);
     if (!stream)
         return bb_fail(error, BB_NO_MEMORY, "out of host memory");
-    *stream = (bb_stream){device, .native = native, .references = 1, .next_lent = device->lent};
-    *out = device->lent = stream;
+    *stream =
+        (bb_stream){device, .native = native, .references = 1, .next_lent = device->lent_streams};
+    device->lent_streams = stream;
+    *out = stream;
     return true;
 }
 
 void bb_stream_give_back(bb_stream *stream)
 {
-    for (bb_stream **link = &stream->device->lent; *link; link = &(*link)->next_lent) {
+    for (bb_stream **link = &stream->device->lent_streams; *link; link = &(*link)->next_lent) {
         if (*link == stream) {
             *link = stream->next_lent;
             stream->native = NULL;
@@ -62,10 +64,12 @@ void bb_stream_release(bb_stream *stream)
     free(stream);
 }
 
-static bool await(bb_stream *stream, int event, const bb_deadline *deadline, bb_error *error)
+static bool poll_until_done(bb_stream *stream, int event, const bb_deadline *deadline,
+                            bb_error *error)
 {
     bb_device *device = stream->device;
-    for (double start = bb_now();;) {
+    double start = bb_now();
+    for (;;) {
         bool done;
         if (!device->backend->event_query(stream, event, &done, error)) {
             device->lost = *error;
@@ -79,22 +83,26 @@ static bool await(bb_stream *stream, int event, const bb_deadline *deadline, bb_
     }
 }
 
-/* A host's stream need not be ordered with the default one. */
 bool bb_stream_wait(bb_stream *stream, int event, const bb_deadline *deadline, bb_error *error)
 {
-    bool default_stream = !stream->state && !stream->native;
-    for (bb_stream *lent = default_stream ? stream->device->lent : NULL; lent;
-         lent = lent->next_lent)
-        if (!await(lent, BB_ALL_WORK, deadline, error))
-            return false;
-    return await(stream, event, deadline, error);
+    bool is_default_stream = !stream->state && !stream->native;
+    if (is_default_stream) {
+        /* A lent stream may be non-blocking, and then the default stream does not wait for it. */
+        for (bb_stream *lent = stream->device->lent_streams; lent; lent = lent->next_lent)
+            if (!poll_until_done(lent, BB_ALL_WORK, deadline, error))
+                return false;
+    }
+    return poll_until_done(stream, event, deadline, error);
 }
 
 bool bb_stream_copy(bb_stream *stream, void *to, const void *from, size_t bytes,
                     const bb_deadline *deadline, bb_error *error)
 {
-    /* A copy to pageable memory would otherwise do its waiting inside the driver. */
-    return bb_stream_wait(stream, BB_ALL_WORK, deadline, error) &&
-           (bytes == 0 || stream->device->backend->copy(stream, to, from, bytes, error)) &&
-           bb_stream_wait(stream, BB_ALL_WORK, NULL, error);
+    /* Wait here first. A copy to pageable memory would otherwise wait for the earlier work inside
+     * the driver, where the deadline cannot end the wait. */
+    if (!bb_stream_wait(stream, BB_ALL_WORK, deadline, error))
+        return false;
+    if (bytes > 0 && !stream->device->backend->copy(stream, to, from, bytes, error))
+        return false;
+    return bb_stream_wait(stream, BB_ALL_WORK, NULL, error);
 }

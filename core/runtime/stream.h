@@ -1,32 +1,36 @@
-/* A queue of work on a device, and waiting for it without ever blocking in the driver. */
+/* A stream is a queue of work on a device. Waits poll the stream and never block in the driver, so
+ * that a deadline can end them. */
 #ifndef BB_RUNTIME_STREAM_H
 #define BB_RUNTIME_STREAM_H
 
 #include "core/base/deadline.h"
 #include "core/runtime/device.h"
 
-/* With nothing but its device, this is the default stream. */
+/* A bb_stream in which only `device` is set stands for the default stream. */
 struct bb_stream {
     bb_device *device;
-    void *state;  /* the backend's; a stream that is lent has none, and so no marks */
-    void *native; /* the driver's handle */
+    void *state;  /* Belongs to the backend. A lent stream has none, and so has no events. */
+    void *native; /* The driver's handle, such as a CUstream. */
     int references;
-    bool taken_back; /* by its host, so that nothing more may be queued */
+    bool taken_back; /* The application has taken it back, so nothing more may be queued. */
     bb_stream *next_lent;
 };
 
-/* A stream holds no reference to its device: its owner does. */
+/* `open` creates a stream, and `borrow` wraps one that the application lends. A stream holds no
+ * reference to its device, so its owner must hold one. */
 bool bb_stream_open(bb_device *device, bool non_blocking, bb_stream **stream, bb_error *error);
 bool bb_stream_borrow(bb_device *device, void *native, bb_stream **stream, bb_error *error);
 
-/* Forgets a host's stream, whose work must have ended. */
+/* Returns a lent stream to the application. Its work must have finished. */
 void bb_stream_give_back(bb_stream *stream);
 
 bb_stream *bb_stream_retain(bb_stream *stream);
 void bb_stream_release(bb_stream *stream);
 
-/* The rest need the device to be entered. A fault in the queued work loses the device. To wait for
- * the default stream is to wait for all that are not private. */
+/* The device must be entered for the functions below. */
+
+/* Waits for an event, or for BB_ALL_WORK. A fault in the queued work marks the device as lost. A
+ * wait for the default stream also covers all blocking streams and all lent streams. */
 bool bb_stream_wait(bb_stream *stream, int event, const bb_deadline *deadline, bb_error *error);
 
 /* Waits for earlier work, copies, and waits for the copy. */

@@ -11,11 +11,13 @@ bool bb_kernel_load(bb_device *device, const bb_compiled *compiled, bb_user_kern
     if (!bb_device_enter(device, error))
         return false;
     bb_user_kernel *kernel = malloc(sizeof *kernel);
-    if (kernel)
+    bool ok;
+    if (kernel) {
         *kernel = (bb_user_kernel){bb_device_retain(device), .references = 1};
-    bool ok = kernel
-                  ? device->backend->kernel_load(kernel, compiled->image, compiled->symbol, error)
-                  : bb_fail(error, BB_FAILED, "out of host memory");
+        ok = device->backend->kernel_load(kernel, compiled->image, compiled->symbol, error);
+    } else {
+        ok = bb_fail(error, BB_FAILED, "out of host memory");
+    }
     bb_device_leave(device);
     if (ok)
         *out = kernel;
@@ -24,16 +26,23 @@ bool bb_kernel_load(bb_device *device, const bb_compiled *compiled, bb_user_kern
     return ok;
 }
 
+/* Waits first, because a queued launch may still need the kernel's code. */
+static void unload(bb_user_kernel *kernel)
+{
+    bb_error ignored;
+    if (!bb_synchronize(kernel->device, NULL, NULL, &ignored) ||
+        !bb_device_enter(kernel->device, &ignored))
+        return;
+    kernel->device->backend->kernel_unload(kernel);
+    bb_device_leave(kernel->device);
+}
+
 void bb_kernel_release(bb_user_kernel *kernel)
 {
     if (!kernel || --kernel->references > 0)
         return;
-    bb_error ignored;
-    if (kernel->module && bb_synchronize(kernel->device, NULL, NULL, &ignored) &&
-        bb_device_enter(kernel->device, &ignored)) {
-        kernel->device->backend->kernel_unload(kernel);
-        bb_device_leave(kernel->device);
-    }
+    if (kernel->module)
+        unload(kernel);
     bb_device_release(kernel->device);
     free(kernel);
 }
@@ -48,42 +57,46 @@ bool bb_kernel_occupancy(bb_user_kernel *kernel, const bb_launch *launch, double
     return ok;
 }
 
-static bb_bound_kernel *bound_of(const bb_prepared *prepared)
+static bb_bound_kernel *bound_kernel_of(const bb_prepared *prepared)
 {
     return (bb_bound_kernel *)prepared->impl;
 }
 
-/* A launch takes a value from the host, and an address on the device. */
-static bool check_late_arg(const bb_late_bound_arg *late_arg, const bb_call *call, bb_error *error)
+/* An argument that is passed by value must be in host memory. A scalar that is passed by address
+ * must be in device memory. */
+static bool check_late_bound_arg(const bb_late_bound_arg *arg, const bb_call *call, bb_error *error)
 {
-    bool host = call->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
-    const char *name = bb_slot_name(late_arg->slot);
-    if (bb_slot_has(late_arg->slot, BB_SLOT_IS_SCALAR))
-        return late_arg->by_value || !host ||
-               bb_fail(error, BB_UNSUPPORTED,
-                       "the kernel takes a pointer to %s, so it needs pointer_mode=device", name);
-    return !late_arg->by_value || bb_call_has_on_host(call, late_arg->slot) ||
-           bb_fail(error, BB_UNSUPPORTED,
-                   "the kernel takes %s by value, so it needs pointer_mode=host", name);
+    bool host_pointer_mode = call->value[BB_KEY_pointer_mode] == BB_POINTER_HOST;
+    const char *name = bb_slot_name(arg->slot);
+    if (bb_slot_has(arg->slot, BB_SLOT_IS_SCALAR)) {
+        if (!arg->by_value && host_pointer_mode)
+            return bb_fail(error, BB_UNSUPPORTED,
+                           "the kernel takes a pointer to %s, so it needs pointer_mode=device",
+                           name);
+    } else if (arg->by_value && !bb_call_has_on_host(call, arg->slot)) {
+        return bb_fail(error, BB_UNSUPPORTED,
+                       "the kernel takes %s by value, so it needs pointer_mode=host", name);
+    }
+    return true;
 }
 
 static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
-    bb_bound_kernel *bound = bound_of(prepared);
+    bb_bound_kernel *bound = bound_kernel_of(prepared);
     if (bound->kernel->device != prepared->handle->device)
         return bb_fail(error, BB_INVALID, "the kernel was loaded on another device");
     for (int i = 0; i < bound->late_arg_count; i++)
-        if (!check_late_arg(&bound->late_args[i], call, error))
+        if (!check_late_bound_arg(&bound->late_args[i], call, error))
             return false;
     double occupancy;
     return bb_kernel_occupancy(bound->kernel, &bound->launch, &occupancy, error);
 }
 
-static void fill_in(char *parameter, const bb_late_bound_arg *late_arg, const bb_prepared *prepared,
-                    const bb_call *call)
+static void write_late_bound_arg(char *parameter, const bb_late_bound_arg *arg,
+                                 const bb_prepared *prepared, const bb_call *call)
 {
-    bb_slot slot = late_arg->slot;
-    if (!late_arg->by_value) {
+    bb_slot slot = arg->slot;
+    if (!arg->by_value) {
         void *address = bb_call_has_on_host(call, slot) ? prepared->pooled[slot] : call->data[slot];
         memcpy(parameter, (void *)&address, sizeof address);
         return;
@@ -93,28 +106,29 @@ static void fill_in(char *parameter, const bb_late_bound_arg *late_arg, const bb
                           ? call->scalar[slot]
                           : bb_decode(type, bb_load(type, call->data[slot], 0));
     bb_bits staged = {0};
-    bb_store(late_arg->type, &staged, 0, bb_encode(late_arg->type, value));
-    memcpy(parameter, &staged, bb_elements_bytes(late_arg->type, 1));
+    bb_store(arg->type, &staged, 0, bb_encode(arg->type, value));
+    memcpy(parameter, &staged, bb_elements_bytes(arg->type, 1));
 }
 
-/* An empty grid is no error here, since it is what an empty case works out. */
-static bool queue(bb_bound_kernel *bound, bb_stream *stream, bb_error *error)
+/* An empty grid launches nothing. It is not an error, because a case of size 0 produces one. */
+static bool enqueue_launch(bb_bound_kernel *bound, bb_stream *stream, bb_error *error)
 {
     const unsigned *grid = bound->launch.grid;
-    return !grid[0] || !grid[1] || !grid[2] ||
-           stream->device->backend->kernel_launch(bound->kernel, stream, &bound->launch, error);
+    if (!grid[0] || !grid[1] || !grid[2])
+        return true;
+    return stream->device->backend->kernel_launch(bound->kernel, stream, &bound->launch, error);
 }
 
 static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
-    bb_bound_kernel *bound = bound_of(prepared);
-    for (const bb_late_bound_arg *late_arg = bound->late_args;
-         late_arg < bound->late_args + bound->late_arg_count; late_arg++)
-        fill_in(bound->launch.parameters + late_arg->offset, late_arg, prepared, call);
-    return queue(bound, prepared->handle->stream, error);
+    bb_bound_kernel *bound = bound_kernel_of(prepared);
+    for (const bb_late_bound_arg *arg = bound->late_args;
+         arg < bound->late_args + bound->late_arg_count; arg++)
+        write_late_bound_arg(bound->launch.parameters + arg->offset, arg, prepared, call);
+    return enqueue_launch(bound, prepared->handle->stream, error);
 }
 
-static void discard(bb_bound_kernel *bound)
+static void destroy_bound_kernel(bb_bound_kernel *bound)
 {
     for (int i = 0; i < bound->buffer_count; i++)
         bb_buffer_close(&bound->buffers[i]);
@@ -125,7 +139,7 @@ static void discard(bb_bound_kernel *bound)
     free(bound);
 }
 
-bb_bound_kernel *bb_kernel_bind(bb_user_kernel *kernel, const bb_launch *launch, int room)
+bb_bound_kernel *bb_kernel_bind(bb_user_kernel *kernel, const bb_launch *launch, int max_args)
 {
     bb_bound_kernel *bound = malloc(sizeof *bound);
     if (!bound)
@@ -134,20 +148,20 @@ bb_bound_kernel *bb_kernel_bind(bb_user_kernel *kernel, const bb_launch *launch,
         .impl = {.name = "kernel", .writes_pool = true, .prepare = prepare, .run = run},
         .kernel = kernel,
         .launch = *launch,
-        .late_args = calloc((size_t)room + 1, sizeof(bb_late_bound_arg)),
-        .buffers = calloc((size_t)room + 1, sizeof(bb_buffer))};
+        .late_args = calloc((size_t)max_args + 1, sizeof(bb_late_bound_arg)),
+        .buffers = calloc((size_t)max_args + 1, sizeof(bb_buffer))};
     bound->launch.parameters = calloc(launch->size + 1, 1);
     kernel->references++;
     if (bound->late_args && bound->buffers && bound->launch.parameters)
         return bound;
-    discard(bound);
+    destroy_bound_kernel(bound);
     return NULL;
 }
 
 void bb_bound_kernel_give(bb_bound_kernel *bound, size_t offset, const bb_buffer *buffer)
 {
-    bb_error never;
-    bb_buffer_view(buffer, 0, buffer->length, &bound->buffers[bound->buffer_count++], &never);
+    bb_error ignored; /* A view of a whole buffer cannot fail. */
+    bb_buffer_view(buffer, 0, buffer->length, &bound->buffers[bound->buffer_count++], &ignored);
     memcpy(bound->launch.parameters + offset, (const void *)&buffer->data, sizeof buffer->data);
 }
 
@@ -159,7 +173,7 @@ bool bb_bound_kernel_launch(bb_bound_kernel *bound, bb_stream *stream, bb_error 
     if (!bb_device_enter(device, error))
         return false;
     bool ok = bb_kernel_occupancy(bound->kernel, &bound->launch, &occupancy, error) &&
-              queue(bound, stream ? stream : &default_stream, error);
+              enqueue_launch(bound, stream ? stream : &default_stream, error);
     bb_device_leave(device);
     return ok;
 }
@@ -167,5 +181,5 @@ bool bb_bound_kernel_launch(bb_bound_kernel *bound, bb_stream *stream, bb_error 
 void bb_bound_kernel_free(bb_bound_kernel *bound)
 {
     if (bound && !bound->kernel->device->abandoned)
-        discard(bound);
+        destroy_bound_kernel(bound);
 }
