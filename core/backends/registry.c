@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-/* The first backend has all the devices that go by number. */
+/* The first backend serves all numbered devices. Each of the others serves one named device. */
 static const struct {
     const bb_backend *backend;
     const char *name;
@@ -11,7 +11,7 @@ static const struct {
 
 enum { BACKEND_COUNT = sizeof backends / sizeof *backends };
 
-static int index_of(int number)
+static int backend_index(int number)
 {
     for (int i = 1; i < BACKEND_COUNT; i++)
         if (backends[i].number == number)
@@ -21,7 +21,7 @@ static int index_of(int number)
 
 const char *bb_device_name(int number)
 {
-    return backends[index_of(number)].name;
+    return backends[backend_index(number)].name;
 }
 
 bool bb_device_find(const char *name, int *number)
@@ -37,7 +37,7 @@ bool bb_device_find(const char *name, int *number)
 
 const bb_backend *bb_backend_of(int number)
 {
-    return backends[index_of(number)].backend;
+    return backends[backend_index(number)].backend;
 }
 
 int bb_device_default(void)
@@ -84,7 +84,7 @@ static bool has_impl(const bb_backend *backend, const bb_impl *wanted)
     return false;
 }
 
-/* An implementation that a user brings belongs to no backend, and so passes. */
+/* A user's own implementation belongs to no backend, so it passes on every device. */
 bool bb_impl_check_device(const bb_impl *impl, const bb_device *device, bb_error *error)
 {
     for (int i = 0; i < BACKEND_COUNT; i++) {

@@ -10,10 +10,10 @@
 /* GPUs are numbered from 0. A device that has a name in place of a number gets a negative one. */
 enum { BB_DEVICE_CPU = -1 };
 
-/* Returns the name of such a device, or NULL for a GPU. */
+/* Returns the name of a named device, such as "cpu", or NULL for a GPU. */
 const char *bb_device_name(int number);
 
-/* Finds the number for such a name. */
+/* Finds the number of a named device. Returns false if no device has that name. */
 bool bb_device_find(const char *name, int *number);
 
 const bb_backend *bb_backend_of(int number);

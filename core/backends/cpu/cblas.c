@@ -6,49 +6,58 @@
 #include "core/base/format.h"
 #include "core/runtime/buffer.h"
 
-/* The first value of each of the enumerations that the CBLAS standard fixes. */
+/* These values are fixed by the CBLAS standard. Each of the last four is the first value of its
+ * enumeration. */
 enum { COLUMN_MAJOR = 102, NO_TRANS = 111, UPPER = 121, NON_UNIT = 131, LEFT = 141 };
 
 typedef void invoker(void *function, const bb_call *call);
 
-/* CBLAS counts from 0, and also says 0 where there is no element. */
+/* cuBLAS's index starts at 1, and is 0 for an empty vector. CBLAS's starts at 0, and is 0 for an
+ * empty vector too. */
 static void store_index(const bb_call *call, size_t index)
 {
     bool empty = call->operand[call->form.left].rows == 0;
     bb_call_store_index(call, empty ? 0 : (int64_t)index + 1);
 }
 
-/* CBLAS libraries disagree on a negative increment for a single vector, which cuBLAS takes to mean
- * that it is empty. */
-static int64_t size_of(const bb_call *call, bb_key key)
+/* cuBLAS treats the vector of a one-vector routine as empty if its increment is negative. CBLAS
+ * libraries disagree about that case, so they are given a size of 0. */
+static int64_t size_argument(const bb_call *call, bb_key key)
 {
     bool empty = call->routine->level == 1 && bb_span(&call->operand[BB_SLOT_x]) == 0;
     return empty ? 0 : call->value[key];
 }
 
-/* CBLAS's trmm works in place, so B is first copied to C, and that is timed too. */
-static bb_call in_place(const bb_call *call)
+/* CBLAS's trmm works in place, but cuBLAS's writes to C. This copies B to C and returns a call that
+ * works on C. The copy is part of the measured time. */
+static bb_call copy_b_to_c(const bb_call *call)
 {
     bb_matrix from = bb_call_matrix(call, BB_SLOT_B), to = bb_call_matrix(call, BB_SLOT_C);
-    for (int64_t j = 0; from.rows > 0 && j < from.columns; j++)
-        memmove((char *)to.data + bb_elements_bytes(to.type, j * to.ld),
-                (char *)from.data + bb_elements_bytes(to.type, j * from.ld),
-                bb_elements_bytes(to.type, from.rows));
-    bb_call moved = *call;
-    moved.data[BB_SLOT_B] = to.data;
-    moved.value[BB_KEY_ldb] = to.ld;
-    return moved;
+    if (from.rows > 0) {
+        for (int64_t j = 0; j < from.columns; j++)
+            memmove((char *)to.data + bb_elements_bytes(to.type, j * to.ld),
+                    (char *)from.data + bb_elements_bytes(to.type, j * from.ld),
+                    bb_elements_bytes(to.type, from.rows));
+    }
+    bb_call in_place = *call;
+    in_place.data[BB_SLOT_B] = to.data;
+    in_place.value[BB_KEY_ldb] = to.ld;
+    return in_place;
 }
 
 /* clang-format off */
 
-/* For each kind of argument, its type and its value. Real scalars go by value. */
+/* The macros below turn each entry point of the routine table into a function invoke_NAME, which
+ * calls CBLAS with the right prototype.
+ *
+ * AS_<kind> expands to use(type, value) for one kind of argument. Real scalars are passed by
+ * value, and complex ones by address. */
 #define AS_KEY(use, name, value_) use(int, (int)(value_))
 #define AS_OP(use, name) AS_KEY(use, name, NO_TRANS + call->value[BB_KEY_##name])
 #define AS_SIDE(use, name) AS_KEY(use, name, LEFT + call->value[BB_KEY_##name])
 #define AS_UPLO(use, name) AS_KEY(use, name, UPPER + BB_UPLO_UPPER - call->value[BB_KEY_##name])
 #define AS_DIAG(use, name) AS_KEY(use, name, NON_UNIT + call->value[BB_KEY_##name])
-#define AS_SIZE(use, name) AS_KEY(use, name, size_of(call, BB_KEY_##name))
+#define AS_SIZE(use, name) AS_KEY(use, name, size_argument(call, BB_KEY_##name))
 #define AS_LD(use, name) AS_KEY(use, name, call->value[BB_KEY_##name])
 #define AS_IN(use, name, ...) use(const void *, call->data[BB_SLOT_##name])
 #define AS_INOUT(use, name, ...) use(void *, call->data[BB_SLOT_##name])
@@ -69,6 +78,8 @@ static bb_call in_place(const bb_call *call)
 typedef float real_of_S, real_of_C;
 typedef double real_of_D, real_of_Z;
 
+/* ALL(ARGS, TYPES, T) is a routine's parameter list, and ALL(ARGS, VALUES, T) its argument list.
+ * Each item starts with a comma, and LIST drops the first comma. */
 #define TYPE_OF(type, value) , type
 #define VALUE_OF(type, value) , value
 #define TYPES(kind, ...) AS_##kind(TYPE_OF, __VA_ARGS__)
@@ -78,11 +89,12 @@ typedef double real_of_D, real_of_Z;
 #define ALL(ARGS, of, T) LIST(ARGS(of, T, real_##T))
 #define RETURNING(type, ARGS, T) ((type (*)(ALL(ARGS, TYPES, T)))function)(ALL(ARGS, VALUES, T))
 
+/* One macro for each CBLAS calling convention that the routine table names. */
 #define CALL_MATRIX(ARGS, T) \
     ((void (*)(int, ALL(ARGS, TYPES, T)))function)(COLUMN_MAJOR, ALL(ARGS, VALUES, T))
 #define CALL_IN_PLACE(ARGS, T) \
-    bb_call moved = in_place(call); \
-    call = &moved; \
+    bb_call in_place = copy_b_to_c(call); \
+    call = &in_place; \
     CALL_MATRIX(BB_ARGS_trsm, T)
 #define CALL_VECTOR(ARGS, T) RETURNING(void, ARGS, T)
 #define CALL_INDEX(ARGS, T) store_index(call, RETURNING(size_t, ARGS, T))
@@ -94,7 +106,7 @@ typedef double real_of_D, real_of_Z;
 #define CALL_NONE(ARGS, T) (void)function, (void)call
 
 #define BB_ROUTINE(...)
-#define BB_ENTRY(routine, name, T, symbol, convention, twin) \
+#define BB_ENTRY(routine, name, T, symbol, convention, max_bits) \
     static void invoke_##name(void *function, const bb_call *call) \
     { \
         CALL_##convention(BB_ARGS_##routine, T); \
@@ -114,7 +126,7 @@ static const struct {
     invoker *invoke;
 } entries[BB_ENTRY_COUNT] = {
 #define BB_ROUTINE(...)
-#define BB_ENTRY(routine, name, T, symbol, convention, twin) \
+#define BB_ENTRY(routine, name, T, symbol, convention, max_bits) \
     {SYMBOL_##convention(name), invoke_##name},
 #include "core/routines/all.def"
 };
@@ -122,23 +134,23 @@ static const struct {
 
 bool bb_cblas_load(bb_cblas *cblas, const char *path, bb_device_info *info, bb_error *error)
 {
-    const char *const given[] = {path, NULL};
-    const char *const usual[] = {"libopenblas.so.0", "libcblas.so.3", "libblas.so.3", NULL};
+    const char *const given_names[] = {path, NULL};
+    const char *const default_names[] = {"libopenblas.so.0", "libcblas.so.3", "libblas.so.3", NULL};
     void *library;
-    if (!bb_dynlib_open("a CBLAS", path ? given : usual, "cblas_sgemm",
+    if (!bb_dynlib_open("a CBLAS", path ? given_names : default_names, "cblas_sgemm",
                         "install OpenBLAS, or give a CBLAS with --library", &library, error))
         return false;
     bb_dynlib_path(library, "cblas_sgemm", info->library, sizeof info->library);
-    const char *(*configuration)(void) = dlsym(library, "openblas_get_config");
-    if (configuration)
-        bb_snprintf(info->library_version, sizeof info->library_version, "%s", configuration());
+    const char *(*get_config)(void) = dlsym(library, "openblas_get_config");
+    if (get_config)
+        bb_snprintf(info->library_version, sizeof info->library_version, "%s", get_config());
     if (strstr(info->library_version, "USE64BITINT"))
         return bb_fail(error, BB_FAILED,
                        "%s takes 64-bit integers; give a 32-bit CBLAS with --library",
                        info->library);
-    int (*threads)(void) = dlsym(library, "openblas_get_num_threads");
-    if (threads)
-        info->processors = threads();
+    int (*get_num_threads)(void) = dlsym(library, "openblas_get_num_threads");
+    if (get_num_threads)
+        info->processors = get_num_threads();
     for (int id = 0; id < BB_ENTRY_COUNT; id++)
         cblas->functions[id] = entries[id].symbol ? dlsym(library, entries[id].symbol) : NULL;
     return true;
@@ -170,4 +182,4 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
     return true;
 }
 
-const bb_impl bb_cblas_impl = {"cblas", false, prepare, run, NULL};
+const bb_impl bb_cblas_impl = {.name = "cblas", .prepare = prepare, .run = run};

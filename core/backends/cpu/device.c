@@ -1,4 +1,5 @@
-/* The host as a device. Its work is done by the time that it has been queued. */
+/* The CPU as a device. It is synchronous: a function that queues work returns when that work is
+ * done. */
 #include <stdlib.h>
 
 #include "core/backends/cpu/backend.h"
@@ -34,9 +35,10 @@ static void close_device(bb_device *device)
 static bool allocate(bb_device *device, size_t bytes, bool pinned, void **data, bb_error *error)
 {
     (void)device, (void)pinned;
-    return posix_memalign(data, 256, bytes) == 0 ||
-           bb_fail(error, BB_NO_MEMORY, "needs %s (%zu bytes), which the host would not give",
-                   bb_bytes_text((double)bytes).text, bytes);
+    if (posix_memalign(data, 256, bytes) != 0)
+        return bb_fail(error, BB_NO_MEMORY, "needs %s (%zu bytes), which the host would not give",
+                       bb_bytes_text((double)bytes).text, bytes);
+    return true;
 }
 
 static void release(bb_device *device, void *data, bool pinned)
@@ -45,12 +47,14 @@ static void release(bb_device *device, void *data, bool pinned)
     free(data);
 }
 
-/* A stream's state is the times of its marks. */
+/* A stream's state is an array with the time, in seconds, at which each event was recorded. */
 static bool stream_open(bb_stream *stream, bool non_blocking, bb_error *error)
 {
     (void)non_blocking;
     stream->state = calloc(BB_EVENTS, sizeof(double));
-    return stream->state || bb_fail(error, BB_NO_MEMORY, "out of host memory");
+    if (!stream->state)
+        return bb_fail(error, BB_NO_MEMORY, "out of host memory");
+    return true;
 }
 
 static void stream_close(bb_stream *stream)
@@ -72,16 +76,16 @@ static bool launch(bb_stream *stream, const bb_job *job, bb_job_stats *stats, bb
     return true;
 }
 
-static bool event_record(bb_stream *stream, int index, bb_error *error)
+static bool event_record(bb_stream *stream, int event, bb_error *error)
 {
     (void)error;
-    ((double *)stream->state)[index] = bb_now();
+    ((double *)stream->state)[event] = bb_now();
     return true;
 }
 
-static bool event_query(bb_stream *stream, int index, bool *done, bb_error *error)
+static bool event_query(bb_stream *stream, int event, bool *done, bb_error *error)
 {
-    (void)stream, (void)index, (void)error;
+    (void)stream, (void)event, (void)error;
     *done = true;
     return true;
 }
@@ -89,8 +93,8 @@ static bool event_query(bb_stream *stream, int index, bool *done, bb_error *erro
 static bool event_elapsed(bb_stream *stream, int from, int to, double *seconds, bb_error *error)
 {
     (void)error;
-    const double *events = stream->state;
-    *seconds = events[to] - events[from];
+    const double *event_times = stream->state;
+    *seconds = event_times[to] - event_times[from];
     return true;
 }
 

@@ -4,14 +4,15 @@
 
 #include "core/base/host_info.h"
 
-enum { MAX_THREADS = 32, MIN_ITEMS_A_THREAD = 4096 };
+enum { MAX_THREADS = 32, MIN_ITEMS_PER_THREAD = 4096 };
 
+/* The range of a job's items that one thread runs. */
 typedef struct {
     bb_job job;
     bb_job_stats stats;
     pthread_t thread;
     bool started;
-} portion;
+} job_chunk;
 
 /* Inlining everything into a job's loop makes a check about a quarter faster. Under a sanitizer it
  * would only make the build slow. */
@@ -29,7 +30,8 @@ typedef struct {
             bb_##name##_item(&description, item, stats);                                           \
     }
 
-/* This job is several times faster with the popcnt instruction, which x86-64 does not promise. */
+/* This job is several times faster with the popcnt instruction. Not every x86-64 CPU has it, so the
+ * job is compiled both with and without. */
 #if defined(__x86_64__) && !defined(__clang__)
 __attribute__((target_clones("popcnt", "default"))) static void
 run_compare_popcount(const bb_job *job, bb_job_stats *stats);
@@ -40,47 +42,50 @@ BB_JOBS(RUN_ITEMS)
 #define RUNNER(name, type) run_##name,
 static void (*const runners[])(const bb_job *, bb_job_stats *) = {BB_JOBS(RUNNER)};
 
-static void *run_portion(void *argument)
+static void *run_chunk(void *argument)
 {
-    portion *part = argument;
+    job_chunk *chunk = argument;
     bb_job_stats stats = bb_empty_stats();
-    runners[part->job.kind](&part->job, &stats);
-    part->stats = stats;
+    runners[chunk->job.kind](&chunk->job, &stats);
+    chunk->stats = stats;
     return NULL;
 }
 
-static void merge(bb_job_stats *all, const bb_job_stats *part)
+static void merge_stats(bb_job_stats *total, const bb_job_stats *partial)
 {
-    if (part->first_item < all->first_item) {
-        all->first_item = part->first_item;
-        all->fault = part->fault;
+    if (partial->first_item < total->first_item) {
+        total->first_item = partial->first_item;
+        total->fault = partial->fault;
     }
-    all->faults += part->faults;
-    all->nonfinite += part->nonfinite;
-    all->nonzero += part->nonzero;
-    all->worst_ratio = fmax(all->worst_ratio, part->worst_ratio);
-    all->largest = fmax(all->largest, part->largest);
+    total->faults += partial->faults;
+    total->nonfinite += partial->nonfinite;
+    total->nonzero += partial->nonzero;
+    total->worst_ratio = fmax(total->worst_ratio, partial->worst_ratio);
+    total->largest = fmax(total->largest, partial->largest);
 }
 
 void bb_cpu_run_job(const bb_job *job, bb_job_stats *stats)
 {
     int64_t threads = bb_max(
-        1, bb_min(job->count / MIN_ITEMS_A_THREAD, bb_min(bb_host_processors(), MAX_THREADS)));
-    int64_t share = bb_divide_up(job->count, threads);
-    portion parts[MAX_THREADS];
+        1, bb_min(job->count / MIN_ITEMS_PER_THREAD, bb_min(bb_host_processors(), MAX_THREADS)));
+    int64_t chunk_size = bb_divide_up(job->count, threads);
+    job_chunk chunks[MAX_THREADS];
     for (int64_t i = 0; i < threads; i++) {
-        portion *part = &parts[i];
-        part->job = *job;
-        part->job.first += i * share;
-        part->job.count = bb_min(share, job->count - i * share);
-        part->started = i > 0 && pthread_create(&part->thread, NULL, run_portion, part) == 0;
+        job_chunk *chunk = &chunks[i];
+        chunk->job = *job;
+        chunk->job.first += i * chunk_size;
+        chunk->job.count = bb_min(chunk_size, job->count - i * chunk_size);
+        /* The calling thread runs the first chunk, and any chunk whose thread fails to start. */
+        chunk->started = false;
+        if (i > 0)
+            chunk->started = pthread_create(&chunk->thread, NULL, run_chunk, chunk) == 0;
     }
     for (int64_t i = 0; i < threads; i++) {
-        if (parts[i].started)
-            pthread_join(parts[i].thread, NULL);
+        if (chunks[i].started)
+            pthread_join(chunks[i].thread, NULL);
         else
-            run_portion(&parts[i]);
+            run_chunk(&chunks[i]);
         if (stats)
-            merge(stats, &parts[i].stats);
+            merge_stats(stats, &chunks[i].stats);
     }
 }

@@ -1,19 +1,18 @@
-/* The parts of the implementation "reference". Each takes a call whose operands can be addressed
- * as they are described, with no array of pointers. */
+/* The implementation "reference", which computes every routine in every type with plain loops on
+ * the CPU. The functions here take calls without pointer arrays. */
 #ifndef BB_BACKENDS_CPU_REFERENCE_H
 #define BB_BACKENDS_CPU_REFERENCE_H
 
 #include "core/runtime/impl.h"
 
-/* Plain loops on the host, for every routine and type. */
 extern const bb_impl bb_reference_impl;
 
 bool bb_reference_product(const bb_call *call, bb_error *error);
 
-/* x becomes the solution of triangle z = alpha x. */
+/* Solves triangle * z = alpha * x for z, and overwrites x with it. */
 void bb_reference_solve(const bb_matrix *triangle, const bb_matrix *x, bb_number alpha);
 
-/* One member of any factorisation. */
+/* Runs a factorization, or a solve or inverse that is based on one, for one batch entry. */
 void bb_reference_factorization(const bb_call *call);
 
 #endif

@@ -1,4 +1,4 @@
-/* Products, with all that cuBLASLt fuses into them. */
+/* The reference's products, including the epilogues, scales and amax outputs of cuBLASLt. */
 #include <stdlib.h>
 
 #include "core/backends/cpu/reference.h"
@@ -6,46 +6,55 @@
 #include "core/call/lt_operands.h"
 #include "core/runtime/buffer.h"
 
-enum { MAX_BLOCK = 32 };
+/* The most rows that share one block scale. */
+enum { MAX_BLOCK_ROWS = 32 };
 
-/* What a call's elements add up to, beside themselves. */
+/* The reductions over the result's elements. */
 typedef struct {
-    double largest_input, largest_result;
-    double row_sums[MAX_BLOCK];
-} totals;
+    double aux_amax;                 /* The largest magnitude before the activation, for amaxAux. */
+    double result_amax;              /* The largest magnitude after the activation, for amaxD. */
+    double row_sums[MAX_BLOCK_ROWS]; /* The current block's row sums, for the bias gradient. */
+} reductions;
 
-static void put_real(const bb_matrix *matrix, int64_t i, int64_t j, int64_t member, double value)
+/* Does nothing if the call does not have this operand. */
+static void put_real(const bb_matrix *matrix, int64_t i, int64_t j, int64_t batch_index,
+                     double value)
 {
     if (matrix->data)
-        bb_put(matrix, i, j, member, bb_complex(value, 0));
+        bb_put(matrix, i, j, batch_index, bb_complex(value, 0));
 }
 
-/* An element of the result, before its scales. Writes the auxiliary output on the way. */
-static bb_number element(const bb_product *product, bool adds, int64_t i, int64_t j, int64_t member,
-                         totals *total)
+/* Returns one element of the result, before the result's scales are applied. Also writes that
+ * element of the auxiliary output. */
+static bb_number compute_element(const bb_product *product, bool adds_beta_term, int64_t i,
+                                 int64_t j, int64_t batch_index, reductions *reduced)
 {
     const bb_lt_operands *lt_operands = &product->lt_operands;
-    bb_sum sum = bb_equals(product->alpha, 0) ? (bb_sum){0} : bb_dot(product, i, j, member, 0, 1);
+    bb_sum sum =
+        bb_equals(product->alpha, 0) ? (bb_sum){0} : bb_dot(product, i, j, batch_index, 0, 1);
     bb_number value = bb_multiply(product->alpha, bb_add(sum.high, sum.low));
-    value = product->root ? bb_complex(sqrt(value.re), 0) : value;
-    if (adds) {
+    if (product->root)
+        value = bb_complex(sqrt(value.re), 0);
+    if (adds_beta_term) {
         bb_number factor =
             bb_scale(product->beta, bb_scale_at(&lt_operands->before_scale, 0, 0, 0));
-        value = bb_add(value, bb_multiply(factor, bb_get(&product->before.matrix, i, j, member)));
+        value =
+            bb_add(value, bb_multiply(factor, bb_get(&product->before.matrix, i, j, batch_index)));
     }
     if (i == j && product->result.mirror == BB_HERMITIAN)
         value.im = 0;
-    value.re += bb_bias_at(lt_operands, i, member);
+    value.re += bb_bias_at(lt_operands, i, batch_index);
     if (bb_writes_aux(lt_operands))
-        put_real(&lt_operands->aux, i, j, member,
+        put_real(&lt_operands->aux, i, j, batch_index,
                  value.re * bb_scale_at(&lt_operands->aux_scale, 0, 0, 0));
-    total->largest_input = fmax(total->largest_input, fabs(value.re));
-    value.re = bb_activate(lt_operands, value.re, i, j, member);
-    total->largest_result = fmax(total->largest_result, fabs(value.re));
+    reduced->aux_amax = fmax(reduced->aux_amax, fabs(value.re));
+    value.re = bb_activate(lt_operands, value.re, i, j, batch_index);
+    reduced->result_amax = fmax(reduced->result_amax, fabs(value.re));
     return value;
 }
 
-/* NVIDIA's rule: the largest element over the type's, rounded up if it must be a power of two. */
+/* NVIDIA's rule: a block's scale is its largest magnitude divided by the largest value of the
+ * result type. A ue8m0 scale must be a power of two, and is rounded up. */
 static double block_scale(const bb_product *product, double largest)
 {
     bb_type type = product->lt_operands.block_scales.type;
@@ -54,60 +63,64 @@ static double block_scale(const bb_product *product, double largest)
     return type == BB_UE8M0 && nearest < wanted ? 2 * nearest : nearest;
 }
 
-/* Rows `first` to before `end` of column j, which are one block if the result has block scales. */
-static void write_block(const bb_product *product, bool adds, int64_t first, int64_t end, int64_t j,
-                        int64_t member, totals *total)
+/* Writes rows [first, end) of column j. If the result has block scales, these rows share one. */
+static void write_block(const bb_product *product, bool adds_beta_term, int64_t first, int64_t end,
+                        int64_t j, int64_t batch_index, reductions *reduced)
 {
     const bb_matrix *scales = &product->lt_operands.block_scales;
-    bb_number values[MAX_BLOCK] = {0};
+    bb_number values[MAX_BLOCK_ROWS] = {0};
     double largest = 0;
     for (int64_t i = first; i < end; i++) {
         if (!bb_is_stored(&product->result, i, j))
             continue;
         bb_number *value = &values[i - first];
-        *value = element(product, adds, i, j, member, total);
-        total->row_sums[i - first] += value->re;
+        *value = compute_element(product, adds_beta_term, i, j, batch_index, reduced);
+        reduced->row_sums[i - first] += value->re;
         value->re *= bb_scale_at(&product->lt_operands.result_scale, 0, 0, 0);
         largest = fmax(largest, fabs(value->re));
     }
     double scale = scales->data ? block_scale(product, largest) : 1;
-    put_real(scales, first >> scales->row_shift, j, member, scale);
+    put_real(scales, first >> scales->row_shift, j, batch_index, scale);
     for (int64_t i = first; i < end; i++)
         if (bb_is_stored(&product->result, i, j))
-            bb_put(&product->result, i, j, member,
+            bb_put(&product->result, i, j, batch_index,
                    bb_scale(values[i - first], scale > 0 ? 1 / scale : 0));
 }
 
-static void write_product(const bb_product *product, bool adds, const bb_matrix *row_sums,
-                          totals *total)
+static void write_product(const bb_product *product, bool adds_beta_term, const bb_matrix *row_sums,
+                          reductions *reduced)
 {
     const bb_matrix *result = &product->result, *scales = &product->lt_operands.block_scales;
-    int64_t block = scales->data ? 1 << scales->row_shift : MAX_BLOCK;
-    for (int64_t member = 0; member < bb_batch_count(result); member++) {
-        for (int64_t first = 0; first < result->rows; first += block) {
-            int64_t end = bb_min(first + block, result->rows);
-            memset(total->row_sums, 0, sizeof total->row_sums);
+    int64_t block_rows = scales->data ? 1 << scales->row_shift : MAX_BLOCK_ROWS;
+    for (int64_t batch_index = 0; batch_index < bb_batch_count(result); batch_index++) {
+        for (int64_t first = 0; first < result->rows; first += block_rows) {
+            int64_t end = bb_min(first + block_rows, result->rows);
+            memset(reduced->row_sums, 0, sizeof reduced->row_sums);
             for (int64_t j = 0; j < result->columns; j++)
-                write_block(product, adds, first, end, j, member, total);
+                write_block(product, adds_beta_term, first, end, j, batch_index, reduced);
             for (int64_t i = first; i < end; i++)
-                put_real(row_sums, i, 0, member, total->row_sums[i - first]);
+                put_real(row_sums, i, 0, batch_index, reduced->row_sums[i - first]);
         }
     }
 }
 
-/* A factor is read from a copy if it is also the result; or if it is Hermitian, since BLAS ignores
- * the imaginary parts of its diagonal. */
+/* Redirects a factor to a copy of itself in two cases. If the factor is also the result, it would
+ * be overwritten while it is being read. If it is Hermitian, BLAS ignores the imaginary parts of
+ * its diagonal, so the copy has zeros there. The caller frees `*copy`. */
 static bool copy_factor(bb_matrix *factor, const bb_matrix *result, void **copy, bb_error *error)
 {
     bool hermitian = factor->mirror == BB_HERMITIAN;
     if (!factor->data || bb_span(factor) == 0 || !(hermitian || factor->data == result->data))
         return true;
     size_t bytes = bb_elements_bytes(factor->type, (int64_t)bb_span(factor));
-    if (!(*copy = malloc(bytes)))
+    *copy = malloc(bytes);
+    if (!*copy)
         return bb_fail(error, BB_NO_MEMORY, "needs more host memory than there is");
     factor->data = memcpy(*copy, factor->data, bytes);
-    for (int64_t i = 0; hermitian && i < factor->rows; i++)
-        put_real(factor, i, i, 0, bb_get(factor, i, i, 0).re);
+    if (hermitian) {
+        for (int64_t i = 0; i < factor->rows; i++)
+            put_real(factor, i, i, 0, bb_get(factor, i, i, 0).re);
+    }
     return true;
 }
 
@@ -118,8 +131,10 @@ bool bb_reference_product(const bb_call *call, bb_error *error)
     bb_matrix amax = bb_call_matrix(call, BB_SLOT_amaxD);
     bb_matrix aux_amax = bb_call_matrix(call, BB_SLOT_amaxAux);
     bb_product product = bb_call_product(call);
-    totals total = {0};
-    if (product.result.mirror && bb_call_bytes(call) == 0) /* BLAS leaves even the diagonal */
+    reductions reduced = {0};
+    /* When a symmetric or Hermitian update has nothing to do, BLAS returns at once. It does not
+     * even clear the imaginary parts of the diagonal. */
+    if (product.result.mirror && bb_call_bytes(call) == 0)
         return true;
     void *copies[2] = {0};
     if (!copy_factor(&product.left.matrix, &product.result, &copies[0], error) ||
@@ -128,12 +143,12 @@ bool bb_reference_product(const bb_call *call, bb_error *error)
         return false;
     }
     write_product(&product, bb_call_reads_target(call),
-                  bias == BB_BIAS_SUMS_RESULT ? &gradient : &none, &total);
-    put_real(&amax, 0, 0, 0, total.largest_result);
-    put_real(&aux_amax, 0, 0, 0, total.largest_input);
+                  bias == BB_BIAS_SUMS_RESULT ? &gradient : &none, &reduced);
+    put_real(&amax, 0, 0, 0, reduced.result_amax);
+    put_real(&aux_amax, 0, 0, 0, reduced.aux_amax);
     if (bb_bias_sums_input(bias)) {
         product = bb_bias_gradient(call);
-        write_product(&product, false, &none, &total);
+        write_product(&product, false, &none, &reduced);
     }
     free(copies[0]);
     free(copies[1]);
