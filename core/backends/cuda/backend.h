@@ -14,6 +14,7 @@ extern const int bb_cuda_toolkit;
 /* Returns whether this machine has an NVIDIA driver, even one that does not work. */
 bool bb_cuda_driver_installed(void);
 
+/* Loads the driver and counts its GPUs. */
 bool bb_cuda_count(int *count, bb_error *error);
 
 /* Returns whether cuBLASLt has a function for the routine. */

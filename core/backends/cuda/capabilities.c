@@ -28,5 +28,4 @@ const bb_capabilities bb_cuda_capabilities = {
     .impls = impls,
     .default_impl = default_impl,
     .matmul_impl = &bb_cublaslt_impl,
-
 };

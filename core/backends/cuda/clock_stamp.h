@@ -1,4 +1,5 @@
-/* What the kernel bb_sample_clock writes. The counts of two multiprocessors cannot be compared. */
+/* The sample that the kernel bb_sample_clock writes. Each SM has its own cycle counter, so only
+ * samples from the same SM can be compared. */
 #ifndef BB_BACKENDS_CUDA_CLOCK_STAMP_H
 #define BB_BACKENDS_CUDA_CLOCK_STAMP_H
 
@@ -6,7 +7,7 @@
 
 typedef struct {
     int64_t cycles, nanoseconds;
-    uint32_t processor;
+    uint32_t sm_id;
 } bb_clock_sample;
 
 #endif

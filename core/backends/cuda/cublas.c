@@ -1,4 +1,4 @@
-/* The implementation "cublas": the classic API. */
+/* The implementation "cublas", which calls the classic cuBLAS API. */
 #include "core/backends/cuda/state.h"
 
 typedef cublasStatus_t invoker(void *function, cublasHandle_t handle, const bb_call *call);
@@ -12,7 +12,11 @@ _Static_assert(BB_OP_T == (int)CUBLAS_OP_T && BB_OP_C == (int)CUBLAS_OP_C &&
 
 /* clang-format off */
 
-/* For each kind of argument, its type and its value. I is the interface's integer. */
+/* The macros below turn each entry point of the routine table into a function invoke_SYMBOL, which
+ * calls cuBLAS with the right prototype.
+ *
+ * AS_<kind> expands to use(type, value) for one kind of argument. I is the integer type: int, or
+ * int64_t in a 64-bit variant. */
 #define AS_KEY(use, type, name) use(type, (type)call->value[BB_KEY_##name])
 #define AS_OP(use, I, name) AS_KEY(use, cublasOperation_t, name)
 #define AS_SIDE(use, I, name) AS_KEY(use, cublasSideMode_t, name)
@@ -51,7 +55,8 @@ typedef cuComplex element_C;
 typedef cuDoubleComplex element_Z;
 typedef int element_I;
 typedef void element_X, element_real_X, element_Y, element_real_Y;
-/* The header declares the routines of these for C++ alone, though with C linkage. */
+/* NVIDIA's header declares the routines with these 16-bit types only for C++, though they have C
+ * linkage. So there is no prototype to match, and void serves as their element type. */
 typedef void element_H, element_HSH, element_HSS, element_TST, element_TSS;
 
 #define TYPE_OF(type, value) , type
@@ -61,8 +66,8 @@ typedef void element_H, element_HSH, element_HSS, element_TST, element_TSS;
 #define VALUES_int(kind, ...) AS_##kind(VALUE_OF, int, __VA_ARGS__)
 #define VALUES_int64_t(kind, ...) AS_##kind(VALUE_OF, int64_t, __VA_ARGS__)
 
-/* The prototype is declared again from the table, so one that differs from NVIDIA's header stops
- * the build. */
+/* This redeclares the function with the prototype from the routine table. If that differs from
+ * NVIDIA's header, the build fails. */
 #define INVOKER(ARGS, T, symbol, I) \
     cublasStatus_t symbol(cublasHandle_t ARGS(TYPES_##I, T, real_##T)); \
     static cublasStatus_t invoke_##symbol(void *function, cublasHandle_t handle, \
@@ -70,25 +75,27 @@ typedef void element_H, element_HSH, element_HSS, element_TST, element_TSS;
     { \
         return ((__typeof__(symbol) *)function)(handle ARGS(VALUES_##I, T, real_##T)); \
     }
+/* The table says 64 for an entry point that has a 64-bit variant, and 32 for one that has none. */
 #define ILP64_64(...) __VA_ARGS__
 #define ILP64_32(...)
 
 #define BB_ROUTINE(...)
-#define BB_ENTRY(routine, name, T, symbol, cblas, twin) \
+#define BB_ENTRY(routine, name, T, symbol, cblas, max_bits) \
     INVOKER(BB_ARGS_##routine, T, symbol, int) \
-    ILP64_##twin(INVOKER(BB_ARGS_##routine, T, symbol##_64, int64_t))
+    ILP64_##max_bits(INVOKER(BB_ARGS_##routine, T, symbol##_64, int64_t))
 #include "core/routines/all.def"
 
 static invoker *const invokers[BB_ENTRY_COUNT][2] = {
 #define BB_ROUTINE(...)
-#define BB_ENTRY(routine, name, T, symbol, cblas, twin) \
-    {invoke_##symbol, ILP64_##twin(invoke_##symbol##_64)},
+#define BB_ENTRY(routine, name, T, symbol, cblas, max_bits) \
+    {invoke_##symbol, ILP64_##max_bits(invoke_##symbol##_64)},
 #include "core/routines/all.def"
 };
 /* clang-format on */
 
-/* The classic API does not say whether it splits a sum, so allow as many splits as could help:
- * enough to give each multiprocessor two of the largest tiles. */
+/* The classic API does not report whether it uses split-K, so assume as many splits as could help.
+ * That is enough to give each SM two of the largest tiles, 256 x 128, but at most one for every 64
+ * elements of k. */
 static int64_t possible_splits(const bb_prepared *prepared, const bb_call *call)
 {
     const int64_t *value = call->value;
@@ -98,12 +105,13 @@ static int64_t possible_splits(const bb_prepared *prepared, const bb_call *call)
         return 0;
     double tiles = ceil((double)value[BB_KEY_m] / 256) * ceil((double)value[BB_KEY_n] / 128) *
                    (double)value[BB_KEY_batch];
-    double helpful = ceil(2 * prepared->handle->device->info.processors / fmax(1, tiles));
-    return bb_min((int64_t)helpful, bb_divide_up(value[BB_KEY_k], 64));
+    double useful_splits = ceil(2 * prepared->handle->device->info.processors / fmax(1, tiles));
+    return bb_min((int64_t)useful_splits, bb_divide_up(value[BB_KEY_k], 64));
 }
 
-/* Where the handle's calls say how many bits FP64 emulation kept; NULL for nowhere. */
-static void count_bits_at(const bb_handle *handle, int32_t *bits)
+/* Tells cuBLAS where to write the number of mantissa bits that FP64 emulation kept. NULL turns that
+ * report off. */
+static void set_bit_count_pointer(const bb_handle *handle, int32_t *bits)
 {
     const bb_cublas *blas = &bb_gpu_of(handle->device)->blas;
     if (handle->value[BB_KEY_math] == BB_MATH_FIXED_POINT &&
@@ -111,21 +119,22 @@ static void count_bits_at(const bb_handle *handle, int32_t *bits)
         blas->cublasSetFixedPointEmulationMantissaBitCountPointer(handle->state, bits);
 }
 
-/* What NVIDIA's manual advises for any routine. */
-enum { MIN_WORKSPACE = 16 << 10 };
+/* The smallest workspace, in bytes, that NVIDIA's manual advises for any routine. */
+enum { MIN_WORKSPACE_BYTES = 16 << 10 };
 
-/* What cuBLAS 13.1.0 does not refuse, though it should: with no workspace, trsmBatched never
- * returns, and the other solves call it. */
+/* Rejects calls that cuBLAS 13.1.0 should reject but does not. Without a workspace, trsmBatched
+ * never returns, and the other batched solves call it. */
 static bool check_batched_solve(const bb_handle *handle, const bb_call *call, bb_error *error)
 {
     if (!call->pointer_arrays || call->form.kind == BB_FORM_PRODUCT)
         return true;
     if (call->form.kind == BB_FORM_LU_SOLVE && call->value[BB_KEY_batch] == 0)
         return bb_fail(error, BB_UNSUPPORTED, "getrsBatched needs a batch of at least 1");
-    return handle->workspace_bytes >= MIN_WORKSPACE ||
-           bb_fail(error, BB_UNSUPPORTED,
-                   "a batched solve or factorisation needs a workspace of at least %d bytes",
-                   MIN_WORKSPACE);
+    if (handle->workspace_bytes < MIN_WORKSPACE_BYTES)
+        return bb_fail(error, BB_UNSUPPORTED,
+                       "a batched solve or factorisation needs a workspace of at least %d bytes",
+                       MIN_WORKSPACE_BYTES);
+    return true;
 }
 
 static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
@@ -147,7 +156,7 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
     prepared->tf32 = handle->value[BB_KEY_math] == BB_MATH_TF32 &&
                      (call->routine->level == 3 || call->routine->level == 0);
     prepared->splits = possible_splits(prepared, call);
-    count_bits_at(handle, call->data[BB_SLOT_bits]);
+    set_bit_count_pointer(handle, call->data[BB_SLOT_bits]);
     return true;
 }
 
@@ -156,26 +165,27 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
     invoker *invoke = invokers[call->entry->id][call->ilp64];
     cublasHandle_t handle = prepared->handle->state;
     const bb_cublas *blas = &bb_gpu_of(prepared->handle->device)->blas;
-    /* A factorisation has no scalars, and yet in device pointer mode cuBLAS 13.1.0 crashes the
-     * process in getrsBatched and gelsBatched. */
-    bool switches =
+    /* In device pointer mode, cuBLAS 13.1.0 crashes the process in getrsBatched and gelsBatched.
+     * Factorizations have no scalars, so they can safely run in host pointer mode. */
+    bool force_host_mode =
         bb_form_is_factorization(call->form.kind) && prepared->handle->value[BB_KEY_pointer_mode];
-    if (switches)
+    if (force_host_mode)
         blas->cublasSetPointerMode_v2(handle, CUBLAS_POINTER_MODE_HOST);
     cublasStatus_t status = invoke(prepared->state, handle, call);
-    if (switches)
+    if (force_host_mode)
         blas->cublasSetPointerMode_v2(handle, CUBLAS_POINTER_MODE_DEVICE);
     bool ok = bb_cublas_check_call(prepared, call, status, error);
-    if (!ok && prepared->handle->workspace_bytes < MIN_WORKSPACE)
+    if (!ok && prepared->handle->workspace_bytes < MIN_WORKSPACE_BYTES)
         bb_append(error->message, sizeof error->message, "; try a workspace of %d bytes or more",
-                  MIN_WORKSPACE);
+                  MIN_WORKSPACE_BYTES);
     return ok;
 }
 
 static void release(bb_prepared *prepared)
 {
     if (prepared->state)
-        count_bits_at(prepared->handle, NULL);
+        set_bit_count_pointer(prepared->handle, NULL);
 }
 
-const bb_impl bb_cublas_impl = {"cublas", false, prepare, run, release};
+const bb_impl bb_cublas_impl = {
+    .name = "cublas", .prepare = prepare, .run = run, .release = release};

@@ -15,35 +15,41 @@ static const struct {
     size_t offset;
 } functions[] = {BB_BLAS_FUNCTIONS(FUNCTION_ENTRY)};
 
-enum { NEWEST = 13, OLDEST = 12, PATH_SIZE = 1024 };
+enum { NEWEST_MAJOR = 13, OLDEST_MAJOR = 12, PATH_SIZE = 1024 };
 
-/* The loader would take cuBLASLt from LD_LIBRARY_PATH before the one that lies beside a given
- * cuBLAS, and so pair two versions. One that is already loaded comes before both. */
-static void load_companion(const char *path)
+/* Loads the cuBLASLt that is in the same folder as the given cuBLAS. Otherwise the dynamic loader
+ * would prefer one from LD_LIBRARY_PATH, and so mix two versions. Once this one is loaded, the
+ * loader uses it without searching. */
+static void preload_cublaslt(const char *path)
 {
     const char *slash = strrchr(path, '/');
-    for (int major = NEWEST; slash && major >= OLDEST; major--) {
-        char companion[PATH_SIZE];
-        bb_snprintf(companion, sizeof companion, "%.*s/libcublasLt.so.%d", (int)(slash - path),
-                    path, major);
-        dlopen(companion, RTLD_NOW | RTLD_LOCAL);
+    if (!slash)
+        return;
+    for (int major = NEWEST_MAJOR; major >= OLDEST_MAJOR; major--) {
+        char lt_path[PATH_SIZE];
+        bb_snprintf(lt_path, sizeof lt_path, "%.*s/libcublasLt.so.%d", (int)(slash - path), path,
+                    major);
+        dlopen(lt_path, RTLD_NOW | RTLD_LOCAL);
     }
 }
 
 static bool open_library(const char *path, int driver_version, void **library, bb_error *error)
 {
-    const char *home = getenv("CUDA_HOME");
-    char paths[2 * (NEWEST - OLDEST + 1)][PATH_SIZE];
-    const char *names[2 * (NEWEST - OLDEST + 1) + 1] = {path};
-    if (path)
-        load_companion(path);
-    for (int major = (int)bb_min(NEWEST, driver_version / 1000), i = 0; !path && major >= OLDEST;
-         major--, i += 2) {
-        bb_snprintf(paths[i], PATH_SIZE, "libcublas.so.%d", major);
-        bb_snprintf(paths[i + 1], PATH_SIZE, "%s/lib64/libcublas.so.%d",
-                    home ? home : "/usr/local/cuda", major);
-        names[i] = paths[i];
-        names[i + 1] = paths[i + 1];
+    const char *cuda_home = getenv("CUDA_HOME");
+    char paths[2 * (NEWEST_MAJOR - OLDEST_MAJOR + 1)][PATH_SIZE];
+    const char *names[2 * (NEWEST_MAJOR - OLDEST_MAJOR + 1) + 1] = {path};
+    if (path) {
+        preload_cublaslt(path);
+    } else {
+        /* For each version that the driver supports, try the loader's path and then the toolkit. */
+        for (int major = (int)bb_min(NEWEST_MAJOR, driver_version / 1000), i = 0;
+             major >= OLDEST_MAJOR; major--, i += 2) {
+            bb_snprintf(paths[i], PATH_SIZE, "libcublas.so.%d", major);
+            bb_snprintf(paths[i + 1], PATH_SIZE, "%s/lib64/libcublas.so.%d",
+                        cuda_home ? cuda_home : "/usr/local/cuda", major);
+            names[i] = paths[i];
+            names[i + 1] = paths[i + 1];
+        }
     }
     return bb_dynlib_open("cuBLAS", names, "cublasCreate_v2",
                           "install it, or give its path with --library", library, error);
@@ -64,8 +70,8 @@ bool bb_cublas_load(bb_cublas *blas, const char *path, int driver_version, bb_de
                            info->library, functions[i].name);
         memcpy((char *)blas + functions[i].offset, &function, sizeof function);
     }
-#define LOAD_NEWER(name, ...) blas->name = dlsym(library, #name);
-    BB_NEWER_FUNCTIONS(LOAD_NEWER)
+#define LOAD_OPTIONAL(name, ...) blas->name = dlsym(library, #name);
+    BB_OPTIONAL_FUNCTIONS(LOAD_OPTIONAL)
     for (int id = 0; id < BB_ENTRY_COUNT; id++) {
         blas->entries[id][0] = dlsym(library, bb_entries[id].symbol);
         if (bb_entries[id].symbol_64)
@@ -104,7 +110,7 @@ bool bb_cublas_check_call(const bb_prepared *prepared, const bb_call *call, cubl
     const bb_device *device = prepared->handle->device;
     if (!bb_is_unsupported_status(status))
         return bb_cublas_check(&bb_gpu_of(device)->blas, status, prepared->symbol, error);
-    bb_explain_unsupported(call, prepared->symbol, device->info.capability, BB_KEY_COUNT, error);
+    bb_explain_unsupported(call, prepared->symbol, device->info.capability, BB_NO_KEY, error);
     return false;
 }
 
@@ -159,7 +165,7 @@ void bb_cublas_handle_close(bb_handle *handle)
 
 static cublasMath_t math_mode(const int64_t *value)
 {
-    /* The two emulating modes go by number, since toolkit 12's header may lack them. */
+    /* The two emulation modes are given as numbers, because CUDA 12's header may lack them. */
     static const int modes[] = {[BB_MATH_DEFAULT] = CUBLAS_DEFAULT_MATH,
                                 [BB_MATH_PEDANTIC] = CUBLAS_PEDANTIC_MATH,
                                 [BB_MATH_TF32] = CUBLAS_TF32_TENSOR_OP_MATH,
@@ -171,7 +177,8 @@ static cublasMath_t math_mode(const int64_t *value)
     return (cublasMath_t)mode;
 }
 
-static bool accepted(const bb_handle *handle, cublasStatus_t status, bb_key key, bb_error *error)
+static bool check_setting(const bb_handle *handle, cublasStatus_t status, bb_key key,
+                          bb_error *error)
 {
     if (status == CUBLAS_STATUS_SUCCESS)
         return true;
@@ -185,20 +192,28 @@ bool bb_cublas_handle_apply(bb_handle *handle, bb_error *error)
     const bb_cublas *blas = &bb_gpu_of(handle->device)->blas;
     const int64_t *value = handle->value;
     cublasHandle_t state = handle->state;
-    cublasStatus_t emulation =
+    /* A library without emulation strategies supports only the default one. */
+    cublasStatus_t emulation_status =
         value[BB_KEY_emulation] ? CUBLAS_STATUS_NOT_SUPPORTED : CUBLAS_STATUS_SUCCESS;
     if (blas->cublasSetEmulationStrategy)
-        emulation = blas->cublasSetEmulationStrategy(state, (int)value[BB_KEY_emulation]);
-    /* The stream comes first, because setting it discards the workspace. */
-    return BB_BLAS(blas, error, cublasSetStream_v2, state, bb_cuda_stream(handle->stream)) &&
-           BB_BLAS(blas, error, cublasSetWorkspace_v2, state, handle->workspace,
-                   (size_t)handle->workspace_bytes) &&
-           BB_BLAS(blas, error, cublasSetPointerMode_v2, state,
-                   (cublasPointerMode_t)value[BB_KEY_pointer_mode]) &&
-           BB_BLAS(blas, error, cublasSetAtomicsMode, state,
-                   (cublasAtomicsMode_t)value[BB_KEY_atomics]) &&
-           accepted(handle, blas->cublasSetMathMode(state, math_mode(value)), BB_KEY_math, error) &&
-           accepted(handle, blas->cublasSetSmCountTarget(state, (int)value[BB_KEY_sm_count]),
-                    BB_KEY_sm_count, error) &&
-           accepted(handle, emulation, BB_KEY_emulation, error);
+        emulation_status = blas->cublasSetEmulationStrategy(state, (int)value[BB_KEY_emulation]);
+    /* Set the stream before the workspace, because setting the stream discards the workspace. */
+    if (!BB_BLAS(blas, error, cublasSetStream_v2, state, bb_cuda_stream(handle->stream)))
+        return false;
+    if (!BB_BLAS(blas, error, cublasSetWorkspace_v2, state, handle->workspace,
+                 (size_t)handle->workspace_bytes))
+        return false;
+    if (!BB_BLAS(blas, error, cublasSetPointerMode_v2, state,
+                 (cublasPointerMode_t)value[BB_KEY_pointer_mode]))
+        return false;
+    if (!BB_BLAS(blas, error, cublasSetAtomicsMode, state,
+                 (cublasAtomicsMode_t)value[BB_KEY_atomics]))
+        return false;
+    if (!check_setting(handle, blas->cublasSetMathMode(state, math_mode(value)), BB_KEY_math,
+                       error))
+        return false;
+    if (!check_setting(handle, blas->cublasSetSmCountTarget(state, (int)value[BB_KEY_sm_count]),
+                       BB_KEY_sm_count, error))
+        return false;
+    return check_setting(handle, emulation_status, BB_KEY_emulation, error);
 }

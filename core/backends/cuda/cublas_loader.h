@@ -1,4 +1,5 @@
-/* cuBLAS and cuBLASLt, loaded at run time, and what their two implementations share. */
+/* Loads cuBLAS and cuBLASLt at run time. Also has what the implementations "cublas" and "cublaslt"
+ * share: the handle, error checks and type conversions. */
 #ifndef BB_BACKENDS_CUDA_CUBLAS_LOADER_H
 #define BB_BACKENDS_CUDA_CUBLAS_LOADER_H
 
@@ -42,45 +43,51 @@
     _(cublasLtMatmulAlgoConfigSetAttribute)                                                        \
     _(cublasLtMatmulAlgoConfigGetAttribute)
 
-/* These are NULL in a library that is too old, and may not be in the header. Each int is an
- * enumeration, and each void * an opaque handle. */
-#define BB_NEWER_FUNCTIONS(_)                                                                      \
+/* Optional functions, which are NULL if the library is too old. The toolkit's header may lack them
+ * too, so their parameters are listed here. Each int stands for an enumeration, and each void * for
+ * an opaque handle. */
+#define BB_OPTIONAL_FUNCTIONS(_)                                                                   \
     _(cublasSetEmulationStrategy, cublasHandle_t, int)                                             \
     _(cublasSetFixedPointEmulationMantissaBitCountPointer, cublasHandle_t, int32_t *)              \
     _(cublasLtEmulationDescCreate, void **)                                                        \
     _(cublasLtEmulationDescDestroy, void *)                                                        \
     _(cublasLtEmulationDescSetAttribute, void *, int, const void *, size_t)
-#define BB_NEWER_POINTER(name, ...) cublasStatus_t (*(name))(__VA_ARGS__);
+#define BB_OPTIONAL_POINTER(name, ...) cublasStatus_t (*(name))(__VA_ARGS__);
 
 typedef struct {
     BB_BLAS_FUNCTIONS(BB_FUNCTION_POINTER)
-    BB_NEWER_FUNCTIONS(BB_NEWER_POINTER)
-    void *entries[BB_ENTRY_COUNT][2]; /* 32-bit and 64-bit */
+    BB_OPTIONAL_FUNCTIONS(BB_OPTIONAL_POINTER)
+    /* Each entry point, and its 64-bit variant. Either may be NULL. */
+    void *entries[BB_ENTRY_COUNT][2];
 } bb_cublas;
 
-/* `path` may be NULL. Fills in what `info` says of the library. */
+/* Loads the cuBLAS at `path`, or searches for one if that is NULL. Writes the library's path and
+ * version to `info`. */
 bool bb_cublas_load(bb_cublas *blas, const char *path, int driver_version, bb_device_info *info,
                     bb_error *error);
 
-/* Turns a failure into "WHAT failed: the library's words". */
+/* Returns whether the status is a success. If not, sets the error "<what> failed: <the library's
+ * message>". */
 bool bb_cublas_check(const bb_cublas *blas, cublasStatus_t status, const char *what,
                      bb_error *error);
 
+/* Calls one of the library's functions and checks its status. */
 #define BB_BLAS(blas, error, function, ...)                                                        \
     bb_cublas_check(blas, (blas)->function(__VA_ARGS__), #function, error)
 
-/* Whether a status means that the library will not make a call, as against that it failed. */
+/* Returns whether a status means that the library does not support a call, rather than that the
+ * call failed. */
 bool bb_is_unsupported_status(cublasStatus_t status);
 
-/* bb_cublas_check for a call of a routine. If the library refused it, names the rule that was
- * broken.
- */
+/* Like bb_cublas_check, for the call of a routine. If the library does not support the call, the
+ * error names the rule that it breaks. */
 bool bb_cublas_check_call(const bb_prepared *prepared, const bb_call *call, cublasStatus_t status,
                           bb_error *error);
 
-/* Older headers lack it. */
+/* The value of CUDA_R_4F_E2M1, which older headers lack. */
 enum { BB_CUDA_E2M1 = 33 };
 
+/* These convert a bb_type and a bb_compute to CUDA's enumerations. */
 cudaDataType bb_cuda_type(int64_t type);
 cublasComputeType_t bb_cuda_compute(int64_t compute);
 
@@ -89,6 +96,7 @@ bool bb_cublas_handle_open(bb_handle *handle, bb_error *error);
 bool bb_cublas_handle_apply(bb_handle *handle, bb_error *error);
 void bb_cublas_handle_close(bb_handle *handle);
 
+/* The names of cuBLASLt's tiles, stages and clusters. The list ends with a null name. */
 extern const bb_enum_name bb_lt_enum_names[];
 
 #endif

@@ -1,4 +1,4 @@
-/* The implementation "cublaslt": cublasLtMatmul and cublasLtMatrixTransform. */
+/* The implementation "cublaslt", which calls cublasLtMatmul and cublasLtMatrixTransform. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -8,82 +8,87 @@
 typedef struct {
     bb_lt_descriptors lt;
     cublasLtMatmulAlgo_t algo;
-} plan;
+} lt_plan;
 
-static cublasStatus_t ask_heuristic(bb_lt_descriptors *lt, const bb_handle *handle,
-                                    const bb_call *call, int wanted,
-                                    cublasLtMatmulHeuristicResult_t *list, int *found)
+/* Creates the call's descriptors and asks for up to `wanted` algorithms. The caller destroys the
+ * descriptors, even after a failure. */
+static cublasStatus_t query_heuristic(bb_lt_descriptors *lt, const bb_handle *handle,
+                                      const bb_call *call, int wanted,
+                                      cublasLtMatmulHeuristicResult_t *results, int *found)
 {
     *found = 0;
     cublasStatus_t status = bb_lt_create_descriptors(lt, handle, call);
-    if (!status)
-        status = lt->blas->cublasLtMatmulAlgoGetHeuristic(
-            handle->state, lt->matmul, lt->layout[BB_LT_A], lt->layout[BB_LT_B],
-            lt->layout[BB_LT_C], lt->layout[BB_LT_D], lt->preference, wanted, list, found);
-    return !status && *found == 0 ? CUBLAS_STATUS_NOT_SUPPORTED : status;
+    if (status != CUBLAS_STATUS_SUCCESS)
+        return status;
+    status = lt->blas->cublasLtMatmulAlgoGetHeuristic(
+        handle->state, lt->matmul, lt->layout[BB_LT_A], lt->layout[BB_LT_B], lt->layout[BB_LT_C],
+        lt->layout[BB_LT_D], lt->preference, wanted, results, found);
+    if (status == CUBLAS_STATUS_SUCCESS && *found == 0)
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    return status;
 }
 
-/* Whether the library would take the call if one key had its default. */
-static bool is_to_blame(const bb_handle *handle, const bb_call *call, bb_key key)
+/* Returns whether the library would support the call if this one key had its default value. */
+static bool is_supported_with_default(const bb_handle *handle, const bb_call *call, bb_key key)
 {
-    bb_call plainer = *call;
-    memset(plainer.operand, 0, sizeof plainer.operand);
-    plainer.value[key] = bb_keys[key].default_value;
+    bb_call with_default = *call;
+    memset(with_default.operand, 0, sizeof with_default.operand);
+    with_default.value[key] = bb_keys[key].default_value;
     if (key == BB_KEY_ascale)
-        plainer.value[BB_KEY_bscale] = BB_SCALE_NONE;
+        with_default.value[BB_KEY_bscale] = BB_SCALE_NONE;
     bb_error ignored;
-    if (!bb_call_resolve(&plainer, &ignored) || plainer.value[key] == call->value[key])
+    if (!bb_call_resolve(&with_default, &ignored) || with_default.value[key] == call->value[key])
         return false;
     bb_lt_descriptors lt;
     cublasLtMatmulHeuristicResult_t first;
     int found;
-    ask_heuristic(&lt, handle, &plainer, 1, &first, &found);
+    query_heuristic(&lt, handle, &with_default, 1, &first, &found);
     bb_lt_destroy_descriptors(&lt);
     return found > 0;
 }
 
-/* The keys that may make cuBLASLt refuse a call. A key that refines another comes first, since it
- * is the more exact cause. */
-static const bb_key SUSPECTS[] = {
+/* The keys that can make a call unsupported, in the order in which they are tried. A key that
+ * refines another comes before it, because it is the more exact cause. */
+static const bb_key SUSPECT_KEYS[] = {
     BB_KEY_fast_accum,   BB_KEY_auxamax,  BB_KEY_amax,     BB_KEY_auxscale, BB_KEY_dscale,
     BB_KEY_cscale,       BB_KEY_bscale,   BB_KEY_ascale,   BB_KEY_ldaux,    BB_KEY_auxtype,
     BB_KEY_stridebias,   BB_KEY_biastype, BB_KEY_epilogue, BB_KEY_strided,  BB_KEY_ldd,
     BB_KEY_out_of_place, BB_KEY_pinned,   BB_KEY_stridec,  BB_KEY_strideb,  BB_KEY_stridea,
     BB_KEY_batch,        BB_KEY_order,    BB_KEY_math};
 
-static bb_key find_culprit(const bb_handle *handle, const bb_call *call)
+static bb_key find_unsupported_key(const bb_handle *handle, const bb_call *call)
 {
-    for (size_t i = 0; i < sizeof SUSPECTS / sizeof *SUSPECTS; i++)
-        if (is_to_blame(handle, call, SUSPECTS[i]))
-            return SUSPECTS[i];
+    for (size_t i = 0; i < sizeof SUSPECT_KEYS / sizeof *SUSPECT_KEYS; i++)
+        if (is_supported_with_default(handle, call, SUSPECT_KEYS[i]))
+            return SUSPECT_KEYS[i];
     return BB_NO_KEY;
 }
 
-static bool refused(const bb_prepared *prepared, const bb_call *call, bb_error *error)
+static bool fail_unsupported(const bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
     bb_explain_unsupported(call, prepared->symbol, prepared->handle->device->info.capability,
-                           find_culprit(prepared->handle, call), error);
+                           find_unsupported_key(prepared->handle, call), error);
     return false;
 }
 
-static bool choose_algorithm(bb_prepared *prepared, plan *made, const bb_call *call,
+static bool choose_algorithm(bb_prepared *prepared, lt_plan *plan, const bb_call *call,
                              bb_error *error)
 {
-    int64_t rank = bb_max(1, call->value[BB_KEY_algo] - BB_RANKED);
-    cublasLtMatmulHeuristicResult_t list[BB_MAX_RANKS];
+    int64_t heuristic_rank = bb_max(1, call->value[BB_KEY_algo] - BB_RANKED);
+    cublasLtMatmulHeuristicResult_t results[BB_MAX_RANKS];
     int found;
-    cublasStatus_t status =
-        ask_heuristic(&made->lt, prepared->handle, call, rank > 1 ? BB_MAX_RANKS : 1, list, &found);
+    cublasStatus_t status = query_heuristic(&plan->lt, prepared->handle, call,
+                                            heuristic_rank > 1 ? BB_MAX_RANKS : 1, results, &found);
     if (bb_is_unsupported_status(status))
-        return refused(prepared, call, error);
-    if (!bb_cublas_check(made->lt.blas, status, prepared->symbol, error))
+        return fail_unsupported(prepared, call, error);
+    if (!bb_cublas_check(plan->lt.blas, status, prepared->symbol, error))
         return false;
-    if (rank > found)
+    if (heuristic_rank > found)
         return bb_fail(error, BB_UNSUPPORTED,
-                       "there is no algo=h%" PRId64 ": the heuristic's list ends at h%d", rank,
-                       found);
-    made->algo = list[rank - 1].algo;
-    bb_lt_describe_algorithm(made->lt.blas, &list[rank - 1], prepared);
+                       "there is no algo=h%" PRId64 ": the heuristic's list ends at h%d",
+                       heuristic_rank, found);
+    plan->algo = results[heuristic_rank - 1].algo;
+    bb_lt_describe_algorithm(plan->lt.blas, &results[heuristic_rank - 1], prepared);
     return true;
 }
 
@@ -93,7 +98,7 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
     if (!bb_cublaslt_has(call->routine))
         return bb_fail(error, BB_UNSUPPORTED,
                        "cublaslt runs gemm and transform alone; use impl=cublas");
-    /* The heuristic offers an algorithm for this, whose launch then fails. */
+    /* The heuristic does offer an algorithm for an empty result, but launching it fails. */
     if (bb_span(&call->operand[BB_SLOT_C]) == 0)
         return bb_fail(error, BB_UNSUPPORTED, "cublaslt needs m and n to be at least 1");
     if (value[BB_KEY_int64])
@@ -104,29 +109,30 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
         return bb_fail(error, BB_UNSUPPORTED, "cublaslt has no %s; use impl=cublas",
                        compute_math ? "math mode but the emulating ones, and takes compute instead"
                                     : "atomics setting");
-    plan *made = prepared->state = calloc(1, sizeof *made);
-    if (!made)
+    lt_plan *plan = prepared->state = calloc(1, sizeof *plan);
+    if (!plan)
         return bb_fail(error, BB_FAILED, "out of host memory");
     if (call->routine == &bb_routines[BB_ROUTINE_transform]) {
         prepared->symbol = "cublasLtMatrixTransform";
         return bb_cublas_check_call(
-            prepared, call, bb_lt_create_descriptors(&made->lt, prepared->handle, call), error);
+            prepared, call, bb_lt_create_descriptors(&plan->lt, prepared->handle, call), error);
     }
     prepared->symbol = "cublasLtMatmul";
     if (!bb_algo_is_full(value[BB_KEY_algo]))
-        return choose_algorithm(prepared, made, call, error);
-    return bb_cublas_check_call(prepared, call,
-                                bb_lt_create_descriptors(&made->lt, prepared->handle, call),
-                                error) &&
-           bb_lt_set_algorithm(&made->lt, prepared, call, &made->algo, error);
+        return choose_algorithm(prepared, plan, call, error);
+    cublasStatus_t status = bb_lt_create_descriptors(&plan->lt, prepared->handle, call);
+    if (!bb_cublas_check_call(prepared, call, status, error))
+        return false;
+    return bb_lt_set_algorithm(&plan->lt, prepared, call, &plan->algo, error);
 }
 
 static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
-    plan *made = prepared->state;
-    bb_lt_descriptors *lt = &made->lt;
+    lt_plan *plan = prepared->state;
+    bb_lt_descriptors *lt = &plan->lt;
+    /* With a cold cache, each call uses another copy of the bias, the scales and so on. */
     if (lt->matmul && call->value[BB_KEY_cache] == BB_CACHE_COLD)
-        bb_lt_set_pointers(lt, call); /* each call has another copy of them */
+        bb_lt_set_pointers(lt, call);
     const bb_handle *handle = prepared->handle;
     void *const *data = call->data;
     CUstream stream = bb_cuda_stream(handle->stream);
@@ -140,17 +146,17 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
         status = lt->blas->cublasLtMatmul(
             handle->state, lt->matmul, data[BB_SLOT_alpha], data[BB_SLOT_A], lt->layout[BB_LT_A],
             data[BB_SLOT_B], lt->layout[BB_LT_B], data[BB_SLOT_beta], data[BB_SLOT_C],
-            lt->layout[BB_LT_C], data[bb_call_output(call)], lt->layout[BB_LT_D], &made->algo,
+            lt->layout[BB_LT_C], data[bb_call_output(call)], lt->layout[BB_LT_D], &plan->algo,
             handle->workspace, (size_t)handle->workspace_bytes, stream);
     return bb_cublas_check_call(prepared, call, status, error);
 }
 
 static void release(bb_prepared *prepared)
 {
-    plan *made = prepared->state;
-    if (made)
-        bb_lt_destroy_descriptors(&made->lt);
-    free(made);
+    lt_plan *plan = prepared->state;
+    if (plan)
+        bb_lt_destroy_descriptors(&plan->lt);
+    free(plan);
 }
 
 const bb_impl bb_cublaslt_impl = {

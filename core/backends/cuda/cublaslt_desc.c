@@ -2,7 +2,8 @@
 
 #include "core/call/lt_operands.h"
 
-/* What toolkit 12's first headers lack goes by its number. An older library refuses it. */
+/* The headers of early CUDA 12 releases lack these constants, so they are given as numbers. A
+ * library that is too old for one rejects it. */
 enum {
     A_SCALE_MODE = 31,
     B_SCALE_MODE = 32,
@@ -15,6 +16,7 @@ enum {
     COMPUTE_FIXED_POINT = 79,
 };
 
+/* The values of cublasLtMatmulMatrixScale_t. 0 is the default, a single scalar. */
 static const int32_t scale_modes[] = {[BB_SCALE_NV] = 1,
                                       [BB_SCALE_MX] = 2,
                                       [BB_SCALE_VECTOR] = 3,
@@ -33,10 +35,14 @@ _Static_assert(A_SCALE_MODE == (int)CUBLASLT_MATMUL_DESC_A_SCALE_MODE &&
                "the numbers that no Hopper can confirm are the header's");
 #endif
 
+/* Calls a function of cuBLASLt and keeps its status, unless an earlier step has failed. */
 #define STEP(lt, function, ...)                                                                    \
-    ((lt)->status = (lt)->status ? (lt)->status : (lt)->blas->function(__VA_ARGS__))
+    do {                                                                                           \
+        if ((lt)->status == CUBLAS_STATUS_SUCCESS)                                                 \
+            (lt)->status = (lt)->blas->function(__VA_ARGS__);                                      \
+    } while (0)
 
-/* Attributes are checked for their size, so each is given with its type. */
+/* cuBLASLt checks the size of each attribute, so each value is given with its type. */
 #define SET(lt, function, object, name, type, value)                                               \
     STEP(lt, function, object, (int)(name), &(type){(type)(value)}, sizeof(type))
 #define SET_MATMUL(lt, ...) SET(lt, cublasLtMatmulDescSetAttribute, (lt)->matmul, __VA_ARGS__)
@@ -80,7 +86,8 @@ static void describe_transform(bb_lt_descriptors *lt, const int64_t *value)
 
 #define EPILOGUE(name, constant, ...) CUBLASLT_EPILOGUE_##constant,
 
-/* Types are always stated, since the buffers were sized for them and not for a default. */
+/* The types of the bias and the auxiliary matrix are always set explicitly. Their buffers were
+ * sized for these types, and cuBLASLt's defaults may differ. */
 static void describe_epilogue(bb_lt_descriptors *lt, const bb_call *call)
 {
     static const cublasLtEpilogue_t epilogues[] = {BB_EPILOGUES(EPILOGUE)};
@@ -102,7 +109,7 @@ static void describe_epilogue(bb_lt_descriptors *lt, const bb_call *call)
 
 void bb_lt_set_pointers(bb_lt_descriptors *lt, const bb_call *call)
 {
-    static const int pointers[BB_SLOT_COUNT] = {
+    static const int pointer_attributes[BB_SLOT_COUNT] = {
         [BB_SLOT_bias] = CUBLASLT_MATMUL_DESC_BIAS_POINTER,
         [BB_SLOT_aux] = CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER,
         [BB_SLOT_scaleA] = CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
@@ -114,36 +121,37 @@ void bb_lt_set_pointers(bb_lt_descriptors *lt, const bb_call *call)
         [BB_SLOT_amaxD] = CUBLASLT_MATMUL_DESC_AMAX_D_POINTER,
         [BB_SLOT_amaxAux] = CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER};
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
-        if (pointers[slot] && call->operand[slot].ld)
-            SET_MATMUL(lt, pointers[slot], address, call->data[slot]);
+        if (pointer_attributes[slot] && call->operand[slot].ld)
+            SET_MATMUL(lt, pointer_attributes[slot], address, call->data[slot]);
 }
 
 static void describe_scales(bb_lt_descriptors *lt, const bb_call *call)
 {
-    int32_t of_a = scale_modes[call->value[BB_KEY_ascale]];
-    int32_t of_b = scale_modes[call->value[BB_KEY_bscale]];
-    if (of_a)
-        SET_MATMUL(lt, A_SCALE_MODE, int32_t, of_a);
-    if (of_b)
-        SET_MATMUL(lt, B_SCALE_MODE, int32_t, of_b);
+    int32_t a_mode = scale_modes[call->value[BB_KEY_ascale]];
+    int32_t b_mode = scale_modes[call->value[BB_KEY_bscale]];
+    if (a_mode)
+        SET_MATMUL(lt, A_SCALE_MODE, int32_t, a_mode);
+    if (b_mode)
+        SET_MATMUL(lt, B_SCALE_MODE, int32_t, b_mode);
     if (call->operand[BB_SLOT_scaleOut].ld)
-        SET_MATMUL(lt, D_OUT_SCALE_MODE, int32_t, of_a);
+        SET_MATMUL(lt, D_OUT_SCALE_MODE, int32_t, a_mode);
 }
 
-/* Where the classic API has a math mode that allows emulation, cuBLASLt has a compute type. */
-static int emulating_type(const int64_t *value)
+/* The classic API allows emulation through a math mode, but cuBLASLt through a compute type.
+ * Returns that compute type, or 0 if the call does not allow emulation. */
+static int emulated_compute_type(const int64_t *value)
 {
     if (value[BB_KEY_math] == BB_MATH_FIXED_POINT && value[BB_KEY_compute] == BB_COMPUTE_F64)
         return COMPUTE_FIXED_POINT;
-    bool single = value[BB_KEY_compute] == BB_COMPUTE_F32 &&
-                  bb_format_of((bb_type)value[BB_KEY_atype]).width == 32;
-    return value[BB_KEY_math] == BB_MATH_BF16X9 && single ? COMPUTE_BF16X9 : 0;
+    bool is_32_bit = value[BB_KEY_compute] == BB_COMPUTE_F32 &&
+                     bb_format_of((bb_type)value[BB_KEY_atype]).width == 32;
+    return value[BB_KEY_math] == BB_MATH_BF16X9 && is_32_bit ? COMPUTE_BF16X9 : 0;
 }
 
 cublasComputeType_t bb_lt_compute(const int64_t *value)
 {
-    int emulating = emulating_type(value);
-    return emulating ? (cublasComputeType_t)emulating : bb_cuda_compute(value[BB_KEY_compute]);
+    int emulated = emulated_compute_type(value);
+    return emulated ? (cublasComputeType_t)emulated : bb_cuda_compute(value[BB_KEY_compute]);
 }
 
 static void describe_emulation(bb_lt_descriptors *lt, const bb_call *call)
@@ -171,7 +179,7 @@ static void describe_matmul(bb_lt_descriptors *lt, const bb_call *call)
     describe_epilogue(lt, call);
     bb_lt_set_pointers(lt, call);
     describe_scales(lt, call);
-    if (emulating_type(value))
+    if (emulated_compute_type(value))
         describe_emulation(lt, call);
 }
 
@@ -180,10 +188,11 @@ uint32_t bb_lt_alignment(const bb_call *call, bb_slot slot)
     const bb_matrix *matrix = &call->operand[slot];
     uint64_t stride = (uint64_t)matrix->stride * (uint64_t)bb_type_bits(matrix->type) / 8;
     uint64_t bits = (uintptr_t)call->data[slot] | stride | 256;
-    return (uint32_t)(bits & -bits);
+    return (uint32_t)(bits & -bits); /* The lowest bit that is set. */
 }
 
-/* The heuristic sees no addresses, and unless it is told takes them to be aligned to 256 bytes. */
+/* The heuristic is not given the operands' addresses. It assumes that they are aligned to 256 bytes
+ * unless the preference says otherwise. */
 static void describe_preference(bb_lt_descriptors *lt, const bb_handle *handle, const bb_call *call)
 {
 #define SET_PREFERENCE(...)                                                                        \

@@ -1,4 +1,5 @@
-/* cuBLASLt's descriptors for a call. */
+/* Translates a call into cuBLASLt's descriptors. Also declares the functions of cublaslt_algo.c,
+ * which work with those descriptors. */
 #ifndef BB_BACKENDS_CUDA_CUBLASLT_DESC_H
 #define BB_BACKENDS_CUDA_CUBLASLT_DESC_H
 
@@ -8,7 +9,7 @@ enum { BB_LT_A, BB_LT_B, BB_LT_C, BB_LT_D, BB_LT_MATRICES };
 
 typedef struct {
     const bb_cublas *blas;
-    cublasStatus_t status; /* of the first step that failed; later ones are skipped */
+    cublasStatus_t status; /* The first failure. After it, all further steps are skipped. */
     cublasLtMatrixLayout_t layout[BB_LT_MATRICES];
     cublasLtMatmulDesc_t matmul;
     cublasLtMatrixTransformDesc_t transform;
@@ -16,30 +17,33 @@ typedef struct {
     cublasLtMatmulPreference_t preference;
 } bb_lt_descriptors;
 
-/* Describes a call of gemm or transform, and returns the status. Release it even after a failure.
- */
+/* Creates the descriptors for a call of gemm or transform. Destroy them even after a failure. */
 cublasStatus_t bb_lt_create_descriptors(bb_lt_descriptors *lt, const bb_handle *handle,
                                         const bb_call *call);
 void bb_lt_destroy_descriptors(bb_lt_descriptors *lt);
 
-/* Gives a product's descriptor the addresses of the bias, the scales and the like. */
+/* Stores the addresses of the bias, the auxiliary matrix, the scales and the amax outputs in the
+ * matmul descriptor. */
 void bb_lt_set_pointers(bb_lt_descriptors *lt, const bb_call *call);
 
-/* The slot of one of the four matrices; D is the call's output. */
+/* Returns the slot of one of the matrices BB_LT_A to BB_LT_D. D is the call's output. */
 bb_slot bb_lt_slot(const bb_call *call, int matrix);
 
+/* Returns cuBLASLt's compute type for a call's keys, which also depends on the key `math`. */
 cublasComputeType_t bb_lt_compute(const int64_t *value);
 
-/* In bytes and up to 256, of every member of an operand. */
+/* Returns the alignment in bytes, at most 256, that every batch entry of an operand has. */
 uint32_t bb_lt_alignment(const bb_call *call, bb_slot slot);
 
-/* Makes the algorithm that the call gives in full, for descriptors that are ready. */
+/* Sets up the algorithm that the call's key `algo` specifies in full, and checks that it can run
+ * the call. The descriptors must have been created. */
 bool bb_lt_set_algorithm(bb_lt_descriptors *lt, bb_prepared *prepared, const bb_call *call,
-                         cublasLtMatmulAlgo_t *made, bb_error *error);
+                         cublasLtMatmulAlgo_t *algo, bb_error *error);
 
+/* Implements `families` of bb_impl. */
 int bb_lt_families(const bb_handle *handle, const bb_call *call, bb_algo_family *families);
 
-/* Sets the prepared call's `algorithm` and `splits` from what the heuristic gave. */
+/* Sets `algorithm` and `splits` of `prepared` from a result of the heuristic. */
 void bb_lt_describe_algorithm(const bb_cublas *blas, const cublasLtMatmulHeuristicResult_t *choice,
                               bb_prepared *prepared);
 

@@ -1,4 +1,5 @@
-/* A GPU as a device, over the driver API, whose structures are the same in CUDA 12 and 13. */
+/* A GPU as a device: opening it, and allocating its memory. The backend uses the driver API,
+ * because that API's structures are the same in CUDA 12 and 13. */
 #include <stdlib.h>
 
 #include "core/backends/cuda/state.h"
@@ -34,11 +35,13 @@ static bool read_info(const bb_gpu *gpu, bb_device_info *info, bb_error *error)
         !BB_DRIVER(driver, error, cuDeviceGetUuid, &uuid, gpu->device) ||
         !BB_DRIVER(driver, error, cuDeviceTotalMem, &memory, gpu->device))
         return false;
+    /* Format the UUID as NVML does, because NVML finds the GPU by this string. */
     bb_snprintf(info->uuid, sizeof info->uuid, "GPU");
-    for (int i = 0; i < 16; i++)
-        bb_append(info->uuid, sizeof info->uuid, "%s%02x",
-                  i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "",
+    for (int i = 0; i < 16; i++) {
+        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        bb_append(info->uuid, sizeof info->uuid, "%s%02x", starts_group ? "-" : "",
                   (unsigned char)uuid.bytes[i]);
+    }
     int major = bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     bb_snprintf(info->capability, sizeof info->capability, "%d.%d", major,
                 bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
@@ -48,30 +51,40 @@ static bool read_info(const bb_gpu *gpu, bb_device_info *info, bb_error *error)
     info->l2_bytes = bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
     info->processors = bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     info->max_clock_mhz = bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1e3;
-    /* The clock is in kHz and the width in bits, and data moves twice in a cycle. */
+    /* The clock is in kHz, the bus width is in bits, and data moves twice per cycle. So GB/s is
+     * clock * width * 2 / 8 / 1e6. */
     info->memory_gbps = round(bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) / 4e6 *
                               bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH));
+    /* cuBLAS's manual recommends 32 MiB from Hopper on, and 4 MiB for earlier GPUs. */
     info->workspace_bytes = (int64_t)(major >= 9 ? 32 : 4) << 20;
     return true;
 }
 
 #define KERNEL_NAME(name, type) "bb_" #name,
 
-static bool load_kernels(bb_device *device, bb_error *error)
+/* The GPU's context must be current. */
+static bool load_module(bb_gpu *gpu, bb_error *error)
 {
     static const char *const names[] = {BB_JOBS(KERNEL_NAME)};
-    bb_gpu *gpu = bb_gpu_of(device);
+    const bb_driver *driver = &gpu->driver;
+    if (!BB_DRIVER(driver, error, cuModuleLoadData, &gpu->module, bb_kernels))
+        return false;
+    for (int job = 0; job < BB_JOB_COUNT; job++)
+        if (!BB_DRIVER(driver, error, cuModuleGetFunction, &gpu->kernels[job], gpu->module,
+                       names[job]))
+            return false;
+    if (!BB_DRIVER(driver, error, cuModuleGetFunction, &gpu->sample_clock, gpu->module,
+                   "bb_sample_clock"))
+        return false;
+    return BB_DRIVER(driver, error, cuModuleGetFunction, &gpu->delay_kernel, gpu->module,
+                     "bb_delay");
+}
+
+static bool load_kernels(bb_device *device, bb_error *error)
+{
     if (!enter(device, error))
         return false;
-    bool ok = BB_DRIVER(&gpu->driver, error, cuModuleLoadData, &gpu->module, bb_kernels);
-    for (int job = 0; ok && job < BB_JOB_COUNT; job++)
-        ok = BB_DRIVER(&gpu->driver, error, cuModuleGetFunction, &gpu->kernels[job], gpu->module,
-                       names[job]);
-    ok = ok &&
-         BB_DRIVER(&gpu->driver, error, cuModuleGetFunction, &gpu->sample_clock, gpu->module,
-                   "bb_sample_clock") &&
-         BB_DRIVER(&gpu->driver, error, cuModuleGetFunction, &gpu->delay_kernel, gpu->module,
-                   "bb_delay");
+    bool ok = load_module(bb_gpu_of(device), error);
     leave(device);
     return ok;
 }
@@ -90,25 +103,30 @@ static bool open_device(bb_device *device, const char *library, bb_error *error)
             error, BB_FAILED,
             "there is no GPU %d: the driver shows %d, numbered from 0; see blasbench info",
             device->number, count);
-    return BB_DRIVER(driver, error, cuDeviceGet, &gpu->device, device->number) &&
-           read_info(gpu, &device->info, error) &&
-           bb_cublas_load(&gpu->blas, library, driver->version, &device->info, error) &&
-           BB_DRIVER(driver, error, cuDevicePrimaryCtxRetain, &gpu->context, gpu->device) &&
-           load_kernels(device, error);
+    if (!BB_DRIVER(driver, error, cuDeviceGet, &gpu->device, device->number))
+        return false;
+    if (!read_info(gpu, &device->info, error))
+        return false;
+    if (!bb_cublas_load(&gpu->blas, library, driver->version, &device->info, error))
+        return false;
+    if (!BB_DRIVER(driver, error, cuDevicePrimaryCtxRetain, &gpu->context, gpu->device))
+        return false;
+    return load_kernels(device, error);
 }
 
 static void close_device(bb_device *device)
 {
     bb_gpu *gpu = bb_gpu_of(device);
+    if (!gpu)
+        return;
     bb_error ignored;
-    if (gpu && gpu->context && bb_device_enter(device, &ignored)) {
+    if (gpu->context && bb_device_enter(device, &ignored)) {
         if (gpu->module)
             gpu->driver.cuModuleUnload(gpu->module);
         leave(device);
         gpu->driver.cuDevicePrimaryCtxRelease(gpu->device);
     }
-    if (gpu)
-        bb_nvml_close(gpu->nvml);
+    bb_nvml_close(gpu->nvml);
     free(gpu);
 }
 
@@ -122,11 +140,14 @@ static double free_bytes(bb_device *device)
 static bool allocate(bb_device *device, size_t bytes, bool pinned, void **data, bb_error *error)
 {
     const bb_driver *driver = bb_driver_of(device);
-    CUdeviceptr address = 0;
-    CUresult result = pinned ? driver->cuMemHostAlloc(data, bytes, CU_MEMHOSTALLOC_DEVICEMAP)
-                             : driver->cuMemAlloc(&address, bytes);
-    if (!pinned)
+    CUresult result;
+    if (pinned) {
+        result = driver->cuMemHostAlloc(data, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+    } else {
+        CUdeviceptr address = 0;
+        result = driver->cuMemAlloc(&address, bytes);
         memcpy(data, &address, sizeof *data);
+    }
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         return bb_fail(error, BB_NO_MEMORY, "needs %s (%zu bytes), which device %s would not give",
                        bb_bytes_text((double)bytes).text, bytes, device->name);

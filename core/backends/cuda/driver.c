@@ -5,7 +5,7 @@
 #include "core/backends/cuda/backend.h"
 #include "core/base/dynlib.h"
 
-enum { INTERFACE_VERSION = 12000 };
+enum { DRIVER_API_VERSION = 12000 };
 
 const int bb_cuda_toolkit = CUDA_VERSION;
 
@@ -20,11 +20,11 @@ bool bb_driver_check(const bb_driver *driver, CUresult result, const char *what,
 {
     if (result == CUDA_SUCCESS)
         return true;
-    const char *name = NULL, *words = NULL;
+    const char *name = NULL, *message = NULL;
     driver->cuGetErrorName(result, &name);
-    driver->cuGetErrorString(result, &words);
+    driver->cuGetErrorString(result, &message);
     return bb_fail(error, result == CUDA_ERROR_OUT_OF_MEMORY ? BB_NO_MEMORY : BB_FAILED,
-                   "%s failed: %s (%s, %d)", what, words ? words : "unknown error",
+                   "%s failed: %s (%s, %d)", what, message ? message : "unknown error",
                    name ? name : "CUresult", (int)result);
 }
 
@@ -53,12 +53,12 @@ bool bb_driver_load(bb_driver *driver, bb_error *error)
                         "install the driver, or use --device cpu", &library, error) ||
         !check_version(driver, library, error))
         return false;
-    __typeof__(cuGetProcAddress) *look_up = dlsym(library, "cuGetProcAddress_v2");
+    __typeof__(cuGetProcAddress) *get_proc_address = dlsym(library, "cuGetProcAddress_v2");
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
         void *function = NULL;
-        if (look_up)
-            look_up(functions[i].name, &function, INTERFACE_VERSION,
-                    CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
+        if (get_proc_address)
+            get_proc_address(functions[i].name, &function, DRIVER_API_VERSION,
+                             CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
         if (!function)
             return bb_fail(error, BB_FAILED, "libcuda.so.1 has no %s; reinstall the NVIDIA driver",
                            functions[i].name);

@@ -1,4 +1,4 @@
-/* The CUDA driver, loaded at run time. */
+/* Loads the CUDA driver at run time, and turns its failures into errors. */
 #ifndef BB_BACKENDS_CUDA_DRIVER_H
 #define BB_BACKENDS_CUDA_DRIVER_H
 
@@ -6,7 +6,8 @@
 
 #include "core/base/error.h"
 
-/* Each is asked for as it was in CUDA 12.0, and has the same prototype in every later header. */
+/* The loader requests the CUDA 12.0 version of each function. Each has the same prototype in every
+ * later header. */
 #define BB_DRIVER_FUNCTIONS(_)                                                                     \
     _(cuInit)                                                                                      \
     _(cuGetErrorName)                                                                              \
@@ -59,10 +60,11 @@ typedef struct {
     BB_DRIVER_FUNCTIONS(BB_FUNCTION_POINTER)
 } bb_driver;
 
-/* Loads and starts the driver. */
+/* Loads the driver and calls cuInit. */
 bool bb_driver_load(bb_driver *driver, bb_error *error);
 
-/* Turns a failure into "WHAT failed: the driver's words". */
+/* Returns whether the result is a success. If not, sets the error "<what> failed: <the driver's
+ * message>". */
 bool bb_driver_check(const bb_driver *driver, CUresult result, const char *what, bb_error *error);
 
 /* Calls one of the driver's functions and checks its result. */

@@ -20,7 +20,8 @@ bool bb_cuda_capture_end(bb_stream *stream, void **graph, bool *empty, bb_error 
     *empty = nodes == 0;
     driver->cuGraphDestroy(captured);
     if (ok) {
-        /* Only so that the first replay is not slow: a failure would show there. */
+        /* The upload only makes the first launch fast. Its result is ignored, because that launch
+         * would report a failure too. */
         driver->cuGraphUpload(executable, bb_cuda_stream(stream));
         *graph = executable;
     }

@@ -1,66 +1,72 @@
-/* One kernel for each job, and two that read the clocks. All that the jobs compute is in core/jobs,
- * which the CPU device runs too. */
+/* The built-in GPU kernels: one for each fill or compare job, one that samples the SM clock, and
+ * one that waits. The jobs' code is in core/kernels/, and the CPU device runs it too. */
 #include "core/backends/cuda/clock_stamp.h"
 #include "core/kernels/list.h"
 
-typedef unsigned long long counter;
+/* The 64-bit type that CUDA's atomic functions take. */
+typedef unsigned long long atomic_u64;
 
-static __device__ void add_from_warp(uint64_t *total, uint64_t count)
+/* Adds the counts of a whole warp to `total` with one atomic operation. */
+static __device__ void warp_reduce_add(uint64_t *total, uint64_t count)
 {
     for (int distance = 16; distance > 0; distance /= 2)
         count += __shfl_down_sync(0xffffffff, count, distance);
     if (threadIdx.x % 32 == 0 && count > 0)
-        atomicAdd((counter *)total, count);
+        atomicAdd((atomic_u64 *)total, count);
 }
 
-static __device__ void merge(bb_job_stats *all, const bb_job_stats *mine, bool alone)
+/* Merges one thread's statistics into the job's. The details of a fault cannot be written
+ * atomically, so they are written only by a job of a single item. */
+static __device__ void merge_stats(bb_job_stats *job_stats, const bb_job_stats *thread_stats,
+                                   bool is_single_item)
 {
-    add_from_warp(&all->faults, mine->faults);
-    add_from_warp(&all->nonfinite, mine->nonfinite);
-    add_from_warp(&all->nonzero, mine->nonzero);
-    if (mine->first_item < all->first_item)
-        atomicMin((counter *)&all->first_item, mine->first_item);
-    /* Doubles that are not negative have the order of their bits. */
-    if (mine->worst_ratio > all->worst_ratio)
-        atomicMax((counter *)&all->worst_ratio, bb_double_bits(mine->worst_ratio));
-    if (mine->largest > all->largest)
-        atomicMax((counter *)&all->largest, bb_double_bits(mine->largest));
-    if (alone && mine->faults > 0)
-        all->fault = mine->fault;
+    warp_reduce_add(&job_stats->faults, thread_stats->faults);
+    warp_reduce_add(&job_stats->nonfinite, thread_stats->nonfinite);
+    warp_reduce_add(&job_stats->nonzero, thread_stats->nonzero);
+    if (thread_stats->first_item < job_stats->first_item)
+        atomicMin((atomic_u64 *)&job_stats->first_item, thread_stats->first_item);
+    /* Non-negative doubles sort like their bit patterns, so an integer atomicMax works on them. */
+    if (thread_stats->worst_ratio > job_stats->worst_ratio)
+        atomicMax((atomic_u64 *)&job_stats->worst_ratio, bb_double_bits(thread_stats->worst_ratio));
+    if (thread_stats->largest > job_stats->largest)
+        atomicMax((atomic_u64 *)&job_stats->largest, bb_double_bits(thread_stats->largest));
+    if (is_single_item && thread_stats->faults > 0)
+        job_stats->fault = thread_stats->fault;
 }
 
 #define KERNEL(name, type)                                                                         \
     extern "C" __global__ void bb_##name(const __grid_constant__ type job, int64_t first,          \
-                                         int64_t count, bb_job_stats *all)                         \
+                                         int64_t count, bb_job_stats *job_stats)                   \
     {                                                                                              \
-        bb_job_stats mine = bb_empty_stats();                                                      \
+        bb_job_stats thread_stats = bb_empty_stats();                                              \
         int64_t threads = (int64_t)gridDim.x * blockDim.x;                                         \
         for (int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x; i < count; i += threads)  \
-            bb_##name##_item(&job, first + i, &mine);                                              \
-        if (all)                                                                                   \
-            merge(all, &mine, count == 1);                                                         \
+            bb_##name##_item(&job, first + i, &thread_stats);                                      \
+        if (job_stats)                                                                             \
+            merge_stats(job_stats, &thread_stats, count == 1);                                     \
     }
 BB_JOBS(KERNEL)
 
-static __device__ int64_t nanoseconds(void)
+static __device__ int64_t global_timer_ns(void)
 {
     int64_t now;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
     return now;
 }
 
-/* The timer may move only once a microsecond, so this waits for it to move. */
-extern "C" __global__ void bb_sample_clock(bb_clock_sample *sample_clock)
+/* The global timer may tick only once per microsecond. Waiting for a tick makes its value exact at
+ * the moment when the cycle counter is read. */
+extern "C" __global__ void bb_sample_clock(bb_clock_sample *out)
 {
-    int64_t before = nanoseconds(), now = before;
+    int64_t before = global_timer_ns(), now = before;
     for (int tries = 0; tries < 1000 && now == before; tries++)
-        now = nanoseconds();
-    bb_clock_sample read = {clock64(), now};
-    asm volatile("mov.u32 %0, %%smid;" : "=r"(read.processor));
-    *sample_clock = read;
+        now = global_timer_ns();
+    bb_clock_sample sample = {clock64(), now};
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(sample.sm_id));
+    *out = sample;
 }
 
-/* It counts cycles, since the timer can be set back. */
+/* Waits by counting cycles, because the global timer can be set back. */
 extern "C" __global__ void bb_delay(int64_t cycles)
 {
     for (int64_t start = clock64(); (uint64_t)(clock64() - start) < (uint64_t)cycles;)

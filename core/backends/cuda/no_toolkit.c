@@ -1,10 +1,10 @@
-/* Stands in for the rest of this folder in a build made without a CUDA Toolkit. It knows the names
- * of the GPU's implementations, so that dry runs work. */
+/* The CUDA backend of a build without the CUDA Toolkit. Opening a GPU fails, but the GPU's
+ * implementations still have their names, so that dry runs work. */
 #include "core/backends/cuda/backend.h"
 
 const int bb_cuda_toolkit = 0;
 
-static bool no_toolkit(bb_error *error)
+static bool fail_no_toolkit(bb_error *error)
 {
     return bb_fail(error, BB_FAILED,
                    "this build has no GPU support: install the CUDA Toolkit and run make again, or "
@@ -14,13 +14,13 @@ static bool no_toolkit(bb_error *error)
 bool bb_cuda_count(int *count, bb_error *error)
 {
     *count = 0;
-    return no_toolkit(error);
+    return fail_no_toolkit(error);
 }
 
 static bool open_device(bb_device *device, const char *library, bb_error *error)
 {
     (void)device, (void)library;
-    return no_toolkit(error);
+    return fail_no_toolkit(error);
 }
 
 static void close_device(bb_device *device)

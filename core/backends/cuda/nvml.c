@@ -1,5 +1,6 @@
-/* NVML comes with every driver, but not with every toolkit, so its few prototypes are here.
- * Each function returns 0 for success. Nothing is ever set through it. */
+/* Reads a GPU's sensors and ECC counts through NVML, and never changes a setting. The NVML library
+ * comes with every driver, but its header does not come with every toolkit. So this file declares
+ * the few constants, types and functions that it needs. Each function returns 0 for success. */
 #include <dlfcn.h>
 #include <stdlib.h>
 
@@ -8,18 +9,20 @@
 enum { CLOCK_SM = 1, TEMPERATURE_GPU = 0, FIELD_POWER_INSTANT = 186, MAX_PROCESSES = 64 };
 enum { ERRORS_CORRECTED = 0, ERRORS_UNCORRECTED = 1, COUNTER_VOLATILE = 0 };
 
+/* The layout of nvmlFieldValue_t. */
 typedef struct {
     unsigned id, scope;
     long long timestamp, latency;
     int type, status;
-    unsigned value, rest; /* a union of eight bytes */
-} field;
+    unsigned value, value_padding; /* NVML has a union of 8 bytes here. */
+} nvml_field_value;
 
+/* The layout of nvmlProcessInfo_t. */
 typedef struct {
     unsigned pid;
     unsigned long long memory;
     unsigned gpu_instance, compute_instance;
-} process;
+} nvml_process_info;
 
 #define FUNCTIONS(_)                                                                               \
     _(nvmlInit_v2, void)                                                                           \
@@ -29,36 +32,40 @@ typedef struct {
     _(nvmlDeviceGetEnforcedPowerLimit, void *, unsigned *)                                         \
     _(nvmlDeviceGetClockInfo, void *, int, unsigned *)                                             \
     _(nvmlDeviceGetCurrentClocksThrottleReasons, void *, unsigned long long *)                     \
-    _(nvmlDeviceGetFieldValues, void *, int, field *)                                              \
+    _(nvmlDeviceGetFieldValues, void *, int, nvml_field_value *)                                   \
     _(nvmlDeviceGetPowerUsage, void *, unsigned *)                                                 \
     _(nvmlDeviceGetTemperature, void *, int, unsigned *)                                           \
     _(nvmlDeviceGetTotalEccErrors, void *, int, int, unsigned long long *)                         \
-    _(nvmlDeviceGetComputeRunningProcesses_v3, void *, unsigned *, process *)
+    _(nvmlDeviceGetComputeRunningProcesses_v3, void *, unsigned *, nvml_process_info *)
 #define POINTER(name, ...) int (*(name))(__VA_ARGS__);
 
 struct bb_nvml {
     FUNCTIONS(POINTER)
-    bool started;
-    void *gpu; /* NULL if NVML does not know it */
+    bool initialized;
+    void *gpu; /* NVML's handle for this GPU, or NULL if NVML did not find it. */
 };
 
+/* Calls an NVML function. It is false if the call fails or the library lacks the function. */
 #define SUCCEEDS(nvml, name, ...) ((nvml)->name && (nvml)->name(__VA_ARGS__) == 0)
 
-/* NULL if NVML will not start. */
+/* Loads and initializes NVML on first use. Returns NULL if that failed, and does not try again. */
 static const bb_nvml *nvml_of(bb_device *device)
 {
     bb_nvml *nvml = bb_gpu_of(device)->nvml;
     if (nvml)
-        return nvml->started ? nvml : NULL;
-    nvml = bb_gpu_of(device)->nvml = calloc(1, sizeof *nvml);
-    void *library = nvml ? dlopen("libnvidia-ml.so.1", RTLD_NOW) : NULL;
+        return nvml->initialized ? nvml : NULL;
+    nvml = calloc(1, sizeof *nvml);
+    if (!nvml)
+        return NULL;
+    bb_gpu_of(device)->nvml = nvml;
+    void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
     if (!library)
         return NULL;
 #define LOAD(name, ...) nvml->name = dlsym(library, #name);
     FUNCTIONS(LOAD)
-    nvml->started = nvml->nvmlShutdown && nvml->nvmlInit_v2 && nvml->nvmlInit_v2() == 0;
-    if (!nvml->started)
+    if (!nvml->nvmlShutdown || !nvml->nvmlInit_v2 || nvml->nvmlInit_v2() != 0)
         return NULL;
+    nvml->initialized = true;
     if (!SUCCEEDS(nvml, nvmlDeviceGetHandleByUUID, device->info.uuid, &nvml->gpu))
         nvml->gpu = NULL;
     return nvml;
@@ -66,7 +73,7 @@ static const bb_nvml *nvml_of(bb_device *device)
 
 void bb_nvml_close(bb_nvml *nvml)
 {
-    if (nvml && nvml->started)
+    if (nvml && nvml->initialized)
         nvml->nvmlShutdown();
     free(nvml);
 }
@@ -74,7 +81,9 @@ void bb_nvml_close(bb_nvml *nvml)
 void bb_nvml_describe(bb_device *device)
 {
     bb_device_info *info = &device->info;
-    const bb_nvml *nvml = *info->driver_version ? NULL : nvml_of(device);
+    if (*info->driver_version)
+        return; /* The device has been described already. */
+    const bb_nvml *nvml = nvml_of(device);
     if (!nvml)
         return;
     if (!SUCCEEDS(nvml, nvmlSystemGetDriverVersion, info->driver_version,
@@ -85,14 +94,17 @@ void bb_nvml_describe(bb_device *device)
         info->power_limit_w = milliwatts / 1000.0;
 }
 
-/* From Ampere on, the plain reading is the mean of the last second, and lags behind a load. */
-static double watts(const bb_nvml *nvml)
+/* Prefers the instantaneous power. From Ampere on, nvmlDeviceGetPowerUsage returns the mean of the
+ * last second, which lags behind a change of load. */
+static double read_power_w(const bb_nvml *nvml)
 {
-    field instant = {.id = FIELD_POWER_INSTANT};
+    nvml_field_value instant = {.id = FIELD_POWER_INSTANT};
     if (SUCCEEDS(nvml, nvmlDeviceGetFieldValues, nvml->gpu, 1, &instant) && instant.status == 0)
         return instant.value / 1000.0;
-    unsigned plain;
-    return SUCCEEDS(nvml, nvmlDeviceGetPowerUsage, nvml->gpu, &plain) ? plain / 1000.0 : 0;
+    unsigned milliwatts;
+    if (SUCCEEDS(nvml, nvmlDeviceGetPowerUsage, nvml->gpu, &milliwatts))
+        return milliwatts / 1000.0;
+    return 0;
 }
 
 bb_telemetry bb_nvml_read_telemetry(bb_device *device)
@@ -110,9 +122,10 @@ bb_telemetry bb_nvml_read_telemetry(bb_device *device)
     reading.knows_throttle =
         SUCCEEDS(nvml, nvmlDeviceGetCurrentClocksThrottleReasons, nvml->gpu, &reasons);
     reading.throttle = reading.knows_throttle ? reasons : 0;
-    reading.power_w = watts(nvml);
-    /* In a container the list may have the host's numbers, so it is only counted. */
-    process processes[MAX_PROCESSES];
+    reading.power_w = read_power_w(nvml);
+    /* In a container, the list may have the process IDs from outside it, so ours cannot be
+     * recognized. Count the processes and subtract one. */
+    nvml_process_info processes[MAX_PROCESSES];
     number = MAX_PROCESSES;
     if (SUCCEEDS(nvml, nvmlDeviceGetComputeRunningProcesses_v3, nvml->gpu, &number, processes))
         reading.other_processes = (int)bb_max(0, (int64_t)number - 1);
@@ -122,10 +135,11 @@ bb_telemetry bb_nvml_read_telemetry(bb_device *device)
 bool bb_nvml_count_ecc_errors(bb_device *device, uint64_t counts[2])
 {
     const bb_nvml *nvml = nvml_of(device);
+    if (!nvml || !nvml->gpu)
+        return false;
     for (int kind = ERRORS_CORRECTED; kind <= ERRORS_UNCORRECTED; kind++) {
         unsigned long long count;
-        if (!nvml || !nvml->gpu ||
-            !SUCCEEDS(nvml, nvmlDeviceGetTotalEccErrors, nvml->gpu, kind, COUNTER_VOLATILE, &count))
+        if (!SUCCEEDS(nvml, nvmlDeviceGetTotalEccErrors, nvml->gpu, kind, COUNTER_VOLATILE, &count))
             return false;
         counts[kind] = count;
     }

@@ -1,3 +1,4 @@
+/* Implements core/runtime/compiler.h with NVRTC, which is loaded at run time. */
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,15 +8,16 @@
 #include "core/numeric/dtype.h"
 #include "core/runtime/compiler.h"
 
-/* Without the header, the prototypes below stand alone. With it, they are held against it. */
+/* This file declares NVRTC's prototypes itself, so that it builds without the CUDA Toolkit. If the
+ * header is present, static assertions compare the prototypes with it. */
 #if __has_include(<nvrtc.h>)
 #include <nvrtc.h>
-#define AS_IN_HEADER(name, ...)                                                                    \
+#define ASSERT_PROTOTYPE(name, ...)                                                                \
     _Static_assert(__builtin_types_compatible_p(__typeof__(name), nvrtcResult(__VA_ARGS__)), #name);
 #else
 typedef enum { NVRTC_SUCCESS, NVRTC_ERROR_OUT_OF_MEMORY } nvrtcResult;
 typedef struct nvrtc_program *nvrtcProgram;
-#define AS_IN_HEADER(name, ...)
+#define ASSERT_PROTOTYPE(name, ...)
 #endif
 
 #define FUNCTIONS(_)                                                                               \
@@ -33,36 +35,43 @@ typedef struct nvrtc_program *nvrtcProgram;
     _(nvrtcGetCUBINSize, nvrtcProgram, size_t *)                                                   \
     _(nvrtcGetCUBIN, nvrtcProgram, char *)
 
-FUNCTIONS(AS_IN_HEADER)
+FUNCTIONS(ASSERT_PROTOTYPE)
 
 #define POINTER(name, ...) nvrtcResult (*(name))(__VA_ARGS__);
 typedef struct {
     FUNCTIONS(POINTER)
-} interface;
+} nvrtc_functions;
 
-enum { NEWEST = 13, OLDEST = 12, PLACES = 3, PATH_SIZE = 1024 };
+enum { NEWEST_MAJOR = 13, OLDEST_MAJOR = 12, FOLDER_COUNT = 3, PATH_SIZE = 1024 };
 
-static bool look_up(void *library, interface *nvrtc)
+static bool load_functions(void *library, nvrtc_functions *nvrtc)
 {
     bool found = true;
-#define LOOK_UP(name, ...) found &= (nvrtc->name = dlsym(library, #name)) != NULL;
+#define LOOK_UP(name, ...)                                                                         \
+    nvrtc->name = dlsym(library, #name);                                                           \
+    if (!nvrtc->name)                                                                              \
+        found = false;
     FUNCTIONS(LOOK_UP)
     return found;
 }
 
-bool bb_compiler_load(int newest, bb_compiler *compiler, bb_error *error)
+bool bb_compiler_load(int max_major, bb_compiler *compiler, bb_error *error)
 {
-    const char *home = getenv("CUDA_HOME");
-    const char *const folders[PLACES] = {home, NULL, "/usr/local/cuda"};
-    char paths[PLACES * (NEWEST - OLDEST + 1)][PATH_SIZE];
-    const char *names[PLACES * (NEWEST - OLDEST + 1) + 1] = {0};
+    const char *cuda_home = getenv("CUDA_HOME");
+    /* The search order. NULL stands for the dynamic loader's own search path. */
+    const char *const folders[FOLDER_COUNT] = {cuda_home, NULL, "/usr/local/cuda"};
+    char paths[FOLDER_COUNT * (NEWEST_MAJOR - OLDEST_MAJOR + 1)][PATH_SIZE];
+    const char *names[FOLDER_COUNT * (NEWEST_MAJOR - OLDEST_MAJOR + 1) + 1] = {0};
     int count = 0;
-    for (int major = (int)bb_min(NEWEST, newest); major >= OLDEST; major--) {
-        for (int place = !home; place < PLACES; place++, count++) {
-            bb_snprintf(paths[count], PATH_SIZE, "%s%slibnvrtc.so.%d",
-                        folders[place] ? folders[place] : "", folders[place] ? "/lib64/" : "",
-                        major);
+    for (int major = (int)bb_min(NEWEST_MAJOR, max_major); major >= OLDEST_MAJOR; major--) {
+        for (int folder = cuda_home ? 0 : 1; folder < FOLDER_COUNT; folder++) {
+            if (folders[folder])
+                bb_snprintf(paths[count], PATH_SIZE, "%s/lib64/libnvrtc.so.%d", folders[folder],
+                            major);
+            else
+                bb_snprintf(paths[count], PATH_SIZE, "libnvrtc.so.%d", major);
             names[count] = paths[count];
+            count++;
         }
     }
     *compiler = (bb_compiler){0};
@@ -71,27 +80,33 @@ bool bb_compiler_load(int newest, bb_compiler *compiler, bb_error *error)
                         error))
         return false;
     bb_dynlib_path(compiler->library, "nvrtcVersion", compiler->path, sizeof compiler->path);
-    interface nvrtc;
+    nvrtc_functions nvrtc;
     int major = 0, minor = 0;
-    if (!look_up(compiler->library, &nvrtc) || nvrtc.nvrtcVersion(&major, &minor) != NVRTC_SUCCESS)
+    if (!load_functions(compiler->library, &nvrtc) ||
+        nvrtc.nvrtcVersion(&major, &minor) != NVRTC_SUCCESS)
         return bb_fail(error, BB_FAILED, "%s is not a whole NVRTC; reinstall it", compiler->path);
     compiler->version = 1000 * major + 10 * minor;
     return true;
 }
 
-static nvrtcResult fetch(nvrtcProgram program, nvrtcResult (*measure)(nvrtcProgram, size_t *),
-                         nvrtcResult (*get)(nvrtcProgram, char *), char **bytes)
+/* Copies one output of the compiler to new memory, with a NUL after it. An empty output leaves
+ * `*bytes` unchanged. */
+static nvrtcResult fetch_output(nvrtcProgram program,
+                                nvrtcResult (*get_size)(nvrtcProgram, size_t *),
+                                nvrtcResult (*get)(nvrtcProgram, char *), char **bytes)
 {
     size_t size = 0;
-    nvrtcResult result = measure(program, &size);
+    nvrtcResult result = get_size(program, &size);
     if (result != NVRTC_SUCCESS || size == 0)
         return result;
     *bytes = calloc(size + 1, 1);
-    return *bytes ? get(program, *bytes) : NVRTC_ERROR_OUT_OF_MEMORY;
+    if (!*bytes)
+        return NVRTC_ERROR_OUT_OF_MEMORY;
+    return get(program, *bytes);
 }
 
-static nvrtcResult create(const interface *nvrtc, const bb_cuda_source *source,
-                          nvrtcProgram *program)
+static nvrtcResult create_program(const nvrtc_functions *nvrtc, const bb_cuda_source *source,
+                                  nvrtcProgram *program)
 {
     const char **texts =
         (const char **)calloc((size_t)source->stub_header_count + 1, sizeof *texts);
@@ -103,41 +118,48 @@ static nvrtcResult create(const interface *nvrtc, const bb_cuda_source *source,
         nvrtc->nvrtcCreateProgram(program, source->text, source->file, source->stub_header_count,
                                   texts, source->stub_headers);
     free((void *)texts);
-    return result ? result : nvrtc->nvrtcAddNameExpression(*program, source->kernel);
+    if (result != NVRTC_SUCCESS)
+        return result;
+    return nvrtc->nvrtcAddNameExpression(*program, source->kernel);
 }
 
-static nvrtcResult collect(const interface *nvrtc, nvrtcProgram program, const char *kernel,
-                           bb_compiled *compiled)
+static nvrtcResult fetch_code(const nvrtc_functions *nvrtc, nvrtcProgram program,
+                              const char *kernel, bb_compiled *compiled)
 {
     const char *symbol = NULL;
     nvrtcResult result = nvrtc->nvrtcGetLoweredName(program, kernel, &symbol);
-    if (!result && !(compiled->symbol = strdup(symbol)))
-        result = NVRTC_ERROR_OUT_OF_MEMORY;
-    if (!result)
-        result = fetch(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, &compiled->ptx);
-    if (!result)
-        result = fetch(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, &compiled->image);
-    return result;
+    if (result != NVRTC_SUCCESS)
+        return result;
+    compiled->symbol = strdup(symbol);
+    if (!compiled->symbol)
+        return NVRTC_ERROR_OUT_OF_MEMORY;
+    result = fetch_output(program, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX, &compiled->ptx);
+    if (result != NVRTC_SUCCESS)
+        return result;
+    return fetch_output(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, &compiled->image);
 }
 
 bool bb_compile(const bb_compiler *compiler, const bb_cuda_source *source, bb_compiled *compiled,
                 bb_error *error)
 {
     *compiled = (bb_compiled){0};
-    interface nvrtc;
+    nvrtc_functions nvrtc;
     nvrtcProgram program = NULL;
-    look_up(compiler->library, &nvrtc);
-    nvrtcResult result = create(&nvrtc, source, &program);
-    if (!result) {
-        bool right = !nvrtc.nvrtcCompileProgram(program, source->option_count, source->options);
-        result =
-            fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog, &compiled->log);
-        if (!result && right)
-            result = collect(&nvrtc, program, source->kernel, compiled);
+    load_functions(compiler->library, &nvrtc);
+    nvrtcResult result = create_program(&nvrtc, source, &program);
+    if (result == NVRTC_SUCCESS) {
+        nvrtcResult compilation =
+            nvrtc.nvrtcCompileProgram(program, source->option_count, source->options);
+        result = fetch_output(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog,
+                              &compiled->log);
+        if (result == NVRTC_SUCCESS && compilation == NVRTC_SUCCESS)
+            result = fetch_code(&nvrtc, program, source->kernel, compiled);
     }
     if (program)
         nvrtc.nvrtcDestroyProgram(&program);
-    return !result || bb_fail(error, BB_FAILED, "NVRTC failed with nvrtcResult %d", (int)result);
+    if (result != NVRTC_SUCCESS)
+        return bb_fail(error, BB_FAILED, "NVRTC failed with nvrtcResult %d", (int)result);
+    return true;
 }
 
 void bb_compiled_free(bb_compiled *compiled)

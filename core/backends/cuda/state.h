@@ -11,16 +11,17 @@ typedef struct {
     bb_driver driver;
     bb_cublas blas;
     CUdevice device;
-    CUcontext context; /* the primary one, which a host that uses the CUDA runtime shares */
-    CUmodule module;
+    CUcontext context; /* The primary context, which is shared with the CUDA runtime. */
+    CUmodule module;   /* The built-in kernels of kernels.cu. */
     CUfunction kernels[BB_JOB_COUNT], sample_clock, delay_kernel;
-    uint64_t shuffles;
-    bb_nvml *nvml; /* NULL until it is first needed */
+    uint64_t shuffle_count; /* Seeds the grid size of the next scheduler shuffle. */
+    bb_nvml *nvml;          /* NULL until it is first needed. */
 } bb_gpu;
 
 typedef struct {
     CUevent events[BB_EVENTS];
-    bb_clock_sample *clock_samples; /* by mark, in pinned memory; NULL until the first */
+    /* One sample for each event, in pinned memory. NULL until the clock is first sampled. */
+    bb_clock_sample *clock_samples;
 } bb_gpu_stream;
 
 static inline bb_gpu *bb_gpu_of(const bb_device *device)
@@ -38,28 +39,28 @@ static inline bb_gpu_stream *bb_gpu_stream_of(const bb_stream *stream)
     return stream->state;
 }
 
-/* The legacy default stream, for a null stream. */
+/* Returns the legacy default stream if `stream` is NULL. */
 static inline CUstream bb_cuda_stream(const bb_stream *stream)
 {
     return stream ? stream->native : NULL;
 }
 
-/* 0 if the driver will not tell. */
+/* Returns 0 if the driver does not report the attribute. */
 int bb_gpu_attribute(const bb_gpu *gpu, CUdevice_attribute which);
 
-/* The rest implement bb_backend, where they are described. */
+/* The functions below implement bb_backend. core/runtime/backend.h describes them. */
 
 /* stream.c */
 bool bb_cuda_stream_open(bb_stream *stream, bool non_blocking, bb_error *error);
 void bb_cuda_stream_close(bb_stream *stream);
 bool bb_cuda_copy(bb_stream *stream, void *to, const void *from, size_t bytes, bb_error *error);
 bool bb_cuda_launch(bb_stream *stream, const bb_job *job, bb_job_stats *stats, bb_error *error);
-bool bb_cuda_event_record(bb_stream *stream, int index, bb_error *error);
-bool bb_cuda_event_query(bb_stream *stream, int index, bool *done, bb_error *error);
+bool bb_cuda_event_record(bb_stream *stream, int event, bb_error *error);
+bool bb_cuda_event_query(bb_stream *stream, int event, bool *done, bb_error *error);
 bool bb_cuda_event_elapsed(bb_stream *stream, int from, int to, double *seconds, bb_error *error);
 
 /* clock.c */
-bool bb_cuda_sample_clock(bb_stream *stream, int index, bb_error *error);
+bool bb_cuda_sample_clock(bb_stream *stream, int event, bb_error *error);
 double bb_cuda_clock_mhz(bb_stream *stream, int from, int to);
 bool bb_cuda_delay_kernel(bb_stream *stream, double seconds, bb_error *error);
 bool bb_cuda_shuffle_scheduler(bb_stream *stream, bb_error *error);
@@ -78,7 +79,8 @@ bool bb_module_fit(bb_user_kernel *kernel, const bb_launch *launch, double *occu
 bool bb_module_launch(bb_user_kernel *kernel, bb_stream *stream, const bb_launch *launch,
                       bb_error *error);
 
-/* Adds the driver's version and the power limit to the device's info, if NVML will tell. */
+/* nvml.c. `describe` adds the driver's version and the power limit to the device's info, if NVML
+ * reports them. */
 void bb_nvml_describe(bb_device *device);
 bb_telemetry bb_nvml_read_telemetry(bb_device *device);
 bool bb_nvml_count_ecc_errors(bb_device *device, uint64_t counts[2]);

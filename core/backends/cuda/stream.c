@@ -11,26 +11,33 @@ bool bb_cuda_stream_open(bb_stream *stream, bool non_blocking, bb_error *error)
     bb_gpu_stream *state = stream->state = calloc(1, sizeof *state);
     if (!state)
         return bb_fail(error, BB_NO_MEMORY, "out of host memory");
-    CUstream made = NULL;
-    bool ok = BB_DRIVER(driver, error, cuStreamCreate, &made,
+    CUstream created = NULL;
+    bool ok = BB_DRIVER(driver, error, cuStreamCreate, &created,
                         non_blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT);
-    stream->native = made;
-    for (int i = 0; ok && i < BB_EVENTS; i++)
-        ok = BB_DRIVER(driver, error, cuEventCreate, &state->events[i], CU_EVENT_DEFAULT);
-    return ok;
+    stream->native = created;
+    if (!ok)
+        return false;
+    for (int i = 0; i < BB_EVENTS; i++)
+        if (!BB_DRIVER(driver, error, cuEventCreate, &state->events[i], CU_EVENT_DEFAULT))
+            return false;
+    return true;
 }
 
 void bb_cuda_stream_close(bb_stream *stream)
 {
     const bb_driver *driver = bb_driver_of(stream->device);
-    for (int i = 0; i < BB_EVENTS && bb_gpu_stream_of(stream)->events[i]; i++)
-        driver->cuEventDestroy(bb_gpu_stream_of(stream)->events[i]);
+    const bb_gpu_stream *state = bb_gpu_stream_of(stream);
+    for (int i = 0; i < BB_EVENTS; i++) {
+        if (!state->events[i])
+            break; /* Opening the stream failed before this event was created. */
+        driver->cuEventDestroy(state->events[i]);
+    }
     if (bb_cuda_stream(stream)) {
         driver->cuStreamSynchronize(bb_cuda_stream(stream));
         driver->cuStreamDestroy(bb_cuda_stream(stream));
     }
-    if (bb_gpu_stream_of(stream)->clock_samples)
-        driver->cuMemFreeHost(bb_gpu_stream_of(stream)->clock_samples);
+    if (state->clock_samples)
+        driver->cuMemFreeHost(state->clock_samples);
     free(stream->state);
 }
 
@@ -47,25 +54,30 @@ bool bb_cuda_launch(bb_stream *stream, const bb_job *job, bb_job_stats *stats, b
                             (int64_t)stream->device->info.processors * BLOCKS_PER_SM);
     void *arguments[] = {(void *)job->description, (void *)&job->first, (void *)&job->count,
                          &stats};
-    return blocks == 0 ||
-           BB_DRIVER(&gpu->driver, error, cuLaunchKernel, gpu->kernels[job->kind], (unsigned)blocks,
+    if (blocks == 0)
+        return true;
+    return BB_DRIVER(&gpu->driver, error, cuLaunchKernel, gpu->kernels[job->kind], (unsigned)blocks,
                      1, 1, BLOCK_THREADS, 1, 1, 0, bb_cuda_stream(stream), arguments, NULL);
 }
 
-bool bb_cuda_event_record(bb_stream *stream, int index, bb_error *error)
+bool bb_cuda_event_record(bb_stream *stream, int event, bb_error *error)
 {
     return BB_DRIVER(bb_driver_of(stream->device), error, cuEventRecord,
-                     bb_gpu_stream_of(stream)->events[index], bb_cuda_stream(stream));
+                     bb_gpu_stream_of(stream)->events[event], bb_cuda_stream(stream));
 }
 
-bool bb_cuda_event_query(bb_stream *stream, int index, bool *done, bb_error *error)
+bool bb_cuda_event_query(bb_stream *stream, int event, bool *done, bb_error *error)
 {
     const bb_driver *driver = bb_driver_of(stream->device);
-    CUresult result = index == BB_ALL_WORK
-                          ? driver->cuStreamQuery(bb_cuda_stream(stream))
-                          : driver->cuEventQuery(bb_gpu_stream_of(stream)->events[index]);
+    CUresult result;
+    if (event == BB_ALL_WORK)
+        result = driver->cuStreamQuery(bb_cuda_stream(stream));
+    else
+        result = driver->cuEventQuery(bb_gpu_stream_of(stream)->events[event]);
     *done = result == CUDA_SUCCESS;
-    return result == CUDA_ERROR_NOT_READY || bb_driver_check(driver, result, "a kernel", error);
+    if (result == CUDA_ERROR_NOT_READY)
+        return true;
+    return bb_driver_check(driver, result, "a kernel", error);
 }
 
 bool bb_cuda_event_elapsed(bb_stream *stream, int from, int to, double *seconds, bb_error *error)

@@ -1,13 +1,14 @@
-/* The rules in NVIDIA's manual, used only to explain a refusal. The library is always asked first,
- * because a table of what each GPU allows goes stale. This needs no toolkit. */
+/* Explains why cuBLAS or cuBLASLt does not support a call, using the rules in NVIDIA's manual. The
+ * rules never reject a call themselves: the library is always asked first, because a table of what
+ * each GPU allows would go out of date. This module needs no CUDA Toolkit. */
 #ifndef BB_BACKENDS_CUDA_UNSUPPORTED_H
 #define BB_BACKENDS_CUDA_UNSUPPORTED_H
 
 #include "core/call/call.h"
 
-/* Sets a BB_UNSUPPORTED error for a call that the library function `symbol` would not make.
- * `capability` is such as "9.0". `culprit` is a key without which the library would make it, or
- * BB_KEY_COUNT. */
+/* Sets a BB_UNSUPPORTED error for a call that the library function `symbol` has rejected.
+ * `capability` is the compute capability, such as "9.0". `culprit` is a key whose default value
+ * would make the call supported, or BB_NO_KEY if none is known. */
 void bb_explain_unsupported(const bb_call *call, const char *symbol, const char *capability,
                             bb_key culprit, bb_error *error);
 
