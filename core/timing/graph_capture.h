@@ -1,5 +1,5 @@
-/* Captures a subject's sequence of calls as graphs, so that the cost of launching each call from
- * the host is not in the time. */
+/* Captures a subject's sequence of calls as graphs, so that the measured time does not include
+ * launching each call from the host. */
 #ifndef BB_TIMING_GRAPH_CAPTURE_H
 #define BB_TIMING_GRAPH_CAPTURE_H
 
@@ -13,8 +13,8 @@ typedef struct {
 /* Returns whether the device, the subject and its selected candidate all allow a capture. */
 bool bb_can_capture(const bb_subject *subject);
 
-/* Captures the sequence if that is possible. A failure is no error: the calls are then timed in a
- * plain loop, where a real fault shows again. */
+/* Captures the sequence if that is possible. A failure is not an error: the calls are then timed in
+ * a plain loop, where a real fault shows again. */
 bb_graphs bb_graphs_capture(bb_subject *subject, const bb_sequence *sequence);
 
 void bb_graphs_destroy(bb_stream *stream, bb_graphs *graphs);

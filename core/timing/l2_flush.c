@@ -2,6 +2,8 @@
 
 /* A cache does not always evict its oldest line, so its own size would not be enough. */
 static const double EVICTION_FACTOR = 3;
+
+/* 64 MiB, for a device whose cache size is not known. */
 static const double ASSUMED_CACHE_BYTES = 0x1p26;
 
 double bb_l2_eviction_bytes(const bb_device *device)
@@ -18,7 +20,8 @@ static bool visit_block(bb_stream *stream, void *block, bool writes, bb_error *e
     return stream->device->backend->launch(stream, &job, NULL, error);
 }
 
-/* On the host, all the pages that were never written share one physical page. */
+/* On the host, all the pages that were never written share one physical page. Reading them would
+ * evict nothing. */
 bool bb_l2_flush_prepare(bb_stream *stream, void *block, bb_error *error)
 {
     return visit_block(stream, block, true, error);

@@ -5,7 +5,7 @@
 
 #include "core/timing/sampler.h"
 
-/* Burst and latency: short loads with pauses between, until every median is known well enough. */
+/* Burst and latency: short loads with cooldowns, until every median is known well enough. */
 bool bb_time_until_settled(bb_sampler *samplers, int count);
 
 /* Quick: a few samples of each candidate, for a search. */

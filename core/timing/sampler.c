@@ -4,50 +4,56 @@
 
 enum { MAX_SEQUENCE_CALLS = 200 };
 
-/* Beyond this, a launch does not sway the guess at a batch's time. */
-static const double LONG_SECONDS = 1e-3;
+/* If a call takes longer than this, its launch hardly affects the estimate of its time. */
+static const double LONG_CALL_SECONDS = 1e-3;
+
+/* A sample shorter than this gets a delay of this length before it. Otherwise the device would
+ * reach the sample's first event before the host had launched the graph. */
 static const double HEAD_START_SECONDS = 1e-4;
 
-int64_t bb_clamp(double value, int64_t minimum, int64_t maximum)
+int64_t bb_clamp(double value, int64_t lowest, int64_t highest)
 {
-    return (int64_t)fmax((double)minimum, fmin((double)maximum, value));
+    return (int64_t)fmax((double)lowest, fmin((double)highest, value));
 }
 
-int64_t bb_sampler_calls(const bb_sampler *sampler)
+int64_t bb_sampler_calls_per_sample(const bb_sampler *sampler)
 {
-    return sampler->sequences * sampler->sequence.copies * sampler->sequence.rounds;
+    return sampler->sequences_per_sample * sampler->sequence.copies * sampler->sequence.rounds;
 }
 
-bool bb_sampler_keep(bb_sampler *sampler, double seconds)
+bool bb_sampler_store(bb_sampler *sampler, double seconds)
 {
     if (sampler->count == sampler->capacity) {
-        int64_t capacity = 2 * sampler->capacity + BB_MAX_SAMPLES;
+        int64_t capacity = 2 * sampler->capacity + BB_MAX_QUEUED_SAMPLES;
         bb_sample *grown = realloc(sampler->samples, (size_t)capacity * sizeof *grown);
         if (!grown)
             return bb_fail(sampler->error, BB_FAILED, "out of host memory");
         sampler->samples = grown;
         sampler->capacity = capacity;
     }
-    sampler->samples[sampler->count++] = (bb_sample){seconds / (double)bb_sampler_calls(sampler)};
+    double call_seconds = seconds / (double)bb_sampler_calls_per_sample(sampler);
+    sampler->samples[sampler->count++] = (bb_sample){.seconds = call_seconds};
     return true;
 }
 
-/* Unstirred, all the samples would share one order of blocks, and agree on a time that the next run
- * does not get. Counted calls follow each other directly, as cublasMatmulBench's do. */
-static bool get_ready(bb_sampler *sampler)
+/* Enqueues the untimed work that comes before a sample. */
+static bool prepare_sample(bb_sampler *sampler)
 {
     bb_subject_select(sampler->subject, sampler->candidate);
     if (!bb_deadline_check(sampler->deadline, sampler->error))
         return false;
-    if (!sampler->subject->methods->reset(sampler->subject, &sampler->sequence, sampler->sequences,
-                                          sampler->error))
+    if (!sampler->subject->methods->reset(sampler->subject, &sampler->sequence,
+                                          sampler->sequences_per_sample, sampler->error))
         return false;
+    /* Without a shuffle, every sample would have its blocks assigned to the SMs in the same order.
+     * The samples would then agree on a time that the next run does not reproduce. Counted calls
+     * follow each other directly, as those of cublasMatmulBench do. */
     if (sampler->backend->shuffle_scheduler && sampler->options->mode != BB_MODE_COUNTED)
         return sampler->backend->shuffle_scheduler(sampler->stream, sampler->error);
     return true;
 }
 
-static bool queue_sequence(bb_sampler *sampler)
+static bool enqueue_sequence(bb_sampler *sampler)
 {
     int phase = sampler->phase;
     sampler->phase = (int)((phase + sampler->sequence.rounds) % sampler->subject->phases);
@@ -58,29 +64,31 @@ static bool queue_sequence(bb_sampler *sampler)
                                               sampler->error);
 }
 
+/* Returns the event at the start of a sample. The next event is at its end. */
 static int sample_event(int64_t sample)
 {
-    return 2 * (int)(sample % BB_MAX_SAMPLES);
+    return 2 * (int)(sample % BB_MAX_QUEUED_SAMPLES);
 }
 
-bool bb_sampler_queue(bb_sampler *sampler, int64_t sample)
+bool bb_sampler_enqueue(bb_sampler *sampler, int64_t sample)
 {
-    /* The device would get to a short sample's first mark before the host had launched the rest. */
-    bool outruns = bb_sampler_has_graph(sampler) &&
-                   sampler->sequence_seconds * (double)sampler->sequences < HEAD_START_SECONDS;
-    if (!get_ready(sampler) ||
-        (outruns &&
-         !sampler->backend->delay_kernel(sampler->stream, HEAD_START_SECONDS, sampler->error)) ||
-        !sampler->backend->event_record(sampler->stream, sample_event(sample), sampler->error))
+    const bb_backend *backend = sampler->backend;
+    double sample_seconds = sampler->sequence_seconds * (double)sampler->sequences_per_sample;
+    bool needs_head_start = bb_sampler_has_graph(sampler) && sample_seconds < HEAD_START_SECONDS;
+    if (!prepare_sample(sampler))
         return false;
-    for (int64_t sequence = 0; sequence < sampler->sequences; sequence++)
-        if (!queue_sequence(sampler))
+    if (needs_head_start &&
+        !backend->delay_kernel(sampler->stream, HEAD_START_SECONDS, sampler->error))
+        return false;
+    if (!backend->event_record(sampler->stream, sample_event(sample), sampler->error))
+        return false;
+    for (int64_t sequence = 0; sequence < sampler->sequences_per_sample; sequence++)
+        if (!enqueue_sequence(sampler))
             return false;
-    return sampler->backend->event_record(sampler->stream, sample_event(sample) + 1,
-                                          sampler->error);
+    return backend->event_record(sampler->stream, sample_event(sample) + 1, sampler->error);
 }
 
-bool bb_sampler_await(bb_sampler *sampler, int64_t sample, double *seconds)
+bool bb_sampler_wait(bb_sampler *sampler, int64_t sample, double *seconds)
 {
     int event = sample_event(sample);
     if (!bb_stream_wait(sampler->stream, event + 1, sampler->deadline, sampler->error) ||
@@ -91,53 +99,57 @@ bool bb_sampler_await(bb_sampler *sampler, int64_t sample, double *seconds)
     return true;
 }
 
-bool bb_sampler_call(bb_sampler *sampler, double *seconds)
+bool bb_sampler_time_on_host(bb_sampler *sampler, double *seconds)
 {
-    if (!get_ready(sampler) ||
+    if (!prepare_sample(sampler) ||
         !bb_stream_wait(sampler->stream, BB_ALL_WORK, sampler->deadline, sampler->error))
         return false;
-    double called = bb_now();
-    if (!queue_sequence(sampler) ||
+    double start = bb_now();
+    if (!enqueue_sequence(sampler) ||
         !bb_stream_wait(sampler->stream, BB_ALL_WORK, sampler->deadline, sampler->error))
         return false;
-    *seconds = bb_now() - called;
+    *seconds = bb_now() - start;
     bb_cooldown_add_load(sampler->subject->cooldown, *seconds);
     return true;
 }
 
 bool bb_sampler_finish_phases(bb_sampler *sampler)
 {
+    if (sampler->phase == 0)
+        return true;
+    if (!bb_sampler_enqueue(sampler, 0))
+        return false;
     double seconds;
-    return sampler->phase == 0 ||
-           (bb_sampler_queue(sampler, 0) && bb_sampler_await(sampler, 0, &seconds));
+    return bb_sampler_wait(sampler, 0, &seconds);
 }
 
-static bool try_sequence(bb_sampler *sampler)
+/* Updates `sequence_seconds` from a sample that is not stored. */
+static bool measure_sequence(bb_sampler *sampler)
 {
-    return bb_sampler_queue(sampler, 0) &&
-           bb_sampler_await(sampler, 0, &sampler->sequence_seconds) &&
-           bb_sampler_finish_phases(sampler);
+    if (!bb_sampler_enqueue(sampler, 0) || !bb_sampler_wait(sampler, 0, &sampler->sequence_seconds))
+        return false;
+    return bb_sampler_finish_phases(sampler);
 }
 
-/* The first guess, from a call with its launch, is far too small for a short kernel, so there may
- * be a second. */
+/* The first attempt is based on the time of one call with its launch. For a short kernel that gives
+ * far too few calls. A second attempt replaces it if it has at least 1.5 times as many. */
 bool bb_sampler_make_sequence(bb_sampler *sampler, double seconds, double max_seconds)
 {
-    if (!try_sequence(sampler))
+    if (!measure_sequence(sampler))
         return false;
-    for (int guess = 0; guess < 2; guess++) {
-        int64_t calls = bb_sampler_calls(sampler);
-        double each = fmax(sampler->sequence_seconds, 1e-9) / (double)calls;
-        bb_sequence sequence = sampler->subject->methods->plan(
-            sampler->subject, bb_clamp(ceil(seconds / each), 1, MAX_SEQUENCE_CALLS),
-            max_seconds / each);
-        if (guess > 0 && 2 * sequence.copies * sequence.rounds < 3 * calls)
+    for (int attempt = 0; attempt < 2; attempt++) {
+        int64_t calls = bb_sampler_calls_per_sample(sampler);
+        double call_seconds = fmax(sampler->sequence_seconds, 1e-9) / (double)calls;
+        int64_t wanted_calls = bb_clamp(ceil(seconds / call_seconds), 1, MAX_SEQUENCE_CALLS);
+        bb_sequence sequence = sampler->subject->methods->plan(sampler->subject, wanted_calls,
+                                                               max_seconds / call_seconds);
+        if (attempt > 0 && 2 * sequence.copies * sequence.rounds < 3 * calls)
             break;
         bb_graphs_destroy(sampler->stream, &sampler->graphs);
         sampler->sequence = sequence;
         sampler->graphs = bb_graphs_capture(sampler->subject, &sequence);
-        sampler->sequence_seconds = each * (double)bb_sampler_calls(sampler);
-        if (each < LONG_SECONDS && !try_sequence(sampler))
+        sampler->sequence_seconds = call_seconds * (double)bb_sampler_calls_per_sample(sampler);
+        if (call_seconds < LONG_CALL_SECONDS && !measure_sequence(sampler))
             return false;
     }
     return true;
@@ -149,25 +161,28 @@ void bb_sampler_close(bb_sampler *sampler)
     free(sampler->samples);
 }
 
+/* Returns the event at the start of a clock window. The next event is at its end. */
 static int window_event(int64_t window)
 {
-    return 2 * (BB_MAX_SAMPLES + (int)(window % BB_MAX_CLOCK_WINDOWS));
+    return 2 * (BB_MAX_QUEUED_SAMPLES + (int)(window % BB_MAX_CLOCK_WINDOWS));
 }
 
 bool bb_sampler_open_clock_window(bb_sampler *sampler, int64_t window)
 {
-    return !sampler->backend->sample_clock ||
-           sampler->backend->sample_clock(sampler->stream, window_event(window), sampler->error);
+    if (!sampler->backend->sample_clock)
+        return true;
+    return sampler->backend->sample_clock(sampler->stream, window_event(window), sampler->error);
 }
 
 bool bb_sampler_close_clock_window(bb_sampler *sampler, int64_t window)
 {
-    return !sampler->backend->sample_clock ||
-           sampler->backend->sample_clock(sampler->stream, window_event(window) + 1,
+    if (!sampler->backend->sample_clock)
+        return true;
+    return sampler->backend->sample_clock(sampler->stream, window_event(window) + 1,
                                           sampler->error);
 }
 
-static void note_worst(bb_telemetry *worst, const bb_telemetry *reading)
+static void update_worst(bb_telemetry *worst, const bb_telemetry *reading)
 {
     if (worst->clock_mhz == 0 || reading->clock_mhz < worst->clock_mhz)
         worst->clock_mhz = reading->clock_mhz;
@@ -185,15 +200,16 @@ bool bb_sampler_read_clock_window(bb_sampler *sampler, int64_t window, int64_t f
     if (!bb_stream_wait(sampler->stream, event + 1, sampler->deadline, sampler->error))
         return false;
     bb_telemetry reading = sampler->backend->read_telemetry(sampler->stream->device);
-    double measured = sampler->backend->clock_mhz(sampler->stream, event, event + 1);
+    double measured_mhz = sampler->backend->clock_mhz(sampler->stream, event, event + 1);
     for (int64_t i = first; i < sampler->count; i++) {
-        sampler->samples[i].clock_mhz = (float)measured;
+        sampler->samples[i].clock_mhz = (float)measured_mhz;
         sampler->samples[i].power_w = (float)reading.power_w;
     }
     if (first < sampler->count && !sampler->samples[first].settling)
-        note_worst(&sampler->seen, &reading);
-    /* These count even while it settles. Not so `hardware`, which a change of clock can set. */
-    sampler->seen.throttle |=
+        update_worst(&sampler->worst_telemetry, &reading);
+    /* These throttle reasons count even while the GPU settles. The reason `hardware` does not,
+     * because a mere change of clock can set it. */
+    sampler->worst_telemetry.throttle |=
         reading.throttle &
         (BB_THROTTLE_thermal | BB_THROTTLE_hardware_thermal | BB_THROTTLE_power_brake);
     return true;

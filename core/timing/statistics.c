@@ -2,11 +2,14 @@
 
 #include <stdlib.h>
 
-enum { SUSTAINED_SAMPLES = 5 };
+/* The samples of a sustained load are merged into about this many. */
+enum { MERGED_SAMPLES = 5 };
 
-/* Marks are read in steps of 32 ns, so samples that are all alike may yet be off by this. */
+/* Events are read in steps of 32 ns, so even identical samples may be wrong by half of that. */
 static const double RESOLUTION_SECONDS = 1.6e-8;
-static const double SLOWED = 0.97;
+
+/* A GPU counts as slowed if its measured clock is below this fraction of the reported one. */
+static const double SLOWED_CLOCK_RATIO = 0.97;
 
 static int ascending(const void *a, const void *b)
 {
@@ -14,22 +17,23 @@ static int ascending(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-static double quantile(const double *sorted, int64_t count, double share)
+static double quantile(const double *sorted, int64_t count, double fraction)
 {
-    double place = share * (double)(count - 1);
-    double below = sorted[(int64_t)floor(place)];
-    return below + (place - floor(place)) * (sorted[(int64_t)ceil(place)] - below);
+    double position = fraction * (double)(count - 1);
+    double below = sorted[(int64_t)floor(position)];
+    return below + (position - floor(position)) * (sorted[(int64_t)ceil(position)] - below);
 }
 
-/* How many samples lie below the median is binomial, whatever their distribution. Fewer than six
- * cannot give 95% in that way; for them, these are Lord's factors of the range of normal values. */
+/* The number of samples below the true median is binomial, whatever their distribution is. So two
+ * of the sorted samples bound the interval. Fewer than six samples cannot give 95% in that way. For
+ * them, the range is multiplied by Lord's factor, which assumes a normal distribution. */
 double bb_median_half_interval(const double *sorted, int64_t count)
 {
-    static const double of_range[] = {[BB_MIN_SAMPLES] = 1.304, 0.717, 0.507};
+    static const double range_factors[] = {[BB_MIN_SAMPLES] = 1.304, 0.717, 0.507};
     if (count < BB_MIN_SAMPLES)
         return NAN;
-    if (count < (int64_t)(sizeof of_range / sizeof *of_range))
-        return of_range[count] * (sorted[count - 1] - sorted[0]);
+    if (count < (int64_t)(sizeof range_factors / sizeof *range_factors))
+        return range_factors[count] * (sorted[count - 1] - sorted[0]);
     int64_t outside = bb_max(0, (int64_t)(((double)count - 1 - 1.96 * sqrt((double)count)) / 2));
     return (sorted[count - 1 - outside] - sorted[outside]) / 2;
 }
@@ -42,52 +46,60 @@ static double mean(const double *values, int64_t count)
     return sum / (double)count;
 }
 
-/* The times that count, and the card's state over them. */
-static int64_t gather(const bb_sampler *sampler, double *times, bb_timing *timing)
+/* Copies the times of the samples that count, and returns their number. Also sets the timing's
+ * telemetry, in which the clock and the power are means weighted by time. */
+static int64_t collect_samples(const bb_sampler *sampler, double *times, bb_timing *timing)
 {
     int64_t count = 0;
-    double cycles = 0, clocked = 0, energy = 0, metered = 0;
+    double cycles = 0, seconds_with_clock = 0;
+    double energy = 0, seconds_with_power = 0;
     for (const bb_sample *sample = sampler->samples; sample < sampler->samples + sampler->count;
          sample++) {
         if (sample->settling)
             continue;
         times[count++] = sample->seconds;
         double weight = fmax(sample->seconds, 1e-12);
-        clocked += sample->clock_mhz > 0 ? weight : 0;
-        metered += sample->power_w > 0 ? weight : 0;
+        if (sample->clock_mhz > 0)
+            seconds_with_clock += weight;
+        if (sample->power_w > 0)
+            seconds_with_power += weight;
         cycles += weight * sample->clock_mhz;
         energy += weight * sample->power_w;
     }
-    timing->telemetry = sampler->seen;
-    timing->telemetry.clock_mhz = clocked > 0 ? cycles / clocked : sampler->seen.clock_mhz;
-    timing->telemetry.power_w = metered > 0 ? energy / metered : 0;
-    timing->slowed = timing->telemetry.clock_mhz < SLOWED * sampler->seen.clock_mhz;
+    double reported_mhz = sampler->worst_telemetry.clock_mhz;
+    timing->telemetry = sampler->worst_telemetry;
+    timing->telemetry.clock_mhz =
+        seconds_with_clock > 0 ? cycles / seconds_with_clock : reported_mhz;
+    timing->telemetry.power_w = seconds_with_power > 0 ? energy / seconds_with_power : 0;
+    timing->slowed = timing->telemetry.clock_mhz < SLOWED_CLOCK_RATIO * reported_mhz;
     return count;
 }
 
-static void trace(const bb_sampler *sampler, bb_timing *timing)
+static void make_power_trace(const bb_sampler *sampler, bb_timing *timing)
 {
     int64_t parts = bb_min(sampler->count, BB_TRACE_POINTS);
     for (int64_t part = 0, i = 0; part < parts; part++) {
-        float watts = 0, metered = 0;
+        float watts = 0, readings = 0;
         for (; i < (part + 1) * sampler->count / parts; i++) {
             watts += sampler->samples[i].power_w;
-            metered += (float)(sampler->samples[i].power_w > 0);
+            if (sampler->samples[i].power_w > 0)
+                readings++;
         }
-        if (metered > 0)
+        if (readings > 0)
             timing->trace[timing->trace_count++] =
-                (bb_sample){.at = sampler->samples[i - 1].at, .power_w = watts / metered};
+                (bb_sample){.at = sampler->samples[i - 1].at, .power_w = watts / readings};
     }
 }
 
-/* Joins short samples into a few long ones, whose spread says how steady the load was. */
-static int64_t join(double *times, int64_t count, bb_timing *timing)
+/* Merges short samples into a few long ones, whose spread shows how steady the load was. Any
+ * remainder is dropped from the start. Returns the new number of samples. */
+static int64_t merge_samples(double *times, int64_t count, bb_timing *timing)
 {
-    int64_t each = bb_max(1, count / SUSTAINED_SAMPLES);
-    for (int64_t i = 0; i < count / each; i++)
-        times[i] = mean(times + count % each + i * each, each);
-    timing->calls *= each;
-    return count / each;
+    int64_t run_length = bb_max(1, count / MERGED_SAMPLES);
+    for (int64_t i = 0; i < count / run_length; i++)
+        times[i] = mean(times + count % run_length + i * run_length, run_length);
+    timing->calls *= run_length;
+    return count / run_length;
 }
 
 bool bb_summarize(const bb_sampler *sampler, bb_timing *timing)
@@ -96,17 +108,18 @@ bool bb_summarize(const bb_sampler *sampler, bb_timing *timing)
     double *times = calloc((size_t)sampler->count + 1, sizeof *times);
     if (!times)
         return bb_fail(sampler->error, BB_FAILED, "out of host memory");
-    *timing = (bb_timing){.calls = bb_sampler_calls(sampler),
+    *timing = (bb_timing){.calls = bb_sampler_calls_per_sample(sampler),
                           .copies = sampler->sequence.copies,
                           .flushed = sampler->sequence.flushes};
-    int64_t count = gather(sampler, times, timing);
-    /* A card at its power cap swings by several percent about once a second. What it holds is the
-     * work done over the time taken; a median would wander with the phase, and hide any stall. */
+    int64_t count = collect_samples(sampler, times, timing);
+    /* At its power cap, a GPU's speed swings by several percent about once a second. Its sustained
+     * rate is the work done divided by the time taken, so this uses the mean. A median would depend
+     * on where the swings fall, and would hide any stall. */
     if (mode == BB_MODE_SUSTAINED) {
         timing->seconds = mean(times, count);
-        count = join(times, count, timing);
+        count = merge_samples(times, count, timing);
         timing->rechecks = sampler->options->recheck ? sampler->count : 0;
-        trace(sampler, timing);
+        make_power_trace(sampler, timing);
     }
     qsort(times, (size_t)count, sizeof *times, ascending);
     timing->samples = count;
@@ -114,16 +127,18 @@ bool bb_summarize(const bb_sampler *sampler, bb_timing *timing)
     timing->p20 = quantile(times, count, 0.2);
     timing->median = quantile(times, count, 0.5);
     timing->slowest = quantile(times, count, 1);
+    /* Counted mode leaves out the fastest and the slowest call, as cublasMatmulBench does. */
     if (mode == BB_MODE_COUNTED)
         timing->seconds = count > 2 ? mean(times + 1, count - 2) : mean(times, count);
     else if (mode != BB_MODE_SUSTAINED)
         timing->seconds = timing->median;
 
-    double margin = bb_median_half_interval(times, count), whole = fmax(timing->seconds, 1e-12);
-    timing->noise = (quantile(times, count, 0.75) - quantile(times, count, 0.25)) / whole;
-    double finest = RESOLUTION_SECONDS / (double)timing->calls;
-    timing->at_resolution = margin <= 1.01 * finest;
-    timing->uncertainty = (timing->at_resolution ? finest : margin) / whole;
+    double margin = bb_median_half_interval(times, count);
+    double nonzero_seconds = fmax(timing->seconds, 1e-12);
+    timing->noise = (quantile(times, count, 0.75) - quantile(times, count, 0.25)) / nonzero_seconds;
+    double resolution = RESOLUTION_SECONDS / (double)timing->calls;
+    timing->at_resolution = margin <= 1.01 * resolution;
+    timing->uncertainty = (timing->at_resolution ? resolution : margin) / nonzero_seconds;
     timing->settled = timing->uncertainty <= sampler->options->precision;
     free(times);
     return true;

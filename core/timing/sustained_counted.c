@@ -1,39 +1,56 @@
-/* The modes that keep the device busy without a rest. Their samples are queued ahead, so that it
- * never waits for the host. */
+/* The modes that keep the device busy without a pause: sustained and counted. Their samples are
+ * enqueued ahead, so that the device never waits for the host. */
 
 #include "core/timing/modes.h"
 #include "core/timing/statistics.h"
 
-/* Of a sustained sample as it is queued. */
+/* The duration of a sustained sample as it is enqueued. The statistics merge these into longer
+ * ones. */
 static const double SAMPLE_SECONDS = 0.1;
-/* Work queued beyond the running sample, which an interruption has to wait for. */
-static const double QUEUE_SECONDS = 0.25;
-/* The share of a sustained load that is left out while the card settles. */
-static const double SETTLING = 0.25;
-/* A card that starts cool dips once in this time, which in a race must fall on no entrant. */
+
+/* How much work is enqueued beyond the running sample. An interruption has to wait for it. */
+static const double QUEUE_AHEAD_SECONDS = 0.25;
+
+/* This fraction at the start of a sustained load is left out, while the GPU settles. */
+static const double SETTLING_FRACTION = 0.25;
+
+/* A cool GPU's clock dips once in its first 2 s. Skip that period when interleaving candidates. */
 static const double DIP_SECONDS = 2;
 
-static bool size_samples(bb_sampler *sampler, double duration)
+/* The progress of one candidate's uninterrupted load. */
+typedef struct {
+    double start;            /* On bb_now's clock. */
+    double duration;         /* In seconds. */
+    double sample_seconds;   /* The estimated time of one sample. */
+    int64_t max_in_flight;   /* How many samples may be in the stream at once. */
+    int64_t skipped;         /* How many samples at the start never count: 0 or 1. */
+    int64_t enqueued, ended; /* How many samples have been enqueued, and have ended. */
+    int64_t counted;         /* How many of the ended samples count in the result. */
+} sustained_load;
+
+static bool choose_sample_size(bb_sampler *sampler, double duration)
 {
-    double wanted = fmin(SAMPLE_SECONDS, duration / 20);
-    if (!bb_sampler_make_sequence(sampler, BB_SEQUENCE_SECONDS, wanted))
+    double wanted_seconds = fmin(SAMPLE_SECONDS, duration / 20);
+    if (!bb_sampler_make_sequence(sampler, BB_SEQUENCE_SECONDS, wanted_seconds))
         return false;
     /* An empty call takes no time, but its launch does. */
     sampler->sequence_seconds = fmax(sampler->sequence_seconds, 1e-5);
-    int64_t maximum =
-        sampler->sequence.flushes
-            ? 1
-            : bb_min(sampler->subject->calls_before_refill / sampler->sequence.rounds, INT32_MAX);
-    sampler->sequences = bb_clamp(wanted / sampler->sequence_seconds, 1, maximum);
+    /* Flushes and refills can only come between samples. */
+    int64_t max_sequences = 1;
+    if (!sampler->sequence.flushes)
+        max_sequences =
+            bb_min(sampler->subject->calls_before_refill / sampler->sequence.rounds, INT32_MAX);
+    sampler->sequences_per_sample =
+        bb_clamp(wanted_seconds / sampler->sequence_seconds, 1, max_sequences);
     return true;
 }
 
-static bool queue_sample(bb_sampler *sampler, int64_t sample)
+static bool enqueue_sustained_sample(bb_sampler *sampler, int64_t sample)
 {
     bb_subject *subject = sampler->subject;
     if (sampler->options->recheck && !subject->methods->rewind(subject, sampler->error))
         return false;
-    if (!bb_sampler_open_clock_window(sampler, sample) || !bb_sampler_queue(sampler, sample) ||
+    if (!bb_sampler_open_clock_window(sampler, sample) || !bb_sampler_enqueue(sampler, sample) ||
         !bb_sampler_close_clock_window(sampler, sample))
         return false;
     if (sampler->options->recheck)
@@ -41,85 +58,123 @@ static bool queue_sample(bb_sampler *sampler, int64_t sample)
     return true;
 }
 
-/* Samples that end in the first `settling` seconds do not count, nor does a short first one, which
- * includes the wait for its launch. */
-static bool hold_load(bb_sampler *sampler, double duration, double settling)
+/* A load continues until it has lasted its duration, and also has enough samples that count. */
+static bool should_enqueue(const sustained_load *load)
 {
-    if (sampler->options->recheck &&
-        !sampler->subject->methods->recheck_begin(sampler->subject, sampler->error))
+    int64_t in_flight = load->enqueued - load->ended;
+    if (in_flight >= load->max_in_flight)
         return false;
-    double each = sampler->sequence_seconds * (double)sampler->sequences, start = bb_now();
-    double before = sampler->count > 0 ? sampler->samples[sampler->count - 1].at : 0;
-    int64_t ahead = sampler->backend->delay_kernel
-                        ? bb_clamp(1 + QUEUE_SECONDS / each, 1, BB_MAX_CLOCK_WINDOWS)
-                        : 1;
-    int64_t skipped = each < SAMPLE_SECONDS / 2, kept = 0;
-    for (int64_t queued = 0, done = 0;; done++) {
-        for (; queued - done < ahead &&
-               (kept + queued - bb_max(done, skipped) < BB_MIN_SAMPLES ||
-                bb_now() - start + (double)(queued - done) * each < duration);
-             queued++)
-            if (!queue_sample(sampler, queued))
-                return false;
-        if (done == queued)
-            return (!sampler->options->recheck || sampler->subject->methods->recheck_end(
-                                                      sampler->subject, done, sampler->error)) &&
-                   bb_sampler_finish_phases(sampler);
-        double seconds;
-        if (!bb_sampler_await(sampler, done, &seconds) || !bb_sampler_keep(sampler, seconds))
-            return false;
-        bb_sample *sample = &sampler->samples[sampler->count - 1];
-        sample->at = (float)(before + bb_now() - start);
-        sample->settling = done < skipped || bb_now() - start < settling;
-        kept += !sample->settling;
-        if (!bb_sampler_read_clock_window(sampler, done, sampler->count - 1))
-            return false;
-    }
+    int64_t may_count = load->counted + load->enqueued - bb_max(load->ended, load->skipped);
+    if (may_count < BB_MIN_SAMPLES)
+        return true;
+    return bb_now() - load->start + (double)in_flight * load->sample_seconds < load->duration;
 }
 
-/* A power controller needs a good part of a second to find an entrant's clock, so a race has just
- * two halves: there and back. */
+/* Keeps the device busy for `duration` seconds. Samples that end in the first `settling_seconds` do
+ * not count. */
+static bool run_load(bb_sampler *sampler, double duration, double settling_seconds)
+{
+    bb_subject *subject = sampler->subject;
+    if (sampler->options->recheck && !subject->methods->recheck_begin(subject, sampler->error))
+        return false;
+    sustained_load load = {
+        .start = bb_now(),
+        .duration = duration,
+        .sample_seconds = sampler->sequence_seconds * (double)sampler->sequences_per_sample,
+        .max_in_flight = 1,
+    };
+    /* Only an asynchronous device has a delay kernel. */
+    if (sampler->backend->delay_kernel)
+        load.max_in_flight =
+            bb_clamp(1 + QUEUE_AHEAD_SECONDS / load.sample_seconds, 1, BB_MAX_CLOCK_WINDOWS);
+    /* The first sample includes the wait for its launch, which matters if it is short. */
+    if (load.sample_seconds < SAMPLE_SECONDS / 2)
+        load.skipped = 1;
+    /* A candidate's second load continues the time axis of its first. */
+    double earlier_seconds = sampler->count > 0 ? sampler->samples[sampler->count - 1].at : 0;
+
+    for (;; load.ended++) {
+        for (; should_enqueue(&load); load.enqueued++)
+            if (!enqueue_sustained_sample(sampler, load.enqueued))
+                return false;
+        if (load.ended == load.enqueued)
+            break;
+        double seconds;
+        if (!bb_sampler_wait(sampler, load.ended, &seconds) || !bb_sampler_store(sampler, seconds))
+            return false;
+        bb_sample *sample = &sampler->samples[sampler->count - 1];
+        sample->at = (float)(earlier_seconds + bb_now() - load.start);
+        sample->settling = load.ended < load.skipped || bb_now() - load.start < settling_seconds;
+        if (!sample->settling)
+            load.counted++;
+        if (!bb_sampler_read_clock_window(sampler, load.ended, sampler->count - 1))
+            return false;
+    }
+    if (sampler->options->recheck &&
+        !subject->methods->recheck_end(subject, load.ended, sampler->error))
+        return false;
+    return bb_sampler_finish_phases(sampler);
+}
+
+/* The GPU's power controller needs much of a second to find the clock for a candidate. So
+ * interleaved candidates get only two turns each: one in order, and one in reverse order. */
 bool bb_time_sustained(bb_sampler *samplers, int count)
 {
     double seconds = samplers->options->seconds;
     for (int i = 0; i < count; i++)
-        if (!size_samples(&samplers[i], seconds))
+        if (!choose_sample_size(&samplers[i], seconds))
             return false;
     if (count == 1)
-        return hold_load(samplers, seconds, SETTLING * seconds);
-    double half = seconds / 2;
+        return run_load(samplers, seconds, SETTLING_FRACTION * seconds);
+    double turn_seconds = seconds / 2;
     for (int turn = 0; turn < 2 * count; turn++) {
-        double lead = turn == 0 ? fmin(DIP_SECONDS, half) : 0;
+        double lead_in = turn == 0 ? fmin(DIP_SECONDS, turn_seconds) : 0;
         bb_sampler *sampler = &samplers[turn < count ? turn : 2 * count - 1 - turn];
-        if (!hold_load(sampler, lead + half, lead + SETTLING * half))
+        if (!run_load(sampler, lead_in + turn_seconds, lead_in + SETTLING_FRACTION * turn_seconds))
             return false;
     }
     return true;
 }
 
-/* Plain calls back to back, each between its own marks. */
-static bool count_calls(bb_sampler *sampler)
+/* One clock window covers all the calls after the warm-up. */
+static bool enqueue_counted_call(bb_sampler *sampler, int64_t index, int64_t calls)
 {
-    int64_t warmup = sampler->options->warmup, calls = warmup + sampler->options->repeats;
-    double seconds = QUEUE_SECONDS;
-    for (int64_t queued = 0, done = 0; done < calls; done++) {
-        int64_t ahead = bb_clamp(1 + QUEUE_SECONDS / seconds, 2, BB_MAX_SAMPLES);
-        for (; queued < bb_min(done + ahead, calls); queued++)
-            if ((queued == warmup && !bb_sampler_open_clock_window(sampler, 0)) ||
-                !bb_sampler_queue(sampler, queued) ||
-                (queued == calls - 1 && !bb_sampler_close_clock_window(sampler, 0)))
+    if (index == sampler->options->warmup && !bb_sampler_open_clock_window(sampler, 0))
+        return false;
+    if (!bb_sampler_enqueue(sampler, index))
+        return false;
+    if (index == calls - 1)
+        return bb_sampler_close_clock_window(sampler, 0);
+    return true;
+}
+
+static bool run_counted_calls(bb_sampler *sampler)
+{
+    int64_t warmup = sampler->options->warmup;
+    int64_t calls = warmup + sampler->options->repeats;
+    /* Until the first call has been timed, assume that calls are long. */
+    double call_seconds = QUEUE_AHEAD_SECONDS;
+    int64_t enqueued = 0;
+    for (int64_t ended = 0; ended < calls; ended++) {
+        int64_t max_in_flight =
+            bb_clamp(1 + QUEUE_AHEAD_SECONDS / call_seconds, 2, BB_MAX_QUEUED_SAMPLES);
+        for (; enqueued < bb_min(ended + max_in_flight, calls); enqueued++)
+            if (!enqueue_counted_call(sampler, enqueued, calls))
                 return false;
-        if (!bb_sampler_await(sampler, done, &seconds) ||
-            (done >= warmup && !bb_sampler_keep(sampler, seconds)))
+        if (!bb_sampler_wait(sampler, ended, &call_seconds))
+            return false;
+        if (ended >= warmup && !bb_sampler_store(sampler, call_seconds))
             return false;
     }
-    return bb_sampler_read_clock_window(sampler, 0, 0) && bb_sampler_finish_phases(sampler);
+    if (!bb_sampler_read_clock_window(sampler, 0, 0))
+        return false;
+    return bb_sampler_finish_phases(sampler);
 }
 
 bool bb_time_counted(bb_sampler *samplers, int count)
 {
     for (int i = 0; i < count; i++)
-        if (!count_calls(&samplers[i]))
+        if (!run_counted_calls(&samplers[i]))
             return false;
     return true;
 }

@@ -53,7 +53,7 @@ bool bb_time(bb_subject *subject, bb_candidate *const *candidates, int count,
             .deadline = subject->deadline,
             .error = error,
             .sequence = {.copies = 1, .rounds = 1, .flushes = subject->cold},
-            .sequences = 1,
+            .sequences_per_sample = 1,
         };
     bool ok = modes[options->mode].take_samples(samplers, count);
     for (int i = 0; i < count; i++) {

@@ -1,59 +1,69 @@
-/* The modes of timing. docs/timing.md says which question each answers. */
+/* The entry point of timing, with its options and its results. docs/timing.md says which question
+ * each mode answers. */
 #ifndef BB_TIMING_H
 #define BB_TIMING_H
 
 #include "core/timing/subject.h"
 
 typedef struct {
-    double seconds;   /* that a sustained load is held */
-    double precision; /* burst and latency stop when the median is known to this share of itself, */
-    double budget;    /* or after this many seconds */
-    bool raw;         /* the samples are wanted */
-    bool recheck;     /* each sample of a sustained load is held against the first */
-    int64_t max_samples;     /* samples, after which a burst also stops; 0 for no such limit */
+    double seconds;          /* The duration of a sustained load. */
+    double precision;        /* Burst and latency stop at this relative uncertainty. */
+    double budget;           /* They also stop after this many seconds for each candidate. */
+    bool raw;                /* Return the samples themselves too. */
+    bool recheck;            /* Compare each sustained sample's output with that of the first. */
+    int64_t max_samples;     /* A burst also stops at this many samples. 0 means the default. */
     int64_t mode;            /* BB_MODE_... */
-    int64_t warmup, repeats; /* the numbers of calls in counted mode */
+    int64_t warmup, repeats; /* The numbers of untimed and of timed calls in counted mode. */
 } bb_sampling_options;
 
-/* A shorter sustained load would be swayed by the dip with which the power controller settles. */
+/* The GPU's clock dips once while its power controller settles. That dip would weigh too much in a
+ * sustained load of less than 4 s. */
 static const bb_sampling_options BB_DEFAULT_SAMPLING = {
     .seconds = 4, .precision = 0.005, .budget = 0.1};
 
 typedef struct {
-    double seconds;           /* of one call */
-    float at;                 /* seconds from the start of a sustained load to the sample's end */
-    float clock_mhz, power_w; /* 0 if not known */
-    bool settling;            /* it does not count */
+    double seconds;           /* The time of one call. */
+    float at;                 /* Seconds from the start of a sustained load to the sample's end. */
+    float clock_mhz, power_w; /* 0 if not known. */
+    bool settling;            /* It is from the start of a sustained load, and does not count. */
 } bb_sample;
 
 enum { BB_TRACE_POINTS = 32 };
 
 typedef struct {
-    double seconds;     /* of one call: the median of the samples, or in some modes their mean */
-    double noise;       /* their interquartile range, over that */
-    double uncertainty; /* half of the median's 95% interval, over that; NaN if there is none */
+    /* The time of one call. It is the median of the samples, or in some modes their mean. */
+    double seconds;
+    /* The interquartile range of the samples, relative to `seconds`. */
+    double noise;
+    /* Half the width of the median's 95% confidence interval, relative to `seconds`. NaN if there
+     * are too few samples. */
+    double uncertainty;
     int64_t samples;
-    int64_t calls, copies; /* to a sample; and of the operands, which they went round */
-    const char *method;    /* "graph", "loop", "sync" or "events" */
-    double fastest, p20, median, slowest; /* of the samples; a fifth of them are below `p20` */
+    int64_t calls;      /* The number of calls in one sample. */
+    int64_t copies;     /* How many copies of the operands the calls cycled through. */
+    const char *method; /* "graph", "loop", "sync" or "events" */
+    /* The distribution of the samples, in seconds per call. `p20` is the 20th percentile. */
+    double fastest, p20, median, slowest;
 
-    /* The mean of the clock as it was measured, and of the power; the highest temperature. */
+    /* It has the mean measured clock, the mean power and the highest temperature. */
     bb_telemetry telemetry;
 
-    /* The whole of a sustained load, in parts: when each ended, and its mean power. */
+    /* The power over a whole sustained load. Each point has the end of an interval, and the mean
+     * power in that interval. */
     bb_sample trace[BB_TRACE_POINTS];
     int64_t trace_count;
-    int64_t rechecks; /* samples whose results were compared */
+    int64_t rechecks; /* How many samples had their outputs compared. */
 
-    bool settled, flushed;
-    bool at_resolution; /* of the clock, so that no more samples would make it more certain */
-    bool slowed;        /* the clock was well below the one that the card reported */
+    bool settled;       /* The uncertainty is at most the option `precision`. */
+    bool flushed;       /* The cache was flushed before each sample. */
+    bool at_resolution; /* The timer's resolution limits the uncertainty, not the sample count. */
+    bool slowed;        /* The measured clock was well below the one that the GPU reported. */
 
-    bb_sample *raw; /* in the order in which they were taken; the caller frees them */
+    bb_sample *raw; /* The samples in the order in which they were taken. The caller frees them. */
     int64_t raw_count;
 } bb_timing;
 
-/* Whether a mode samples until its median is known. */
+/* Returns whether a mode takes samples until the median is known well enough. */
 static inline bool bb_mode_settles(int64_t mode)
 {
     return mode == BB_MODE_BURST || mode == BB_MODE_LATENCY;
