@@ -5,8 +5,9 @@
 
 double bb_check_scratch(const bb_call *call)
 {
-    double factors = bb_form_is_factorization(call->form.kind) ? bb_factorization_scratch(call) : 0;
-    return factors +
+    double factorization_bytes =
+        bb_form_is_factorization(call->form.kind) ? bb_factorization_scratch(call) : 0;
+    return factorization_bytes +
            bb_compare_scratch(&call->operand[bb_call_output(call)], bb_call_inner_dimension(call));
 }
 

@@ -1,10 +1,10 @@
-/* The checker of each form of mathematics. */
+/* The checkers, one for each form of mathematics. Each runs all the passes of its form. */
 #ifndef BB_CHECK_CHECKERS_H
 #define BB_CHECK_CHECKERS_H
 
 #include "core/check/pass.h"
 
-/* With its epilogue, its scales and its other outputs. */
+/* This also checks the product's epilogue, its scales and its other outputs. */
 bool bb_check_product(bb_check_pass *pass);
 
 bool bb_check_solve(bb_check_pass *pass);
@@ -13,8 +13,10 @@ bool bb_check_rotation(bb_check_pass *pass);
 bool bb_check_givens(bb_check_pass *pass);
 bool bb_check_modified_givens(bb_check_pass *pass);
 
-/* All the factorisations, and the scratch memory that they need beside that of a comparison. */
+/* Checks any factorisation, and the inverses and solves that are based on one. */
 bool bb_check_factorization(bb_check_pass *pass);
+
+/* Returns the bytes of scratch memory that this check needs in addition to bb_compare_scratch. */
 double bb_factorization_scratch(const bb_call *call);
 
 #endif

@@ -7,16 +7,18 @@
 bool bb_determinism_applies(const bb_call *call, bb_error *error)
 {
     const int64_t *value = call->value;
-    const char *need = NULL;
+    const char *requirement = NULL;
     if (!bb_routine_has_operands(call->routine))
-        need = "a routine of the table";
+        requirement = "a routine of the table";
     else if (value[BB_KEY_cache] != BB_CACHE_WARM)
-        need = "cache=warm";
+        requirement = "cache=warm";
     else if (value[BB_KEY_atomics] != 0)
-        need = "atomics=not_allowed, without which results may vary";
+        requirement = "atomics=not_allowed, without which results may vary";
     else if (bb_call_has_on_host(call, bb_call_output(call)))
-        need = "a result on the device, as with pointer_mode=device";
-    return !need || bb_fail(error, BB_INVALID, "recheck needs %s", need);
+        requirement = "a result on the device, as with pointer_mode=device";
+    if (requirement)
+        return bb_fail(error, BB_INVALID, "recheck needs %s", requirement);
+    return true;
 }
 
 double bb_determinism_scratch(const bb_call *call)
@@ -27,8 +29,8 @@ double bb_determinism_scratch(const bb_call *call)
 
 bool bb_determinism_begin(bb_fixture *fixture, bb_error *error)
 {
-    bb_job_stats none = bb_empty_stats();
-    return bb_stream_copy(fixture->stream, fixture->stats, &none, sizeof none, fixture->deadline,
+    bb_job_stats empty = bb_empty_stats();
+    return bb_stream_copy(fixture->stream, fixture->stats, &empty, sizeof empty, fixture->deadline,
                           error);
 }
 
@@ -36,30 +38,31 @@ bool bb_determinism_sample(bb_fixture *fixture, int64_t sample, bb_error *error)
 {
     const bb_backend *backend = fixture->stream->device->backend;
     bb_matrix output = bb_call_matrix(&fixture->call, bb_call_output(&fixture->call));
-    bb_compare_bits_job same = {output.type, output.data, fixture->scratch};
-    bb_job job = {BB_JOB_compare_bits, &same, 0, (int64_t)bb_span(&output)};
+    bb_compare_bits_job comparison = {output.type, output.data, fixture->scratch};
+    bb_job job = {BB_JOB_compare_bits, &comparison, 0, (int64_t)bb_span(&output)};
     if (job.count == 0)
         return true;
-    return sample == 0 ? backend->copy(fixture->stream, fixture->scratch, output.data,
-                                       (size_t)bb_determinism_scratch(&fixture->call), error)
-                       : backend->launch(fixture->stream, &job, fixture->stats, error);
+    if (sample == 0)
+        return backend->copy(fixture->stream, fixture->scratch, output.data,
+                             (size_t)bb_determinism_scratch(&fixture->call), error);
+    return backend->launch(fixture->stream, &job, fixture->stats, error);
 }
 
 bool bb_determinism_end(bb_fixture *fixture, int64_t samples, bb_error *error)
 {
-    bb_job_stats found;
-    if (!bb_stream_copy(fixture->stream, &found, fixture->stats, sizeof found, fixture->deadline,
+    bb_job_stats stats;
+    if (!bb_stream_copy(fixture->stream, &stats, fixture->stats, sizeof stats, fixture->deadline,
                         error))
         return false;
-    if (found.faults == 0)
+    if (stats.faults == 0)
         return true;
     bb_slot slot = bb_call_output(&fixture->call);
     bb_matrix output = bb_call_matrix(&fixture->call, slot);
-    int64_t i, j, member;
-    bool inside = bb_locate(&output, (int64_t)found.first_item, &i, &j, &member);
+    int64_t i, j, batch_index;
+    bool is_element = bb_locate(&output, (int64_t)stats.first_item, &i, &j, &batch_index);
     return bb_fail(error, BB_WRONG,
                    "under load, the same calls on the same data gave another %s (%" PRIu64
                    " differences in %" PRId64 " samples)",
-                   inside ? bb_element_name(&output, slot, i, j, member).text : "padding",
-                   found.faults, samples);
+                   is_element ? bb_element_name(&output, slot, i, j, batch_index).text : "padding",
+                   stats.faults, samples);
 }

@@ -6,34 +6,36 @@
 #include "core/check/tolerance.h"
 #include "core/fixture/inputs.h"
 
-enum { PASSES = BB_PASS_ONE_TERM + 1, MAX_EXPONENT = 20 };
+enum { PASS_KINDS = BB_PASS_ONE_TERM + 1, MAX_SCALAR_EXPONENT = 20 };
 
 static const char *pass_name(const bb_check_pass *pass)
 {
-    return pass->pass_kind == BB_PASS_EXACT ? "exact pass" : "rounding pass";
+    return pass->kind == BB_PASS_EXACT ? "exact pass" : "rounding pass";
 }
 
-/* Libraries take other paths for a scalar of 0 or 1, so those stay. For the exact pass, any other
- * becomes a small whole number, imaginary if it was complex. For the rest it keeps its digits, but
- * not an exponent that would take results to where relative bounds fail. */
-static bb_number scalar_for(bb_pass_kind pass_kind, bb_number scalar, double whole)
+/* A scalar of 0 or 1 never changes, because libraries take special code paths for those. In the
+ * exact pass, any other scalar becomes `exact_value`, times i if it was complex. In the other
+ * passes it keeps its digits, but its exponent is limited. Otherwise results could overflow or
+ * underflow, where relative bounds do not hold. */
+static bb_number adapt_scalar(bb_pass_kind kind, bb_number scalar, double exact_value)
 {
     if (bb_equals(scalar, 0) || bb_equals(scalar, 1))
         return scalar;
-    if (pass_kind == BB_PASS_EXACT)
-        return scalar.im != 0 ? bb_complex(0, whole) : bb_complex(whole, 0);
+    if (kind == BB_PASS_EXACT)
+        return scalar.im != 0 ? bb_complex(0, exact_value) : bb_complex(exact_value, 0);
     int exponent = ilogb(fmax(fabs(scalar.re), fabs(scalar.im)));
-    int shift = (int)bb_max(-MAX_EXPONENT, bb_min(MAX_EXPONENT, exponent)) - exponent;
+    int shift = (int)bb_max(-MAX_SCALAR_EXPONENT, bb_min(MAX_SCALAR_EXPONENT, exponent)) - exponent;
     return bb_complex(ldexp(scalar.re, shift), ldexp(scalar.im, shift));
 }
 
-void bb_pass_begin(bb_check_pass *pass, bb_pass_kind pass_kind, int round)
+void bb_pass_begin(bb_check_pass *pass, bb_pass_kind kind, int round)
 {
-    pass->pass_kind = pass_kind;
+    pass->kind = kind;
     pass->round = round;
-    for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
-        pass->scalar[slot] = scalar_for(pass_kind, pass->call->scalar[slot],
-                                        slot == BB_SLOT_beta || slot == BB_SLOT_c ? 2 : -1);
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
+        double exact_value = slot == BB_SLOT_beta || slot == BB_SLOT_c ? 2 : -1;
+        pass->scalar[slot] = adapt_scalar(kind, pass->call->scalar[slot], exact_value);
+    }
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
         pass->pattern[slot] = (bb_pattern){.kind = BB_POISON};
     bb_set_number_patterns(pass->call, pass->scalar, pass->pattern);
@@ -42,10 +44,11 @@ void bb_pass_begin(bb_check_pass *pass, bb_pass_kind pass_kind, int round)
 bb_pattern *bb_pass_set_pattern(bb_check_pass *pass, bb_slot slot, bb_pattern_kind kind,
                                 double amplitude)
 {
-    /* The data that is timed has number 0. */
-    int number = 1 + pass->round * PASSES + (int)pass->pass_kind;
-    pass->pattern[slot] = (bb_pattern){
-        .kind = kind, .key = bb_fixture_seed(pass->fixture, number, slot), .amplitude = amplitude};
+    /* Data set 0 is the data that is timed. */
+    int data_set = 1 + pass->round * PASS_KINDS + (int)pass->kind;
+    pass->pattern[slot] = (bb_pattern){.kind = kind,
+                                       .key = bb_fixture_seed(pass->fixture, data_set, slot),
+                                       .amplitude = amplitude};
     return &pass->pattern[slot];
 }
 
@@ -66,24 +69,32 @@ bool bb_pass_run(bb_check_pass *pass)
         !bb_fixture_call(fixture, 0, pass->error))
         return false;
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
-        if (!bb_fixture_inspect(fixture, (bb_slot)slot, &pass->found[slot], pass->error))
+        if (!bb_fixture_inspect(fixture, (bb_slot)slot, &pass->inspection[slot], pass->error))
             return false;
     return true;
 }
 
-static bool is_finite(const bb_check_pass *pass, bb_slot slot)
+static bool check_finite(const bb_check_pass *pass, bb_slot slot)
 {
-    uint64_t count = pass->found[slot].nonfinite;
-    return count == 0 ||
-           bb_fail(pass->error, BB_WRONG, "%s: %" PRIu64 " elements of %s are not finite",
-                   pass_name(pass), count, bb_slot_name(slot));
+    uint64_t count = pass->inspection[slot].nonfinite;
+    if (count > 0)
+        return bb_fail(pass->error, BB_WRONG, "%s: %" PRIu64 " elements of %s are not finite",
+                       pass_name(pass), count, bb_slot_name(slot));
+    return true;
 }
 
-static bool report(bb_check_pass *pass, bb_slot slot, bool residual, const bb_job_stats *stats)
+/* Takes in the statistics of a comparison. Fails if it found a fault, or if any element of the
+ * output is not finite. */
+static bool report_comparison(bb_check_pass *pass, bb_slot slot, bool residual,
+                              const bb_job_stats *stats)
 {
     pass->worst_ratio = fmax(pass->worst_ratio, stats->worst_ratio);
-    if (stats->faults == 0)
-        return (slot == BB_SLOT_param || is_finite(pass, slot)) && is_finite(pass, BB_SLOT_aux);
+    if (stats->faults == 0) {
+        /* rotmg need not write all of param, so some of it may still be poison. */
+        if (slot != BB_SLOT_param && !check_finite(pass, slot))
+            return false;
+        return check_finite(pass, BB_SLOT_aux);
+    }
     const bb_fault *fault = &stats->fault;
     if (fault->place != BB_IN_RESULT)
         slot = fault->place == BB_IN_AUX ? BB_SLOT_aux : BB_SLOT_scaleOut;
@@ -101,31 +112,41 @@ static bool report(bb_check_pass *pass, bb_slot slot, bool residual, const bb_jo
 
 bool bb_pass_uses_popcount(const bb_check_pass *pass, const bb_product *product)
 {
-    return pass->pass_kind == BB_PASS_EXACT &&
+    return pass->kind == BB_PASS_EXACT &&
            !bb_compare_is_small(&product->result, bb_call_inner_dimension(pass->call));
+}
+
+static bb_tolerance tolerance_of_pass(const bb_check_pass *pass)
+{
+    /* The fixture's call has the scalars that this pass used. */
+    const bb_call *call = &pass->fixture->call;
+    const bb_prepared *prepared = pass->fixture->prepared;
+    if (pass->kind == BB_PASS_EXACT)
+        return bb_tolerance_of_exact(call);
+    if (pass->kind == BB_PASS_ONE_TERM)
+        return bb_tolerance_of_one_term(call, prepared);
+    return bb_tolerance_of(call, prepared, bb_call_inner_dimension(call));
 }
 
 bool bb_pass_compare_product(bb_check_pass *pass, bb_product *product)
 {
     bb_fixture *fixture = pass->fixture;
-    const bb_call *made = &fixture->call;
-    product->tolerance =
-        pass->pass_kind == BB_PASS_EXACT ? bb_tolerance_of_exact(made)
-        : pass->pass_kind == BB_PASS_ONE_TERM
-            ? bb_tolerance_of_one(made, fixture->prepared)
-            : bb_tolerance_of(made, fixture->prepared, bb_call_inner_dimension(made));
+    product->tolerance = tolerance_of_pass(pass);
     bb_job_stats stats;
     bool compared = bb_pass_uses_popcount(pass, product)
                         ? bb_compare_popcount(fixture, product, &stats, pass->error)
                         : bb_compare_sampled(fixture, product, &stats, pass->error);
-    return compared && report(pass, bb_call_output(made), product->residual, &stats);
+    if (!compared)
+        return false;
+    return report_comparison(pass, bb_call_output(&fixture->call), product->residual, &stats);
 }
 
-bool bb_pass_compare_other(bb_check_pass *pass, bb_slot slot, const bb_product *product)
+bool bb_pass_compare_output(bb_check_pass *pass, bb_slot slot, const bb_product *product)
 {
     bb_job_stats stats;
-    return bb_compare_sampled(pass->fixture, product, &stats, pass->error) &&
-           report(pass, slot, product->residual, &stats);
+    if (!bb_compare_sampled(pass->fixture, product, &stats, pass->error))
+        return false;
+    return report_comparison(pass, slot, product->residual, &stats);
 }
 
 bool bb_pass_compare_value(bb_check_pass *pass, bb_slot slot, int index, bb_number expected,
@@ -136,22 +157,25 @@ bool bb_pass_compare_value(bb_check_pass *pass, bb_slot slot, int index, bb_numb
     if (!bb_fixture_read(pass->fixture, slot, index + 1, values, pass->error))
         return false;
     bb_record_error((bb_fault){index, 0, 0, values[index], expected, tolerance}, 0, &stats);
-    return report(pass, slot, false, &stats);
+    return report_comparison(pass, slot, false, &stats);
 }
 
 bool bb_pass_job(bb_check_pass *pass, bb_slot slot, bb_job_kind kind, const void *description,
                  int64_t items)
 {
     bb_job_stats stats;
-    return bb_fixture_job(pass->fixture, kind, description, items, &stats, pass->error) &&
-           report(pass, slot, false, &stats);
+    if (!bb_fixture_job(pass->fixture, kind, description, items, &stats, pass->error))
+        return false;
+    return report_comparison(pass, slot, false, &stats);
 }
 
 bool bb_pass_compare_index(bb_check_pass *pass, int64_t expected)
 {
     int64_t index;
-    return bb_fixture_index(pass->fixture, &index, pass->error) &&
-           (index == expected ||
-            bb_fail(pass->error, BB_WRONG, "%s: the index is %" PRId64 ", not %" PRId64,
-                    pass_name(pass), index, expected));
+    if (!bb_fixture_read_index(pass->fixture, &index, pass->error))
+        return false;
+    if (index != expected)
+        return bb_fail(pass->error, BB_WRONG, "%s: the index is %" PRId64 ", not %" PRId64,
+                       pass_name(pass), index, expected);
+    return true;
 }

@@ -1,3 +1,5 @@
+/* Checks every routine that can be written as alpha left right + beta target. That includes
+ * cuBLASLt's epilogues and scales, and the other outputs that come with them. */
 #include "core/check/checkers.h"
 
 #include "core/call/lt_operands.h"
@@ -5,23 +7,26 @@
 #include "core/fixture/inputs.h"
 #include "core/runtime/buffer.h"
 
-enum { MAX_EXACT_ROUNDS = 16, TILE = 64 };
+enum { MAX_EXACT_ROUNDS = 16 };
 
-static bool has(const bb_check_pass *pass, bb_slot slot)
+/* The width of a typical tile of the result, in columns. */
+enum { TILE_COLUMNS = 64 };
+
+static bool has_operand(const bb_check_pass *pass, bb_slot slot)
 {
     return pass->call->operand[slot].ld != 0;
 }
 
-/* The value that the trial gave a scalar scale. */
-static double scale_given(const bb_check_pass *pass, bb_slot slot)
+/* Returns the value that this pass gave to a scalar scale, or 1 if the call has no such scale. */
+static double scale_value(const bb_check_pass *pass, bb_slot slot)
 {
     bb_operand scale = bb_fixture_operand(pass->fixture, slot);
-    return has(pass, slot) ? bb_round(BB_F32, bb_generate(&scale, 0, 0, 0)).re : 1;
+    return has_operand(pass, slot) ? bb_round(BB_F32, bb_generate(&scale, 0, 0, 0)).re : 1;
 }
 
-/* The rest are held against outputs that have been judged by then. */
-
-static bool judge_gradient(bb_check_pass *pass)
+/* The expected sums come from the stored operands. If they are sums of the result, it must have
+ * passed its comparison already. */
+static bool compare_bias_gradient(bb_check_pass *pass)
 {
     bb_fixture *fixture = pass->fixture;
     bb_bias_use use = bb_epilogue_of(pass->call).bias;
@@ -29,25 +34,27 @@ static bool judge_gradient(bb_check_pass *pass)
         return true;
     bb_product sums = bb_bias_gradient(&fixture->call);
     if (use == BB_BIAS_SUMS_RESULT)
-        sums.alpha.re = 1 / scale_given(pass, BB_SLOT_scaleD);
-    sums.tolerance =
-        bb_tolerance_of_gradient(&fixture->call, fixture->prepared, sums.left.matrix.columns,
-                                 pass->pass_kind == BB_PASS_EXACT);
-    return bb_pass_compare_other(pass, BB_SLOT_bias, &sums);
+        sums.alpha.re = 1 / scale_value(pass, BB_SLOT_scaleD);
+    sums.tolerance = bb_tolerance_of_gradient(
+        &fixture->call, fixture->prepared, sums.left.matrix.columns, pass->kind == BB_PASS_EXACT);
+    return bb_pass_compare_output(pass, BB_SLOT_bias, &sums);
 }
 
-static bool judge_amax(bb_check_pass *pass, bb_slot amax, bb_slot of, bb_slot scale)
+/* Compares an amax with the largest stored element of `output`, divided by its scale. That output
+ * must have passed its comparison already. */
+static bool compare_amax(bb_check_pass *pass, bb_slot amax, bb_slot output, bb_slot scale)
 {
-    if (!has(pass, amax))
+    if (!has_operand(pass, amax))
         return true;
-    bb_type type = pass->call->operand[of].type;
-    double stored = pass->found[of].largest, factor = scale_given(pass, scale);
+    bb_type type = pass->call->operand[output].type;
+    double stored = pass->inspection[output].largest;
+    double factor = scale_value(pass, scale);
     double rounding = bb_roundoff(type) + 2 * bb_roundoff(BB_F32);
     return bb_pass_compare_value(pass, amax, 0, bb_complex(stored / factor, 0),
                                  (rounding * stored + bb_min_subnormal(type) / 2) / factor);
 }
 
-static bool try_product(bb_check_pass *pass)
+static bool run_and_compare(bb_check_pass *pass)
 {
     bb_adapt_patterns(pass->call, pass->pattern);
     if (!bb_pass_run(pass))
@@ -58,43 +65,51 @@ static bool try_product(bb_check_pass *pass)
     product.right.pattern = pass->pattern[form->right];
     product.before.pattern = pass->pattern[form->target];
     product.right.overwritten = form->right == form->output;
-    return bb_pass_compare_product(pass, &product) && judge_gradient(pass) &&
-           judge_amax(pass, BB_SLOT_amaxD, bb_call_output(pass->call), BB_SLOT_scaleD) &&
-           judge_amax(pass, BB_SLOT_amaxAux, BB_SLOT_aux, BB_SLOT_scaleAux);
+    if (!bb_pass_compare_product(pass, &product) || !compare_bias_gradient(pass))
+        return false;
+    if (!compare_amax(pass, BB_SLOT_amaxD, bb_call_output(pass->call), BB_SLOT_scaleD))
+        return false;
+    return compare_amax(pass, BB_SLOT_amaxAux, BB_SLOT_aux, BB_SLOT_scaleAux);
 }
 
-/* The inputs of the epilogue, times `sign`, and the scales, which in the exact pass are 1. */
-static void give_fused(bb_check_pass *pass, double sign)
+/* Sets the patterns of the epilogue's inputs, which are multiplied by `sign`, and those of the
+ * scales. In the exact pass every scale is 1. */
+static void set_lt_patterns(bb_check_pass *pass, double sign)
 {
-    bool exact = pass->pass_kind == BB_PASS_EXACT;
+    bool exact = pass->kind == BB_PASS_EXACT;
     if (bb_epilogue_of(pass->call).bias == BB_BIAS_ADDED)
         bb_pass_set_pattern(pass, BB_SLOT_bias, exact ? BB_SIGNS : BB_UNIFORM, sign);
     if (!bb_lt_operands_writes(pass->call, BB_SLOT_aux))
         bb_pass_set_pattern(pass, BB_SLOT_aux, BB_UNIFORM, 2 * sign);
-    for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
-        if (bb_slot_has(slot, BB_SLOT_IS_INPUT_SCALE))
-            bb_pass_set_pattern(pass, (bb_slot)slot, exact ? BB_CONSTANT : BB_FACTORS, 1)
-                ->constant = bb_complex(1, 0);
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
+        if (!bb_slot_has(slot, BB_SLOT_IS_INPUT_SCALE))
+            continue;
+        bb_pattern *scale =
+            bb_pass_set_pattern(pass, (bb_slot)slot, exact ? BB_CONSTANT : BB_FACTORS, 1);
+        scale->constant = bb_complex(1, 0);
+    }
 }
 
-/* Leaves each sum no more than `maximum` non-zero terms, by dealing the terms out into classes.
- * Each element of the result gets one class, by its column and then by its row, so that a tile
- * holds as many classes as it can. Returns the rounds that it takes for every class to be used. */
-static int64_t thin(bb_check_pass *pass, int64_t maximum)
+/* Puts zeros into the factors, so that each sum has at most `max_terms` non-zero terms. The k terms
+ * are divided into classes, and each element of the result keeps one class. Its column and then its
+ * row choose the class, so that a tile covers as many classes as it can. Returns how many rounds
+ * are needed to use every class. */
+static int64_t thin_factors(bb_check_pass *pass, int64_t max_terms)
 {
     const bb_matrix *target = &pass->call->operand[pass->form->target];
     int64_t rows = bb_max(1, target->rows), columns = bb_max(1, target->columns);
-    int64_t classes = bb_max(1, bb_divide_up(bb_call_inner_dimension(pass->call), maximum));
-    int64_t by_column = bb_min(bb_min(classes, columns), bb_max(TILE, bb_divide_up(classes, rows)));
-    int64_t by_row = bb_divide_up(classes, by_column);
-    /* The left comes last, in case both are one operand. */
-    pass->pattern[pass->form->right].thinning = (bb_thinning){by_column, 1, 0, false};
+    int64_t classes = bb_max(1, bb_divide_up(bb_call_inner_dimension(pass->call), max_terms));
+    int64_t column_classes =
+        bb_min(bb_min(classes, columns), bb_max(TILE_COLUMNS, bb_divide_up(classes, rows)));
+    int64_t row_classes = bb_divide_up(classes, column_classes);
+    /* The left factor is set last, because both factors may be the same operand. */
+    pass->pattern[pass->form->right].thinning = (bb_thinning){column_classes, 1, 0, false};
     pass->pattern[pass->form->left].thinning =
-        (bb_thinning){by_row, by_column, pass->round * rows, true};
-    return bb_divide_up(by_row, rows);
+        (bb_thinning){row_classes, column_classes, pass->round * rows, true};
+    return bb_divide_up(row_classes, rows);
 }
 
-static bool exact_product(bb_check_pass *pass, double sign)
+static bool run_exact_pass(bb_check_pass *pass, double sign)
 {
     int64_t rounds = 1;
     for (int round = 0; round < bb_min(rounds, MAX_EXACT_ROUNDS); round++) {
@@ -103,90 +118,98 @@ static bool exact_product(bb_check_pass *pass, double sign)
         bb_pass_set_pattern(pass, pass->form->right, BB_SIGNS, 1);
         if (bb_call_reads_target(pass->call))
             bb_pass_set_pattern(pass, pass->form->target, BB_SIGNS, sign);
-        give_fused(pass, sign);
-        rounds = thin(pass, bb_exact_terms(pass->call));
-        if (!try_product(pass))
+        set_lt_patterns(pass, sign);
+        rounds = thin_factors(pass, bb_exact_terms(pass->call));
+        if (!run_and_compare(pass))
             return false;
     }
     return true;
 }
 
-/* Uniform data of the type's usual amplitude, or of `limit` if that is less. */
-static void give_uniform(bb_check_pass *pass, bb_slot slot, double limit)
+/* Gives an operand uniform data of its type's default amplitude, or of `limit` if that is less. The
+ * coarse types, whose default is above 1, keep an amplitude of at least 1. */
+static void set_uniform_pattern(bb_check_pass *pass, bb_slot slot, double limit)
 {
     bb_type type = pass->call->operand[slot].type;
-    double usual = bb_fill_pattern(BB_UNIFORM, type, 0).amplitude;
-    bb_pass_set_pattern(pass, slot, BB_UNIFORM, fmax(usual > 1 ? 1 : 0, fmin(usual, limit)))
-        ->diagonal_spread = 1;
+    double default_amplitude = bb_fill_pattern(BB_UNIFORM, type, 0).amplitude;
+    double lowest = default_amplitude > 1 ? 1 : 0;
+    double amplitude = fmax(lowest, fmin(default_amplitude, limit));
+    bb_pass_set_pattern(pass, slot, BB_UNIFORM, amplitude)->diagonal_spread = 1;
 }
 
-/* The most that a scale can multiply by. */
-static double reach(const bb_check_pass *pass, bb_slot scale)
+/* In the rounding pass, scales are random numbers from 0.5 to 2. */
+static double max_scale(const bb_check_pass *pass, bb_slot scale)
 {
-    return has(pass, scale) ? 2 : 1;
+    return has_operand(pass, scale) ? 2 : 1;
 }
 
-/* How large an element may be before the epilogue, if every output is to hold what comes of it. */
-static double room_of(const bb_check_pass *pass)
+/* Returns how large an element may be before the epilogue, if no output is to overflow. */
+static double max_before_epilogue(const bb_check_pass *pass)
 {
     const bb_call *call = pass->call;
     const bb_matrix *operand = call->operand;
-    double room = bb_largest((bb_type)call->value[BB_KEY_outtype]) / reach(pass, BB_SLOT_scaleD);
-    if (has(pass, BB_SLOT_scaleOut))
-        room *= bb_largest(operand[BB_SLOT_scaleOut].type);
-    if (has(pass, BB_SLOT_aux) && bb_epilogue_of(call).activation == BB_GELU)
-        room = fmin(room, bb_largest(operand[BB_SLOT_aux].type) / reach(pass, BB_SLOT_scaleAux));
+    double max_element =
+        bb_largest((bb_type)call->value[BB_KEY_outtype]) / max_scale(pass, BB_SLOT_scaleD);
+    if (has_operand(pass, BB_SLOT_scaleOut))
+        max_element *= bb_largest(operand[BB_SLOT_scaleOut].type);
+    if (has_operand(pass, BB_SLOT_aux) && bb_epilogue_of(call).activation == BB_GELU)
+        max_element = fmin(max_element, bb_largest(operand[BB_SLOT_aux].type) /
+                                            max_scale(pass, BB_SLOT_scaleAux));
     if (bb_epilogue_of(call).bias == BB_BIAS_SUMS_RESULT)
-        room = fmin(room,
-                    bb_largest(operand[BB_SLOT_bias].type) / sqrt((double)call->value[BB_KEY_n]));
-    return room;
+        max_element = fmin(max_element, bb_largest(operand[BB_SLOT_bias].type) /
+                                            sqrt((double)call->value[BB_KEY_n]));
+    return max_element;
 }
 
-/* Fewer terms, in place of smaller ones. `limit` is how large the term of a sum of one could be. */
+/* Keeps the sums small by using fewer terms, where the terms cannot be made smaller. `limit` is how
+ * large a term could be if it were the only one. If even one term is too large, alpha shrinks. */
 static void make_sparse(bb_check_pass *pass, double limit)
 {
     bb_number *alpha = &pass->scalar[pass->form->alpha];
     if (limit < 1)
         *alpha = bb_scale(*alpha, bb_power_of_two(ilogb(limit)));
-    thin(pass, (int64_t)fmax(1, limit * limit));
+    thin_factors(pass, (int64_t)fmax(1, limit * limit));
 }
 
-/* Data is scaled down where the result would otherwise overflow or saturate, and hide its errors.
- * A sum of k products of amplitude a stays below 3 sqrt(k) a^2, which is nine deviations. */
-static bool rounding_product(bb_check_pass *pass, bb_pass_kind pass_kind)
+/* The data is scaled down if the result would otherwise overflow or saturate, which would hide its
+ * errors. With factors of amplitude a, a sum of k products stays below 3 sqrt(k) a^2. That is nine
+ * standard deviations. */
+static bool run_rounding_pass(bb_check_pass *pass, bb_pass_kind kind)
 {
     const bb_call *call = pass->call;
     const bb_form *form = pass->form;
-    bb_pass_begin(pass, pass_kind, 0);
-    double terms =
-        pass_kind == BB_PASS_ONE_TERM ? 1 : (double)bb_max(1, bb_call_inner_dimension(call));
-    double room = room_of(pass) / 2;
-    double sum_room =
-        fmin(room / bb_modulus(pass->scalar[form->alpha]), bb_largest(bb_sum_type(call->value)));
-    double limit =
-        sum_room / (3 * sqrt(terms) * reach(pass, BB_SLOT_scaleA) * reach(pass, BB_SLOT_scaleB));
+    bb_pass_begin(pass, kind, 0);
+    double terms = kind == BB_PASS_ONE_TERM ? 1 : (double)bb_max(1, bb_call_inner_dimension(call));
+    double max_element = max_before_epilogue(pass) / 2;
+    double max_sum = fmin(max_element / bb_modulus(pass->scalar[form->alpha]),
+                          bb_largest(bb_sum_type(call->value)));
+    double limit = max_sum / (3 * sqrt(terms) * max_scale(pass, BB_SLOT_scaleA) *
+                              max_scale(pass, BB_SLOT_scaleB));
+    /* Magnitudes do not cancel, so their sum grows with k and not with sqrt(k). */
     if (form->traits & BB_MAGNITUDES)
         limit /= sqrt(terms);
-    give_uniform(pass, form->left, form->right ? sqrt(limit) : limit);
-    give_uniform(pass, form->right, sqrt(limit));
+    set_uniform_pattern(pass, form->left, form->right ? sqrt(limit) : limit);
+    set_uniform_pattern(pass, form->right, sqrt(limit));
     if (bb_call_reads_target(call))
-        give_uniform(pass, form->target,
-                     room / bb_modulus(pass->scalar[form->beta]) / reach(pass, BB_SLOT_scaleC));
-    give_fused(pass, 1);
-    /* Coarse types cannot be made smaller. An integer result may saturate, unless an epilogue
-     * follows, which may come before that or after. */
+        set_uniform_pattern(pass, form->target,
+                            max_element / bb_modulus(pass->scalar[form->beta]) /
+                                max_scale(pass, BB_SLOT_scaleC));
+    set_lt_patterns(pass, 1);
+    /* The elements of a coarse type cannot be made smaller. An integer result is allowed to
+     * saturate, but not with an epilogue, because the library may apply that before or after
+     * saturation. */
     bb_type input = call->operand[form->left].type;
     if (limit < 1 && (input == BB_E2M1 || (bb_is_integer(input) && call->value[BB_KEY_epilogue])))
         make_sparse(pass, limit * sqrt(terms));
-    if (pass_kind == BB_PASS_ONE_TERM) {
-        thin(pass, 1);
+    if (kind == BB_PASS_ONE_TERM) {
+        thin_factors(pass, 1);
         if (bb_call_reads_target(call))
             bb_pass_set_pattern(pass, form->target, BB_ZEROS, 0);
     }
-    return try_product(pass);
+    return run_and_compare(pass);
 }
 
-/* Whether both factors are general matrices of their own. */
+/* Returns whether the factors are two separate, general matrices. */
 static bool can_be_thinned(const bb_call *call)
 {
     const bb_form *form = &call->form;
@@ -200,10 +223,16 @@ bool bb_check_product(bb_check_pass *pass)
     const bb_call *call = pass->call;
     bb_tolerance tolerance =
         bb_tolerance_of(call, pass->fixture->prepared, bb_call_inner_dimension(call));
-    /* An activation hides half of the elements. With every sign turned, it hides the others. */
-    bool hides = bb_epilogue_of(call).activation != BB_LINEAR;
-    return exact_product(pass, 1) && (!hides || exact_product(pass, -1)) &&
-           rounding_product(pass, BB_PASS_ROUNDING) &&
-           (!bb_tolerance_is_wide(call, tolerance) || !can_be_thinned(call) ||
-            rounding_product(pass, BB_PASS_ONE_TERM));
+    if (!run_exact_pass(pass, 1))
+        return false;
+    /* An activation hides half of the elements. With every sign flipped, it hides the others. */
+    bool has_activation = bb_epilogue_of(call).activation != BB_LINEAR;
+    if (has_activation && !run_exact_pass(pass, -1))
+        return false;
+    if (!run_rounding_pass(pass, BB_PASS_ROUNDING))
+        return false;
+    /* A wide tolerance could hide inputs that lost precision. Sums of one term have a tight one. */
+    if (bb_tolerance_is_wide(call, tolerance) && can_be_thinned(call))
+        return run_rounding_pass(pass, BB_PASS_ONE_TERM);
+    return true;
 }

@@ -2,10 +2,11 @@
 
 #include "core/call/lt_operands.h"
 
-/* FP8 tensor cores keep 13 bits after the point between promotions to f32. */
-enum { FP8_SUM_FRACTION = 13 };
+/* Between promotions to f32, FP8 tensor cores keep only 13 fraction bits of a sum. */
+enum { FP8_SUM_FRACTION_BITS = 13 };
 
-/* A norm is scaled, so that it cannot overflow, and scaled back. */
+/* The result of nrm2 may be wrong by this many unit roundoffs. Besides taking the root, a library
+ * scales the sum to avoid overflow, and scales the result back. */
 enum { ROOT_ROUNDINGS = 4 };
 
 static int input_width(const bb_call *call)
@@ -23,9 +24,9 @@ static bool converts_inputs(const bb_call *call)
     return call->form.traits & BB_CONVERTS;
 }
 
-/* Whether parts of the result may pass through its own type on their way. cuBLASLt may run an
- * epilogue as a kernel of its own over D, and narrows a transform's inputs before it adds them. */
-static bool is_staged(const bb_call *call)
+/* Returns whether intermediate values may be rounded to the output type. cuBLASLt may run an
+ * epilogue as a separate kernel over D. It also narrows a transform's inputs before adding them. */
+static bool rounds_intermediates(const bb_call *call)
 {
     bb_type out = (bb_type)call->value[BB_KEY_outtype];
     bb_epilogue epilogue = bb_epilogue_of(call);
@@ -35,7 +36,7 @@ static bool is_staged(const bb_call *call)
            !bb_is_narrow(out);
 }
 
-/* Every whole number up to this is a value of the type. */
+/* Returns the limit up to which the type holds every integer exactly. */
 static double exact_range(bb_type type)
 {
     return bb_is_integer(type) ? bb_largest(type) : 1 / bb_roundoff(type);
@@ -46,15 +47,17 @@ int64_t bb_exact_terms(const bb_call *call)
     bb_type out = (bb_type)call->value[BB_KEY_outtype];
     double range = fmin(exact_range(out), exact_range(bb_sum_type(call->value)));
     range = fmin(range, exact_range(bb_scale_type(call->value)));
-    range = fmin(range, has_narrow_inputs(call) ? 2 << FP8_SUM_FRACTION : INT32_MAX);
-    /* The root of a sum must still show one term, beyond its own rounding. */
+    range = fmin(range, has_narrow_inputs(call) ? 2 << FP8_SUM_FRACTION_BITS : INT32_MAX);
+    /* One lost term must change the root of the sum by more than the root's own tolerance. */
     if (call->form.traits & BB_ROOT)
         return (int64_t)(range / 8 / ROOT_ROUNDINGS);
+    /* beta C adds up to 2, and a bias 1. A complex product adds two real terms to each part. */
     int added = bb_epilogue_of(call).bias == BB_BIAS_ADDED ? 3 : 2;
     return ((int64_t)range - added) / (bb_is_complex(out) ? 2 : 1);
 }
 
-/* The roundoff of f32 inputs that are narrowed before they are multiplied, or 0. */
+/* If f32 inputs are narrowed before they are multiplied, returns the unit roundoff of the narrow
+ * type. Otherwise returns 0. tf32 has as many fraction bits as f16. */
 static double input_roundoff(const bb_call *call, const bb_prepared *prepared)
 {
     int64_t compute = call->value[BB_KEY_compute];
@@ -67,39 +70,47 @@ static double input_roundoff(const bb_call *call, const bb_prepared *prepared)
     return 0;
 }
 
-static double growth(const bb_call *call, const bb_prepared *prepared, double terms)
+/* Returns the factor g of docs/checking.md, which bounds the error that a sum accumulates. */
+static double growth_factor(const bb_call *call, const bb_prepared *prepared, double terms)
 {
     bb_type sum = bb_sum_type(call->value);
     double u = bb_roundoff(sum);
-    double narrowed = input_roundoff(call, prepared);
+    double narrowing_roundoff = input_roundoff(call, prepared);
     if (converts_inputs(call))
         return 2 * u;
     if (sum == BB_I32)
         return 3 * bb_roundoff(bb_scale_type(call->value));
     if (call->value[BB_KEY_fast_accum])
-        return (terms / 16 + 16) * bb_power_of_two(-FP8_SUM_FRACTION);
+        return (terms / 16 + 16) * bb_power_of_two(-FP8_SUM_FRACTION_BITS);
     if (has_narrow_inputs(call))
-        return 16 * bb_power_of_two(-FP8_SUM_FRACTION) + 2 * sqrt(terms / 128) * u;
-    /* Tensor cores cut off what they shift out of a sum, so their errors add up with one sign. */
-    if (sum == BB_F32 && call->routine->level != 1 && (input_width(call) < 32 || narrowed > 0))
-        return (terms / 2 + 8) * u + 3 * narrowed;
+        return 16 * bb_power_of_two(-FP8_SUM_FRACTION_BITS) + 2 * sqrt(terms / 128) * u;
+    /* Tensor cores truncate the bits that they shift out of a sum. Those errors do not cancel, so
+     * the bound is linear in the number of terms. */
+    if (sum == BB_F32 && call->routine->level != 1 &&
+        (input_width(call) < 32 || narrowing_roundoff > 0))
+        return (terms / 2 + 8) * u + 3 * narrowing_roundoff;
     return 2 * sqrt(terms) * u;
 }
 
-/* GELU may use the GPU's own tanh, whose relative error is 2^-11. Between -2 and 2, where the check
- * takes GELU's gradient, that multiplies the error by up to 3. In f64, cuBLAS 13.1.0 has sqrt(2 /
- * pi) to eight digits. */
-static double curve(const bb_call *call)
+/* Returns the error of GELU or its gradient relative to the input, or 0 for other activations. GELU
+ * may use the GPU's hardware tanh, whose relative error is 2^-11. In f64, the limit is that cuBLAS
+ * 13.1.0 has only eight digits of sqrt(2/pi). */
+static double gelu_error(const bb_call *call)
 {
     bb_activation activation = bb_epilogue_of(call).activation;
     bb_type scale = bb_scale_type(call->value);
     double error = 4 * bb_roundoff(scale) + (scale == BB_F64 ? 0x1p-30 : 0x1p-11);
-    return activation == BB_GELU ? error : activation == BB_DGELU ? 3 * error : 0;
+    if (activation == BB_GELU)
+        return error;
+    /* The check takes the gradient between -2 and 2, where it multiplies that error by up to 3. */
+    if (activation == BB_DGELU)
+        return 3 * error;
+    return 0;
 }
 
 static bool makes_fractions(const bb_call *call)
 {
-    return curve(call) > 0 || call->operand[BB_SLOT_scaleOut].ld;
+    return gelu_error(call) > 0 || call->operand[BB_SLOT_scaleOut].ld;
 }
 
 bb_tolerance bb_tolerance_of_exact(const bb_call *call)
@@ -110,16 +121,17 @@ bb_tolerance bb_tolerance_of_exact(const bb_call *call)
     if (!makes_fractions(call))
         return (bb_tolerance){0};
     return (bb_tolerance){bb_roundoff(out), .absolute = bb_min_subnormal(out) / 2,
-                          .curve = curve(call)};
+                          .curve = gelu_error(call)};
 }
 
 bb_tolerance bb_tolerance_of_gradient(const bb_call *call, const bb_prepared *prepared,
                                       int64_t terms, bool exact)
 {
-    bb_type type = call->operand[BB_SLOT_bias].type, out = (bb_type)call->value[BB_KEY_outtype];
+    bb_type type = call->operand[BB_SLOT_bias].type;
+    bb_type out = (bb_type)call->value[BB_KEY_outtype];
     exact = exact && !makes_fractions(call);
     bb_tolerance tolerance = {bb_roundoff(type), .absolute = bb_min_subnormal(type) / 2};
-    tolerance.growth = (exact ? 0 : growth(call, prepared, (double)terms + 2)) +
+    tolerance.growth = (exact ? 0 : growth_factor(call, prepared, (double)terms + 2)) +
                        2 * sqrt((double)prepared->splits) * bb_roundoff(type);
     /* The library may add up the result's elements before it has rounded them. */
     if (bb_epilogue_of(call).bias == BB_BIAS_SUMS_RESULT && !exact) {
@@ -135,30 +147,36 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
     bb_type sum = bb_sum_type(call->value);
     if (call->form.traits & BB_MOVES)
         return (bb_tolerance){call->value[BB_KEY_atype] == out ? 0 : bb_roundoff(out)};
-    products *= call->form.traits & BB_ADDS_TRANSPOSE ? 2 : 1;
-    /* Scaling by alpha and adding beta C round as two more terms would. */
+    if (call->form.traits & BB_ADDS_TRANSPOSE)
+        products *= 2;
+    /* The roundings of the scaling by alpha and of the addition of beta C count as two terms. */
     double terms = (double)products * (bb_is_complex(out) ? 2 : 1) + 2;
-    bb_tolerance tolerance = {bb_roundoff(out), 0, growth(call, prepared, terms),
-                              .curve = curve(call)};
+    bb_tolerance tolerance = {bb_roundoff(out), 0, growth_factor(call, prepared, terms),
+                              .curve = gelu_error(call)};
     if (bb_roundoff(out) > bb_roundoff(sum)) {
+        /* Each partial sum of a split sum may be rounded to the narrower output type. */
         tolerance.growth += 2 * sqrt((double)prepared->splits) * bb_roundoff(out);
-        /* With beta = 1 in place, Hopper's kernels round alpha s to C's type before adding it. */
+        /* In place and with beta = 1, Hopper's kernels round alpha times the sum to C's type before
+         * they add C. */
         if (bb_equals(call->scalar[BB_SLOT_beta], 1) && bb_call_output(call) == call->form.target)
             tolerance.early = bb_roundoff(out) * (1 + bb_roundoff(out));
     }
-    /* A solve passes its errors through the triangle, whose condition number is about 3.
-     * Gauss's three products are of sums of parts, and are then subtracted. */
+    /* A solve amplifies its errors by the triangle's condition number, which is about 3. The 3M
+     * method multiplies sums of real and imaginary parts, and then subtracts the products. */
     if (call->form.kind == BB_FORM_SOLVE || call->form.traits & BB_GAUSS)
         tolerance.growth *= 3;
 
-    tolerance.absolute =
-        bb_min_subnormal(out) / 2 * (double)(1 + prepared->splits + (tolerance.early > 0));
+    /* Each rounding to the output type may underflow, and lose half of the smallest subnormal. */
+    int64_t roundings = 1 + prepared->splits;
+    if (tolerance.early > 0)
+        roundings++;
+    tolerance.absolute = bb_min_subnormal(out) / 2 * (double)roundings;
     if (bb_is_integer(out))
         tolerance.absolute = bb_is_integer(bb_scale_type(call->value)) ? 0 : 0.5;
-    /* cublasLtMatrixTransform cuts off the fraction where matmul rounds. */
+    /* cublasLtMatrixTransform truncates to an integer, whereas matmul rounds. */
     if (converts_inputs(call) && bb_is_integer(out))
         tolerance.absolute = 1;
-    if (is_staged(call)) {
+    if (rounds_intermediates(call)) {
         tolerance.staged = bb_roundoff(out) * (1 + bb_roundoff(out));
         tolerance.staged_absolute = bb_min_subnormal(out) / 2;
     }
@@ -169,12 +187,12 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
     return tolerance;
 }
 
-bb_tolerance bb_tolerance_of_one(const bb_call *call, const bb_prepared *prepared)
+bb_tolerance bb_tolerance_of_one_term(const bb_call *call, const bb_prepared *prepared)
 {
-    bb_prepared whole = *prepared;
-    whole.splits = 0;
-    bb_tolerance tolerance = bb_tolerance_of(call, &whole, 1);
-    /* The one split that is not zero may be rounded before alpha scales it. */
+    bb_prepared unsplit = *prepared;
+    unsplit.splits = 0;
+    bb_tolerance tolerance = bb_tolerance_of(call, &unsplit, 1);
+    /* The only partial sum that is not zero may be rounded before alpha scales it. */
     tolerance.early = tolerance.rounding * (1 + tolerance.rounding);
     tolerance.absolute *= 2 + bb_modulus(call->scalar[BB_SLOT_alpha]);
     return tolerance;

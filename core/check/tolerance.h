@@ -1,31 +1,36 @@
-/* What a call's arithmetic can hold exactly, and how far it may stray when it cannot.
- * docs/checking.md states these bounds for users. */
+/* Says which sums a call's arithmetic computes exactly, and how large the errors of other sums may
+ * be. docs/checking.md states these bounds for users. */
 #ifndef BB_TOLERANCE_H
 #define BB_TOLERANCE_H
 
 #include "core/runtime/impl.h"
 
-/* The most non-zero products of signs that a sum may have, if it is to be exact in any order, with
- * room left for beta C and a bias. */
+/* Returns how many products of signs a sum may have, if it must be exact in any order of summation.
+ * This leaves room for beta C and a bias. */
 int64_t bb_exact_terms(const bb_call *call);
 
-/* For sums of `terms` products of zero-mean random numbers. */
-bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, int64_t terms);
+/* Returns the tolerance for sums of this many products of zero-mean random numbers. */
+bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, int64_t products);
 
-/* For sums of one non-zero product, added to a C of zeros, which no splitting can make worse. */
-bb_tolerance bb_tolerance_of_one(const bb_call *call, const bb_prepared *prepared);
+/* Returns the tolerance for sums of one non-zero product, added to a C of zeros. The number of
+ * splits of such a sum does not affect its error. */
+bb_tolerance bb_tolerance_of_one_term(const bb_call *call, const bb_prepared *prepared);
 
-/* For sums that are exact: none, unless a root, GELU or a block scale makes fractions of them. */
+/* Returns the tolerance for exact sums. It is zero, unless a square root, GELU or a block scale
+ * turns them into fractions. */
 bb_tolerance bb_tolerance_of_exact(const bb_call *call);
 
-/* For the gradient of the bias, held against sums of `terms` stored elements. */
+/* Returns the tolerance for the gradient of the bias, which is compared with sums of `terms` stored
+ * elements. */
 bb_tolerance bb_tolerance_of_gradient(const bb_call *call, const bb_prepared *prepared,
                                       int64_t terms, bool exact);
 
-/* For what is left when a factorisation of the check's matrices is multiplied back. */
+/* Returns the absolute tolerance for the residual of a factorisation that is multiplied back. It
+ * holds only for the check's own matrices. */
 double bb_tolerance_of_factorization(const bb_call *call);
 
-/* Whether inputs that had lost half their bits could stay within a tolerance. */
+/* Returns whether the inputs could lose half of their bits, and the result still be within this
+ * tolerance. */
 bool bb_tolerance_is_wide(const bb_call *call, bb_tolerance tolerance);
 
 #endif
