@@ -3,7 +3,7 @@
 #include "core/backends/registry.h"
 #include "core/fixture/fixture.h"
 
-/* Fails only if the device or the library does. A refused algorithm gets an empty description. */
+/* Fails only if the device or the library fails. An unsupported algorithm is not a failure. */
 static bool describe_algorithm(bb_fixture *fixture, const bb_case *what, int64_t algo,
                                bb_algo_description *description, bb_error *error)
 {
@@ -18,8 +18,17 @@ static bool describe_algorithm(bb_fixture *fixture, const bb_case *what, int64_t
     return accepted || error->status != BB_FAILED;
 }
 
+static bool describe_algorithms(bb_fixture *fixture, const bb_case *what, const int64_t *algos,
+                                int64_t count, bb_algo_description *descriptions, bb_error *error)
+{
+    for (int64_t i = 0; i < count; i++)
+        if (!describe_algorithm(fixture, what, algos[i], &descriptions[i], error))
+            return false;
+    return true;
+}
+
 static bool query(bb_harness *harness, const bb_case *what, const int64_t *algos, int64_t count,
-                  bb_algo_description *found, bb_algo_family *families, bb_error *error)
+                  bb_algo_description *descriptions, bb_algo_family *families, bb_error *error)
 {
     if (!bb_harness_configure(harness, &what->call, error))
         return false;
@@ -27,8 +36,8 @@ static bool query(bb_harness *harness, const bb_case *what, const int64_t *algos
     bb_fixture fixture;
     bool ok =
         bb_fixture_open(&fixture, harness->handle, &harness->pool, &what->call, 0, NULL, error);
-    for (int64_t i = 0; ok && i < count; i++)
-        ok = describe_algorithm(&fixture, what, algos[i], &found[i], error);
+    if (ok)
+        ok = describe_algorithms(&fixture, what, algos, count, descriptions, error);
     if (ok && families) {
         int family_count = 0;
         if (what->impl->families)
@@ -41,12 +50,12 @@ static bool query(bb_harness *harness, const bb_case *what, const int64_t *algos
 }
 
 bool bb_algo_query(bb_harness *harness, const bb_case *what, const int64_t *algos, int64_t count,
-                   bb_algo_description *found, bb_algo_family *families, bb_error *error)
+                   bb_algo_description *descriptions, bb_algo_family *families, bb_error *error)
 {
     if (!bb_impl_check_device(what->impl, harness->device, error) ||
         !bb_device_enter(harness->device, error))
         return false;
-    bool ok = query(harness, what, algos, count, found, families, error);
+    bool ok = query(harness, what, algos, count, descriptions, families, error);
     bb_device_leave(harness->device);
     return ok;
 }

@@ -1,13 +1,13 @@
-/* What algorithms a library has for a case, without running any. */
+/* Asks a library which algorithms it has for a case, without running any of them. */
 #ifndef BB_MEASURE_ALGO_QUERY_H
 #define BB_MEASURE_ALGO_QUERY_H
 
 #include "core/measure/measure.h"
 
-/* Sets a case up with each of some values of `algo` in turn. One that the library refuses gets no
- * text. If `families` is not NULL, it gets up to BB_MAX_FAMILIES, and then one with an id of -1.
- */
+/* Prepares the case with each of `count` values of `algo`, and describes the algorithm that each
+ * selects. An unsupported value gets an empty description. If `families` is not NULL, it receives
+ * up to BB_MAX_FAMILIES entries, followed by one with an id of -1. */
 bool bb_algo_query(bb_harness *harness, const bb_case *what, const int64_t *algos, int64_t count,
-                   bb_algo_description *found, bb_algo_family *families, bb_error *error);
+                   bb_algo_description *descriptions, bb_algo_family *families, bb_error *error);
 
 #endif

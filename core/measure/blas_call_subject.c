@@ -297,18 +297,25 @@ static bool call_with_transfers(bb_fixture *fixture, int phase, bb_error *error)
     return bb_arena_transfer(fixture, BB_FETCH_OUTPUTS, error);
 }
 
-static bool enqueue(bb_subject *subject, const bb_sequence *sequence, int phase, bb_error *error)
+static bool enqueue_rounds(bb_subject *subject, const bb_sequence *sequence, int phase,
+                           bb_error *error)
 {
     bb_fixture *fixture = fixture_of(subject);
-    bool ok = true;
-    for (int64_t round = 0; ok && round < sequence->rounds; round++) {
-        for (int64_t copy = 0; ok && copy < sequence->copies; copy++) {
+    for (int64_t round = 0; round < sequence->rounds; round++) {
+        for (int64_t copy = 0; copy < sequence->copies; copy++) {
             bb_arena_select_copy(fixture, copy);
-            ok = call_with_transfers(fixture, phase, error);
+            if (!call_with_transfers(fixture, phase, error))
+                return false;
         }
         phase = (phase + 1) % subject->phases;
     }
-    bb_arena_select_copy(fixture, 0);
+    return true;
+}
+
+static bool enqueue(bb_subject *subject, const bb_sequence *sequence, int phase, bb_error *error)
+{
+    bool ok = enqueue_rounds(subject, sequence, phase, error);
+    bb_arena_select_copy(fixture_of(subject), 0);
     return ok;
 }
 

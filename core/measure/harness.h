@@ -1,4 +1,5 @@
-/* The harness is what measuring keeps on one device from case to case. */
+/* A harness holds the state that lasts from case to case on one device: a library handle, a memory
+ * pool and the cooldown. */
 #ifndef BB_MEASURE_HARNESS_H
 #define BB_MEASURE_HARNESS_H
 

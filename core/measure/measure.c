@@ -81,8 +81,8 @@ static bool prepare_case(case_group *group, int index, bb_error *error)
 }
 
 /* An application's function must queue its work in the stream that it is given. Work in another
- * stream would race with the check, and would not be in the time. A capture of the right stream
- * shows whether it does. */
+ * stream would race with the check, and would not be timed. If the function uses another stream,
+ * a capture of the given stream is empty. */
 static bool check_stream_use(case_group *group, int index, bb_error *error)
 {
     const bb_case *what = &group->cases[index];
@@ -244,8 +244,8 @@ static void time_remaining_cases(case_group *group)
         fail_case(group, group->subject->candidate->index, &error);
         return;
     }
-    /* The candidates have shared their operands. To learn which one did the harm, time each alone.
-     */
+    /* The candidates shared their operands, so any of them may have caused the failure. Time each
+     * one alone to find out which. */
     for (int i = 0; i < count && !group->halted; i++)
         if (!time_together(group, &remaining[i], 1, &error))
             fail_case(group, remaining[i]->index, &error);

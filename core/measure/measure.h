@@ -13,10 +13,10 @@ typedef struct {
     const bb_impl *impl;
     bool check;
     bb_sampling_options sampling; /* Its mode, warmup and repeats are taken from the call's keys. */
-    double amplitude; /* Of the data that is timed. 0 stands for the fill's usual one. */
+    double amplitude; /* The amplitude of the timed data, or 0 for the fill's default. */
 } bb_case;
 
-/* What is known about a case. After a failure it has whatever was learned before. */
+/* What is known about a case. After a failure it has whatever was learned up to then. */
 typedef struct {
     atomic_bool ended; /* False if another case's failure stopped this one. */
     bb_error error;    /* Its status is BB_OK if all went well. */

@@ -8,7 +8,7 @@
 /* All but `open` and `close` act for the subject's selected candidate. */
 typedef struct {
     const bb_subject_methods *methods;
-    size_t size; /* Of the kind's state, which starts with its bb_subject. */
+    size_t size; /* The size of the kind's state, which starts with its bb_subject. */
 
     /* Sets up what the cases share. The state is all zeros but for the subject's methods, stream,
      * deadline and cooldown. `close` is called even if this fails, and may be NULL. */

@@ -5,47 +5,54 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* Beyond the grace that a measurement gives the device by itself. */
-static const double PATIENCE_SECONDS = BB_GRACE_SECONDS + 0.5;
-enum { LOOK_NANOSECONDS = 20000000 };
+/* How long the worker may run after its deadline. It must be longer than the grace period for which
+ * the worker itself waits for the device. */
+static const double MAX_OVERRUN_SECONDS = BB_GRACE_SECONDS + 0.5;
 
-/* All that the thread uses, since it may outlive its caller. */
+enum { POLL_NANOSECONDS = 20000000 };
+
+/* The worker has its own cases, deadline and results, because it may outlive its caller. */
 typedef struct {
     bb_harness *harness;
     int count;
     atomic_int cancel, running;
     bb_deadline deadline;
-    bb_measurement found[BB_MAX_CANDIDATES];
+    bb_measurement results[BB_MAX_CANDIDATES];
     bb_case cases[];
 } worker_task;
 
-static void *run(void *argument)
+static void *run_worker(void *argument)
 {
-    worker_task *work = argument;
-    bb_measure(work->harness, work->cases, work->count, &work->deadline, work->found);
+    worker_task *task = argument;
+    bb_measure(task->harness, task->cases, task->count, &task->deadline, task->results);
     return NULL;
 }
 
 /* Signals stay with the caller's thread, whose handlers may use its Lua state. */
-static bool start(pthread_t *thread, worker_task *work)
+static bool start_worker(pthread_t *thread, worker_task *task)
 {
-    sigset_t all, before;
+    sigset_t all, previous;
     sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    bool started = pthread_create(thread, NULL, run, work) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_BLOCK, &all, &previous);
+    bool started = pthread_create(thread, NULL, run_worker, task) == 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return started;
 }
 
-static bool comes_back(pthread_t thread, worker_task *work, const atomic_int *cancel)
+/* Waits for the worker, and passes a cancellation on to it. Returns false if it does not end in
+ * time. */
+static bool join_worker(pthread_t thread, worker_task *task, const atomic_int *cancel)
 {
-    double end = work->deadline.time + PATIENCE_SECONDS;
+    double end = task->deadline.time + MAX_OVERRUN_SECONDS;
     while (bb_now() < end) {
-        if (cancel && atomic_load(cancel) && !atomic_exchange(&work->cancel, 1))
-            end = fmin(end, bb_now() + PATIENCE_SECONDS);
+        if (cancel && atomic_load(cancel)) {
+            bool was_cancelled = atomic_exchange(&task->cancel, 1);
+            if (!was_cancelled)
+                end = fmin(end, bb_now() + MAX_OVERRUN_SECONDS);
+        }
         struct timespec until;
         clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_nsec += LOOK_NANOSECONDS;
+        until.tv_nsec += POLL_NANOSECONDS;
         until.tv_sec += until.tv_nsec / 1000000000;
         until.tv_nsec %= 1000000000;
         if (pthread_timedjoin_np(thread, NULL, &until) == 0)
@@ -54,49 +61,51 @@ static bool comes_back(pthread_t thread, worker_task *work, const atomic_int *ca
     return false;
 }
 
-/* The thread keeps its errand and a reference to the harness. */
-static void leave_behind(pthread_t thread, worker_task *work, bb_measurement *found)
+/* The worker may still run, so its task and a reference to the harness are never released. Only the
+ * results of cases that have already failed are kept. The running case gets the error. */
+static void abandon_worker(pthread_t thread, worker_task *task, bb_measurement *results)
 {
     pthread_detach(thread);
-    bb_device *device = bb_harness_retain(work->harness)->device;
+    bb_device *device = bb_harness_retain(task->harness)->device;
     device->abandoned = true;
     bb_error_set(&device->lost, BB_FAILED, "a call has not returned");
-    for (int i = 0; i < work->count; i++)
-        found[i] = work->found[i].ended && work->found[i].error.status ? work->found[i]
-                                                                       : (bb_measurement){0};
-    bb_measurement *stuck = &found[atomic_load(&work->running)];
-    *stuck = (bb_measurement){true};
-    bb_error_set(&stuck->error, atomic_load(&work->cancel) ? BB_CANCELLED : BB_TIMED_OUT,
+    for (int i = 0; i < task->count; i++) {
+        bool has_failed = task->results[i].ended && task->results[i].error.status;
+        results[i] = has_failed ? task->results[i] : (bb_measurement){0};
+    }
+    bb_measurement *stuck = &results[atomic_load(&task->running)];
+    *stuck = (bb_measurement){.ended = true};
+    bb_error_set(&stuck->error, atomic_load(&task->cancel) ? BB_CANCELLED : BB_TIMED_OUT,
                  "interrupted");
 }
 
 void bb_measure_within(bb_harness *harness, const bb_case *cases, int count, double timeout,
-                       const atomic_int *cancel, bb_measurement *found)
+                       const atomic_int *cancel, bb_measurement *results)
 {
-    /* A race has a lead-in as well. */
+    /* Interleaved cases get one extra timeout, for the lead-in during which the GPU settles. */
     double limit = timeout * (count > 1 ? count + 1 : 1);
     bb_deadline deadline = {timeout > 0 ? bb_now() + limit : 0, cancel};
     size_t bytes = (size_t)count * sizeof *cases;
-    worker_task *work = timeout > 0 ? calloc(1, sizeof *work + bytes) : NULL;
-    if (work) {
-        work->harness = harness;
-        work->count = count;
-        work->deadline = (bb_deadline){deadline.time, &work->cancel, &work->running};
-        memcpy(work->cases, cases, bytes);
+    worker_task *task = timeout > 0 ? calloc(1, sizeof *task + bytes) : NULL;
+    if (task) {
+        task->harness = harness;
+        task->count = count;
+        task->deadline = (bb_deadline){deadline.time, &task->cancel, &task->running};
+        memcpy(task->cases, cases, bytes);
     }
     pthread_t thread;
-    if (!work || !start(&thread, work)) {
-        free(work);
-        bb_measure(harness, cases, count, &deadline, found);
-    } else if (comes_back(thread, work, cancel)) {
-        memcpy(found, work->found, (size_t)count * sizeof *found);
-        free(work);
+    if (!task || !start_worker(&thread, task)) {
+        free(task);
+        bb_measure(harness, cases, count, &deadline, results);
+    } else if (join_worker(thread, task, cancel)) {
+        memcpy(results, task->results, (size_t)count * sizeof *results);
+        free(task);
     } else {
-        leave_behind(thread, work, found);
+        abandon_worker(thread, task, results);
     }
     for (int i = 0; i < count; i++)
-        if (found[i].error.status == BB_TIMED_OUT)
-            bb_error_set(&found[i].error, BB_TIMED_OUT,
+        if (results[i].error.status == BB_TIMED_OUT)
+            bb_error_set(&results[i].error, BB_TIMED_OUT,
                          "timed out after %g s%s; allow more with --timeout", limit,
                          count > 1 ? ", which it shared with its rivals" : "");
 }
