@@ -1,4 +1,4 @@
-/* The program: an interpreter, the command line and the signals. */
+/* The blasbench program. It runs the command line in an interpreter, and handles signals. */
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -8,63 +8,66 @@
 
 enum { EXIT_FAILED = 3 };
 
-static blasbench *running;
+static blasbench *interpreter;
 static volatile sig_atomic_t pipe_closed;
 
-/* The first signal ends the run in good order. One that comes a second or more later kills: tools
- * such as timeout send two at once, but a person who presses again has tired of waiting. */
-static void interrupt(int number)
+/* The first signal ends the run cleanly. A signal that comes more than 1 s later kills the process,
+ * because it means that the user is tired of waiting. An earlier one does not, because tools such
+ * as `timeout` send two signals at once. */
+static void on_signal(int signal_number)
 {
-    bb_script_state *script = running->script;
-    if (script->cancelled_at == 0)
-        script->cancelled_at = bb_now();
-    if (number == SIGPIPE) {
+    bb_script_state *state = interpreter->state;
+    if (state->cancelled_at == 0)
+        state->cancelled_at = bb_now();
+    if (signal_number == SIGPIPE) {
         pipe_closed = 1;
-    } else if (bb_now() - script->cancelled_at > 1) {
-        signal(number, SIG_DFL);
-        raise(number);
+    } else if (bb_now() - state->cancelled_at > 1) {
+        signal(signal_number, SIG_DFL);
+        raise(signal_number);
     }
-    if (atomic_load(&script->cancel) != BB_CANCEL_RUN)
-        atomic_store(&script->cancel, number == SIGINT ? BB_CANCEL_LINE : BB_CANCEL_RUN);
-    lua_sethook(running->L, bb_unwind, LUA_MASKCOUNT, 1);
+    if (atomic_load(&state->cancel) != BB_CANCEL_RUN)
+        atomic_store(&state->cancel, signal_number == SIGINT ? BB_CANCEL_LINE : BB_CANCEL_RUN);
+    lua_sethook(interpreter->L, bb_unwind, LUA_MASKCOUNT, 1);
 }
 
-static void handle_signals(void (*handler)(int))
+static void set_signal_handlers(void (*handler)(int))
 {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-    struct sigaction action = {.sa_handler = handler}, before;
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
-        sigaction(numbers[i], &action, &before);
-        if (numbers[i] == SIGHUP && before.sa_handler == SIG_IGN) /* under nohup */
-            sigaction(SIGHUP, &before, NULL);
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    struct sigaction action = {.sa_handler = handler}, previous;
+    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
+        sigaction(signals[i], &action, &previous);
+        /* Under nohup, SIGHUP must stay ignored. */
+        if (signals[i] == SIGHUP && previous.sa_handler == SIG_IGN)
+            sigaction(SIGHUP, &previous, NULL);
     }
 }
 
 int main(int argc, char **argv)
 {
     (void)argc;
-    running = bb_interpreter_open();
-    if (!running) {
+    interpreter = bb_interpreter_open();
+    if (!interpreter) {
         fputs("blasbench: out of memory\n", stderr);
         return EXIT_FAILED;
     }
-    handle_signals(interrupt);
-    int status = bb_interpreter_run(running, "main", NULL, (const char *const *)argv);
-    handle_signals(SIG_DFL);
-    /* The files are saved, so the program can now end as any other does before head. */
+    set_signal_handlers(on_signal);
+    int status = bb_interpreter_run(interpreter, "main", NULL, (const char *const *)argv);
+    set_signal_handlers(SIG_DFL);
+    /* The output files are saved, so the program can die of SIGPIPE, as usual in `... | head`. */
     if (pipe_closed)
         raise(SIGPIPE);
-    errno = EIO;
+    errno = EIO; /* The cause to report if an earlier write failed, but this flush does not. */
     bool written = fflush(stdout) == 0 && !ferror(stdout);
     if (!written)
         perror("blasbench: cannot write the results");
-    if (*blasbench_error(running))
-        fprintf(stderr, "blasbench: %s\n", blasbench_error(running));
-    bool stuck = running->script->stuck;
-    blasbench_close(running);
-    status = written || status != 0 ? status : EXIT_FAILED;
-    /* The libraries' own last steps would wait for a call or a kernel that may never end. */
-    if (stuck) {
+    if (*blasbench_error(interpreter))
+        fprintf(stderr, "blasbench: %s\n", blasbench_error(interpreter));
+    bool device_lost = interpreter->state->device_lost;
+    blasbench_close(interpreter);
+    if (!written && status == 0)
+        status = EXIT_FAILED;
+    /* Skip the libraries' exit handlers, which would wait for a kernel that may never end. */
+    if (device_lost) {
         fflush(NULL);
         _Exit(status);
     }

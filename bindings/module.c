@@ -1,4 +1,4 @@
-/* luaopen_blasbench, and the Lua source that is built into the library. */
+/* The Lua module's entry point, luaopen_blasbench, and the Lua source that is built into it. */
 #include "bindings/blasbench.h"
 #include "bindings/engine/engine.h"
 #include "bindings/os/os.h"
@@ -23,6 +23,7 @@ static size_t source_size(int id)
     return (size_t)((uintptr_t)sources[id].end - (uintptr_t)sources[id].start);
 }
 
+/* The loader in package.preload for a built-in module. Its upvalue is an index into `sources`. */
 static int load_source(lua_State *L)
 {
     int id = (int)lua_tointeger(L, lua_upvalueindex(1));
@@ -35,7 +36,7 @@ static int load_source(lua_State *L)
 
 static int open_core(lua_State *L)
 {
-    bb_script_state_of(L);
+    bb_script_state_of(L); /* Creates the state, so that later calls never allocate. */
     lua_newtable(L);
     bb_open_device(L);
     bb_open_stream(L);

@@ -1,41 +1,47 @@
-/* What a host gives its scripts: memory, streams and functions. */
+/* Makes the application's memory, streams and functions available to scripts. */
 #include "bindings/embed/interpreter.h"
 
-/* Each name's own object, which no script can reach and so close. */
+/* Each loan has two objects. Scripts get one, and may close it. The other is kept by name in this
+ * registry table, which scripts do not see. */
 static const char LOANS_KEY[] = "blasbench.loans";
 
+/* The arguments of one call of the public interface. */
 typedef struct {
-    const char *name, *kind; /* the type of a buffer, or the routine of a function */
+    const char *name;
+    const char *type_or_routine; /* The type of a buffer, or the routine of a function. */
     int device, flags;
-    void *address;
+    void *address; /* The memory, the stream, or a function's user data. */
     int64_t length;
     blasbench_function *function;
-} offer;
+} import_request;
 
+/* Indices on the Lua stack. */
 enum { LOANS = 2, DEVICE };
 
-static const offer *check_offer(lua_State *L)
+/* Returns the request at index 1, and pushes the table of loans. */
+static const import_request *check_request(lua_State *L)
 {
-    const offer *given = lua_touserdata(L, 1);
-    if (!given->name || !*given->name)
+    const import_request *request = lua_touserdata(L, 1);
+    if (!request->name || !*request->name)
         bb_usage_error(L, NULL, "the name is missing");
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LOANS_KEY);
-    return given;
+    return request;
 }
 
-static bb_device *open_device(lua_State *L, const offer *given)
+/* Checks that the name is free, and pushes the device. */
+static bb_device *open_device(lua_State *L, const import_request *request)
 {
-    if (lua_getfield(L, LOANS, given->name) != LUA_TNIL)
-        bb_usage_error(L, NULL, "'%.60s' is lent already; take it back first", given->name);
+    if (lua_getfield(L, LOANS, request->name) != LUA_TNIL)
+        bb_usage_error(L, NULL, "'%.60s' is lent already; take it back first", request->name);
     lua_pop(L, 1);
     bb_push_entry_point(L, "device");
-    bb_push_device_number(L, given->device);
+    bb_push_device_number(L, request->device);
     lua_call(L, 1, 1);
     return bb_check_device(L, DEVICE, "lend", "device");
 }
 
-/* Takes the scripts' object from the top of the stack, and the host's from below it. */
-static int publish(lua_State *L, const char *name)
+/* Pops the scripts' object into bb.lent, and then the private object into the table of loans. */
+static int store_loan(lua_State *L, const char *name)
 {
     bb_push_entry_point(L, "lent");
     lua_insert(L, -2);
@@ -47,37 +53,42 @@ static int publish(lua_State *L, const char *name)
 
 static int lend_memory(lua_State *L)
 {
-    const offer *given = check_offer(L);
-    bb_device *device = open_device(L, given);
-    lua_pushstring(L, given->kind);
-    bb_type type = bb_check_type(L, -1, given->name);
-    bb_buffer *own = bb_push_closed_buffer(L), *theirs = bb_push_closed_buffer(L);
+    const import_request *request = check_request(L);
+    bb_device *device = open_device(L, request);
+    lua_pushstring(L, request->type_or_routine);
+    bb_type type = bb_check_type(L, -1, request->name);
+    bb_buffer *private_object = bb_push_closed_buffer(L);
+    bb_buffer *script_object = bb_push_closed_buffer(L);
     bb_error error;
-    if (!bb_buffer_borrow(device, type, given->address, given->length, own, &error) ||
-        !bb_buffer_view(own, 0, own->length, theirs, &error))
-        bb_raise(L, given->name, &error);
-    return publish(L, given->name);
+    if (!bb_buffer_borrow(device, type, request->address, request->length, private_object,
+                          &error) ||
+        !bb_buffer_view(private_object, 0, private_object->length, script_object, &error))
+        bb_raise(L, request->name, &error);
+    return store_loan(L, request->name);
 }
 
 static int lend_stream(lua_State *L)
 {
-    const offer *given = check_offer(L);
-    bb_device *device = open_device(L, given);
-    bb_stream **own = bb_push_closed_stream(L), **theirs = bb_push_closed_stream(L);
+    const import_request *request = check_request(L);
+    bb_device *device = open_device(L, request);
+    bb_stream **private_object = bb_push_closed_stream(L);
+    bb_stream **script_object = bb_push_closed_stream(L);
     bb_error error;
-    if (!bb_stream_borrow(device, given->address, own, &error))
-        bb_raise(L, given->name, &error);
-    *theirs = bb_stream_retain(*own);
-    bb_device_retain(bb_device_retain(device));
-    return publish(L, given->name);
+    if (!bb_stream_borrow(device, request->address, private_object, &error))
+        bb_raise(L, request->name, &error);
+    *script_object = bb_stream_retain(*private_object);
+    /* Each of the two objects holds a reference to the device. */
+    bb_device_retain(device);
+    bb_device_retain(device);
+    return store_loan(L, request->name);
 }
 
-/* A device that is lost does no more work, so that failure does not stop this. */
+/* A failure to synchronize is ignored, because a lost device does no more work. */
 static int take_back(lua_State *L)
 {
-    const offer *given = check_offer(L);
-    if (lua_getfield(L, LOANS, given->name) == LUA_TNIL)
-        bb_usage_error(L, NULL, "nothing is lent as '%.60s'", given->name);
+    const import_request *request = check_request(L);
+    if (lua_getfield(L, LOANS, request->name) == LUA_TNIL)
+        bb_usage_error(L, NULL, "nothing is lent as '%.60s'", request->name);
     bb_error ignored;
     if (luaL_testudata(L, -1, "blasbench.buffer")) {
         bb_memory *memory = bb_check_buffer(L, -1, "take_back", NULL)->memory;
@@ -90,23 +101,24 @@ static int take_back(lua_State *L)
     }
     lua_pushnil(L);
     lua_pushnil(L);
-    return publish(L, given->name);
+    return store_loan(L, request->name);
 }
 
 static int add_impl(lua_State *L)
 {
-    const offer *given = check_offer(L);
-    if (!given->function)
-        bb_usage_error(L, given->name, "the function is missing");
+    const import_request *request = check_request(L);
+    if (!request->function)
+        bb_usage_error(L, request->name, "the function is missing");
     bb_push_entry_point(L, "add_callback");
-    lua_pushstring(L, given->name);
+    lua_pushstring(L, request->name);
     lua_newtable(L);
-    bb_set_string(L, "routine", given->kind);
+    bb_set_string(L, "routine", request->type_or_routine);
     lua_newtable(L);
-    bb_set_boolean(L, "gpu", given->flags & BLASBENCH_ON_GPU);
-    bb_set_boolean(L, "cpu", given->flags & BLASBENCH_ON_CPU);
+    bb_set_boolean(L, "gpu", request->flags & BLASBENCH_ON_GPU);
+    bb_set_boolean(L, "cpu", request->flags & BLASBENCH_ON_CPU);
     lua_setfield(L, -2, "runs_on");
-    bb_push_callback_impl(L, given->function, given->address, given->flags & BLASBENCH_BLOCKS);
+    bb_push_callback_impl(L, request->function, request->address,
+                          request->flags & BLASBENCH_BLOCKS);
     lua_setfield(L, -2, "runner");
     lua_call(L, 2, 0);
     return 0;
@@ -115,24 +127,24 @@ static int add_impl(lua_State *L)
 int blasbench_lend_memory(blasbench *bb, const char *name, int device, const char *type,
                           void *address, int64_t length)
 {
-    offer given = {name, type, device, .address = address, .length = length};
-    return bb_interpreter_call(bb, lend_memory, &given);
+    import_request request = {name, type, device, .address = address, .length = length};
+    return bb_interpreter_call(bb, lend_memory, &request);
 }
 
 int blasbench_lend_stream(blasbench *bb, const char *name, int device, void *stream)
 {
     return bb_interpreter_call(bb, lend_stream,
-                               &(offer){name, .device = device, .address = stream});
+                               &(import_request){name, .device = device, .address = stream});
 }
 
 int blasbench_take_back(blasbench *bb, const char *name)
 {
-    return bb_interpreter_call(bb, take_back, &(offer){name});
+    return bb_interpreter_call(bb, take_back, &(import_request){name});
 }
 
 int blasbench_add_impl(blasbench *bb, const char *name, const char *routine, int flags,
                        blasbench_function *function, void *user)
 {
-    offer given = {name, routine, .flags = flags, .address = user, .function = function};
-    return bb_interpreter_call(bb, add_impl, &given);
+    import_request request = {name, routine, .flags = flags, .address = user, .function = function};
+    return bb_interpreter_call(bb, add_impl, &request);
 }

@@ -6,17 +6,21 @@
 
 static const char ENTRY_POINTS[] = "blasbench.cli.entry_points";
 
-enum { EXIT_USAGE = 2, EXIT_FAILED = 3, GC_PAUSE = 120 };
+enum { EXIT_USAGE = 2, EXIT_FAILED = 3 };
+
+/* A collection starts when the heap has grown to this percentage of its live size. Rows accumulate
+ * in a long run, and Lua's default of 200 would keep as much garbage as there are rows. */
+enum { GC_PAUSE_PERCENT = 120 };
 
 typedef struct {
     blasbench *bb;
-    const char *function, *first;
-    const char *const *words;
+    const char *entry_point, *first_argument;
+    const char *const *arguments;
     int status;
-} request;
+} run_request;
 
-/* A script may have replaced `require`. */
-void bb_push_member(lua_State *L, const char *module, const char *field)
+/* This does not call `require`, because a script may have replaced it. */
+void bb_push_module_field(lua_State *L, const char *module, const char *field)
 {
     lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
     lua_getfield(L, -1, module);
@@ -27,16 +31,15 @@ void bb_push_member(lua_State *L, const char *module, const char *field)
 
 void bb_push_entry_point(lua_State *L, const char *name)
 {
-    bb_push_member(L, ENTRY_POINTS, name);
+    bb_push_module_field(L, ENTRY_POINTS, name);
 }
 
-static int prepare(lua_State *L)
+static int set_up_lua(lua_State *L)
 {
     blasbench *bb = lua_touserdata(L, 1);
-    bb->script = bb_script_state_of(L);
-    bb->script->owner = bb;
-    /* Rows pile up in a long run, and by default as much garbage again would lie beside them. */
-    lua_gc(L, LUA_GCINC, GC_PAUSE, 0, 0);
+    bb->state = bb_script_state_of(L);
+    bb->state->owner = bb;
+    lua_gc(L, LUA_GCINC, GC_PAUSE_PERCENT, 0, 0);
     luaL_openlibs(L);
     bb_output_streams_open(bb, L);
     lua_getglobal(L, "os");
@@ -52,8 +55,11 @@ static int prepare(lua_State *L)
 blasbench *bb_interpreter_open(void)
 {
     blasbench *bb = calloc(1, sizeof *bb);
-    if (bb && (bb->L = luaL_newstate())) {
-        lua_pushcfunction(bb->L, prepare);
+    if (!bb)
+        return NULL;
+    bb->L = luaL_newstate();
+    if (bb->L) {
+        lua_pushcfunction(bb->L, set_up_lua);
         lua_pushlightuserdata(bb->L, bb);
         if (lua_pcall(bb->L, 1, 0, 0) == LUA_OK)
             return bb;
@@ -62,13 +68,14 @@ blasbench *bb_interpreter_open(void)
     return NULL;
 }
 
-/* To set a hook from another thread would race with the collector, so one is always there. */
+/* blasbench_cancel may be called in another thread, where setting a hook would race with Lua's
+ * garbage collector. So this interpreter always has a hook that polls. */
 blasbench *blasbench_open(void)
 {
     blasbench *bb = bb_interpreter_open();
     if (bb) {
-        bb->script->polls = true;
-        bb_set_idle_hook(bb->L, bb->script);
+        bb->state->polls_for_cancel = true;
+        bb_set_idle_hook(bb->L, bb->state);
     }
     return bb;
 }
@@ -95,8 +102,8 @@ lua_State *blasbench_state(blasbench *bb)
 
 void blasbench_cancel(blasbench *bb)
 {
-    if (atomic_load(&bb->script->in_script))
-        atomic_store(&bb->script->cancel, BB_CANCEL_RUN);
+    if (atomic_load(&bb->state->in_script))
+        atomic_store(&bb->state->cancel, BB_CANCEL_RUN);
 }
 
 int bb_interpreter_call(blasbench *bb, lua_CFunction work, void *argument)
@@ -108,8 +115,9 @@ int bb_interpreter_call(blasbench *bb, lua_CFunction work, void *argument)
     }
     int top = lua_gettop(L);
     bb->busy = true;
-    if (bb->script->polls) /* a cancellation that came as the last run ended */
-        atomic_store(&bb->script->cancel, 0);
+    /* Discard a cancellation that arrived just as the previous run ended. */
+    if (bb->state->polls_for_cancel)
+        atomic_store(&bb->state->cancel, 0);
     lua_pushcfunction(L, work);
     lua_pushlightuserdata(L, argument);
     int outcome = lua_pcall(L, 1, 1, 0);
@@ -119,55 +127,66 @@ int bb_interpreter_call(blasbench *bb, lua_CFunction work, void *argument)
                   (outcome != LUA_OK && bb_error_kind_of(L, message) == BB_RUNTIME_ERROR);
     lua_settop(L, top);
     bb->busy = false;
-    return outcome == LUA_OK ? 0 : failed ? EXIT_FAILED : EXIT_USAGE;
+    if (outcome == LUA_OK)
+        return 0;
+    return failed ? EXIT_FAILED : EXIT_USAGE;
 }
 
-static int push_words(lua_State *L, const request *run)
+static int push_arguments(lua_State *L, const run_request *run)
 {
-    int count = run->first && lua_pushstring(L, run->first);
-    for (const char *const *word = run->words; word && *word; word++, count++) {
+    int count = 0;
+    if (run->first_argument) {
+        lua_pushstring(L, run->first_argument);
+        count++;
+    }
+    for (const char *const *argument = run->arguments; argument && *argument; argument++, count++) {
         luaL_checkstack(L, LUA_MINSTACK, "too many arguments");
-        lua_pushstring(L, *word);
+        lua_pushstring(L, *argument);
     }
     return count;
 }
 
+/* Runs the entry point, and then calls finalize(ending, value). That returns the exit status and
+ * the error message, which is this function's result. */
 static int run_and_finalize(lua_State *L)
 {
-    request *run = lua_touserdata(L, 1);
-    bb_script_state *script = run->bb->script;
+    run_request *run = lua_touserdata(L, 1);
+    bb_script_state *state = run->bb->state;
     bb_push_entry_point(L, "finalize");
-    bb_push_entry_point(L, run->function);
-    int count = push_words(L, run);
+    bb_push_entry_point(L, run->entry_point);
+    int count = push_arguments(L, run);
     bb_forget_errors(L);
-    script->stopping = false;
-    atomic_store(&script->in_script, 1);
-    if (atomic_load(&script->cancel)) /* by a signal that came as the program started */
+    state->stopping = false;
+    atomic_store(&state->in_script, 1);
+    /* A signal may have arrived while the program was starting. */
+    if (atomic_load(&state->cancel))
         lua_sethook(L, bb_unwind, LUA_MASKCOUNT, 1);
     bool raised = lua_pcall(L, count, 1, 0) != LUA_OK;
-    atomic_store(&script->in_script, 0);
-    bb_set_idle_hook(L, script);
+    atomic_store(&state->in_script, 0);
+    bb_set_idle_hook(L, state);
 
     const char *ending = raised ? "raised" : "returned";
-    if (script->stopping) {
+    if (state->stopping) {
         ending = "stopped";
         lua_pop(L, 1);
-        lua_pushinteger(L, script->stop_status);
+        lua_pushinteger(L, state->stop_status);
     }
-    script->stopping = false;
-    lua_pushstring(L, atomic_exchange(&script->cancel, 0) ? "interrupted" : ending);
+    state->stopping = false;
+    if (atomic_exchange(&state->cancel, 0))
+        ending = "interrupted";
+    lua_pushstring(L, ending);
     lua_insert(L, -2);
     lua_call(L, 2, 2);
     run->status = (int)lua_tointeger(L, -2);
     return 1;
 }
 
-int bb_interpreter_run(blasbench *bb, const char *function, const char *first,
-                       const char *const *words)
+int bb_interpreter_run(blasbench *bb, const char *entry_point, const char *first_argument,
+                       const char *const *arguments)
 {
-    request run = {bb, function, first, words};
-    int trouble = bb_interpreter_call(bb, run_and_finalize, &run);
-    return trouble ? trouble : run.status;
+    run_request run = {bb, entry_point, first_argument, arguments};
+    int error_status = bb_interpreter_call(bb, run_and_finalize, &run);
+    return error_status != 0 ? error_status : run.status;
 }
 
 int blasbench_run_string(blasbench *bb, const char *code)

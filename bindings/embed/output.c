@@ -1,4 +1,5 @@
-/* Where a script's output goes. Lua's own files are kept, and only their streams are changed. */
+/* Redirects the output of scripts to the application. io.stdout and io.stderr stay the same Lua
+ * objects, and only the FILE inside each is replaced. */
 #include "bindings/embed/interpreter.h"
 
 static int print(lua_State *L)
@@ -19,9 +20,11 @@ static int print(lua_State *L)
 
 void bb_output_streams_open(blasbench *bb, lua_State *L)
 {
+    /* stdout comes last, so that it is on top of the stack and becomes the upvalue of `print`. */
     for (int i = 1; i >= 0; i--) {
-        bb_push_member(L, "io", i ? "stderr" : "stdout");
+        bb_push_module_field(L, "io", i ? "stderr" : "stdout");
         bb->outputs[i] = (bb_output_stream){bb, i + 1, lua_touserdata(L, -1)};
+        /* The registry keeps the object alive, even if a script replaces it in `io`. */
         lua_pushvalue(L, -1);
         lua_rawsetp(L, LUA_REGISTRYINDEX, &bb->outputs[i]);
     }
@@ -37,7 +40,7 @@ void bb_output_streams_close(blasbench *bb)
             fclose(bb->outputs[i].redirected);
 }
 
-static ssize_t pass_on(void *cookie, const char *text, size_t length)
+static ssize_t call_writer(void *cookie, const char *text, size_t length)
 {
     const bb_output_stream *output = cookie;
     if (output->bb->writer)
@@ -52,7 +55,7 @@ void blasbench_on_output(blasbench *bb, blasbench_writer *writer, void *user)
             fflush(output->redirected);
         } else if (writer) {
             output->redirected =
-                fopencookie(output, "w", (cookie_io_functions_t){.write = pass_on});
+                fopencookie(output, "w", (cookie_io_functions_t){.write = call_writer});
             if (output->redirected)
                 setvbuf(output->redirected, NULL, _IONBF, 0);
         }
@@ -61,5 +64,5 @@ void blasbench_on_output(blasbench *bb, blasbench_writer *writer, void *user)
     }
     bb->writer = writer;
     bb->writer_user = user;
-    bb->script->redirected = writer != NULL;
+    bb->state->redirected = writer != NULL;
 }

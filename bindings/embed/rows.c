@@ -1,4 +1,5 @@
-/* A row as a host reads it: copied out of Lua, so that no access can raise. */
+/* Passes rows to the application. A row is first copied out of its Lua table, so that reading a
+ * field cannot raise a Lua error. */
 #include <stdlib.h>
 
 #include "bindings/embed/interpreter.h"
@@ -12,44 +13,44 @@ typedef struct {
 
 struct blasbench_row {
     size_t count;
-    field fields[]; /* in the order of their names */
+    field fields[]; /* Sorted by name. */
 };
 
-static int by_name(const void *a, const void *b)
+static int compare_names(const void *a, const void *b)
 {
     return strcmp(((const field *)a)->name, ((const field *)b)->name);
 }
 
-/* The name and the value are on top of the stack. */
+/* Reads the name and the value that lua_next has just pushed. */
 static field read_field(lua_State *L)
 {
-    field read = {lua_tostring(L, -2), .number = NAN};
+    field result = {lua_tostring(L, -2), .number = NAN};
     if (lua_isboolean(L, -1)) {
-        read.kind = BLASBENCH_BOOLEAN;
-        read.integer = lua_toboolean(L, -1);
+        result.kind = BLASBENCH_BOOLEAN;
+        result.integer = lua_toboolean(L, -1);
     } else if (lua_type(L, -1) == LUA_TNUMBER) {
-        read.kind = lua_isinteger(L, -1) ? BLASBENCH_INTEGER : BLASBENCH_NUMBER;
-        read.integer = lua_tointeger(L, -1);
-        read.number = lua_tonumber(L, -1);
+        result.kind = lua_isinteger(L, -1) ? BLASBENCH_INTEGER : BLASBENCH_NUMBER;
+        result.integer = lua_tointeger(L, -1);
+        result.number = lua_tonumber(L, -1);
     } else if (lua_type(L, -1) == LUA_TSTRING) {
-        read.kind = BLASBENCH_STRING;
-        read.string = lua_tostring(L, -1);
+        result.kind = BLASBENCH_STRING;
+        result.string = lua_tostring(L, -1);
     }
-    return read;
+    return result;
 }
 
 static int deliver(lua_State *L)
 {
     const blasbench *bb = bb_script_state_of(L)->owner;
-    size_t room = 0;
+    size_t capacity = 0;
     for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1))
-        room++;
-    blasbench_row *row = lua_newuserdatauv(L, sizeof *row + room * sizeof(field), 0);
+        capacity++;
+    blasbench_row *row = lua_newuserdatauv(L, sizeof *row + capacity * sizeof(field), 0);
     row->count = 0;
     for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1))
-        if (lua_type(L, -2) == LUA_TSTRING && row->count < room)
+        if (lua_type(L, -2) == LUA_TSTRING && row->count < capacity)
             row->fields[row->count++] = read_field(L);
-    qsort(row->fields, row->count, sizeof(field), by_name);
+    qsort(row->fields, row->count, sizeof(field), compare_names);
     bb->reader(row, bb->reader_user);
     return 0;
 }
@@ -58,13 +59,13 @@ void blasbench_on_row(blasbench *bb, blasbench_reader *reader, void *user)
 {
     bb->reader = reader;
     bb->reader_user = user;
-    bb->script->deliver = reader ? deliver : NULL;
+    bb->state->deliver = reader ? deliver : NULL;
 }
 
-static field find(const blasbench_row *row, const char *name)
+static field find_field(const blasbench_row *row, const char *name)
 {
     field wanted = {name, .number = NAN};
-    const field *found = bsearch(&wanted, row->fields, row->count, sizeof wanted, by_name);
+    const field *found = bsearch(&wanted, row->fields, row->count, sizeof wanted, compare_names);
     return found ? *found : wanted;
 }
 
@@ -75,27 +76,27 @@ const char *blasbench_row_field(const blasbench_row *row, int index)
 
 blasbench_kind blasbench_row_kind(const blasbench_row *row, const char *name)
 {
-    return find(row, name).kind;
+    return find_field(row, name).kind;
 }
 
 int blasbench_row_boolean(const blasbench_row *row, const char *name)
 {
-    field found = find(row, name);
+    field found = find_field(row, name);
     return found.kind == BLASBENCH_BOOLEAN && found.integer;
 }
 
 int64_t blasbench_row_integer(const blasbench_row *row, const char *name)
 {
-    field found = find(row, name);
+    field found = find_field(row, name);
     return found.kind == BLASBENCH_INTEGER ? found.integer : 0;
 }
 
 double blasbench_row_number(const blasbench_row *row, const char *name)
 {
-    return find(row, name).number;
+    return find_field(row, name).number;
 }
 
 const char *blasbench_row_string(const blasbench_row *row, const char *name)
 {
-    return find(row, name).string;
+    return find_field(row, name).string;
 }

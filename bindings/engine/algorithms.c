@@ -1,55 +1,63 @@
-/* What a search needs to know of a library's algorithms. */
+/* Lists and describes a library's algorithms, and converts their spellings, for tuning. */
 #include "bindings/engine/engine.h"
 #include "core/measure/algo_query.h"
 
-enum { ROW = 1, DEVICE, ALGOS, MAX_ALGOS = 1 << 20 };
+/* Indices on the Lua stack. */
+enum { ROW = 1, DEVICE, ALGOS };
 
-/* A case that cannot be set up has no algorithms. Its row will say why. */
-static bool query(lua_State *L, const int64_t *algos, int64_t count, bb_algo_description *found,
-                  bb_algo_family *families)
+enum { MAX_ALGOS = 1 << 20 };
+
+/* Returns false for a case that cannot be set up, and so has no algorithms. That is not an error
+ * here, because the case's row will give the reason. */
+static bool query(lua_State *L, const int64_t *algos, int64_t count,
+                  bb_algo_description *descriptions, bb_algo_family *families)
 {
-    bb_case what = bb_check_case(L, false, "algorithms");
-    luaL_argcheck(L, bb_key_is_optional(what.call.routine, BB_KEY_algo), ROW,
+    bb_case bench_case = bb_check_case(L, false, "algorithms");
+    luaL_argcheck(L, bb_key_is_optional(bench_case.call.routine, BB_KEY_algo), ROW,
                   "its routine has no list of algorithms");
     bb_error error;
-    bool ok = bb_algo_query(bb_check_harness(L, DEVICE, "algorithms", "device"), &what, algos,
-                            count, found, families, &error);
+    bool ok = bb_algo_query(bb_check_harness(L, DEVICE, "algorithms", "device"), &bench_case, algos,
+                            count, descriptions, families, &error);
     if (!ok && error.status == BB_FAILED)
         bb_raise(L, "algorithms", &error);
     return ok;
 }
 
-/* algorithms(row, device, algos) returns two tables by place in that list, of those that the
- * library takes: each in words, and spelled in full. */
+/* algorithms(row, device, algos) returns two tables with the same indices as `algos`. The first
+ * describes each algorithm in words, and the second spells it in full. An algorithm that the
+ * library does not accept is in neither. */
 static int core_algorithms(lua_State *L)
 {
     luaL_checktype(L, ALGOS, LUA_TTABLE);
     luaL_argcheck(L, lua_rawlen(L, ALGOS) <= MAX_ALGOS, ALGOS, "too many");
     size_t count = lua_rawlen(L, ALGOS);
     int64_t *algos = lua_newuserdatauv(L, count * sizeof *algos, 0);
-    bb_algo_description *found = lua_newuserdatauv(L, count * sizeof *found, 0);
+    bb_algo_description *descriptions = lua_newuserdatauv(L, count * sizeof *descriptions, 0);
     for (size_t i = 0; i < count; i++) {
         bb_error error;
         lua_rawgeti(L, ALGOS, (lua_Integer)i + 1);
+        /* An invalid value becomes a heuristic rank that cannot exist. */
         if (!bb_read_key(L, -1, BB_KEY_algo, &algos[i], &error) || algos[i] <= BB_RANKED)
-            algos[i] = BB_RANKED + BB_MAX_RANKS + 1; /* which no list has */
+            algos[i] = BB_RANKED + BB_MAX_RANKS + 1;
         lua_pop(L, 1);
     }
-    count = query(L, algos, (int64_t)count, found, NULL) ? count : 0;
+    if (!query(L, algos, (int64_t)count, descriptions, NULL))
+        count = 0;
     lua_newtable(L);
     lua_newtable(L);
     for (size_t i = 0; i < count; i++) {
-        if (!*found[i].text)
+        if (!*descriptions[i].text)
             continue;
-        lua_pushstring(L, found[i].text);
+        lua_pushstring(L, descriptions[i].text);
         lua_rawseti(L, -3, (lua_Integer)i + 1);
-        lua_pushstring(L, found[i].in_full ? bb_algo_text(found[i].in_full).text : NULL);
+        lua_pushstring(L,
+                       descriptions[i].in_full ? bb_algo_text(descriptions[i].in_full).text : NULL);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
     return 2;
 }
 
-static void set_numbers(lua_State *L, const char *field, const uint32_t *numbers, int count)
+static void set_integer_list(lua_State *L, const char *field, const uint32_t *numbers, int count)
 {
     lua_createtable(L, count, 0);
     for (int i = 0; i < count; i++) {
@@ -59,7 +67,8 @@ static void set_numbers(lua_State *L, const char *field, const uint32_t *numbers
     lua_setfield(L, -2, field);
 }
 
-static void set_names(lua_State *L, const char *field, int setting)
+/* Sets a field to a table of the names of one setting's values, by cuBLASLt's number. */
+static void set_enum_names(lua_State *L, const char *field, int setting)
 {
     const bb_enum_name *names =
         bb_check_device(L, DEVICE, "families", "device")->backend->algo_names;
@@ -73,13 +82,14 @@ static void set_names(lua_State *L, const char *field, int setting)
     lua_setfield(L, -2, field);
 }
 
-/* families(row, device) returns their list, which also has the names of tiles and clusters. */
+/* families(row, device) returns the list of algorithm families. That table also has the names of
+ * tiles and clusters. */
 static int core_families(lua_State *L)
 {
     lua_settop(L, DEVICE);
     bb_algo_family *families = lua_newuserdatauv(L, (BB_MAX_FAMILIES + 1) * sizeof *families, 0);
     if (!query(L, NULL, 0, NULL, families))
-        families->id = -1;
+        families->id = -1; /* This ends the list. */
     lua_newtable(L);
     for (const bb_algo_family *family = families; family->id >= 0; family++) {
         lua_newtable(L);
@@ -87,17 +97,17 @@ static int core_families(lua_State *L)
         bb_set_count(L, "max_option", family->max_option);
         bb_set_count(L, "reductions", family->splits ? family->reductions : 0);
         bb_set_boolean(L, "swizzles", family->swizzles);
-        set_numbers(L, "tiles", family->tiles, family->tile_count);
-        set_numbers(L, "stages", family->stages, family->stage_count);
+        set_integer_list(L, "tiles", family->tiles, family->tile_count);
+        set_integer_list(L, "stages", family->stages, family->stage_count);
         lua_rawseti(L, -2, family - families + 1);
     }
-    set_names(L, "tile_names", BB_ALGO_TILE_ID);
-    set_names(L, "cluster_names", BB_ALGO_CLUSTER_SHAPE_ID);
+    set_enum_names(L, "tile_names", BB_ALGO_TILE_ID);
+    set_enum_names(L, "cluster_names", BB_ALGO_CLUSTER_SHAPE_ID);
     return 1;
 }
 
-/* parse_algo(spelling) returns a table of all its settings by name, or nothing if the text is not
- * an algorithm in full. */
+/* parse_algo(spelling) returns a table of all the algorithm's settings by name. It returns nothing
+ * if the text does not spell an algorithm in full. */
 static int core_parse_algo(lua_State *L)
 {
     int64_t packed = bb_algo_parse(luaL_checkstring(L, 1));

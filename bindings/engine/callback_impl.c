@@ -1,54 +1,61 @@
-/* A host's C function as an implementation, and the call as that function sees it. */
+/* Wraps an application's C function as an implementation. The blasbench_call_... functions give
+ * that function its arguments. */
 #include <stdlib.h>
 
 #include "bindings/engine/engine.h"
 
 typedef struct {
-    bb_impl impl; /* first, so that its functions can find the rest */
+    bb_impl impl; /* It must be first, because a pointer to it is cast to the whole. */
     blasbench_function *function;
     void *user;
-    bool blocks;
-    bb_script_state *script;
-} host_function;
+    bool blocks; /* It was added with BLASBENCH_BLOCKS. */
+    bb_script_state *state;
+} callback_impl;
 
 struct blasbench_call {
     const bb_call *call;
     void *stream;
     bb_error *error;
-    bb_text text[BB_KEY_COUNT];
+    bb_text text[BB_KEY_COUNT]; /* Holds the strings that blasbench_call_string returns. */
 };
 
 static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
     (void)call, (void)error;
-    prepared->blocks = ((const host_function *)prepared->impl)->blocks;
+    prepared->blocks = ((const callback_impl *)prepared->impl)->blocks;
     return true;
 }
 
 static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
-    const host_function *own = (const host_function *)prepared->impl;
+    const callback_impl *callback = (const callback_impl *)prepared->impl;
     bb_stream *stream = prepared->handle->stream;
-    /* One that blocks may work in any stream, so its operands must be ready. */
-    if (own->blocks && !bb_stream_wait(stream, BB_ALL_WORK, NULL, error))
+    /* A function that blocks may use any stream, so its operands must be ready before it starts. */
+    if (callback->blocks && !bb_stream_wait(stream, BB_ALL_WORK, NULL, error))
         return false;
-    blasbench_call passed; /* not cleared, since that would count in the time */
-    passed.call = call;
-    passed.stream = stream->native;
-    passed.error = error;
-    error->status = 0;
-    int status = own->function(&passed, own->user);
-    return !error->status &&
-           (status == 0 || bb_fail(error, BB_FAILED, "the function returned %d", status));
+    /* This is not cleared, because that would add to the measured time. */
+    blasbench_call public_call;
+    public_call.call = call;
+    public_call.stream = stream->native;
+    public_call.error = error;
+    error->status = BB_OK;
+    int status = callback->function(&public_call, callback->user);
+    /* A blasbench_call_... function may have set the error. */
+    if (error->status != BB_OK)
+        return false;
+    if (status != 0)
+        return bb_fail(error, BB_FAILED, "the function returned %d", status);
+    return true;
 }
 
-static bb_key find_key(blasbench_call *passed, const char *name)
+static bb_key find_key(blasbench_call *public_call, const char *name)
 {
     bb_key key = bb_key_find(name);
-    if (key != BB_NO_KEY && bb_call_passes_key(passed->call, key))
+    if (key != BB_NO_KEY && bb_call_passes_key(public_call->call, key))
         return key;
-    bb_error_set(passed->error, BB_FAILED, "the function asked for '%.40s', which is no key of %s",
-                 name, passed->call->routine->name);
+    bb_error_set(public_call->error, BB_FAILED,
+                 "the function asked for '%.40s', which is no key of %s", name,
+                 public_call->call->routine->name);
     return BB_NO_KEY;
 }
 
@@ -95,13 +102,14 @@ int blasbench_call_refuse(blasbench_call *call, const char *reason)
 
 static const bb_class function_class;
 
-/* A call that was left behind may yet return. */
+/* After a device is lost, the memory is not freed. A call that the watchdog abandoned may still
+ * return and use it. */
 static int function_close(lua_State *L)
 {
-    host_function **slot = luaL_checkudata(L, 1, function_class.name);
-    if (*slot && !(*slot)->script->stuck)
-        free(*slot);
-    *slot = NULL;
+    callback_impl **object = luaL_checkudata(L, 1, function_class.name);
+    if (*object && !(*object)->state->device_lost)
+        free(*object);
+    *object = NULL;
     return 0;
 }
 
@@ -117,18 +125,19 @@ static const bb_class function_class = {"blasbench.function", methods, function_
 
 void bb_push_callback_impl(lua_State *L, blasbench_function *function, void *user, bool blocks)
 {
-    bb_script_state *script = bb_script_state_of(L);
+    bb_script_state *state = bb_script_state_of(L);
     bb_class_register(L, &function_class);
     lua_pop(L, 2);
-    host_function **slot = bb_object_new(L, &function_class, sizeof(host_function *));
-    if (!(*slot = malloc(sizeof **slot)))
+    callback_impl **object = bb_object_new(L, &function_class, sizeof(callback_impl *));
+    *object = malloc(sizeof **object);
+    if (!*object)
         bb_usage_error(L, NULL, "out of host memory");
     bb_impl impl = {.name = "function", .is_foreign = true, .prepare = prepare, .run = run};
-    **slot = (host_function){impl, function, user, blocks, script};
+    **object = (callback_impl){impl, function, user, blocks, state};
 }
 
 const bb_impl *bb_test_callback_impl(lua_State *L, int index)
 {
-    host_function **slot = luaL_testudata(L, index, function_class.name);
-    return slot && *slot ? &(*slot)->impl : NULL;
+    callback_impl **object = luaL_testudata(L, index, function_class.name);
+    return object && *object ? &(*object)->impl : NULL;
 }

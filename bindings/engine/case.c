@@ -1,24 +1,26 @@
-/* Cases as flat Lua tables, which core.plan spells as rows. Keys that a routine does not have are
- * ignored here; scripts/blasbench/sweep/expand.lua reports them. */
+/* Reads cases from flat Lua tables, and turns them into planned rows. Keys that a routine does not
+ * have are ignored here; scripts/blasbench/sweep/expand.lua reports them. */
 #include "bindings/engine/engine.h"
 #include "core/call/flops.h"
 #include "core/check/determinism.h"
 
 static const double MAX_SECONDS = 1e6, MAX_AMPLITUDE = 1e30;
 
-/* Puts a field of the case on top of the stack, in place of the last one. */
-static bool fetch(lua_State *L, const char *field)
+/* Replaces the value on top of the stack by a field of the case, which is at index 1. Returns
+ * whether the case has that field. */
+static bool fetch_field(lua_State *L, const char *field)
 {
     lua_pop(L, 1);
     return lua_getfield(L, 1, field) != LUA_TNIL;
 }
 
-static const char *top_text(lua_State *L)
+static const char *top_string(lua_State *L)
 {
     return lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "";
 }
 
-/* That of the first operand whose type is given, or else of the routine's first entry point. */
+/* Returns the precision for a case without `type`. It is that of the first operand whose type is
+ * given, or else that of the routine's first entry point. */
 static const bb_precision *implied_precision(const bb_call *call)
 {
     for (bb_key key = 0; key < BB_KEY_COUNT; key++)
@@ -30,10 +32,10 @@ static const bb_precision *implied_precision(const bb_call *call)
 
 static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, bb_error *error)
 {
-    const bb_precision *own = entry && !entry->typed ? entry->precision : NULL;
-    const bb_precision *precision = own;
-    if (fetch(L, "type")) {
-        const bb_precision *named = bb_precision_find(top_text(L));
+    const bb_precision *entry_precision = entry && !entry->typed ? entry->precision : NULL;
+    const bb_precision *precision = entry_precision;
+    if (fetch_field(L, "type")) {
+        const bb_precision *named = bb_precision_find(top_string(L));
         if (!named) {
             char names[320] = "";
             for (const bb_precision *p = bb_precisions; p->name; p++)
@@ -41,30 +43,32 @@ static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, b
             return bb_fail(error, BB_INVALID, "unknown type %s; use one of %s",
                            bb_value_text(L, -1).text, names);
         }
-        /* f16 and h name only the operands of hgemm, which has its own arithmetic. */
+        /* A `type` that names the entry point's input type does not replace its precision. For
+         * example, hgemm with type=f16 or type=h keeps its own compute type. */
         int64_t type;
-        if (!own || !bb_key_choose(BB_KEY_atype, top_text(L), &type) || type != own->input)
+        if (!entry_precision || !bb_key_choose(BB_KEY_atype, top_string(L), &type) ||
+            type != entry_precision->input)
             precision = named;
     } else if (!precision) {
         precision = implied_precision(call);
     }
     bb_call_set_precision(call, precision);
-    if (own && !bb_precision_matches(own, call->value))
+    if (entry_precision && !bb_precision_matches(entry_precision, call->value))
         return bb_fail(error, BB_INVALID, "its type is %s; for other types, use routine=%s",
-                       own->name, entry->routine->name);
+                       entry_precision->name, entry->routine->name);
     return true;
 }
 
 static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *error)
 {
-    if (fetch(L, "size") &&
+    if (fetch_field(L, "size") &&
         !bb_read_integer(L, -1, "size", 0, bb_keys[BB_KEY_n].maximum, size, error))
         return false;
     for (int key = 0; key < BB_KEY_COUNT; key++) {
         const char *name = bb_keys[key].name;
         if (!bb_routine_has_key(call->routine, (bb_key)key))
             continue;
-        if (fetch(L, name)) {
+        if (fetch_field(L, name)) {
             if (!bb_read_key(L, -1, (bb_key)key, &call->value[key], error))
                 return false;
         } else if (key == BB_KEY_k && bb_routine_has_band(call->routine)) {
@@ -75,10 +79,13 @@ static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *erro
             call->value[key] = *size;
         }
     }
-    for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
-        if (bb_routine_takes_number(call->routine, (bb_slot)slot) && fetch(L, bb_slot_name(slot)) &&
-            !bb_read_number(L, -1, bb_slot_name(slot), &call->scalar[slot], error))
+    for (int slot = 0; slot < BB_SLOT_COUNT; slot++) {
+        if (!bb_routine_takes_number(call->routine, (bb_slot)slot))
+            continue;
+        const char *name = bb_slot_name(slot);
+        if (fetch_field(L, name) && !bb_read_number(L, -1, name, &call->scalar[slot], error))
             return false;
+    }
     return true;
 }
 
@@ -86,107 +93,115 @@ static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *erro
 static bool read_positive(lua_State *L, const char *field, double maximum, double *value,
                           bb_error *error)
 {
-    if (!fetch(L, field))
+    if (!fetch_field(L, field))
         return true;
     *value = lua_tonumber(L, -1);
-    return (*value > 0 && *value <= maximum) ||
-           bb_fail(error, BB_INVALID, "%s must be a number above 0, up to %.7g (got %s)", field,
+    if (*value > 0 && *value <= maximum)
+        return true;
+    return bb_fail(error, BB_INVALID, "%s must be a number above 0, up to %.7g (got %s)", field,
                    maximum, bb_value_text(L, -1).text);
 }
 
-static bool read_switch(lua_State *L, const char *field, bool *value, bb_error *error)
+static bool read_boolean(lua_State *L, const char *field, bool *value, bb_error *error)
 {
-    bool given = fetch(L, field);
+    bool given = fetch_field(L, field);
     *value = lua_toboolean(L, -1);
-    return !given || lua_isboolean(L, -1) ||
-           bb_fail(error, BB_INVALID, "%s must be true or false (got %s)", field,
+    if (!given || lua_isboolean(L, -1))
+        return true;
+    return bb_fail(error, BB_INVALID, "%s must be true or false (got %s)", field,
                    bb_value_text(L, -1).text);
 }
 
-static void give_defaults(bb_case *what)
+static void apply_defaults(bb_case *bench_case)
 {
-    int64_t *value = what->call.value;
-    bool has_heuristic = what->impl && what->impl->has_heuristic;
-    if (has_heuristic && bb_key_is_optional(what->call.routine, BB_KEY_algo) &&
+    int64_t *value = bench_case->call.value;
+    bool has_heuristic = bench_case->impl && bench_case->impl->has_heuristic;
+    if (has_heuristic && bb_key_is_optional(bench_case->call.routine, BB_KEY_algo) &&
         value[BB_KEY_algo] == BB_ALGO_DEFAULT)
-        value[BB_KEY_algo] = BB_RANKED + 1;
+        value[BB_KEY_algo] = BB_RANKED + 1; /* h1, the heuristic's first choice */
     if (value[BB_KEY_mode] == BB_MODE_COUNTED && value[BB_KEY_warmup] == BB_AUTO)
         value[BB_KEY_warmup] = BB_DEFAULT_WARMUP;
     if (value[BB_KEY_mode] == BB_MODE_COUNTED && value[BB_KEY_repeats] == BB_AUTO)
         value[BB_KEY_repeats] = BB_DEFAULT_REPEATS;
-    what->sampling = BB_DEFAULT_SAMPLING;
+    bench_case->sampling = BB_DEFAULT_SAMPLING;
 }
 
 static bool names_extension_key(lua_State *L, const bb_routine *routine)
 {
     for (bb_key key = 0; key < BB_KEY_COUNT; key++)
-        if (bb_key_is_extension(routine, key) && fetch(L, bb_keys[key].name))
+        if (bb_key_is_extension(routine, key) && fetch_field(L, bb_keys[key].name))
             return true;
     return false;
 }
 
-static bool read_impl(lua_State *L, bool custom, bb_case *what, bb_error *error)
+static bool read_impl(lua_State *L, bool custom, bb_case *bench_case, bb_error *error)
 {
     int device;
-    fetch(L, "device");
+    fetch_field(L, "device");
     if (!bb_read_device_number(L, -1, &device, error))
         return false;
     if (custom)
         return true;
-    const bb_call *call = &what->call;
-    if (!fetch(L, "impl"))
-        what->impl =
+    const bb_call *call = &bench_case->call;
+    if (!fetch_field(L, "impl"))
+        bench_case->impl =
             bb_backend_of(device)->can->default_impl(call, names_extension_key(L, call->routine));
-    else if (!bb_impl_find(top_text(L), &what->impl, error))
+    else if (!bb_impl_find(top_string(L), &bench_case->impl, error))
         return false;
     if (!bb_routine_has_operands(call->routine))
         return bb_fail(error, BB_INVALID, "impl must be a kernel, from bb.kernel");
     return true;
 }
 
-static bool read_sampling(lua_State *L, bb_case *what, bb_error *error)
+static bool read_sampling(lua_State *L, bb_case *bench_case, bb_error *error)
 {
-    give_defaults(what);
-    if (!read_switch(L, "raw", &what->sampling.raw, error) ||
-        !read_switch(L, "recheck", &what->sampling.recheck, error) ||
-        (what->sampling.recheck && !bb_determinism_applies(&what->call, error)))
+    apply_defaults(bench_case);
+    bb_sampling_options *sampling = &bench_case->sampling;
+    if (!read_boolean(L, "raw", &sampling->raw, error) ||
+        !read_boolean(L, "recheck", &sampling->recheck, error))
         return false;
-    if (fetch(L, "precision") && bb_precision_find(top_text(L)))
+    if (sampling->recheck && !bb_determinism_applies(&bench_case->call, error))
+        return false;
+    if (fetch_field(L, "precision") && bb_precision_find(top_string(L)))
         return bb_fail(error, BB_INVALID, "precision is that of the time; write type=%s",
-                       top_text(L));
-    return read_positive(L, "seconds", MAX_SECONDS, &what->sampling.seconds, error) &&
-           read_positive(L, "precision", 1, &what->sampling.precision, error) &&
-           read_positive(L, "budget", MAX_SECONDS, &what->sampling.budget, error) &&
-           read_positive(L, "amplitude", MAX_AMPLITUDE, &what->amplitude, error);
+                       top_string(L));
+    if (!read_positive(L, "seconds", MAX_SECONDS, &sampling->seconds, error) ||
+        !read_positive(L, "precision", 1, &sampling->precision, error) ||
+        !read_positive(L, "budget", MAX_SECONDS, &sampling->budget, error))
+        return false;
+    return read_positive(L, "amplitude", MAX_AMPLITUDE, &bench_case->amplitude, error);
 }
 
-/* Reads the table at index 1. `size` must be BB_AUTO, and stays so unless it is given. */
-static bool read_case(lua_State *L, bool custom, bb_case *what, int64_t *size, bb_error *error)
+/* Reads the case at index 1. `*size` must be BB_AUTO, and stays so unless the case gives a size. */
+static bool read_case(lua_State *L, bool custom, bb_case *bench_case, int64_t *size,
+                      bb_error *error)
 {
     lua_getfield(L, 1, "routine");
-    const bb_routine *routine = bb_routine_find(top_text(L));
-    const bb_entry *entry = routine ? NULL : bb_entry_find(top_text(L));
+    const bb_routine *routine = bb_routine_find(top_string(L));
+    const bb_entry *entry = routine ? NULL : bb_entry_find(top_string(L));
     if (!routine && !entry)
         return bb_fail(error, BB_INVALID, "unknown routine %s", bb_value_text(L, -1).text);
-    *what = (bb_case){0};
-    bb_call *call = &what->call;
+    *bench_case = (bb_case){0};
+    bb_call *call = &bench_case->call;
     bb_call_init(call, routine ? routine : entry->routine);
     if (!read_keys(L, call, size, error) || !read_precision(L, entry, call, error))
         return false;
     if (!bb_call_resolve(call, error) || !bb_call_check_scalars(call, error))
         return false;
-    return read_impl(L, custom, what, error) && read_sampling(L, what, error);
+    if (!read_impl(L, custom, bench_case, error))
+        return false;
+    return read_sampling(L, bench_case, error);
 }
 
-static void push_row(lua_State *L, const bb_case *what, int64_t size)
+static void push_row(lua_State *L, const bb_case *bench_case, int64_t size)
 {
-    const bb_call *call = &what->call;
+    const bb_call *call = &bench_case->call;
     lua_createtable(L, 0, 64);
     bb_set_string(L, "routine", call->routine->name);
     if (bb_routine_has_operands(call->routine))
         bb_set_string(L, "type", bb_precision_name(call->value));
-    if (what->impl)
-        bb_set_string(L, "impl", what->impl->name);
+    if (bench_case->impl)
+        bb_set_string(L, "impl", bench_case->impl->name);
     if (size != BB_AUTO)
         bb_set_count(L, "size", (double)size);
     for (int key = 0; key < BB_KEY_COUNT; key++) {
@@ -202,17 +217,17 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
         }
     }
     if (call->value[BB_KEY_mode] == BB_MODE_SUSTAINED)
-        bb_set_count(L, "seconds", what->sampling.seconds);
+        bb_set_count(L, "seconds", bench_case->sampling.seconds);
     if (bb_mode_settles(call->value[BB_KEY_mode])) {
-        bb_set_float(L, "precision", what->sampling.precision);
-        bb_set_count(L, "budget", what->sampling.budget);
+        bb_set_float(L, "precision", bench_case->sampling.precision);
+        bb_set_count(L, "budget", bench_case->sampling.budget);
     }
-    if (what->sampling.raw)
+    if (bench_case->sampling.raw)
         bb_set_boolean(L, "raw", true);
-    if (what->sampling.recheck)
+    if (bench_case->sampling.recheck)
         bb_set_boolean(L, "recheck", true);
-    if (what->amplitude > 0)
-        bb_set_count(L, "amplitude", what->amplitude);
+    if (bench_case->amplitude > 0)
+        bb_set_count(L, "amplitude", bench_case->amplitude);
     if (!bb_routine_has_operands(call->routine))
         return;
     bb_set_count(L, "flops", bb_call_flops(call));
@@ -225,17 +240,17 @@ static void push_row(lua_State *L, const bb_case *what, int64_t size)
 static int core_plan(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
-    bb_case what;
+    bb_case bench_case;
     bb_error error;
     int64_t size = BB_AUTO;
-    if (!read_case(L, lua_toboolean(L, 2), &what, &size, &error))
+    if (!read_case(L, lua_toboolean(L, 2), &bench_case, &size, &error))
         return bb_push_failure(L, &error);
-    push_row(L, &what, size);
+    push_row(L, &bench_case, size);
     return 1;
 }
 
-/* spell(key, value) returns the value of one of the core's keys as rows have it, or nil and the
- * mistake. */
+/* spell(key, value) returns the value of one of the core's keys as rows spell it, or nil and a
+ * message. */
 static int core_spell(lua_State *L)
 {
     bb_key key = bb_key_find(luaL_checkstring(L, 1));
@@ -248,23 +263,23 @@ static int core_spell(lua_State *L)
     return 1;
 }
 
-bb_case bb_check_case(lua_State *L, bool custom, const char *name)
+bb_case bb_check_case(lua_State *L, bool custom, const char *caller)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
-    bb_case what;
+    bb_case bench_case;
     bb_error error;
     int64_t size = BB_AUTO;
-    if (!read_case(L, custom, &what, &size, &error))
-        bb_raise(L, name, &error);
-    return what;
+    if (!read_case(L, custom, &bench_case, &size, &error))
+        bb_raise(L, caller, &error);
+    return bench_case;
 }
 
-/* passed(case) returns what a kernel may take of it, by name: the number of each key, and a
- * description of each operand and scalar. */
+/* passed(case) returns what a user's kernel can take from the case, by name. Each key is an
+ * integer, and each operand or scalar is a table that describes it. */
 static int core_passed(lua_State *L)
 {
-    bb_case what = bb_check_case(L, true, "passed");
-    const bb_call *call = &what.call;
+    bb_case bench_case = bb_check_case(L, true, "passed");
+    const bb_call *call = &bench_case.call;
     lua_newtable(L);
     for (bb_key key = 0; key < BB_KEY_COUNT; key++) {
         if (bb_call_passes_key(call, key)) {

@@ -1,4 +1,5 @@
-/* The core's tables of keys, precisions and routines, as Lua data. */
+/* Gives the core's tables of keys, precisions and routines to Lua. scripts/types/core.d.lua
+ * describes their fields. */
 #include "bindings/engine/engine.h"
 
 static void push_key(lua_State *L, bb_key key)
@@ -74,6 +75,16 @@ static void push_precision(lua_State *L, const bb_precision *precision)
         bb_set_string(L, "scale", bb_choice_name(BB_KEY_ascale, precision->scale));
 }
 
+/* Returns what an array argument has one value for, or NULL if the argument is not an array. */
+static const char *array_kind(const bb_argument *argument)
+{
+    if (argument->is & BB_IS_POINTER_ARRAY)
+        return "members";
+    if (argument->is & BB_IS_GROUPED)
+        return "groups";
+    return NULL;
+}
+
 static void push_arguments(lua_State *L, const bb_routine *routine)
 {
     static const char *const kinds[] = {"key", "scalar", "in", "inout", "out"};
@@ -87,16 +98,13 @@ static void push_arguments(lua_State *L, const bb_routine *routine)
         bb_set_string(L, "name", argument->name);
         bb_set_string(L, "kind", kinds[argument->kind]);
         bb_set_string(L, "shape", argument->shape);
-        bb_set_string(L, "array",
-                      argument->is & BB_IS_POINTER_ARRAY ? "members"
-                      : argument->is & BB_IS_GROUPED     ? "groups"
-                                                         : NULL);
+        bb_set_string(L, "array", array_kind(argument));
         lua_pushboolean(L, argument->type == BB_CLASS_R || argument->type == BB_CLASS_S);
         lua_setfield(L, -2, "real");
-        if (argument->kind != BB_ARG_KEY)
-            bb_set_string(L, "place",
-                          places[argument->kind == BB_ARG_SCALAR ? BB_BY_POINTER_MODE
-                                                                 : operand[argument->id].place]);
+        if (argument->kind == BB_ARG_SCALAR)
+            bb_set_string(L, "place", places[BB_BY_POINTER_MODE]);
+        else if (argument->kind != BB_ARG_KEY)
+            bb_set_string(L, "place", places[operand[argument->id].place]);
         bb_list_append(L);
     }
 }
@@ -104,7 +112,8 @@ static void push_arguments(lua_State *L, const bb_routine *routine)
 static void push_entries(lua_State *L, const bb_routine *routine)
 {
     lua_newtable(L);
-    for (const bb_entry *entry = NULL; (entry = bb_next_entry(routine, entry));) {
+    for (const bb_entry *entry = bb_next_entry(routine, NULL); entry;
+         entry = bb_next_entry(routine, entry)) {
         lua_newtable(L);
         bb_set_string(L, "name", entry->name);
         bb_set_string(L, "symbol", entry->symbol);
@@ -115,7 +124,7 @@ static void push_entries(lua_State *L, const bb_routine *routine)
     }
 }
 
-/* The keys that mean something for the routine, as a set. */
+/* Pushes a table that says, for the name of each key, whether the routine has that key. */
 static void push_key_set(lua_State *L, const bb_routine *routine)
 {
     lua_newtable(L);

@@ -9,7 +9,7 @@
 
 /* Reads the case at index 1, and leaves one more value on the stack. If `custom` is set, the caller
  * brings the implementation, and the case's `impl` is left NULL. */
-bb_case bb_check_case(lua_State *L, bool custom, const char *what);
+bb_case bb_check_case(lua_State *L, bool custom, const char *caller);
 
 /* Adds the result fields to the row on top of the stack. */
 void bb_set_results(lua_State *L, const bb_call *call, const bb_measurement *result,

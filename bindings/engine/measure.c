@@ -4,41 +4,47 @@
 #include "bindings/engine/engine.h"
 #include "core/measure/watchdog.h"
 
-/* An object, so that a Lua error cannot strand the raw samples. */
+/* The measurements of a group. This is a Lua object, so that a Lua error cannot leak their raw
+ * samples. */
 typedef struct {
     int count;
-    bb_measurement *found;
-} outcome;
+    bb_measurement *measurements;
+} group_results;
 
-static int outcome_close(lua_State *L)
+static int group_results_close(lua_State *L)
 {
-    outcome *all = lua_touserdata(L, 1);
-    for (int i = 0; all->found && i < all->count; i++)
-        free(all->found[i].timing.raw);
-    free(all->found);
-    all->found = NULL;
+    group_results *results = lua_touserdata(L, 1);
+    for (int i = 0; results->measurements && i < results->count; i++)
+        free(results->measurements[i].timing.raw);
+    free(results->measurements);
+    results->measurements = NULL;
     return 0;
 }
 
-static outcome *push_outcome(lua_State *L, int count)
+static group_results *push_group_results(lua_State *L, int count)
 {
-    outcome *all = lua_newuserdatauv(L, sizeof *all, 0);
-    *all = (outcome){count};
+    static const luaL_Reg metamethods[] = {
+        {"__gc", group_results_close}, {"__close", group_results_close}, {0}};
+    group_results *results = lua_newuserdatauv(L, sizeof *results, 0);
+    *results = (group_results){.count = count};
     if (luaL_newmetatable(L, "blasbench.outcome"))
-        luaL_setfuncs(
-            L, (const luaL_Reg[]){{"__gc", outcome_close}, {"__close", outcome_close}, {0}}, 0);
+        luaL_setfuncs(L, metamethods, 0);
     lua_setmetatable(L, -2);
     lua_toclose(L, -1);
-    if (!(all->found = calloc((size_t)count, sizeof *all->found)))
+    results->measurements = calloc((size_t)count, sizeof *results->measurements);
+    if (!results->measurements)
         luaL_error(L, "not enough memory");
-    return all;
+    return results;
 }
 
-enum { ROW = 1, DEVICE, TIMEOUT, PLANNED };
+/* Indices on the Lua stack. bb_check_case reads index 1, so the list of requests is moved from
+ * there to REQUESTS, and each row in turn takes its place. */
+enum { ROW = 1, DEVICE, TIMEOUT, REQUESTS };
 
-static void push_field(lua_State *L, int index, const char *field)
+/* Pushes a field of the request at `index`, counted from 0. */
+static void push_request_field(lua_State *L, int index, const char *field)
 {
-    luaL_argcheck(L, lua_geti(L, PLANNED, index + 1) == LUA_TTABLE, 1, "not planned cases");
+    luaL_argcheck(L, lua_geti(L, REQUESTS, index + 1) == LUA_TTABLE, 1, "not planned cases");
     lua_getfield(L, -1, field);
     lua_remove(L, -2);
 }
@@ -51,35 +57,35 @@ static const bb_impl *check_custom_impl(lua_State *L, int index)
     return &bb_check_launch(L, index, "measure", "runner")->impl;
 }
 
-static bb_case read_planned(lua_State *L, int index)
+static bb_case read_request(lua_State *L, int index)
 {
     int top = lua_gettop(L);
-    push_field(L, index, "runner");
+    push_request_field(L, index, "runner");
     bool custom = !lua_isnil(L, -1);
-    push_field(L, index, "row");
+    push_request_field(L, index, "row");
     lua_replace(L, ROW);
-    bb_case what = bb_check_case(L, custom, "measure");
+    bb_case bench_case = bb_check_case(L, custom, "measure");
     if (custom)
-        what.impl = check_custom_impl(L, top + 1);
-    push_field(L, index, "check");
-    what.check = lua_toboolean(L, -1);
-    push_field(L, index, "max_samples");
-    what.sampling.max_samples = lua_tointeger(L, -1);
+        bench_case.impl = check_custom_impl(L, top + 1);
+    push_request_field(L, index, "check");
+    bench_case.check = lua_toboolean(L, -1);
+    push_request_field(L, index, "max_samples");
+    bench_case.sampling.max_samples = lua_tointeger(L, -1);
     lua_settop(L, top);
-    return what;
+    return bench_case;
 }
 
-/* Whether every case ran out of memory, which collecting garbage may free. */
-static bool is_worth_a_retry(lua_State *L, const outcome *all)
+/* If every case ran out of memory, collects garbage and returns true. */
+static bool collect_if_all_out_of_memory(lua_State *L, const group_results *results)
 {
-    for (int i = 1; i < all->count; i++)
-        if (all->found[i].error.status != BB_NO_MEMORY)
+    for (int i = 1; i < results->count; i++)
+        if (results->measurements[i].error.status != BB_NO_MEMORY)
             return false;
-    return bb_collect_if_out_of_memory(L, &all->found->error);
+    return bb_collect_if_out_of_memory(L, &results->measurements->error);
 }
 
-/* measure(planned, device, timeout) takes a list of rivals, and completes the rows of those that
- * ended. If the run cannot go on, it returns the row at which it stopped. */
+/* measure(requests, device, timeout) measures a group of candidates, and completes the row of each
+ * one that ended. If the run cannot go on, it returns the row at which it stopped. */
 static int core_measure(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
@@ -91,33 +97,41 @@ static int core_measure(lua_State *L)
     lua_pushvalue(L, 1);
     bb_case *cases = lua_newuserdatauv(L, length * sizeof *cases, 0);
     for (int i = 0; i < count; i++)
-        cases[i] = read_planned(L, i);
-    outcome *all = push_outcome(L, count);
-    bb_script_state *script = bb_script_state_of(L);
-    for (int tries = 0; tries == 0 || (tries == 1 && is_worth_a_retry(L, all)); tries++)
-        bb_measure_within(bb_check_harness(L, DEVICE, "measure", "device"), cases, count, timeout,
-                          &script->cancel, all->found);
-    bool lost = bb_check_device(L, DEVICE, "measure", "device")->lost.status;
-    script->stuck |= lost;
+        cases[i] = read_request(L, i);
+    group_results *results = push_group_results(L, count);
+    bb_script_state *state = bb_script_state_of(L);
+    for (int attempt = 0;; attempt++) {
+        bb_harness *harness = bb_check_harness(L, DEVICE, "measure", "device");
+        bb_measure_within(harness, cases, count, timeout, &state->cancel, results->measurements);
+        if (attempt > 0 || !collect_if_all_out_of_memory(L, results))
+            break;
+    }
+    bool device_lost = bb_check_device(L, DEVICE, "measure", "device")->lost.status != BB_OK;
+    if (device_lost)
+        state->device_lost = true;
 
     int stopped_at = -1;
     const bb_error *cancelled = NULL;
     for (int i = 0; i < count; i++) {
-        const bb_error *error = &all->found[i].error;
-        cancelled = error->status == BB_CANCELLED ? error : cancelled;
-        if (!all->found[i].ended || error == cancelled)
+        const bb_error *error = &results->measurements[i].error;
+        if (error->status == BB_CANCELLED) {
+            cancelled = error;
             continue;
-        push_field(L, i, "row");
-        bb_set_results(L, &cases[i].call, &all->found[i], lost);
+        }
+        if (!results->measurements[i].ended)
+            continue;
+        push_request_field(L, i, "row");
+        bb_set_results(L, &cases[i].call, &results->measurements[i], device_lost);
         lua_pop(L, 1);
-        if (error->status == BB_TIMED_OUT || (lost && error->status == BB_FAILED))
+        if (error->status == BB_TIMED_OUT || (device_lost && error->status == BB_FAILED))
             stopped_at = i;
     }
     if (cancelled)
         bb_raise(L, NULL, cancelled);
-    if (stopped_at >= 0)
-        push_field(L, stopped_at, "row");
-    return stopped_at >= 0;
+    if (stopped_at < 0)
+        return 0;
+    push_request_field(L, stopped_at, "row");
+    return 1;
 }
 
 void bb_open_measure(lua_State *L)

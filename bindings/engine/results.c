@@ -3,41 +3,45 @@
 #include "bindings/engine/engine.h"
 #include "core/call/flops.h"
 
-enum { RAW_US, RAW_AT_S, RAW_MHZ, RAW_W, RAW_FIELDS };
+/* The quantities of a sample: its duration, when it was taken, the clock and the power. */
+enum { RAW_US, RAW_AT_S, RAW_MHZ, RAW_W };
 
-static double raw_value(const bb_sample *sample, int field)
+static double raw_value(const bb_sample *sample, int quantity)
 {
     const double values[] = {1e6 * sample->seconds, sample->at, sample->clock_mhz, sample->power_w};
-    return values[field];
+    return values[quantity];
 }
 
-static void set_list(lua_State *L, const char *name, const bb_sample *samples, int64_t count,
-                     int field, int digits)
+/* Sets a row's field to one quantity of every sample, as text with commas between the numbers. */
+static void set_sample_list(lua_State *L, const char *name, const bb_sample *samples, int64_t count,
+                            int quantity, int digits)
 {
     luaL_Buffer list;
     luaL_buffinit(L, &list);
     for (int64_t i = 0; i < count; i++) {
         char number[32];
         bb_snprintf(number, sizeof number, "%s%.*g", i ? "," : "", digits,
-                    raw_value(&samples[i], field));
+                    raw_value(&samples[i], quantity));
         luaL_addstring(&list, number);
     }
     luaL_pushresult(&list);
     lua_setfield(L, -2, name);
 }
 
-static void set_lists(lua_State *L, const bb_timing *timing, bool sustained)
+static void set_sample_lists(lua_State *L, const bb_timing *timing, bool sustained)
 {
-    static const char *const names[] = {"raw_us", "raw_at_s", "raw_mhz", "raw_w"};
-    const bool known[] = {true, sustained, sustained && timing->telemetry.clock_mhz > 0,
-                          sustained && timing->telemetry.power_w > 0};
-    for (int field = 0; timing->raw && field < RAW_FIELDS; field++)
-        if (known[field])
-            set_list(L, names[field], timing->raw, timing->raw_count, field,
-                     field >= RAW_MHZ ? 4 : 7);
+    if (timing->raw) {
+        set_sample_list(L, "raw_us", timing->raw, timing->raw_count, RAW_US, 7);
+        if (sustained)
+            set_sample_list(L, "raw_at_s", timing->raw, timing->raw_count, RAW_AT_S, 7);
+        if (sustained && timing->telemetry.clock_mhz > 0)
+            set_sample_list(L, "raw_mhz", timing->raw, timing->raw_count, RAW_MHZ, 4);
+        if (sustained && timing->telemetry.power_w > 0)
+            set_sample_list(L, "raw_w", timing->raw, timing->raw_count, RAW_W, 4);
+    }
     if (timing->trace_count > 0) {
-        set_list(L, "trace_s", timing->trace, timing->trace_count, RAW_AT_S, 4);
-        set_list(L, "trace_w", timing->trace, timing->trace_count, RAW_W, 4);
+        set_sample_list(L, "trace_s", timing->trace, timing->trace_count, RAW_AT_S, 4);
+        set_sample_list(L, "trace_w", timing->trace, timing->trace_count, RAW_W, 4);
     }
 }
 
@@ -51,8 +55,12 @@ static void set_telemetry(lua_State *L, const bb_call *call, const bb_timing *ti
     if (telemetry->throttle & (bit))                                                               \
         bb_append(reasons, sizeof reasons, "%s" #name, *reasons ? "," : "");
     BB_THROTTLES(ADD_REASON)
-    if (telemetry->knows_throttle)
-        bb_set_string(L, "throttle", *reasons ? reasons : timing->slowed ? "unreported" : "none");
+    if (telemetry->knows_throttle) {
+        if (*reasons)
+            bb_set_string(L, "throttle", reasons);
+        else
+            bb_set_string(L, "throttle", timing->slowed ? "unreported" : "none");
+    }
     if (call->value[BB_KEY_mode] != BB_MODE_SUSTAINED)
         return;
     bb_set_known(L, "temperature_c", telemetry->temperature_c);
@@ -90,7 +98,7 @@ static void set_timing(lua_State *L, const bb_call *call, const bb_timing *timin
     }
     set_telemetry(L, call, timing);
     bb_set_known(L, "rechecks", (double)timing->rechecks);
-    set_lists(L, timing, mode == BB_MODE_SUSTAINED);
+    set_sample_lists(L, timing, mode == BB_MODE_SUSTAINED);
 }
 
 static void set_status(lua_State *L, const bb_error *error, bool device_lost)

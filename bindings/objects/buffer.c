@@ -1,4 +1,4 @@
-/* The buffer object. */
+/* The buffer object, which gives Lua typed memory on a device. */
 #include <inttypes.h>
 
 #include "bindings/objects/objects.h"
@@ -6,11 +6,12 @@
 
 static const bb_class buffer_class;
 
-bb_buffer *bb_check_buffer(lua_State *L, int index, const char *what, const char *role)
+bb_buffer *bb_check_buffer(lua_State *L, int index, const char *caller, const char *arg_name)
 {
-    bb_buffer *buffer = bb_object_check(L, index, &buffer_class, what, role);
+    bb_buffer *buffer = bb_object_check(L, index, &buffer_class, caller, arg_name);
     if (buffer->memory->taken_back)
-        bb_usage_error(L, what, "the host has taken %s back", role ? role : "this buffer");
+        bb_usage_error(L, caller, "the host has taken %s back",
+                       arg_name ? arg_name : "this buffer");
     return buffer;
 }
 
@@ -19,33 +20,33 @@ bb_buffer *bb_push_closed_buffer(lua_State *L)
     return bb_object_new(L, &buffer_class, sizeof(bb_buffer));
 }
 
-bb_type bb_check_type(lua_State *L, int index, const char *what)
+bb_type bb_check_type(lua_State *L, int index, const char *caller)
 {
     bb_type type;
     if (lua_type(L, index) == LUA_TSTRING && bb_type_find(lua_tostring(L, index), &type))
         return type;
     char types[128] = "";
     bb_list_types(types, sizeof types);
-    bb_usage_error(L, what, "the type must be %s (got %s)", types, bb_value_text(L, index).text);
+    bb_usage_error(L, caller, "the type must be %s (got %s)", types, bb_value_text(L, index).text);
 }
 
-static bb_number check_element(lua_State *L, int index, bb_type type, const char *what,
-                               const char *role)
+static bb_number check_element(lua_State *L, int index, bb_type type, const char *caller,
+                               const char *arg_name)
 {
     bb_number value;
     bb_error error;
-    if (!bb_read_number(L, index, role, &value, &error))
-        bb_raise(L, what, &error);
+    if (!bb_read_number(L, index, arg_name, &value, &error))
+        bb_raise(L, caller, &error);
     if (value.im != 0 && !bb_is_complex(type))
-        bb_usage_error(L, what, "%s must be real, as %s is (got %s)", role, bb_type_name(type),
-                       bb_value_text(L, index).text);
+        bb_usage_error(L, caller, "%s must be real, as %s is (got %s)", arg_name,
+                       bb_type_name(type), bb_value_text(L, index).text);
     if (type == BB_BIT && value.re != 0 && value.re != 1)
-        bb_usage_error(L, what, "%s must be 0 or 1 in bit (got %s)", role,
+        bb_usage_error(L, caller, "%s must be 0 or 1 in bit (got %s)", arg_name,
                        bb_value_text(L, index).text);
     if (bb_is_integer(type) &&
         (bb_round(type, value).re != value.re || bb_round(type, value).im != value.im))
-        bb_usage_error(L, what, "%s must be a whole number from %.0f to %.0f in %s (got %s)", role,
-                       -bb_largest(type) - 1, bb_largest(type), bb_type_name(type),
+        bb_usage_error(L, caller, "%s must be a whole number from %.0f to %.0f in %s (got %s)",
+                       arg_name, -bb_largest(type) - 1, bb_largest(type), bb_type_name(type),
                        bb_value_text(L, index).text);
     return value;
 }
@@ -55,50 +56,53 @@ static void push_element(lua_State *L, bb_type type, bb_number value)
     bb_push_number(L, value, bb_is_complex(type), bb_is_integer(type) || type == BB_BIT);
 }
 
-/* Host memory that the collector frees, however the binding ends. */
+/* Pushes zeroed host memory. The garbage collector frees it, so a Lua error cannot leak it. */
 static void *push_scratch(lua_State *L, bb_type type, int64_t count)
 {
     size_t bytes = bb_elements_bytes(type, count);
     return memset(lua_newuserdatauv(L, bytes, 0), 0, bytes);
 }
 
-/* The elements of a table, or the bytes of a string, as they will be stored. */
-static const void *check_contents(lua_State *L, int index, bb_type type, const char *what,
+/* Returns host memory with the contents for a buffer. A table's elements are encoded as `type`, and
+ * a string's bytes are used as they are. */
+static const void *check_contents(lua_State *L, int index, bb_type type, const char *caller,
                                   int64_t *count)
 {
     size_t length = lua_rawlen(L, index);
     if (lua_type(L, index) == LUA_TSTRING) {
         size_t bits = (size_t)bb_type_bits(type);
         if (length * 8 % bits != 0)
-            bb_usage_error(L, what,
+            bb_usage_error(L, caller,
                            "a string is raw bytes, and %zu bytes are not a whole number of %s",
                            length, bb_type_name(type));
         *count = (int64_t)(length * 8 / bits);
         return lua_tostring(L, index);
     }
-    /* A table with holes can claim any length. */
+    /* A table with holes can report a huge length, so look for holes before allocating. */
     for (lua_Unsigned i = 1; i <= length; i++) {
         if (lua_rawgeti(L, index, (lua_Integer)i) == LUA_TNIL)
-            bb_usage_error(L, what, "element %llu of the table is missing", i);
+            bb_usage_error(L, caller, "element %llu of the table is missing", i);
         lua_pop(L, 1);
     }
     *count = (int64_t)length;
     void *staged = push_scratch(L, type, *count);
     for (int64_t i = 0; i < *count; i++) {
-        char role[32] = "";
+        /* Formatting the name is slow, so it is done only for an element that might be invalid. */
+        char arg_name[32] = "";
         if (lua_rawgeti(L, index, i + 1) != LUA_TNUMBER || bb_is_integer(type) || type == BB_BIT)
-            bb_snprintf(role, sizeof role, "element %" PRId64, i + 1);
-        bb_store(type, staged, i, bb_encode(type, check_element(L, -1, type, what, role)));
+            bb_snprintf(arg_name, sizeof arg_name, "element %" PRId64, i + 1);
+        bb_store(type, staged, i, bb_encode(type, check_element(L, -1, type, caller, arg_name)));
         lua_pop(L, 1);
     }
     return staged;
 }
 
-static bool has_contents(lua_State *L, int index)
+static bool is_table_or_string(lua_State *L, int index)
 {
     return lua_type(L, index) == LUA_TTABLE || lua_type(L, index) == LUA_TSTRING;
 }
 
+/* Reads the options of a new buffer, and returns whether they ask for pinned memory. */
 static bool check_pinned(lua_State *L, int index)
 {
     if (lua_isnil(L, index))
@@ -125,26 +129,31 @@ int bb_new_buffer(lua_State *L)
     bb_error error;
     bool pinned = check_pinned(L, 4);
     int64_t length;
-    const void *contents =
-        has_contents(L, 3) ? check_contents(L, 3, type, "buffer", &length) : NULL;
-    if (!contents)
+    const void *contents = NULL;
+    if (is_table_or_string(L, 3))
+        contents = check_contents(L, 3, type, "buffer", &length);
+    else
         length = bb_check_integer(L, 3, "buffer", "the length", 0, INT64_MAX);
 
     bb_buffer *buffer = bb_push_closed_buffer(L);
-    for (int tries = 0; !bb_buffer_create(bb_check_device(L, 1, "buffer", NULL), type, length,
-                                          pinned, buffer, &error);)
-        if (tries++ > 0 || !bb_collect_if_out_of_memory(L, &error))
+    for (int attempt = 0;; attempt++) {
+        bb_device *device = bb_check_device(L, 1, "buffer", NULL);
+        if (bb_buffer_create(device, type, length, pinned, buffer, &error))
+            break;
+        if (attempt > 0 || !bb_collect_if_out_of_memory(L, &error))
             bb_raise(L, "buffer", &error);
+    }
     if (contents && !bb_buffer_write(buffer, contents, length, &error))
         bb_raise(L, "buffer", &error);
     return 1;
 }
 
-static int64_t check_index(lua_State *L, const bb_buffer *buffer, const char *what)
+/* Reads Lua's index, which counts from 1, and returns it counted from 0. */
+static int64_t check_index(lua_State *L, const bb_buffer *buffer, const char *caller)
 {
     if (buffer->length == 0)
-        bb_usage_error(L, what, "the buffer is empty");
-    return bb_check_integer(L, 2, what, "the index", 1, buffer->length) - 1;
+        bb_usage_error(L, caller, "the buffer is empty");
+    return bb_check_integer(L, 2, caller, "the index", 1, buffer->length) - 1;
 }
 
 static int buffer_get(lua_State *L)
@@ -158,11 +167,11 @@ static int buffer_get(lua_State *L)
     return 1;
 }
 
-/* The end of a method that returns its own buffer. */
-static int finish(lua_State *L, bool ok, const char *what, const bb_error *error)
+/* Ends a method that returns the buffer on which it was called. */
+static int return_self_or_raise(lua_State *L, bool ok, const char *caller, const bb_error *error)
 {
     if (!ok)
-        bb_raise(L, what, error);
+        bb_raise(L, caller, error);
     lua_settop(L, 1);
     return 1;
 }
@@ -173,7 +182,7 @@ static int buffer_set(lua_State *L)
     int64_t index = check_index(L, buffer, "set");
     bb_number value = check_element(L, 3, buffer->type, "set", "the value");
     bb_error error;
-    return finish(L, bb_buffer_set(buffer, index, value, &error), "set", &error);
+    return return_self_or_raise(L, bb_buffer_set(buffer, index, value, &error), "set", &error);
 }
 
 static int buffer_fill(lua_State *L)
@@ -190,32 +199,33 @@ static int buffer_fill(lua_State *L)
         pattern = bb_fill_pattern((bb_pattern_kind)kind, buffer->type, bb_hash(0, (uint64_t)seed));
     else
         bb_usage_error(L, NULL, "%s, or else a number", error.message);
-    return finish(L, bb_buffer_fill(buffer, pattern, &error), "fill", &error);
+    return return_self_or_raise(L, bb_buffer_fill(buffer, pattern, &error), "fill", &error);
 }
 
 static int buffer_copy(lua_State *L)
 {
     bb_type type = bb_check_buffer(L, 1, "copy", NULL)->type;
     bb_error error;
-    if (!has_contents(L, 2)) {
+    if (!is_table_or_string(L, 2)) {
         const bb_buffer *source = bb_check_buffer(L, 2, "copy", "the source");
-        return finish(L, bb_buffer_copy(bb_check_buffer(L, 1, "copy", NULL), source, &error),
-                      "copy", &error);
+        bool ok = bb_buffer_copy(bb_check_buffer(L, 1, "copy", NULL), source, &error);
+        return return_self_or_raise(L, ok, "copy", &error);
     }
     int64_t count;
     const void *contents = check_contents(L, 2, type, "copy", &count);
-    return finish(L, bb_buffer_write(bb_check_buffer(L, 1, "copy", NULL), contents, count, &error),
-                  "copy", &error);
+    bool ok = bb_buffer_write(bb_check_buffer(L, 1, "copy", NULL), contents, count, &error);
+    return return_self_or_raise(L, ok, "copy", &error);
 }
 
-/* Pushes a copy of the contents in host memory, and gives the buffer's description. */
-static void *download(lua_State *L, const char *what, bb_buffer *description)
+/* Pushes a copy of the contents in host memory. It also copies the bb_buffer to `description`, for
+ * its type and length, because a finalizer may close the original. */
+static void *download(lua_State *L, const char *caller, bb_buffer *description)
 {
-    *description = *bb_check_buffer(L, 1, what, NULL);
+    *description = *bb_check_buffer(L, 1, caller, NULL);
     void *staged = push_scratch(L, description->type, description->length);
     bb_error error;
-    if (!bb_buffer_read(bb_check_buffer(L, 1, what, NULL), staged, &error))
-        bb_raise(L, what, &error);
+    if (!bb_buffer_read(bb_check_buffer(L, 1, caller, NULL), staged, &error))
+        bb_raise(L, caller, &error);
     return staged;
 }
 
@@ -259,7 +269,7 @@ static int buffer_length(lua_State *L)
     return 1;
 }
 
-static int buffer_field(lua_State *L)
+static int buffer_get_field(lua_State *L)
 {
     const char *field = lua_tostring(L, 2);
     if (strcmp(field, "type") == 0)
@@ -296,10 +306,10 @@ static const luaL_Reg methods[] = {{"get", buffer_get},         {"set", buffer_s
                                    {"totable", buffer_totable}, {"bytes", buffer_bytes},
                                    {"view", buffer_view},       {0}};
 
-static const bb_class buffer_class = {"blasbench.buffer", methods, buffer_close, buffer_field,
+static const bb_class buffer_class = {"blasbench.buffer", methods, buffer_close, buffer_get_field,
                                       buffer_describe};
 
-/* encode(type, value, role) returns the bytes of one element. */
+/* encode(type, value, arg_name) returns the bytes of one element. */
 static int core_encode(lua_State *L)
 {
     bb_type type = bb_check_type(L, 1, "encode");
@@ -310,17 +320,18 @@ static int core_encode(lua_State *L)
     return 1;
 }
 
-/* difference(first, second) returns the fields of a bb_difference, with the index from 1. */
+/* difference(first, second) returns the fields of a bb_difference. The index counts from 1. */
 static int core_difference(lua_State *L)
 {
-    bb_difference found;
+    bb_difference difference;
     bb_error error;
     if (!bb_buffer_difference(bb_check_buffer(L, 1, "difference", "the first"),
-                              bb_check_buffer(L, 2, "difference", "the second"), &found, &error))
+                              bb_check_buffer(L, 2, "difference", "the second"), &difference,
+                              &error))
         bb_raise(L, "difference", &error);
-    lua_pushinteger(L, found.unequal);
-    lua_pushinteger(L, found.worst + 1);
-    lua_pushnumber(L, found.largest);
+    lua_pushinteger(L, difference.unequal);
+    lua_pushinteger(L, difference.worst + 1);
+    lua_pushnumber(L, difference.largest);
     return 3;
 }
 

@@ -1,4 +1,5 @@
-/* core.compile, and the machine code that it makes. */
+/* core.compile, which compiles CUDA source with NVRTC, and the image object that holds the machine
+ * code. */
 #include "bindings/objects/objects.h"
 
 enum { MAX_STRINGS = 4096 };
@@ -20,22 +21,23 @@ static int image_close(lua_State *L)
     return 0;
 }
 
-const bb_compiled *bb_check_image(lua_State *L, int index, const char *what)
+const bb_compiled *bb_check_image(lua_State *L, int index, const char *caller)
 {
-    return bb_object_check(L, index, &image_class, what, "the code");
+    return bb_object_check(L, index, &image_class, caller, "the code");
 }
 
 static bb_compiler check_compiler(lua_State *L)
 {
     bb_compiler compiler;
     bb_error error;
-    if (!bb_compiler_load((int)bb_check_integer(L, 1, "compile", "the generation", 0, INT32_MAX),
-                          &compiler, &error))
+    int cuda_major = (int)bb_check_integer(L, 1, "compile", "the generation", 0, INT32_MAX);
+    if (!bb_compiler_load(cuda_major, &compiler, &error))
         bb_raise(L, NULL, &error);
     return compiler;
 }
 
-/* compiler(newest) returns NVRTC's file and version. */
+/* compiler(cuda_major) returns NVRTC's path and version. `cuda_major` is the newest major version
+ * of CUDA whose code the driver can load. */
 static int core_compiler(lua_State *L)
 {
     bb_compiler compiler = check_compiler(L);
@@ -44,38 +46,40 @@ static int core_compiler(lua_State *L)
     return 2;
 }
 
-/* Each of these leaves on the stack what keeps its result alive. */
-static const char *check_text(lua_State *L, const char *field)
+/* The next two functions read a field of the table at index 2. They leave its values on the stack,
+ * so that the strings stay alive. */
+static const char *check_string_field(lua_State *L, const char *field)
 {
     luaL_argcheck(L, lua_getfield(L, 2, field) == LUA_TSTRING, 2, field);
     return lua_tostring(L, -1);
 }
 
-static const char *const *check_texts(lua_State *L, const char *field, int *count)
+static const char *const *check_string_list_field(lua_State *L, const char *field, int *count)
 {
     luaL_argcheck(L, lua_getfield(L, 2, field) == LUA_TTABLE && lua_rawlen(L, -1) <= MAX_STRINGS, 2,
                   field);
     int list = lua_gettop(L);
     *count = (int)lua_rawlen(L, list);
     luaL_checkstack(L, *count + LUA_MINSTACK, field);
-    const char **texts = (const char **)lua_newuserdatauv(L, (size_t)*count * sizeof *texts, 0);
+    const char **strings = (const char **)lua_newuserdatauv(L, (size_t)*count * sizeof *strings, 0);
     for (int i = 0; i < *count; i++) {
         luaL_argcheck(L, lua_rawgeti(L, list, i + 1) == LUA_TSTRING, 2, field);
-        texts[i] = lua_tostring(L, -1);
+        strings[i] = lua_tostring(L, -1);
     }
-    return texts;
+    return strings;
 }
 
-/* compile(newest, source) returns a table of what was made. */
+/* compile(cuda_major, source) returns a table with the fields log, symbol, ptx and image. `image`
+ * is absent if the source has errors. */
 static int core_compile(lua_State *L)
 {
     luaL_checktype(L, 2, LUA_TTABLE);
-    bb_cuda_source source = {.text = check_text(L, "text")};
-    source.file = check_text(L, "file");
-    source.kernel = check_text(L, "kernel");
-    source.stub_header_text = check_text(L, "stub_header_text");
-    source.options = check_texts(L, "options", &source.option_count);
-    source.stub_headers = check_texts(L, "stub_headers", &source.stub_header_count);
+    bb_cuda_source source = {.text = check_string_field(L, "text")};
+    source.file = check_string_field(L, "file");
+    source.kernel = check_string_field(L, "kernel");
+    source.stub_header_text = check_string_field(L, "stub_header_text");
+    source.options = check_string_list_field(L, "options", &source.option_count);
+    source.stub_headers = check_string_list_field(L, "stub_headers", &source.stub_header_count);
     bb_compiler compiler = check_compiler(L);
     bb_compiled *compiled = bb_object_new(L, &image_class, sizeof *compiled);
     bb_error error;

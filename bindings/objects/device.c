@@ -1,17 +1,17 @@
-/* The device object. */
+/* The device object, and the functions that open devices and ask what they can do. */
 #include "bindings/objects/objects.h"
 
 static const bb_class device_class;
 
 /* A device object holds a reference to a harness, which holds one to the device. */
-bb_harness *bb_check_harness(lua_State *L, int index, const char *what, const char *role)
+bb_harness *bb_check_harness(lua_State *L, int index, const char *caller, const char *arg_name)
 {
-    return *(bb_harness **)bb_object_check(L, index, &device_class, what, role);
+    return *(bb_harness **)bb_object_check(L, index, &device_class, caller, arg_name);
 }
 
-bb_device *bb_check_device(lua_State *L, int index, const char *what, const char *role)
+bb_device *bb_check_device(lua_State *L, int index, const char *caller, const char *arg_name)
 {
-    return bb_check_harness(L, index, what, role)->device;
+    return bb_check_harness(L, index, caller, arg_name)->device;
 }
 
 bool bb_read_device_number(lua_State *L, int index, int *number, bb_error *error)
@@ -73,6 +73,7 @@ static int device_info(lua_State *L)
     return 1;
 }
 
+/* Returns the corrected and the uncorrected ECC errors, or nothing if they are not counted. */
 static int device_ecc_errors(lua_State *L)
 {
     bb_device *device = bb_check_device(L, 1, "ecc_errors", NULL);
@@ -84,7 +85,7 @@ static int device_ecc_errors(lua_State *L)
     return 2;
 }
 
-static int device_field(lua_State *L)
+static int device_get_field(lua_State *L)
 {
     if (strcmp(lua_tostring(L, 2), "name") != 0)
         return 0;
@@ -94,9 +95,9 @@ static int device_field(lua_State *L)
 
 static int device_close(lua_State *L)
 {
-    bb_harness **slot = luaL_checkudata(L, 1, device_class.name);
-    bb_harness_release(*slot);
-    *slot = NULL;
+    bb_harness **object = luaL_checkudata(L, 1, device_class.name);
+    bb_harness_release(*object);
+    *object = NULL;
     return 0;
 }
 
@@ -119,31 +120,31 @@ static const luaL_Reg methods[] = {{"buffer", bb_new_buffer},
                                    {"ecc_errors", device_ecc_errors},
                                    {0}};
 
-static const bb_class device_class = {"blasbench.device", methods, device_close, device_field,
+static const bb_class device_class = {"blasbench.device", methods, device_close, device_get_field,
                                       device_describe};
 
 static int core_open(lua_State *L)
 {
     const char *library = luaL_optstring(L, 2, NULL);
     lua_settop(L, 2);
-    bb_harness **slot = bb_object_new(L, &device_class, sizeof(bb_harness *));
+    bb_harness **object = bb_object_new(L, &device_class, sizeof(bb_harness *));
     int number;
     bb_error error;
     if (!bb_read_device_number(L, 1, &number, &error))
         bb_raise(L, NULL, &error);
-    if (!bb_harness_open(number, library, slot, &error)) {
+    if (!bb_harness_open(number, library, object, &error)) {
         error.status = BB_FAILED;
         bb_raise(L, NULL, &error);
     }
     return 1;
 }
 
-/* Another object for the same device, which can be closed apart from the first. */
+/* share(device) returns a second object for the same device. Each can be closed independently. */
 static int core_share(lua_State *L)
 {
     lua_settop(L, 1);
-    bb_harness **slot = bb_object_new(L, &device_class, sizeof(bb_harness *));
-    *slot = bb_harness_retain(bb_check_harness(L, 1, "share", "the argument"));
+    bb_harness **object = bb_object_new(L, &device_class, sizeof(bb_harness *));
+    *object = bb_harness_retain(bb_check_harness(L, 1, "share", "the argument"));
     return 1;
 }
 
@@ -213,6 +214,7 @@ void bb_open_device(lua_State *L)
                                          {0}};
     luaL_setfuncs(L, functions, 0);
     if (bb_cuda_toolkit) {
+        /* CUDA encodes a version as 1000 * major + 10 * minor. */
         lua_pushfstring(L, "%d.%d", bb_cuda_toolkit / 1000, bb_cuda_toolkit % 1000 / 10);
         lua_setfield(L, -2, "toolkit");
     }

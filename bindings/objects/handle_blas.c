@@ -1,6 +1,9 @@
-/* Every routine as a method of a handle: one binding, led by the routine table. Nothing here
- * allocates from Lua before the call is made, so no finalizer can close a buffer that has been
- * checked. */
+/* The BLAS methods of a handle, such as handle:sgemm. One function serves all of them, and reads
+ * its arguments as the routine table describes them. Scripts call these in loops, so this path is
+ * hot.
+ *
+ * Nothing here allocates from Lua before the call is made, so no finalizer can close a buffer that
+ * has been checked. */
 #include <inttypes.h>
 
 #include "bindings/objects/objects.h"
@@ -8,18 +11,20 @@
 #include "core/call/layout.h"
 #include "core/runtime/impl.h"
 
-enum { MAX_ARGUMENTS = 24, MAX_CELLS = 6, CELL_BITS = BB_PARAM_LENGTH };
+enum { MAX_ARGUMENTS = 24, MAX_HOST_SCALARS = 6 };
 
+/* One call of a method. */
 typedef struct {
     lua_State *L;
     const char *name;
     bb_handle *handle;
     const bb_argument *arguments;
-    int place[MAX_ARGUMENTS]; /* of each on the stack; 0 for an output that is returned */
-    int cells, returned;
-    bb_bits cell[MAX_CELLS][CELL_BITS]; /* the scalars and results that lie on the host */
+    int stack_index[MAX_ARGUMENTS]; /* By argument; 0 if the script does not pass it. */
+    int host_scalar_count, result_count;
+    /* The scalars and results in host memory. Each has room for the longest, rotm's `param`. */
+    bb_bits host_scalars[MAX_HOST_SCALARS][BB_PARAM_LENGTH];
     bb_call *call;
-} invocation;
+} method_call;
 
 static bool is_on_host(const bb_call *call, const bb_argument *argument)
 {
@@ -40,6 +45,20 @@ static bool is_passed(const bb_call *call, const bb_argument *argument)
     return argument->kind != BB_ARG_OUT || !is_on_host(call, argument);
 }
 
+/* Pushes a list of the indices, counted from 1, of the arguments that pass the test. */
+static void push_argument_indices(lua_State *L, const bb_call *call,
+                                  bool (*test)(const bb_call *, const bb_argument *))
+{
+    const bb_argument *arguments = call->routine->arguments;
+    lua_newtable(L);
+    for (int i = 0; arguments[i].name; i++) {
+        if (test(call, &arguments[i])) {
+            lua_pushinteger(L, i + 1);
+            bb_list_append(L);
+        }
+    }
+}
+
 int bb_method_signature(lua_State *L)
 {
     static const int64_t no_sizes[BB_KEY_COUNT];
@@ -51,235 +70,256 @@ int bb_method_signature(lua_State *L)
     bb_error error;
     if (!bb_read_key(L, 2, BB_KEY_pointer_mode, &call.value[BB_KEY_pointer_mode], &error))
         bb_raise(L, "signature", &error);
-    bool (*const tests[])(const bb_call *, const bb_argument *) = {is_passed, is_returned};
-    for (int list = 0; list < 2; list++) {
-        lua_newtable(L);
-        for (int i = 0; routine->arguments[i].name; i++) {
-            if (tests[list](&call, &routine->arguments[i])) {
-                lua_pushinteger(L, i + 1);
-                bb_list_append(L);
-            }
-        }
-    }
+    push_argument_indices(L, &call, is_passed);
+    push_argument_indices(L, &call, is_returned);
     return 2;
 }
 
-static void find_places(invocation *in)
+/* Finds each argument on the Lua stack, and checks their number. The handle is at index 1. */
+static void find_stack_indices(method_call *method)
 {
     int count = 0;
-    for (int i = 0; in->arguments[i].name; i++)
-        in->place[i] = is_passed(in->call, &in->arguments[i]) ? 2 + count++ : 0;
-    if (lua_gettop(in->L) == 1 + count)
+    for (int i = 0; method->arguments[i].name; i++) {
+        if (is_passed(method->call, &method->arguments[i]))
+            method->stack_index[i] = 2 + count++;
+        else
+            method->stack_index[i] = 0;
+    }
+    if (lua_gettop(method->L) == 1 + count)
         return;
     char names[256] = "";
-    for (int i = 0; in->arguments[i].name; i++)
-        if (in->place[i])
-            bb_append(names, sizeof names, "%s%s", *names ? ", " : "", in->arguments[i].name);
-    bb_usage_error(in->L, in->name, "takes %d arguments (%s), but got %d", count, names,
-                   lua_gettop(in->L) - 1);
+    for (int i = 0; method->arguments[i].name; i++)
+        if (method->stack_index[i])
+            bb_append(names, sizeof names, "%s%s", *names ? ", " : "", method->arguments[i].name);
+    bb_usage_error(method->L, method->name, "takes %d arguments (%s), but got %d", count, names,
+                   lua_gettop(method->L) - 1);
 }
 
-static int place_of(const invocation *in, const bb_argument *argument)
+static int stack_index_of(const method_call *method, const bb_argument *argument)
 {
-    return in->place[argument - in->arguments];
+    return method->stack_index[argument - method->arguments];
 }
 
-/* Pushes element `index`, from 0, of an argument that is a list of `count`. */
-static void push_element(const invocation *in, const bb_argument *argument, int64_t index,
-                         int64_t count, const char *of)
+/* Pushes element `index`, counted from 0, of a list argument that needs `count` elements. */
+static void push_list_element(const method_call *method, const bb_argument *argument, int64_t index,
+                              int64_t count, const char *element_noun)
 {
-    int place = place_of(in, argument);
-    if (!lua_istable(in->L, place) || lua_rawlen(in->L, place) < (lua_Unsigned)count)
-        bb_usage_error(in->L, in->name, "%s must be a list of %" PRId64 " %s (got %s%s)",
-                       argument->name, count, of, bb_value_text(in->L, place).text,
-                       lua_istable(in->L, place) ? " that is shorter" : "");
-    lua_rawgeti(in->L, place, index + 1);
+    int stack_index = stack_index_of(method, argument);
+    if (!lua_istable(method->L, stack_index) ||
+        lua_rawlen(method->L, stack_index) < (lua_Unsigned)count)
+        bb_usage_error(method->L, method->name, "%s must be a list of %" PRId64 " %s (got %s%s)",
+                       argument->name, count, element_noun,
+                       bb_value_text(method->L, stack_index).text,
+                       lua_istable(method->L, stack_index) ? " that is shorter" : "");
+    lua_rawgeti(method->L, stack_index, index + 1);
 }
 
 const bb_buffer *bb_check_operand(lua_State *L, int index, const bb_handle *handle,
-                                  const char *what, const char *role)
+                                  const char *caller, const char *arg_name)
 {
-    const bb_buffer *buffer = bb_check_buffer(L, index, what, role);
+    const bb_buffer *buffer = bb_check_buffer(L, index, caller, arg_name);
     if (buffer->memory->device != handle->device)
         bb_usage_error(
-            L, what,
-            "%s is on device %s, but the handle is on device %s; copy it to a buffer there", role,
-            buffer->memory->device->name, handle->device->name);
+            L, caller,
+            "%s is on device %s, but the handle is on device %s; copy it to a buffer there",
+            arg_name, buffer->memory->device->name, handle->device->name);
     return buffer;
 }
 
-bool bb_check_buffer_type(const bb_buffer *buffer, bb_type type, const char *role, bb_error *error)
+bool bb_check_buffer_type(const bb_buffer *buffer, bb_type type, const char *arg_name,
+                          bb_error *error)
 {
-    return bb_stored_type(buffer->type) == type ||
-           bb_fail(error, BB_INVALID, "%s must be a buffer of %s (got %s)", role,
+    if (bb_stored_type(buffer->type) == type)
+        return true;
+    return bb_fail(error, BB_INVALID, "%s must be a buffer of %s (got %s)", arg_name,
                    bb_type_name(type), bb_type_name(buffer->type));
 }
 
-/* The buffer at a place on the stack, which must be fit for one member of an operand, or all. */
-static const bb_buffer *take_buffer(invocation *in, int index, const bb_argument *argument)
+/* Returns the buffer at `index` on the stack. It must have the operand's type, and be long enough
+ * for the operand, or for one batch entry if it is in a pointer array. */
+static const bb_buffer *check_operand_buffer(method_call *method, int index,
+                                             const bb_argument *argument)
 {
-    const bb_buffer *buffer = bb_check_operand(in->L, index, in->handle, in->name, argument->name);
+    const bb_buffer *buffer =
+        bb_check_operand(method->L, index, method->handle, method->name, argument->name);
     bb_slot slot = (bb_slot)argument->id;
     bb_error error;
-    if (!bb_check_buffer_type(buffer, in->call->operand[slot].type, argument->name, &error) ||
-        !bb_call_check_length(in->call, slot, buffer->length, &error))
-        bb_raise(in->L, in->name, &error);
+    if (!bb_check_buffer_type(buffer, method->call->operand[slot].type, argument->name, &error) ||
+        !bb_call_check_length(method->call, slot, buffer->length, &error))
+        bb_raise(method->L, method->name, &error);
     return buffer;
 }
 
-/* A scalar or a result in device pointer mode. */
-static void take_device_cell(invocation *in, const bb_argument *argument)
+/* Reads a scalar or a result in device pointer mode. */
+static void check_device_scalar(method_call *method, const bb_argument *argument)
 {
-    const bb_matrix *matrix = &in->call->operand[argument->id];
-    int place = place_of(in, argument);
-    if (!lua_isuserdata(in->L, place))
+    const bb_matrix *matrix = &method->call->operand[argument->id];
+    int stack_index = stack_index_of(method, argument);
+    if (!lua_isuserdata(method->L, stack_index))
         bb_usage_error(
-            in->L, in->name, "with pointer_mode=device, %s must be a buffer of %s (got %s)",
-            argument->name, bb_type_name(matrix->type), bb_value_text(in->L, place).text);
-    const bb_buffer *buffer = bb_check_operand(in->L, place, in->handle, in->name, argument->name);
+            method->L, method->name, "with pointer_mode=device, %s must be a buffer of %s (got %s)",
+            argument->name, bb_type_name(matrix->type), bb_value_text(method->L, stack_index).text);
+    const bb_buffer *buffer =
+        bb_check_operand(method->L, stack_index, method->handle, method->name, argument->name);
     bool is_64_bit_index = matrix->type == BB_I32 && matrix->rows == 2;
     if (buffer->length < (is_64_bit_index ? 2 : 1))
-        bb_usage_error(in->L, in->name, "%s is too short: it needs %s", argument->name,
+        bb_usage_error(method->L, method->name, "%s is too short: it needs %s", argument->name,
                        is_64_bit_index ? "two elements, for a 64-bit index" : "one element");
     if (is_64_bit_index && (uintptr_t)buffer->data % sizeof(int64_t) != 0)
-        bb_usage_error(in->L, in->name, "%s is a 64-bit index, so its offset must be even",
+        bb_usage_error(method->L, method->name, "%s is a 64-bit index, so its offset must be even",
                        argument->name);
-    in->call->data[argument->id] = take_buffer(in, place, argument)->data;
+    method->call->data[argument->id] = check_operand_buffer(method, stack_index, argument)->data;
 }
 
-static bool take_host_cell(invocation *in, const bb_argument *argument, bb_error *error)
+/* Gives a scalar or a result its host memory, and stores its value there if it is an input. */
+static bool read_host_scalar(method_call *method, const bb_argument *argument, bb_error *error)
 {
     int slot = argument->id;
-    bb_type type = in->call->operand[slot].type;
-    void *cell = in->call->data[slot] = memset(in->cell[in->cells++], 0, sizeof *in->cell);
-    in->returned += bb_is_output(argument);
+    bb_type type = method->call->operand[slot].type;
+    void *storage = method->host_scalars[method->host_scalar_count++];
+    memset(storage, 0, sizeof *method->host_scalars);
+    method->call->data[slot] = storage;
+    if (bb_is_output(argument))
+        method->result_count++;
     if (argument->kind == BB_ARG_OUT)
         return true;
     if (slot != BB_SLOT_param) {
-        if (!bb_read_number(in->L, place_of(in, argument), argument->name, &in->call->scalar[slot],
-                            error))
+        if (!bb_read_number(method->L, stack_index_of(method, argument), argument->name,
+                            &method->call->scalar[slot], error))
             return false;
-        bb_store(type, cell, 0, bb_encode(type, in->call->scalar[slot]));
+        bb_store(type, storage, 0, bb_encode(type, method->call->scalar[slot]));
         return true;
     }
     for (int i = 0; i < BB_PARAM_LENGTH; i++) {
         bb_number value;
-        push_element(in, argument, i, BB_PARAM_LENGTH, "numbers");
-        if (!bb_read_number(in->L, -1, argument->name, &value, error))
+        push_list_element(method, argument, i, BB_PARAM_LENGTH, "numbers");
+        if (!bb_read_number(method->L, -1, argument->name, &value, error))
             return false;
-        bb_store(type, cell, i, bb_encode(type, value));
-        lua_pop(in->L, 1);
+        bb_store(type, storage, i, bb_encode(type, value));
+        lua_pop(method->L, 1);
     }
     return true;
 }
 
-/* Members `first` to before `end` of an array of pointers, which has `total`. */
-static bool take_members(invocation *in, const bb_argument *argument, int64_t first, int64_t end,
-                         int64_t total, bb_error *error)
+/* Reads the batch entries from `first` to `end` - 1 of a pointer array that has `total` entries. */
+static bool read_pointer_array(method_call *method, const bb_argument *argument, int64_t first,
+                               int64_t end, int64_t total, bb_error *error)
 {
     bb_slot slot = (bb_slot)argument->id;
-    push_element(in, argument, 0, total, "buffers");
-    lua_pop(in->L, 1);
-    void **members = bb_handle_list(in->handle, in->call, slot, total, error);
-    if (!members)
+    /* Check the list's length before allocating an array of that size. */
+    push_list_element(method, argument, 0, total, "buffers");
+    lua_pop(method->L, 1);
+    void **pointers = bb_handle_list(method->handle, method->call, slot, total, error);
+    if (!pointers)
         return false;
-    in->call->operand[slot].batch_count = 0;
-    for (int64_t member = first; member < end; member++) {
-        push_element(in, argument, member, total, "buffers");
-        members[member] = take_buffer(in, -1, argument)->data;
-        lua_pop(in->L, 1);
-        if ((uintptr_t)members[member] % BB_POINTER_ARRAY_ALIGNMENT != 0)
+    /* Each buffer has to hold only one batch entry. */
+    method->call->operand[slot].batch_count = 0;
+    for (int64_t batch_index = first; batch_index < end; batch_index++) {
+        push_list_element(method, argument, batch_index, total, "buffers");
+        pointers[batch_index] = check_operand_buffer(method, -1, argument)->data;
+        lua_pop(method->L, 1);
+        if ((uintptr_t)pointers[batch_index] % BB_POINTER_ARRAY_ALIGNMENT != 0)
             return bb_fail(error, BB_INVALID,
                            "member %" PRId64 " of %s must start at a multiple of %d bytes",
-                           member + 1, argument->name, BB_POINTER_ARRAY_ALIGNMENT);
+                           batch_index + 1, argument->name, BB_POINTER_ARRAY_ALIGNMENT);
     }
     return true;
 }
 
-static void set_key(invocation *in, int key, int64_t value)
+/* Sets a key, and notes in the handle how much of the call must be resolved again. */
+static void set_key(method_call *method, int key, int64_t value)
 {
-    if (in->call->value[key] == value)
+    if (method->call->value[key] == value)
         return;
-    in->call->value[key] = value;
+    method->call->value[key] = value;
     if (bb_keys[key].group == BB_GROUP_DIMENSION || bb_keys[key].group == BB_GROUP_LD)
-        in->handle->resized = true;
+        method->handle->resized = true;
     else
-        in->handle->resolved = false;
+        method->handle->resolved = false;
 }
 
-/* Reads the keys that are, or are not, given for each group. */
-static bool take_keys(invocation *in, int grouped, int64_t group, int64_t groups, bb_error *error)
+/* If `grouped` is 0, reads the keys that have one value for the whole call. If it is BB_IS_GROUPED,
+ * reads one group's values of the keys and scalars that are given for each group. */
+static bool read_keys(method_call *method, int grouped, int64_t group, int64_t groups,
+                      bb_error *error)
 {
-    for (const bb_argument *argument = in->arguments; argument->name; argument++) {
+    for (const bb_argument *argument = method->arguments; argument->name; argument++) {
         if (bb_is_operand(argument) || (argument->is & BB_IS_GROUPED) != grouped ||
             (argument->kind == BB_ARG_SCALAR && !grouped))
             continue;
         if (grouped)
-            push_element(in, argument, group, groups, "values");
-        int index = grouped ? -1 : place_of(in, argument), id = argument->id;
-        int64_t value;
-        if (!(argument->kind == BB_ARG_KEY
-                  ? bb_read_key(in->L, index, (bb_key)id, &value, error)
-                  : bb_read_number(in->L, index, argument->name, &in->call->scalar[id], error)))
+            push_list_element(method, argument, group, groups, "values");
+        int index = grouped ? -1 : stack_index_of(method, argument);
+        int id = argument->id;
+        if (argument->kind == BB_ARG_KEY) {
+            int64_t value;
+            if (!bb_read_key(method->L, index, (bb_key)id, &value, error))
+                return false;
+            set_key(method, id, value);
+        } else if (!bb_read_number(method->L, index, argument->name, &method->call->scalar[id],
+                                   error)) {
             return false;
-        if (argument->kind == BB_ARG_KEY)
-            set_key(in, id, value);
+        }
         if (grouped)
-            lua_pop(in->L, 1);
+            lua_pop(method->L, 1);
     }
     return true;
 }
 
-static bool take_operands(invocation *in, bb_error *error)
+static bool read_operands(method_call *method, bb_error *error)
 {
-    bb_call *call = in->call;
-    int64_t batch = call->value[BB_KEY_batch];
-    for (const bb_argument *argument = in->arguments; argument->name; argument++) {
+    bb_call *call = method->call;
+    int64_t batch_count = call->value[BB_KEY_batch];
+    for (const bb_argument *argument = method->arguments; argument->name; argument++) {
         int slot = argument->id;
         if (argument->kind == BB_ARG_KEY)
             continue;
         call->data[slot] = NULL;
         if (slot == BB_SLOT_P && !call->value[BB_KEY_pivoting])
             continue;
-        if (is_on_host(in->call, argument)) {
-            if (!take_host_cell(in, argument, error))
+        if (is_on_host(method->call, argument)) {
+            if (!read_host_scalar(method, argument, error))
                 return false;
-        } else if (argument->kind == BB_ARG_SCALAR || call->operand[slot].place) {
-            take_device_cell(in, argument);
+        } else if (argument->kind == BB_ARG_SCALAR || call->operand[slot].place != BB_ON_DEVICE) {
+            check_device_scalar(method, argument);
         } else if (argument->is & BB_IS_POINTER_ARRAY) {
-            if (!take_members(in, argument, 0, batch, batch, error))
+            if (!read_pointer_array(method, argument, 0, batch_count, batch_count, error))
                 return false;
         } else {
-            call->data[slot] = take_buffer(in, place_of(in, argument), argument)->data;
+            call->data[slot] =
+                check_operand_buffer(method, stack_index_of(method, argument), argument)->data;
         }
     }
     return bb_call_check_scalars(call, error);
 }
 
-/* Each group is checked as a batch of its own. The first round only counts the members. */
-static bool take_groups(invocation *in, bb_error *error)
+/* Reads the arguments of a grouped routine. The first loop only counts the batch entries of all
+ * groups. The second checks each group as a batch of its own. */
+static bool read_groups(method_call *method, bb_error *error)
 {
-    bb_call *call = in->call;
-    int64_t groups = call->value[BB_KEY_group_count], total = 0;
+    bb_call *call = method->call;
+    int64_t groups = call->value[BB_KEY_group_count];
+    int64_t total = 0;
     for (int64_t group = 0; group < groups; group++) {
-        if (!take_keys(in, BB_IS_GROUPED, group, groups, error))
+        if (!read_keys(method, BB_IS_GROUPED, group, groups, error))
             return false;
         total += call->value[BB_KEY_group_size];
     }
     bool ilp64 = call->value[BB_KEY_int64];
-    call->groups = &in->handle->groups;
+    call->groups = &method->handle->groups;
     call->value[BB_KEY_group_count] = 1;
-    if (!bb_grouped_args_reserve(&in->handle->groups, groups, error))
+    if (!bb_grouped_args_reserve(&method->handle->groups, groups, error))
         return false;
     for (int64_t group = 0, first = 0; group < groups; group++) {
-        if (!take_keys(in, BB_IS_GROUPED, group, groups, error) || !bb_call_resolve(call, error) ||
-            !bb_call_check_scalars(call, error))
+        if (!read_keys(method, BB_IS_GROUPED, group, groups, error))
+            return false;
+        if (!bb_call_resolve(call, error) || !bb_call_check_scalars(call, error))
             return false;
         bb_grouped_args_put(call->groups, group, call);
         int64_t end = first + call->value[BB_KEY_group_size];
-        for (const bb_argument *argument = in->arguments; argument->name; argument++)
+        for (const bb_argument *argument = method->arguments; argument->name; argument++)
             if (argument->is & BB_IS_POINTER_ARRAY &&
-                !take_members(in, argument, first, end, total, error))
+                !read_pointer_array(method, argument, first, end, total, error))
                 return false;
         first = end;
         ilp64 |= call->ilp64;
@@ -290,42 +330,52 @@ static bool take_groups(invocation *in, bb_error *error)
     return true;
 }
 
-static bool take_arguments(invocation *in, bb_error *error)
+static bool read_arguments(method_call *method, bb_error *error)
 {
-    bb_call *call = in->call;
-    if (!take_keys(in, 0, 0, 0, error))
+    bb_call *call = method->call;
+    if (!read_keys(method, 0, 0, 0, error))
         return false;
     call->value[BB_KEY_outtype] = call->value[BB_KEY_ctype];
     if (bb_call_is_grouped(call))
-        return take_groups(in, error);
+        return read_groups(method, error);
     if (bb_key_is_optional(call->routine, BB_KEY_pivoting)) {
         const bb_argument *pivots = bb_slot_argument(call->routine, BB_SLOT_P);
-        set_key(in, BB_KEY_pivoting, lua_toboolean(in->L, place_of(in, pivots)));
+        set_key(method, BB_KEY_pivoting, lua_toboolean(method->L, stack_index_of(method, pivots)));
     }
-    /* A loop mostly repeats its keys, and resolving them is a third of a call's cost. */
-    bb_handle *handle = in->handle;
-    handle->resolved = handle->resolved ? !handle->resized || bb_call_resize(call, error)
-                                        : bb_call_resolve(call, error);
+    /* A loop usually repeats its keys, and resolving them is a third of a call's cost. So the call
+     * is resolved again only as far as its keys have changed. */
+    bb_handle *handle = method->handle;
+    if (!handle->resolved)
+        handle->resolved = bb_call_resolve(call, error);
+    else if (handle->resized)
+        handle->resolved = bb_call_resize(call, error);
     handle->resized = false;
-    return handle->resolved && take_operands(in, error);
+    if (!handle->resolved)
+        return false;
+    return read_operands(method, error);
 }
 
-static void push_cell(const invocation *in, bb_slot slot)
+static void push_host_element(const method_call *method, bb_slot slot, int index)
 {
-    const bb_call *call = in->call;
-    bb_type type = call->operand[slot].type;
+    bb_type type = method->call->operand[slot].type;
+    bb_number value = bb_decode(type, bb_load(type, method->call->data[slot], index));
+    bb_push_number(method->L, value, bb_is_complex(type), bb_is_integer(type));
+}
+
+/* Pushes a result that is in host memory: an index, a number, or the list `param`. */
+static void push_host_result(const method_call *method, bb_slot slot)
+{
+    const bb_call *call = method->call;
     if (call->form.kind == BB_FORM_IAMAX) {
-        lua_pushinteger(in->L, bb_call_load_index(call, call->data[slot]));
-        return;
-    }
-    bool list = slot == BB_SLOT_param;
-    if (list)
-        lua_createtable(in->L, BB_PARAM_LENGTH, 0);
-    for (int i = 0; i < (list ? BB_PARAM_LENGTH : 1); i++) {
-        bb_number value = bb_decode(type, bb_load(type, call->data[slot], i));
-        bb_push_number(in->L, value, bb_is_complex(type), bb_is_integer(type));
-        if (list)
-            lua_rawseti(in->L, -2, i + 1);
+        lua_pushinteger(method->L, bb_call_load_index(call, call->data[slot]));
+    } else if (slot == BB_SLOT_param) {
+        lua_createtable(method->L, BB_PARAM_LENGTH, 0);
+        for (int i = 0; i < BB_PARAM_LENGTH; i++) {
+            push_host_element(method, slot, i);
+            lua_rawseti(method->L, -2, i + 1);
+        }
+    } else {
+        push_host_element(method, slot, 0);
     }
 }
 
@@ -334,28 +384,30 @@ int bb_call_entry(lua_State *L)
     const bb_entry *entry = &bb_entries[lua_tointeger(L, lua_upvalueindex(1))];
     const char *name = lua_tostring(L, lua_upvalueindex(2));
     bb_handle *handle = bb_check_handle(L, 1, name, NULL);
-    invocation in; /* not cleared, since a call should cost little */
-    in.L = L;
-    in.name = name;
-    in.handle = handle;
-    in.arguments = entry->routine->arguments;
-    in.cells = in.returned = 0;
-    in.call = bb_handle_begin(handle, entry);
-    set_key(&in, BB_KEY_int64, lua_toboolean(L, lua_upvalueindex(3)));
-    find_places(&in);
+    method_call method; /* It is not cleared, to keep the call cheap. */
+    method.L = L;
+    method.name = name;
+    method.handle = handle;
+    method.arguments = entry->routine->arguments;
+    method.host_scalar_count = 0;
+    method.result_count = 0;
+    method.call = bb_handle_begin(handle, entry);
+    set_key(&method, BB_KEY_int64, lua_toboolean(L, lua_upvalueindex(3)));
+    find_stack_indices(&method);
     bb_error error;
-    if (!take_arguments(&in, &error) ||
-        !bb_handle_call(in.handle, in.handle->impl, in.call, &error))
-        bb_raise(L, in.name, &error);
-    int results = 0;
-    if (in.returned == 0)
+    if (!read_arguments(&method, &error) ||
+        !bb_handle_call(method.handle, method.handle->impl, method.call, &error))
+        bb_raise(L, method.name, &error);
+    if (method.result_count == 0)
         return 0;
-    /* A result allocates, and a finalizer could then use or close the handle. */
-    bb_call made = *in.call;
-    in.call = &made;
-    for (const bb_argument *argument = in.arguments; argument->name; argument++) {
-        if (is_returned(in.call, argument)) {
-            push_cell(&in, (bb_slot)argument->id);
+    /* Pushing a result may allocate, and a finalizer could then use or close the handle. So the
+     * results are read through a copy of the handle's call. */
+    bb_call call_copy = *method.call;
+    method.call = &call_copy;
+    int results = 0;
+    for (const bb_argument *argument = method.arguments; argument->name; argument++) {
+        if (is_returned(method.call, argument)) {
+            push_host_result(&method, (bb_slot)argument->id);
             results++;
         }
     }

@@ -1,23 +1,24 @@
-/* A kernel that is loaded on a device, and its launches. scripts/blasbench/kernel/launch.lua
- * lays out their parameters. */
+/* The kernel object holds a kernel that is loaded on a device. The launch object adds its shape and
+ * parameters, which scripts/blasbench/kernel/launch.lua lays out. */
 #include "bindings/objects/objects.h"
 
-/* CUDA's limit on a kernel's parameters. */
+/* CUDA's limit on the total size of a kernel's parameters. */
 enum { MAX_PARAMETER_BYTES = 32764 };
 
 static const bb_class kernel_class, launch_class;
 
-static bb_user_kernel *check_kernel(lua_State *L, const char *what)
+static bb_user_kernel *check_kernel(lua_State *L, const char *caller)
 {
-    return *(bb_user_kernel **)bb_object_check(L, 1, &kernel_class, what, NULL);
+    return *(bb_user_kernel **)bb_object_check(L, 1, &kernel_class, caller, NULL);
 }
 
-bb_bound_kernel *bb_check_launch(lua_State *L, int index, const char *what, const char *role)
+bb_bound_kernel *bb_check_launch(lua_State *L, int index, const char *caller, const char *arg_name)
 {
-    return *(bb_bound_kernel **)bb_object_check(L, index, &launch_class, what, role);
+    return *(bb_bound_kernel **)bb_object_check(L, index, &launch_class, caller, arg_name);
 }
 
-static int push_refusal(lua_State *L, const bb_error *error)
+/* Returns nil and the message to Lua for BB_UNSUPPORTED, and raises any other error. */
+static int push_unsupported_or_raise(lua_State *L, const bb_error *error)
 {
     if (error->status != BB_UNSUPPORTED)
         bb_raise(L, NULL, error);
@@ -28,29 +29,37 @@ static int push_refusal(lua_State *L, const bb_error *error)
 static int core_load(lua_State *L)
 {
     lua_settop(L, 2);
-    bb_user_kernel **slot = bb_object_new(L, &kernel_class, sizeof(bb_user_kernel *));
+    bb_user_kernel **object = bb_object_new(L, &kernel_class, sizeof(bb_user_kernel *));
     bb_error error;
-    if (bb_kernel_load(bb_check_device(L, 1, "load", "device"), bb_check_image(L, 2, "load"), slot,
-                       &error))
+    if (bb_kernel_load(bb_check_device(L, 1, "load", "device"), bb_check_image(L, 2, "load"),
+                       object, &error))
         return 1;
-    return push_refusal(L, &error);
+    return push_unsupported_or_raise(L, &error);
 }
 
-/* The list at index 2 is the grid, the block and the shared memory. */
-static bb_launch check_shape(lua_State *L, const char *what)
+static unsigned check_shape_element(lua_State *L, int position, int minimum, const char *caller)
+{
+    lua_rawgeti(L, 2, position);
+    unsigned value = (unsigned)bb_check_integer(L, -1, caller, "an extent", minimum, INT32_MAX);
+    lua_pop(L, 1);
+    return value;
+}
+
+/* Reads the list at index 2: the grid's x, y and z, the block's x, y and z, and the bytes of
+ * dynamic shared memory. */
+static bb_launch check_shape(lua_State *L, const char *caller)
 {
     luaL_checktype(L, 2, LUA_TTABLE);
     bb_launch launch = {0};
-    for (int i = 0; i < 7; i++) {
-        unsigned *place = i < 3 ? &launch.grid[i] : i < 6 ? &launch.block[i - 3] : &launch.shared;
-        lua_rawgeti(L, 2, i + 1);
-        *place = (unsigned)bb_check_integer(L, -1, what, "an extent", i >= 3 && i < 6, INT32_MAX);
-        lua_pop(L, 1);
-    }
+    for (int axis = 0; axis < 3; axis++)
+        launch.grid[axis] = check_shape_element(L, 1 + axis, 0, caller);
+    for (int axis = 0; axis < 3; axis++)
+        launch.block[axis] = check_shape_element(L, 4 + axis, 1, caller);
+    launch.shared = check_shape_element(L, 7, 0, caller);
     return launch;
 }
 
-/* Returns nil and the limit for a shape that cannot be launched. */
+/* If the shape cannot be launched, this returns nil and a message that names the exceeded limit. */
 static int kernel_occupancy(lua_State *L)
 {
     bb_launch launch = check_shape(L, "occupancy");
@@ -60,7 +69,7 @@ static int kernel_occupancy(lua_State *L)
         lua_pushnumber(L, occupancy);
         return 1;
     }
-    return push_refusal(L, &error);
+    return push_unsupported_or_raise(L, &error);
 }
 
 static size_t check_offset(lua_State *L, const bb_launch *launch, size_t bytes)
@@ -69,7 +78,9 @@ static size_t check_offset(lua_State *L, const bb_launch *launch, size_t bytes)
                                     (int64_t)launch->size - (int64_t)bytes);
 }
 
-/* The top of the stack is an offset; a buffer or a slot's name; and for a number, its type. */
+/* Adds the parameter that the top three values on the stack describe. The first is its offset in
+ * bytes. The second is a buffer, or the name of a slot for a late-bound argument. The third is the
+ * type of a late-bound number that is passed by value, and nil otherwise. */
 static void add_parameter(lua_State *L, bb_bound_kernel *bound)
 {
     if (lua_type(L, -2) != LUA_TSTRING) {
@@ -82,16 +93,17 @@ static void add_parameter(lua_State *L, bb_bound_kernel *bound)
     }
     bb_late_bound_arg late_arg = {.slot = bb_slot_find(lua_tostring(L, -2)),
                                   .by_value = !lua_isnil(L, -1)};
-    bool is_number = bb_slot_has(late_arg.slot, BB_SLOT_IS_NUMBER) &&
-                     lua_type(L, -1) == LUA_TSTRING &&
-                     bb_type_find(lua_tostring(L, -1), &late_arg.type);
+    bool is_number = false;
+    if (bb_slot_has(late_arg.slot, BB_SLOT_IS_NUMBER) && lua_type(L, -1) == LUA_TSTRING)
+        is_number = bb_type_find(lua_tostring(L, -1), &late_arg.type);
     luaL_argcheck(L, late_arg.slot && late_arg.by_value == is_number, 4, "not an argument");
-    late_arg.offset = check_offset(
-        L, &bound->launch, is_number ? bb_elements_bytes(late_arg.type, 1) : sizeof(void *));
+    size_t bytes = is_number ? bb_elements_bytes(late_arg.type, 1) : sizeof(void *);
+    late_arg.offset = check_offset(L, &bound->launch, bytes);
     bound->late_args[bound->late_arg_count++] = late_arg;
 }
 
-/* bind(shape, bytes, parameters) takes the constants as bytes, and three values for each other. */
+/* bind(shape, bytes, parameters) returns a launch. `bytes` is the whole parameter block, with the
+ * constants filled in. `parameters` lists the others, each as the three values of add_parameter. */
 static int kernel_bind(lua_State *L)
 {
     bb_launch launch = check_shape(L, "bind");
@@ -99,15 +111,17 @@ static int kernel_bind(lua_State *L)
     luaL_checktype(L, 4, LUA_TTABLE);
     lua_Unsigned count = lua_rawlen(L, 4);
     luaL_argcheck(L, launch.size <= MAX_PARAMETER_BYTES && count <= launch.size, 3, "too long");
-    bb_bound_kernel **slot = bb_object_new(L, &launch_class, sizeof(bb_bound_kernel *));
-    if (!(*slot = bb_kernel_bind(check_kernel(L, "bind"), &launch, (int)count)))
+    bb_bound_kernel **object = bb_object_new(L, &launch_class, sizeof(bb_bound_kernel *));
+    *object = bb_kernel_bind(check_kernel(L, "bind"), &launch, (int)count);
+    if (!*object)
         return luaL_error(L, "not enough memory");
-    memcpy((*slot)->launch.parameters, bytes, launch.size);
+    memcpy((*object)->launch.parameters, bytes, launch.size);
     for (lua_Integer i = 1; i <= (lua_Integer)count; i++) {
         luaL_argcheck(L, lua_rawgeti(L, 4, i) == LUA_TTABLE, 4, "not a list of lists");
+        /* Each push moves the inner list one further from the top. */
         for (int part = 1; part <= 3; part++)
             lua_rawgeti(L, -part, part);
-        add_parameter(L, *slot);
+        add_parameter(L, *object);
         lua_pop(L, 4);
     }
     return 1;
@@ -129,17 +143,17 @@ static int launch_run(lua_State *L)
 
 static int kernel_close(lua_State *L)
 {
-    bb_user_kernel **slot = luaL_checkudata(L, 1, kernel_class.name);
-    bb_kernel_release(*slot);
-    *slot = NULL;
+    bb_user_kernel **object = luaL_checkudata(L, 1, kernel_class.name);
+    bb_kernel_release(*object);
+    *object = NULL;
     return 0;
 }
 
 static int launch_close(lua_State *L)
 {
-    bb_bound_kernel **slot = luaL_checkudata(L, 1, launch_class.name);
-    bb_bound_kernel_free(*slot);
-    *slot = NULL;
+    bb_bound_kernel **object = luaL_checkudata(L, 1, launch_class.name);
+    bb_bound_kernel_free(*object);
+    *object = NULL;
     return 0;
 }
 

@@ -9,21 +9,22 @@
 #include "core/runtime/user_kernel.h"
 
 /* These raise an error unless the value is an open object of their class; see bb_object_check. A
- * null `role` stands for the object on which a method is called. */
-bb_device *bb_check_device(lua_State *L, int index, const char *what, const char *role);
-bb_stream *bb_check_stream(lua_State *L, int index, const char *what, const char *role);
-bb_buffer *bb_check_buffer(lua_State *L, int index, const char *what, const char *role);
-bb_handle *bb_check_handle(lua_State *L, int index, const char *what, const char *role);
-bb_bound_kernel *bb_check_launch(lua_State *L, int index, const char *what, const char *role);
-const bb_compiled *bb_check_image(lua_State *L, int index, const char *what);
+ * null `arg_name` stands for the object on which a method is called. */
+bb_device *bb_check_device(lua_State *L, int index, const char *caller, const char *arg_name);
+bb_stream *bb_check_stream(lua_State *L, int index, const char *caller, const char *arg_name);
+bb_buffer *bb_check_buffer(lua_State *L, int index, const char *caller, const char *arg_name);
+bb_handle *bb_check_handle(lua_State *L, int index, const char *caller, const char *arg_name);
+bb_bound_kernel *bb_check_launch(lua_State *L, int index, const char *caller, const char *arg_name);
+const bb_compiled *bb_check_image(lua_State *L, int index, const char *caller);
 
 /* Returns the harness of a device object. */
-bb_harness *bb_check_harness(lua_State *L, int index, const char *what, const char *role);
+bb_harness *bb_check_harness(lua_State *L, int index, const char *caller, const char *arg_name);
 
 /* Returns a buffer for a call of this handle. It must be on the handle's device. */
 const bb_buffer *bb_check_operand(lua_State *L, int index, const bb_handle *handle,
-                                  const char *what, const char *role);
-bool bb_check_buffer_type(const bb_buffer *buffer, bb_type type, const char *role, bb_error *error);
+                                  const char *caller, const char *arg_name);
+bool bb_check_buffer_type(const bb_buffer *buffer, bb_type type, const char *arg_name,
+                          bb_error *error);
 
 /* In Lua a device is known by a GPU's number, or by a name such as "cpu". */
 bool bb_read_device_number(lua_State *L, int index, int *number, bb_error *error);
@@ -35,10 +36,10 @@ bb_stream **bb_push_closed_stream(lua_State *L);
 bb_buffer *bb_push_closed_buffer(lua_State *L);
 
 /* Reads the name of a buffer's type. */
-bb_type bb_check_type(lua_State *L, int index, const char *what);
+bb_type bb_check_type(lua_State *L, int index, const char *caller);
 
-/* Waits for a stream, or for the device's default stream if it is NULL. Raises an error if the run
- * is interrupted. */
+/* Waits for a stream, or for the device's default stream if `stream` is NULL. Raises an error if
+ * the run is interrupted. */
 int bb_lua_synchronize(lua_State *L, bb_device *device, bb_stream *stream);
 
 /* The methods of a device that make the other objects. */
@@ -46,8 +47,8 @@ int bb_new_buffer(lua_State *L);
 int bb_new_stream(lua_State *L);
 int bb_new_handle(lua_State *L);
 
-/* Every BLAS method of a handle. Its upvalues are the entry point's index, the method's name, and
- * whether it is the 64-bit variant. */
+/* Implements every BLAS method of a handle. Its upvalues are the entry point's index, the method's
+ * name, and whether it is the 64-bit variant. */
 int bb_call_entry(lua_State *L);
 
 /* signature(routine, pointer_mode) returns which of the routine's arguments its methods take, and

@@ -1,13 +1,13 @@
-/* The stream object. */
+/* The stream object, which gives Lua a stream of a device. */
 #include "bindings/objects/objects.h"
 
 static const bb_class stream_class;
 
-bb_stream *bb_check_stream(lua_State *L, int index, const char *what, const char *role)
+bb_stream *bb_check_stream(lua_State *L, int index, const char *caller, const char *arg_name)
 {
-    bb_stream *stream = *(bb_stream **)bb_object_check(L, index, &stream_class, what, role);
+    bb_stream *stream = *(bb_stream **)bb_object_check(L, index, &stream_class, caller, arg_name);
     if (stream->taken_back)
-        bb_usage_error(L, what, "the host has taken this stream back");
+        bb_usage_error(L, caller, "the host has taken this stream back");
     return stream;
 }
 
@@ -19,10 +19,10 @@ bb_stream **bb_push_closed_stream(lua_State *L)
 int bb_new_stream(lua_State *L)
 {
     lua_settop(L, 1);
-    bb_stream **slot = bb_push_closed_stream(L);
+    bb_stream **object = bb_push_closed_stream(L);
     bb_device *device = bb_check_device(L, 1, "stream", NULL);
     bb_error error;
-    if (!bb_stream_open(device, false, slot, &error))
+    if (!bb_stream_open(device, false, object, &error))
         bb_raise(L, "stream", &error);
     bb_device_retain(device);
     return 1;
@@ -36,11 +36,11 @@ static int stream_sync(lua_State *L)
 
 static int stream_close(lua_State *L)
 {
-    bb_stream **slot = luaL_checkudata(L, 1, stream_class.name);
-    bb_device *device = *slot ? (*slot)->device : NULL;
-    bb_stream_release(*slot);
+    bb_stream **object = luaL_checkudata(L, 1, stream_class.name);
+    bb_device *device = *object ? (*object)->device : NULL;
+    bb_stream_release(*object);
     bb_device_release(device);
-    *slot = NULL;
+    *object = NULL;
     return 0;
 }
 

@@ -1,5 +1,5 @@
-/* What the Lua library needs from the operating system and Lua lacks. Each bb_open_... function
- * adds its functions to the table on top of the stack. */
+/* Services that the Lua library needs and standard Lua lacks: files, processes, text conversion and
+ * fast JSON. Each bb_open_... function adds its functions to the table on top of the stack. */
 #ifndef BB_BINDINGS_OS_OS_H
 #define BB_BINDINGS_OS_OS_H
 

@@ -1,4 +1,4 @@
-/* What the Lua library needs of the process and Lua does not offer. */
+/* POSIX calls for the Lua library: the clock, terminals, the environment, files and folders. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -50,7 +50,7 @@ static int core_environment(lua_State *L)
     return 1;
 }
 
-/* The size of a file in bytes, or nil if there is none. */
+/* file_size(path) returns the size in bytes, or nothing if there is no such file. */
 static int core_file_size(lua_State *L)
 {
     struct stat status;
@@ -72,35 +72,42 @@ static int core_truncate(lua_State *L)
     return luaL_fileresult(L, truncate(path, luaL_checkinteger(L, 2)) == 0, path);
 }
 
-/* Whether no other process has locked an open file. Where locks do not work, none has. */
+/* lock(file) locks an open file, and returns false if another process holds the lock. It returns
+ * true on a file system without locks. */
 static int core_lock(lua_State *L)
 {
     const luaL_Stream *file = luaL_checkudata(L, 1, LUA_FILEHANDLE);
     luaL_argcheck(L, file->closef, 1, "the file is closed");
+    /* A child process must not inherit the lock. */
     fcntl(fileno(file->f), F_SETFD, FD_CLOEXEC);
     lua_pushboolean(L, flock(fileno(file->f), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK);
     return 1;
 }
 
+/* own_path() returns the path of the running executable, or nothing if it is not known. */
 static int core_own_path(lua_State *L)
 {
     char path[PATH_MAX];
     ssize_t length = readlink("/proc/self/exe", path, sizeof path);
-    return length > 0 && lua_pushlstring(L, path, (size_t)length);
-}
-
-/* make_folder(start) makes one whose path starts so, and returns the whole of it from the root. */
-static int core_make_folder(lua_State *L)
-{
-    char name[PATH_MAX], whole[PATH_MAX];
-    bb_snprintf(name, sizeof name, "%sXXXXXX", luaL_checkstring(L, 1));
-    if (!mkdtemp(name) || !realpath(name, whole))
-        return luaL_fileresult(L, false, name);
-    lua_pushstring(L, whole);
+    if (length <= 0)
+        return 0;
+    lua_pushlstring(L, path, (size_t)length);
     return 1;
 }
 
-/* The names in a folder, each ended by a slash. */
+/* make_folder(prefix) creates a folder with a unique path that starts with `prefix`, and returns
+ * its absolute path. */
+static int core_make_folder(lua_State *L)
+{
+    char name[PATH_MAX], absolute_path[PATH_MAX];
+    bb_snprintf(name, sizeof name, "%sXXXXXX", luaL_checkstring(L, 1));
+    if (!mkdtemp(name) || !realpath(name, absolute_path))
+        return luaL_fileresult(L, false, name);
+    lua_pushstring(L, absolute_path);
+    return 1;
+}
+
+/* list_folder(path) returns the sorted names in a folder as one string, with a slash after each. */
 static int core_list_folder(lua_State *L)
 {
     const char *path = luaL_checkstring(L, 1);

@@ -1,4 +1,4 @@
-/* The process object: another program, whose output can be read without waiting for it. */
+/* The process object: a child process whose output can be read without blocking. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -8,54 +8,66 @@
 
 #include "bindings/os/os.h"
 
-enum { CANNOT_RUN = 126, NOT_FOUND = 127, MAX_WORDS = 1 << 20 };
+/* The exit statuses that a shell gives to a program that did not start. */
+enum { CANNOT_RUN = 126, NOT_FOUND = 127 };
 
-/* A process that is stuck in a driver may outlast even SIGKILL. */
-static const double DYING_SECONDS = 2, LOOK_SECONDS = 0.002;
+enum { MAX_STRINGS = 1 << 20 };
+
+/* A process that is stuck in a driver may survive even SIGKILL, so the wait for it has a limit. */
+static const double KILL_TIMEOUT_SECONDS = 2, KILL_POLL_SECONDS = 0.002;
 
 typedef struct process {
-    struct process *open;
-    pid_t id;   /* 0 once it has been waited for */
-    int output; /* -1 if it is not captured */
-    int status;
+    struct process *self; /* NULL when the object is closed; see bb_object_check. */
+    pid_t pid;            /* 0 once the process has been waited for. */
+    int output_fd;        /* The pipe from its stdout and stderr, or -1 if they are not captured. */
+    int status;           /* As waitpid gives it. */
 } process;
 
 static const bb_class process_class;
 
 static bool has_ended(process *child)
 {
-    pid_t ended = child->id ? waitpid(child->id, &child->status, WNOHANG) : -1;
-    if (ended != 0)
-        child->id = 0;
-    return ended != 0;
+    if (child->pid == 0)
+        return true;
+    if (waitpid(child->pid, &child->status, WNOHANG) == 0)
+        return false;
+    child->pid = 0;
+    return true;
 }
 
 static int process_close(lua_State *L)
 {
     process *child = luaL_checkudata(L, 1, process_class.name);
-    if (!child->open)
+    if (!child->self)
         return 0;
-    child->open = NULL;
+    child->self = NULL;
     if (!has_ended(child))
-        kill(child->id, SIGKILL);
+        kill(child->pid, SIGKILL);
     bb_error ignored;
-    for (double end = bb_now() + DYING_SECONDS; !has_ended(child) && bb_now() < end;)
-        bb_pause_until(bb_now() + LOOK_SECONDS, NULL, &ignored);
-    if (child->output >= 0)
-        close(child->output);
+    double end = bb_now() + KILL_TIMEOUT_SECONDS;
+    while (!has_ended(child) && bb_now() < end)
+        bb_pause_until(bb_now() + KILL_POLL_SECONDS, NULL, &ignored);
+    if (child->output_fd >= 0)
+        close(child->output_fd);
     return 0;
 }
 
-/* Returns some of what it has written since the last call, or nothing if there is no more yet. */
+/* Returns the next piece of the process's output, or nothing if none is waiting. */
 static int process_read(lua_State *L)
 {
     const process *child = bb_object_check(L, 1, &process_class, "read", NULL);
     char bytes[1 << 14];
-    ssize_t count = child->output >= 0 ? read(child->output, bytes, sizeof bytes) : 0;
-    return count > 0 && lua_pushlstring(L, bytes, (size_t)count);
+    if (child->output_fd < 0)
+        return 0;
+    ssize_t count = read(child->output_fd, bytes, sizeof bytes);
+    if (count <= 0)
+        return 0;
+    lua_pushlstring(L, bytes, (size_t)count);
+    return 1;
 }
 
-/* Returns nothing while it runs; then its exit status as a shell has it, and any signal's name. */
+/* Returns nothing while the process runs. After that it returns the exit status as a shell reports
+ * it, and the name of the signal that killed the process, if one did. */
 static int process_status(lua_State *L)
 {
     process *child = bb_object_check(L, 1, &process_class, "status", NULL);
@@ -67,19 +79,24 @@ static int process_status(lua_State *L)
     return 2;
 }
 
-/* Waits however long it takes. A signal that would end our run goes to the process in its place,
- * unless the terminal has sent it there too. */
+/* Waits without a time limit. A signal that would cancel the run is forwarded to the child instead.
+ * SIGINT is not forwarded when this process is in the foreground, because the terminal has already
+ * sent it to the child. */
 static int process_wait(lua_State *L)
 {
     process *child = bb_object_check(L, 1, &process_class, "wait", NULL);
-    bb_script_state *script = bb_script_state_of(L);
+    bb_script_state *state = bb_script_state_of(L);
     int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NOCTTY);
     for (bool ended = false; !ended; usleep(10000)) {
         ended = has_ended(child);
-        int cancel = atomic_exchange(&script->cancel, 0);
-        script->cancelled_at = 0;
-        if (!ended && cancel && (cancel != BB_CANCEL_LINE || tcgetpgrp(terminal) != getpgrp()))
-            kill(child->id, cancel == BB_CANCEL_LINE ? SIGINT : SIGTERM);
+        int cancel = atomic_exchange(&state->cancel, 0);
+        state->cancelled_at = 0;
+        if (ended || !cancel)
+            continue;
+        if (cancel != BB_CANCEL_LINE)
+            kill(child->pid, SIGTERM);
+        else if (tcgetpgrp(terminal) != getpgrp())
+            kill(child->pid, SIGINT);
     }
     if (terminal >= 0)
         close(terminal);
@@ -98,58 +115,64 @@ static const luaL_Reg methods[] = {
 static const bb_class process_class = {"blasbench.process", methods, process_close, NULL,
                                        process_describe};
 
-/* The strings stay alive in their list. */
-static char **push_words(lua_State *L, int list)
+/* Pushes a null-terminated array of the strings in a Lua list. They are not copied, so the list
+ * must stay alive. */
+static char **push_string_array(lua_State *L, int list)
 {
     luaL_checktype(L, list, LUA_TTABLE);
     lua_Unsigned count = lua_rawlen(L, list);
-    luaL_argcheck(L, count < MAX_WORDS, list, "too many words");
-    char **words = lua_newuserdatauv(L, (count + 1) * sizeof *words, 0);
+    luaL_argcheck(L, count < MAX_STRINGS, list, "too many words");
+    char **strings = lua_newuserdatauv(L, (count + 1) * sizeof *strings, 0);
     for (lua_Unsigned i = 0; i < count; i++) {
         luaL_argcheck(L, lua_rawgeti(L, list, (lua_Integer)i + 1) == LUA_TSTRING, list,
                       "not a list of strings");
-        words[i] = (char *)lua_tostring(L, -1);
+        strings[i] = (char *)lua_tostring(L, -1);
         lua_pop(L, 1);
     }
-    words[count] = NULL;
-    return words;
+    strings[count] = NULL;
+    return strings;
 }
 
-static _Noreturn void become(char **words, char **environment, int output, pid_t parent)
+static _Noreturn void exec_child(char **argv, char **environment, int output_fd, pid_t parent)
 {
-    /* If we are killed, no card is left under load. */
+    /* The child must end if its parent is killed, so that no GPU is left under load. The parent may
+     * already have died before this request. */
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != parent)
         _exit(CANNOT_RUN);
-    if (output >= 0) {
-        dup2(output, STDOUT_FILENO);
-        dup2(output, STDERR_FILENO);
+    if (output_fd >= 0) {
+        dup2(output_fd, STDOUT_FILENO);
+        dup2(output_fd, STDERR_FILENO);
     }
-    execvpe(words[0], words, environment);
+    execvpe(argv[0], argv, environment);
     _exit(errno == ENOENT ? NOT_FOUND : CANNOT_RUN);
 }
 
-/* spawn(words, environment, captured) takes the environment as a list of NAME=value. */
+/* spawn(argv, environment, captured) starts a process. `environment` is a list of "NAME=value". */
 static int core_spawn(lua_State *L)
 {
     lua_settop(L, 3);
-    char **words = push_words(L, 1), **environment = push_words(L, 2);
-    if (!words[0])
+    char **argv = push_string_array(L, 1);
+    char **environment = push_string_array(L, 2);
+    if (!argv[0])
         return luaL_argerror(L, 1, "no program");
     process *child = bb_object_new(L, &process_class, sizeof *child);
-    int ends[2] = {-1, -1};
+    int pipe_fds[2] = {-1, -1};
     pid_t parent = getpid();
-    pid_t id = !lua_toboolean(L, 3) || pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
-    if (id == 0)
-        become(words, environment, ends[1], parent);
-    int cause = errno;
-    if (ends[0] >= 0) {
-        close(ends[1]);
-        fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    bool captured = lua_toboolean(L, 3);
+    pid_t pid = -1;
+    if (!captured || pipe2(pipe_fds, O_CLOEXEC) == 0)
+        pid = fork();
+    if (pid == 0)
+        exec_child(argv, environment, pipe_fds[1], parent);
+    int saved_errno = errno;
+    if (pipe_fds[0] >= 0) {
+        close(pipe_fds[1]);
+        fcntl(pipe_fds[0], F_SETFL, O_NONBLOCK);
     }
-    *child = (process){child, id > 0 ? id : 0, ends[0], W_EXITCODE(CANNOT_RUN, 0)};
-    if (id < 0)
-        bb_raise_text(L, "cannot start a process", BB_FAILED, strerror(cause));
+    *child = (process){child, pid > 0 ? pid : 0, pipe_fds[0], W_EXITCODE(CANNOT_RUN, 0)};
+    if (pid < 0)
+        bb_raise_text(L, "cannot start a process", BB_FAILED, strerror(saved_errno));
     return 1;
 }
 

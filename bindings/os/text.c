@@ -4,7 +4,8 @@
 
 #include "bindings/os/os.h"
 
-/* number_text(x) has digits enough to read x back; number_text(x, n) has n after the point. */
+/* number_text(x) formats x with enough digits to read it back exactly. number_text(x, n) formats it
+ * with n decimal places. */
 static int core_number_text(lua_State *L)
 {
     char text[400];
@@ -47,26 +48,27 @@ static int core_to_utf8(lua_State *L)
 {
     static const char REPLACEMENT[] = {'\xEF', '\xBF', '\xBD'};
     enum { MAX_BYTES_PER_INPUT_BYTE = 4 };
-    size_t left;
-    char *from = (char *)luaL_checklstring(L, 1, &left);
+    size_t input_left;
+    char *from = (char *)luaL_checklstring(L, 1, &input_left);
     const char *encoding = luaL_checkstring(L, 2);
     size_t unit = (size_t)bb_check_integer(L, 3, "to_utf8", "unit", 1, 4);
     /* Allocated first, so that a Lua error cannot leak the converter. */
     luaL_Buffer result;
-    size_t room = MAX_BYTES_PER_INPUT_BYTE * left;
-    char *start = luaL_buffinitsize(L, &result, room), *to = start;
+    size_t output_left = MAX_BYTES_PER_INPUT_BYTE * input_left;
+    char *start = luaL_buffinitsize(L, &result, output_left);
+    char *to = start;
 
     iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter == -1)
         bb_usage_error(L, NULL, "this system's iconv cannot read %.40s; save the file as UTF-8",
                        encoding);
-    while (iconv(converter, &from, &left, &to, &room) == (size_t)-1) {
-        if (errno != EILSEQ || left < unit || room < sizeof REPLACEMENT)
+    while (iconv(converter, &from, &input_left, &to, &output_left) == (size_t)-1) {
+        if (errno != EILSEQ || input_left < unit || output_left < sizeof REPLACEMENT)
             break;
         to = mempcpy(to, REPLACEMENT, sizeof REPLACEMENT);
-        room -= sizeof REPLACEMENT;
+        output_left -= sizeof REPLACEMENT;
         from += unit;
-        left -= unit;
+        input_left -= unit;
     }
     iconv_close(converter);
     luaL_pushresultsize(&result, (size_t)(to - start));

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+/* The __index of a class that has fields. Its upvalues are the table of methods and `get_field`. */
 static int index_object(lua_State *L)
 {
     lua_settop(L, 2);
@@ -19,22 +20,23 @@ static int index_object(lua_State *L)
 void bb_class_register(lua_State *L, const bb_class *class)
 {
     luaL_newmetatable(L, class->name);
-    const luaL_Reg events[] = {
+    const luaL_Reg metamethods[] = {
         {"__gc", class->close}, {"__close", class->close}, {"__tostring", class->describe}, {0}};
-    luaL_setfuncs(L, events, 0);
+    luaL_setfuncs(L, metamethods, 0);
     lua_newtable(L);
     luaL_setfuncs(L, class->methods, 0);
     lua_pushcfunction(L, class->close);
     lua_setfield(L, -2, "close");
     lua_pushvalue(L, -1);
-    if (class->field) {
-        lua_pushcfunction(L, class->field);
+    if (class->get_field) {
+        lua_pushcfunction(L, class->get_field);
         lua_pushcclosure(L, index_object, 2);
     }
     lua_setfield(L, -3, "__index");
 }
 
-/* An object ends with the address of its class, which is far quicker to test than a metatable. */
+/* An object ends with a tag, the address of its class. Comparing tags is much faster than looking
+ * up a metatable. */
 void *bb_object_new(lua_State *L, const bb_class *class, size_t size)
 {
     const void *tag = class;
@@ -54,82 +56,87 @@ static void *test_object(lua_State *L, int index, const bb_class *class)
     return memcmp(object + size - sizeof tag, (const void *)&tag, sizeof tag) == 0 ? object : NULL;
 }
 
-void *bb_object_check(lua_State *L, int index, const bb_class *class, const char *what,
-                      const char *role)
+void *bb_object_check(lua_State *L, int index, const bb_class *class, const char *caller,
+                      const char *arg_name)
 {
     void **object = test_object(L, index, class);
     if (object && *object)
         return object;
     const char *kind = strchr(class->name, '.') + 1;
-    if (!object && !role)
-        bb_usage_error(L, what, "call it on a %s, with a colon (got %s)", kind,
+    if (!object && !arg_name)
+        bb_usage_error(L, caller, "call it on a %s, with a colon (got %s)", kind,
                        bb_value_text(L, index).text);
     if (!object)
-        bb_usage_error(L, what, "%s must be a %s (got %s)", role, kind,
+        bb_usage_error(L, caller, "%s must be a %s (got %s)", arg_name, kind,
                        bb_value_text(L, index).text);
-    bb_usage_error(L, what, "%s%s is closed; make a new one, or close it later",
-                   role ? role : "the ", role ? "" : kind);
+    if (arg_name)
+        bb_usage_error(L, caller, "%s is closed; make a new one, or close it later", arg_name);
+    bb_usage_error(L, caller, "the %s is closed; make a new one, or close it later", kind);
 }
 
 bb_text bb_value_text(lua_State *L, int index)
 {
-    bb_text shown;
+    bb_text formatted;
     int type = lua_type(L, index);
     if (lua_isinteger(L, index))
-        bb_snprintf(shown.text, sizeof shown.text, "%lld", lua_tointeger(L, index));
+        bb_snprintf(formatted.text, sizeof formatted.text, "%lld", lua_tointeger(L, index));
     else if (type == LUA_TNUMBER)
-        shown = bb_number_text(bb_complex(lua_tonumber(L, index), 0), false);
+        formatted = bb_number_text(bb_complex(lua_tonumber(L, index), 0), false);
     else if (type == LUA_TSTRING)
-        bb_snprintf(shown.text, sizeof shown.text, "'%.40s'", lua_tostring(L, index));
+        bb_snprintf(formatted.text, sizeof formatted.text, "'%.40s'", lua_tostring(L, index));
     else if (type == LUA_TBOOLEAN)
-        bb_snprintf(shown.text, sizeof shown.text, "%s",
+        bb_snprintf(formatted.text, sizeof formatted.text, "%s",
                     lua_toboolean(L, index) ? "true" : "false");
     else
-        bb_snprintf(shown.text, sizeof shown.text, "%s%s", type > LUA_TNIL ? "a " : "",
+        bb_snprintf(formatted.text, sizeof formatted.text, "%s%s", type > LUA_TNIL ? "a " : "",
                     lua_typename(L, type));
-    return shown;
+    return formatted;
 }
 
-bool bb_read_integer(lua_State *L, int index, const char *role, int64_t minimum, int64_t maximum,
-                     int64_t *value, bb_error *error)
+bool bb_read_integer(lua_State *L, int index, const char *arg_name, int64_t minimum,
+                     int64_t maximum, int64_t *value, bb_error *error)
 {
-    int whole = 0;
-    *value = lua_type(L, index) == LUA_TNUMBER ? lua_tointegerx(L, index, &whole) : 0;
-    if (whole && *value >= minimum && *value <= maximum)
+    int is_integer = 0;
+    *value = lua_type(L, index) == LUA_TNUMBER ? lua_tointegerx(L, index, &is_integer) : 0;
+    if (is_integer && *value >= minimum && *value <= maximum)
         return true;
-    /* A limit that nobody means to reach is mentioned only to those who pass it. */
+    /* The message mentions a very large maximum only if the value exceeds it. */
     if (maximum >= INT32_MAX && minimum >= 0 && !(lua_tonumber(L, index) > (double)maximum))
         return bb_fail(error, BB_INVALID, "%s must be a whole number, %" PRId64 " or more (got %s)",
-                       role, minimum, bb_value_text(L, index).text);
+                       arg_name, minimum, bb_value_text(L, index).text);
     return bb_fail(error, BB_INVALID,
-                   "%s must be a whole number from %" PRId64 " to %" PRId64 " (got %s)", role,
+                   "%s must be a whole number from %" PRId64 " to %" PRId64 " (got %s)", arg_name,
                    minimum, maximum, bb_value_text(L, index).text);
 }
 
-int64_t bb_check_integer(lua_State *L, int index, const char *what, const char *role,
+int64_t bb_check_integer(lua_State *L, int index, const char *caller, const char *arg_name,
                          int64_t minimum, int64_t maximum)
 {
     int64_t value;
     bb_error error;
-    if (!bb_read_integer(L, index, role, minimum, maximum, &value, &error))
-        bb_raise(L, what, &error);
+    if (!bb_read_integer(L, index, arg_name, minimum, maximum, &value, &error))
+        bb_raise(L, caller, &error);
     return value;
 }
 
-bool bb_read_number(lua_State *L, int index, const char *role, bb_number *value, bb_error *error)
+bool bb_read_number(lua_State *L, int index, const char *arg_name, bb_number *value,
+                    bb_error *error)
 {
     if (lua_type(L, index) == LUA_TNUMBER) {
         *value = bb_complex(lua_tonumber(L, index), 0);
         return true;
     }
-    return (lua_type(L, index) == LUA_TSTRING && bb_number_parse(lua_tostring(L, index), value)) ||
-           bb_fail(error, BB_INVALID, "%s must be a number, or a string such as '1+2i' (got %s)",
-                   role, bb_value_text(L, index).text);
+    if (lua_type(L, index) == LUA_TSTRING && bb_number_parse(lua_tostring(L, index), value))
+        return true;
+    return bb_fail(error, BB_INVALID, "%s must be a number, or a string such as '1+2i' (got %s)",
+                   arg_name, bb_value_text(L, index).text);
 }
 
+/* Reads an algorithm that is spelled in full, or a heuristic rank such as "h3". */
 static bool read_algo(lua_State *L, int index, int64_t *value, bb_error *error)
 {
-    if ((*value = bb_algo_parse(lua_tostring(L, index))) != 0)
+    *value = bb_algo_parse(lua_tostring(L, index));
+    if (*value != 0)
         return true;
     for (*value = BB_RANKED + 1; *value <= BB_RANKED + BB_MAX_RANKS; ++*value)
         if (strcasecmp(lua_tostring(L, index), bb_key_text(BB_KEY_algo, *value).text) == 0)
@@ -139,7 +146,7 @@ static bool read_algo(lua_State *L, int index, int64_t *value, bb_error *error)
                    BB_MAX_RANKS, bb_value_text(L, index).text);
 }
 
-bool bb_read_any_key(lua_State *L, int index, bb_key key, int64_t *value, bb_error *error)
+bool bb_read_key_slow(lua_State *L, int index, bb_key key, int64_t *value, bb_error *error)
 {
     const bb_key_info *info = &bb_keys[key];
     const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : "";
@@ -161,11 +168,11 @@ bool bb_read_any_key(lua_State *L, int index, bb_key key, int64_t *value, bb_err
                    bb_value_text(L, index).text);
 }
 
-void bb_push_number(lua_State *L, bb_number value, bool complex, bool whole)
+void bb_push_number(lua_State *L, bb_number value, bool complex, bool prefer_integer)
 {
     if (complex)
         lua_pushstring(L, bb_number_text(value, true).text);
-    else if (whole && fabs(value.re) < 0x1p63 && value.re == floor(value.re))
+    else if (prefer_integer && fabs(value.re) < 0x1p63 && value.re == floor(value.re))
         lua_pushinteger(L, (lua_Integer)value.re);
     else
         lua_pushnumber(L, value.re);

@@ -6,38 +6,39 @@
 
 static const char STATE_KEY[] = "blasbench.script";
 
-/* The set of the messages of the runtime errors that have been raised. */
+/* The registry keeps the message of every runtime error that has been raised, as a set. */
 static const char RUNTIME_ERRORS_KEY[] = "blasbench.runtime_errors";
 
+/* The number of Lua instructions between two checks for cancellation. */
 enum { POLL_INSTRUCTIONS = 10000 };
 
 bb_script_state *bb_script_state_of(lua_State *L)
 {
     lua_getfield(L, LUA_REGISTRYINDEX, STATE_KEY);
-    bb_script_state *script = lua_touserdata(L, -1);
+    bb_script_state *state = lua_touserdata(L, -1);
     lua_pop(L, 1);
-    if (script)
-        return script;
-    script = lua_newuserdatauv(L, sizeof *script, 0);
-    *script = (bb_script_state){0};
+    if (state)
+        return state;
+    state = lua_newuserdatauv(L, sizeof *state, 0);
+    *state = (bb_script_state){0};
     lua_setfield(L, LUA_REGISTRYINDEX, STATE_KEY);
-    return script;
+    return state;
 }
 
 void bb_unwind(lua_State *L, lua_Debug *debug)
 {
     (void)debug;
-    bb_script_state *script = bb_script_state_of(L);
-    if (atomic_load(&script->in_script) && (script->stopping || atomic_load(&script->cancel))) {
+    bb_script_state *state = bb_script_state_of(L);
+    if (atomic_load(&state->in_script) && (state->stopping || atomic_load(&state->cancel))) {
         lua_sethook(L, bb_unwind, LUA_MASKCOUNT, 1);
         luaL_error(L, "stopped");
     }
-    bb_set_idle_hook(L, script);
+    bb_set_idle_hook(L, state);
 }
 
-void bb_set_idle_hook(lua_State *L, const bb_script_state *script)
+void bb_set_idle_hook(lua_State *L, const bb_script_state *state)
 {
-    lua_sethook(L, bb_unwind, script->polls ? LUA_MASKCOUNT : 0, POLL_INSTRUCTIONS);
+    lua_sethook(L, bb_unwind, state->polls_for_cancel ? LUA_MASKCOUNT : 0, POLL_INSTRUCTIONS);
 }
 
 /* Scripts expect an error to be a string, which has no room for a kind. A script that raises it
@@ -61,8 +62,9 @@ void bb_forget_errors(lua_State *L)
     lua_setfield(L, LUA_REGISTRYINDEX, RUNTIME_ERRORS_KEY);
 }
 
-/* The innermost place in the user's own code. The library's chunks are named "=blasbench...". */
-static void push_place(lua_State *L)
+/* Pushes "FILE:LINE:" for the innermost frame of the user's code. It skips the frames of the Lua
+ * library, whose chunks are named "=blasbench...". */
+static void push_user_location(lua_State *L)
 {
     lua_Debug frame;
     for (int level = 1; lua_getstack(L, level, &frame); level++) {
@@ -75,33 +77,34 @@ static void push_place(lua_State *L)
     lua_pushliteral(L, "");
 }
 
-_Noreturn void bb_raise(lua_State *L, const char *what, const bb_error *error)
+_Noreturn void bb_raise(lua_State *L, const char *caller, const bb_error *error)
 {
-    bb_raise_text(L, what, error->status, error->message);
+    bb_raise_text(L, caller, error->status, error->message);
 }
 
-_Noreturn void bb_raise_text(lua_State *L, const char *what, bb_status status, const char *message)
+_Noreturn void bb_raise_text(lua_State *L, const char *caller, bb_status status,
+                             const char *message)
 {
     if (status == BB_FAILED && *message) {
         luaL_getsubtable(L, LUA_REGISTRYINDEX, RUNTIME_ERRORS_KEY);
         lua_pushboolean(L, true);
         lua_setfield(L, -2, message);
     }
-    push_place(L);
-    lua_pushfstring(L, "%s%s%s", what ? what : "", what ? ": " : "", message);
+    push_user_location(L);
+    lua_pushfstring(L, "%s%s%s", caller ? caller : "", caller ? ": " : "", message);
     lua_concat(L, 2);
     lua_error(L);
     __builtin_unreachable();
 }
 
-_Noreturn void bb_usage_error(lua_State *L, const char *what, const char *format, ...)
+_Noreturn void bb_usage_error(lua_State *L, const char *caller, const char *format, ...)
 {
     bb_error error = {.status = BB_INVALID};
     va_list arguments;
     va_start(arguments, format);
     bb_vsnprintf(error.message, sizeof error.message, format, arguments);
     va_end(arguments);
-    bb_raise(L, what, &error);
+    bb_raise(L, caller, &error);
 }
 
 int bb_push_failure(lua_State *L, const bb_error *error)
@@ -154,15 +157,16 @@ static int core_deliver(lua_State *L)
     return deliver ? deliver(L) : 0;
 }
 
-/* recover(work) is pcall with one result, which also ends a cancellation of the line. */
+/* recover(work) is pcall with one result. It also clears BB_CANCEL_LINE, so that the REPL can go on
+ * after Ctrl-C. */
 static int core_recover(lua_State *L)
 {
-    bb_script_state *script = bb_script_state_of(L);
+    bb_script_state *state = bb_script_state_of(L);
     lua_settop(L, 1);
     bool ok = lua_pcall(L, 0, 1, 0) == LUA_OK;
-    int line = BB_CANCEL_LINE;
-    if (atomic_compare_exchange_strong(&script->cancel, &line, 0)) {
-        script->cancelled_at = 0;
+    int expected = BB_CANCEL_LINE;
+    if (atomic_compare_exchange_strong(&state->cancel, &expected, 0)) {
+        state->cancelled_at = 0;
         ok = false;
         lua_pushliteral(L, "\ninterrupted");
     }
@@ -173,11 +177,13 @@ static int core_recover(lua_State *L)
 
 int bb_stop(lua_State *L)
 {
+    /* As in os.exit, true means status 0 and false means status 1. */
     int status = lua_isboolean(L, 1) ? !lua_toboolean(L, 1) : (int)luaL_optinteger(L, 1, 0);
-    bb_script_state *script = bb_script_state_of(L);
-    if (script->owner) {
-        script->stopping = true;
-        script->stop_status = status;
+    bb_script_state *state = bb_script_state_of(L);
+    if (state->owner) {
+        state->stopping = true;
+        state->stop_status = status;
+        /* L may be a coroutine, so the main thread needs the hook too. */
         lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
         lua_sethook(lua_tothread(L, -1), bb_unwind, LUA_MASKCOUNT, 1);
         lua_sethook(L, bb_unwind, LUA_MASKCOUNT, 1);

@@ -7,32 +7,34 @@
 
 #include "core/base/deadline.h"
 
-/* What a cancellation ends: the run, or at a prompt only the line. */
+/* The values of `cancel`. In the REPL, BB_CANCEL_LINE ends only the line that is running. Elsewhere
+ * both end the run. */
 enum { BB_CANCEL_RUN = 1, BB_CANCEL_LINE };
 
-/* One to a lua_State. */
+/* Each lua_State has one of these. */
 typedef struct {
-    atomic_int cancel;
-    double cancelled_at; /* by a signal, on bb_now's clock; 0 if it has not been */
-    bool stuck; /* a device was lost, and whatever waits for it as the process ends may hang */
+    atomic_int cancel;   /* 0, BB_CANCEL_RUN or BB_CANCEL_LINE */
+    double cancelled_at; /* When a signal cancelled the run, in bb_now's seconds, or 0. */
+    bool device_lost;    /* If so, anything that waits for the device at exit may hang. */
 
-    /* The rest is for a state that we have made, whose hooks are ours to set. */
+    /* The rest is used only if blasbench created the lua_State, and so may set its hooks. */
     struct blasbench *owner;
-    atomic_int in_script; /* as against settling its results, which must not be cut short */
-    bool polls;           /* a hook looks for a cancellation every so often */
-    bool redirected;      /* the host takes what is printed */
-    bool stopping;
-    int stop_status;
-    lua_CFunction deliver; /* gives a row to the host; may be NULL */
+    atomic_int in_script;  /* 0 while results are finalized, which must not be interrupted. */
+    bool polls_for_cancel; /* A hook checks `cancel` at regular intervals. */
+    bool redirected;       /* The application receives what is printed. */
+    bool stopping;         /* The script has called os.exit or core.stop. */
+    int stop_status;       /* The exit status that it gave. */
+    lua_CFunction deliver; /* Passes a row to the application. May be NULL. */
 } bb_script_state;
 
+/* Creates the state on first use. */
 bb_script_state *bb_script_state_of(lua_State *L);
 
-/* A hook that, once a script is to end, raises at every instruction, so that no pcall can keep it
- * going. */
+/* The Lua hook that ends a stopped or cancelled script. It raises an error at every instruction, so
+ * that no pcall can keep the script going. */
 void bb_unwind(lua_State *L, lua_Debug *debug);
 
-/* Sets the hook that a script has until then. */
+/* Sets the hook for a script that is running normally: one that polls for cancellation, or none. */
 void bb_set_idle_hook(lua_State *L, const bb_script_state *script);
 
 typedef enum {
@@ -46,24 +48,26 @@ bb_error_kind bb_error_kind_of(lua_State *L, const char *message);
 /* Forgets the errors of an earlier run. */
 void bb_forget_errors(lua_State *L);
 
-/* Raises "WHAT: the error's message", at the script's line. `what` may be NULL. */
-_Noreturn void bb_raise(lua_State *L, const char *what, const bb_error *error);
-_Noreturn void bb_raise_text(lua_State *L, const char *what, bb_status status, const char *message);
+/* These raise "CALLER: MESSAGE" at the current line of the user's script. `caller` may be NULL. */
+_Noreturn void bb_raise(lua_State *L, const char *caller, const bb_error *error);
+_Noreturn void bb_raise_text(lua_State *L, const char *caller, bb_status status,
+                             const char *message);
 
-/* The same for a mistake of the caller's. */
-_Noreturn void bb_usage_error(lua_State *L, const char *what, const char *format, ...)
+/* Raises a usage error in the same way. */
+_Noreturn void bb_usage_error(lua_State *L, const char *caller, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* For `return bb_push_failure(L, &error)`, which gives Lua nil and the message. */
+/* Pushes nil and the error's message. Use it as `return bb_push_failure(L, &error)`. */
 int bb_push_failure(lua_State *L, const bb_error *error);
 
-/* If memory ran out, collects garbage, which may hold device memory, and says to try again. */
+/* If the error is BB_NO_MEMORY, collects Lua's garbage and returns true. The caller should then try
+ * again, because the garbage may have held device memory. */
 bool bb_collect_if_out_of_memory(lua_State *L, const bb_error *error);
 
 /* Replaces os.exit in an interpreter that blasbench made. It ends the script, not the process. */
 int bb_stop(lua_State *L);
 
-/* Adds these for Lua to the table on top of the stack. */
+/* Adds this module's Lua functions to the table on top of the stack. */
 void bb_open_script(lua_State *L);
 
 #endif
