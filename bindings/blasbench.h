@@ -1,10 +1,13 @@
-/* blasbench inside a C or C++ program. Build with `pkg-config --cflags --libs blasbench`.
+/* The interface for embedding blasbench in a C or C++ application.
+ * Build with `pkg-config --cflags --libs blasbench`.
  *
- * The library keeps no state outside its objects but the libraries that it has loaded. It never
- * exits, prints nothing unasked, installs no signal handler, and leaves the calling thread's CUDA
- * context as it found it. One interpreter is for one thread at a time, and a callback may not run,
- * change or close its own; blasbench_cancel is the exception to both. A callback must return, and
- * so must not throw. */
+ * The library has no global state, except for the libraries that it has loaded. It never exits,
+ * prints nothing unless asked to, and installs no signal handler. It leaves the calling
+ * thread's CUDA context as it found it.
+ *
+ * Only one thread at a time may use an interpreter. A callback must not run, change or close the
+ * interpreter that called it. blasbench_cancel is exempt from both rules. A callback must return
+ * normally, so it must not throw an exception. */
 #ifndef BLASBENCH_H
 #define BLASBENCH_H
 
@@ -25,28 +28,34 @@ struct lua_State;
 
 /* --- Interpreters --- */
 
-/* A Lua 5.4 interpreter with the standard libraries, in which `require "blasbench"` works.
- * NULL if memory runs out. */
+/* Creates a Lua 5.4 interpreter with the standard libraries, in which `require "blasbench"` works.
+ * Returns NULL if memory runs out. */
 BLASBENCH_API blasbench *blasbench_open(void);
 
 /* Frees the interpreter and all that it holds on any device. Accepts NULL. */
 BLASBENCH_API void blasbench_close(blasbench *bb);
 
-/* Why the last function that returned a status did not return 0, or "" if nothing was said, as by
- * os.exit. Valid until the next. */
+/* Returns the reason for the last status that was returned, if that was not 0. It is "" if there is
+ * no message, as after os.exit. It is valid until the next call that returns a status. */
 BLASBENCH_API const char *blasbench_error(const blasbench *bb);
 
-/* Its Lua state. A host that uses it links Lua too, and sets no hook. */
+/* Returns the interpreter's Lua state. An application that uses it must link Lua too, and must not
+ * set a hook. */
 BLASBENCH_API struct lua_State *blasbench_state(blasbench *bb);
 
-/* For a host with a lua_State of its own: luaL_requiref(L, "blasbench", luaopen_blasbench, 0). */
+/* An application that has its own lua_State loads the module with
+ * luaL_requiref(L, "blasbench", luaopen_blasbench, 0). */
 BLASBENCH_API int luaopen_blasbench(struct lua_State *L);
 
 /* --- Running ---
- * Each returns the status with which the program would exit: 0 if every case that ran was right,
- * 1 for a wrong result, 2 for bad usage or an error in the script, 3 if a device failed or no case
- * could run, 130 if cancelled. os.exit ends the script alone. The interpreter stays usable.
- * `arguments` are as on the command line, and end with NULL; it may be NULL itself. */
+ * Each function returns the status with which the blasbench program would exit:
+ *     0    every case that ran was right
+ *     1    a result was wrong
+ *     2    bad usage, or an error in the script
+ *     3    a device failed, or no case could run
+ *     130  the run was cancelled
+ * os.exit ends only the script. The interpreter stays usable after any run.
+ * `arguments` is an array of command-line arguments that ends with NULL. It may itself be NULL. */
 
 BLASBENCH_API int blasbench_run_string(blasbench *bb, const char *code);
 BLASBENCH_API int blasbench_run_string_with(blasbench *bb, const char *code,
@@ -55,18 +64,19 @@ BLASBENCH_API int blasbench_run_file(blasbench *bb, const char *path, const char
 BLASBENCH_API int blasbench_run_preset(blasbench *bb, const char *name,
                                        const char *const *arguments);
 
-/* Ends the run in progress, if there is one. Safe in any thread, and in a signal handler. */
+/* Ends the run in progress, if there is one. It is safe in any thread, and in a signal handler. */
 BLASBENCH_API void blasbench_cancel(blasbench *bb);
 
-/* Sends what scripts write to stdout (1) and stderr (2) to a function, which then gets notices
- * too. `text` has no terminator. A null function gives the streams back. */
+/* Sends what scripts write to `writer`, which then also gets blasbench's notices. `stream` is 1 for
+ * stdout and 2 for stderr. `text` is not null-terminated. A null `writer` restores the standard
+ * streams. */
 typedef void blasbench_writer(int stream, const char *text, size_t length, void *user);
 BLASBENCH_API void blasbench_on_output(blasbench *bb, blasbench_writer *writer, void *user);
 
 /* --- Rows --- */
 
-/* Has a function called with each row as it is recorded. The row and its strings are valid until
- * that returns. */
+/* Sets a function that is called with each row when the row is saved. The row and its strings are
+ * valid until that function returns. */
 typedef void blasbench_reader(const blasbench_row *row, void *user);
 BLASBENCH_API void blasbench_on_row(blasbench *bb, blasbench_reader *reader, void *user);
 
@@ -78,61 +88,69 @@ typedef enum {
     BLASBENCH_STRING
 } blasbench_kind;
 
-/* The name of each field, counted from 0, and then NULL. */
+/* Returns the name of the field at `index`, counted from 0, or NULL after the last field. */
 BLASBENCH_API const char *blasbench_row_field(const blasbench_row *row, int index);
 BLASBENCH_API blasbench_kind blasbench_row_kind(const blasbench_row *row, const char *field);
 
-/* For a field that is absent or of another kind, these give 0, 0, NaN and NULL. An integer is a
- * number too. */
+/* If the field is absent or of another kind, these return 0, 0, NaN and NULL respectively.
+ * blasbench_row_number also accepts an integer. */
 BLASBENCH_API int blasbench_row_boolean(const blasbench_row *row, const char *field);
 BLASBENCH_API int64_t blasbench_row_integer(const blasbench_row *row, const char *field);
 BLASBENCH_API double blasbench_row_number(const blasbench_row *row, const char *field);
 BLASBENCH_API const char *blasbench_row_string(const blasbench_row *row, const char *field);
 
 /* --- Lending ---
- * Scripts find what is lent as bb.lent[name]. It stays the host's, and must stay valid until it is
- * taken back or the interpreter is closed. `device` is a GPU's number, with memory and streams of
- * its primary context, as the CUDA runtime's are. Each returns a status, as a run does. */
+ * The application can lend memory and streams, which scripts find as bb.lent[name]. They remain the
+ * application's, and must stay valid until they are taken back or the interpreter is closed.
+ * `device` is a GPU's number or BLASBENCH_CPU. On a GPU, the memory or stream must belong to the
+ * primary context, as those of the CUDA runtime do.
+ * Each function returns a status, as a run does. */
 
 enum { BLASBENCH_CPU = -1 };
 
-/* `length` elements of a buffer's type, such as "f32". */
+/* Lends `length` elements. `type` is the name of a buffer type, such as "f32". */
 BLASBENCH_API int blasbench_lend_memory(blasbench *bb, const char *name, int device,
                                         const char *type, void *address, int64_t length);
 
-/* A cudaStream_t or CUstream. Scripts' calls may still be queued in it when a run returns. */
+/* Lends a cudaStream_t or CUstream. A script's calls may still be queued in it when the run
+ * returns. */
 BLASBENCH_API int blasbench_lend_stream(blasbench *bb, const char *name, int device, void *stream);
 
-/* Waits for the calls that may be using it. Whatever a script has kept of it is then closed. */
+/* Waits for the calls that may be using the memory or stream, and takes it back. Any object or view
+ * of it that a script has kept can no longer be used. */
 BLASBENCH_API int blasbench_take_back(blasbench *bb, const char *name);
 
 /* --- Implementations --- */
 
-/* Carries out one call and returns 0; any other status makes an `error` row. With --timeout, it
- * runs in another thread. */
+/* The application's implementation of one call. It returns 0 on success; any other value gives an
+ * `error` row. With --timeout, it runs in another thread. */
 typedef int blasbench_function(blasbench_call *call, void *user);
 
-/* On a GPU, a function only queues work in blasbench_call_stream, which may be capturing a graph.
- * One that BLOCKS may do anything, but its work must be complete when it returns. */
+/* The flags of blasbench_add_impl. On a GPU, a function may only queue work in
+ * blasbench_call_stream, which may be capturing a graph. With BLASBENCH_BLOCKS it may do anything,
+ * but its work must be complete when it returns. */
 enum { BLASBENCH_ON_GPU = 1, BLASBENCH_ON_CPU = 2, BLASBENCH_BLOCKS = 4 };
 
-/* Makes `name` an `impl` of a family such as "axpy", or of one entry point such as "saxpy". A name
- * may be added for several. Returns a status, as a run does. */
+/* Adds `function` as the `impl` called `name`. `routine` is a routine such as "axpy", or one entry
+ * point such as "saxpy". The same name may be added for several routines. Returns a status, as a
+ * run does. */
 BLASBENCH_API int blasbench_add_impl(blasbench *bb, const char *name, const char *routine,
                                      int flags, blasbench_function *function, void *user);
 
-/* A key of the case, such as "n"; flags have cuBLAS's numbers. As a string, it is spelled as in a
- * row, and "routine" and "type" work too. To ask for what the call lacks makes an `error` row. */
+/* These return a key of the case, such as "n". As an integer, a flag has the value of cuBLAS's
+ * enumerator. As a string, a value is spelled as in a row, and "routine" and "type" work too.
+ * Asking for something that the call does not have gives an `error` row. */
 BLASBENCH_API int64_t blasbench_call_integer(blasbench_call *call, const char *key);
 BLASBENCH_API const char *blasbench_call_string(blasbench_call *call, const char *key);
 
-/* An operand, a scalar or a result, such as "x" or "alpha", as cuBLAS would get it. */
+/* Returns the pointer that cuBLAS would get for an operand, a scalar or a result, such as "x" or
+ * "alpha". */
 BLASBENCH_API void *blasbench_call_pointer(blasbench_call *call, const char *name);
 
-/* A cudaStream_t or CUstream; NULL on the CPU. */
+/* Returns the call's cudaStream_t or CUstream, or NULL on the CPU. */
 BLASBENCH_API void *blasbench_call_stream(blasbench_call *call);
 
-/* For `return blasbench_call_refuse(call, "why")`, which makes an `unsupported` row. */
+/* Makes the row `unsupported`. Use it as `return blasbench_call_refuse(call, "why")`. */
 BLASBENCH_API int blasbench_call_refuse(blasbench_call *call, const char *reason);
 
 #ifdef __cplusplus

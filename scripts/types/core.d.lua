@@ -12,7 +12,7 @@
 ---@field help string
 ---@field default? any
 ---@field choices? string[]
----@field aliases? table<string, string> Another spelling of some of the choices.
+---@field aliases? table<string, string> By choice, its other spelling, if it has one.
 ---@field follows_types? boolean Some types replace its default.
 
 ---What a device is and what it can do.
@@ -35,27 +35,28 @@
 
 ---@class bb.Precision
 ---@field name string
----@field code? string
----@field letter? string
+---@field code? string Its spelling in cublasMatmulBench.
+---@field letter? string Its letter in BLAS.
 ---@field input string
 ---@field c string
 ---@field out string
 ---@field compute string
----@field scale? string of A and B
+---@field scale? string The kind of scales that A and B need, if the type requires any.
 
 ---@class bb.Argument
 ---@field name string
 ---@field kind "key"|"scalar"|"in"|"inout"|"out"
 ---@field shape? string
----@field real boolean even where the routine is complex
----@field array? "members"|"groups" it has a value for each of these
----@field place? "pointer_mode"|"host" where it lies, if not on the device
+---@field real boolean It is real even if the routine is complex.
+---@field array? "members"|"groups" It has a value for each batch entry, or for each group.
+---@field place? "pointer_mode"|"host" Where it is stored, if that is not always the device.
 
+---An entry point: one function of the library, such as sgemm.
 ---@class bb.Entry
 ---@field name string
 ---@field symbol string
 ---@field symbol_64? string
----@field type? string absent where the types are arguments
+---@field type? string Absent if the function takes its types as arguments.
 ---@field default_type string
 
 ---@class bb.Routine
@@ -64,12 +65,12 @@
 ---@field formula string
 ---@field multiplications string
 ---@field additions string
----@field band_width? integer the default of k, where that is the width of a band
+---@field band_width? integer The default of k, in a routine where k is the width of a band.
 ---@field arguments bb.Argument[]
 ---@field entries bb.Entry[]
 ---@field has_operands boolean False for "kernel", which has no types, counts or reference.
 ---@field has_algorithms boolean `algo` can choose among the algorithms of a heuristic.
----@field has table<string, boolean> by key, whether it applies
+---@field has table<string, boolean> By the name of a key, whether the routine has it.
 
 ---@class bb.Buffer
 ---@field type string
@@ -89,7 +90,7 @@
 ---@field sync fun(self: bb.Stream)
 ---@field close fun(self: bb.Stream)
 
----@class bb.HandleState
+---@class bb.HandleSettings
 ---@field stream? bb.Stream|false
 ---@field impl? string
 ---@field math? "default"|"pedantic"|"tf32"|"bf16x9"|"fixed_point"
@@ -101,39 +102,43 @@
 ---@field emulation? "default"|"performant"|"eager"
 
 ---@class bb.Handle: bb.EntryPoints
----@field set fun(self: bb.Handle, state: bb.HandleState): bb.Handle
+---@field set fun(self: bb.Handle, settings: bb.HandleSettings): bb.Handle
 ---@field get fun(self: bb.Handle, name: string): any
 ---@field matmul fun(self: bb.Handle, call: table<string, any>)
 ---@field transform fun(self: bb.Handle, call: table<string, any>)
 ---@field sync fun(self: bb.Handle)
 ---@field close fun(self: bb.Handle)
 
+---What a new buffer is made from: a length, a list of elements, or raw bytes.
 ---@alias bb.Contents integer|bb.Number[]|string
 
 ---@class bb.Device
 ---@field name bb.DeviceName
 ---@field info fun(self: bb.Device): table<string, any>
----@field ecc_errors fun(self: bb.Device): integer?, integer?
----@field buffer fun(self: bb.Device, type: string, from: bb.Contents, how?: table): bb.Buffer
+---@field ecc_errors fun(self: bb.Device): integer?, integer? Corrected, and uncorrected.
+---@field buffer fun(self: bb.Device, type: string, from: bb.Contents, options?: table): bb.Buffer
 ---@field stream fun(self: bb.Device): bb.Stream
----@field handle fun(self: bb.Device, state?: bb.HandleState): bb.Handle
+---@field handle fun(self: bb.Device, settings?: bb.HandleSettings): bb.Handle
 ---@field sync fun(self: bb.Device)
 ---@field close fun(self: bb.Device)
 
----@class bb.Bound
----@field run fun(self: bb.Bound, stream?: bb.Stream)
----@field close fun(self: bb.Bound)
+---A kernel with its launch shape and parameters.
+---@class bb.BoundKernel
+---@field run fun(self: bb.BoundKernel, stream?: bb.Stream)
+---@field close fun(self: bb.BoundKernel)
 
+---A kernel that is loaded on a device. A shape is seven integers: the grid, the block, and the
+---bytes of dynamic shared memory.
 ---@class bb.Loaded
 ---@field occupancy fun(self: bb.Loaded, shape: integer[]): number?, string?
----@field bind fun(self: bb.Loaded, shape: integer[], bytes: string, others: table[]): bb.Bound
+---@field bind fun(self: bb.Loaded, shape: integer[], bytes: string, rest: table[]): bb.BoundKernel
 ---@field close fun(self: bb.Loaded)
 
 ---The algorithms that share an id, and the values that their settings may have.
 ---@class bb.Family
 ---@field id integer
 ---@field max_option integer
----@field reductions integer the mask of the schemes with which a sum can be split
+---@field reductions integer The bit mask of the reduction schemes for split-K, or 0 without it.
 ---@field swizzles boolean
 ---@field tiles integer[]
 ---@field stages integer[]
@@ -147,14 +152,14 @@
 ---@field read fun(self: bb.Process): string?
 ---@field status fun(self: bb.Process): integer?, string?
 ---@field wait fun(self: bb.Process): integer, string?
----@field close fun(self: bb.Process) kills it, if it has not ended
+---@field close fun(self: bb.Process) Kills the process if it has not ended.
 
 ---@class bb.Core
 ---@field version string
----@field toolkit? string
+---@field toolkit? string The version of the CUDA Toolkit that blasbench was built with.
 ---@field keys bb.Key[]
----@field max_ranks integer of the heuristic's list
----@field max_candidates integer that are timed in alternation
+---@field max_ranks integer The largest heuristic rank that `algo` can name.
+---@field max_candidates integer The largest number of candidates that can be interleaved.
 ---@field precisions bb.Precision[]
 ---@field routines bb.Routine[]
 ---@field custom_kernel_routine bb.Routine
@@ -168,7 +173,7 @@
 ---@field capabilities fun(name: any): bb.Capabilities?, string?
 ---@field is_library_impl fun(name: any): boolean
 ---@field to_utf8 fun(bytes: string, encoding: string, unit_bytes: integer): string
----@field sources table<string, string> the files that are built in
+---@field sources table<string, string> The text of each built-in file, by name.
 ---@field open fun(name: bb.DeviceName, library?: string): bb.Device
 ---@field share fun(device: bb.Device): bb.Device
 ---@field default_device fun(): bb.DeviceName
@@ -179,15 +184,15 @@
 ---@field families fun(row: bb.Row, device: bb.Device): bb.Families
 ---@field measure fun(group: bb.Request[], device: bb.Device, timeout?: number): bb.Row?
 ---@field passed fun(case: table<string, any>): table<string, any>
----@field compiler fun(generation: integer): string, integer
----@field compile fun(generation: integer, source: table<string, any>): table<string, any>
+---@field compiler fun(cuda_major: integer): string, integer
+---@field compile fun(cuda_major: integer, source: table<string, any>): table<string, any>
 ---@field load fun(device: bb.Device, image: userdata): bb.Loaded?, string?
----@field encode fun(type: string, value: bb.Number, role: string): string
+---@field encode fun(type: string, value: bb.Number, arg_name: string): string
 ---@field difference fun(first: bb.Buffer, second: bb.Buffer): integer, integer, number
----@field deliver fun(row: bb.Row) gives a row to the host, if that has asked for them
----@field recover fun(work: function): boolean, any like pcall, and it also catches Ctrl-C
+---@field deliver fun(row: bb.Row) Passes a row to the application, if it has asked for rows.
+---@field recover fun(work: function): boolean, any Works as pcall, and also catches Ctrl-C.
 ---@field stdin_is_terminal fun(): boolean
----@field is_redirected fun(): boolean whether a host takes what is printed
+---@field is_redirected fun(): boolean Whether the application receives what is printed.
 ---@field now fun(): number
 ---@field stderr_is_terminal fun(): boolean
 ---@field host_name fun(): string
@@ -198,18 +203,18 @@
 ---@field decode_flat fun(line: string): table?
 ---@field lock fun(file: file*): boolean
 ---@field own_path fun(): string?
----@field make_folder fun(start: string): string?, string?
+---@field make_folder fun(prefix: string): string?, string?
 ---@field list_folder fun(path: string): string?, string?
----@field spawn fun(words: string[], environment: string[], captured?: boolean): bb.Process
+---@field spawn fun(argv: string[], environment: string[], captured?: boolean): bb.Process
 ---@field sleep fun(seconds: number)
 ---@field number_text fun(value: number, places?: integer): string
 ---@field bytes_text fun(bytes: number): string
 ---@field complex fun(re: number, im?: number): string
 ---@field parts fun(value: bb.Number): number, number
----@field usage_error fun(message: string): any raises the user's mistake, at the user's line
----@field runtime_error fun(message: string): any For a device, library or file that failed.
+---@field usage_error fun(message: string): any Raises an error at the user's line, for bad usage.
+---@field runtime_error fun(message: string): any Raises the failure of a device, library or file.
 ---@field error_kind fun(message: string): "usage"|"runtime"
----@field stop fun(status: integer) ends the script
+---@field stop fun(status: integer) Ends the script with this exit status.
 local core = {}
 
 return core
