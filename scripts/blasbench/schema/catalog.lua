@@ -1,4 +1,4 @@
--- Looking up routines, types, devices and presets.
+-- Looks up routines, types, devices and presets by name.
 local core = require "blasbench.core"
 local text = require "blasbench.util.text"
 
@@ -37,28 +37,32 @@ local capabilities_of = {}
 function catalog.capabilities(device)
   if not capabilities_of[device] then
     local found, message = core.capabilities(device)
-    capabilities_of[device] = found or core.usage_error(message --[[@as string]])
+    if not found then
+      core.usage_error(message --[[@as string]])
+    end
+    capabilities_of[device] = found
   end
   return capabilities_of[device]
 end
 
----Like `routine`, but takes only a routine's own name, and returns nil for any other.
+---Like `routine`, but the name must be in lower case, and an unknown name gives nil.
 ---@param name any
 ---@return bb.Routine?
 function catalog.find_routine(name)
   return by_name[name]
 end
 
----The routine of this name, or with an entry point of this name.
+---Returns the routine that has this name, or that has an entry point of this name. An unknown name
+---is a usage error.
 ---@param name any
 ---@return bb.Routine
 function catalog.routine(name)
   if name == nil then
     core.usage_error "routine is missing; give one such as gemm, or see blasbench list"
   end
-  local narrow = tostring(name):lower():match "^(.*)_64$"
-  if by_name[narrow] then
-    core.usage_error(("%s is routine=%s with int64=true"):format(name, narrow))
+  local without_64 = tostring(name):lower():match "^(.*)_64$"
+  if by_name[without_64] then
+    core.usage_error(("%s is routine=%s with int64=true"):format(name, without_64))
   end
   local routine = by_name[tostring(name):lower()]
   if not routine then
@@ -78,15 +82,15 @@ end
 ---@return bb.Argument[]
 local function arguments_at(routine, indices)
   local arguments = {}
-  for place, index in ipairs(indices) do
-    arguments[place] = routine.arguments[index]
+  for position, index in ipairs(indices) do
+    arguments[position] = routine.arguments[index]
   end
   return arguments
 end
 
----What a routine's methods take and return.
+---Returns the arguments that a routine's methods take, and those that they return.
 ---@param routine bb.Routine
----@param pointer_mode? "host"|"device" host, unless it is given
+---@param pointer_mode? "host"|"device" The default is "host".
 ---@return bb.Argument[] parameters
 ---@return bb.Argument[] results
 function catalog.signature(routine, pointer_mode)
@@ -99,15 +103,16 @@ end
 
 ---@class bb.Preset
 ---@field name string
----@field summary string the first line of its source
+---@field summary string The first line of its source.
 ---@field source string
 
 ---@return bb.Preset[]
 function catalog.presets()
   local presets = {}
-  for _, key in ipairs(text.sorted_keys(core.sources)) do
-    local name, source = key:match "^presets%.(.*)", core.sources[key]
+  for _, module in ipairs(text.sorted_keys(core.sources)) do
+    local name = module:match "^presets%.(.*)"
     if name then
+      local source = core.sources[module]
       presets[#presets + 1] =
         { name = name, summary = source:match "^%-%- ([^\n]*)", source = source }
     end

@@ -1,57 +1,62 @@
--- What cuBLAS calls the types and the kinds of arithmetic, less the start that all its names share.
+-- Translates between our names of data types and compute types and those of CUDA and cuBLAS.
 local keys = require "blasbench.schema.keys"
 
-local names = {}
+local cuda_names = {}
 
----After CUDA_.
-names.types = {
+---The cudaDataType of each type, without the prefix CUDA_.
+cuda_names.types = {
   f16 = "R_16F", bf16 = "R_16BF", f32 = "R_32F", f64 = "R_64F", cf32 = "C_32F", cf64 = "C_64F",
   i8 = "R_8I", i32 = "R_32I", ci8 = "C_8I", e4m3 = "R_8F_E4M3", e5m2 = "R_8F_E5M2",
   e2m1 = "R_4F_E2M1",
 }
 
----After CUBLAS_COMPUTE_.
+---The cublasComputeType_t of each value of `compute`, without the prefix CUBLAS_COMPUTE_.
 ---@type table<string, string>
-names.computes = keys.by_name.compute.aliases
+cuda_names.computes = keys.by_name.compute.aliases
 
----The compute types that stand for a math mode.
-names.emulating = {
+---cuBLAS's compute types for emulation, by the value of `math` that selects each.
+cuda_names.emulating = {
   bf16x9 = { compute = "f32", name = "32F_EMULATED_16BFX9" },
   fixed_point = { compute = "f64", name = "64F_EMULATED_FIXEDPOINT" },
 }
 
 ---A log gives some types by their number in cudaDataType.
-local numbered = {
+local TYPE_BY_NUMBER = {
   [0] = "f32", [1] = "f64", [2] = "f16", [3] = "i8", [4] = "cf32", [5] = "cf64", [7] = "ci8",
   [10] = "i32", [14] = "bf16", [28] = "e4m3", [29] = "e5m2", [33] = "e2m1",
 }
 
----@param word string such as CUDA_R_16BF, R_16BF or 14
----@return string name ours; the word itself if we have none, so that the case is refused by it
-function names.type(word)
+---Returns our name for a CUDA data type. An unknown word is returned unchanged, so that the error
+---about the case can quote it.
+---@param word string For example CUDA_R_16BF, R_16BF or 14.
+---@return string
+function cuda_names.type(word)
   local bare = word:gsub("^CUDA_", "")
-  for ours, theirs in pairs(names.types) do
+  for ours, theirs in pairs(cuda_names.types) do
     if theirs == bare then
       return ours
     end
   end
-  return numbered[tonumber(word)] or word
+  return TYPE_BY_NUMBER[tonumber(word)] or word
 end
 
----@param case table<string, any> gets its `compute`, and any `math`
+---Sets a case's `compute` from the name of a cuBLAS compute type. An emulated one also sets `math`.
+---@param case table<string, any>
 ---@param word string
-function names.set_compute(case, word)
-  -- Before cuBLAS 11, and in its C++ overloads still, this was a data type.
+function cuda_names.set_compute(case, word)
+  -- The compute type is a cudaDataType before cuBLAS 11, and in the C++ overloads of later ones.
   local bare = word:gsub("^CUBLAS_", ""):gsub("^COMPUTE_", ""):gsub("^CUDA_[RC]_", "")
   case.compute = word
-  for ours, theirs in pairs(names.computes) do
-    case.compute = theirs == bare and ours or case.compute
+  for ours, theirs in pairs(cuda_names.computes) do
+    if theirs == bare then
+      case.compute = ours
+    end
   end
-  for math_mode, emulating in pairs(names.emulating) do
+  for math_mode, emulating in pairs(cuda_names.emulating) do
     if emulating.name == bare then
       case.compute, case.math = emulating.compute, math_mode
     end
   end
 end
 
-return names
+return cuda_names

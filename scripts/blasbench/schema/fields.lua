@@ -1,4 +1,4 @@
--- The fields of a row as a whole: a script's vars, the keys of the case, and the results.
+-- Functions on all the fields of a row: a script's vars, the keys of the case, and the results.
 local core = require "blasbench.core"
 local keys = require "blasbench.schema.keys"
 local result_fields = require "blasbench.schema.result_fields"
@@ -42,22 +42,22 @@ end
 ---@param rows table<string, any>[]
 ---@return string[]
 function fields.of(rows)
-  local holder = {} -- For each name, a row that has it.
+  local row_with = {} -- For each name, a row that has it.
   for _, row in ipairs(rows) do
     for name in pairs(row) do
-      holder[name] = row
+      row_with[name] = row
     end
   end
-  local own = {}
-  for name, row in pairs(holder) do
+  local script_fields = {}
+  for name, row in pairs(row_with) do
     if not keys.by_name[name] and not result_fields.find(name, row) then
-      own[name] = true
+      script_fields[name] = true
     end
   end
-  local names = text.sorted_keys(own)
+  local names = text.sorted_keys(script_fields)
   for _, list in ipairs { keys.list, result_fields.list } do
     for _, field in ipairs(list) do
-      if holder[field.name] and not own[field.name] then
+      if row_with[field.name] and not script_fields[field.name] then
         names[#names + 1] = field.name
       end
     end
@@ -79,13 +79,13 @@ function fields.case_of(row)
   return case
 end
 
----Returns the description of a sweep that gives a row's case again.
+---Returns the description of a sweep that reproduces a row's case.
 ---@param row bb.Row
 ---@return table<string, any>
 function fields.spec_of(row)
   local spec = {}
   for _, key in ipairs(keys.list) do
-    -- A key at its default is left out, since to name one of cuBLASLt's keys chooses that library.
+    -- Leave out a key that has its default value, since giving any cuBLASLt key selects cuBLASLt.
     local value = row[key.name]
     if key.name ~= "size" and (value ~= key.default or key.group == "flag") then
       spec[key.name] = value
@@ -138,19 +138,19 @@ function fields.summary(row)
   return table.concat(words, " ")
 end
 
----Declares a field that a script sets in its rows to be a result, and not an axis.
+---Declares that a field which a script sets in its rows is a result, and not an axis.
 ---@param spec { name: string, heading?: string, places?: integer }
 function fields.add_result(spec)
-  local form = "result_field takes a table such as { name = 'speedup', heading = 'x', places = 2 }"
+  local usage = "result_field takes a table such as { name = 'speedup', heading = 'x', places = 2 }"
   if type(spec) ~= "table" or type(spec.name) ~= "string" or not spec.name:find "^[%a_][%w_]*$" then
-    core.usage_error(form)
+    core.usage_error(usage)
   end
   for name, value in pairs(spec) do
     local is_count = math.type(value) == "integer" and value >= 0 and value <= 20
     local is_places = name == "places" and is_count
     local is_text = (name == "name" or name == "heading") and type(value) == "string"
     if not is_places and not is_text then
-      core.usage_error(form)
+      core.usage_error(usage)
     end
   end
   if keys.by_name[spec.name] then

@@ -1,6 +1,6 @@
--- Decides when two rows count as the same. Every field that can tell rows apart has one aspect, and
--- each kind of sameness compares some of the aspects. Its function returns a string that is equal
--- for rows that are the same.
+-- Decides when two rows count as the same. Every field that can tell rows apart belongs to one
+-- aspect. Each function here builds a string from the fields of some aspects, and two rows are the
+-- same in that sense if their strings are equal.
 local fields = require "blasbench.schema.fields"
 local keys = require "blasbench.schema.keys"
 local text = require "blasbench.util.text"
@@ -27,32 +27,33 @@ for aspect, names in pairs(ASPECTS) do
 end
 
 ---The result fields that have an aspect. They come after the keys and the vars.
-local RESULTS = { "args", "ptx_hash" }
+local IDENTIFYING_RESULTS = { "args", "ptx_hash" }
 
 ---@param name string
 ---@param value any
 ---@return string
-local function quoted(name, value)
+local function format_quoted(name, value)
   return ("%s=%q"):format(name, text.of(value))
 end
 
 ---@param key bb.Key
 ---@param value any
 ---@return string
-local function spelled(key, value)
+local function format_key(key, value)
   if math.type(value) == "float" then
     value = math.tointeger(value) or value
   end
-  if math.type(value) == "integer" or key.choices and type(value) == "string" then
+  if math.type(value) == "integer" or (key.choices and type(value) == "string") then
     return key.name .. "=" .. value
   end
-  return quoted(key.name, value)
+  return format_quoted(key.name, value)
 end
 
----A key at its default counts as absent, as it is in a record from before that key existed.
+---Returns a function that builds a row's string from the given aspects. A key that has its default
+---value is left out, so that the row matches one from an older record that lacks the key.
 ---@param aspects table<string, boolean>
 ---@return fun(row: table<string, any>): string
-local function comparing(aspects)
+local function identity_of(aspects)
   local compared = {}
   for _, key in ipairs(keys.list) do
     if aspects[aspect_of[key.name] or "problem"] then
@@ -64,17 +65,17 @@ local function comparing(aspects)
     for _, key in ipairs(compared) do
       local value = row[key.name]
       if value ~= nil and value ~= key.default and not keys.is_default(row, key) then
-        parts[#parts + 1] = spelled(key, value)
+        parts[#parts + 1] = format_key(key, value)
       end
     end
     if aspects.name then
       for name in fields.vars(row) do
-        parts[#parts + 1] = quoted(name, row[name])
+        parts[#parts + 1] = format_quoted(name, row[name])
       end
     end
-    for _, name in ipairs(RESULTS) do
+    for _, name in ipairs(IDENTIFYING_RESULTS) do
       if row[name] and aspects[aspect_of[name]] then
-        parts[#parts + 1] = quoted(name, row[name])
+        parts[#parts + 1] = format_quoted(name, row[name])
       end
     end
     return table.concat(parts, " ")
@@ -82,22 +83,22 @@ local function comparing(aspects)
 end
 
 ---The same call, however it is named, run or measured. A tuning applies to a call.
-identity.call = comparing { problem = true }
+identity.call = identity_of { problem = true }
 
 ---The same case. Two runs are compared case by case.
-identity.case = comparing { problem = true, name = true, method = true, candidate = true }
+identity.case = identity_of { problem = true, name = true, method = true, candidate = true }
 
 ---The same case, measured in exactly the same way. --resume does not measure such a row again.
-identity.measurement = comparing {
+identity.measurement = identity_of {
   problem = true, name = true, method = true, candidate = true,
   build = true, sampling = true, instance = true,
 }
 
 ---The same measurement apart from the candidate. Such cases are interleaved.
 identity.group =
-  comparing { problem = true, name = true, method = true, sampling = true, instance = true }
+  identity_of { problem = true, name = true, method = true, sampling = true, instance = true }
 
----The same candidate, whatever it is asked to do.
-identity.candidate = comparing { candidate = true, build = true }
+---The same candidate, whatever problem it runs.
+identity.candidate = identity_of { candidate = true, build = true }
 
 return identity

@@ -5,7 +5,7 @@ local text = require "blasbench.util.text"
 
 local keys = {}
 
----In the order of a sweep's axes, from the slowest to the fastest.
+---All keys in the order of a sweep's loops, from the outermost to the innermost.
 ---@type bb.Key[]
 keys.list = {}
 
@@ -40,7 +40,7 @@ local function add_core_groups(...)
   end
 end
 
----Only some modes have these keys, so their defaults are in the help and not in every row.
+---Adds a key that only some timing modes use. Its default is in its help text, not in every row.
 ---@param name string
 ---@param help string
 local function add_sampling_key(name, help)
@@ -76,19 +76,26 @@ append {
   name = "shared", group = "kernel", help = "its bytes of dynamic shared memory", default = 0,
 }
 
----The entries of a sweep's table that shape the sweep, and belong to no case.
+---The entries of a sweep's table that control the sweep itself. They are not keys of a case.
 keys.of_sweep = { "cases", "vars", "where", "record", "tuning" }
 
----Returns whether a key that a row has holds the value that it would get if it were left out.
+---Returns whether the row's value of a key is the one that it would get if the key were left out.
 ---@param row table<string, any>
 ---@param key bb.Key
 ---@return boolean
 function keys.is_default(row, key)
   local name, value = key.name, row[key.name]
-  return value == key.default
-    or name == "algo" and value == "h1"
-    or name == "out_of_place" and row.ctype ~= row.outtype
-    or name == "ldd" and value == row.ldc
+  if value == key.default then
+    return true
+  elseif name == "algo" then
+    return value == "h1"
+  elseif name == "out_of_place" then
+    -- A result whose type differs from C's is always out of place.
+    return row.ctype ~= row.outtype
+  elseif name == "ldd" then
+    return value == row.ldc
+  end
+  return false
 end
 
 return keys

@@ -3,21 +3,21 @@
 local core = require "blasbench.core"
 
 ---A unit's name, and its size in the unit that the field is stored in.
----@alias bb.Scale { [1]: string, [2]: number }
+---@alias bb.DisplayUnit { [1]: string, [2]: number }
 
 ---@class bb.ResultField
 ---@field name string
 ---@field type? "number"|"string" A record in which the field has another type is refused.
 ---@field heading? string The heading of its column, if that is not its name.
 ---@field places? integer The digits to show after the decimal point.
----@field percent? number It is shown as a percentage, and this value is 1%.
----@field scales? bb.Scale[] The units that a column can have, smallest first.
+---@field percent? number The field is shown as a percentage, and this is the value of 1%.
+---@field scales? bb.DisplayUnit[] The units that a column can have, smallest first.
 ---@field scale_by? "min"|"max" Which of a column's values chooses its unit.
----@field column? number Tables of results show it, in the order of this number.
----@field usual? any A column in which every value is this one is left out.
----@field from_time? boolean It is removed if the time turns out to be impossible.
----@field of_case? boolean It describes the case, and so stays when the results are removed.
----@field yields? boolean A script's var may have the same name, and then takes its place.
+---@field column? number Tables of results show the fields that have this number, in its order.
+---@field usual? any The column is left out if every row has this value.
+---@field from_time? boolean The field is removed if the time turns out to be impossible.
+---@field of_case? boolean The field describes the case, so it stays when the results are removed.
+---@field yields? boolean A script's var may have the same name, and then replaces the field.
 
 local result_fields = {}
 
@@ -25,8 +25,8 @@ local TIMES = { { "us", 1 }, { "ms", 1e3 }, { "s", 1e6 } }
 local FLOP_RATES = { { "MFLOP/s", 1e-3 }, { "GFLOP/s", 1 }, { "TFLOP/s", 1e3 } }
 local BYTE_RATES = { { "MB/s", 1e-3 }, { "GB/s", 1 } }
 
----In the order in which a record has them. A new field must have `yields`, so that it cannot break
----a script that already uses its name.
+---All result fields, in the order in which a record has them. A new field must have `yields`, so
+---that it cannot break a script that already uses its name.
 ---@type bb.ResultField[]
 result_fields.list = {
   -- What ran, and where.
@@ -46,7 +46,7 @@ result_fields.list = {
   { name = "reason", type = "string" },
   { name = "reason_code", yields = true },
 
-  -- The time, and how it was taken.
+  -- The time, and how it was measured.
   {
     name = "time_us", type = "number", column = 1, from_time = true,
     heading = "time", scales = TIMES, scale_by = "min",
@@ -161,7 +161,7 @@ end
 ---@type table<string, boolean>
 local added = {}
 
----Adds a script's own field as the last column, or describes it again.
+---Adds a script's own field as the last column. A second call replaces its heading and places.
 ---@param spec { name: string, heading?: string, places?: integer }
 function result_fields.add(spec)
   local name = spec.name

@@ -7,10 +7,11 @@ local units = {}
 
 local SIGNIFICANT_DIGITS = 4
 
----Returns the largest unit in which the deciding value is at least 1.
+---Returns the largest unit in which the column's minimum or maximum is at least 1. The field's
+---`scale_by` says which of the two decides.
 ---@param field bb.ResultField
 ---@param numbers number[]
----@return bb.Scale
+---@return bb.DisplayUnit
 local function choose_scale(field, numbers)
   local deciding = numbers[1] or 1
   for _, number in ipairs(numbers) do
@@ -43,15 +44,21 @@ end
 ---@return number size The heading's unit, in the unit that the field is stored in.
 function units.of(name, numbers)
   local field = result_fields.find(name) or { name = name }
-  local heading, size, suffix = field.heading or name, 1, ""
-  local places, digits = field.places, nil
+  local heading = field.heading or name
+  local size = 1
+  local suffix = ""
+  local places = field.places -- Digits after the decimal point.
+  local digits -- Significant digits.
   if field.scales then
     local scale = choose_scale(field, numbers)
     heading = field.heading and ("%s (%s)"):format(field.heading, scale[1]) or scale[1]
-    size, digits = scale[2], SIGNIFICANT_DIGITS
+    size = scale[2]
+    digits = SIGNIFICANT_DIGITS
   elseif field.percent then
-    size, suffix, places = field.percent, "%", 1
-  elseif name:find "%(%%%)$" then
+    size = field.percent
+    suffix = "%"
+    places = 1
+  elseif name:find "%(%%%)$" then -- The name ends in "(%)".
     places = 1
   elseif not keys.by_name[name] and has_long_fraction(numbers) then
     digits = SIGNIFICANT_DIGITS
@@ -65,6 +72,7 @@ function units.of(name, numbers)
     elseif type(value) ~= "number" then
       return text.printable(tostring(value))
     elseif places then
+      -- A value that rounds to zero loses its minus sign.
       return text.fixed(value / size, places):gsub("^%-([0.]+)$", "%1") .. suffix
     elseif digits then
       return text.rounded(value / size, digits)

@@ -5,8 +5,8 @@ local encoding = {}
 
 ---Recognizes UTF-16 by its byte order mark, or by the zero bytes of its first two characters.
 ---@param bytes string
----@return string? name
-local function utf16_of(bytes)
+---@return string? name iconv's name for the encoding, or nil if the bytes are not UTF-16.
+local function detect_utf16(bytes)
   if bytes:find "^\xFF\xFE" or bytes:find "^[^\0]\0[^\0]\0" then
     return "UTF-16LE"
   elseif bytes:find "^\xFE\xFF" or bytes:find "^\0[^\0]\0[^\0]" then
@@ -19,14 +19,14 @@ end
 ---@param bytes string
 ---@return string
 function encoding.decode(bytes)
-  local utf16 = utf16_of(bytes)
+  local utf16 = detect_utf16(bytes)
   if utf16 then
     bytes = core.to_utf8(bytes, utf16, 2)
   end
   return (bytes:gsub("^\u{FEFF}", ""):gsub("\r\n?", "\n"))
 end
 
----The same for a file that a spreadsheet saved, which is in Windows-1252 if it is not Unicode.
+---Like `decode`, for a file that a spreadsheet saved. If it is not Unicode, it is Windows-1252.
 ---@param bytes string
 ---@return string
 function encoding.decode_spreadsheet(bytes)

@@ -1,10 +1,10 @@
--- Files, with errors that name them. One that cannot be read is the user's mistake; one that cannot
--- be written is a failure.
+-- Opens and writes files, with error messages that name the file. A file that cannot be read is a
+-- usage error. A file that cannot be written is a runtime error.
 local core = require "blasbench.core"
 
 local files = {}
 
----Passes on what a function of io has returned, unless that is an error.
+---Checks what an operation that writes to `path` returned. Returns its result, or raises its error.
 ---@generic T
 ---@param path string
 ---@param result T?
@@ -17,6 +17,7 @@ function files.written(path, result, cause)
   return result
 end
 
+---Raises an error if the file cannot be written. The file is neither created nor changed.
 ---@param path string
 function files.check_writable(path)
   if core.file_size(path) then
@@ -34,15 +35,20 @@ function files.write(path, content)
   files.written(path, file:flush())
 end
 
+---Opens a file for reading.
 ---@param path string
 ---@return file*
 function files.open(path)
   local file, cause = io.open(path, "rb")
+  -- A directory can be opened, but reading it gives an error.
   if file and select(2, file:read(0)) then
     file:close()
     file = nil
   end
-  return file or core.usage_error("cannot read " .. (cause or path .. ": it is not a file"))
+  if not file then
+    core.usage_error("cannot read " .. (cause or path .. ": it is not a file"))
+  end
+  return file --[[@as file*]]
 end
 
 return files

@@ -5,29 +5,29 @@ local grouping = {}
 ---Groups the items by what a function returns for each.
 ---@generic T
 ---@param items T[]
----@param key_of fun(item: T, index: integer): any Returns nil to leave the item out.
+---@param id_of fun(item: T, index: integer): any Returns nil to leave the item out.
 ---@return T[][] groups
----@return table<any, T[]> by_key The same groups, by their keys.
----@return any[] keys The key of each group.
-function grouping.by(items, key_of)
-  local groups, by_key, keys = {}, {}, {}
+---@return table<any, T[]> by_id The same groups, by their ids.
+---@return any[] ids The id of each group.
+function grouping.by(items, id_of)
+  local groups, by_id, ids = {}, {}, {}
   for index, item in ipairs(items) do
-    local key = key_of(item, index)
-    if key ~= nil then
-      local members = by_key[key]
-      if not members then
-        members = {}
-        by_key[key] = members
-        groups[#groups + 1] = members
-        keys[#keys + 1] = key
+    local id = id_of(item, index)
+    if id ~= nil then
+      local group = by_id[id]
+      if not group then
+        group = {}
+        by_id[id] = group
+        groups[#groups + 1] = group
+        ids[#ids + 1] = id
       end
-      members[#members + 1] = item
+      group[#group + 1] = item
     end
   end
-  return groups, by_key, keys
+  return groups, by_id, ids
 end
 
----These stand in for nil and NaN, which cannot be the keys of a table.
+---Placeholders for nil and NaN, which cannot index a table.
 local ABSENT, NOT_A_NUMBER = {}, {}
 
 ---Splits numbered groups of rows further, by the value of one field.
@@ -37,23 +37,25 @@ local ABSENT, NOT_A_NUMBER = {}, {}
 ---@return integer[] group_of
 ---@return integer count The number of groups.
 function grouping.split(rows, group_of, name)
-  local by_value, finer, count = {}, {}, 0
+  local subgroups_of = {} -- For each old group, the new group's number by the field's value.
+  local new_group_of, count = {}, 0
   for index, row in ipairs(rows) do
-    local number, value = group_of[index] or 1, row[name]
+    local old_group = group_of[index] or 1
+    local value = row[name]
     if value == nil then
       value = ABSENT
     elseif value ~= value then
       value = NOT_A_NUMBER
     end
-    local numbers = by_value[number] or {}
-    if not numbers[value] then
+    local subgroups = subgroups_of[old_group] or {}
+    if not subgroups[value] then
       count = count + 1
-      numbers[value] = count
-      by_value[number] = numbers
+      subgroups[value] = count
+      subgroups_of[old_group] = subgroups
     end
-    finer[index] = numbers[value]
+    new_group_of[index] = subgroups[value]
   end
-  return finer, count
+  return new_group_of, count
 end
 
 ---Groups rows by the values of some fields.

@@ -1,20 +1,20 @@
--- Values as text for people. Nothing here depends on the locale.
+-- Formats values as text for people to read. Nothing here depends on the locale.
 local core = require "blasbench.core"
 
 local text = {}
 
----A value in full.
+---Formats any value. A number keeps all its digits.
 ---@param value any
 ---@return string
 function text.of(value)
   return type(value) == "number" and core.number_text(value) or tostring(value)
 end
 
----A number with so many digits after the point.
+---Formats a number with a given count of digits after the decimal point.
 ---@type fun(value: number, places: integer): string
 text.fixed = core.number_text
 
----A number to so many significant digits, without an exponent.
+---Formats a number with a given count of significant digits, without an exponent.
 ---@param value number
 ---@param digits integer
 ---@return string
@@ -26,7 +26,7 @@ function text.rounded(value, digits)
   return core.number_text(value, math.min(math.max(digits - before_point, 0), 12))
 end
 
----"1 card" or "2 cards".
+---Returns a count with its noun, as in "1 case" or "2 cases".
 ---@param count integer
 ---@param noun string
 ---@return string
@@ -34,7 +34,7 @@ function text.counted(count, noun)
   return ("%s %s%s"):format(count, noun, count == 1 and "" or "s")
 end
 
----Makes text valid UTF-8, by replacing the bytes that are not.
+---Makes text valid UTF-8, by replacing each invalid byte with U+FFFD.
 ---@param value string
 ---@return string
 function text.valid(value)
@@ -49,7 +49,7 @@ function text.valid(value)
   end
 end
 
----Text that cannot break a line or command a terminal.
+---Escapes control characters, so that the text cannot break a line or send commands to a terminal.
 ---@param value string
 ---@return string
 function text.printable(value)
@@ -63,43 +63,45 @@ function text.printable(value)
   )
 end
 
-local entities =
+local ENTITIES =
   { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;", ["'"] = "&#39;" }
 
----Printable text, or lines of it, that stays text in HTML and XML, in an attribute too.
----@param value string
+---Escapes text for an element or an attribute of HTML or XML. It also replaces U+FFFE and U+FFFF,
+---which XML forbids.
+---@param value string Printable text, which may have several lines.
 ---@return string
 function text.markup(value)
-  return (value:gsub("[&<>\"']", entities):gsub("\xEF\xBF[\xBE\xBF]", "\u{FFFD}"))
+  return (value:gsub("[&<>\"']", ENTITIES):gsub("\xEF\xBF[\xBE\xBF]", "\u{FFFD}"))
 end
 
----Edits from one word to another, where swapping two neighbours is one.
+---Counts the edits that turn one word into another. Swapping two adjacent letters is one edit.
 ---@param a string
 ---@param b string
 ---@return integer
-local function distance(a, b)
-  local rows = {}
+local function edit_distance(a, b)
+  local edits = {}
   for i = 0, #a do
-    rows[i] = { [0] = i }
+    edits[i] = { [0] = i }
     for j = 1, #b do
       local best = j
       if i > 0 then
-        local change = a:byte(i) == b:byte(j) and 0 or 1
-        best = math.min(rows[i - 1][j] + 1, rows[i][j - 1] + 1, rows[i - 1][j - 1] + change)
+        local cost = a:byte(i) == b:byte(j) and 0 or 1
+        best = math.min(edits[i - 1][j] + 1, edits[i][j - 1] + 1, edits[i - 1][j - 1] + cost)
       end
       if i > 1 and j > 1 and a:byte(i) == b:byte(j - 1) and a:byte(i - 1) == b:byte(j) then
-        best = math.min(best, rows[i - 2][j - 2] + 1)
+        best = math.min(best, edits[i - 2][j - 2] + 1)
       end
-      rows[i][j] = best
+      edits[i][j] = best
     end
   end
-  return rows[#a][#b]
+  return edits[#a][#b]
 end
 
----What other tools call things, where the nearest spelling would be the wrong word.
-local our_words = { dtype = "type", precision = "type", tflops = "gflops" }
+---Our names for words that other tools use. The nearest spelling would be a wrong suggestion.
+local SYNONYMS = { dtype = "type", precision = "type", tflops = "gflops" }
 
----"unknown WHAT 'WORD'", with the nearest known word if one is near, or else the advice.
+---Returns the message "unknown WHAT 'WORD'". It goes on to suggest a known word with a similar
+---spelling, or gives the advice if there is none.
 ---@param what string
 ---@param word any
 ---@param known string[]
@@ -107,24 +109,26 @@ local our_words = { dtype = "type", precision = "type", tflops = "gflops" }
 ---@return string
 function text.unknown(what, word, known, advice)
   word = text.printable(tostring(word):sub(1, 60))
-  local nearest, least = nil, math.min(#word:gsub("^%-+", "") // 6 + 2, 4)
-  local meant = word:lower():gsub("%a+", our_words)
+  local nearest
+  -- A suggestion may be 1 to 3 edits away: the longer the word, the more.
+  local fewest_edits = math.min(#word:gsub("^%-+", "") // 6 + 2, 4)
+  local meant = word:lower():gsub("%a+", SYNONYMS)
   for _, candidate in ipairs(known) do
-    local edits = distance(meant, candidate:lower())
-    -- Of two that are equally near, a word is more often cut short than misspelt.
-    local tied = nearest and edits == least and nearest:sub(1, #meant) ~= meant
-    if edits < least or tied and candidate:sub(1, #meant) == meant then
-      nearest, least = candidate, edits
+    local edits = edit_distance(meant, candidate:lower())
+    -- In a tie, prefer a candidate that starts with the word. Words are more often cut short than
+    -- misspelt.
+    local tied = nearest and edits == fewest_edits and nearest:sub(1, #meant) ~= meant
+    if edits < fewest_edits or (tied and candidate:sub(1, #meant) == meant) then
+      nearest, fewest_edits = candidate, edits
     end
   end
-  return ("unknown %s '%s'; %s"):format(
-    what,
-    word,
-    nearest and "did you mean " .. nearest .. "?" or advice
-  )
+  if nearest then
+    advice = "did you mean " .. nearest .. "?"
+  end
+  return ("unknown %s '%s'; %s"):format(what, word, advice)
 end
 
----A table's keys, in a fixed order.
+---Returns the keys of a Lua table, sorted as strings.
 ---@param map table
 ---@return any[]
 function text.sorted_keys(map)
@@ -144,11 +148,11 @@ local function width(value)
   return utf8.len(value) or #value
 end
 
----Lines of cells, in aligned columns.
+---Lays out lines of cells in aligned columns.
 ---@param lines string[][]
----@param to_right? table<integer, boolean> the columns to align on the right
+---@param right_aligned? table<integer, boolean> The columns to align on the right.
 ---@return string
-function text.columns(lines, to_right)
+function text.columns(lines, right_aligned)
   local widths, out = {}, {}
   for _, cells in ipairs(lines) do
     for column, cell in ipairs(cells) do
@@ -159,7 +163,11 @@ function text.columns(lines, to_right)
     local padded = {}
     for column, cell in ipairs(cells) do
       local space = (" "):rep(widths[column] - width(cell))
-      padded[column] = to_right and to_right[column] and space .. cell or cell .. space
+      if right_aligned and right_aligned[column] then
+        padded[column] = space .. cell
+      else
+        padded[column] = cell .. space
+      end
     end
     out[index] = table.concat(padded, "  "):match "^(.-) *$"
   end

@@ -1,16 +1,16 @@
--- Values: numbers, lists and ranges as a command line spells them, and tables of them.
+-- Parses the numbers, lists and ranges of a command line. It also has a few helpers for tables.
 local core = require "blasbench.core"
 
 local values = {}
 
----The most cases in a sweep, and so the most values in a list.
+---The maximum number of cases in a sweep, and so of values in a list.
 values.LIMIT = 1000000
 
-local suffixes = { Ki = 2 ^ 10, Mi = 2 ^ 20, Gi = 2 ^ 30, Ti = 2 ^ 40 }
+local SUFFIXES = { Ki = 2 ^ 10, Mi = 2 ^ 20, Gi = 2 ^ 30, Ti = 2 ^ 40 }
 
 ---@param value number
 ---@return number
-local function whole_if_possible(value)
+local function integer_if_possible(value)
   return math.tointeger(value) or value
 end
 
@@ -20,15 +20,18 @@ end
 function values.number(word)
   local digits, suffix = word:match "^%s*([-+]?[%d.][-+%d.eE]*)(%a?i?)%s*$"
   local value = digits and tonumber(digits)
-  if not value or (suffix ~= "" and not suffixes[suffix]) then
+  if not value or (suffix ~= "" and not SUFFIXES[suffix]) then
     return nil
   end
-  return whole_if_possible(suffix == "" and value or value * suffixes[suffix])
+  if suffix ~= "" then
+    value = value * SUFFIXES[suffix]
+  end
+  return integer_if_possible(value)
 end
 
----Reads an option such as "3" or "0.5%", and gives it as a share of 1.
+---Reads a percentage such as "3" or "0.5%", and returns it as a fraction of 1.
 ---@param word string
----@param name string the option's
+---@param name string The option's name, for error messages.
 ---@return number
 function values.percent(word, name)
   local digits, sign = tostring(word):match "^([%d.]+)(%%?)$"
@@ -49,10 +52,11 @@ local function bad_range(word, cause)
   return core.usage_error(("bad range '%s': %s"):format(word, cause))
 end
 
+---Appends the values of a range, such as "64:512:64" or "1Ki:1Mi:x4", to a list.
 ---@param word string
 ---@param list any[]
 ---@return nil
-local function expand(word, list)
+local function append_range(word, list)
   local from, to, rest = word:match "^([^:]*):([^:]*)(.*)$"
   local times, by = (rest == "" and ":1" or rest):match "^:(x?)(.*)$"
   local first, last, step = values.number(from), values.number(to), values.number(by)
@@ -60,9 +64,11 @@ local function expand(word, list)
     return bad_range(word, "write FIRST:LAST, FIRST:LAST:STEP or FIRST:LAST:xFACTOR")
   end
   local geometric = times == "x"
-  local steps = (last + 0.0 - first) / step
-  if geometric then
-    steps = first > 0 and last > 0 and step > 0 and math.log(last / first) / math.log(step) or -1
+  local steps = -1
+  if not geometric then
+    steps = (last + 0.0 - first) / step
+  elseif first > 0 and last > 0 and step > 0 then
+    steps = math.log(last / first) / math.log(step)
   end
   if not (steps >= 0 and steps < math.huge) then
     return bad_range(word, "its steps never reach its end")
@@ -72,23 +78,28 @@ local function expand(word, list)
   end
   local whole = math.type(first) == "integer" and (geometric or math.type(step) == "integer")
   local previous
+  -- The 1e-9 keeps the last value when rounding leaves `steps` just below a whole number.
   for i = 0, math.floor(steps + 1e-9) do
     local value = geometric and first * step ^ i or first + i * step
-    -- 0.1 + 2 * 0.1 should be the 0.3 that was meant.
-    value = whole and math.floor(value + 0.5) or assert(tonumber(("%.14g"):format(value)))
+    if whole then
+      value = math.floor(value + 0.5)
+    else
+      -- Round to 14 digits, so that 0.1 + 2 * 0.1 gives 0.3.
+      value = assert(tonumber(("%.14g"):format(value)))
+    end
     if value ~= previous then
-      list[#list + 1] = whole_if_possible(value)
+      list[#list + 1] = integer_if_possible(value)
     end
     previous = value
   end
 end
 
-local words = { ["true"] = true, ["false"] = false }
+local BOOLEANS = { ["true"] = true, ["false"] = false }
 
----Reads a list such as "1,2,3", "64:512:64", "1Ki:1Mi:x4" or "N,T". What is no number or boolean
----stays a string.
+---Reads a list such as "1,2,3", "64:512:64", "1Ki:1Mi:x4" or "N,T". A value that is neither a
+---number nor a boolean stays a string.
 ---@param spelling string
----@param as_text? boolean leave every value a string
+---@param as_text? boolean Whether every value stays a string.
 ---@return any[]
 function values.list(spelling, as_text)
   if type(spelling) ~= "string" then
@@ -102,9 +113,9 @@ function values.list(spelling, as_text)
     elseif as_text then
       list[#list + 1] = word
     elseif word:find "^[-+.%d][^:]*:" then
-      expand(word, list)
-    elseif words[word:lower()] ~= nil then
-      list[#list + 1] = words[word:lower()]
+      append_range(word, list)
+    elseif BOOLEANS[word:lower()] ~= nil then
+      list[#list + 1] = BOOLEANS[word:lower()]
     else
       list[#list + 1] = values.number(word) or word
     end
@@ -112,7 +123,7 @@ function values.list(spelling, as_text)
   return list
 end
 
----A new table with the fields of all that are given; a later one overrides an earlier.
+---Returns a new table with the fields of all the given tables. A later table overrides an earlier.
 ---@param ... table
 ---@return table
 function values.merge(...)
@@ -133,14 +144,14 @@ local Closing = {
   end,
 }
 
----An empty list for a <close> variable, which then closes its members, the last first.
+---Returns an empty list for a <close> variable. Closing the list closes its items, last first.
 ---@return table
 function values.closing()
   return setmetatable({}, Closing)
 end
 
 ---@param map table<string, string>
----@return string[] each as NAME=value
+---@return string[] assignments Each entry as "NAME=value", in no particular order.
 function values.assignments(map)
   local list = {}
   for name, value in pairs(map) do
