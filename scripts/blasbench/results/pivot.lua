@@ -1,4 +1,5 @@
--- One field of many rows, laid out by two sets of others.
+-- A pivot table. Its cells show one field of the rows, and other fields choose each row's line and
+-- column.
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
 local result_fields = require "blasbench.schema.result_fields"
@@ -6,19 +7,19 @@ local text = require "blasbench.util.text"
 local units = require "blasbench.schema.units"
 
 ---@class bb.Pivot
----@field value string the field in the cells
----@field row_fields string[]
----@field rows table[] each line's values of the row fields
----@field columns table[] each column's values of the column fields
----@field cells table<integer, any>[] by line, then by column; nil where there is no value
----@field sources table<integer, bb.Row>[] the row behind each cell
+---@field value string The field that the cells show.
+---@field row_fields string[] The fields that choose the line.
+---@field rows table[] For each line, its values of the row fields.
+---@field columns table[] For each column, its values of the column fields.
+---@field cells table<integer, any>[] Indexed by line, then by column. Nil where there is no value.
+---@field sources table<integer, bb.Row>[] The row that each cell comes from.
 local Pivot = {}
 Pivot.__index = Pivot
 
 ---@param list any[]
 ---@param count integer
 ---@return string[]
-local function shown(list, count)
+local function format_values(list, count)
   local words = {}
   for index = 1, count do
     words[index] = list[index] == nil and "-" or text.printable(text.of(list[index]))
@@ -26,9 +27,10 @@ local function shown(list, count)
   return words
 end
 
+---Raises the error for two rows that fall into one cell. It names a field that tells them apart.
 ---@param a bb.Row
 ---@param b bb.Row
-local function refuse_clash(a, b)
+local function raise_shared_cell(a, b)
   for _, name in ipairs(fields.of { a, b }) do
     if a[name] ~= b[name] and not result_fields.find(name, a) then
       core.usage_error(
@@ -39,8 +41,8 @@ local function refuse_clash(a, b)
   core.usage_error "pivot: one case was measured twice; filter one out, or label them"
 end
 
----@param lines bb.Results[] the rows grouped by the row fields
----@param columns bb.Results[] and by the column fields
+---@param lines bb.Results[] The rows, grouped by the row fields.
+---@param columns bb.Results[] The same rows, grouped by the column fields.
 ---@param row_fields string[]
 ---@param value string
 ---@return bb.Pivot
@@ -55,13 +57,17 @@ function Pivot.new(lines, columns, row_fields, value)
     end
   end
   for line, group in ipairs(lines) do
-    self.rows[line], self.cells[line], self.sources[line] = group.values, {}, {}
+    self.rows[line] = group.values
+    self.cells[line] = {}
+    self.sources[line] = {}
     for _, row in ipairs(group) do
-      local column, other = column_of[row], self.sources[line][column_of[row]]
+      local column = column_of[row]
+      local other = self.sources[line][column]
       if other then
-        refuse_clash(row, other)
+        raise_shared_cell(row, other)
       end
-      self.cells[line][column], self.sources[line][column] = row[value], row
+      self.cells[line][column] = row[value]
+      self.sources[line][column] = row
     end
   end
   return setmetatable(self, Pivot)
@@ -72,30 +78,40 @@ function Pivot:__tostring()
   local numbers = {}
   for _, cells in ipairs(self.cells) do
     for _, cell in pairs(cells) do
-      numbers[#numbers + 1] = type(cell) == "number" and cell or nil
+      if type(cell) == "number" then
+        numbers[#numbers + 1] = cell
+      end
     end
   end
   local heading, format = units.of(self.value, numbers)
-  local labels = #self.row_fields
-  local lines, to_right = { shown(self.row_fields, labels) }, {}
+  local label_count = #self.row_fields
+  local lines = { format_values(self.row_fields, label_count) }
+  local right_aligned = {}
   for column, values in ipairs(self.columns) do
-    lines[1][labels + column] = values.n > 0 and table.concat(shown(values, values.n), " ")
-      or heading
-    to_right[labels + column] = true
+    if values.n > 0 then
+      lines[1][label_count + column] = table.concat(format_values(values, values.n), " ")
+    else
+      lines[1][label_count + column] = heading
+    end
+    right_aligned[label_count + column] = true
   end
   for line, values in ipairs(self.rows) do
-    local cells = shown(values, labels)
-    for column = 1, labels do
-      to_right[column] = to_right[column] or type(values[column]) == "number"
+    local cells = format_values(values, label_count)
+    for column = 1, label_count do
+      right_aligned[column] = right_aligned[column] or type(values[column]) == "number"
     end
     for column = 1, #self.columns do
       local cell, row = self.cells[line][column], self.sources[line][column]
-      cells[labels + column] = cell == nil and row and row.status ~= "ok" and row.status
-        or format(cell)
+      local status = row and row.status
+      if cell == nil and status and status ~= "ok" then
+        cells[label_count + column] = status
+      else
+        cells[label_count + column] = format(cell)
+      end
     end
     lines[line + 1] = cells
   end
-  return heading .. "\n" .. text.columns(lines, to_right)
+  return heading .. "\n" .. text.columns(lines, right_aligned)
 end
 
 return Pivot

@@ -5,17 +5,17 @@ local grouping = require "blasbench.util.grouping"
 local keys = require "blasbench.schema.keys"
 local list = require "blasbench.rows.list"
 local Pivot = require "blasbench.results.pivot"
-local report = require "blasbench.report.table"
+local report_table = require "blasbench.report.table"
 local result_fields = require "blasbench.schema.result_fields"
 local text = require "blasbench.util.text"
 
 ---@class bb.Results
 ---@field [integer] bb.Row
----@field key? table<string, any> in a group: the values that its rows share, by field
----@field values? table in a group: the same in order, as table.pack gives them
+---@field key? table<string, any> In a group, the values that its rows share, by field name.
+---@field values? table In a group, the same values in order, as table.pack gives them.
 local Results = {}
 Results.__index = Results
-Results.__tostring = report.render
+Results.__tostring = report_table.render
 
 ---Makes results of one list of rows, or joins several.
 ---@param ... bb.Row[]
@@ -24,10 +24,11 @@ function Results.new(...)
   return setmetatable(list.join(...), Results)
 end
 
+---Returns the name, or raises a usage error if it is not the name of a field.
 ---@param rows bb.Results
 ---@param name any
 ---@return string
-local function checked_field(rows, name)
+local function check_field(rows, name)
   if type(name) ~= "string" then
     local message = "a field is named by a string, such as 'gflops' (got a %s)"
     core.usage_error(message:format(type(name)))
@@ -48,25 +49,44 @@ end
 ---@param rows bb.Results
 ---@param names string|string[]|nil
 ---@return string[]
-local function checked_fields(rows, names)
+local function check_fields(rows, names)
   local wanted = type(names) == "table" and names or { names }
   for _, name in ipairs(wanted) do
-    checked_field(rows, name)
+    check_field(rows, name)
   end
   return wanted
 end
 
----Whether a row has a value, in any of the spellings that a sweep takes, or passes a test.
+---Returns whether a row's routine or type is the wanted one. An entry point such as sgemm stands
+---for both a routine and a type.
+---@param row bb.Row
+---@param name "routine"|"type"
+---@param wanted string
+---@return boolean
+local function matches_routine_or_type(row, name, wanted)
+  -- Resolving a small case gives the name in the spelling that rows have.
+  local case = { routine = "gemm", size = 1, device = "cpu" }
+  case[name] = wanted
+  local resolved, message = core.plan(case, true)
+  if not resolved then
+    core.usage_error("filter: " .. message)
+  end
+  ---@cast resolved bb.Row
+  local names_a_type = name == "type" or resolved.routine ~= wanted:lower()
+  return resolved[name] == row[name] and (not names_a_type or resolved.type == row.type)
+end
+
+---Returns whether a field of a row matches a filter.
 ---@param row bb.Row
 ---@param name string
----@param wanted any
+---@param wanted any A value in any spelling that a sweep takes, a predicate, or a list of these.
 ---@return boolean
 local function matches(row, name, wanted)
   if type(wanted) == "function" then
     return wanted(row[name]) and true or false
   elseif type(wanted) == "table" then
-    for _, one in ipairs(wanted) do
-      if matches(row, name, one) then
+    for _, alternative in ipairs(wanted) do
+      if matches(row, name, alternative) then
         return true
       end
     end
@@ -76,21 +96,20 @@ local function matches(row, name, wanted)
   end
   local key = keys.by_name[name]
   if name == "routine" or name == "type" then
-    local case = { routine = "gemm", size = 1, device = "cpu" }
-    case[name] = wanted
-    local plain, mistake = core.plan(case, true)
-    plain = plain or core.usage_error("filter: " .. mistake)
-    local typed = name == "type" or plain.routine ~= wanted:lower()
-    return plain[name] == row[name] and (not typed or plain.type == row.type)
-  elseif key and key.choices or name == "algo" then
-    local spelt, mistake = core.spell(name, wanted)
-    return (mistake and core.usage_error(mistake) or spelt) == row[name]
+    return matches_routine_or_type(row, name, wanted)
+  elseif (key and key.choices) or name == "algo" then
+    local canonical, message = core.spell(name, wanted)
+    if message then
+      core.usage_error(message)
+    end
+    return canonical == row[name]
+  elseif name == "status" or name == "impl" then
+    return wanted:lower() == tostring(row[name]):lower()
   end
-  local named = name == "status" or name == "impl"
-  return named and wanted:lower() == tostring(row[name]):lower() or false
+  return false
 end
 
----The rows for which a function is true, or whose fields have the given values.
+---Returns the rows for which a function is true, or whose fields have the given values.
 ---@param test table<string, any>|fun(row: bb.Row): any
 ---@return bb.Results
 function Results:filter(test)
@@ -98,14 +117,22 @@ function Results:filter(test)
   if type(test) ~= "table" and type(test) ~= "function" then
     core.usage_error "filter takes a function, or a table such as { status = 'ok' }"
   end
-  checked_fields(self, text.sorted_keys(wanted))
+  check_fields(self, text.sorted_keys(wanted))
   local kept = Results.new {}
   for _, row in ipairs(self) do
-    local keep = type(test) ~= "function" or test(row)
-    for name, value in pairs(wanted) do
-      keep = keep and matches(row, name, value)
+    local keep = true
+    if type(test) == "function" then
+      keep = test(row)
     end
-    kept[#kept + 1] = keep and row or nil
+    for name, value in pairs(wanted) do
+      if not matches(row, name, value) then
+        keep = false
+        break
+      end
+    end
+    if keep then
+      kept[#kept + 1] = row
+    end
   end
   return kept
 end
@@ -113,7 +140,7 @@ end
 ---@param a any
 ---@param b any
 ---@return boolean
-local function before(a, b)
+local function is_less(a, b)
   if type(a) == "number" and type(b) == "number" then
     return a < b
   end
@@ -121,11 +148,11 @@ local function before(a, b)
 end
 
 ---@param rows bb.Results
----@param by any a field's name, with "-" before it for falling order
+---@param by any A field's name, with "-" before it for descending order.
 ---@return fun(a: bb.Row, b: bb.Row): boolean
 local function order_by(rows, by)
-  local falling = type(by) == "string" and by:sub(1, 1) == "-"
-  local name = checked_field(rows, falling and by:sub(2) or by)
+  local descending = type(by) == "string" and by:sub(1, 1) == "-"
+  local name = check_field(rows, descending and by:sub(2) or by)
   local measured = result_fields.find(name, rows[1]) and name ~= "status" and name ~= "reason"
   return function(a, b)
     local x, y = a[name], b[name]
@@ -133,49 +160,50 @@ local function order_by(rows, by)
       return a.status == "ok"
     elseif x == nil or y == nil then
       return x ~= nil
-    elseif falling then
-      return before(y, x)
+    elseif descending then
+      return is_less(y, x)
     end
-    return before(x, y)
+    return is_less(x, y)
   end
 end
 
----Sorts by fields, each rising or, with "-" before its name, falling; or by a function that says
----whether one row comes before another. Ties keep their order. Rows that lack a field come last
----either way, and by a measured field, so do rows that are not ok.
+---Sorts by fields, or by functions that say whether one row comes before another. A field sorts in
+---ascending order, or in descending order with "-" before its name. Ties keep their order. Rows
+---that lack the field come last. If the field is a measured one, so do rows that are not ok.
 ---@param ... string|fun(a: bb.Row, b: bb.Row): boolean
 ---@return bb.Results
 function Results:sort(...)
-  local orders, place = {}, {}
+  local orders, position = {}, {}
   for index, by in ipairs { ... } do
     orders[index] = type(by) == "function" and by or order_by(self, by)
   end
   for index, row in ipairs(self) do
-    place[row] = index
+    position[row] = index
   end
   local sorted = Results.new(self)
   table.sort(sorted, function(a, b)
     for _, order in ipairs(orders) do
-      local first, second = order(a, b), order(b, a)
-      if first and second then
+      local a_first, b_first = order(a, b), order(b, a)
+      if a_first and b_first then
         core.usage_error "sort: a function takes two rows, and says whether the first comes before"
-      elseif first or second then
-        return first
+      elseif a_first or b_first then
+        return a_first
       end
     end
-    return place[a] < place[b]
+    return position[a] < position[b]
   end)
   return sorted
 end
 
----Divides the rows by the values of some fields, in the order in which those first appear.
+---Groups the rows by the values of some fields. The groups are in order of first appearance.
 ---@param ... string
 ---@return bb.Results[]
 function Results:group(...)
-  local names = checked_fields(self, { ... })
+  local names = check_fields(self, { ... })
   local groups = grouping.by_fields(self, names)
   for _, group in ipairs(groups) do
-    group.key, group.values = {}, { n = #names }
+    group.key = {}
+    group.values = { n = #names }
     for index, name in ipairs(names) do
       group.key[name] = group[1][name]
       group.values[index] = group[1][name]
@@ -185,7 +213,7 @@ function Results:group(...)
   return groups
 end
 
----Lays one field out by others. It is an error if two rows would share a cell.
+---Makes a pivot table of one field. It is an error if two rows would share a cell.
 ---@param layout { rows?: string|string[], columns?: string|string[], value?: string }
 ---@return bb.Pivot
 function Results:pivot(layout)
@@ -199,12 +227,16 @@ function Results:pivot(layout)
       core.usage_error(("pivot takes rows, columns and value (got '%s')"):format(name))
     end
   end
-  local down, across = checked_fields(self, layout.rows), checked_fields(self, layout.columns)
-  local value = checked_field(self, layout.value or "gflops")
-  return Pivot.new(self:group(table.unpack(down)), self:group(table.unpack(across)), down, value)
+  local row_fields = check_fields(self, layout.rows)
+  local column_fields = check_fields(self, layout.columns)
+  local value = check_field(self, layout.value or "gflops")
+  local lines = self:group(table.unpack(row_fields))
+  local columns = self:group(table.unpack(column_fields))
+  return Pivot.new(lines, columns, row_fields, value)
 end
 
----How many cases the run that gave these rows, in their order, left undone when it was cut short.
+---Returns how many cases did not run because the run was cut short. The list must hold all the
+---rows of one run, in order.
 ---@return integer
 function Results:cases_left()
   return list.cases_left(self)

@@ -1,4 +1,4 @@
--- Finding, from rows alone, the axes of the sweep that made them.
+-- Finds the axes of a sweep from its rows alone.
 local fields = require "blasbench.schema.fields"
 local grouping = require "blasbench.util.grouping"
 local keys = require "blasbench.schema.keys"
@@ -7,28 +7,34 @@ local values = require "blasbench.util.values"
 
 local axes = {}
 
----Of two fields that go together, the one that comes first here stands for both.
-local LEADING = {
+---If two fields always change together, the one that comes first here is taken as the axis.
+local PREFERRED = {
   "card", "device", "label", "routine", "type", "mode", "cache", "impl", "algo", "size",
 }
 
+---Lists the fields that can be axes, in order of preference.
 ---@param rows table<string, any>[]
 ---@return string[]
-local function candidates(rows)
-  local names, seen = {}, { seed = true, check = true }
+local function possible_axes(rows)
+  local names = {}
+  local seen = { seed = true, check = true } -- `seed` goes last, and `check` is never an axis.
   ---@param name string
   local function add(name)
-    names[#names + 1] = not seen[name] and name or nil
-    seen[name] = true
-  end
-  local last
-  for _, row in ipairs(rows) do
-    for name in fields.vars(row.vars ~= last and row or {}) do
-      add(name)
+    if not seen[name] then
+      seen[name] = true
+      names[#names + 1] = name
     end
-    last = row.vars
   end
-  for _, list in ipairs { LEADING, keys.names, { "args", "ptx_hash", "uuid", "record" } } do
+  local previous_vars
+  for _, row in ipairs(rows) do
+    if row.vars ~= previous_vars then
+      for name in fields.vars(row) do
+        add(name)
+      end
+      previous_vars = row.vars
+    end
+  end
+  for _, list in ipairs { PREFERRED, keys.names, { "args", "ptx_hash", "uuid", "record" } } do
     for _, name in ipairs(list) do
       add(name)
     end
@@ -50,72 +56,90 @@ function axes.varies(rows, name)
   return false
 end
 
----The fields that are not the same in every row. With many rows, one pass over each is several
----times faster than a pass for each field.
+---Returns the set of fields that are not the same in every row. With many rows, this single pass is
+---several times faster than calling `varies` for each field.
 ---@param rows table<string, any>[]
 ---@return table<string, boolean>
 function axes.varying(rows)
-  local first, found, size = rows[1] or {}, {}, 0
+  local first = rows[1] or {}
+  local varying = {}
+  local field_count = 0
   for _ in pairs(first) do
-    size = size + 1
+    field_count = field_count + 1
   end
   for _, row in ipairs(rows) do
-    local shared = 0
+    local shared = 0 -- How many of the first row's fields this row has.
     for name, value in pairs(row) do
       local other = first[name]
-      found[name], shared = found[name] or value ~= other or nil, shared + (other == nil and 0 or 1)
+      if value ~= other then
+        varying[name] = true
+      end
+      if other ~= nil then
+        shared = shared + 1
+      end
     end
-    if shared < size then
+    if shared < field_count then
       for name in pairs(first) do
         if row[name] == nil then
-          found[name] = true
+          varying[name] = true
         end
       end
     end
   end
-  return found
+  return varying
 end
 
----The fields that tell the rows apart, without those that follow from the ones before.
+---Returns the fields that tell the rows apart. A field that the earlier ones determine is left out.
 ---@param rows table<string, any>[]
----@param given? string[] fields that are taken as known, and are not listed
+---@param given? string[] Fields that count as axes already. They are not returned.
 ---@return string[]
 function axes.of(rows, given)
-  local found, class_of, count, varying = {}, {}, 1, axes.varying(rows)
+  local found = {}
+  local varying = axes.varying(rows)
+  local group_of, count = {}, 1
   for _, name in ipairs(given or {}) do
-    class_of, count = grouping.split(rows, class_of, name)
+    group_of, count = grouping.split(rows, group_of, name)
   end
-  for _, name in ipairs(candidates(rows)) do
+  for _, name in ipairs(possible_axes(rows)) do
     if count < #rows and varying[name] then
-      local finer, more = grouping.split(rows, class_of, name)
-      if more > count then
-        found[#found + 1], class_of, count = name, finer, more
+      local new_group_of, new_count = grouping.split(rows, group_of, name)
+      if new_count > count then
+        found[#found + 1] = name
+        group_of, count = new_group_of, new_count
       end
     end
   end
   return found
 end
 
----Each row's case in a few words, with whatever else tells it from those that have the same.
+---Describes each row's case in a few words. Rows that would get the same summary also get the
+---fields that tell them apart.
 ---@param rows bb.Row[]
 ---@return string[]
 function axes.summaries(rows)
-  local words, alike = {}, {}
+  local summaries, by_summary = {}, {}
   for index, row in ipairs(rows) do
-    words[index] = fields.summary(row)
-    alike[words[index]] = alike[words[index]] or { places = {} }
-    table.insert(alike[words[index]], values.merge(row, { count = 0, label = "" }))
-    table.insert(alike[words[index]].places, index)
+    local summary = fields.summary(row)
+    summaries[index] = summary
+    local group = by_summary[summary] or { rows = {}, indices = {} }
+    by_summary[summary] = group
+    -- Make `count` and `label` equal in all rows, so that neither is chosen to tell them apart.
+    table.insert(group.rows, values.merge(row, { count = 0, label = "" }))
+    table.insert(group.indices, index)
   end
-  for _, group in pairs(alike) do
-    for _, name in ipairs(group[2] and axes.of(group) or {}) do
-      for place, index in ipairs(group.places) do
-        local value = group[place][name]
-        words[index] = words[index] .. (value == nil and "" or " " .. name .. "=" .. text.of(value))
+  for _, group in pairs(by_summary) do
+    if #group.rows > 1 then
+      for _, name in ipairs(axes.of(group.rows)) do
+        for position, index in ipairs(group.indices) do
+          local value = group.rows[position][name]
+          if value ~= nil then
+            summaries[index] = summaries[index] .. " " .. name .. "=" .. text.of(value)
+          end
+        end
       end
     end
   end
-  return words
+  return summaries
 end
 
 return axes

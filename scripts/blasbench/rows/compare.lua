@@ -1,4 +1,4 @@
--- Two runs, case by case. docs/reports.md gives the rules.
+-- Compares two runs, case by case. docs/reports.md gives the rules.
 local core = require "blasbench.core"
 local grouping = require "blasbench.util.grouping"
 local identity = require "blasbench.schema.identity"
@@ -6,40 +6,45 @@ local list = require "blasbench.rows.list"
 local statistics = require "blasbench.rows.statistics"
 
 ---@alias bb.Verdict
----| "slower" # this and the next three are of two times
+---| "slower" # This and the next three compare the new time with the old.
 ---| "faster"
 ---| "same"
 ---| "unclear"
----| "untimed" # both are ok, and one has no time
----| "broken" # the old one alone is ok
----| "mended" # the new one alone
----| "not ok" # neither
----| "missing"
----| "added"
+---| "untimed" # Both rows are ok, but at least one has no time.
+---| "broken" # Only the old row is ok.
+---| "mended" # Only the new row is ok.
+---| "not ok" # Neither row is ok, or a case that was added has failed.
+---| "missing" # Only the old run has the case, or has it on this device.
+---| "added" # Only the new run has the case.
 
 ---@class bb.Pair
 ---@field old? bb.Row
 ---@field new? bb.Row
 ---@field verdict bb.Verdict
----@field ratio? number the new time over the old
----@field margin? number how far that may be off, as a share of it
----@field drift? number the new clock over the old, if the verdict is unclear because of it
+---@field ratio? number The new time divided by the old.
+---@field margin? number The uncertainty of the ratio, as a fraction of it.
+---@field drift? number The new clock divided by the old, if that change made the verdict unclear.
 
 local compare = {}
 
----An H100's clock wanders by up to 4.3% with the work of the last second, and reports nothing.
+---An H100's clock varies by up to 4.3% with the load of the last second, and the GPU reports no
+---throttle reason for that.
 local MAX_DRIFT = 0.05
-local RUNS_FREE = { none = true, unreported = true }
+local NOT_THROTTLED = { none = true, unreported = true }
 
----The new clock over the old, if they may differ by chance; otherwise 1.
+---Returns the new clock divided by the old, if chance can explain the change. Otherwise returns 1.
 ---@param old bb.Row
 ---@param new bb.Row
 ---@return number
-local function drift_of(old, new)
-  local free = RUNS_FREE[old.throttle or "none"] and RUNS_FREE[new.throttle or "none"]
-  -- Another algorithm may well draw more power, and the clock that it costs is its own doing.
-  local alike = free and old.algorithm == new.algorithm
-  local ratio = alike and old.clock_mhz and new.clock_mhz and new.clock_mhz / old.clock_mhz or 1
+local function clock_drift(old, new)
+  if not (NOT_THROTTLED[old.throttle or "none"] and NOT_THROTTLED[new.throttle or "none"]) then
+    return 1
+  end
+  -- A different algorithm may draw more power and so lower the clock. That is a real change.
+  if old.algorithm ~= new.algorithm or not (old.clock_mhz and new.clock_mhz) then
+    return 1
+  end
+  local ratio = new.clock_mhz / old.clock_mhz
   return math.abs(ratio - 1) < MAX_DRIFT and ratio or 1
 end
 
@@ -47,10 +52,16 @@ end
 ---@param new bb.Row
 ---@param threshold number
 ---@return bb.Pair
-local function judge(old, new, threshold)
+local function compare_pair(old, new, threshold)
   local pair = { old = old, new = new }
   if old.status ~= "ok" or new.status ~= "ok" then
-    pair.verdict = old.status == "ok" and "broken" or new.status == "ok" and "mended" or "not ok"
+    if old.status == "ok" then
+      pair.verdict = "broken"
+    elseif new.status == "ok" then
+      pair.verdict = "mended"
+    else
+      pair.verdict = "not ok"
+    end
     return pair
   elseif (old.time_us or 0) <= 0 or (new.time_us or 0) <= 0 then
     pair.verdict = "untimed"
@@ -58,22 +69,23 @@ local function judge(old, new, threshold)
   end
   local estimate = statistics.ratio_of_rows(new, old)
   pair.ratio, pair.margin = estimate.ratio, estimate.margin
-  local single = old.samples == 1 or new.samples == 1
-  pair.verdict = single and "unclear" or statistics.verdict(estimate, threshold)
-  -- A call may or may not follow the clock, so the verdict must hold for cycles as for time.
-  local drift = drift_of(old, new)
+  local has_one_sample = old.samples == 1 or new.samples == 1
+  pair.verdict = has_one_sample and "unclear" or statistics.verdict(estimate, threshold)
+  -- A call's speed may or may not depend on the clock, so the verdict must also hold in cycles.
+  local drift = clock_drift(old, new)
   local cycles = statistics.estimate(pair.ratio * drift, pair.margin)
   local in_cycles = statistics.verdict(cycles, threshold)
   if pair.verdict ~= "unclear" and pair.verdict ~= in_cycles then
-    pair.verdict, pair.drift = "unclear", drift
+    pair.verdict = "unclear"
+    pair.drift = drift
   end
   return pair
 end
 
 ---@param rows bb.Row[]
 ---@return table<string, bb.Row[]> by_case
----@return string[] order
-local function by_case(rows)
+---@return string[] order The cases' identities, in order of first appearance.
+local function group_by_case(rows)
   local _, groups, order = grouping.by(list.join(rows), function(row)
     if row.status == "planned" then
       return nil
@@ -83,63 +95,82 @@ local function by_case(rows)
   return groups, order
 end
 
----For each new row of one case, its old one: that with the same device and seed, or the next.
+---@param row bb.Row
+---@return string
+local function device_and_seed(row)
+  return ("%s %s"):format(row.device, row.seed)
+end
+
+---Chooses an old row for each new row of one case. The first choice has the same device and seed.
+---The second is the next old row that is still unused, and the last resort is the first old row.
 ---@param olds bb.Row[]
 ---@param news bb.Row[]
 ---@return bb.Row[]
-local function partners(olds, news)
+local function match_old_rows(olds, news)
   if not olds[2] and not news[2] then
     return olds
   end
-  local waiting, found, used, next_old = {}, {}, {}, 1
+  local stacks = {} -- The old rows of each device and seed, with the first row on top.
   for index = #olds, 1, -1 do
-    local place = ("%s %s"):format(olds[index].device, olds[index].seed)
-    waiting[place] = waiting[place] or {}
-    table.insert(waiting[place], olds[index])
+    local id = device_and_seed(olds[index])
+    stacks[id] = stacks[id] or {}
+    table.insert(stacks[id], olds[index])
   end
+  local matched, used = {}, {}
   for index, new in ipairs(news) do
-    found[index] = table.remove(waiting[("%s %s"):format(new.device, new.seed)] or {})
-    used[found[index] or new] = true
-  end
-  for index = 1, #news do
-    while not found[index] and olds[next_old] do
-      found[index], next_old = not used[olds[next_old]] and olds[next_old] or nil, next_old + 1
+    local old = table.remove(stacks[device_and_seed(new)] or {})
+    if old then
+      matched[index] = old
+      used[old] = true
     end
-    found[index] = found[index] or olds[1]
   end
-  return found
+  local next_old = 1
+  for index = 1, #news do
+    while not matched[index] and olds[next_old] do
+      if not used[olds[next_old]] then
+        matched[index] = olds[next_old]
+      end
+      next_old = next_old + 1
+    end
+    matched[index] = matched[index] or olds[1]
+  end
+  return matched
 end
 
 ---@param old_rows bb.Row[]
 ---@param new_rows bb.Row[]
----@param threshold? number the share by which a time must change to count; 0.03 unless given
+---@param threshold? number The fraction by which a time must change to count. The default is 0.03.
 ---@return bb.Pair[]
 function compare.rows(old_rows, new_rows, threshold)
   threshold = threshold or 0.03
   if type(threshold) ~= "number" or not (threshold >= 0 and threshold < math.huge) then
     core.usage_error "compare takes two lists of rows, and a threshold such as 0.03"
   end
-  local olds, old_order = by_case(old_rows)
-  local news, new_order = by_case(new_rows)
+  local olds, old_order = group_by_case(old_rows)
+  local news, new_order = group_by_case(new_rows)
   local pairs_found = {}
   for _, id in ipairs(old_order) do
-    local found, covered = partners(olds[id], news[id] or {}), {}
-    for index, new in ipairs(news[id] or {}) do
-      pairs_found[#pairs_found + 1] = judge(found[index], new, threshold)
-      covered[tostring(found[index].device)] = true
+    local new_rows_of_case = news[id] or {}
+    local matched = match_old_rows(olds[id], new_rows_of_case)
+    local devices_seen = {}
+    for index, new in ipairs(new_rows_of_case) do
+      pairs_found[#pairs_found + 1] = compare_pair(matched[index], new, threshold)
+      devices_seen[tostring(matched[index].device)] = true
     end
-    -- Fewer seeds or repeats are no loss, but a card that has dropped out is.
+    -- The new run may have fewer seeds or repeats. Only a device that it lacks counts as missing.
     for _, old in ipairs(olds[id]) do
-      if not covered[tostring(old.device)] then
+      if not devices_seen[tostring(old.device)] then
         pairs_found[#pairs_found + 1] = { old = old, verdict = "missing" }
-        covered[tostring(old.device)] = true
+        devices_seen[tostring(old.device)] = true
       end
     end
   end
   for _, id in ipairs(new_order) do
-    for _, new in ipairs(not olds[id] and news[id] or {}) do
-      local verdict = (new.status == "wrong" or new.status == "error") and "not ok" or "added"
-      pairs_found[#pairs_found + 1] = { new = new, verdict = verdict }
+    if not olds[id] then
+      for _, new in ipairs(news[id]) do
+        local failed = new.status == "wrong" or new.status == "error"
+        pairs_found[#pairs_found + 1] = { new = new, verdict = failed and "not ok" or "added" }
+      end
     end
   end
   return pairs_found

@@ -1,35 +1,36 @@
--- Rows gathered by the card that they ran on: its faults, and its rates beside those of its model.
+-- Groups rows by the GPU that they ran on. It finds each GPU's faults and rates, and the median
+-- rates of each GPU model.
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
 local identity = require "blasbench.schema.identity"
 local statistics = require "blasbench.rows.statistics"
 local text = require "blasbench.util.text"
 
----One case on one card, or on the cards of one model.
+---The rate of one case on one GPU, or on all the GPUs of one model.
 ---@class bb.Rate
----@field id string the case's identity
+---@field id string The case's identity.
 ---@field name string
----@field field "gflops"|"gbps"|"calls" what the rate counts; the last in a second
----@field rates number[] of each row, or of each card
----@field rate number on a card the lowest, and of a model the median
+---@field field "gflops"|"gbps"|"calls" What the rate counts. "calls" means calls per second.
+---@field rates number[] The rate of each row of a GPU, or of each GPU of a model.
+---@field rate number The lowest of `rates` for a GPU, or their median for a model.
 
 ---@class bb.GpuHealth
----@field host? string
+---@field host? string The node's host name.
 ---@field device bb.DeviceName
 ---@field uuid? string
 ---@field model? string
----@field header table<string, any> of the first record that has it
----@field records integer that have it
----@field faults string[] in words, one of each kind
----@field rates bb.Rate[] also by their id
----@field temperature_c? number the highest
----@field knows table<"ecc"|"throttle", boolean> whether any row could tell
----@field has_result? boolean
----@field shared? boolean another process was using it
+---@field header table<string, any> The header of the first record that has this GPU.
+---@field records integer How many records have this GPU.
+---@field faults string[] One message for each kind of fault.
+---@field rates bb.Rate[] A list that is also indexed by each rate's `id`.
+---@field temperature_c? number The highest temperature in any row.
+---@field knows table<"ecc"|"throttle", boolean> Whether any row has that reading.
+---@field has_result? boolean Whether any row is ok.
+---@field shared? boolean Whether another process was using the GPU.
 
-local cards = {}
+local gpu_health = {}
 
----The power cap is none: every healthy card runs at it.
+---The throttle reasons that are faults. The power cap is not one: every healthy GPU reaches it.
 local ALARMS = { thermal = true, hardware = true, hardware_thermal = true, power_brake = true }
 
 ---@param row bb.Row
@@ -38,144 +39,172 @@ local function name_of(row)
   return row.label or fields.summary(row)
 end
 
----@param card bb.GpuHealth
+---Keeps only the first fault of each kind. Until `of` returns, `faults` is also the set of kinds.
+---@param gpu bb.GpuHealth
 ---@param kind string
----@param words string
-local function blame(card, kind, words)
-  local faults = card.faults --[[@as table]]
-  faults[#faults + 1] = not faults[kind] and words or nil
-  faults[kind] = true
+---@param message string
+local function add_fault(gpu, kind, message)
+  local faults = gpu.faults --[[@as table]]
+  if not faults[kind] then
+    faults[kind] = true
+    faults[#faults + 1] = message
+  end
 end
 
----What is wrong with the card itself while a row was taken.
+---Reports each hardware problem that the GPU had while a row was measured.
 ---@param row bb.Row
----@param tell fun(kind: string, words: string)
-function cards.alarms(row, tell)
+---@param on_alarm fun(kind: string, message: string)
+function gpu_health.alarms(row, on_alarm)
   for reason in (row.throttle or ""):gmatch "[^,]+" do
     if ALARMS[reason] then
-      tell(reason, ("%s throttling in %s"):format(reason:gsub("_", " "), name_of(row)))
+      on_alarm(reason, ("%s throttling in %s"):format(reason:gsub("_", " "), name_of(row)))
     end
   end
-  for kind, field in ipairs { "ecc_uncorrected", "ecc_corrected" } do
+  for index, field in ipairs { "ecc_uncorrected", "ecc_corrected" } do
     if (row[field] or 0) > 0 then
-      local count = text.of(row[field]) .. " " .. field:sub(5)
-      tell("ecc " .. kind, ("new ECC errors in %s: %s"):format(name_of(row), count))
+      local count = text.of(row[field]) .. " " .. field:sub(5) -- Without "ecc_".
+      on_alarm("ecc " .. index, ("new ECC errors in %s: %s"):format(name_of(row), count))
     end
   end
 end
 
----@param card bb.GpuHealth
+---@param gpu bb.GpuHealth
 ---@param row bb.Row
-local function find_faults(card, row)
+local function find_faults(gpu, row)
   if row.status == "wrong" then
-    blame(card, "wrong", ("a wrong result in %s: %s"):format(name_of(row), row.reason))
-  elseif row.routine == "device" then
-    blame(card, "device", tostring(row.reason))
-  elseif row.status == "error" or row.status == "unsupported" and row.recheck then
-    blame(card, "error", ("no result in %s: %s"):format(name_of(row), row.reason))
+    add_fault(gpu, "wrong", ("a wrong result in %s: %s"):format(name_of(row), row.reason))
+  elseif row.routine == "device" then -- Such a row says that the device as a whole has failed.
+    add_fault(gpu, "device", tostring(row.reason))
+  elseif row.status == "error" or (row.status == "unsupported" and row.recheck) then
+    add_fault(gpu, "error", ("no result in %s: %s"):format(name_of(row), row.reason))
   end
-  cards.alarms(row, function(kind, words)
-    blame(card, kind, words)
+  gpu_health.alarms(row, function(kind, message)
+    add_fault(gpu, kind, message)
   end)
 end
 
 ---@param rates bb.Rate[]
----@param like { id: string, name: string, field: string }
+---@param case { id: string, name: string, field: string }
 ---@param rate number
-local function add_rate(rates, like, rate)
+local function add_rate(rates, case, rate)
   local by_id = rates --[[@as table]]
-  if not by_id[like.id] then
-    by_id[like.id] = { id = like.id, name = like.name, field = like.field, rates = {} }
-    rates[#rates + 1] = by_id[like.id]
+  if not by_id[case.id] then
+    by_id[case.id] = { id = case.id, name = case.name, field = case.field, rates = {} }
+    rates[#rates + 1] = by_id[case.id]
   end
-  local entry = by_id[like.id]
-  entry.rates[#entry.rates + 1], entry.rate = rate, math.min(entry.rate or rate, rate)
+  local entry = by_id[case.id]
+  entry.rates[#entry.rates + 1] = rate
+  entry.rate = math.min(entry.rate or rate, rate)
 end
 
----@param card bb.GpuHealth
+---@param gpu bb.GpuHealth
 ---@param row bb.Row
-local function add_row(card, row)
-  find_faults(card, row)
-  card.knows.ecc = card.knows.ecc or row.ecc_corrected ~= nil
-  card.knows.throttle = card.knows.throttle or row.throttle ~= nil
-  card.has_result = card.has_result or row.status == "ok"
-  card.shared = card.shared or row.other_processes ~= nil
+local function add_row(gpu, row)
+  find_faults(gpu, row)
+  gpu.knows.ecc = gpu.knows.ecc or row.ecc_corrected ~= nil
+  gpu.knows.throttle = gpu.knows.throttle or row.throttle ~= nil
+  gpu.has_result = gpu.has_result or row.status == "ok"
+  gpu.shared = gpu.shared or row.other_processes ~= nil
   if row.temperature_c then
-    card.temperature_c = math.max(card.temperature_c or 0, row.temperature_c)
+    gpu.temperature_c = math.max(gpu.temperature_c or 0, row.temperature_c)
   end
   if row.status == "ok" and (row.time_us or 0) > 0 then
-    local field = (row[fields.rate_of(row)] or 0) > 0 and fields.rate_of(row) or "calls"
-    local like = { id = identity.case(row), name = name_of(row), field = field }
-    add_rate(card.rates, like, field == "calls" and 1e6 / row.time_us or row[field])
+    local field = fields.rate_of(row)
+    local rate = row[field] or 0
+    local has_rate = rate > 0
+    if not has_rate then
+      field, rate = "calls", 1e6 / row.time_us
+    end
+    add_rate(gpu.rates, { id = identity.case(row), name = name_of(row), field = field }, rate)
   end
 end
 
----Without a UUID, as on the CPU, a card is known by where it is.
----@param known table<string|integer, bb.GpuHealth>
+---Returns the entry of the GPU that a row ran on, and adds it if it is new. A device without a
+---UUID, such as the CPU, is identified by its host name, its device name and the launcher's rank.
+---@param gpus table<string|integer, bb.GpuHealth> A list that is also indexed by each GPU's id.
 ---@param header table<string, any>
 ---@param row table<string, any>
 ---@return bb.GpuHealth
-local function card_of(known, header, row)
-  local own = row.device == header.device and header or {}
-  local uuid = row.uuid or own.uuid
+local function find_or_add_gpu(gpus, header, row)
+  -- A header describes only one device. A row from another device has its own `card` and `uuid`.
+  local device_info = row.device == header.device and header or {}
+  local uuid = row.uuid or device_info.uuid
   local id = uuid or ("%s %s %s"):format(header.host, row.device, header.rank)
-  if not known[id] then
-    known[id] = {
-      host = header.host, device = row.device, uuid = uuid, model = row.card or own.card,
+  if not gpus[id] then
+    gpus[id] = {
+      host = header.host, device = row.device, uuid = uuid, model = row.card or device_info.card,
       header = header, records = 0, faults = {}, rates = {}, knows = {},
     }
-    known[#known + 1] = known[id]
+    gpus[#gpus + 1] = gpus[id]
   end
-  return known[id]
+  return gpus[id]
 end
 
----@param records bb.RecordFile[]|fun(): bb.RecordFile? a list, or an iterator
+local USAGE = "cards takes a list of records, each as { header = ..., rows = ... }"
+
+---@param gpus table<string|integer, bb.GpuHealth>
+---@param record bb.RecordFile
+local function add_record(gpus, record)
+  if type(record) ~= "table" or type(record.header) ~= "table" or type(record.rows) ~= "table" then
+    core.usage_error(USAGE)
+  end
+  local rows = record.rows
+  if not rows[1] then
+    -- The GPU of an empty record is listed too.
+    rows = { { device = record.header.device } }
+  end
+  local last_row_of = {}
+  for _, row in ipairs(rows) do
+    local gpu = find_or_add_gpu(gpus, record.header, row)
+    if not last_row_of[gpu] then
+      gpu.records = gpu.records + 1
+    end
+    last_row_of[gpu] = row
+    add_row(gpu, row --[[@as bb.Row]])
+  end
+  for gpu, row in pairs(last_row_of) do
+    if row.cases_left then
+      local left = text.counted(row.cases_left, "case")
+      add_fault(gpu, "cut", "its run was cut short, with " .. left .. " left")
+    end
+  end
+end
+
+---@param records bb.RecordFile[]|fun(): bb.RecordFile? A list, or an iterator.
 ---@return bb.GpuHealth[]
-function cards.of(records)
-  local known, index = {}, 0
-  local next_record = type(records) == "function" and records
-    or function()
-      index = index + 1
-      return type(records) ~= "table" and {} or records[index]
+function gpu_health.of(records)
+  local gpus = {}
+  if type(records) == "function" then
+    for record in records do
+      add_record(gpus, record)
     end
-  for found in next_record do
-    if type(found) ~= "table" or type(found.header) ~= "table" or type(found.rows) ~= "table" then
-      core.usage_error "cards takes a list of records, each as { header = ..., rows = ... }"
+  elseif type(records) == "table" then
+    for _, record in ipairs(records) do
+      add_record(gpus, record)
     end
-    local last = {}
-    for _, row in ipairs(found.rows[1] and found.rows or { { device = found.header.device } }) do
-      local card = card_of(known, found.header, row)
-      card.records, last[card] = card.records + (last[card] and 0 or 1), row
-      add_row(card, row --[[@as bb.Row]])
-    end
-    for card, row in pairs(last) do
-      if row.cases_left then
-        blame(
-          card,
-          "cut",
-          "its run was cut short, with " .. text.counted(row.cases_left, "case") .. " left"
-        )
-      end
-    end
+  else
+    core.usage_error(USAGE)
   end
-  for _, card in ipairs(known) do
-    if not card.has_result and not card.faults[1] then
-      blame(card, "error", "no result")
+  for _, gpu in ipairs(gpus) do
+    if not gpu.has_result and not gpu.faults[1] then
+      add_fault(gpu, "error", "no result")
     end
-    card.faults = { table.unpack(card.faults) }
+    gpu.faults = { table.unpack(gpu.faults) } -- Keep the messages, and drop the set of kinds.
   end
-  return table.move(known, 1, #known, 1, {})
+  return table.move(gpus, 1, #gpus, 1, {})
 end
 
----The median rate of each case among the cards of each model.
----@param list bb.GpuHealth[]
+---Returns, for each GPU model, the median rate of each case among the GPUs of that model.
+---@param gpus bb.GpuHealth[]
 ---@return table<string, bb.Rate[]>
-function cards.medians(list)
+function gpu_health.medians(gpus)
   local models = {}
-  for _, card in ipairs(list) do
-    for _, entry in ipairs(card.model and card.rates or {}) do
-      models[card.model] = models[card.model] or {}
-      add_rate(models[card.model], entry, entry.rate)
+  for _, gpu in ipairs(gpus) do
+    if gpu.model and gpu.rates then
+      for _, entry in ipairs(gpu.rates) do
+        models[gpu.model] = models[gpu.model] or {}
+        add_rate(models[gpu.model], entry, entry.rate)
+      end
     end
   end
   for _, rates in pairs(models) do
@@ -186,4 +215,4 @@ function cards.medians(list)
   return models
 end
 
-return cards
+return gpu_health

@@ -1,4 +1,4 @@
--- The record of a run, in JSON Lines: a header, then a row to a line.
+-- Reads and formats the record of a run. It is in JSON Lines: a header, and then one row per line.
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
 local files = require "blasbench.util.files"
@@ -17,30 +17,38 @@ jsonl.header_fields = {
   "memory_gbps", "driver_version", "cuda_version", "library", "library_version", "environment",
 }
 
----A header's command, as a shell would take it.
+---Returns a header's command line, quoted for a shell.
 ---@param command any
 ---@return string
 function jsonl.command_text(command)
+  if type(command) ~= "table" then
+    command = { command }
+  end
   local words = {}
-  for index, word in ipairs(type(command) == "table" and command or { command }) do
+  for index, word in ipairs(command) do
     word = text.printable(tostring(word))
-    words[index] = word:find "^[%w_@%%+=:,./-]+$" and word or "'" .. word:gsub("'", "'\\''") .. "'"
+    if not word:find "^[%w_@%%+=:,./-]+$" then
+      word = "'" .. word:gsub("'", "'\\''") .. "'"
+    end
+    words[index] = word
   end
   return table.concat(words, " ")
 end
 
--- dkjson writes 14 digits, which would change a scalar, and so the case.
-local in_full = {
+-- A wrapper that makes dkjson write all the digits of a float. By itself dkjson writes 14, which
+-- would change a scalar such as alpha, and so the case.
+local ExactFloat = {
   __tojson = function(box)
     return math.abs(box.value) < math.huge and core.number_text(box.value) or "null"
   end,
 }
 
+---Returns a copy of a value for dkjson, with exact floats and valid UTF-8.
 ---@param value any
 ---@return any
-local function prepared(value)
+local function encodable(value)
   if math.type(value) == "float" then
-    return setmetatable({ value = value }, in_full)
+    return setmetatable({ value = value }, ExactFloat)
   elseif type(value) == "string" then
     return text.valid(value)
   elseif type(value) ~= "table" then
@@ -48,7 +56,7 @@ local function prepared(value)
   end
   local copy = {}
   for key, item in pairs(value) do
-    copy[key] = prepared(item)
+    copy[key] = encodable(item)
   end
   return setmetatable(copy, { __jsontype = value[1] == nil and "object" or "array" })
 end
@@ -57,21 +65,23 @@ end
 ---@return string
 function jsonl.json(value)
   local order = type(value) == "table" and text.sorted_keys(value) or nil
-  return json.encode(prepared(value), { keyorder = order })
+  return json.encode(encodable(value), { keyorder = order })
 end
 
 ---@param header table<string, any>
 ---@return string
 function jsonl.header_line(header)
-  return json.encode(prepared(header), { keyorder = jsonl.header_fields }) .. "\n"
+  return json.encode(encodable(header), { keyorder = jsonl.header_fields }) .. "\n"
 end
 
 ---@param row bb.Row
 ---@return string
 function jsonl.row_line(row)
-  return json.encode(prepared(row), { keyorder = fields.of { row } }) .. "\n"
+  return json.encode(encodable(row), { keyorder = fields.of { row } }) .. "\n"
 end
 
+---Decodes one line, or returns nil if it is not a JSON object or array. The fast decoder in C takes
+---only flat objects, and dkjson does the rest.
 ---@param line string
 ---@return table?
 function jsonl.decode(line)
@@ -85,32 +95,34 @@ function jsonl.decode(line)
   end
   -- JSON has one kind of number, and other tools write 128 back as 128.0.
   for name, item in pairs(value) do
-    value[name] = type(item) == "number" and math.tointeger(item) or item
+    if type(item) == "number" then
+      value[name] = math.tointeger(item) or item
+    end
   end
   return value
 end
 
 ---The types of the fields that blasbench computes with. Any other field may hold a string, a number
 ---or a boolean.
-local kind_of = { routine = "string", type = "string", impl = "string", label = "string" }
+local FIELD_TYPES = { routine = "string", type = "string", impl = "string", label = "string" }
 for _, field in ipairs(result_fields.list) do
-  kind_of[field.name] = field.type
+  FIELD_TYPES[field.name] = field.type
 end
 
 local STATUSES = { ok = true, wrong = true, unsupported = true, error = true, planned = true }
 
 ---@param row table?
----@return string? why it is no row
-local function fault_of(row)
+---@return string? reason Why the value is not a valid row, or nil if it is one.
+local function why_invalid(row)
   if not row or row.routine == nil or row.status == nil then
     return "this line is not a row"
   elseif not STATUSES[row.status] then
     return "this row's status is not ok, wrong, unsupported, error or planned"
   end
   for name, value in pairs(row) do
-    local kind = type(value)
-    if kind ~= (kind_of[name] or kind) or kind == "table" or type(name) ~= "string" then
-      local wanted = kind_of[name] or "number, a boolean or a string"
+    local actual, expected = type(value), FIELD_TYPES[name]
+    if (expected and actual ~= expected) or actual == "table" or type(name) ~= "string" then
+      local wanted = expected or "number, a boolean or a string"
       return ("this row's %s is not a %s"):format(text.printable(tostring(name)), wanted)
     elseif value == math.huge or value == -math.huge then
       return ("this row's %s is not finite"):format(text.printable(name))
@@ -138,7 +150,7 @@ local function check_header(path, header)
   end
 end
 
----Whether a file has nothing but the start of a header, as a full disk may leave.
+---Returns whether a file holds only the start of a header, as can happen when the disk is full.
 ---@param path string
 ---@return boolean
 function jsonl.is_stub(path)
@@ -148,18 +160,18 @@ function jsonl.is_stub(path)
     and not jsonl.decode(start)
 end
 
----Rows, with the header that says where they were taken.
+---Rows, with the header that says where they were measured.
 ---@class bb.RecordFile
 ---@field name? string
----@field fail? fun(reason: string) from bb.apart: records that the device has failed
+---@field fail? fun(reason: string) Set by bb.run_workers. It records a failure of the device.
 ---@field header table<string, any>
 ---@field rows bb.Row[]
 
 ---@class bb.Record: bb.RecordFile
----@field name string its path
----@field notice? string for the user
----@field intact integer the bytes before a last line that was cut off, or else all
----@field open_line boolean whether those bytes lack their last line's end
+---@field name string The file's path.
+---@field notice? string A warning to show to the user.
+---@field intact integer The file's size in bytes, without a last line that was cut off.
+---@field open_line boolean Whether the intact part lacks its final newline.
 
 ---@param path string
 ---@return bb.Record
@@ -168,32 +180,39 @@ function jsonl.read(path)
     core.usage_error "load needs the path of a .jsonl record"
   end
   local file <close> = files.open(path)
-  local found, number = { name = path, rows = {}, intact = 0, open_line = false }, 0
+  local record = { name = path, rows = {}, intact = 0, open_line = false }
+  local line_number = 0
   for line in file:lines "L" do
-    number = number + 1
-    local body, ended = number == 1 and line:gsub("^\u{FEFF}", "") or line, line:sub(-1) == "\n"
+    line_number = line_number + 1
+    local has_newline = line:sub(-1) == "\n"
+    local body = line
+    if line_number == 1 then
+      body = line:gsub("^\u{FEFF}", "")
+    end
     if body:find "%S" then
       local value = jsonl.decode(body)
-      local fault = found.header and fault_of(value)
-      if not found.header then
+      local reason = record.header and why_invalid(value)
+      if not record.header then
         check_header(path, value)
-        found.header = value
-      elseif not fault then
-        found.rows[#found.rows + 1] = value
+        record.header = value
+      elseif not reason then
+        record.rows[#record.rows + 1] = value
       elseif value and value.blasbench then
         local message = "%s:%d: another record starts here; keep each in a file"
-        core.usage_error(message:format(path, number))
-      elseif ended or value then
-        core.usage_error(("%s:%d: %s; mend or remove it"):format(path, number, fault))
+        core.usage_error(message:format(path, line_number))
+      elseif has_newline or value then
+        core.usage_error(("%s:%d: %s; mend or remove it"):format(path, line_number, reason))
       else
-        found.notice = ("%s:%d: the last line was cut off, and is left out"):format(path, number)
+        local message = "%s:%d: the last line was cut off, and is left out"
+        record.notice = message:format(path, line_number)
         break
       end
     end
-    found.intact, found.open_line = found.intact + #line, not ended
+    record.intact = record.intact + #line
+    record.open_line = not has_newline
   end
-  check_header(path, found.header)
-  return found
+  check_header(path, record.header)
+  return record
 end
 
 return jsonl

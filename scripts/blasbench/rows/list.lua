@@ -9,7 +9,7 @@ local function is_list_of_rows(rows)
   if type(rows) ~= "table" then
     return false
   end
-  return next(rows) == nil or type(rows[1]) == "table" and rows[1].status ~= nil
+  return next(rows) == nil or (type(rows[1]) == "table" and rows[1].status ~= nil)
 end
 
 ---Joins lists of rows into a new one. Anything else is a usage error.

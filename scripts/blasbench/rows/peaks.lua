@@ -1,132 +1,152 @@
--- A device's roofs, and how a row stands against them.
+-- A device's peak arithmetic rates and memory bandwidth, and how a row compares with them.
 local catalog = require "blasbench.schema.catalog"
 local result_fields = require "blasbench.schema.result_fields"
 local text = require "blasbench.util.text"
 
----What is not known is absent.
+---A peak that is not known is nil.
 ---@class bb.Peaks
----@field gbps? number of the memory
----@field gflops table<string, number> by kind of arithmetic
+---@field gbps? number The memory bandwidth in GB/s.
+---@field gflops table<string, number> GFLOP/s for each kind of arithmetic.
 
 ---@class bb.DevicePeaks: bb.Peaks
 ---@field l2_bytes? integer
----@field source table<string, string> of each that is not built in, by kind or "gbps"
----@field ceiling bb.Peaks what the hardware cannot pass, whatever a script says
+---@field source table<string, string> By kind or "gbps", the origin of a peak that is not built in.
+---@field ceiling bb.Peaks The rates that the hardware cannot exceed. A script cannot change them.
 
 local peaks = {}
 
 ---The kinds of arithmetic that can have a peak.
 peaks.KINDS = { "f64", "f32", "tf32", "f16", "bf16", "e4m3", "i8", "e2m1" }
 
----Dense operations of a multiprocessor in a cycle, by compute capability. Where products of one
----capability differ, as on 8.6, 8.9 and 12.0, there is no entry.
-local operations = {
+---Dense operations per SM per cycle, by compute capability. A capability has no entry if its GPU
+---models differ in these rates, as on 8.6, 8.9 and 12.0.
+local OPERATIONS_PER_CYCLE = {
   ["8.0"] = { f64 = 128, f32 = 128, tf32 = 1024, f16 = 2048, bf16 = 2048, i8 = 4096 },
   ["9.0"] = { f64 = 256, f32 = 256, tf32 = 2048, f16 = 4096, bf16 = 4096, e4m3 = 8192, i8 = 8192 },
   ["10.0"] = { f32 = 256, tf32 = 4096, f16 = 8192, bf16 = 8192, e4m3 = 16384, i8 = 16384 },
 }
 
----Products that have a capability of the table, but not its rates.
-local CUT_DOWN = { "%f[%w]H20%f[%W]", "%f[%w]H800", "%f[%w]CMP" }
+---Patterns for the GPU models that have a capability in that table, but not its arithmetic rates.
+local REDUCED_MODELS = { "%f[%w]H20%f[%W]", "%f[%w]H800", "%f[%w]CMP" }
 
----@param info table<string, any> of a device
+---@param info table<string, any> What a device's `info` method returns.
 ---@return bb.DevicePeaks
 function peaks.from_info(info)
-  local counts = operations[info.capability]
-  local roofs = { gflops = {}, l2_bytes = info.l2_bytes, ceiling = { gflops = {} }, source = {} }
+  local counts = OPERATIONS_PER_CYCLE[info.capability]
+  local device_peaks =
+    { gflops = {}, l2_bytes = info.l2_bytes, ceiling = { gflops = {} }, source = {} }
   if not counts or not info.max_clock_mhz then
-    return roofs
+    return device_peaks
   end
-  roofs.gbps, roofs.ceiling.gbps = info.memory_gbps, info.memory_gbps
-  for _, pattern in ipairs(CUT_DOWN) do
-    counts = info.card:find(pattern) and {} or counts
+  device_peaks.gbps = info.memory_gbps
+  device_peaks.ceiling.gbps = info.memory_gbps
+  for _, pattern in ipairs(REDUCED_MODELS) do
+    if info.card:find(pattern) then
+      return device_peaks
+    end
   end
-  -- The datasheets of the H100 SXM and the H200 take a lower clock for the narrow types.
-  local derated = info.capability == "9.0" and info.max_clock_mhz == 1980 and 1830
+  -- The datasheets of the H100 SXM and the H200 assume 1830 MHz for types narrower than f32.
+  local is_derated = info.capability == "9.0" and info.max_clock_mhz == 1980
   for kind, count in pairs(counts) do
-    local mhz = kind ~= "f64" and kind ~= "f32" and derated or info.max_clock_mhz
-    roofs.gflops[kind] = count * info.processors * mhz / 1e3
-    roofs.ceiling.gflops[kind] = count * info.processors * info.max_clock_mhz / 1e3
+    local mhz = info.max_clock_mhz
+    if is_derated and kind ~= "f64" and kind ~= "f32" then
+      mhz = 1830
+    end
+    device_peaks.gflops[kind] = count * info.processors * mhz / 1e3
+    device_peaks.ceiling.gflops[kind] = count * info.processors * info.max_clock_mhz / 1e3
   end
-  return roofs
+  return device_peaks
 end
 
-local kind_of_input = { cf64 = "f64", cf32 = "f32", e5m2 = "e4m3", ci8 = "i8" }
-local kind_of_compute = { tf32 = "tf32", f32_fast_f16 = "f16", f32_fast_bf16 = "bf16" }
+local KIND_OF_INPUT = { cf64 = "f64", cf32 = "f32", e5m2 = "e4m3", ci8 = "i8" }
+local KIND_OF_COMPUTE = { tf32 = "tf32", f32_fast_f16 = "f16", f32_fast_bf16 = "bf16" }
 
----The kind of arithmetic whose peak a row is held against.
+---Returns the kind of arithmetic whose peak a row is compared with.
 ---@param row table<string, any>
 ---@return string
 function peaks.kind(row)
   local precision = catalog.precision_named[row.type] or {}
   local input = row.atype or row.xtype or precision.input or row.type
-  input = kind_of_input[input] or input
+  input = KIND_OF_INPUT[input] or input
+  if input ~= "f32" then
+    return input
+  end
   local compute = row.compute or precision.compute
-  return input == "f32" and (kind_of_compute[compute] or row.math == "tf32" and "tf32") or input
+  if KIND_OF_COMPUTE[compute] then
+    return KIND_OF_COMPUTE[compute]
+  end
+  return row.math == "tf32" and "tf32" or "f32"
 end
 
----Whether the library may do this arithmetic in a faster one.
+---Returns whether the library may emulate this kind of arithmetic with a faster kind.
 ---@param row bb.Row
 ---@param kind string
 ---@return boolean
 local function may_emulate(row, kind)
   if kind == "f32" then
     local override = os.getenv "NVIDIA_TF32_OVERRIDE" or "0"
-    local asked = os.getenv "CUBLAS_EMULATE_SINGLE_PRECISION" or "0"
-    return row.math == "bf16x9" or asked ~= "0" or override ~= "0"
+    local emulate = os.getenv "CUBLAS_EMULATE_SINGLE_PRECISION" or "0"
+    return row.math == "bf16x9" or emulate ~= "0" or override ~= "0"
   end
-  local asked = os.getenv "CUBLAS_EMULATE_DOUBLE_PRECISION" or "0"
-  return kind == "f64" and (row.math == "fixed_point" or asked ~= "0")
+  local emulate = os.getenv "CUBLAS_EMULATE_DOUBLE_PRECISION" or "0"
+  return kind == "f64" and (row.math == "fixed_point" or emulate ~= "0")
 end
 
----Why a row's rate cannot be true, if so.
+---Returns the reason if a row's rate is more than 2% above what the hardware can do, or else nil.
 ---@param row bb.Row
----@param roofs bb.DevicePeaks
+---@param device_peaks bb.DevicePeaks
 ---@param kind string?
 ---@return string?
-local function impossibility(row, roofs, kind)
-  local most_gflops, most_gbps = roofs.ceiling.gflops[kind], roofs.ceiling.gbps
-  -- A complex product can be made of three real ones, and counts as four.
-  local spared = (row.atype or row.type):find "^c" and 3 / 4 or 1
-  if most_gflops and row.gflops * spared > 1.02 * most_gflops then
+local function why_impossible(row, device_peaks, kind)
+  local max_gflops, max_gbps = device_peaks.ceiling.gflops[kind], device_peaks.ceiling.gbps
+  -- A complex product counts as four real ones, but the 3M method needs only three.
+  local work_fraction = (row.atype or row.type):find "^c" and 3 / 4 or 1
+  if max_gflops and row.gflops * work_fraction > 1.02 * max_gflops then
     local message = "%s GFLOP/s is more than the card's %s at its highest clock"
-    return message:format(text.rounded(row.gflops, 4), text.rounded(most_gflops, 4))
+    return message:format(text.rounded(row.gflops, 4), text.rounded(max_gflops, 4))
   end
-  -- Warm, the cache may spare both a read and a write; cold, only the last writes of a sample.
-  local cached = (roofs.l2_bytes or math.huge) * (row.cache == "warm" and 2 or 1 / row.calls)
-  if most_gbps and (row.bytes - cached) / row.time_us / 1e3 > 1.02 * most_gbps then
+  -- Some bytes never reach memory. A warm L2 can save both a read and a write of its size in each
+  -- call. A cold L2 can only hold back the last writes of a sample, once for all its calls.
+  local l2_bytes = device_peaks.l2_bytes or math.huge
+  local cached_bytes = l2_bytes * (row.cache == "warm" and 2 or 1 / row.calls)
+  if max_gbps and (row.bytes - cached_bytes) / row.time_us / 1e3 > 1.02 * max_gbps then
     local message = "%s GB/s is more than the memory's %s"
-    return message:format(text.rounded(row.gbps, 4), text.rounded(most_gbps, 4))
+    return message:format(text.rounded(row.gbps, 4), text.rounded(max_gbps, 4))
   end
   return nil
 end
 
----Whether a call is short, and at its roof its work would take less than any launch does.
+---Returns whether a call is short, and its work at the peak rate would take less than a launch.
 ---@param row bb.Row
----@param share number of the nearer roof
+---@param fraction number The fraction of the nearer peak that the call reached.
 ---@return boolean
-local function is_mostly_launch(row, share)
+local function is_launch_bound(row, fraction)
   local short_us, launch_us = 10, 1
   if row.method ~= "graph" then
     short_us, launch_us = 30, 5
   end
   return catalog.capabilities(row.device).is_asynchronous
     and row.time_us <= short_us
-    and share * row.time_us <= launch_us
+    and fraction * row.time_us <= launch_us
 end
 
----Gives a timed row its share of the nearer roof, or makes it an error if it is past belief.
+---Sets a timed row's `pct_peak`, `bound` and related fields. If its rate is impossible, the row
+---becomes an error instead, and loses its time.
 ---@param row bb.Row
----@param roofs bb.DevicePeaks
-function peaks.compare_row(row, roofs)
+---@param device_peaks bb.DevicePeaks
+function peaks.compare_row(row, device_peaks)
   if not row.gflops then
     return
   end
   local kind = peaks.kind(row)
-  local native = not may_emulate(row, kind) and kind or nil
-  local reason = impossibility(row, roofs, native)
+  local native_kind -- It stays nil for emulated arithmetic, which has no peak.
+  if not may_emulate(row, kind) then
+    native_kind = kind
+  end
+  local reason = why_impossible(row, device_peaks, native_kind)
   if reason then
-    row.status, row.reason = "error", reason .. ", so the time cannot be right"
+    row.status = "error"
+    row.reason = reason .. ", so the time cannot be right"
     row.reason_code = "misleading_time"
     for _, field in ipairs(result_fields.list) do
       if field.from_time then
@@ -135,32 +155,40 @@ function peaks.compare_row(row, roofs)
     end
     return
   end
-  if roofs.l2_bytes then
-    row.in_l2 = row.cache == "warm" and row.footprint <= roofs.l2_bytes
+  if device_peaks.l2_bytes then
+    row.in_l2 = row.cache == "warm" and row.footprint <= device_peaks.l2_bytes
   end
-  local over_the_bus = row.transfer ~= "none" or (row.pinned or "none") ~= "none"
-  local gflops = roofs.gflops[native]
-  if over_the_bus or not roofs.gbps or not (gflops or row.flops == 0) then
+  local uses_host_memory = row.transfer ~= "none" or (row.pinned or "none") ~= "none"
+  local gflops = device_peaks.gflops[native_kind]
+  if uses_host_memory or not device_peaks.gbps or not (gflops or row.flops == 0) then
     return
   end
-  row.peak_gflops, row.peak_gbps = gflops, roofs.gbps
-  local sources =
-    { roofs.source[gflops and kind or "gbps"] or "built in", roofs.source.gbps or "built in" }
-  row.peak_source = sources[1] == sources[2] and sources[1] or table.concat(sources, ",")
-  local of_arithmetic, of_memory = gflops and row.gflops / gflops or 0, row.gbps / roofs.gbps
-  local nearer = math.max(of_arithmetic, of_memory)
-  row.bound = of_memory >= of_arithmetic and "memory" or "arithmetic"
-  if row.bytes == 0 or is_mostly_launch(row, nearer) then
+  row.peak_gflops, row.peak_gbps = gflops, device_peaks.gbps
+  row.peak_source = device_peaks.source.gbps or "built in"
+  local arithmetic_source = device_peaks.source[kind] or "built in"
+  if gflops and arithmetic_source ~= row.peak_source then
+    row.peak_source = arithmetic_source .. "," .. row.peak_source
+  end
+  local compute_fraction = gflops and row.gflops / gflops or 0
+  local memory_fraction = row.gbps / device_peaks.gbps
+  local peak_fraction = math.max(compute_fraction, memory_fraction)
+  row.bound = memory_fraction >= compute_fraction and "memory" or "arithmetic"
+  if row.bytes == 0 or is_launch_bound(row, peak_fraction) then
     row.bound = "launch"
   end
   if row.in_l2 then
-    row.pct_peak = row.bound ~= "memory" and row.flops > 0 and 100 * of_arithmetic or nil
+    -- The data comes from L2, so the memory's peak does not apply.
+    if row.bound ~= "memory" and row.flops > 0 then
+      row.pct_peak = 100 * compute_fraction
+    else
+      row.pct_peak = nil
+    end
   elseif row.bytes > 0 then
-    row.pct_peak = 100 * nearer
+    row.pct_peak = 100 * peak_fraction
   end
 end
 
----The peaks that some rows were held against, in words.
+---Describes in words the peaks that some rows were compared with.
 ---@param rows bb.Row[]
 ---@return string
 function peaks.describe(rows)
@@ -171,8 +199,8 @@ function peaks.describe(rows)
   ---@param source string
   local function add(name, rate, unit, source)
     if rate and not seen[name] then
-      seen[name], words[#words + 1] =
-        true, ("%s %s %s (%s)"):format(name, text.rounded(rate, 4), unit, source)
+      seen[name] = true
+      words[#words + 1] = ("%s %s %s (%s)"):format(name, text.rounded(rate, 4), unit, source)
     end
   end
   for _, row in ipairs(rows) do
