@@ -1,4 +1,5 @@
--- Writing SVG. Every value goes through here, so that text stays text and no locale shows.
+-- Writes SVG. Every value passes through here, so that all text is escaped and no number depends on
+-- the locale. Coordinates are in pixels from the top left corner.
 local text = require "blasbench.util.text"
 
 ---@class bb.Canvas
@@ -6,30 +7,41 @@ local text = require "blasbench.util.text"
 local Canvas = {}
 Canvas.__index = Canvas
 
-Canvas.WIDTH, Canvas.INK, Canvas.SOFT, Canvas.RULE = 680, "#1c2430", "#5b6675", "#e4e8ed"
+Canvas.WIDTH = 680
+Canvas.TEXT_COLOUR = "#1c2430"
+Canvas.MUTED_COLOUR = "#5b6675"
+Canvas.GRID_COLOUR = "#e4e8ed"
 
----Of a character at the usual size, on average.
-Canvas.LETTER = 6.6
+---The average width of a character at the default font size, in pixels.
+local CHARACTER_WIDTH = 6.6
 
+---Escapes a string, or formats a number with at most one digit after the decimal point.
 ---@param value any
 ---@return string
-function Canvas.value(value)
-  return type(value) == "number" and text.fixed(value, 1):gsub("%.0$", "") or text.markup(value)
+local function to_svg(value)
+  if type(value) == "number" then
+    return (text.fixed(value, 1):gsub("%.0$", ""))
+  end
+  return text.markup(value)
 end
 
----@param words string
----@param most integer characters
+---Makes a label printable, and cuts it off with an ellipsis if it is too long.
+---@param label string
+---@param max_characters integer
 ---@return string
-function Canvas.shortened(words, most)
-  words = text.printable(words)
-  return utf8.len(words) <= most and words
-    or words:sub(1, utf8.offset(words, most) - 1) .. "\u{2026}"
+function Canvas.truncate(label, max_characters)
+  label = text.printable(label)
+  if utf8.len(label) <= max_characters then
+    return label
+  end
+  return label:sub(1, utf8.offset(label, max_characters) - 1) .. "\u{2026}"
 end
 
----@param words string
+---Estimates the width of a label in pixels.
+---@param label string
 ---@return number
-function Canvas.width_of(words)
-  return Canvas.LETTER * (utf8.len(words) or #words)
+function Canvas.width_of(label)
+  return CHARACTER_WIDTH * (utf8.len(label) or #label)
 end
 
 ---@return bb.Canvas
@@ -37,57 +49,60 @@ function Canvas.new()
   return setmetatable({ parts = {} }, Canvas)
 end
 
----@param form string markup, with a %s for each value
+---@param template string SVG markup, with a %s for each value.
 ---@param ... any
-function Canvas:add(form, ...)
-  local shown = { ... }
-  for index, value in ipairs(shown) do
-    shown[index] = Canvas.value(value)
+function Canvas:add(template, ...)
+  local arguments = { ... }
+  for index, value in ipairs(arguments) do
+    arguments[index] = to_svg(value)
   end
-  self.parts[#self.parts + 1] = form:format(table.unpack(shown))
+  self.parts[#self.parts + 1] = template:format(table.unpack(arguments))
 end
 
 ---@param x number
----@param y number of the baseline
----@param words string
+---@param y number The position of the baseline.
+---@param label string
 ---@param anchor? "middle"|"end"
 ---@param colour? string
-function Canvas:text(x, y, words, anchor, colour)
-  local form = '<text x="%s" y="%s" text-anchor="%s" fill="%s">%s</text>'
-  self:add(form, x, y, anchor or "start", colour or Canvas.SOFT, words)
+function Canvas:text(x, y, label, anchor, colour)
+  local template = '<text x="%s" y="%s" text-anchor="%s" fill="%s">%s</text>'
+  self:add(template, x, y, anchor or "start", colour or Canvas.MUTED_COLOUR, label)
 end
 
+---Draws a label that reads from bottom to top.
 ---@param x number
----@param y number of its middle
----@param words string
-function Canvas:upright_text(x, y, words)
-  local form = '<text transform="translate(%s %s) rotate(-90)" text-anchor="middle">%s</text>'
-  self:add(form, x, y, words)
+---@param y number The position of the label's middle.
+---@param label string
+function Canvas:vertical_text(x, y, label)
+  local template = '<text transform="translate(%s %s) rotate(-90)" text-anchor="middle">%s</text>'
+  self:add(template, x, y, label)
 end
 
----@param points number[] x and y in turn
+---@param points number[] The coordinates as x1, y1, x2, y2 and so on.
 ---@param colour string
 ---@param width number
 ---@param dashes? string
 function Canvas:line(points, colour, width, dashes)
   local numbers = {}
   for index, number in ipairs(points) do
-    numbers[index] = Canvas.value(number)
+    numbers[index] = to_svg(number)
   end
-  local form = '<polyline points="%s" fill="none" stroke="%s" stroke-width="%s" '
+  local template = '<polyline points="%s" fill="none" stroke="%s" stroke-width="%s" '
     .. 'stroke-dasharray="%s" stroke-linejoin="round"/>'
-  self:add(form, table.concat(numbers, " "), colour, width, dashes or "none")
+  self:add(template, table.concat(numbers, " "), colour, width, dashes or "none")
 end
 
----A rectangle that has a tooltip.
----@param box number[] x, y, width and height
+---Draws a rectangle that has a tooltip.
+---@param box number[] Its x, y, width and height.
 ---@param colour string
----@param tip string
-function Canvas:box(box, colour, tip)
-  local form = '<rect class="mark" x="%s" y="%s" width="%s" height="%s" fill="%s"><title>%s</title>'
-  self:add(form .. "</rect>", box[1], box[2], box[3], box[4], colour, tip)
+---@param tooltip string
+function Canvas:box(box, colour, tooltip)
+  local template =
+    '<rect class="mark" x="%s" y="%s" width="%s" height="%s" fill="%s"><title>%s</title></rect>'
+  self:add(template, box[1], box[2], box[3], box[4], colour, tooltip)
 end
 
+---Returns the complete SVG: the background and the titles, and then all that has been drawn.
 ---@param title string
 ---@param subtitle string
 ---@param height number
@@ -97,12 +112,12 @@ function Canvas:finish(title, subtitle, height)
   head:add(
     '<svg xmlns="http://www.w3.org/2000/svg" width="%s" height="%s" viewBox="0 0 %s %s" role="img" '
       .. 'aria-label="%s" font-family="Helvetica, Arial, sans-serif" font-size="12" fill="%s">',
-    Canvas.WIDTH, height, Canvas.WIDTH, height, title, Canvas.INK
+    Canvas.WIDTH, height, Canvas.WIDTH, height, title, Canvas.TEXT_COLOUR
   )
   head:add '<rect width="100%%" height="100%%" fill="#fff"/>'
-  local form = '<text x="14" y="24" font-size="15" font-weight="bold">%s</text>'
-  head:add(form, Canvas.shortened(title, 80))
-  head:text(14, 42, Canvas.shortened(subtitle, 110))
+  local template = '<text x="14" y="24" font-size="15" font-weight="bold">%s</text>'
+  head:add(template, Canvas.truncate(title, 80))
+  head:text(14, 42, Canvas.truncate(subtitle, 110))
   return table.concat(head.parts, "\n") .. "\n" .. table.concat(self.parts, "\n") .. "\n</svg>\n"
 end
 

@@ -1,17 +1,17 @@
--- A chart of rows, as SVG. What a script leaves out of its description follows from the rows.
+-- A chart of rows, as SVG. Whatever a script leaves out of its spec is chosen from the rows.
 local axes = require "blasbench.rows.axes"
-local boxes = require "blasbench.chart.heatmap_bars"
 local Canvas = require "blasbench.chart.canvas"
 local core = require "blasbench.core"
-local curves = require "blasbench.chart.lines"
 local fields = require "blasbench.schema.fields"
 local files = require "blasbench.util.files"
 local grouping = require "blasbench.util.grouping"
+local heatmap_bars = require "blasbench.chart.heatmap_bars"
+local labels = require "blasbench.chart.labels"
+local lines = require "blasbench.chart.lines"
 local plot = require "blasbench.chart.plot"
 local text = require "blasbench.util.text"
-local words = require "blasbench.chart.labels"
 
----docs/reports.md describes these.
+---docs/reports.md describes these fields.
 ---@class bb.ChartSpec
 ---@field kind? "lines"|"points"|"bars"|"heat"|"roofline"|"power"
 ---@field x? string
@@ -30,12 +30,13 @@ local words = require "blasbench.chart.labels"
 local Chart = {}
 Chart.__index = Chart
 
-local drawers = {
-  lines = curves.lines, points = curves.points, roofline = curves.roofline, power = curves.power,
-  heat = boxes.heat, bars = boxes.bars,
+---The function that draws each kind of chart.
+local DRAW = {
+  lines = lines.points, points = lines.points, roofline = lines.roofline, power = lines.power,
+  heat = heatmap_bars.heat_map, bars = heatmap_bars.bars,
 }
 
-local PARTS = {
+local SPEC_TYPES = {
   kind = "string", x = "string", y = "string", value = "string", series = "table", hover = "table",
   levels = "table", title = "string", source = "string", log_x = "boolean", log_y = "boolean",
 }
@@ -46,33 +47,37 @@ local function is_finite(value)
   return type(value) == "number" and math.abs(value) < 1e100
 end
 
+---Checks a script's arguments. Returns a copy of its spec, in which `series` and `hover` are lists.
 ---@param rows any
 ---@param given any
 ---@return table<string, any>
-local function checked(rows, given)
+local function check_spec(rows, given)
   if type(rows) ~= "table" or type(rows[1]) ~= "table" or type(given) ~= "table" then
     core.usage_error(
       "chart takes one or more rows, and a table such as { x = 'size', y = 'gflops' }"
     )
   end
-  local spec, named = {}, { given.x, given.y, given.value }
+  local spec = {}
   for name, value in pairs(given) do
-    spec[name] = (name == "series" or name == "hover") and type(value) == "string" and { value }
-      or value
-    if not PARTS[name] then
+    if (name == "series" or name == "hover") and type(value) == "string" then
+      value = { value }
+    end
+    spec[name] = value
+    if not SPEC_TYPES[name] then
       core.usage_error(
-        "chart: " .. text.unknown("part", name, text.sorted_keys(PARTS), "see its manual")
+        "chart: " .. text.unknown("part", name, text.sorted_keys(SPEC_TYPES), "see its manual")
       )
-    elseif type(spec[name]) ~= PARTS[name] then
-      core.usage_error(("chart: %s must be a %s"):format(name, PARTS[name]))
+    elseif type(spec[name]) ~= SPEC_TYPES[name] then
+      core.usage_error(("chart: %s must be a %s"):format(name, SPEC_TYPES[name]))
     end
   end
-  if spec.kind and not drawers[spec.kind] then
-    local kinds = text.sorted_keys(drawers)
+  if spec.kind and not DRAW[spec.kind] then
+    local kinds = text.sorted_keys(DRAW)
     local advice = "the kinds are " .. table.concat(kinds, ", ")
     core.usage_error("chart: " .. text.unknown("kind", spec.kind, kinds, advice))
   end
-  for _, list in ipairs { named, spec.series or {} } do
+  local plotted = { given.x, given.y, given.value }
+  for _, list in ipairs { plotted, spec.series or {} } do
     for _, name in pairs(list) do
       if rows[1][name] == nil and not axes.varies(rows, name) then
         core.usage_error("chart: " .. text.unknown("field", name, fields.of(rows), "no row has it"))
@@ -87,35 +92,56 @@ local function checked(rows, given)
   return spec
 end
 
----The field that says most about how fast some rows were.
+---Returns the field that best describes the speed of some rows. Each timed row has one vote.
 ---@param rows table<string, any>[]
 ---@return string
-function Chart.measure_of(rows)
+function Chart.metric_of(rows)
   local votes = { gflops = 0, gbps = 0, time_us = 0 }
   for _, row in ipairs(rows) do
-    local name = row.mode ~= "latency" and row.gflops and fields.rate_of(row) or "time_us"
-    votes[name] = votes[name] + (row.time_us and 1 or 0)
+    local name = "time_us"
+    if row.mode ~= "latency" and row.gflops then
+      name = fields.rate_of(row)
+    end
+    if row.time_us then
+      votes[name] = votes[name] + 1
+    end
   end
-  return votes.time_us > votes.gflops + votes.gbps and "time_us"
-    or votes.gbps > votes.gflops and "gbps"
-    or "gflops"
+  if votes.time_us > votes.gflops + votes.gbps then
+    return "time_us"
+  elseif votes.gbps > votes.gflops then
+    return "gbps"
+  end
+  return "gflops"
 end
 
-local COUNTING = { device = true, seed = true, algo = true }
+---The numbers in these fields are identifiers, not quantities.
+local IDENTIFIERS = { device = true, seed = true, algo = true }
 
----Those of the rows' axes along which a line can be drawn, the one with most values first.
+---@param rows table<string, any>[]
+---@param name string
+---@return boolean
+local function all_finite(rows, name)
+  for _, row in ipairs(rows) do
+    if not is_finite(row[name]) then
+      return false
+    end
+  end
+  return true
+end
+
+---Returns the sizes among some fields: those along which a line can be drawn, since they hold a
+---quantity in every row. The size with the most distinct values comes first.
 ---@param rows table<string, any>[]
 ---@param names string[]
 ---@return string[]
 function Chart.sizes_among(rows, names)
   local sizes, count = {}, {}
-  for place, name in ipairs(names) do
-    local numeric = not COUNTING[name]
-    for _, row in ipairs(rows) do
-      numeric = numeric and is_finite(row[name])
+  for index, name in ipairs(names) do
+    if not IDENTIFIERS[name] and all_finite(rows, name) then
+      sizes[#sizes + 1] = name
+      -- The small term breaks ties in favour of the earlier field.
+      count[name] = #grouping.by_fields(rows, { name }) - index / 1000
     end
-    sizes[#sizes + 1] = numeric and name or nil
-    count[name] = numeric and #grouping.by_fields(rows, { name }) - place / 1000
   end
   table.sort(sizes, function(a, b)
     return count[a] > count[b]
@@ -123,18 +149,18 @@ function Chart.sizes_among(rows, names)
   return sizes
 end
 
----Whether a row has what a kind of chart draws.
+---Returns whether a row has the values that this kind of chart draws.
 ---@param row table<string, any>
 ---@param spec table<string, any>
 ---@return boolean
-function Chart.shows(row, spec)
+function Chart.can_show(row, spec)
   if spec.kind == "heat" then
     return row[spec.x] ~= nil and row[spec.y] ~= nil
       and (is_finite(row[spec.value]) or row[spec.value] == nil)
   elseif (row.status or "ok") ~= "ok" then
     return false
   elseif spec.kind == "power" then
-    return curves.readings(row)[1] ~= nil
+    return lines.power_readings(row)[1] ~= nil
   elseif spec.kind == "roofline" then
     return is_finite(row.gflops)
       and row.gflops > 0
@@ -144,47 +170,73 @@ function Chart.shows(row, spec)
   return is_finite(row[spec.y]) and (spec.kind == "bars" or is_finite(row[spec.x]))
 end
 
+---Fills in the spec's `kind`, `x`, `y` and `value` where the script has left them out.
 ---@param rows table<string, any>[]
 ---@param spec table<string, any>
 local function choose_fields(rows, spec)
-  local sizes = spec.x and spec.y and {} or Chart.sizes_among(rows, axes.of(rows))
-  spec.kind = spec.kind or spec.value and "heat" or (spec.x or sizes[1]) and "lines" or "bars"
+  local sizes = {}
+  if not (spec.x and spec.y) then
+    sizes = Chart.sizes_among(rows, axes.of(rows))
+  end
+  if not spec.kind then
+    if spec.value then
+      spec.kind = "heat"
+    elseif spec.x or sizes[1] then
+      spec.kind = "lines"
+    else
+      spec.kind = "bars"
+    end
+  end
   if spec.kind == "heat" then
     spec.x = spec.x or sizes[sizes[1] == spec.y and 2 or 1]
     spec.y = spec.y or sizes[sizes[1] == spec.x and 2 or 1]
-    spec.value = spec.value or Chart.measure_of(rows)
+    spec.value = spec.value or Chart.metric_of(rows)
     if not (spec.x and spec.y) then
       core.usage_error "chart: a heat map needs x and y, and these rows do not vary in two numbers"
     end
   else
-    spec.x, spec.y = spec.x or sizes[1] or "flops", spec.y or Chart.measure_of(rows)
+    spec.x = spec.x or sizes[1] or "flops"
+    spec.y = spec.y or Chart.metric_of(rows)
   end
 end
 
+---Chooses the fields that divide the rows into series, or that name the bars.
 ---@param rows table<string, any>[]
 ---@param spec table<string, any>
----@param found string[] the rows' axes
+---@param row_axes string[]
 ---@return string[]
-local function series_for(rows, spec, found)
-  local all = { table.unpack(found) }
+local function default_series(rows, spec, row_axes)
+  local all = { table.unpack(row_axes) }
   if spec.kind == "lines" then
     return axes.of(rows, { spec.x })
   elseif spec.kind == "bars" then
     return all[1] and all or { "routine", "type" }
   elseif spec.kind == "power" then
-    local cards = { axes.varies(rows, "device") and "device" or "record" }
-    return #rows <= #plot.COLOURS and all or axes.varies(rows, cards[1]) and cards or {}
+    -- Each row is a series if there are enough colours. Otherwise each GPU is one.
+    if #rows <= #plot.COLOURS then
+      return all
+    elseif axes.varies(rows, "device") then
+      return { "device" }
+    elseif axes.varies(rows, "record") then
+      return { "record" }
+    end
+    return {}
   end
+  -- For points and rooflines, take each field that is not a size while the colours last.
   local names, sizes = {}, {}
   for _, name in ipairs(Chart.sizes_among(rows, all)) do
     sizes[name] = true
   end
-  -- A roof belongs to a type.
+  -- The type comes first, since the peak depends on it.
   table.insert(all, 1, "type")
   for _, name in ipairs(all) do
-    local count = #grouping.by_fields(rows, names)
-    local more = not sizes[name] and #grouping.by_fields(rows, { name, table.unpack(names) }) or 0
-    names[#names + 1] = more > count and more <= #plot.COLOURS and name or nil
+    if not sizes[name] then
+      local count = #grouping.by_fields(rows, names)
+      local new_count = #grouping.by_fields(rows, { name, table.unpack(names) })
+      if new_count > count and new_count <= #plot.COLOURS then
+        names[#names + 1] = name
+      end
+    end
   end
   return names
 end
@@ -193,43 +245,58 @@ local NOUNS = { gflops = "Rate", gbps = "Bandwidth", time_us = "Time", flops = "
 
 ---@param spec table<string, any>
 ---@return string
-local function title_for(spec)
+local function default_title(spec)
   local y, x = NOUNS[spec.y] or spec.y, NOUNS[spec.x] or spec.x
-  return ({
-    roofline = "Roofline",
-    power = "Power over time",
-    bars = y,
-    heat = spec.value and ("%s by %s and %s"):format(NOUNS[spec.value] or spec.value, x, y),
-  })[spec.kind] or ("%s against %s"):format(y, x)
+  if spec.kind == "roofline" then
+    return "Roofline"
+  elseif spec.kind == "power" then
+    return "Power over time"
+  elseif spec.kind == "bars" then
+    return y
+  elseif spec.kind == "heat" then
+    return ("%s by %s and %s"):format(NOUNS[spec.value] or spec.value, x, y)
+  end
+  return ("%s against %s"):format(y, x)
 end
 
 ---@param rows table<string, any>[]
 ---@param given? bb.ChartSpec
----@param suffix? string of its title
+---@param suffix? string Text to append to the title.
 ---@return bb.Chart
 function Chart.new(rows, given, suffix)
-  local spec, shown, valued = checked(rows, given or {}), {}, false
+  local spec = check_spec(rows, given or {})
   choose_fields(rows, spec)
+  local shown = {}
+  local has_value = false
   for _, row in ipairs(rows) do
-    shown[#shown + 1] = Chart.shows(row, spec) and row or nil
-    valued = valued or shown[#shown] == row and (spec.kind ~= "heat" or row[spec.value] ~= nil)
+    if Chart.can_show(row, spec) then
+      shown[#shown + 1] = row
+      -- Only a heat map shows rows that have no value.
+      if spec.kind ~= "heat" or row[spec.value] ~= nil then
+        has_value = true
+      end
+    end
   end
-  if not valued then
+  if not has_value then
     local needs = { power = "the power of a sustained load", roofline = "a rate", bars = spec.y }
     local numbers = ("numbers in %s and %s"):format(spec.x, spec.value or spec.y)
     core.usage_error(("chart: no row that is ok has %s"):format(needs[spec.kind] or numbers))
   end
-  local found = axes.of(shown)
-  spec.series, spec.hover = spec.series or series_for(shown, spec, found), spec.hover or found
+  local row_axes = axes.of(shown)
+  spec.series = spec.series or default_series(shown, spec, row_axes)
+  spec.hover = spec.hover or row_axes
   local has_legend = spec.kind ~= "bars" and spec.kind ~= "heat"
   if has_legend and #grouping.by_fields(shown, spec.series) > 40 then
     core.usage_error "chart: there are at most 40 series; filter the rows, or give series"
   end
   local canvas = Canvas.new()
-  local height = drawers[spec.kind](canvas, shown, spec)
-  local title = text.printable((spec.title or title_for(spec)) .. (suffix or ""))
-  local subtitle =
-    words.common(shown, spec.source or not axes.varies(shown, "card") and shown[1].card)
+  local height = DRAW[spec.kind](canvas, shown, spec)
+  local title = text.printable((spec.title or default_title(spec)) .. (suffix or ""))
+  local source = spec.source
+  if not source and not axes.varies(shown, "card") then
+    source = shown[1].card
+  end
+  local subtitle = labels.subtitle(shown, source)
   return setmetatable({ svg = canvas:finish(title, subtitle, height) }, Chart)
 end
 

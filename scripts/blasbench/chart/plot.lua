@@ -1,32 +1,32 @@
--- Series of points against two axes, with a legend, and limits drawn in.
+-- Draws series of points on two axes, with a legend and with reference lines such as peaks.
 local Canvas = require "blasbench.chart.canvas"
 local Scale = require "blasbench.chart.scale"
 
 ---@class bb.Point
 ---@field x number
 ---@field y number
----@field tip fun(): string
+---@field tooltip fun(): string It is called only for the points that are drawn.
 
 ---@class bb.Series
 ---@field name string
 ---@field points bb.Point[]
----@field joined? boolean
+---@field joined? boolean Whether a line connects the points.
 
----A level, reached from the left along y = slope * x if it has a slope.
----@class bb.Limit
+---A dashed horizontal line. With a slope it is a roofline, which follows y = slope * x up to `y`.
+---@class bb.ReferenceLine
 ---@field name string
 ---@field y number
 ---@field slope? number
----@field series? integer whose colour it has
+---@field series? integer The series whose colour the line has.
 
 ---@class bb.Plot
 ---@field x_name string
 ---@field y_name string
 ---@field log_x? boolean
 ---@field log_y? boolean
----@field from_zero? boolean of y
+---@field from_zero? boolean Whether a linear y axis includes 0.
 ---@field series bb.Series[]
----@field limits bb.Limit[]
+---@field reference_lines bb.ReferenceLine[]
 
 local plot = {}
 
@@ -35,50 +35,66 @@ plot.COLOURS = {
   "#4a5565",
 }
 
-local VERDICTS = {
+---A series that is named after a verdict has a fixed colour. These are indices of plot.COLOURS.
+local VERDICT_COLOURS = {
   pass = 1, same = 1, unclear = 2, faster = 3, slower = 4, FAIL = 4,
 }
-local LEFT, HEIGHT, LINE, MANY_POINTS = 68, 290, 17, 300
+
+-- Sizes in pixels.
+local LEFT_MARGIN = 68
+local PLOT_HEIGHT = 290
+local LEGEND_LINE_HEIGHT = 17
+
+---A plot with more points than this is crowded.
+local MANY_POINTS = 300
 
 ---@param spec bb.Plot
 ---@param index integer
 ---@return string
 local function colour_of(spec, index)
-  return plot.COLOURS[VERDICTS[spec.series[index].name] or (index - 1) % #plot.COLOURS + 1]
+  return plot.COLOURS[VERDICT_COLOURS[spec.series[index].name] or (index - 1) % #plot.COLOURS + 1]
 end
 
 ---@param canvas bb.Canvas
 ---@param spec bb.Plot
----@return number bottom
+---@return number bottom The y coordinate at which the plot can start.
 local function draw_legend(canvas, spec)
+  if spec.series[1].name == "" then
+    return 58
+  end
   local x, y = 14, 62
-  for index, series in ipairs(spec.series[1].name ~= "" and spec.series or {}) do
-    local name = Canvas.shortened(series.name, 44)
+  for index, series in ipairs(spec.series) do
+    local name = Canvas.truncate(series.name, 44)
     local width = Canvas.width_of(name) + 26
     if x + width > Canvas.WIDTH then
-      x, y = 14, y + LINE
+      x, y = 14, y + LEGEND_LINE_HEIGHT
     end
     canvas:add('<circle cx="%s" cy="%s" r="4.5" fill="%s"/>', x + 5, y - 4, colour_of(spec, index))
-    canvas:text(x + 14, y, name, nil, Canvas.INK)
+    canvas:text(x + 14, y, name, nil, Canvas.TEXT_COLOUR)
     x = x + width
   end
-  return spec.series[1].name ~= "" and y + 16 or 58
+  return y + 16
 end
 
 ---@param spec bb.Plot
 ---@return bb.Scale x
 ---@return bb.Scale y
 local function scales_of(spec)
+  -- Adding 0.0 makes each y a float, so that a logarithmic y axis has its ticks at powers of 10.
   local xs, ys = {}, {}
   for _, series in ipairs(spec.series) do
     for _, point in ipairs(series.points) do
-      xs[#xs + 1], ys[#ys + 1] = point.x, point.y + 0.0
+      xs[#xs + 1] = point.x
+      ys[#ys + 1] = point.y + 0.0
     end
   end
-  for _, limit in ipairs(spec.limits) do
-    ys[#ys + 1] = limit.y + 0.0
-    xs[#xs + 1] = limit.slope and limit.y / limit.slope / 2
-    xs[#xs + 1] = limit.slope and limit.y / limit.slope * 2
+  for _, line in ipairs(spec.reference_lines) do
+    ys[#ys + 1] = line.y + 0.0
+    if line.slope then
+      -- Show a factor of 2 on each side of the roofline's ridge point.
+      xs[#xs + 1] = line.y / line.slope / 2
+      xs[#xs + 1] = line.y / line.slope * 2
+    end
   end
   return Scale.new(xs, { log = spec.log_x, tight = true }),
     Scale.new(ys, { log = spec.log_y, from_zero = spec.from_zero })
@@ -90,94 +106,102 @@ end
 ---@param y bb.Scale
 local function draw_axes(canvas, spec, x, y)
   for _, tick in ipairs(y.ticks) do
-    canvas:line({ x.from, y:place(tick), x.to, y:place(tick) }, Canvas.RULE, 1)
-    canvas:text(x.from - 7, y:place(tick) + 4, Scale.label(tick), "end")
+    canvas:line({ x.from, y:position(tick), x.to, y:position(tick) }, Canvas.GRID_COLOUR, 1)
+    canvas:text(x.from - 7, y:position(tick) + 4, Scale.label(tick), "end")
   end
   for _, tick in ipairs(x.ticks) do
-    canvas:line({ x:place(tick), y.from + 4, x:place(tick), y.to }, Canvas.RULE, 1)
-    canvas:text(x:place(tick), y.from + 18, Scale.label(tick), "middle")
+    canvas:line({ x:position(tick), y.from + 4, x:position(tick), y.to }, Canvas.GRID_COLOUR, 1)
+    canvas:text(x:position(tick), y.from + 18, Scale.label(tick), "middle")
   end
-  canvas:line({ x.from, y.to, x.from, y.from, x.to, y.from }, Canvas.SOFT, 1)
-  canvas:text((x.from + x.to) / 2, y.from + 38, spec.x_name, "middle", Canvas.INK)
-  canvas:upright_text(18, (y.from + y.to) / 2, spec.y_name)
+  canvas:line({ x.from, y.to, x.from, y.from, x.to, y.from }, Canvas.MUTED_COLOUR, 1)
+  canvas:text((x.from + x.to) / 2, y.from + 38, spec.x_name, "middle", Canvas.TEXT_COLOUR)
+  canvas:vertical_text(18, (y.from + y.to) / 2, spec.y_name)
 end
 
----Their names stand in the margin, from the highest down, and keep clear of each other.
+---Draws the highest line first. Each name goes into the right margin, clear of the one above it.
 ---@param canvas bb.Canvas
 ---@param spec bb.Plot
 ---@param x bb.Scale
 ---@param y bb.Scale
-local function draw_limits(canvas, spec, x, y)
-  table.sort(spec.limits, function(a, b)
+local function draw_reference_lines(canvas, spec, x, y)
+  table.sort(spec.reference_lines, function(a, b)
     return a.y > b.y
   end)
-  local free = 0
-  for _, limit in ipairs(spec.limits) do
-    local level = y:place(limit.y)
-    local colour = limit.series and colour_of(spec, limit.series) or Canvas.SOFT
+  local name_y = 0
+  for _, line in ipairs(spec.reference_lines) do
+    local level = y:position(line.y)
+    local colour = line.series and colour_of(spec, line.series) or Canvas.MUTED_COLOUR
     local points = { x.from, level, x.to, level }
-    if limit.slope then
-      local start = math.max(x.least, y.least / limit.slope)
-      local ridge = x:place(limit.y / limit.slope)
-      points = { x:place(start), y:place(start * limit.slope), ridge, level, x.to, level }
+    if line.slope then
+      local start = math.max(x.min, y.min / line.slope)
+      local ridge = x:position(line.y / line.slope)
+      points = { x:position(start), y:position(start * line.slope), ridge, level, x.to, level }
     end
     canvas:line(points, colour, 1.2, "5 4")
-    free = math.max(level + 4, free + 13)
-    canvas:text(x.to + 6, free, limit.name, nil, colour)
+    name_y = math.max(level + 4, name_y + 13)
+    canvas:text(x.to + 6, name_y, line.name, nil, colour)
   end
 end
 
----Of many points, those that another of the series would hide are left out.
+---In a crowded plot, a series keeps only one point in each square of 3 x 3 pixels. That point hides
+---the others anyway.
 ---@param canvas bb.Canvas
 ---@param series bb.Series
 ---@param colour string
----@param place fun(point: bb.Point): number, number
+---@param position_of fun(point: bb.Point): number, number
 ---@param crowded boolean
-local function draw_series(canvas, series, colour, place, crowded)
-  local kept, line, taken = {}, {}, {}
+local function draw_series(canvas, series, colour, position_of, crowded)
+  local kept, coordinates, taken = {}, {}, {}
   for _, point in ipairs(series.points) do
-    local x, y = place(point)
+    local x, y = position_of(point)
     local cell = crowded and x // 3 * 1000 + y // 3 or point
     if not taken[cell] then
-      taken[cell], kept[#kept + 1] = true, point
-      table.move({ x, y }, 1, 2, #line + 1, line)
+      taken[cell] = true
+      kept[#kept + 1] = point
+      coordinates[#coordinates + 1] = x
+      coordinates[#coordinates + 1] = y
     end
   end
   if series.joined and kept[2] then
-    canvas:line(line, colour, crowded and 1 or 1.8)
+    canvas:line(coordinates, colour, crowded and 1 or 1.8)
   end
-  local form = '<circle class="mark" cx="%s" cy="%s" r="%s"><title>%s</title></circle>'
-  local radius = (crowded or series.joined and #kept > 24) and 2.2 or 3.6
-  -- The unseen stroke makes a point easier to reach.
+  local template = '<circle class="mark" cx="%s" cy="%s" r="%s"><title>%s</title></circle>'
+  local is_dense = crowded or (series.joined and #kept > 24)
+  local radius = is_dense and 2.2 or 3.6
+  -- The transparent stroke makes a point easier to hit with the mouse.
   canvas:add('<g fill="%s" stroke="transparent" stroke-width="%s">', colour, crowded and 2 or 6)
   for index, point in ipairs(kept) do
-    canvas:add(form, line[2 * index - 1], line[2 * index], radius, point.tip())
+    local x, y = coordinates[2 * index - 1], coordinates[2 * index]
+    canvas:add(template, x, y, radius, point.tooltip())
   end
   canvas:add "</g>"
 end
 
 ---@param canvas bb.Canvas
----@param spec bb.Plot with a point in every series
+---@param spec bb.Plot Every series must have at least one point.
 ---@return number height
 function plot.draw(canvas, spec)
-  local top, margin, count = draw_legend(canvas, spec), 28, 0
-  for _, limit in ipairs(spec.limits) do
-    limit.name = Canvas.shortened(limit.name, 24)
-    margin = math.max(margin, Canvas.width_of(limit.name) + 10)
+  local top = draw_legend(canvas, spec)
+  local right_margin = 28
+  for _, line in ipairs(spec.reference_lines) do
+    line.name = Canvas.truncate(line.name, 24)
+    right_margin = math.max(right_margin, Canvas.width_of(line.name) + 10)
   end
   local x, y = scales_of(spec)
-  x.from, x.to, y.from, y.to = LEFT, Canvas.WIDTH - margin, top + HEIGHT, top
+  x.from, x.to = LEFT_MARGIN, Canvas.WIDTH - right_margin
+  y.from, y.to = top + PLOT_HEIGHT, top
   draw_axes(canvas, spec, x, y)
-  draw_limits(canvas, spec, x, y)
+  draw_reference_lines(canvas, spec, x, y)
+  local count = 0
   for _, series in ipairs(spec.series) do
     count = count + #series.points
   end
   for index, series in ipairs(spec.series) do
     draw_series(canvas, series, colour_of(spec, index), function(point)
-      return x:place(point.x), y:place(point.y)
+      return x:position(point.x), y:position(point.y)
     end, count > MANY_POINTS)
   end
-  return top + HEIGHT + 50
+  return top + PLOT_HEIGHT + 50
 end
 
 return plot

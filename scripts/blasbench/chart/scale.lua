@@ -1,94 +1,117 @@
--- From values to places along an axis, and the round values at which it has ticks.
+-- The scale of a chart's axis. It maps values to pixels, and chooses round values for the ticks.
 local text = require "blasbench.util.text"
 
 ---@class bb.Scale
----@field least number
----@field most number
+---@field min number
+---@field max number
 ---@field log boolean
 ---@field ticks number[]
----@field from number the place of the least
----@field to number
+---@field from number The position of `min` in pixels. The caller sets it.
+---@field to number The position of `max` in pixels. The caller sets it.
 local Scale = {}
 Scale.__index = Scale
 
 local MAX_TICKS = 8
 
+---Formats a tick's value without trailing zeros. A very large or small one gets an exponent.
 ---@param value number
 ---@return string
 function Scale.label(value)
-  local size = math.abs(value)
-  if size >= 1e7 or size > 0 and size < 1e-4 then
-    local exponent = math.floor(math.log(size, 10) + 1e-9)
+  local magnitude = math.abs(value)
+  if magnitude >= 1e7 or (magnitude > 0 and magnitude < 1e-4) then
+    local exponent = math.floor(math.log(magnitude, 10) + 1e-9)
     return Scale.label(value / 10 ^ exponent) .. "e" .. exponent
   end
   local digits = text.rounded(value, 6)
-  return digits:find "%." and digits:gsub("%.?0*$", "") or digits
+  if digits:find "%." then
+    digits = digits:gsub("%.?0*$", "")
+  end
+  return digits
 end
 
----@param least number
----@param most number
+---Returns ticks that cover the range. Their step is 1, 2 or 5 times a power of ten.
+---@param min number
+---@param max number
 ---@return number[]
-local function even_ticks(least, most)
-  local power = 10 ^ math.floor(math.log((most - least) / MAX_TICKS, 10))
-  local step, ticks = 10 * power, {}
+local function linear_ticks(min, max)
+  local power = 10 ^ math.floor(math.log((max - min) / MAX_TICKS, 10))
+  local step = 10 * power
   for _, factor in ipairs { 5, 2, 1 } do
-    step = (most - least) / (factor * power) <= MAX_TICKS and factor * power or step
+    if (max - min) / (factor * power) <= MAX_TICKS then
+      step = factor * power
+    end
   end
-  for index = math.floor(least / step + 1e-9), math.ceil(most / step - 1e-9) do
+  local ticks = {}
+  for index = math.floor(min / step + 1e-9), math.ceil(max / step - 1e-9) do
     ticks[#ticks + 1] = index * step
   end
   return ticks
 end
 
----@param least number
----@param most number
+---Returns ticks within the range, at powers of the base.
+---@param min number
+---@param max number
 ---@param base number
 ---@return number[]
-local function power_ticks(least, most, base)
-  local first, last = math.floor(math.log(least, base)), math.ceil(math.log(most, base))
-  local factors = base == 10 and math.log(most / least, 10) < 3 and { 1, 2, 5 } or { 1 }
+local function log_ticks(min, max, base)
+  local first, last = math.floor(math.log(min, base)), math.ceil(math.log(max, base))
+  local factors = { 1 }
+  if base == 10 and math.log(max / min, 10) < 3 then
+    factors = { 1, 2, 5 }
+  end
   local ticks = {}
   for exponent = first, last, (last - first) // (MAX_TICKS + 1) + 1 do
     for _, factor in ipairs(factors) do
       local tick = factor * base ^ exponent
-      ticks[#ticks + 1] = tick >= least and tick <= most and tick or nil
+      if tick >= min and tick <= max then
+        ticks[#ticks + 1] = tick
+      end
     end
   end
   return ticks
 end
 
----@param numbers number[] that it must reach; on a logarithmic scale, all above 0
----@param how { log?: boolean, from_zero?: boolean, tight?: boolean }
+---A logarithmic scale has its ticks at powers of 2 if all the numbers are Lua integers, and
+---otherwise at powers of 10. A linear scale leaves 2% of room at the top, unless it is `tight`.
+---@param numbers number[] The values to cover. For a logarithmic scale, all must be above 0.
+---@param options { log?: boolean, from_zero?: boolean, tight?: boolean }
 ---@return bb.Scale
-function Scale.new(numbers, how)
-  local least, most, whole = math.huge, -math.huge, true
+function Scale.new(numbers, options)
+  local min, max = math.huge, -math.huge
+  local all_integers = true
   for _, number in ipairs(numbers) do
-    least, most = math.min(least, number + 0.0), math.max(most, number + 0.0)
-    whole = whole and math.type(number) == "integer"
+    min, max = math.min(min, number + 0.0), math.max(max, number + 0.0)
+    all_integers = all_integers and math.type(number) == "integer"
   end
-  local self = setmetatable({ log = how.log or false }, Scale)
-  if how.log then
-    local room = math.max((most / least) ^ 0.04, most < 3 * least and 1.8 or 1)
-    self.least, self.most = least / room, most * room
-    self.ticks = power_ticks(self.least, self.most, whole and 2 or 10)
+  local self = setmetatable({ log = options.log or false }, Scale)
+  if options.log then
+    -- Pad each end by 4% of the range. A narrow range needs more, so that it includes some ticks.
+    local padding = math.max((max / min) ^ 0.04, max < 3 * min and 1.8 or 1)
+    self.min, self.max = min / padding, max * padding
+    self.ticks = log_ticks(self.min, self.max, all_integers and 2 or 10)
     return self
-  elseif how.from_zero then
-    least, most = math.min(least, 0), math.max(most, 0)
+  elseif options.from_zero then
+    min, max = math.min(min, 0), math.max(max, 0)
   end
-  if most - least <= 1e-6 * math.abs(most) then
-    least, most = least - math.abs(least) / 10, most + math.max(math.abs(most) / 10, 1)
+  if max - min <= 1e-6 * math.abs(max) then
+    -- The values are all about equal, so widen the range.
+    min, max = min - math.abs(min) / 10, max + math.max(math.abs(max) / 10, 1)
   end
-  self.ticks = even_ticks(least, most + (how.tight and 0 or (most - least) / 50))
-  self.least, self.most = self.ticks[1], self.ticks[#self.ticks]
+  self.ticks = linear_ticks(min, max + (options.tight and 0 or (max - min) / 50))
+  self.min, self.max = self.ticks[1], self.ticks[#self.ticks]
   return self
 end
 
 ---@param value number
----@return number
-function Scale:place(value)
-  local share = self.log and math.log(value / self.least) / math.log(self.most / self.least)
-    or (value - self.least) / (self.most - self.least)
-  return self.from + share * (self.to - self.from)
+---@return number pixels
+function Scale:position(value)
+  local fraction
+  if self.log then
+    fraction = math.log(value / self.min) / math.log(self.max / self.min)
+  else
+    fraction = (value - self.min) / (self.max - self.min)
+  end
+  return self.from + fraction * (self.to - self.from)
 end
 
 return Scale
