@@ -1,4 +1,4 @@
--- A document's rows as CSV (RFC 4180).
+-- Renders a document's rows as CSV (RFC 4180).
 local fields = require "blasbench.schema.fields"
 local text = require "blasbench.util.text"
 
@@ -6,35 +6,45 @@ local csv = {}
 
 ---@param value any
 ---@return string
-local function cell(value)
-  if type(value) ~= "string" then
-    return value == nil and "" or text.of(value)
+local function format_cell(value)
+  if value == nil then
+    return ""
+  elseif type(value) ~= "string" then
+    return text.of(value)
   end
-  -- A spreadsheet would run text that starts like a formula, and one that expects another separator
-  -- starts a cell there, whatever the quotes say.
+  -- A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. A
+  -- spreadsheet that expects another separator starts a new cell after it, even inside quotes, so
+  -- the text after such a separator needs the apostrophe too.
   value = value:gsub('([;\t\r\n])([ "]*[=+%-@])', "%1'%2")
   if value:find "^%s*[=+%-@]" or value:find "^[\t\r]" then
     value = "'" .. value
   end
-  return value:find '[",;\t\r\n]' and '"' .. value:gsub('"', '""') .. '"' or value
+  if value:find '[",;\t\r\n]' then
+    return '"' .. value:gsub('"', '""') .. '"'
+  end
+  return value
 end
 
 ---@param document bb.Document
 ---@return string
 function csv.render(document)
-  local names, cells = {}, {}
-  for _, list in ipairs { document.leading, fields.of(document.rows) } do
+  local names, seen = {}, {}
+  for _, list in ipairs { document.first_fields, fields.of(document.rows) } do
     for _, name in ipairs(list) do
-      names[#names + 1], names[name] = not names[name] and name or nil, true
+      if not seen[name] then
+        seen[name] = true
+        names[#names + 1] = name
+      end
     end
   end
+  local cells = {}
   for index, name in ipairs(names) do
-    cells[index] = cell(name)
+    cells[index] = format_cell(name)
   end
   local lines = { table.concat(cells, ",") }
   for _, row in ipairs(document.rows) do
     for index, name in ipairs(names) do
-      cells[index] = cell(row[name])
+      cells[index] = format_cell(row[name])
     end
     lines[#lines + 1] = table.concat(cells, ",")
   end

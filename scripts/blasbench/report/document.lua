@@ -1,37 +1,39 @@
--- What a report says, and in which order. Each view lays the same document out in its own way.
+-- Decides what a report says, and in which order. Each output format renders this same document.
 local axes = require "blasbench.rows.axes"
-local cards = require "blasbench.rows.gpu_health"
-local facts = require "blasbench.report.environment"
+local environment = require "blasbench.report.environment"
+local gpu_health = require "blasbench.rows.gpu_health"
 local list = require "blasbench.rows.list"
-local report = require "blasbench.report.table"
+local report_table = require "blasbench.report.table"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
 
+---A table in a script's report.
 ---@class bb.Table
 ---@field title string
 ---@field rows table<string, any>[]
----@field fields string[] one that no row has is left out
----@field urgent? boolean it comes before the charts, however long it is
----@field files_only? boolean keeps it off the terminal
+---@field fields string[] The columns. A field that no row has is left out.
+---@field urgent? boolean The table comes before the charts, however long it is.
+---@field files_only? boolean The table is not printed on the terminal.
 
+---What a script passes to bb.report.
 ---@class bb.Report
 ---@field title? string
 ---@field verdict? string
----@field passed? boolean false makes the exit status 1
+---@field passed? boolean False makes the exit status 1.
 ---@field notes? string[]
 ---@field tables? bb.Table[]
----@field charts? bb.Chart[] in place of those that suit the rows
----@field records? bb.RecordFile[] in place of the run's own
+---@field charts? bb.Chart[] These replace the charts that would be chosen from the rows.
+---@field records? bb.RecordFile[] These replace the run's own records.
 
----A part of a document. It has a title, and one or more of the rest.
+---A part of a document. It has a title, and one or more of the other fields.
 ---@class bb.Section
 ---@field title string
----@field facts? string[][] names and values
----@field caption? string[] what all the table's rows have in common
----@field lines? string[][] a table, with its headings first
----@field numeric? boolean[] by column
----@field charts? fun(): bb.Chart[], string? and a note on them
----@field alarming? boolean
+---@field facts? string[][] Pairs of a name and a value.
+---@field caption? string[] What all the table's rows have in common.
+---@field lines? string[][] A table. Its first line has the headings.
+---@field numeric? boolean[] For each column, whether it holds numbers.
+---@field charts? fun(): bb.Chart[], string? Returns the charts, and perhaps a note about them.
+---@field alarming? boolean The section lists failures, and is highlighted.
 
 ---@class bb.Document
 ---@field title string
@@ -40,34 +42,35 @@ local values = require "blasbench.util.values"
 ---@field passed? boolean
 ---@field notes string[]
 ---@field sections bb.Section[]
----@field rows table<string, any>[] its data: the results, or else its last table's
----@field leading string[] the fields of those that come first
----@field charts fun(): bb.Chart[], string?
+---@field rows table<string, any>[] The data for CSV: the results, or else the last table's rows.
+---@field first_fields string[] The fields of `rows` that come first in CSV.
+---@field charts fun(): bb.Chart[], string? A function, so that charts are drawn only when needed.
 
 local document = {}
 
 ---@param spec bb.Table
 ---@return bb.Section
 function document.table_section(spec)
-  local wanted = {}
+  local present = {}
   for _, name in ipairs(spec.fields) do
-    local present = axes.varies(spec.rows, name) or spec.rows[1][name] ~= nil
-    wanted[#wanted + 1] = present and name or nil
+    if axes.varies(spec.rows, name) or spec.rows[1][name] ~= nil then
+      present[#present + 1] = name
+    end
   end
-  local lines, numeric = report.cells(spec.rows, wanted)
+  local lines, numeric = report_table.cells(spec.rows, present)
   return { title = text.printable(spec.title), lines = lines, numeric = numeric }
 end
 
----The rows of several records say where they are from.
+---Joins the rows of all records. If there are several, each row also gets its record and its GPU.
 ---@param records bb.RecordFile[]
 ---@return bb.Row[]
 local function rows_of(records)
   local rows = {}
-  for _, part in ipairs(records) do
-    for _, row in ipairs(part.rows) do
+  for _, record in ipairs(records) do
+    for _, row in ipairs(record.rows) do
       if records[2] then
-        local own = row.device == part.header.device and part.header or {}
-        row = values.merge({ card = own.card, uuid = own.uuid, record = part.name }, row)
+        local gpu = row.device == record.header.device and record.header or {}
+        row = values.merge({ card = gpu.card, uuid = gpu.uuid, record = record.name }, row)
       end
       rows[#rows + 1] = row
     end
@@ -75,6 +78,7 @@ local function rows_of(records)
   return rows
 end
 
+---Each outcome and its words, in the order in which the verdict lists them.
 local OUTCOMES = {
   { "wrong", "wrong" },
   { "error", "with an error" },
@@ -85,167 +89,235 @@ local OUTCOMES = {
 }
 
 ---@param rows bb.Row[]
----@return string
----@return boolean? passed nil if no row says either way
+---@return string verdict The count of each outcome, in words.
+---@return boolean? passed Nil if no row failed, but none is ok or some were not checked.
 local function verdict_on(rows)
-  local count, words = {}, {}
+  local count = {}
   for _, row in ipairs(rows) do
-    local outcome = row.status == "ok" and not row.checked and "unchecked" or row.status
+    local outcome = row.status
+    if outcome == "ok" and not row.checked then
+      outcome = "unchecked"
+    end
     count[outcome] = (count[outcome] or 0) + 1
   end
-  for _, outcome in ipairs(OUTCOMES) do
-    words[#words + 1] = count[outcome[1]] and ("%d %s"):format(count[outcome[1]], outcome[2])
-  end
-  local passed = count.ok and not count.unchecked or nil
+  local passed
   if count.wrong or count.error then
     passed = false
+  elseif count.ok and not count.unchecked then
+    passed = true
   end
-  local outcomes = table.concat(words, ", "):gsub("^" .. #rows .. " ", #rows > 1 and "all " or "")
-  return text.counted(#rows, "case") .. (words[1] and ": " or "") .. outcomes, passed
+  local words = {}
+  for _, outcome in ipairs(OUTCOMES) do
+    if count[outcome[1]] then
+      words[#words + 1] = ("%d %s"):format(count[outcome[1]], outcome[2])
+    end
+  end
+  local verdict = text.counted(#rows, "case")
+  if words[1] then
+    -- If all rows have one outcome, do not repeat their count: "3 cases: all wrong".
+    local outcomes = table.concat(words, ", "):gsub("^" .. #rows .. " ", #rows > 1 and "all " or "")
+    verdict = verdict .. ": " .. outcomes
+  end
+  return verdict, passed
 end
 
----What keeps a run whose rows are right from being a success.
+---Lists the problems that fail a run even if all its rows are right.
 ---@param records bb.RecordFile[]
 ---@param cut_short? string
 ---@return string[]
-local function reservations(records, cut_short)
-  local found, left, shards = {}, 0, nil
-  for _, part in ipairs(records) do
-    for _, row in ipairs(part.rows) do
-      cards.alarms(row, function(kind, words)
-        found[#found + 1], found[kind] = not found[kind] and words or nil, true
-      end)
+local function run_problems(records, cut_short)
+  local problems, seen_kinds = {}, {}
+  ---@param kind string
+  ---@param message string
+  local function on_alarm(kind, message)
+    if not seen_kinds[kind] then
+      seen_kinds[kind] = true
+      problems[#problems + 1] = message
     end
-    left = left + list.cases_left(part.rows)
-    shards = shards or tonumber(tostring(part.header.shard):match "/(%d+)$" or "")
   end
-  cut_short = left > 0 and text.counted(left, "more case") .. " did not run" or cut_short
-  found[#found + 1] = cut_short and "the run is incomplete, since " .. cut_short
+  local cases_left = 0
+  local shards
+  for _, record in ipairs(records) do
+    for _, row in ipairs(record.rows) do
+      gpu_health.alarms(row, on_alarm)
+    end
+    cases_left = cases_left + list.cases_left(record.rows)
+    shards = shards or tonumber(tostring(record.header.shard):match "/(%d+)$" or "")
+  end
+  if cases_left > 0 then
+    cut_short = text.counted(cases_left, "more case") .. " did not run"
+  end
+  if cut_short then
+    problems[#problems + 1] = "the run is incomplete, since " .. cut_short
+  end
   if shards and shards > #records then
-    found[#found + 1] = ("this is %d of %d shards"):format(#records, shards)
+    problems[#problems + 1] = ("this is %d of %d shards"):format(#records, shards)
   end
-  return found
+  return problems
 end
 
 ---@param rows bb.Row[]
 ---@param title string
----@param wanted table<string, boolean> the statuses, if not all
----@return bb.Section?
-local function results_section(rows, title, wanted)
+---@param failures_only boolean
+---@return bb.Section? section Nil if it would have no rows.
+local function results_section(rows, title, failures_only)
   local kept = {}
   for _, row in ipairs(rows) do
-    kept[#kept + 1] = (not next(wanted) or wanted[row.status]) and row or nil
+    if not failures_only or row.status == "wrong" or row.status == "error" then
+      kept[#kept + 1] = row
+    end
   end
   if not kept[1] then
     return nil
   end
-  local once, columns = report.layout(kept)
-  -- In a wide table, the last columns are out of sight.
+  local caption, columns = report_table.layout(kept)
+  -- Move the status to the front, since the last columns of a wide table are out of sight.
   for index, name in ipairs(columns) do
     if name == "status" then
       table.insert(columns, 1, table.remove(columns, index))
     end
   end
-  for _, name in ipairs { "uuid", "card" } do
-    if axes.varies(rows, name) and (name == "card" or next(wanted)) then
-      table.insert(columns, 2, name)
-    end
+  if failures_only and axes.varies(rows, "uuid") then
+    table.insert(columns, 2, "uuid")
+  end
+  if axes.varies(rows, "card") then
+    table.insert(columns, 2, "card")
   end
   local section = document.table_section { title = title, rows = kept, fields = columns }
-  section.caption, section.alarming = once, next(wanted) ~= nil
+  section.caption = caption
+  section.alarming = failures_only
   return section
 end
 
+---Describes the hardware and the software that the records were measured with.
 ---@param records bb.RecordFile[]
----@return bb.Section?
+---@return bb.Section? section Nil if there are no records.
 ---@return string subtitle
----@return string? source for a chart
-local function setting_section(records)
-  local headers, names = {}, { "" }
-  for index, part in ipairs(records) do
-    headers[index], names[index + 1] = part.header, text.printable(part.name or tostring(index))
+---@return string? source The GPU and the library, for the subtitles of charts.
+local function environment_section(records)
+  local headers, names = {}, { "record" }
+  for index, record in ipairs(records) do
+    headers[index] = record.header
+    names[index + 1] = text.printable(record.name or tostring(index))
   end
-  local common, differing = facts.of(headers)
-  local section, known, said = { title = "What ran, and on what", facts = common }, {}, {}
-  for _, fact in ipairs(common) do
-    known[fact[1]] = fact[1] == "started" and fact[2]:match "^[^T]*" or fact[2]
-  end
-  for _, name in ipairs { "card", "library", "host", "started" } do
-    said[#said + 1] = known[name]
-  end
+  local common, differing = environment.of(headers)
+  local section = { title = "What ran, and on what", facts = common }
   if differing[1] then
-    names[1], section.lines, section.numeric = "record", {}, {}
-    for column, name in ipairs(names) do
-      section.lines[column] = { name }
-      for index, line in ipairs(differing) do
-        section.lines[column][index + 1] = line[column]
+    -- Transpose the differences, so that each record has a line.
+    section.lines, section.numeric = {}, {}
+    for position, name in ipairs(names) do
+      section.lines[position] = { name }
+      for index, fact in ipairs(differing) do
+        section.lines[position][index + 1] = fact[position]
       end
     end
   end
-  local source = known.card
-    and known.library
-    and known.card .. ", " .. known.library:match "^%S* ?%S*"
-  return records[1] and section, table.concat(said, " \u{B7} "), source
+
+  local known = {}
+  for _, fact in ipairs(common) do
+    known[fact[1]] = fact[2]
+  end
+  if known.started then
+    known.started = known.started:match "^[^T]*" -- Only the date.
+  end
+  local subtitle = {}
+  for _, name in ipairs { "card", "library", "host", "started" } do
+    if known[name] then
+      subtitle[#subtitle + 1] = known[name]
+    end
+  end
+  local source
+  if known.card and known.library then
+    source = known.card .. ", " .. known.library:match "^%S* ?%S*" -- Its name and version.
+  end
+  return records[1] and section, table.concat(subtitle, " \u{B7} "), source
 end
 
----A long table would push the charts out of sight.
+---A long table goes after the charts, or it would push them out of sight.
 ---@param spec bb.Table
 ---@return boolean
-local function leads(spec)
+local function comes_before_charts(spec)
   return spec.urgent or #spec.rows <= 20
 end
 
+---@param rows bb.Row[]
+---@param records bb.RecordFile[]
+---@param source? string
+---@return bb.Chart[]
+---@return string? note
+local function automatic_charts(rows, records, source)
+  local power_limit
+  if #records == 1 then
+    power_limit = tonumber(records[1].header.power_limit_w or "")
+  end
+  if axes.varies(rows, "card") then
+    source = nil
+  end
+  return require("blasbench.chart.auto").charts(rows, source, power_limit)
+end
+
 ---@param spec bb.Report
----@param own bb.RecordFile[] the run's
----@param cut_short? string why that did not reach its end
+---@param run_records bb.RecordFile[] The run's own records.
+---@param cut_short? string Why the run did not reach its end, if it did not.
 ---@return bb.Document
-function document.new(spec, own, cut_short)
-  local records = spec.records or own
-  local rows, tables = rows_of(records), spec.tables or {}
-  local setting, subtitle, source = setting_section(records)
+function document.new(spec, run_records, cut_short)
+  local records = spec.records or run_records
+  local tables = spec.tables or {}
+  local rows = rows_of(records)
+  local setup_section, subtitle, source = environment_section(records)
   local verdict, passed = verdict_on(rows)
-  local doubts = table.concat(reservations(records, cut_short), "; ")
-  if doubts ~= "" then
-    verdict, passed = verdict .. "; but " .. doubts, false
+  local problems = table.concat(run_problems(records, cut_short), "; ")
+  if problems ~= "" then
+    verdict = verdict .. "; but " .. problems
+    passed = false
+  end
+  if spec.verdict then
+    verdict, passed = spec.verdict, spec.passed
   end
   local self = {
     title = text.printable(spec.title or "Benchmark report"),
     subtitle = subtitle,
-    verdict = text.printable(spec.verdict or verdict),
+    verdict = text.printable(verdict),
+    passed = passed,
     notes = {},
     sections = {},
-    rows = rows[1] and rows or tables[1] and tables[#tables].rows or {},
-    leading = not rows[1] and tables[1] and tables[#tables].fields or {},
+    rows = rows,
+    first_fields = {},
     charts = function()
       if spec.charts then
         return spec.charts
       end
-      local limit = records[1] and not records[2] and records[1].header.power_limit_w
-      local one_card = not axes.varies(rows, "card") and source or nil
-      return require("blasbench.chart.auto").charts(rows, one_card, tonumber(limit or ""))
+      return automatic_charts(rows, records, source)
     end,
   }
-  if spec.verdict then
-    passed = spec.passed
+  if not rows[1] and tables[1] then
+    self.rows = tables[#tables].rows
+    self.first_fields = tables[#tables].fields
   end
-  self.passed = passed
   for index, note in ipairs(spec.notes or {}) do
     self.notes[index] = text.printable(note)
   end
+
   ---@param section bb.Section?
   local function add(section)
-    self.sections[#self.sections + 1] = section
+    if section then
+      self.sections[#self.sections + 1] = section
+    end
   end
-  add(results_section(rows, "Failures", { wrong = true, error = true }))
-  for _, each in ipairs(tables) do
-    add(each.rows[1] and leads(each) and document.table_section(each) or nil)
+  add(results_section(rows, "Failures", true))
+  for _, table_spec in ipairs(tables) do
+    if table_spec.rows[1] and comes_before_charts(table_spec) then
+      add(document.table_section(table_spec))
+    end
   end
-  add(setting)
+  add(setup_section)
   add { title = "Charts", charts = self.charts }
-  for _, each in ipairs(tables) do
-    add(each.rows[1] and not leads(each) and document.table_section(each) or nil)
+  for _, table_spec in ipairs(tables) do
+    if table_spec.rows[1] and not comes_before_charts(table_spec) then
+      add(document.table_section(table_spec))
+    end
   end
-  add(results_section(rows, "Results", {}))
+  add(results_section(rows, "Results", false))
   return self
 end
 

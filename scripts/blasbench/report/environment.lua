@@ -1,13 +1,14 @@
--- The headers of records, in words: what all of them say, and where they differ.
+-- Describes the hardware and software in the headers of records: what they have in common, and
+-- where they differ.
 local core = require "blasbench.core"
 local jsonl = require "blasbench.rows.jsonl"
 local text = require "blasbench.util.text"
 
-local facts = {}
+local environment = {}
 
 ---@param suffix string
 ---@return fun(value: any): string
-local function with(suffix)
+local function with_unit(suffix)
   return function(value)
     return text.of(value) .. suffix
   end
@@ -15,21 +16,24 @@ end
 
 ---@param value any
 ---@return string
-local function size(value)
+local function format_bytes(value)
   return type(value) == "number" and core.bytes_text(value) or tostring(value)
 end
 
 ---@param variables any
----@return string?
-local function environment(variables)
+---@return string
+local function format_variables(variables)
+  if type(variables) ~= "table" then
+    return ""
+  end
   local words = {}
-  for index, name in ipairs(type(variables) == "table" and text.sorted_keys(variables) or {}) do
+  for index, name in ipairs(text.sorted_keys(variables)) do
     words[index] = ("%s=%s"):format(name, text.of(variables[name]))
   end
-  return words[1] and table.concat(words, " ")
+  return table.concat(words, " ")
 end
 
----A field, its name for people, and how it is shown.
+---Each entry has a field of the header, its label, and optionally a function that formats it.
 local SHOWN = {
   { "card", "card" },
   { "uuid", "UUID" },
@@ -37,15 +41,15 @@ local SHOWN = {
   { "device", "device" },
   { "capability", "compute capability" },
   { "processors", "processors" },
-  { "memory_bytes", "memory", size },
-  { "memory_gbps", "memory's peak", with " GB/s" },
-  { "max_clock_mhz", "highest clock", with " MHz" },
-  { "power_limit_w", "power limit", with " W" },
+  { "memory_bytes", "memory", format_bytes },
+  { "memory_gbps", "memory's peak", with_unit " GB/s" },
+  { "max_clock_mhz", "highest clock", with_unit " MHz" },
+  { "power_limit_w", "power limit", with_unit " W" },
   { "driver_version", "driver" },
   { "cuda_version", "driver's CUDA" },
   { "library_version", "library" },
   { "library", "loaded from" },
-  { "environment", "environment", environment },
+  { "environment", "environment", format_variables },
   { "version", "blasbench" },
   { "shard", "shard" },
   { "started", "started" },
@@ -53,19 +57,23 @@ local SHOWN = {
 }
 
 ---@param headers table<string, any>[]
----@return string[][] common each a name and its value
----@return string[][] differing each a name, and its value in every header or "-"
-function facts.of(headers)
-  if type(headers) ~= "table" or next(headers) and type(headers[1]) ~= "table" then
+---@return string[][] common Each line has a label and its value.
+---@return string[][] differing Each line has a label, and then the value of each header or "-".
+function environment.of(headers)
+  if type(headers) ~= "table" or (next(headers) and type(headers[1]) ~= "table") then
     core.usage_error "facts takes a list of records' headers"
   end
   local common, differing = {}, {}
-  for _, fact in ipairs(SHOWN) do
-    local line, same = { fact[2] }, true
+  for _, entry in ipairs(SHOWN) do
+    local field, label, format = entry[1], entry[2], entry[3] or text.of
+    local line = { label }
+    local same = true
     for index, header in ipairs(headers) do
-      local value = header[fact[1]]
-      value = value ~= nil and (fact[3] or text.of)(value)
-      line[index + 1] = value and value ~= "" and text.printable(value) or "-"
+      local value = ""
+      if header[field] ~= nil then
+        value = format(header[field])
+      end
+      line[index + 1] = value == "" and "-" or text.printable(value)
       same = same and line[index + 1] == line[2]
     end
     if not same then
@@ -77,4 +85,4 @@ function facts.of(headers)
   return common, differing
 end
 
-return facts
+return environment

@@ -1,18 +1,21 @@
--- A document as one HTML file that needs no network. A table's rows are data in the page, which
--- page.js shows a few at a time; without scripts, the first of them can still be read.
+-- Renders a document as one HTML file that needs no network. A table's rows are JSON in the page,
+-- and page.js shows them a page at a time. The first rows are also HTML, for use without scripts.
 local core = require "blasbench.core"
-local escaped = require("blasbench.util.text").markup
+local text = require "blasbench.util.text"
 
 local html = {}
 
+---How many rows of a table are also written as HTML.
 local FIRST_ROWS = 50
 
+---"<" is escaped so that a cell cannot close the <script> element.
 local JSON_ESCAPES = { ['"'] = '\\"', ["\\"] = "\\\\", ["<"] = "\\u003c" }
 
----Cells have no control characters.
+---Returns a table's rows as JSON in a <script> element. The cells are printable text, so there are
+---no control characters to escape.
 ---@param lines string[][]
 ---@return string
-local function data_of(lines)
+local function render_json(lines)
   local out, cells = {}, {}
   for index = 2, #lines do
     for column, cell in ipairs(lines[index]) do
@@ -25,64 +28,83 @@ end
 
 ---@param section bb.Section
 ---@return string
-local function table_of(section)
-  local lines, out = section.lines or {}, { '<div class="table"><div class="scroll"><table>' }
+local function render_table(section)
+  local lines = section.lines or {}
+  local out = { '<div class="table"><div class="scroll"><table>' }
   for index = 1, math.min(#lines, FIRST_ROWS + 1) do
-    local tag, cells = index == 1 and "th" or "td", {}
+    local tag = index == 1 and "th" or "td"
+    local cells = {}
     for column, cell in ipairs(lines[index]) do
       local class = section.numeric[column] and ' class="number"' or ""
-      cells[column] = ("<%s%s>%s</%s>"):format(tag, class, escaped(cell), tag)
+      cells[column] = ("<%s%s>%s</%s>"):format(tag, class, text.markup(cell), tag)
     end
     local row = "<tr>" .. table.concat(cells) .. "</tr>"
-    out[#out + 1] = index == 1 and "<thead>" .. row .. "</thead><tbody>" or row
+    if index == 1 then
+      row = "<thead>" .. row .. "</thead><tbody>"
+    end
+    out[#out + 1] = row
   end
   out[#out + 1] = "</tbody></table></div>"
   if #lines > FIRST_ROWS + 1 then
     local note = "<noscript><p>These are the first %d of %d rows. The rest need scripts.</p>"
     out[#out + 1] = note:format(FIRST_ROWS, #lines - 1) .. "</noscript>"
   end
-  return table.concat(out, "\n") .. data_of(lines) .. "</div>"
+  return table.concat(out, "\n") .. render_json(lines) .. "</div>"
 end
 
----@param form string with one %s
+---Escapes each item and puts it into the template, one per line.
+---@param template string HTML with one %s.
 ---@param items string[]
 ---@return string
-local function each(form, items)
+local function render_each(template, items)
   local out = {}
   for index, item in ipairs(items) do
-    out[index] = form:format(escaped(item))
+    out[index] = template:format(text.markup(item))
   end
   return table.concat(out, "\n")
 end
 
+---@param facts string[][] At least one.
+---@return string
+local function render_facts(facts)
+  local items = {}
+  for index, fact in ipairs(facts) do
+    local name, value = fact[1], fact[2]
+    local class = #value > 44 and ' class="wide"' or ""
+    items[index] = ("<div%s><dt>%s</dt><dd>%s</dd></div>"):format(class, name, text.markup(value))
+  end
+  return "<dl>" .. table.concat(items, "\n") .. "</dl>"
+end
+
 ---@param section bb.Section
----@return string?
-local function section_of(section)
+---@return string? html Nil for a section of charts that has none.
+local function render_section(section)
   local out = {}
   if section.charts then
     local charts, note = section.charts()
     if not charts[1] then
       return nil
     end
-    for index, chart in ipairs(charts) do
-      out[index] = "<figure>" .. chart.svg .. "</figure>"
+    out[#out + 1] = '<div class="charts">'
+    for _, chart in ipairs(charts) do
+      out[#out + 1] = "<figure>" .. chart.svg .. "</figure>"
     end
-    out = { '<div class="charts">', table.concat(out, "\n"), "</div>", each("<p>%s</p>", { note }) }
+    out[#out + 1] = "</div>"
+    out[#out + 1] = render_each("<p>%s</p>", { note })
   end
-  for index, fact in ipairs(section.facts or {}) do
-    local class = #fact[2] > 44 and ' class="wide"' or ""
-    local item = ("<div%s><dt>%s</dt><dd>%s</dd></div>"):format(class, fact[1], escaped(fact[2]))
-    out[#out + 1] = (index == 1 and "<dl>" or "")
-      .. item
-      .. (index == #section.facts and "</dl>" or "")
+  if section.facts and section.facts[1] then
+    out[#out + 1] = render_facts(section.facts)
   end
   if section.caption then
-    out[#out + 1] = '<p class="caption">' .. each("<span>%s</span>", section.caption) .. "</p>"
+    local spans = render_each("<span>%s</span>", section.caption)
+    out[#out + 1] = '<p class="caption">' .. spans .. "</p>"
   end
-  out[#out + 1] = section.lines and table_of(section)
+  if section.lines then
+    out[#out + 1] = render_table(section)
+  end
   return ("<section%s>\n<h2>%s</h2>\n%s\n</section>"):format(
     section.alarming and ' class="alarming"' or "",
-    escaped(section.title),
+    text.markup(section.title),
     table.concat(out, "\n")
   )
 end
@@ -103,7 +125,7 @@ local PAGE = [[
 <header>
 <h1>{title}</h1>
 <p class="subtitle">{subtitle}</p>
-<p class="verdict {mood}">{verdict}</p>
+<p class="verdict {class}">{verdict}</p>
 {notes}
 </header>
 <main>
@@ -126,18 +148,28 @@ local METHOD = " A time is that of one call. In burst mode it is the median on a
 function html.render(document)
   local sections = {}
   for _, section in ipairs(document.sections) do
-    sections[#sections + 1] = section_of(section)
+    local rendered = render_section(section)
+    if rendered then
+      sections[#sections + 1] = rendered
+    end
   end
+  local verdict_class = "plain"
+  if document.passed then
+    verdict_class = "good"
+  elseif document.passed == false then
+    verdict_class = "bad"
+  end
+  local has_results = document.rows[1] and document.rows[1].status
   return (
     PAGE:gsub("{(%a+)}", {
-      title = escaped(document.title),
-      subtitle = escaped(document.subtitle),
-      mood = document.passed and "good" or document.passed == false and "bad" or "plain",
-      verdict = escaped(document.verdict),
-      notes = each('<p class="note">%s</p>', document.notes),
+      title = text.markup(document.title),
+      subtitle = text.markup(document.subtitle),
+      class = verdict_class,
+      verdict = text.markup(document.verdict),
+      notes = render_each('<p class="note">%s</p>', document.notes),
       sections = table.concat(sections, "\n"),
       version = core.version,
-      method = (document.rows[1] or {}).status and METHOD or "",
+      method = has_results and METHOD or "",
       style = core.sources["page.css"],
       script = core.sources["page.js"],
     })

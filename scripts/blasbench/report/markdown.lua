@@ -1,38 +1,47 @@
--- A document as GitHub's Markdown, without its charts.
+-- Renders a document as GitHub's Markdown, without its charts.
 local markdown = {}
 
----Text that stays text anywhere in a line.
+---Escapes text for use inside a line, so that it becomes neither markup nor a link.
 ---@param value string
 ---@return string
-local function escaped(value)
+local function escape(value)
   value = value:gsub("[\\`*%[%]<>|&~!#$@]", "\\%0"):gsub("://", "\\://"):gsub("www%.", "www\\.")
-  -- Inside a word, an underscore is no emphasis.
+  -- An underscore inside a word does not start emphasis, so it needs no escape.
   return (
     value:gsub("()_", function(at)
-      return not (at > 1 and value:find("^%w_%w", at - 1)) and "\\_" or nil
+      if at > 1 and value:find("^%w_%w", at - 1) then
+        return nil
+      end
+      return "\\_"
     end)
   )
 end
 
----The same at the start of one.
+---Escapes text for the start of a line, where it could also begin a list or a block of code.
 ---@param value string
 ---@return string
 local function paragraph(value)
-  return (escaped(value):gsub("^%s+", ""):gsub("^[-+=]", "\\%0"):gsub("^(%d+)([.)])", "%1\\%2"))
+  return (escape(value):gsub("^%s+", ""):gsub("^[-+=]", "\\%0"):gsub("^(%d+)([.)])", "%1\\%2"))
 end
 
 ---@param lines string[][]
 ---@param numeric boolean[]
 ---@return string
-local function table_of(lines, numeric)
-  local out, rule = {}, {}
+local function render_table(lines, numeric)
+  local out = {}
   for index, line in ipairs(lines) do
     local cells = {}
     for column, cell in ipairs(line) do
-      cells[column], rule[column] = escaped(cell), numeric[column] and "--:" or "---"
+      cells[column] = escape(cell)
     end
     out[#out + 1] = "| " .. table.concat(cells, " | ") .. " |"
-    out[#out + 1] = index == 1 and "|" .. table.concat(rule, "|") .. "|" or nil
+    if index == 1 then
+      local alignments = {}
+      for column in ipairs(line) do
+        alignments[column] = numeric[column] and "--:" or "---"
+      end
+      out[#out + 1] = "|" .. table.concat(alignments, "|") .. "|"
+    end
   end
   return table.concat(out, "\n")
 end
@@ -40,22 +49,32 @@ end
 ---@param document bb.Document
 ---@return string
 function markdown.render(document)
-  local blocks = { "# " .. escaped(document.title) }
-  blocks[#blocks + 1] = document.subtitle ~= "" and paragraph(document.subtitle) or nil
-  blocks[#blocks + 1] = "**" .. escaped(document.verdict) .. "**"
+  local blocks = { "# " .. escape(document.title) }
+  if document.subtitle ~= "" then
+    blocks[#blocks + 1] = paragraph(document.subtitle)
+  end
+  blocks[#blocks + 1] = "**" .. escape(document.verdict) .. "**"
   for _, note in ipairs(document.notes) do
     blocks[#blocks + 1] = paragraph(note)
   end
   for _, section in ipairs(document.sections) do
-    blocks[#blocks + 1] = not section.charts and "## " .. escaped(section.title) or nil
+    if not section.charts then
+      blocks[#blocks + 1] = "## " .. escape(section.title)
+    end
     local items = {}
     for index, fact in ipairs(section.facts or {}) do
-      items[index] = ("- %s: %s"):format(fact[1], escaped(fact[2]))
+      items[index] = ("- %s: %s"):format(fact[1], escape(fact[2]))
     end
-    blocks[#blocks + 1] = items[1] and table.concat(items, "\n")
+    if items[1] then
+      blocks[#blocks + 1] = table.concat(items, "\n")
+    end
     local caption = table.concat(section.caption or {}, ", ")
-    blocks[#blocks + 1] = caption ~= "" and paragraph(caption) or nil
-    blocks[#blocks + 1] = section.lines and table_of(section.lines, section.numeric)
+    if caption ~= "" then
+      blocks[#blocks + 1] = paragraph(caption)
+    end
+    if section.lines then
+      blocks[#blocks + 1] = render_table(section.lines, section.numeric)
+    end
   end
   return table.concat(blocks, "\n\n") .. "\n"
 end

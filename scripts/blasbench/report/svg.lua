@@ -1,4 +1,4 @@
--- A document's first chart.
+-- Renders a document as SVG, which holds only its first chart.
 local core = require "blasbench.core"
 
 local svg = {}

@@ -1,4 +1,5 @@
--- Rows as a table for a terminal. What is the same in every row is said once, above it.
+-- Lays out rows as a table, for a terminal or a document. A field that is the same in every row is
+-- shown once, in a caption above the table.
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
@@ -7,18 +8,19 @@ local result_fields = require "blasbench.schema.result_fields"
 local text = require "blasbench.util.text"
 local units = require "blasbench.schema.units"
 
-local report = {}
+local report_table = {}
 
----Shown whenever a row has them. Any other key is shown only if some row departs from its default.
-local essential = {
+---These keys, the dimensions and the flags are shown whenever a row has them. Any other key is
+---shown only if some row differs from its default.
+local ALWAYS_SHOWN = {
   routine = true, type = true, impl = true, device = true, mode = true, cache = true, fill = true,
   label = true, seconds = true, warmup = true, repeats = true,
 }
 
----The row that the same routine, type, dimensions and flags would give with all else left out.
+---Returns the row with the same routine, type, dimensions and flags, and defaults for the rest.
 ---@param row bb.Row
 ---@return table<string, any>
-local function plainest(row)
+local function default_row(row)
   local case = { routine = row.routine, type = row.type, device = row.device }
   for _, key in ipairs(keys.list) do
     if key.group == "dimension" or key.group == "flag" then
@@ -28,24 +30,36 @@ local function plainest(row)
   return core.plan(case, true) or {}
 end
 
+---Recognizes the defaults that `default_row` can lack: those of an algorithm and of a kernel.
+---@param name string
+---@param value any
+---@return boolean
+local function is_candidate_default(name, value)
+  if name == "algo" then
+    return value == "h1" or value == -1
+  end
+  return name == "shared" and value == 0
+end
+
+---Returns the fields that describe the rows' cases, without the keys that only have their defaults.
 ---@param rows bb.Row[]
----@return string[] the fields that describe the cases and are worth a reader's time
+---@return string[]
 local function case_fields(rows)
   local unusual, is_case_field, names = {}, {}, {}
   for _, row in ipairs(rows) do
-    local plain = plainest(row)
+    local defaults = default_row(row)
     for name, value in pairs(row) do
       if is_case_field[name] == nil then
         is_case_field[name] = not result_fields.find(name, row)
       end
-      unusual[name] = unusual[name]
-        or value ~= plain[name] and (name ~= "algo" or value ~= "h1" and value ~= -1)
-          and (name ~= "shared" or value ~= 0)
+      if not unusual[name] and value ~= defaults[name] then
+        unusual[name] = not is_candidate_default(name, value)
+      end
     end
   end
   for _, name in ipairs(fields.of(rows)) do
     local group = keys.by_name[name] and keys.by_name[name].group
-    local wanted = essential[name] or group == "dimension" or group == "flag" or unusual[name]
+    local wanted = ALWAYS_SHOWN[name] or group == "dimension" or group == "flag" or unusual[name]
     if wanted and name ~= "size" and is_case_field[name] then
       names[#names + 1] = name
     end
@@ -55,10 +69,10 @@ end
 
 ---@param rows bb.Row[]
 ---@param name string
----@param among? fun(row: bb.Row): boolean
----@return boolean constant
----@return any value
-local function constant(rows, name, among)
+---@param among? fun(row: bb.Row): boolean Selects the rows that count. By default, all do.
+---@return boolean is_same Whether the field has the same value in all those rows.
+---@return any value That value.
+local function is_constant(rows, name, among)
   local seen, value = false, nil
   for _, row in ipairs(rows) do
     if not among or among(row) then
@@ -77,13 +91,18 @@ local function is_ok(row)
   return row.status == "ok"
 end
 
+---Joins words into lines of at most 100 bytes. A longer word gets a line to itself.
 ---@param words string[]
 ---@return string
-local function wrapped(words)
+local function wrap(words)
   local lines = { words[1] }
   for index = 2, #words do
     local joined = lines[#lines] .. "  " .. words[index]
-    lines[#joined <= 100 and #lines or #lines + 1] = #joined <= 100 and joined or words[index]
+    if #joined <= 100 then
+      lines[#lines] = joined
+    else
+      lines[#lines + 1] = words[index]
+    end
   end
   return table.concat(lines, "\n")
 end
@@ -93,35 +112,37 @@ end
 ---@return boolean
 local function is_worth_showing(rows, name)
   if name == "seed" then
-    return not constant(rows, name)
+    return not is_constant(rows, name)
   end
   local field = result_fields.find(name)
   local usual = field and field.usual
   for _, row in ipairs(rows) do
-    local excused = name == "checked" and not is_ok(row)
-    if row[name] ~= nil and row[name] ~= usual and not excused then
+    -- Only in a row that is ok does it matter whether it was checked.
+    local ignored = name == "checked" and not is_ok(row)
+    if row[name] ~= nil and row[name] ~= usual and not ignored then
       return true
     end
   end
   return false
 end
 
----Some fields of rows as cells of text. One that says nothing of any row is left out.
+---Formats some fields of rows as cells of text. A field is left out if it is absent or has its
+---usual value in every row.
 ---@param rows table<string, any>[]
 ---@param wanted string[]
----@return string[][] lines the headings, and then one for each row
----@return boolean[] numeric by column
-function report.cells(rows, wanted)
+---@return string[][] lines The headings, and then one line for each row.
+---@return boolean[] numeric For each column, whether it holds numbers.
+function report_table.cells(rows, wanted)
   if
     type(rows) ~= "table"
     or type(wanted) ~= "table"
-    or next(rows) and type(rows[1]) ~= "table"
+    or (next(rows) and type(rows[1]) ~= "table")
   then
     core.usage_error(
       "table takes lists of rows and of fields, as in bb.table(rows, { 'm', 'gflops' })"
     )
   end
-  local lines, to_right, names = {}, {}, {}
+  local lines, numeric, names = {}, {}, {}
   for _, name in ipairs(wanted) do
     if is_worth_showing(rows, name) then
       names[#names + 1] = name
@@ -135,10 +156,13 @@ function report.cells(rows, wanted)
   for column, name in ipairs(names) do
     local numbers = {}
     for _, row in ipairs(rows) do
-      numbers[#numbers + 1] = type(row[name]) == "number" and row[name] or nil
+      if type(row[name]) == "number" then
+        numbers[#numbers + 1] = row[name]
+      end
     end
     local heading, format = units.of(name, numbers)
-    lines[1][column], to_right[column] = text.printable(heading), numbers[1] ~= nil
+    lines[1][column] = text.printable(heading)
+    numeric[column] = numbers[1] ~= nil
     for index, row in ipairs(rows) do
       local cell = format(row[name])
       if name == "reason" and not row.reason then
@@ -149,14 +173,14 @@ function report.cells(rows, wanted)
       lines[index + 1][column] = cell
     end
   end
-  return lines, to_right
+  return lines, numeric
 end
 
 ---@param rows table<string, any>[]
 ---@param wanted string[]
 ---@return string
-function report.table(rows, wanted)
-  return text.columns(report.cells(rows, wanted))
+function report_table.table(rows, wanted)
+  return text.columns(report_table.cells(rows, wanted))
 end
 
 ---@param rows bb.Row[]
@@ -173,66 +197,86 @@ end
 ---@param rows bb.Row[]
 ---@return string
 local function raw_samples(rows)
-  local lines = { "" }
+  local lines = {}
   for index, row in ipairs(rows) do
-    lines[#lines + 1] = row.raw_us and ("samples of row %d (us): %s"):format(index, row.raw_us)
+    if row.raw_us then
+      lines[#lines + 1] = ("samples of row %d (us): %s"):format(index, row.raw_us)
+    end
   end
-  return (lines[2] and "\n" or "") .. table.concat(lines, "\n")
+  if not lines[1] then
+    return ""
+  end
+  return "\n\n" .. table.concat(lines, "\n")
 end
 
----What a table of results shows.
----@param rows bb.Row[] one or more
----@return string[] once each as name=value
+---Chooses the fields that a table of results shows.
+---@param rows bb.Row[] At least one.
+---@return string[] caption The fields that are the same in every row, each as "name=value".
 ---@return string[] columns
-function report.layout(rows)
-  local once, columns = {}, {}
+function report_table.layout(rows)
+  local caption, columns = {}, {}
+  ---Puts a field into a column if it varies, and otherwise into the caption.
   ---@param name string
   ---@param among? fun(row: bb.Row): boolean
-  local function place(name, among)
-    local same, value = constant(rows, name, among)
+  local function show(name, among)
+    local same, value = is_constant(rows, name, among)
     if not same then
       columns[#columns + 1] = name
     elseif value ~= nil then
-      once[#once + 1] = text.printable(name .. "=" .. text.of(value))
+      caption[#caption + 1] = text.printable(name .. "=" .. text.of(value))
     end
   end
   for _, name in ipairs(case_fields(rows)) do
-    place(name)
+    show(name)
   end
   local routine = catalog.find_routine(rows[1].routine)
   if routine and not routine.has_operands then
-    place "args"
+    show "args"
   end
-  place("method", is_ok)
-  place("checked", is_ok)
-  place("emulated", is_ok)
-  place("mantissa_bits", is_ok)
+  show("method", is_ok)
+  show("checked", is_ok)
+  show("emulated", is_ok)
+  show("mantissa_bits", is_ok)
 
-  local _, status = constant(rows, "status")
-  local measures = status == "planned" and { "flops", "bytes" } or result_fields.columns()
-  for _, name in ipairs(measures) do
-    local same, value = constant(rows, name, status ~= "planned" and is_ok or nil)
-    columns[#columns + 1] = (not same or value ~= nil) and name or nil
+  ---Puts a field into a column if any row has it, even if it does not vary.
+  ---@param name string
+  ---@param among? fun(row: bb.Row): boolean
+  local function show_column(name, among)
+    local same, value = is_constant(rows, name, among)
+    if not same or value ~= nil then
+      columns[#columns + 1] = name
+    end
   end
-  if status ~= "planned" then
-    place("in_l2", is_ok)
-    place("throttle", is_ok)
+  local _, status = is_constant(rows, "status")
+  if status == "planned" then
+    show_column "flops"
+    show_column "bytes"
+  else
+    for _, name in ipairs(result_fields.columns()) do
+      show_column(name, is_ok)
+    end
+    show("in_l2", is_ok)
+    show("throttle", is_ok)
   end
   columns[#columns + 1] = "settled"
   columns[#columns + 1] = "status"
-  columns[#columns + 1] = compares_algorithms(rows) and "algorithm" or nil
-  columns[#columns + 1] = status ~= "ok" and status ~= "planned" and "reason" or nil
-  return once, columns
+  if compares_algorithms(rows) then
+    columns[#columns + 1] = "algorithm"
+  end
+  if status ~= "ok" and status ~= "planned" then
+    columns[#columns + 1] = "reason"
+  end
+  return caption, columns
 end
 
 ---@param rows bb.Row[]
 ---@return string
-function report.render(rows)
+function report_table.render(rows)
   if not rows[1] then
     return "no rows"
   end
-  local once, columns = report.layout(rows)
-  return wrapped(once) .. "\n\n" .. report.table(rows, columns) .. raw_samples(rows)
+  local caption, columns = report_table.layout(rows)
+  return wrap(caption) .. "\n\n" .. report_table.table(rows, columns) .. raw_samples(rows)
 end
 
-return report
+return report_table
