@@ -1,4 +1,4 @@
--- The winners in a record of tune, and their use in a sweep.
+-- Reads the winning algorithms from a record of `blasbench tune`, and applies them to a sweep.
 local core = require "blasbench.core"
 local identity = require "blasbench.schema.identity"
 local jsonl = require "blasbench.rows.jsonl"
@@ -7,74 +7,84 @@ local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
 
 ---@class bb.Tuning
----@field name string its path
+---@field name string The record's path.
 ---@field header table<string, any>
 ---@field winners bb.Row[]
----@field by_call table<string, string> the `algo` of each call that was tuned; also by its cache
+---@field by_call table<string, string> Each tuned call's `algo`, by call and by call plus `cache`.
 
-local tuning_file = {}
+local tuning = {}
 
 ---@param path string
 ---@return bb.Tuning
-function tuning_file.read(path)
-  local found = jsonl.read(path)
-  if found.notice then
-    session.notice(found.notice)
+function tuning.read(path)
+  local record = jsonl.read(path)
+  if record.notice then
+    session.notice(record.notice)
   end
-  local tuning = { name = path, header = found.header, winners = {}, by_call = {} }
-  for _, row in ipairs(found.rows) do
+  local tuned = { name = path, header = record.header, winners = {}, by_call = {} }
+  for _, row in ipairs(record.rows) do
     if row.tuned == "winner" then
-      -- Planned again, so that nothing but our own spellings is passed on.
-      local winner, mistake = core.plan(row)
+      -- Plan the row again, so that only values that the core has checked and spelled are used.
+      local winner, message = core.plan(row)
       if not winner or not tostring(winner.algo):find "^a" or row.status ~= "ok" then
-        local cause = mistake or "a winner is ok, and has its algo in full"
+        local cause = message or "a winner is ok, and has its algo in full"
         core.usage_error(("%s has a winner that cannot be: %s"):format(path, cause))
       end
-      table.insert(tuning.winners, values.merge(row, winner))
+      table.insert(tuned.winners, values.merge(row, winner))
     end
-    -- The default's row comes before its challenger's.
+    -- A winner's row comes after the default's row, and so replaces it here.
     if row.tuned == "winner" or row.tuned == "default" then
-      local call, algo = identity.call(row), row.tuned == "winner" and row.algo or "h1"
-      tuning.by_call[call], tuning.by_call[call .. tostring(row.cache)] = algo, algo
+      local call = identity.call(row)
+      local algo = row.tuned == "winner" and row.algo or "h1"
+      tuned.by_call[call] = algo
+      tuned.by_call[call .. tostring(row.cache)] = algo
     end
   end
-  return next(tuning.by_call) and tuning or core.usage_error(path .. " is not from blasbench tune")
+  if not next(tuned.by_call) then
+    core.usage_error(path .. " is not from blasbench tune")
+  end
+  return tuned
 end
 
----An algorithm's numbers mean something in one version of the library alone.
----@param tuning bb.Tuning
----@param info table<string, any> of a device
-function tuning_file.check(tuning, info)
+---An algorithm's numbers are valid only for one version of the library and one model of GPU.
+---@param tuned bb.Tuning
+---@param info table<string, any> The result of a device's `info` method.
+function tuning.check(tuned, info)
   for _, name in ipairs { "library_version", "card" } do
-    if tuning.header[name] ~= info[name] then
+    if tuned.header[name] ~= info[name] then
       local message = "%s was tuned for %s, and this is %s; its algorithms may not exist here, or "
         .. "may be others, so tune again"
-      core.usage_error(text.printable(message:format(tuning.name, tuning.header[name], info[name])))
+      core.usage_error(text.printable(message:format(tuned.name, tuned.header[name], info[name])))
     end
   end
 end
 
----Gives the planned cases that ask for it their tuned algorithm.
+---Sets the algorithm of each planned case that has algo = "tuned".
 ---@param planned bb.Planned[]
 ---@param path string
-function tuning_file.apply(planned, path)
-  local tuning, checked, untuned = tuning_file.read(path), {}, 0
+function tuning.apply(planned, path)
+  local tuned = tuning.read(path)
+  local checked_devices, untuned_count = {}, 0
   for _, case in ipairs(planned) do
     local row = case.row
-    if case.tuned and not checked[row.device] and not session.run.settings.dry_run then
-      tuning_file.check(tuning, session.device(row.device):info())
-      checked[row.device] = true
-    end
     if case.tuned then
+      if not checked_devices[row.device] and not session.run.settings.dry_run then
+        tuning.check(tuned, session.device(row.device):info())
+        checked_devices[row.device] = true
+      end
       local call = identity.call(row)
-      local algo = tuning.by_call[call .. row.cache] or tuning.by_call[call]
-      row.algo, untuned = algo or "h1", untuned + (algo and 0 or 1)
+      local algo = tuned.by_call[call .. row.cache] or tuned.by_call[call]
+      if not algo then
+        algo = "h1"
+        untuned_count = untuned_count + 1
+      end
+      row.algo = algo
     end
   end
-  if untuned > 0 then
+  if untuned_count > 0 then
     local message = "%s has no tuning for %s, and the heuristic's first algorithm takes its place"
-    session.notice(message:format(path, text.counted(untuned, "case")))
+    session.notice(message:format(path, text.counted(untuned_count, "case")))
   end
 end
 
-return tuning_file
+return tuning

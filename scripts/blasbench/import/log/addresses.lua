@@ -1,21 +1,25 @@
--- Of an address in a log, only its alignment matters. Taking the rest out makes equal calls equal.
+-- Replaces the addresses in a log by their alignments. Nothing else about an address matters, and
+-- without it, equal calls have equal text.
 local addresses = {}
 
----By an address's last two digits; a null pointer has only one.
-local marks = { ["0"] = "@0" }
-for value = 0, 255 do
-  local mark = "@" .. ((value | 256) & -(value | 256))
-  marks[("%02x"):format(value)], marks[("%02X"):format(value)] = mark, mark
+---The text that replaces an address, by its last two hex digits. A null pointer has only one.
+local REPLACEMENTS = { ["0"] = "@0" }
+for low_byte = 0, 255 do
+  -- x & -x is the lowest bit that is set in x.
+  local replacement = "@" .. ((low_byte | 256) & -(low_byte | 256))
+  REPLACEMENTS[("%02x"):format(low_byte)] = replacement
+  REPLACEMENTS[("%02X"):format(low_byte)] = replacement
 end
 
+---Replaces each address by "@" and its alignment in bytes, up to 256. A null pointer becomes "@0".
 ---@param line string
----@return string with each address as "@" and its alignment in bytes, up to 256; or "@0" for null
-function addresses.marked(line)
-  return (line:gsub("0[xX]%x-(%x?%x)%f[%W]", marks))
+---@return string
+function addresses.normalize(line)
+  return (line:gsub("0[xX]%x-(%x?%x)%f[%W]", REPLACEMENTS))
 end
 
----@param value string?
----@return integer? nil for one that is absent or null
+---@param value string? Text that contains a normalized address.
+---@return integer? bytes Nil if the address is absent or null.
 function addresses.alignment(value)
   local bytes = math.tointeger(tonumber((value or ""):match "@(%d+)" or ""))
   return bytes ~= 0 and bytes or nil

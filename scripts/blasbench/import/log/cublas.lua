@@ -1,50 +1,52 @@
--- cuBLAS's own log: an "I!" line for each call, and "i!" lines for its arguments and its handle.
--- What a handle was told earlier is followed, since it changes what later calls do.
+-- Parses cuBLAS's own log. Each call has an entry there: an "I!" line, followed by "i!" lines for
+-- its arguments and its handle. The parser tracks each handle's settings, which affect later calls.
 local addresses = require "blasbench.import.log.addresses"
 local core = require "blasbench.core"
+local cuda_names = require "blasbench.schema.cuda_names"
 local keys = require "blasbench.schema.keys"
-local names = require "blasbench.schema.cuda_names"
 
----Counts a call, which is made only if its id is new.
----@alias bb.Note fun(id: string, make: fun(): bb.Call)
+---Counts a call. Equal calls have the same id, and `parse` runs only for the first of them.
+---@alias bb.CountCall fun(id: string, parse: fun(): bb.Call)
 
----@class bb.ClassicLog
----@field private note bb.Note
----@field private handles table<string, table<string, any>> their keys, by process and address
----@field private name? string of the function whose record is being read
----@field private lines string[] its arguments so far
----@field private last? string the name of the call before
-local Classic = {}
-Classic.__index = Classic
+---@class bb.CublasLog
+---@field private count_call bb.CountCall
+---@field private handles table<string, table<string, any>> Their settings, by process and address.
+---@field private name? string The function whose entry is being read.
+---@field private lines string[] The argument lines of that entry so far.
+---@field private previous_name? string The function that was called before it.
+local CublasLog = {}
+CublasLog.__index = CublasLog
 
----@type table<string, { routine: bb.Routine, entry: bb.Entry, wide: boolean }>
+---@type table<string, { routine: bb.Routine, entry: bb.Entry, is_64_bit: boolean }>
 local by_symbol = {}
 for _, routine in ipairs(core.routines) do
   for _, entry in ipairs(routine.entries) do
-    by_symbol[entry.symbol] = { routine = routine, entry = entry, wide = false }
-    by_symbol[entry.symbol_64 or ""] = { routine = routine, entry = entry, wide = true }
+    by_symbol[entry.symbol] = { routine = routine, entry = entry, is_64_bit = false }
+    by_symbol[entry.symbol_64 or ""] = { routine = routine, entry = entry, is_64_bit = true }
   end
 end
 
----The key that each sets, from its last argument. A new stream discards the workspace.
+---The functions that change a handle, each with the key that it sets from its last argument.
+---"stream" and "destroy" are not keys; see `update_handle`.
 local SETTERS = {
   cublasSetWorkspace_v2 = "workspace", cublasSetStream_v2 = "stream",
   cublasSetPointerMode_v2 = "pointer_mode", cublasSetAtomicsMode = "atomics",
   cublasSetSmCountTarget = "sm_count", cublasSetEmulationStrategy = "emulation",
-  cublasDestroy_v2 = "gone",
+  cublasDestroy_v2 = "destroy",
 }
 
+---The arguments whose key has another name.
 local KEY_OF = { batchcount = "batch", batchsize = "batch", mode = "side", computetype = "compute" }
-local PIVOTS = { p = true, devipiv = true, pivotarray = true }
+local PIVOT_ARGUMENTS = { p = true, devipiv = true, pivotarray = true }
 local FLAGS = {
   LEFT = "L", RIGHT = "R", LOWER = "L", UPPER = "U", NON_UNIT = "N", UNIT = "U",
 }
-local MATHS = {
+local MATH_MODES = {
   PEDANTIC = "pedantic", TF32_TENSOR_OP = "tf32", FP32_EMULATED_BF16X9 = "bf16x9",
   FP64_EMULATED_FIXEDPOINT = "fixed_point",
 }
 
----@param value string such as 512 or CUBLAS_OP_T(1)
+---@param value string Such as "512" or "CUBLAS_OP_T(1)".
 ---@return integer?
 local function number_in(value)
   return math.tointeger(tonumber(value:match "^%-?%d+" or value:match "%((%-?%d+)%)" or ""))
@@ -52,20 +54,21 @@ end
 
 ---@param case table<string, any>
 ---@param routine bb.Routine
----@param name string an argument's, in lower case
+---@param name string The argument's name, in lower case.
 ---@param value string
 local function add_argument(case, routine, name, value)
-  local key, word = KEY_OF[name] or name, value:match "^[%w_]*"
+  local key = KEY_OF[name] or name
+  local word = value:match "^[%w_]*"
   if routine.has["align" .. name] then
     case["align" .. name] = addresses.alignment(value)
-  elseif PIVOTS[name] and routine.has.pivoting then
+  elseif PIVOT_ARGUMENTS[name] and routine.has.pivoting then
     case.pivoting = addresses.alignment(value) ~= nil
   elseif not routine.has[key] or word == "POINTER" then
     return
   elseif key == "compute" then
-    names.set_compute(case, word)
+    cuda_names.set_compute(case, word)
   elseif keys.by_name[key].group == "type" then
-    case[key] = names.type(word)
+    case[key] = cuda_names.type(word)
   elseif keys.by_name[key].choices then
     word = word:gsub("^CUBLAS_%u+_", ""):gsub("^MODE_", "")
     case[key] = FLAGS[word] or word
@@ -75,30 +78,39 @@ local function add_argument(case, routine, name, value)
 end
 
 ---@param case table<string, any>
----@param modes string what the record gives as MathMode
+---@param modes string The entry's MathMode.
 local function add_math(case, modes)
   for mode in modes:gmatch "CUBLAS_([%w_]+)" do
-    case.math = MATHS[mode:gsub("_MATH$", "")] or case.math
-    case.reduction = mode:find "DISALLOW_REDUCED" and "compute" or case.reduction
+    case.math = MATH_MODES[mode:gsub("_MATH$", "")] or case.math
+    if mode:find "DISALLOW_REDUCED" then
+      case.reduction = "compute"
+    end
   end
 end
 
----With narrow inputs and the library's own choice, GemmEx is just what `gemm` calls.
+local CUBLAS_GEMM_DEFAULT, CUBLAS_GEMM_DEFAULT_TENSOR_OP = -1, 99
+
+---With 16-bit or 8-bit inputs and the default algorithm, GemmEx is what the routine `gemm` calls.
 ---@param case table<string, any>
 local function simplify(case)
-  local narrow = case.atype == "f16" or case.atype == "bf16" or case.atype == "i8"
-  if narrow and (case.algo == -1 or case.algo == 99) then
-    case.algo, case.routine = nil, case.routine == "gemmex" and "gemm" or case.routine
+  local is_narrow = case.atype == "f16" or case.atype == "bf16" or case.atype == "i8"
+  local is_default = case.algo == CUBLAS_GEMM_DEFAULT or case.algo == CUBLAS_GEMM_DEFAULT_TENSOR_OP
+  if is_narrow and is_default then
+    case.algo = nil
+    if case.routine == "gemmex" then
+      case.routine = "gemm"
+    end
   end
 end
 
----@param name string
----@param arguments string their lines
----@param state table<string, any>
----@param modes string
+---@param name string The function's name.
+---@param arguments string The lines of its arguments.
+---@param state table<string, any> The settings of its handle.
+---@param modes string The entry's MathMode.
 ---@return bb.Call
 local function call_of(name, arguments, state, modes)
-  local call, known = { name = name, assumed = {}, count = 0 }, by_symbol[name]
+  local call = { name = name, assumed = {}, count = 0 }
+  local known = by_symbol[name]
   if not known then
     call.problem = "blasbench has no such routine"
     return call
@@ -107,7 +119,7 @@ local function call_of(name, arguments, state, modes)
     return call
   end
   local routine = known.routine
-  local case = { routine = known.entry.name, impl = "cublas", int64 = known.wide or nil }
+  local case = { routine = known.entry.name, impl = "cublas", int64 = known.is_64_bit or nil }
   for key, value in pairs(state) do
     case[key] = value
   end
@@ -125,110 +137,133 @@ local function call_of(name, arguments, state, modes)
       call.problem = ("its record lacks %s"):format(argument.name)
       return call
     end
-    call.assumed[#call.assumed + 1] = argument.array == "members" and "listed" or nil
+    if argument.array == "members" then
+      table.insert(call.assumed, "pointer_array")
+    end
   end
   add_math(case, modes)
   simplify(case)
   -- Scaling by 1 would do nothing.
   case.alpha = routine.name:find "scal" and 0.5 or nil
-  call.assumed[#call.assumed + 1] = routine.has.beta and "beta_zero" or nil
-  call.assumed[#call.assumed + 1] = (routine.has.flag or routine.has.c) and "rotation" or nil
+  if routine.has.beta then
+    table.insert(call.assumed, "beta_zero")
+  end
+  if routine.has.flag or routine.has.c then
+    table.insert(call.assumed, "rotation")
+  end
   call.case = case
   return call
 end
 
----@param note bb.Note
----@return bb.ClassicLog
-function Classic.new(note)
-  return setmetatable({ note = note, handles = {}, lines = {} }, Classic)
+---@param count_call bb.CountCall
+---@return bb.CublasLog
+function CublasLog.new(count_call)
+  return setmetatable({ count_call = count_call, handles = {}, lines = {} }, CublasLog)
 end
 
+---The values of some keys, by the number of cuBLAS's enumerator.
 local CHOICES = {
   pointer_mode = { [0] = "host", "device" },
   atomics = { [0] = "not_allowed", "allowed" },
   emulation = { [0] = "default", "performant", "eager" },
 }
 
+---Applies the current entry, which is a call of one of the SETTERS.
 ---@param key string
 ---@param handle string
-function Classic:set(key, handle)
+function CublasLog:update_handle(key, handle)
+  if key == "destroy" then
+    self.handles[handle] = nil
+    return
+  end
   local state = self.handles[handle] or {}
-  self.handles[handle] = key ~= "gone" and state or nil
+  self.handles[handle] = state
   if key == "stream" then
+    -- cublasSetStream discards the workspace.
     state.workspace = nil
-  elseif key ~= "gone" then
-    local number = number_in((self.lines[#self.lines] or ""):match "val=(%S*)" or "")
-    state[key] = CHOICES[key] and CHOICES[key][number] or not CHOICES[key] and number or nil
+    return
+  end
+  local number = number_in((self.lines[#self.lines] or ""):match "val=(%S*)" or "")
+  if CHOICES[key] then
+    state[key] = CHOICES[key][number]
+  else
+    state[key] = number
   end
 end
 
----@param line string the one that names the process and the handle
-function Classic:finish(line)
+---@param line string The line that names the process and the handle.
+function CublasLog:finish_entry(line)
   local name = self.name --[[@as string]]
   local handle = (line:match "Process=%d+" or "") .. (line:match "Handle=[^;]*" or "")
   self.name = nil
   if SETTERS[name] then
-    self:set(SETTERS[name], handle)
+    self:update_handle(SETTERS[name], handle)
     return
   end
   -- These two do their work through a typed call, which is logged as well.
-  local inner = (self.last == "cublasRotgEx" or self.last == "cublasRotmgEx")
+  local is_inner = (self.previous_name == "cublasRotgEx" or self.previous_name == "cublasRotmgEx")
     and name:find "^cublas%urotm?g_v2$"
-  self.last = name
-  if inner then
+  self.previous_name = name
+  if is_inner then
     return
   end
-  local state, modes = self.handles[handle] or {}, line:match "MathMode=(.*)" or ""
-  local arguments = addresses.marked(table.concat(self.lines, "\n", 2))
+  local state = self.handles[handle] or {}
+  local modes = line:match "MathMode=(.*)" or ""
+  -- The first argument is the handle.
+  local arguments = addresses.normalize(table.concat(self.lines, "\n", 2))
   local id = ("%s %s %s %s %s %s %s %s"):format(
     name, modes, state.workspace, state.pointer_mode, state.atomics, state.sm_count,
     state.emulation, arguments
   )
-  self.note(id, function()
+  self.count_call(id, function()
     return call_of(name, arguments, state, modes)
   end)
 end
 
----Counts a record that has not reached its end.
-function Classic:cut_off()
+---If an entry is still open, this counts it as a call that was cut off.
+function CublasLog:abandon_entry()
   local name = self.name
   self.name = nil
   if name and not SETTERS[name] then
-    self.note(name, function()
+    self.count_call(name, function()
       return { name = name, problem = "its record is cut off", assumed = {}, count = 0 }
     end)
   end
 end
 
----@param line string from its "I!" on
-function Classic:begin(line)
-  self:cut_off()
+---Opens an entry, unless its function neither computes anything nor is one of the SETTERS.
+---@param line string The entry's first line, starting at "I!".
+function CublasLog:begin_entry(line)
+  self:abandon_entry()
   local name = line:match " (cublas[%w_]*)%("
-  local chore = name
+  local is_helper = name
     and (name:find "^cublas[GS]et%u" or name:find "^cublasCreate" or name:find "^cublasLogger")
-  if name and (SETTERS[name] or not chore) then
+  if name and (SETTERS[name] or not is_helper) then
     self.name, self.lines = name, {}
   end
 end
 
----@return boolean whether the lines that follow matter
-function Classic:is_open()
+---@return boolean
+function CublasLog:has_open_entry()
   return self.name ~= nil
 end
 
+---No function has this many. The limit bounds the memory that a damaged log can take.
+local MAX_ARGUMENTS <const> = 100
+
 ---@param line string
----@return boolean whether it was the record's
-function Classic:add(line)
+---@return boolean was_used Whether the line belongs to the open entry.
+function CublasLog:add_line(line)
   local at = line:find("i!  ", 1, true)
-  if at and line:find(": type=", at, true) and #self.lines < 100 then
+  if at and line:find(": type=", at, true) and #self.lines < MAX_ARGUMENTS then
     self.lines[#self.lines + 1] = at == 1 and line or line:sub(at)
     return true
   end
   at = line:find("i!Process=", 1, true) or line:find("i! Process=", 1, true)
   if at then
-    self:finish(line:sub(at))
+    self:finish_entry(line:sub(at))
   end
   return at ~= nil
 end
 
-return Classic
+return CublasLog

@@ -1,20 +1,21 @@
--- A [Trace] line of cuBLASLt's log, as a case. Fields that are at their default are not logged.
+-- Turns a [Trace] line of cuBLASLt's log into a case. cuBLASLt does not log the fields that have
+-- their default value.
 local addresses = require "blasbench.import.log.addresses"
-local names = require "blasbench.schema.cuda_names"
+local cuda_names = require "blasbench.schema.cuda_names"
 
----One kind of call in a log.
+---A call in a log, and how often it was made.
 ---@class bb.Call
----@field name string of the function
+---@field name string The function's name.
 ---@field case? table<string, any>
----@field problem? string why it has no case
----@field assumed string[] the keys of what it needs said
----@field inner? boolean cuBLASLt logged it, for a call of the classic API
+---@field problem? string Why it has no case.
+---@field assumed string[] What was assumed for it, as ids of the NOTES in read.lua.
+---@field is_inner? boolean cuBLASLt logged it while it served a call of the classic API.
 ---@field count integer
----@field row? bb.Row once it is planned
+---@field row? bb.Row Its planned row, which read.lua adds.
 
-local lt = {}
+local cublaslt = {}
 
----@param words string such as "a=1 b=[c=2 d=3]"
+---@param words string Such as "a=1 b=[c=2 d=3]".
 ---@return table<string, any>
 local function fields_of(words)
   local found = {}
@@ -28,6 +29,7 @@ local function fields_of(words)
   return found
 end
 
+---Stops parsing the line. `cublaslt.call` catches the error, and keeps the problem.
 ---@param problem string
 ---@return any
 local function give_up(problem)
@@ -36,50 +38,60 @@ end
 
 ---@param value any
 ---@return integer
-local function whole(value)
-  return math.tointeger(tonumber(value or "")) or give_up "its line is damaged"
+local function integer_of(value)
+  local number = math.tointeger(tonumber(value or ""))
+  if not number then
+    return give_up "its line is damaged"
+  end
+  return number
 end
 
-local SCALES = {
+local ORDERS = { ORDER_COL = "C", ORDER_ROW = "R" }
+local POINTER_MODES = { HOST = "host", DEVICE = "device" }
+local SCALE_MODES = {
   SCALAR_32F = "scalar", OUTER_VEC_32F = "vector", VEC128_32F = "vec128",
   BLK128x128_32F = "block128", VEC32_UE8M0 = "mx", VEC16_UE4M3 = "nv",
 }
 
----The fields of a product's descriptor that `add_operation` has dealt with, or that change nothing.
-local KNOWN = {}
+---The fields of a matmul descriptor that `add_operation` handles, or that have no effect.
+local KNOWN_FIELDS = {}
 for name in ([[computeType scaleType transa transb epilogue biasPointer biasDataType biasBatchStride
   epilogueAuxPointer epilogueAuxLd epilogueAuxDataType epilogueAuxBatchStride
   epilogueAuxScalePointer epilogueAuxAmaxPointer aScalePointer bScalePointer cScalePointer
   dScalePointer dOutScalePointer aScaleMode bScaleMode dOutScaleMode amaxDPointer
   fastAccumulationFlag smCountTarget pointerMode emulationDesc]]):gmatch "%S+" do
-  KNOWN[name:lower()] = true
+  KNOWN_FIELDS[name:lower()] = true
 end
 
 ---@param case table<string, any>
 ---@param line table<string, any>
----@param letters string of the matrices that it has
+---@param letters string The matrices of the call, such as "ABCD".
 local function add_matrices(case, line, letters)
   local order = {}
   for letter in letters:gmatch "." do
-    local layout, low = line[letter .. "desc"], letter:lower()
+    local layout = line[letter .. "desc"]
+    local lower = letter:lower()
     if type(layout) ~= "table" or not layout.type then
       give_up "its line is damaged"
     end
-    order[letter] = ({ ORDER_COL = "C", ORDER_ROW = "R" })[layout.order or "ORDER_COL"]
-      or give_up("blasbench has no " .. layout.order)
-    case[letter == "D" and "outtype" or low .. "type"] = names.type(layout.type)
-    case["ld" .. low] = whole(layout.ld)
-    case.batch = math.max(case.batch or 1, whole(layout.batchCount or 1))
-    case["stride" .. low] = whole(layout.stridedBatchOffset or 0)
-    local aligned = "align" .. (letter == "D" and "c" or low)
-    case[aligned] = math.min(case[aligned] or 256, addresses.alignment(line[letter]) or 256)
+    order[letter] = ORDERS[layout.order or "ORDER_COL"]
+    if not order[letter] then
+      give_up("blasbench has no " .. layout.order)
+    end
+    case[letter == "D" and "outtype" or lower .. "type"] = cuda_names.type(layout.type)
+    case["ld" .. lower] = integer_of(layout.ld)
+    case.batch = math.max(case.batch or 1, integer_of(layout.batchCount or 1))
+    case["stride" .. lower] = integer_of(layout.stridedBatchOffset or 0)
+    -- C and D share one key for their alignment.
+    local align_key = "align" .. (letter == "D" and "c" or lower)
+    case[align_key] = math.min(case[align_key] or 256, addresses.alignment(line[letter]) or 256)
   end
   if order.D and order.D ~= order.C then
     give_up "blasbench gives C and D one order"
   end
   case.order = order.A .. (order.B or "C") .. order.C
-  for letter in (case.batch == 1 and "abcd" or ""):gmatch "." do
-    case["stride" .. letter] = nil
+  if case.batch == 1 then
+    case.stridea, case.strideb, case.stridec, case.strided = nil, nil, nil, nil
   end
 end
 
@@ -90,8 +102,10 @@ local function add_flags(case, descriptor)
     case[name] = (descriptor[name] or "N"):gsub("^OP_", "")
   end
   local mode = (descriptor.pointerMode or "HOST"):gsub("^POINTER_", ""):gsub("^MODE_", "")
-  case.pointer_mode = ({ HOST = "host", DEVICE = "device" })[mode]
-    or give_up "blasbench has no vector of alphas"
+  case.pointer_mode = POINTER_MODES[mode]
+  if not case.pointer_mode then
+    give_up "blasbench has no vector of alphas"
+  end
 end
 
 ---@param case table<string, any>
@@ -99,24 +113,34 @@ end
 local function add_operation(case, operation)
   local given = {}
   for name, value in pairs(operation) do
-    given[name:lower()] = KNOWN[name:lower()] and value
-      or give_up(("blasbench has no %s"):format(name))
+    if not KNOWN_FIELDS[name:lower()] then
+      give_up(("blasbench has no %s"):format(name))
+    end
+    given[name:lower()] = value
   end
   add_flags(case, operation)
-  names.set_compute(case, given.computetype or give_up "its line is damaged")
+  if not given.computetype then
+    give_up "its line is damaged"
+  end
+  cuda_names.set_compute(case, given.computetype)
   local strategy = type(given.emulationdesc) == "table" and given.emulationdesc.strategy
   case.emulation = strategy and strategy:match "[^_]*$" or nil
   case.epilogue = given.epilogue and given.epilogue:gsub("^EPILOGUE_", ""):lower()
-  case.biastype = given.biasdatatype and names.type(given.biasdatatype)
-  case.stridebias = given.biasbatchstride and whole(given.biasbatchstride)
-  case.auxtype = given.epilogueauxdatatype and names.type(given.epilogueauxdatatype)
-  case.ldaux = given.epilogueauxld and whole(given.epilogueauxld)
-  case.fast_accum = (given.fastaccumulationflag or "0") ~= "0" or nil
-  case.sm_count = given.smcounttarget and whole(given.smcounttarget)
+  case.biastype = given.biasdatatype and cuda_names.type(given.biasdatatype)
+  case.stridebias = given.biasbatchstride and integer_of(given.biasbatchstride)
+  case.auxtype = given.epilogueauxdatatype and cuda_names.type(given.epilogueauxdatatype)
+  case.ldaux = given.epilogueauxld and integer_of(given.epilogueauxld)
+  if given.fastaccumulationflag and given.fastaccumulationflag ~= "0" then
+    case.fast_accum = true
+  end
+  case.sm_count = given.smcounttarget and integer_of(given.smcounttarget)
   for _, letter in ipairs { "a", "b", "c", "d" } do
     local mode = given[letter .. "scalemode"] or "SCALAR_32F"
     if addresses.alignment(given[letter .. "scalepointer"]) then
-      case[letter .. "scale"] = SCALES[mode] or give_up("blasbench has no scale mode " .. mode)
+      if not SCALE_MODES[mode] then
+        give_up("blasbench has no scale mode " .. mode)
+      end
+      case[letter .. "scale"] = SCALE_MODES[mode]
     end
   end
   case.auxscale = addresses.alignment(given.epilogueauxscalepointer) and "scalar"
@@ -124,85 +148,113 @@ local function add_operation(case, operation)
   case.auxamax = addresses.alignment(given.epilogueauxamaxpointer) and true
 end
 
----A call of the classic API is made through that again. What it gave cuBLASLt as the workspace and
----the multiprocessors was its own choice.
+---Turns the case of an inner call into a call of the classic API. The workspace, the SM count and
+---the layout of D are removed, because cuBLAS chose them and the application did not.
 ---@param case table<string, any>
----@param listed boolean whether its batch is an array of pointers
-local function make_classic(case, listed)
-  case.routine = case.batch == 1 and "gemm" or listed and "gemmbatchedex" or "gemmstridedbatchedex"
-  case.impl, case.batch = "cublas", case.batch > 1 and case.batch or nil
+---@param is_pointer_array boolean Whether its batch is an array of pointers.
+local function make_classic(case, is_pointer_array)
+  case.impl = "cublas"
+  if case.batch == 1 then
+    case.routine = "gemm"
+    case.batch = nil
+  elseif is_pointer_array then
+    case.routine = "gemmbatchedex"
+  else
+    case.routine = "gemmstridedbatchedex"
+  end
   for name in ("order workspace sm_count ldd strided out_of_place"):gmatch "%S+" do
     case[name] = nil
   end
-  for letter in (listed and "abc" or ""):gmatch "." do
-    case["stride" .. letter], case["align" .. letter] = nil, nil
+  if is_pointer_array then
+    case.stridea, case.strideb, case.stridec = nil, nil, nil
+    case.aligna, case.alignb, case.alignc = nil, nil, nil
   end
 end
 
 ---@param line table<string, any>
 ---@param call bb.Call
 ---@return table<string, any>
-local function product(line, call)
+local function matmul_case(line, call)
   local case = { routine = "gemm", impl = "cublaslt" }
-  local without_c = type(line.Cdesc) == "table" and not line.Cdesc.type
-  line.Cdesc = without_c and line.Ddesc or line.Cdesc
+  local has_no_c = type(line.Cdesc) == "table" and not line.Cdesc.type
+  if has_no_c and line.Ddesc then
+    line.Cdesc = line.Ddesc
+  end
   add_matrices(case, line, "ABCD")
   add_operation(case, type(line.computeDesc) == "table" and line.computeDesc or {})
-  case.m, case.n = whole(line.Ddesc.rows), whole(line.Ddesc.cols)
-  case.k = whole(case.transa == "N" and line.Adesc.cols or line.Adesc.rows)
-  case.workspace = whole(line.workSpaceSizeInBytes or 0)
-  case.out_of_place = line.outOfPlace ~= "0" and line.outOfPlace ~= nil or nil
-  if not case.out_of_place then
+  case.m, case.n = integer_of(line.Ddesc.rows), integer_of(line.Ddesc.cols)
+  case.k = integer_of(case.transa == "N" and line.Adesc.cols or line.Adesc.rows)
+  case.workspace = integer_of(line.workSpaceSizeInBytes or 0)
+  if line.outOfPlace and line.outOfPlace ~= "0" then
+    case.out_of_place = true
+  else
     case.ldd, case.strided = nil, nil
   end
-  case.beta = tonumber(line.beta or "") or 1
-  call.assumed[1] = not tonumber(line.beta or "") and "beta_one" or nil
-  if case.ldc == 0 and case.out_of_place then
-    case.ldc, case.stridec, call.assumed[#call.assumed + 1] = case.ldd, case.strided, "broadcast"
+  case.beta = tonumber(line.beta or "")
+  if not case.beta then
+    case.beta = 1
+    table.insert(call.assumed, "beta_one")
   end
-  local listed = line.Adesc.batchMode == "POINTER_ARRAY"
-  if call.inner then
-    make_classic(case, listed)
-  elseif listed then
+  if case.ldc == 0 and case.out_of_place then
+    case.ldc, case.stridec = case.ldd, case.strided
+    table.insert(call.assumed, "broadcast")
+  end
+  local is_pointer_array = line.Adesc.batchMode == "POINTER_ARRAY"
+  if call.is_inner then
+    make_classic(case, is_pointer_array)
+  elseif is_pointer_array then
     give_up "blasbench has no cuBLASLt batch of pointers"
   end
-  call.assumed[#call.assumed + 1] = call.inner and "classic" or "heuristic"
+  table.insert(call.assumed, call.is_inner and "classic" or "heuristic")
   return case
 end
 
 ---@param line table<string, any>
 ---@param call bb.Call
 ---@return table<string, any>
-local function transform(line, call)
+local function transform_case(line, call)
   if not addresses.alignment(line.A) then
-    call.inner = true
+    call.is_inner = true
     give_up "it only scales or clears a matrix, for a call that cuBLAS's own log would name"
   end
-  local case, adds = { routine = "transform" }, addresses.alignment(line.B) ~= nil
-  add_matrices(case, line, adds and "ABC" or "AC")
+  local case = { routine = "transform" }
+  local has_b = addresses.alignment(line.B) ~= nil
+  add_matrices(case, line, has_b and "ABC" or "AC")
   add_flags(case, type(line.transformDesc) == "table" and line.transformDesc or {})
-  case.m, case.n, case.beta = whole(line.Cdesc.rows), whole(line.Cdesc.cols), adds and 1 or 0
-  call.assumed[1] = adds and "beta_one" or nil
+  case.m, case.n = integer_of(line.Cdesc.rows), integer_of(line.Cdesc.cols)
+  case.beta = 0
+  if has_b then
+    case.beta = 1
+    table.insert(call.assumed, "beta_one")
+  end
   return case
 end
 
----@param name string the function's
----@param words string the rest of its line, with its addresses marked
+---@param name string The function's name.
+---@param words string The rest of its line up to "stream=", with normalized addresses.
 ---@return bb.Call
-function lt.call(name, words)
+function cublaslt.call(name, words)
   local call = { name = name, assumed = {}, count = 0 }
-  call.inner = name:find "^cublasLt%u%u+Matmul$" ~= nil
-  local ok, found = pcall(function()
+  -- The classic API uses internal functions with types in their names, such as cublasLtTSTMatmul.
+  call.is_inner = name:find "^cublasLt%u%u+Matmul$" ~= nil
+  local ok, result = pcall(function()
     local line = fields_of(words)
     if not words:find " stream=$" then
       give_up "its line is cut off"
     end
-    return (name == "cublasLtMatrixTransform" and transform or product)(line, call)
+    if name == "cublasLtMatrixTransform" then
+      return transform_case(line, call)
+    end
+    return matmul_case(line, call)
   end)
-  call.case = ok and found or nil
-  call.problem = not ok and (type(found) == "table" and found.problem or "its line is damaged")
-    or nil
+  if ok then
+    call.case = result
+  elseif type(result) == "table" then
+    call.problem = result.problem
+  else
+    call.problem = "its line is damaged"
+  end
   return call
 end
 
-return lt
+return cublaslt

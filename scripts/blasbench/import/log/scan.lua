@@ -1,93 +1,113 @@
--- Counting the calls in logs, a piece at a time, in memory that grows only with their kinds.
+-- Counts the calls in logs. A log can have gigabytes, so it is read in chunks, and only the first
+-- of several equal calls is parsed. Memory grows only with the number of distinct calls.
 local addresses = require "blasbench.import.log.addresses"
-local Classic = require "blasbench.import.log.cublas"
 local core = require "blasbench.core"
+local CublasLog = require "blasbench.import.log.cublas"
+local cublaslt = require "blasbench.import.log.cublaslt"
 local files = require "blasbench.util.files"
-local lt = require "blasbench.import.log.cublaslt"
 local values = require "blasbench.util.values"
 
 local scan = {}
 
----No line of a log is anywhere near as long. Of a longer one, which is an application's, only the
----end is kept, since a call may follow there.
-local PIECE_BYTES, LINE_BYTES = 1 << 20, 1 << 14
+local CHUNK_BYTES = 1 << 20
 
----@param path string "-" for the standard input
----@param take fun(line: string)
-local function each_line(path, take)
+---The libraries' lines are far shorter than this, so a longer line is the application's own output.
+---Only its end is kept, since a call may follow there.
+local MAX_LINE_BYTES = 1 << 14
+
+---@param path string "-" means the standard input.
+---@param on_line fun(line: string)
+local function each_line(path, on_line)
   local opened <close> = path ~= "-" and files.open(path) or nil
-  local file, rest = opened or io.stdin, nil
-  for piece in file:lines(PIECE_BYTES) do
-    if not rest and piece:find "^\x1F\x8B" then
+  local file = opened or io.stdin
+  local rest -- The unfinished last line of the previous chunk.
+  for chunk in file:lines(CHUNK_BYTES) do
+    -- These are the first bytes of a gzip file.
+    if not rest and chunk:find "^\x1F\x8B" then
       local message = "%s is compressed; give it as in zcat LOG | blasbench replay -"
       core.usage_error(message:format(path))
     end
-    piece = (rest or "") .. (piece:find("\r", 1, true) and piece:gsub("\r", "\n") or piece)
-    local at, ending = 1, piece:find("\n", 1, true)
-    while ending do
-      take(piece:sub(math.max(at, ending - LINE_BYTES), ending - 1))
-      at = ending + 1
-      ending = piece:find("\n", at, true)
+    if chunk:find("\r", 1, true) then
+      chunk = chunk:gsub("\r", "\n")
     end
-    rest = piece:sub(math.max(at, #piece - LINE_BYTES))
+    chunk = (rest or "") .. chunk
+    local at, newline = 1, chunk:find("\n", 1, true)
+    while newline do
+      on_line(chunk:sub(math.max(at, newline - MAX_LINE_BYTES), newline - 1))
+      at = newline + 1
+      newline = chunk:find("\n", at, true)
+    end
+    rest = chunk:sub(math.max(at, #chunk - MAX_LINE_BYTES))
   end
-  take(rest or "")
+  on_line(rest or "")
 end
 
 local TRACE = "][Trace][cublasLt"
+local NAME_OFFSET <const> = 9 -- The function's name starts this many bytes into TRACE.
 
----@param line string which may hold several calls, if one has lost its line's end
----@param at integer? where the first is marked
----@param note bb.Note
-local function take_traces(line, at, note)
+---Counts the calls of cuBLASLt in a line. There may be several if a newline was lost.
+---@param line string
+---@param at integer? The position of the first TRACE in the line.
+---@param count_call bb.CountCall
+local function count_lt_calls(line, at, count_call)
   while at do
-    local name, closed, after = line:match("^(%w*)(%]?)()", at + 9)
+    local name, bracket, after = line:match("^(%w*)(%]?)()", at + NAME_OFFSET)
     at = line:find(TRACE, after, true)
-    if name:find "Matmul$" or name == "cublasLtMatrixTransform" or closed == "" then
-      local words = addresses.marked(line:sub(after, at))
-      -- What follows the stream is not the call's.
-      words = words:sub(1, (select(2, words:find(" stream=", 1, true))) or #words)
-      note(name .. words, function()
-        return lt.call(name, words)
+    -- Without its closing bracket, the name was cut off, and may have been one of these.
+    if name:find "Matmul$" or name == "cublasLtMatrixTransform" or bracket == "" then
+      local words = addresses.normalize(line:sub(after, at))
+      -- The stream is a call's last field. Its value and whatever follows are dropped.
+      local _, last = words:find(" stream=", 1, true)
+      if last then
+        words = words:sub(1, last)
+      end
+      count_call(name .. words, function()
+        return cublaslt.call(name, words)
       end)
     end
   end
 end
 
+local BYTE_I <const> = 105
+local BYTE_EXCLAMATION <const> = 33
+
 ---@param paths string[]
----@return bb.Call[] in the order in which they first came
----@return integer[] marks for each file, equal if they have the same calls, and 0 if it has none
+---@return bb.Call[] calls The distinct calls, in the order of their first appearance.
+---@return integer[] hashes A hash of each file's sequence of calls. It is 0 if there are none.
 function scan.calls(paths)
-  local calls, place_of, marks = {}, {}, {}
-  ---@type bb.Note
-  local function note(id, make)
-    if not place_of[id] then
+  local calls, index_of, hashes = {}, {}, {}
+  ---@type bb.CountCall
+  local function count_call(id, parse)
+    if not index_of[id] then
       if #calls == values.LIMIT then
         core.usage_error "the logs have more than a million different calls, which is the limit"
       end
-      calls[#calls + 1] = make()
-      place_of[id] = #calls
+      calls[#calls + 1] = parse()
+      index_of[id] = #calls
     end
-    local place = place_of[id]
-    calls[place].count, marks[#marks] = calls[place].count + 1, marks[#marks] * 1000003 + place
+    local index = index_of[id]
+    calls[index].count = calls[index].count + 1
+    hashes[#hashes] = hashes[#hashes] * 1000003 + index
   end
-  for index, path in ipairs(paths) do
-    local classic = Classic.new(note)
-    marks[index] = 0
-    -- An application's output that lacks its line's end may stand before any of these.
+  for file_index, path in ipairs(paths) do
+    local cublas_log = CublasLog.new(count_call)
+    hashes[file_index] = 0
     each_line(path, function(line)
-      if classic:is_open() and classic:add(line) or line:byte(1) == 105 and line:byte(2) == 33 then
+      if cublas_log:has_open_entry() and cublas_log:add_line(line) then
         return
+      elseif line:byte(1) == BYTE_I and line:byte(2) == BYTE_EXCLAMATION then
+        return -- No other "i!" line matters.
       end
-      take_traces(line, line:find(TRACE, 1, true), note)
+      -- A call can start anywhere in a line, after application output that lacks its newline.
+      count_lt_calls(line, line:find(TRACE, 1, true), count_call)
       local at = line:find("I! cuBLAS", 1, true)
       if at then
-        classic:begin(line:sub(at))
+        cublas_log:begin_entry(line:sub(at))
       end
     end)
-    classic:cut_off()
+    cublas_log:abandon_entry()
   end
-  return calls, marks
+  return calls, hashes
 end
 
 return scan

@@ -1,5 +1,5 @@
--- Running a program with cuBLAS's and cuBLASLt's logs on. Each process writes files of its own,
--- since cuBLASLt would otherwise start the one file afresh in each, and they are joined at the end.
+-- Runs a program with the logs of cuBLAS and cuBLASLt switched on. Each process writes its own
+-- files, which are joined at the end. cuBLASLt would truncate a shared file in every new process.
 local core = require "blasbench.core"
 local files = require "blasbench.util.files"
 local options = require "blasbench.run.options"
@@ -9,21 +9,30 @@ local values = require "blasbench.util.values"
 
 local trace = {}
 
+local EXIT_NOT_EXECUTABLE, EXIT_NOT_FOUND = 126, 127
+
+---Joins the files of a folder into one log, and then removes the folder.
 ---@param folder string
 ---@param path string
----@param ran boolean if the command did not, an earlier log is kept
+---@param command_ran boolean If it did not run and left no files, an earlier log is kept.
 ---@return integer bytes
-local function join(folder, path, ran)
-  local names, bytes = files.written(path, core.list_folder(folder)), 0
-  local log <close> = files.written(path, io.open(path, (ran or names:find "%a") and "wb" or "ab"))
+local function join(folder, path, command_ran)
+  -- Each name is followed by a slash. Only "." and ".." have no letter.
+  local names = files.written(path, core.list_folder(folder))
+  local mode = (command_ran or names:find "%a") and "wb" or "ab"
+  local log <close> = files.written(path, io.open(path, mode))
+  local bytes = 0
   for name in names:gmatch "(%a[^/]*)/" do
     local part <close> = files.open(folder .. "/" .. name)
-    local ending = "\n"
-    for piece in part:lines(1 << 20) do
-      files.written(path, log:write(piece))
-      bytes, ending = bytes + #piece, piece:sub(-1)
+    local last_byte = "\n"
+    for chunk in part:lines(1 << 20) do
+      files.written(path, log:write(chunk))
+      bytes = bytes + #chunk
+      last_byte = chunk:sub(-1)
     end
-    files.written(path, log:write(ending == "\n" and "" or "\n"))
+    if last_byte ~= "\n" then
+      files.written(path, log:write "\n")
+    end
   end
   files.written(path, log:flush())
   for name in names:gmatch "(%a[^/]*)/" do
@@ -33,24 +42,36 @@ local function join(folder, path, ran)
   return bytes
 end
 
----@param path string of the log, with %h and %r as in --out
+---@param command any
+---@return boolean
+local function is_command(command)
+  if type(command) ~= "table" or not command[1] then
+    return false
+  end
+  for _, word in ipairs(command) do
+    if type(word) ~= "string" then
+      return false
+    end
+  end
+  return true
+end
+
+---@param path string The log's path, with %h and %r as in --out.
 ---@param command string[]
----@return integer status the command's, as a shell gives it
----@return integer bytes in the log
+---@return integer status The command's exit status, as a shell reports it.
+---@return integer bytes The size of the log.
 function trace.run(path, command)
   options.check_common()
-  for _, word in ipairs(type(command) == "table" and command[1] and command or { false }) do
-    if type(path) ~= "string" or type(word) ~= "string" then
-      core.usage_error "trace takes the path of a log, and a command as a list of strings"
-    end
+  if type(path) ~= "string" or not is_command(command) then
+    core.usage_error "trace takes the path of a log, and a command as a list of strings"
   end
   path = launcher.path(path)
   files.check_writable(path)
   if (core.file_size(path) or 0) > 0 and not session.run.settings.force then
     core.usage_error(path .. " exists; replace it with --force")
   end
-  local beside = path:match "^.*/" or ""
-  local folder = files.written(path, core.make_folder(beside .. "blasbench-log."))
+  local parent = path:match "^.*/" or ""
+  local folder = files.written(path, core.make_folder(parent .. "blasbench-log."))
   if folder:find("%i", 1, true) then
     os.remove(folder)
     core.usage_error "cuBLAS would replace the %i in the log's folder; choose another"
@@ -65,11 +86,12 @@ function trace.run(path, command)
   io.stdout:flush()
   local process <close> = core.spawn(command, values.assignments(variables))
   local status = process:wait()
-  local joined, bytes = pcall(join, folder, path, status ~= 126 and status ~= 127)
-  if not joined then
-    core.runtime_error(("%s; its parts are kept in %s"):format(bytes, folder))
+  local command_ran = status ~= EXIT_NOT_EXECUTABLE and status ~= EXIT_NOT_FOUND
+  local ok, result = pcall(join, folder, path, command_ran)
+  if not ok then
+    core.runtime_error(("%s; its parts are kept in %s"):format(result, folder))
   end
-  return status, bytes
+  return status, result
 end
 
 return trace
