@@ -10,20 +10,20 @@ local launch = require "blasbench.kernel.launch"
 local launcher = require "blasbench.run.launcher"
 local options = require "blasbench.run.options"
 local peaks = require "blasbench.rows.peaks"
-local report = require "blasbench.report.table"
+local report_table = require "blasbench.report.table"
 local Results = require "blasbench.results.results"
 local routine_suite = require "blasbench.tools.routine_suite"
 local session = require "blasbench.run.session"
 local statistics = require "blasbench.rows.statistics"
-local sweep = require "blasbench.sweep.run"
+local sweep_run = require "blasbench.sweep.run"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
 
----A function whose module is loaded when it is first called, since most runs never do.
+---Returns a function that loads its module when it is first called. Most runs never call it.
 ---@param module string
 ---@param name string
 ---@return function
-local function later(module, name)
+local function lazy(module, name)
   return function(...)
     return require(module)[name](...)
   end
@@ -36,9 +36,9 @@ local bb = {
   options = options.read,
   key_options = options.of_keys,
   range = values.list,
-  run = sweep.one,
-  sweep = sweep.all,
-  plan = sweep.plan,
+  run = sweep_run.one,
+  sweep = sweep_run.all,
+  plan = sweep_run.plan,
   merge = values.merge,
   routine_suite = routine_suite.run,
   measure_peaks = routine_suite.measure_peaks,
@@ -51,33 +51,33 @@ local bb = {
   task = launcher.task,
 
   ---@type fun(path: string): table<string, any>[]
-  read_cases = later("blasbench.import.csv.cases", "read"),
+  read_cases = lazy("blasbench.import.csv.cases", "read"),
   ---@type fun(paths: string|string[]): bb.Log
-  read_log = later("blasbench.import.log.read", "log"),
+  read_log = lazy("blasbench.import.log.read", "log"),
   ---@type fun(path: string, command: string[]): integer, integer
-  trace = later("blasbench.import.log.trace", "run"),
-  ---@type fun(rows: bb.Row[], how?: { tune?: number }): bb.Report
-  advise = later("blasbench.tools.advise.advise", "report"),
+  trace = lazy("blasbench.import.log.trace", "run"),
+  ---@type fun(rows: bb.Row[], settings?: { tune?: number }): bb.Report
+  advise = lazy("blasbench.tools.advise.advise", "report"),
   ---@type fun(spec: bb.Sweep, seconds?: number): bb.Tuned[]
-  tune = later("blasbench.tools.tune.tune", "all"),
-  ---@type fun(devices: bb.DeviceName[], patience: number, work: function): bb.RecordFile[]
-  run_workers = later("blasbench.run.workers", "run"),
+  tune = lazy("blasbench.tools.tune.tune", "all"),
+  ---@type fun(devices: bb.DeviceName[], timeout: number, work: function): bb.RecordFile[]
+  run_workers = lazy("blasbench.run.workers", "run"),
   ---@type fun(old: bb.Row[], new: bb.Row[], threshold?: number): bb.Pair[]
-  compare = later("blasbench.rows.compare", "rows"),
+  compare = lazy("blasbench.rows.compare", "rows"),
   ---@type fun(records: bb.RecordFile[]|fun(): bb.RecordFile?): bb.GpuHealth[]
-  gpu_health = later("blasbench.rows.gpu_health", "of"),
-  ---@type fun(cards: bb.GpuHealth[]): table<string, bb.Rate[]>
-  median_rates = later("blasbench.rows.gpu_health", "medians"),
+  gpu_health = lazy("blasbench.rows.gpu_health", "of"),
+  ---@type fun(gpus: bb.GpuHealth[]): table<string, bb.Rate[]>
+  median_rates = lazy("blasbench.rows.gpu_health", "medians"),
   ---@type fun(rows: table<string, any>[], spec?: bb.ChartSpec): bb.Chart
-  chart = later("blasbench.chart.chart", "new"),
+  chart = lazy("blasbench.chart.chart", "new"),
   ---@type fun(rows: table<string, any>[]): string[]
-  axes = later("blasbench.rows.axes", "of"),
+  axes = lazy("blasbench.rows.axes", "of"),
   ---@type fun(rows: bb.Row[]): string[]
-  summaries = later("blasbench.rows.axes", "summaries"),
+  summaries = lazy("blasbench.rows.axes", "summaries"),
   ---@type fun(report: bb.Report)
-  report = later("blasbench.run.script_report", "submit"),
+  report = lazy("blasbench.run.script_report", "submit"),
   ---@type fun(headers: table<string, any>[]): string[][], string[][]
-  compare_headers = later("blasbench.report.environment", "of"),
+  compare_headers = lazy("blasbench.report.environment", "of"),
 
   keys = keys.list,
   case_of = fields.case_of,
@@ -97,7 +97,7 @@ local bb = {
   parts = core.parts,
   now = core.now,
   columns = text.columns,
-  table = report.table,
+  table = report_table.table,
   rounded = text.rounded,
   counted = text.counted,
   printable = text.printable,
@@ -110,10 +110,10 @@ bb.apart, bb.cards, bb.medians = bb.run_workers, bb.gpu_health, bb.median_rates
 bb.survey, bb.find_roofs, bb.facts = bb.routine_suite, bb.measure_peaks, bb.compare_headers
 
 ---Times launches. This is added here, since a kernel knows nothing of sweeps.
----@param how? table<string, any> A kernel's settings, and keys such as `mode`.
+---@param settings? table<string, any> A kernel's settings, and keys such as `mode`.
 ---@return bb.Row
-function Kernel:time(how)
-  return sweep.one(Kernel.timed_case(self, how))
+function Kernel:time(settings)
+  return sweep_run.one(Kernel.timed_case(self, settings))
 end
 
 ---Returns the bytes of one element, as a buffer of that type holds them.
@@ -131,45 +131,51 @@ function bb.capabilities(name)
   if name == nil then
     name = bb.default_device()
   end
-  local found, message = core.capabilities(name)
-  return found or core.usage_error(message --[[@as string]])
+  local capabilities, message = core.capabilities(name)
+  if not capabilities then
+    return core.usage_error(message --[[@as string]])
+  end
+  return capabilities
 end
 
----The device that a sweep uses unless it names another. Nothing is opened.
+---Returns the device that a sweep uses unless it names another. Nothing is opened.
 ---@return bb.DeviceName
 function bb.default_device()
   options.check_common()
   return session.default_devices()[1]
 end
 
----This task's share of the devices that --device lists, or else of the GPUs that it sees.
+---Returns this task's share of the devices that --device lists, or else of the GPUs that it sees.
 ---@return bb.DeviceName[]
 function bb.devices()
   options.check_common()
   return launcher.share(bb.settings().device or launcher.visible_gpus())
 end
 
----A copy of the options that every script has, as the command line gave them.
+---Returns a copy of the options that every script has, as the command line gave them.
 ---@return bb.Settings
 function bb.settings()
   options.check_common()
   local copy = {}
   for name, value in pairs(session.run.settings) do
-    copy[name] = type(value) == "table" and table.move(value, 1, #value, 1, {}) or value
+    if type(value) == "table" then
+      value = table.move(value, 1, #value, 1, {})
+    end
+    copy[name] = value
   end
   return copy
 end
 
----Has a function called when the run has ended, however it did, and its files are saved.
----@param last bb.OnExit
-function bb.on_exit(last)
-  if type(last) ~= "function" then
+---Sets a function to call after the run has ended, for any reason, and its files are saved.
+---@param callback bb.OnExit
+function bb.on_exit(callback)
+  if type(callback) ~= "function" then
     core.usage_error "on_exit takes a function of the exit status and its reason"
   end
-  session.run.on_exit = last
+  session.run.on_exit = callback
 end
 
----Opens a GPU by its number, or the host as "cpu". Without a name, opens the default device.
+---Opens a GPU by its number, or the CPU as "cpu". Without a name, opens the default device.
 ---@param name? bb.DeviceName
 ---@return bb.Device
 function bb.device(name)
@@ -180,20 +186,20 @@ function bb.device(name)
   return core.share(session.device(math.tointeger(name) or name))
 end
 
----The peaks that a device's rows are held against. Any that are given take their place.
----@param name? bb.DeviceName the default device unless given
----@param own? bb.Peaks
+---Returns the peaks that a device's rows are compared with.
+---@param name? bb.DeviceName The default device unless given.
+---@param overrides? bb.Peaks These replace the device's peaks for the rest of the run.
 ---@return bb.Peaks
-function bb.peaks(name, own)
+function bb.peaks(name, overrides)
   options.check_common()
   local kind = type(name)
   if kind ~= "nil" and kind ~= "number" and kind ~= "string" then
     core.usage_error "peaks takes a device's name first, as in bb.peaks(0, { gbps = 1008 })"
   end
-  return device_peaks.update(math.tointeger(name) or name or bb.default_device(), own)
+  return device_peaks.update(math.tointeger(name) or name or bb.default_device(), overrides)
 end
 
----The winners in a record of tune, as C that sets them up.
+---Returns C code that sets up the winning algorithms in a record of `blasbench tune`.
 ---@param path string
 ---@return string
 function bb.tuned_code(path)
@@ -205,11 +211,11 @@ end
 ---@return bb.Results rows
 ---@return table<string, any> header
 function bb.load(path)
-  local found = jsonl.read(path)
-  if found.notice then
-    session.notice(found.notice)
+  local record = jsonl.read(path)
+  if record.notice then
+    session.notice(record.notice)
   end
-  return Results.new(found.rows), found.header
+  return Results.new(record.rows), record.header
 end
 
 return bb

@@ -1,13 +1,13 @@
 -- Everything that C calls in the Lua library. The program and the embedding interface, both in
 -- bindings/embed/, know no other module.
 local callback_impl = require "blasbench.sweep.callback_impl"
-local cli = require "blasbench.cli.main"
 local exit_status = require "blasbench.cli.exit_status"
+local main = require "blasbench.cli.main"
 local script = require "blasbench.cli.script"
 local session = require "blasbench.run.session"
 
 local entry_points = {
-  main = cli.main,
+  main = main.run,
   finalize = exit_status.finalize,
   device = session.device,
   lent = session.lent,

@@ -7,11 +7,14 @@ local session = require "blasbench.run.session"
 
 local exit_status = {}
 
----The exit status that the recorded rows call for, and why it is not 0.
----@return integer
----@return string?
+local EXIT_OK, EXIT_WRONG, EXIT_USAGE, EXIT_FAILED, EXIT_INTERRUPTED = 0, 1, 2, 3, 130
+
+---Returns the exit status that follows from the script's report and the recorded rows.
+---@return integer status
+---@return string? reason
 local function status_of_rows()
-  local rows, first, count = session.run.rows, {}, {}
+  local rows = session.run.rows
+  local first, count = {}, {} -- Both are indexed by a row's status.
   for _, row in ipairs(rows) do
     first[row.status] = first[row.status] or row
     count[row.status] = (count[row.status] or 0) + 1
@@ -30,33 +33,33 @@ local function status_of_rows()
   end
   local report = session.run.report
   if report and report.passed == false then
-    return 1, report.verdict
+    return EXIT_WRONG, report.verdict
   elseif first.wrong then
-    return 1, explain(first.wrong, "gave a wrong result")
+    return EXIT_WRONG, explain(first.wrong, "gave a wrong result")
   elseif session.run.halted then
-    return 3, "the run ended early, at " .. session.run.halted
+    return EXIT_FAILED, "the run ended early, at " .. session.run.halted
   elseif first.error then
-    return 3, explain(first.error, "failed")
-  elseif first.ok or first.planned or not session.run.swept then
-    return 0
+    return EXIT_FAILED, explain(first.error, "failed")
+  elseif first.ok or first.planned or not session.run.has_recorded_sweep then
+    return EXIT_OK
   elseif session.run.sharded_groups > 0 and not rows[1] then
-    return 0, "this shard has no case"
+    return EXIT_OK, "this shard has no case"
   elseif first.unsupported then
-    return 3, "no case could run: " .. explain(first.unsupported, "are unsupported")
+    return EXIT_FAILED, "no case could run: " .. explain(first.unsupported, "are unsupported")
   end
-  return 3, "no case could run: where left none"
+  return EXIT_FAILED, "no case could run: where left none"
 end
 
----Completes the outputs, and gives the exit status with its reason.
+---Completes the output files, and returns the exit status with its reason.
 ---@param ending "returned"|"raised"|"stopped"|"interrupted"
----@param value any the error, or the status given to os.exit
----@return integer
----@return string?
-local function conclude(ending, value)
+---@param value any The error, or the status that was given to os.exit.
+---@return integer status
+---@return string? reason
+local function finish_run(ending, value)
   local run = session.run
-  local saved, trouble = true, nil
+  local is_saved, save_error = true, nil
   if run.outputs then
-    saved, trouble = pcall(function()
+    is_saved, save_error = pcall(function()
       session.save_failures()
       local causes = { interrupted = "it was interrupted", raised = "it ended in an error" }
       run.outputs:finish(run.rows, run.report, causes[ending])
@@ -67,35 +70,44 @@ local function conclude(ending, value)
     if not run.settings.quiet and core.stderr_is_terminal() then
       Progress.clear()
     end
-    if not run.in_host and run.rows[1] then
+    if not run.is_embedded and run.rows[1] then
       print(Results.new(run.rows))
     end
-    status, reason = 130, ("interrupted after %d rows"):format(#run.rows)
+    status, reason = EXIT_INTERRUPTED, ("interrupted after %d rows"):format(#run.rows)
   elseif ending == "raised" then
-    local message = tostring(value)
-    local failed = core.error_kind(message) == "runtime"
-    status, reason = failed and (status == 1 and 1 or 3) or 2, message
-  elseif ending == "stopped" and value ~= 0 then
+    reason = tostring(value)
+    if core.error_kind(reason) ~= "runtime" then
+      status = EXIT_USAGE
+    elseif status ~= EXIT_WRONG then
+      status = EXIT_FAILED
+    end
+  elseif ending == "stopped" and value ~= EXIT_OK then
     status = value
   end
-  if not saved then
-    return status == 0 and 3 or status, (reason and reason .. "\nblasbench: " or "") .. trouble
+  if not is_saved then
+    if status == EXIT_OK then
+      status = EXIT_FAILED
+    end
+    reason = (reason and reason .. "\nblasbench: " or "") .. save_error
   end
   return status, reason
 end
 
----The same, after the script's own last word.
+---Ends the run, and then calls the script's on_exit function, which may replace the exit status.
 ---@param ending "returned"|"raised"|"stopped"|"interrupted"
----@param value any
----@return integer
----@return string?
+---@param value any The error, or the status that was given to os.exit.
+---@return integer status
+---@return string? reason
 function exit_status.finalize(ending, value)
-  local status, reason = conclude(ending, value)
-  local ok, own_status, own_reason = pcall(session.run.on_exit or function() end, status, reason)
+  local status, reason = finish_run(ending, value)
+  if not session.run.on_exit then
+    return status, reason
+  end
+  local ok, result, new_reason = pcall(session.run.on_exit, status, reason)
   if not ok then
-    return status == 0 and 2 or status, "on_exit: " .. tostring(own_status)
-  elseif own_status and math.type(own_status) == "integer" then
-    return own_status, own_reason
+    return status == EXIT_OK and EXIT_USAGE or status, "on_exit: " .. tostring(result)
+  elseif result and math.type(result) == "integer" then
+    return result, new_reason
   end
   return status, reason
 end

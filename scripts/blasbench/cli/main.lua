@@ -7,7 +7,7 @@ local script = require "blasbench.cli.script"
 local session = require "blasbench.run.session"
 local text = require "blasbench.util.text"
 
-local cli = {}
+local main = {}
 
 local USAGE = [[
 Usage: blasbench COMMAND [options]
@@ -32,7 +32,7 @@ local function usage()
   return USAGE .. text.columns(lines)
 end
 
----The notices of the libraries that are built in, taken from their own source.
+---Returns the license notices of the built-in libraries, taken from their own source.
 ---@return string
 local function licenses()
   local sources = core.sources
@@ -46,7 +46,8 @@ local function licenses()
   }, "\n")
 end
 
-local answers = {
+---The first words that only print a text, each with the function that makes that text.
+local INFO_COMMANDS = {
   ["--help"] = usage,
   ["-h"] = usage,
   help = usage,
@@ -57,13 +58,14 @@ local answers = {
   end,
 }
 
----Loads what the first words name, and takes those words away.
+---Loads the script that the first words name, and removes those words from the list.
 ---@param words string[]
 ---@return function
 local function load_script(words)
   local name = table.remove(words, 1)
   if name == "-e" or name == "-i" then
-    session.run.name, _G.bb = name, require "blasbench"
+    _G.bb = require "blasbench"
+    session.run.name = name
   end
   if name == "-i" then
     return function()
@@ -71,20 +73,23 @@ local function load_script(words)
       repl.run()
     end
   elseif name == "-e" then
-    local code = table.remove(words, 1) or core.usage_error "-e needs Lua code"
-    session.run.script = { "-e", code }
-    return load("return " .. code, "=(command line)", "t")
-      or script.load_code(code, "=(command line)")
+    local code = table.remove(words, 1)
+    if not code then
+      core.usage_error "-e needs Lua code"
+    end
+    session.run.script_words = { "-e", code }
+    local expression = load("return " .. code, "=(command line)", "t")
+    return expression or script.load_code(code, "=(command line)")
   elseif name:find "^%-" then
     core.usage_error(("unknown option '%s'; options come after a command or a script"):format(name))
-  elseif name:find "[./]" or core.file_size(name) and not core.sources["presets." .. name] then
+  elseif name:find "[./]" or (core.file_size(name) and not core.sources["presets." .. name]) then
     return script.load_file(name)
   end
   return script.load_preset(name)
 end
 
----Whether the command line is one for cublasMatmulBench. A flag that has lost its "=" counts, so
----that the mistake ends as that tool's callers expect.
+---Returns whether the command line is written for cublasMatmulBench. A flag without its "=" counts
+---too, so that the error is reported in the way that this tool's callers expect.
 ---@param program string
 ---@param words string[]
 ---@return boolean
@@ -94,7 +99,7 @@ local function is_for_matmul(program, words)
     return false
   elseif program:match "[^/]*$":find "^cublasMatmulBench" or first == "-s" or first == "-help" then
     return true
-  elseif answers[first] or first == "-e" or first == "-i" or not first:find "^%-" then
+  elseif INFO_COMMANDS[first] or first == "-e" or first == "-i" or not first:find "^%-" then
     return false
   end
   for _, word in ipairs(words) do
@@ -105,20 +110,22 @@ local function is_for_matmul(program, words)
   return first:find "^%-%a[%w_]*$" ~= nil and words[2] ~= nil
 end
 
----@param ... string the command line, with the program's name first
-function cli.main(...)
+---@param ... string The command line, with the program's name first.
+function main.run(...)
   session.reset()
-  local run, words = session.run, { select(2, ...) }
-  run.command, run.in_host = { ... }, false
+  local run = session.run
+  run.command = { ... }
+  run.is_embedded = false
+  local words = { select(2, ...) }
   if is_for_matmul(run.command[1] or "", words) then
     table.insert(words, 1, "matmul")
   elseif not words[1] then
     error("a command or a script is needed\n\n" .. usage(), 0)
-  elseif answers[words[1]] then
-    print(answers[words[1]]())
+  elseif INFO_COMMANDS[words[1]] then
+    print(INFO_COMMANDS[words[1]]())
     return
   end
   script.execute(load_script(words), words, true)
 end
 
-return cli
+return main

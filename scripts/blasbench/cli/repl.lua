@@ -1,4 +1,4 @@
--- blasbench -i, and values as a person wants to read them.
+-- The interactive prompt of blasbench -i. It runs lines of Lua, and prints their values readably.
 local core = require "blasbench.core"
 local Results = require "blasbench.results.results"
 local session = require "blasbench.run.session"
@@ -11,16 +11,18 @@ local WIDTH, MAX_ITEMS, MAX_DEPTH = 96, 100, 4
 ---@param value any
 ---@return string
 local function literal(value)
-  return type(value) == "string" and '"' .. text.printable(value:gsub('[\\"]', "\\%0")) .. '"'
-    or text.of(value)
+  if type(value) == "string" then
+    return '"' .. text.printable(value:gsub('[\\"]', "\\%0")) .. '"'
+  end
+  return text.of(value)
 end
 
----A table as it would be written, on one line if it fits.
+---Returns a value as Lua source. A table is on one line if it fits. Deeper tables show fewer items.
 ---@param value any
 ---@param depth integer
 ---@return string
-local function written(value, depth)
-  if type(value) ~= "table" or getmetatable(value) and getmetatable(value).__tostring then
+local function as_source(value, depth)
+  if type(value) ~= "table" or (getmetatable(value) and getmetatable(value).__tostring) then
     return literal(value)
   elseif depth > MAX_DEPTH then
     return "{...}"
@@ -29,18 +31,25 @@ local function written(value, depth)
   for index in ipairs(value) do
     keys[index] = index
   end
-  local listed = #keys
+  local list_length = #keys
   for _, key in ipairs(text.sorted_keys(value)) do
-    keys[#keys + 1] = not (math.type(key) == "integer" and keys[key] == key) and key or nil
+    local is_in_list = math.type(key) == "integer" and keys[key] == key
+    if key and not is_in_list then
+      table.insert(keys, key)
+    end
   end
   for index = 1, math.min(#keys, MAX_ITEMS // depth ^ 2) do
     local key = keys[index]
     local is_word = type(key) == "string" and key:find "^[%a_][%w_]*$"
     local name = is_word and key or "[" .. literal(key) .. "]"
-    items[index] = (index > listed and name .. " = " or "") .. written(value[key], depth + 1)
+    local prefix = index > list_length and name .. " = " or ""
+    items[index] = prefix .. as_source(value[key], depth + 1)
   end
-  items[#items + 1] = #items < #keys and ("(%d more)"):format(#keys - #items) or nil
-  local line, indent = table.concat(items, ", "), ("  "):rep(depth)
+  if #items < #keys then
+    table.insert(items, ("(%d more)"):format(#keys - #items))
+  end
+  local line = table.concat(items, ", ")
+  local indent = ("  "):rep(depth)
   if #line + #indent <= WIDTH and not line:find "\n" then
     return line == "" and "{}" or "{ " .. line .. " }"
   end
@@ -62,39 +71,42 @@ local function readable(value)
   if repl.is_row(value) then
     return tostring(Results.new { value })
   end
-  return type(value) == "table" and written(value, 1) or text.of(value)
+  return type(value) == "table" and as_source(value, 1) or text.of(value)
 end
 
----@param sign string
+---@param prompt string
 ---@return string?
-local function read_line(sign)
+local function read_line(prompt)
   if core.stdin_is_terminal() then
-    io.stdout:write(sign):flush()
+    io.stdout:write(prompt):flush()
   end
   return io.stdin:read "l"
 end
 
----Reads lines until they make a chunk, and runs it.
----@return boolean false at the end of the input
-local function take_turn()
+---Reads lines until they make a complete chunk, runs it, and prints its values.
+---@return boolean has_more False at the end of the input.
+local function read_and_run()
   local code = read_line "> "
   while code do
-    local chunk, mistake = load("return " .. code, "=(prompt)", "t")
-    local unfinished = tostring(mistake):find "<eof>$"
+    local chunk, message = load("return " .. code, "=(prompt)", "t")
+    local is_incomplete = tostring(message):find "<eof>$"
     if not chunk then
-      chunk, mistake = load(code, "=(prompt)", "t")
+      chunk, message = load(code, "=(prompt)", "t")
     end
     if chunk then
       local values = table.pack(chunk())
       for index = 1, values.n do
         values[index] = readable(values[index])
       end
-      local tall = table.concat(values):find "\n"
-      io.stdout:write(table.concat(values, tall and "\n" or "\t"), values[1] and "\n" or ""):flush()
+      local separator = table.concat(values):find "\n" and "\n" or "\t"
+      io.stdout:write(table.concat(values, separator), values[1] and "\n" or ""):flush()
       return true
     end
-    unfinished = unfinished or tostring(mistake):find "<eof>$"
-    local more = unfinished and read_line ">> " or error(mistake, 0)
+    is_incomplete = is_incomplete or tostring(message):find "<eof>$"
+    local more = is_incomplete and read_line ">> "
+    if not more then
+      error(message, 0)
+    end
     code = code .. "\n" .. more
   end
   return false
@@ -107,13 +119,15 @@ function repl.run()
     print 'Try: bb.sweep { routine = "gemm", size = { 256, 512 } }'
   end
   repeat
-    local ok, outcome = core.recover(take_turn)
+    local ok, outcome = core.recover(read_and_run)
     if not ok then
       session.save_failures()
       io.stderr:write(readable(outcome), "\n")
     end
   until ok and not outcome
-  io.stdout:write(core.stdin_is_terminal() and "\n" or "")
+  if core.stdin_is_terminal() then
+    io.stdout:write "\n"
+  end
 end
 
 return repl

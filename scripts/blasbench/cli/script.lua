@@ -10,34 +10,43 @@ local session = require "blasbench.run.session"
 local script = {}
 
 ---@param chunk function?
----@param cause? string
+---@param message? string
 ---@return function
-local function loaded(chunk, cause)
-  return chunk or error(cause, 0)
+local function check_loaded(chunk, message)
+  if not chunk then
+    error(message, 0)
+  end
+  return chunk
 end
 
 ---@param code string
 ---@param name string
 ---@return function
 function script.load_code(code, name)
-  return loaded(load(code, name, "t"))
+  return check_loaded(load(code, name, "t"))
 end
 
 ---@param path string
 ---@return function
 function script.load_file(path)
-  local beside = (path:match "^.*/" or "./") .. "?.lua;"
-  package.path = (package.path:sub(1, #beside) == beside and "" or beside) .. package.path
-  session.run.name, session.run.script = path, { (path:find "/" and "" or "./") .. path }
-  return loaded(loadfile(path, "t"))
+  -- The script can require the modules in its own folder.
+  local template = (path:match "^.*/" or "./") .. "?.lua;"
+  if package.path:sub(1, #template) ~= template then
+    package.path = template .. package.path
+  end
+  session.run.name = path
+  session.run.script_words = { path:find "/" and path or "./" .. path }
+  return check_loaded(loadfile(path, "t"))
 end
 
 ---@param name string
 ---@return function
 function script.load_preset(name)
   local preset = catalog.preset(name)
-  session.run.name, session.run.summary, session.run.script = name, preset.summary, { name }
-  return loaded(load(preset.source, "=blasbench " .. name, "t"))
+  session.run.name = name
+  session.run.summary = preset.summary
+  session.run.script_words = { name }
+  return check_loaded(load(preset.source, "=blasbench " .. name, "t"))
 end
 
 ---@param value any
@@ -50,15 +59,14 @@ local function show(value)
   print(value)
 end
 
----Runs a script, and prints what it returns if that is wanted.
 ---@param chunk function
----@param words string[] its arguments
----@param shows boolean
-function script.execute(chunk, words, shows)
+---@param words string[] The script's arguments, including the common options.
+---@param print_results boolean Whether to print the values that the script returns.
+function script.execute(chunk, words, print_results)
   local run = session.run
   local ok, settings, arguments = pcall(options.read_common, words)
   if ok then
-    settings.quiet = settings.quiet or run.in_host and not core.is_redirected()
+    settings.quiet = settings.quiet or (run.is_embedded and not core.is_redirected())
     run.settings, run.arguments = settings, arguments
   else
     run.common_options_error = tostring(settings)
@@ -72,9 +80,11 @@ function script.execute(chunk, words, shows)
   if run.settings.out[1] and not run.rows[1] and not run.report then
     session.notice "no row was recorded, so --out has written nothing"
   end
-  for index = 1, shows and returned.n or 0 do
-    if returned[index] ~= nil then
-      show(returned[index])
+  if print_results then
+    for index = 1, returned.n do
+      if returned[index] ~= nil then
+        show(returned[index])
+      end
     end
   end
 end

@@ -1,98 +1,115 @@
--- Why a kernel did not compile, and what to do about it.
+-- Explains why a kernel did not compile, and what to do about it.
+local scan_source = require "blasbench.kernel.scan_source"
 local signature = require "blasbench.kernel.signature"
-local source = require "blasbench.kernel.scan_source"
 local text = require "blasbench.util.text"
 
-local explain = {}
+local diagnostics = {}
 
 local MAX_LINES = 40
 
+---Splits the errors in NVRTC's log. Those in generated code can only come from the kernel's name.
 ---@param log string
----@return string[] errors in the user's files, each place as FILE:LINE
----@return string? the first error in the kernel's name
+---@return string[] lines The errors in the user's files, with each location as FILE:LINE.
+---@return string? name_error The first error in the generated code.
 local function errors_of(log)
-  local kept, aside, of_name = {}, false, nil
+  local lines = {}
+  local is_skipped, name_error
   for line in log:gmatch "[^\n]+" do
-    local file, message = line:match "^(%S.-)%(%d+%): (.*)"
-    local added = file == signature.FILE or file == "__nv_name_map"
+    -- An indented line continues the previous message.
     if line:find "^%S" then
-      aside = added or file and message:find "^warning" or line:find "^Remark"
-      aside = aside or line:find "errors? detected in"
-      of_name = of_name or added and message:match "^error: (.*)" or nil
+      local file, message = line:match "^(%S.-)%(%d+%): (.*)"
+      local is_generated = file == signature.FILE or file == "__nv_name_map"
+      local is_warning = (file and message:find "^warning") or line:find "^Remark"
+      is_skipped = is_generated or is_warning or line:find "errors? detected in"
+      if is_generated and not name_error then
+        name_error = message:match "^error: (.*)"
+      end
     end
-    if not aside then
-      kept[#kept + 1] = text.printable(line:gsub("\t", " "):gsub("^(%S.-)%((%d+)%): ", "%1:%2: "))
+    if not is_skipped then
+      lines[#lines + 1] = text.printable(line:gsub("\t", " "):gsub("^(%S.-)%((%d+)%): ", "%1:%2: "))
     end
   end
-  return kept, of_name
+  return lines, name_error
 end
 
----@param unit bb.SourceFile
----@param cause? string the compiler's
+---Explains why the kernel's name does not select exactly one kernel.
+---@param source bb.SourceFile
+---@param cause? string The compiler's message.
 ---@return string
-local function about_name(unit, cause)
-  local names, name, plain, templates = source.kernels(unit.text), text.printable(unit.name), 0, 0
+local function explain_name(source, cause)
+  local names = scan_source.kernels(source.text)
+  local name = text.printable(source.name)
+  local plain, templates = 0, 0
   for _, known in ipairs(names) do
-    plain = plain + (known == name and 1 or 0)
-    templates = templates + (known == name:match "^[^<]*" .. "<...>" and 1 or 0)
+    if known == name then
+      plain = plain + 1
+    end
+    if known == name:match "^[^<]*" .. "<...>" then
+      templates = templates + 1
+    end
   end
   if plain + templates > 1 then
-    return ("%s has several kernels named '%s'; give each its own name"):format(unit.file, name)
+    return ("%s has several kernels named '%s'; give each its own name"):format(source.file, name)
   elseif templates == 1 and not name:find "<" then
     return ("%s is a template; give its arguments, as in '%s<float, 4>'"):format(name, name)
   elseif templates == 1 then
-    return ("%s: '%s' is no instance of that template: %s"):format(unit.file, name, cause)
+    return ("%s: '%s' is no instance of that template: %s"):format(source.file, name, cause)
   end
   local has = names[1] and "; it has " .. table.concat(names, ", ") or ""
-  return ("%s has no kernel named '%s'%s"):format(unit.file, name, has)
+  return ("%s has no kernel named '%s'%s"):format(source.file, name, has)
 end
 
----The #include lines without which the source compiles, if there are such.
----@param unit bb.SourceFile
+---Returns the #include lines that break the source, or nil if it fails without them too.
+---@param source bb.SourceFile
 ---@param compiles fun(text: string): boolean
 ---@return string?
-local function needless_includes(unit, compiles)
+local function breaking_includes(source, compiles)
   local lines, includes = {}, {}
-  for line in unit.text:gmatch "[^\n]*" do
+  for line in source.text:gmatch "[^\n]*" do
     lines[#lines + 1] = line
     if line:find "^%s*#%s*include" then
       includes[#includes + 1] = { number = #lines, line = line }
     end
   end
-  -- With only the toolkit's headers of types, which a kernel is most likely to need.
+  -- First keep only the toolkit's headers, such as cuda_fp16.h, which a kernel most likely needs.
   for _, include in ipairs(includes) do
-    local basic = include.line:find "cuda_" and not include.line:find "helper"
-    lines[include.number] = basic and include.line or "#include <stdint.h>"
+    local is_toolkit = include.line:find "cuda_" and not include.line:find "helper"
+    if not is_toolkit then
+      lines[include.number] = "#include <stdint.h>"
+    end
   end
   if not includes[1] or not compiles(table.concat(lines, "\n")) then
     return nil
   end
+  -- Then put the others back, one at a time.
   local culprits = {}
   for _, include in ipairs(includes) do
-    local instead = lines[include.number]
+    local replacement = lines[include.number]
     lines[include.number] = include.line
-    if instead ~= include.line and not compiles(table.concat(lines, "\n")) then
-      lines[include.number] = instead
-      culprits[#culprits + 1] = ("%s:%d: %s"):format(unit.file, include.number, include.line)
+    if replacement ~= include.line and not compiles(table.concat(lines, "\n")) then
+      lines[include.number] = replacement
+      culprits[#culprits + 1] = ("%s:%d: %s"):format(source.file, include.number, include.line)
     end
   end
   return table.concat(culprits, "\n")
 end
 
----@param unit bb.SourceFile
+---@param source bb.SourceFile
 ---@param log string
 ---@param compiles fun(text: string): boolean
 ---@return string
-function explain.failure(unit, log, compiles)
-  local lines, of_name = errors_of(log)
+function diagnostics.explain(source, log, compiles)
+  local lines, name_error = errors_of(log)
   if not table.concat(lines, "\n"):find "error" then
-    return about_name(unit, of_name)
+    return explain_name(source, name_error)
   end
   local shown = table.concat(lines, "\n", 1, math.min(#lines, MAX_LINES))
-    .. (#lines > MAX_LINES and "\n..." or "")
-  local needless = needless_includes(unit, compiles)
-  if needless then
-    return shown .. "\nThe kernel compiles once this is taken out:\n" .. needless
+  if #lines > MAX_LINES then
+    shown = shown .. "\n..."
+  end
+  local includes = breaking_includes(source, compiles)
+  if includes then
+    return shown .. "\nThe kernel compiles once this is taken out:\n" .. includes
   elseif shown:find "catastrophic error: c%a+ ?not open source file" then
     return shown .. "\nGive its folder with include."
   elseif shown:find 'namespace "std" has no member' or shown:find "is undefined" then
@@ -102,4 +119,4 @@ function explain.failure(unit, log, compiles)
   return shown
 end
 
-return explain
+return diagnostics

@@ -1,14 +1,15 @@
--- The difference between two lists of lines, by Myers's algorithm.
+-- Finds the difference between two lists of lines, by Myers's algorithm. As in his paper, x is a
+-- position in the first list, y is one in the second, and a diagonal is a value of x - y.
 local diff = {}
 
----Memory grows with the square of the edits. Beyond this many, the two have nothing in common.
+---Memory grows with the square of the edits. Beyond this many, all lines count as different.
 local MAX_EDITS = 1500
-local CONTEXT = 2
+local CONTEXT_LINES = 2
 
----For each number of edits, how far each diagonal has got in `a`.
+---Returns the furthest x on each diagonal, for each number of edits.
 ---@param a string[]
 ---@param b string[]
----@return table<integer, integer>[]?
+---@return table<integer, integer>[]? reach Nil if more than MAX_EDITS are needed.
 local function search(a, b)
   local reach = { [-1] = { 0 } }
   for edits = 0, MAX_EDITS do
@@ -30,19 +31,23 @@ end
 
 ---@param a string[]
 ---@param b string[]
----@return table<integer, integer> for each line of `a` that stays, its place in `b`
+---@return table<integer, integer> y_of For each line of `a` that is kept, its position in `b`.
 local function matches(a, b)
-  local reach, place, diagonal = search(a, b), {}, #a - #b
-  for edits = reach and #reach or -1, 0, -1 do
-    ---@cast reach -?
+  local reach = search(a, b)
+  if not reach then
+    return {}
+  end
+  local y_of = {}
+  local diagonal = #a - #b
+  for edits = #reach, 0, -1 do
     local before = reach[edits - 1]
     local added, removed = before[diagonal + 1] or -1, (before[diagonal - 1] or -2) + 1
     for x = math.max(added, removed) + 1, reach[edits][diagonal] do
-      place[x] = x - diagonal
+      y_of[x] = x - diagonal
     end
     diagonal = added >= removed and diagonal + 1 or diagonal - 1
   end
-  return place
+  return y_of
 end
 
 ---@param lines string[]
@@ -56,27 +61,37 @@ local function mapped(lines, change)
   return changed
 end
 
----The lines that differ, after "-" and "+", with a few around them; "" if there are none.
+---Returns the lines that differ, after "-" or "+", with some context. It is "" if none differs.
 ---@param old string[]
 ---@param new string[]
----@param essence fun(line: string): string what counts of a line
+---@param normalize fun(line: string): string Lines are equal if it returns the same for both.
 ---@return string
-function diff.lines(old, new, essence)
-  local place, all, y = matches(mapped(old, essence), mapped(new, essence)), {}, 1
-  place[#old + 1] = #new + 1
+function diff.lines(old, new, normalize)
+  local y_of = matches(mapped(old, normalize), mapped(new, normalize))
+  -- This match past the end of both lists makes the loop emit the last lines of `new`.
+  y_of[#old + 1] = #new + 1
+  local all = {}
+  local y = 1
   for x = 1, #old + 1 do
-    while y < (place[x] or 0) do
-      all[#all + 1], y = "+ " .. new[y], y + 1
+    if y_of[x] then
+      while y < y_of[x] do
+        table.insert(all, "+ " .. new[y])
+        y = y + 1
+      end
+      y = y + 1
     end
-    all[#all + 1] = old[x] and (place[x] and "  " or "- ") .. old[x]
-    y = place[x] and y + 1 or y
+    if old[x] then
+      table.insert(all, (y_of[x] and "  " or "- ") .. old[x])
+    end
   end
   local shown, last = {}, 0
   for index, line in ipairs(all) do
     if not line:find "^ " then
-      local first = math.max(last + 1, index - CONTEXT)
-      shown[#shown + 1] = first > last + 1 and "  ..." or nil
-      last = math.min(index + CONTEXT, #all)
+      local first = math.max(last + 1, index - CONTEXT_LINES)
+      if first > last + 1 then
+        table.insert(shown, "  ...")
+      end
+      last = math.min(index + CONTEXT_LINES, #all)
       table.move(all, first, last, #shown + 1, shown)
     end
   end

@@ -1,5 +1,5 @@
--- What bb.kernel returns. docs/kernels.md is its manual.
--- Most runs have no kernel, so what reads and compiles one is required where it is used.
+-- The object that bb.kernel returns. docs/kernels.md is its manual.
+-- Most runs have no kernel, so the modules that scan and compile one are loaded only when needed.
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local defines = require "blasbench.kernel.defines"
@@ -12,7 +12,7 @@ local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
 
 ---@class bb.KernelSettings
----@field label? string its `impl` in rows; the name unless given
+---@field label? string Its `impl` in rows. The default is its name.
 ---@field device? bb.DeviceName
 ---@field defines? string|table
 ---@field args? any[]|fun(case: table<string, any>): any[]
@@ -29,46 +29,55 @@ local values = require "blasbench.util.values"
 ---@field options? string|string[]
 ---@field arch? string
 
+---What a kernel shares with the copies that `with` makes of it.
+---@class bb.KernelCache
+---@field arch? string The architecture that the script has asked for.
+---@field codes table<string, bb.Code> By architecture and defines.
+---@field loaded table<string, bb.Loaded> By device and code.
+
 ---@class bb.Kernel: bb.Code
 ---@field name string
 ---@field label string
 ---@field settings bb.KernelSettings
----@field unit bb.SourceFile
----@field private made { arch?: string, codes: table<string, bb.Code>, loaded: table<string, any> }
+---@field source_file bb.SourceFile
+---@field time fun(self: bb.Kernel, settings?: table<string, any>): bb.Row init.lua adds this.
+---@field private cache bb.KernelCache
 local Kernel = { __name = "bb.Kernel" }
 
----Without a card, code is made for this.
-local DEFAULT_ARCH, NEWEST = "sm_90a", 99
+---Without a GPU, a kernel is compiled for this architecture, and any version of NVRTC will do.
+local DEFAULT_ARCH, ANY_CUDA_MAJOR = "sm_90a", 99
 local MAX_SOURCE_BYTES = 16 << 20
 
 local SETTINGS = { "label", "device", "defines", "args", "grid", "block", "shared", "tolerance" }
-local OF_SOURCE = { "source", "file", "name", "include", "options", "arch" }
+local SOURCE_FIELDS = { "source", "file", "name", "include", "options", "arch" }
 
 ---@param given any
----@param what string
----@param ... string[] the fields that it may have
-local function check_fields(given, what, ...)
+---@param function_name string
+---@param ... string[] Lists of the fields that it may have.
+local function check_fields(given, function_name, ...)
   if type(given) ~= "table" then
-    core.usage_error(what .. " takes a table of named values")
+    core.usage_error(function_name .. " takes a table of named values")
   end
   local known, is_known = {}, {}
   for _, list in ipairs { ... } do
     for _, name in ipairs(list) do
-      known[#known + 1], is_known[name] = name, true
+      table.insert(known, name)
+      is_known[name] = true
     end
   end
   for name in pairs(given) do
     if not is_known[name] then
       local advice = "it takes " .. table.concat(known, ", ")
-      core.usage_error(what .. ": " .. text.unknown("field", name, known, advice))
+      core.usage_error(function_name .. ": " .. text.unknown("field", name, known, advice))
     end
   end
 end
 
+---Checks a string or a list of strings, and returns it as a new list.
 ---@param value any
 ---@param name string
 ---@return string[]
-local function strings(value, name)
+local function check_strings(value, name)
   local list = type(value) == "table" and table.move(value, 1, #value, 1, {}) or { value }
   for _, item in ipairs(list) do
     if type(item) ~= "string" or item:find "%c" then
@@ -96,30 +105,30 @@ local function read_source(spec)
   if content:find "\0" then
     core.usage_error((spec.file or "the source") .. " is not text")
   end
-  -- Code that is copied from a web page is often indented with spaces that do not break.
+  -- Code that is copied from a web page is often indented with non-breaking spaces.
   return (content:gsub("\u{A0}", " "))
 end
 
 ---@param spec bb.KernelSpec
 ---@return bb.SourceFile
-local function unit_of(spec)
-  local unit = {
+local function source_file_of(spec)
+  local source_file = {
     text = read_source(spec),
     file = spec.file or "(source)",
-    name = strings({ spec.name }, "name")[1],
-    include = strings(spec.include, "include"),
-    options = strings(spec.options, "options"),
+    name = check_strings({ spec.name }, "name")[1],
+    include = check_strings(spec.include, "include"),
+    options = check_strings(spec.options, "options"),
   }
-  table.insert(unit.include, 1, unit.file:match "^(.*)/" or ".")
-  if not unit.name then
-    local names = require("blasbench.kernel.scan_source").kernels(unit.text)
+  table.insert(source_file.include, 1, source_file.file:match "^(.*)/" or ".")
+  if not source_file.name then
+    local names = require("blasbench.kernel.scan_source").kernels(source_file.text)
     if #names ~= 1 then
       local has = names[1] and table.concat(names, ", ") or "no __global__ function"
-      core.usage_error(("kernel: name is missing, and %s has %s"):format(unit.file, has))
+      core.usage_error(("kernel: name is missing, and %s has %s"):format(source_file.file, has))
     end
-    unit.name = names[1]:gsub("<.*", "")
+    source_file.name = names[1]:gsub("<.*", "")
   end
-  return unit
+  return source_file
 end
 
 ---@param given table<string, any>
@@ -134,7 +143,7 @@ end
 
 ---@param settings bb.KernelSettings
 local function check_settings(settings)
-  strings({ settings.label }, "label")
+  check_strings({ settings.label }, "label")
   local tolerance = settings.tolerance or 0
   if type(tolerance) ~= "number" or not (tolerance >= 0 and tolerance < math.huge) then
     core.usage_error "kernel: tolerance must be a number, 0 or more"
@@ -158,33 +167,37 @@ function Kernel:device_name()
   return math.tointeger(name) or name
 end
 
----The code for a device, with some defines.
+---Returns the kernel's code for a device, and compiles it if that has not been done yet.
 ---@param name bb.DeviceName
----@param map table<string, string>
+---@param define_values table<string, string>
 ---@return bb.Code
-function Kernel:code_for(name, map)
-  local arch, generation = DEFAULT_ARCH, NEWEST
+function Kernel:code_for(name, define_values)
+  local arch, cuda_major = DEFAULT_ARCH, ANY_CUDA_MAJOR
   if not session.run.settings.dry_run and catalog.capabilities(name).runs_cuda_kernels then
     local info = session.device(name):info()
     local number = math.tointeger(info.capability:gsub("%.", ""))
-    -- With the suffix, a kernel may use the instructions that only this card has.
+    -- With the suffix, a kernel may use the instructions that only this architecture has.
     arch = "sm_" .. number .. (number >= 90 and "a" or "")
-    generation = math.tointeger(info.cuda_version:match "%d+") or NEWEST
+    cuda_major = math.tointeger(info.cuda_version:match "%d+") or ANY_CUDA_MAJOR
   end
-  local list, codes = defines.list(map), self.made.codes
-  arch = self.made.arch or arch
-  local key = arch .. ";" .. table.concat(list, ";")
-  codes[key] = codes[key]
-    or require("blasbench.kernel.compile").kernel(self.unit, list, arch, generation)
-  return codes[key]
+  arch = self.cache.arch or arch
+  local define_list = defines.list(define_values)
+  local id = arch .. ";" .. table.concat(define_list, ";")
+  local codes = self.cache.codes
+  if not codes[id] then
+    local compile = require "blasbench.kernel.compile"
+    codes[id] = compile.kernel(self.source_file, define_list, arch, cuda_major)
+  end
+  return codes[id]
 end
 
----Where defines are axes, this is the code with their first values.
+---Returns the code for the kernel's own device. A define that is an axis takes its first value.
 ---@return bb.Code
 function Kernel:code()
   return self:code_for(self:device_name(), defines.read(defines.axis(self.settings.defines)[1]))
 end
 
+---A kernel also has the fields of its code, such as `registers`.
 ---@param name string
 ---@return any
 function Kernel:__index(name)
@@ -198,7 +211,7 @@ function Kernel:__tostring()
   return message:format(self.label, code.arch, code.registers, code.spill_bytes, code.shared_bytes)
 end
 
----The same kernel with other settings.
+---Returns a copy of the kernel with other settings.
 ---@param changes bb.KernelSettings
 ---@return bb.Kernel
 function Kernel:with(changes)
@@ -206,24 +219,32 @@ function Kernel:with(changes)
   check_fields(changes, "with", SETTINGS)
   local settings = values.merge(self.settings, changes)
   check_settings(settings)
-  local copy = { unit = self.unit, made = self.made, name = self.name, settings = settings }
-  copy.label = settings.label or self.name
-  return setmetatable(copy, Kernel)
+  return setmetatable({
+    source_file = self.source_file,
+    cache = self.cache,
+    name = self.name,
+    label = settings.label or self.name,
+    settings = settings,
+  }, Kernel)
 end
 
----It stays loaded, so that its __device__ variables last from launch to launch.
+---Loads the kernel once. It stays loaded, so its __device__ variables last from launch to launch.
 ---@return bb.Loaded
 function Kernel:loaded()
-  local device, code, loaded = session.device(self:device_name()), self:code(), self.made.loaded
-  local key = ("%p %p"):format(device, code)
-  if not loaded[key] then
-    local kernel, refusal = core.load(device, code.image)
-    loaded[key] = kernel or core.runtime_error(refusal --[[@as string]])
+  local device = session.device(self:device_name())
+  local code = self:code()
+  local id = ("%p %p"):format(device, code)
+  if not self.cache.loaded[id] then
+    local loaded, reason = core.load(device, code.image)
+    if not loaded then
+      core.runtime_error(reason --[[@as string]])
+    end
+    self.cache.loaded[id] = loaded
   end
-  return loaded[key]
+  return self.cache.loaded[id]
 end
 
----The share of a multiprocessor's threads that such blocks can keep busy.
+---Returns the fraction of an SM's threads that blocks of this size can keep active.
 ---@param block? bb.Extent
 ---@param shared? integer
 ---@return number
@@ -231,16 +252,19 @@ function Kernel:occupancy(block, shared)
   check_self(self, "occupancy")
   local settings = self:with({ block = block, shared = shared }).settings
   local shape = launch.shape { grid = 1, block = settings.block, shared = settings.shared }
-  local share, limit = self:loaded():occupancy(shape)
-  return share or core.usage_error(self.label .. ": " .. limit)
+  local occupancy, reason = self:loaded():occupancy(shape)
+  if not occupancy then
+    return core.usage_error(self.label .. ": " .. reason)
+  end
+  return occupancy
 end
 
 ---Queues one launch.
----@param how? bb.KernelSettings|{ stream?: bb.Stream }
-function Kernel:launch(how)
+---@param overrides? bb.KernelSettings|{ stream?: bb.Stream }
+function Kernel:launch(overrides)
   check_self(self, "launch")
-  check_fields(how or {}, "launch", SETTINGS, { "stream" })
-  local kernel = self:with(settings_among(how or {}))
+  check_fields(overrides or {}, "launch", SETTINGS, { "stream" })
+  local kernel = self:with(settings_among(overrides or {}))
   local settings = kernel.settings
   for _, name in ipairs { "grid", "block" } do
     if type(settings[name]) == "table" then
@@ -250,19 +274,19 @@ function Kernel:launch(how)
   end
   local shape = launch.shape(settings)
   local layout = assert(launch.lay_out(kernel:code(), kernel.label, settings.args or {}))
-  local bound <close> = kernel:loaded():bind(shape, layout.bytes, layout.others)
-  bound:run(how and how.stream)
+  local bound <close> = kernel:loaded():bind(shape, layout.bytes, layout.references)
+  bound:run(overrides and overrides.stream)
 end
 
 ---Returns a sweep's description of one timed launch. init.lua makes `time` from this.
----@param how? table<string, any> A kernel's settings, and keys such as `mode`.
+---@param overrides? table<string, any> A kernel's settings, and keys such as `mode`.
 ---@return bb.Sweep
-function Kernel:timed_case(how)
+function Kernel:timed_case(overrides)
   check_self(self, "time")
-  if type(how or {}) ~= "table" then
+  if type(overrides or {}) ~= "table" then
     core.usage_error "time takes a table, such as { grid = 64, block = 256, args = { x } }"
   end
-  local case = values.merge({ routine = core.custom_kernel_routine.name }, how)
+  local case = values.merge({ routine = core.custom_kernel_routine.name }, overrides)
   case.impl = self:with(settings_among(case))
   for _, name in ipairs(SETTINGS) do
     case[name] = nil
@@ -271,7 +295,7 @@ function Kernel:timed_case(how)
   return case
 end
 
----Whether two kernels' PTX is the same, with names and register numbers set aside.
+---Returns whether two kernels have the same PTX, ignoring names and register numbers.
 ---@param other bb.Kernel
 ---@return boolean
 function Kernel:same_code(other)
@@ -280,7 +304,7 @@ function Kernel:same_code(other)
   return self.ptx_hash == other.ptx_hash and self:diff(other) == ""
 end
 
----The lines of that PTX in which they differ.
+---Returns the lines in which their PTX differs, ignoring names and register numbers.
 ---@param other bb.Kernel
 ---@return string
 function Kernel:diff(other)
@@ -290,21 +314,23 @@ function Kernel:diff(other)
 end
 
 ---Compiles a kernel.
----@param spec bb.KernelSpec|string a string is the source
+---@param spec bb.KernelSpec|string A string is the source code.
 ---@return bb.Kernel
 function Kernel.new(spec)
   options.check_common()
-  spec = type(spec) == "string" and { source = spec } or spec
-  check_fields(spec, "kernel", OF_SOURCE, SETTINGS)
+  if type(spec) == "string" then
+    spec = { source = spec }
+  end
+  check_fields(spec, "kernel", SOURCE_FIELDS, SETTINGS)
   ---@cast spec bb.KernelSpec
   if spec.arch ~= nil and not tostring(spec.arch):find "^sm_%d+%l?$" then
     core.usage_error(("kernel: arch must be one such as sm_90 (got %s)"):format(spec.arch))
   end
-  local unit = unit_of(spec)
-  local made = { arch = spec.arch, codes = {}, loaded = {} }
-  local bare = { unit = unit, made = made, name = unit.name, settings = {} }
+  local source_file = source_file_of(spec)
+  local cache = { arch = spec.arch, codes = {}, loaded = {} }
+  local bare = { source_file = source_file, cache = cache, name = source_file.name, settings = {} }
   local kernel = setmetatable(bare, Kernel):with(settings_among(spec))
-  kernel:code()
+  kernel:code() -- Compile now, so that errors are raised here.
   return kernel
 end
 

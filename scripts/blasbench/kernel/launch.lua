@@ -1,48 +1,73 @@
--- A launch: its shape, and its arguments checked against the kernel's parameters and laid out.
+-- Prepares a kernel launch. It reads the grid and block sizes, checks the arguments against the
+-- kernel's parameters, and packs them into bytes.
 local core = require "blasbench.core"
 local text = require "blasbench.util.text"
 
 local launch = {}
 
----A number, a string such as "16x16", or from a function a list of up to three numbers.
+---A number, or a string such as "16x16". A function may also return a list of up to three numbers.
 ---@alias bb.Extent integer|string|integer[]
 
+---Unlike math.tointeger, this does not convert a string.
 ---@param value any
----@param name string
----@param least integer
----@return integer[] extents along x, y and z
-local function extents(value, name, least)
-  ---@type any[]
-  local parts = type(value) == "table" and table.move(value, 1, 4, 1, {}) or { value }
-  if type(value) == "string" then
-    parts = {}
-    for part in (value:lower() .. "x"):gmatch "(.-)x" do
-      parts[#parts + 1] = part:find "^%d+$" and tonumber(part) or false
-    end
+---@return integer?
+local function as_integer(value)
+  return math.type(value) and math.tointeger(value)
+end
+
+---@param value any
+---@return any[]
+local function split_extent(value)
+  if type(value) == "table" then
+    -- A fourth element is enough to show that the list is too long.
+    return table.move(value, 1, 4, 1, {})
+  elseif type(value) ~= "string" then
+    return { value }
   end
-  local fits = #parts >= 1 and #parts <= 3
-  for axis = 1, 3 do
-    local part = parts[axis] == nil and 1 or math.type(parts[axis]) and math.tointeger(parts[axis])
-    parts[axis], fits = part, fits and part and part >= least and part < 1 << 31 or false
-  end
-  if value == nil then
-    core.usage_error(("%s is missing; give a number, or a string such as '16x16'"):format(name))
-  elseif not fits then
-    local message = "%s must be a whole number from %d, or up to three as in '16x16' (got %s)"
-    local got = type(value) == "table" and "a list of others" or text.printable(text.of(value))
-    core.usage_error(message:format(name, least, got))
+  local parts = {}
+  for part in (value:lower() .. "x"):gmatch "(.-)x" do
+    parts[#parts + 1] = part:find "^%d+$" and tonumber(part) or false
   end
   return parts
 end
 
+---@param value any
+---@param name string
+---@param minimum integer
+---@return integer[] extents The sizes along x, y and z.
+local function extents(value, name, minimum)
+  local parts = split_extent(value)
+  local is_valid = #parts >= 1 and #parts <= 3
+  for axis = 1, 3 do
+    local part = parts[axis] == nil and 1 or as_integer(parts[axis])
+    if not part or part < minimum or part >= 1 << 31 then
+      is_valid = false
+    end
+    parts[axis] = part
+  end
+  if value == nil then
+    core.usage_error(("%s is missing; give a number, or a string such as '16x16'"):format(name))
+  elseif not is_valid then
+    local message = "%s must be a whole number from %d, or up to three as in '16x16' (got %s)"
+    local got = type(value) == "table" and "a list of others" or text.printable(text.of(value))
+    core.usage_error(message:format(name, minimum, got))
+  end
+  return parts
+end
+
+---Returns an extent as rows spell it, without its trailing sizes of 1.
 ---@param parts integer[]
 ---@return integer|string
 local function spelled(parts)
-  local count = parts[3] ~= 1 and 3 or parts[2] ~= 1 and 2
-  return count and table.concat(parts, "x", 1, count) or parts[1]
+  if parts[3] ~= 1 then
+    return table.concat(parts, "x", 1, 3)
+  elseif parts[2] ~= 1 then
+    return table.concat(parts, "x", 1, 2)
+  end
+  return parts[1]
 end
 
----The grid of such blocks that has a thread for each of x by y by z items.
+---Returns the smallest grid of such blocks that has a thread for each of x by y by z items.
 ---@param block bb.Extent
 ---@param ... number
 ---@return integer|string
@@ -58,25 +83,28 @@ function launch.cover(block, ...)
   return spelled(grid)
 end
 
----@param given table<string, any> with `grid`, `block` and perhaps `shared`
----@return integer[] shape as the core takes it
----@return { grid: integer|string, block: integer|string, shared: integer } as rows spell it
+---@param given table<string, any> It has `grid`, `block`, and optionally `shared`.
+---@return integer[] shape The form that the core takes.
+---@return { grid: integer|string, block: integer|string, shared: integer } spelling For rows.
 function launch.shape(given)
-  local block, grid = extents(given.block, "block", 1), extents(given.grid, "grid", 0)
-  local shared = given.shared or 0
-  shared = math.type(shared) and math.tointeger(shared) or -1
-  if shared < 0 or shared >= 1 << 31 then
+  local block = extents(given.block, "block", 1)
+  local grid = extents(given.grid, "grid", 0)
+  local shared = as_integer(given.shared or 0)
+  if not shared or shared < 0 or shared >= 1 << 31 then
     core.usage_error(("shared must be a number of bytes (got %s)"):format(given.shared))
   end
   local spelling = { grid = spelled(grid), block = spelled(block), shared = shared }
   return { grid[1], grid[2], grid[3], block[1], block[2], block[3], shared }, spelling
 end
 
-local real_type = { tf32 = "f32", cf32 = "f32", cf64 = "f64" }
+---The type that a kernel may use for the parts of such an element.
+local PART_TYPE = { tf32 = "f32", cf32 = "f32", cf64 = "f64" }
 
+---Returns the type of a parameter, or of what it points to, if that is a real or complex
+---floating-point number. float2 and double2 count as complex.
 ---@param parameter bb.Parameter
----@return string? the type of buffer that has such elements, if they are floating-point numbers
-local function number_type(parameter)
+---@return string?
+local function float_type(parameter)
   local part_bytes = core.element_bytes[parameter.kind]
   if not part_bytes then
     return nil
@@ -88,17 +116,29 @@ local function number_type(parameter)
   return nil
 end
 
-local is_whole = { signed = true, unsigned = true, bool = true, char = true }
+local INTEGER_KINDS = { signed = true, unsigned = true, bool = true, char = true }
+
+---@param parameter bb.Parameter
+---@return string
+local function describe_element(parameter)
+  local kind, bytes = parameter.kind, parameter.element_bytes
+  local name = float_type(parameter)
+  if name then
+    return name
+  elseif kind == "bool" or kind == "char" or kind == "pointer" then
+    return kind
+  elseif INTEGER_KINDS[kind] and bytes <= 8 then
+    return (kind == "signed" and "i" or "u") .. 8 * bytes
+  elseif bytes > 0 then
+    return bytes .. " bytes"
+  end
+  return "void"
+end
 
 ---@param parameter bb.Parameter
 ---@return string
 local function describe(parameter)
-  local kind, bytes = parameter.kind, parameter.element_bytes
-  local name = number_type(parameter)
-    or (kind == "bool" or kind == "char" or kind == "pointer") and kind
-    or is_whole[kind] and bytes <= 8 and (kind == "signed" and "i" or "u") .. 8 * bytes
-    or bytes > 0 and bytes .. " bytes"
-    or "void"
+  local name = describe_element(parameter)
   return parameter.pointer and "pointer to " .. name or name
 end
 
@@ -108,50 +148,63 @@ local function is_buffer(value)
   return type(value) == "userdata" and (getmetatable(value) or {}).__name == "blasbench.buffer"
 end
 
----Vectors and whole numbers are used to move data of any type, and i8 is raw bytes.
+---Returns whether a pointer parameter accepts a buffer of some type. Only a pointer to a real float
+---is strict, since kernels move any data as vectors or integers. An i8 buffer is raw bytes.
 ---@param parameter bb.Parameter
 ---@param type string
 ---@return boolean
 local function may_point_to(parameter, type)
-  return number_type(parameter) ~= parameter.kind
+  return float_type(parameter) ~= parameter.kind
     or type == "i8"
-    or (real_type[type] or type) == parameter.kind
+    or (PART_TYPE[type] or type) == parameter.kind
 end
 
 ---@param parameter bb.Parameter
 ---@param value any
 ---@return string? bytes
-local function encode_whole(parameter, value)
-  local whole = math.type(value) and math.tointeger(value) or nil
+local function encode_integer(parameter, value)
+  local integer = as_integer(value)
   if type(value) == "boolean" then
-    whole = value and 1 or 0
+    integer = value and 1 or 0
   end
-  local form = (parameter.kind == "signed" and "<i" or "<I") .. parameter.bytes
-  local fits, bytes = pcall(string.pack, form, whole)
-  local in_range = whole and (whole >= 0 or parameter.kind == "signed")
-  return fits and in_range and (parameter.kind ~= "bool" or whole <= 1) and bytes or nil
+  if not integer then
+    return nil
+  elseif integer < 0 and parameter.kind ~= "signed" then
+    return nil
+  elseif integer > 1 and parameter.kind == "bool" then
+    return nil
+  end
+  local format = (parameter.kind == "signed" and "<i" or "<I") .. parameter.bytes
+  local fits, bytes = pcall(string.pack, format, integer)
+  return fits and bytes or nil
 end
 
 ---@param parameter bb.Parameter
----@param value any a number, a boolean, or a string of raw bytes
----@return string? bytes
+---@param value any A number, a boolean, or a string of raw bytes.
+---@return string? bytes Nil if the value does not suit the parameter.
 local function encode(parameter, value)
-  local type_name = number_type(parameter)
-  if type_name and (math.type(value) or type_name:find "^c" and pcall(core.parts, value)) then
+  local type_name = float_type(parameter)
+  if type_name and (math.type(value) or (type_name:find "^c" and pcall(core.parts, value))) then
     local fits, bytes = pcall(core.encode, type_name, value, "")
     local overflows = math.type(value)
       and math.abs(value) < math.huge
       and bytes == core.encode(type_name, value < 0 and -math.huge or math.huge, "")
-    return fits and not overflows and bytes or nil
+    if fits and not overflows then
+      return bytes
+    end
   elseif type(value) == "string" then
-    return #value == parameter.bytes and not tonumber(value) and value or nil
+    if #value == parameter.bytes and not tonumber(value) then
+      return value
+    end
+  elseif INTEGER_KINDS[parameter.kind] and parameter.bytes <= 8 then
+    return encode_integer(parameter, value)
   end
-  return is_whole[parameter.kind] and parameter.bytes <= 8 and encode_whole(parameter, value) or nil
+  return nil
 end
 
 ---@param value any
 ---@return string
-local function shown(value)
+local function describe_value(value)
   if is_buffer(value) then
     return ("%s[%d]"):format(value.type, #value)
   elseif type(value) == "string" and value:find "[^\32-\126]" then
@@ -162,40 +215,60 @@ local function shown(value)
   return type(value) == "table" and "a table" or text.of(value)
 end
 
----What one of a routine's arguments becomes: bytes, a blank for the core to fill in, or neither.
+---How one argument reaches the kernel. If it has no `bytes`, the core fills it in: with a number if
+---it has a `scalar_type`, and otherwise with an address.
+---@alias bb.KernelArg { bytes?: string, scalar_type?: string }
+
+---Converts an argument that names one of the routine's own, such as "n", "alpha" or "x".
 ---@param parameter bb.Parameter
----@param passed integer|table<string, any> from core.passed
----@param spelling any the key's value in the row
----@return string? bytes
----@return string|false|nil blank the type of a number, or false for an address
-local function from_routine(parameter, passed, spelling)
-  if type(passed) == "number" then
-    local letter = parameter.kind == "char" and type(spelling) == "string" and #spelling == 1
-    return not parameter.pointer and encode(parameter, letter and spelling or passed) or nil
-  elseif parameter.pointer then
-    local lists = parameter.kind == "pointer"
-    if lists == passed.is_pointer_array and may_point_to(parameter, passed.type) then
-      return nil, false
+---@param routine_arg integer|table<string, any> Its entry in the result of core.passed.
+---@param spelling any Its value in the row, if it is a key.
+---@return bb.KernelArg? arg Nil if it does not suit the parameter.
+local function from_routine(parameter, routine_arg, spelling)
+  if type(routine_arg) == "number" then
+    if parameter.pointer then
+      return nil
     end
-  elseif passed.is_number then
-    local as_int = is_whole[parameter.kind] and parameter.bytes == 4 and passed.type == "i32"
-    local type = as_int and "i32" or number_type(parameter)
-    return nil, type and (type:find "^c" or not passed.type:find "^c") and type or nil
+    local is_letter = parameter.kind == "char" and type(spelling) == "string" and #spelling == 1
+    local bytes = encode(parameter, is_letter and spelling or routine_arg)
+    return bytes and { bytes = bytes }
+  elseif parameter.pointer then
+    local takes_pointer_array = parameter.kind == "pointer"
+    local has_same_depth = takes_pointer_array == routine_arg.is_pointer_array
+    if has_same_depth and may_point_to(parameter, routine_arg.type) then
+      return {}
+    end
+  elseif routine_arg.is_number then
+    local type = float_type(parameter)
+    if INTEGER_KINDS[parameter.kind] and parameter.bytes == 4 and routine_arg.type == "i32" then
+      type = "i32"
+    end
+    -- A real number can be passed as a complex one, but not the reverse.
+    if type and (type:find "^c" or not routine_arg.type:find "^c") then
+      return { scalar_type = type }
+    end
   end
   return nil
 end
 
+---A parameter that the core fills in. It has the parameter's offset; a buffer, or the name of a
+---late-bound argument of the routine; and the type, if that argument is passed by value.
+---@alias bb.Reference { [1]: integer, [2]: bb.Buffer|string, [3]: string?, const: boolean }
+
 ---@class bb.Layout
----@field bytes string the parameters, with zeros for the others
----@field others { [1]: integer, [2]: bb.Buffer|string, [3]: string?, const: boolean }[]
----@field text string the arguments in words
+---@field bytes string The packed parameters, with zeros in place of the references.
+---@field references bb.Reference[]
+---@field text string The arguments as a row shows them.
 
 ---@param code bb.Code
 ---@param name string
 ---@param args any
 local function check_count(code, name, args)
+  if type(args) ~= "table" then
+    core.usage_error "args must be a list"
+  end
   local count = 0
-  for _ in pairs(type(args) == "table" and args or core.usage_error "args must be a list") do
+  for _ in pairs(args) do
     count = count + 1
   end
   if count ~= #code.parameters or count ~= #args then
@@ -208,70 +281,78 @@ local function check_count(code, name, args)
   end
 end
 
+---Converts a value that the script gives, such as a number or a buffer.
 ---@param parameter bb.Parameter
 ---@param value any
----@return string? bytes
----@return false? blank for a buffer's address
+---@return bb.KernelArg? arg Nil if it does not suit the parameter.
 local function from_script(parameter, value)
   if not parameter.pointer then
-    return encode(parameter, value)
+    local bytes = encode(parameter, value)
+    return bytes and { bytes = bytes }
   elseif is_buffer(value) and may_point_to(parameter, value.type) then
-    return nil, false
+    return {}
+  elseif value == false then
+    return { bytes = ("\0"):rep(parameter.bytes) }
   end
-  return value == false and ("\0"):rep(parameter.bytes) or nil
+  return nil
 end
 
----@param passed integer|table<string, any>
+---@param routine_arg integer|table<string, any>
 ---@return integer|string
-local function describe_passed(passed)
-  if type(passed) == "number" then
-    return passed
+local function describe_routine_arg(routine_arg)
+  if type(routine_arg) == "number" then
+    return routine_arg
+  elseif routine_arg.is_pointer_array then
+    return "a list of pointers to " .. routine_arg.type
+  elseif routine_arg.is_number then
+    return routine_arg.type
   end
-  if passed.is_pointer_array then
-    return "a list of pointers to " .. passed.type
-  elseif passed.is_number then
-    return passed.type
-  end
-  return "an array of " .. passed.type
+  return "an array of " .. routine_arg.type
 end
 
----A mistake of the script's is raised. A case that does not suit the kernel is only refused.
+---Checks and packs a kernel's arguments. A wrong value from the script raises an error. A routine's
+---argument that does not suit the kernel only makes the case unsupported.
 ---@param code bb.Code
----@param name string the kernel's
----@param args any should be a list
----@param row? bb.Row the case, whose arguments a string may then name
----@param passed? table<string, any>
+---@param name string The kernel's label, for messages.
+---@param args any It should be a list.
+---@param row? bb.Row The case. If it is given, a string in `args` can name a routine's argument.
+---@param routine_args? table<string, any> The result of core.passed for that case.
 ---@return bb.Layout? layout
----@return string? refusal
-function launch.lay_out(code, name, args, row, passed)
+---@return string? unsupported Why there is no layout.
+function launch.lay_out(code, name, args, row, routine_args)
   check_count(code, name, args)
-  local pieces, others, words, used = {}, {}, {}, 0
+  local pieces, references, words = {}, {}, {}
+  local used_bytes = 0
   for index, parameter in ipairs(code.parameters) do
     local value = args[index]
     local role = ("argument %d of %s is %s"):format(index, name, describe(parameter))
-    local bytes, blank
-    if row and passed and type(value) == "string" and value:find "^%a[%w_]*$" then
-      if not passed[value] then
+    local arg
+    if row and routine_args and type(value) == "string" and value:find "^%a[%w_]*$" then
+      local routine_arg = routine_args[value]
+      if not routine_arg then
         local advice = "see blasbench list " .. row.routine
-        core.usage_error(text.unknown("argument", value, text.sorted_keys(passed), advice))
+        core.usage_error(text.unknown("argument", value, text.sorted_keys(routine_args), advice))
       end
-      bytes, blank = from_routine(parameter, passed[value], row[value])
-      if not bytes and blank == nil then
-        return nil, ("%s, but %s is %s"):format(role, value, describe_passed(passed[value]))
+      arg = from_routine(parameter, routine_arg, row[value])
+      if not arg then
+        return nil, ("%s, but %s is %s"):format(role, value, describe_routine_arg(routine_arg))
       end
     else
-      bytes, blank = from_script(parameter, value)
-      if not bytes and blank == nil then
-        core.usage_error(("%s, and cannot be %s"):format(role, shown(value)))
+      arg = from_script(parameter, value)
+      if not arg then
+        return core.usage_error(("%s, and cannot be %s"):format(role, describe_value(value)))
       end
     end
-    if not bytes then
-      others[#others + 1] = { parameter.offset, value, blank or nil, const = parameter.const }
+    if not arg.bytes then
+      local reference = { parameter.offset, value, arg.scalar_type, const = parameter.const }
+      table.insert(references, reference)
     end
-    pieces[index] = ("\0"):rep(parameter.offset - used) .. (bytes or ("\0"):rep(parameter.bytes))
-    words[index], used = shown(value), parameter.offset + parameter.bytes
+    local padding = ("\0"):rep(parameter.offset - used_bytes)
+    pieces[index] = padding .. (arg.bytes or ("\0"):rep(parameter.bytes))
+    words[index] = describe_value(value)
+    used_bytes = parameter.offset + parameter.bytes
   end
-  return { bytes = table.concat(pieces), others = others, text = table.concat(words, ", ") }
+  return { bytes = table.concat(pieces), references = references, text = table.concat(words, ", ") }
 end
 
 return launch

@@ -1,19 +1,20 @@
--- One kernel's part of a module's PTX, and whether two kernels are the same code.
+-- Extracts one kernel from a module's PTX, and normalizes it so that two kernels can be compared.
 local diff = require "blasbench.kernel.diff"
 
 local ptx = {}
 
 local WORD = "[%a_$%%][%w_$]*"
 
----The functions and variables of a module, by name. A definition replaces a declaration.
+---Returns the functions and variables of a module, by name. A definition replaces a declaration.
 ---@param module string
 ---@return table<string, string>
 local function statements_of(module)
-  local statements, at = {}, select(2, module:find "%.address_size[^\n]*") + 1
+  local statements = {}
+  local at = select(2, module:find "%.address_size[^\n]*") + 1
   while module:find("[;{]", at) do
-    local mark = module:find("[;{]", at) --[[@as integer]]
-    local last = select(2, module:find("^%b{};?", mark)) or mark
-    local head = module:sub(at, mark - 1):gsub("%.func%s*%b()", ""):gsub("%.[%w_]+%b()", "")
+    local head_end = module:find("[;{]", at) --[[@as integer]]
+    local last = select(2, module:find("^%b{};?", head_end)) or head_end
+    local head = module:sub(at, head_end - 1):gsub("%.func%s*%b()", ""):gsub("%.[%w_]+%b()", "")
     local name = head:gsub("%.[%w_]+", ""):match("%f[%w_$]" .. WORD)
     statements[name or ""] = module:sub(at, last):match "^%s*(.*)"
     at = last + 1
@@ -21,7 +22,7 @@ local function statements_of(module)
   return statements
 end
 
----A kernel with all that it calls and reads, in the order in which it first names them.
+---Returns a kernel and everything that it calls or reads, in the order of their first use.
 ---@param module string
 ---@param symbol string
 ---@return string[] statements
@@ -33,60 +34,72 @@ local function reached_from(module, symbol)
   for _, statement in ipairs(reached) do
     for word in statement:gmatch("%f[%w_$%%.]" .. WORD) do
       if statements[word] and not seen[word] then
-        seen[word], names[#names + 1], reached[#reached + 1] = true, word, statements[word]
+        seen[word] = true
+        table.insert(names, word)
+        table.insert(reached, statements[word])
       end
     end
   end
   return reached, names
 end
 
----The same statement whatever its registers, labels, parameters and variables are called.
+---Renames the registers, labels, parameters and variables of a statement, in the order of their
+---first use. So the result does not depend on what they were called.
 ---@param statement string
----@param renamed table<string, string> the module's names
+---@param global_names table<string, string> The new name of each function and global variable.
 ---@return string
-local function canonical(statement, renamed)
-  local class, count, own = {}, {}, {}
+local function canonical(statement, global_names)
+  local is_register_prefix = {} -- For example, "%r" and "%rd".
+  local stem_of = {} -- "label", or the state space of a variable.
   statement = statement:gsub("%.reg[^;]-(%%%a+)<%d+>;", function(prefix)
-    class[prefix] = true
+    is_register_prefix[prefix] = true
     return ""
   end)
   for label in statement:gmatch("\n%s*(" .. WORD .. ")%s*:%f[^:]") do
-    class[label] = "label"
+    stem_of[label] = "label"
   end
   for space, rest in statement:gmatch "[%s(]%.(%a+)(%s[^,;)%[\n]*)" do
     if space == "param" or space == "local" or space == "shared" then
-      class[rest:match "(%S*)%s*$"] = space
+      stem_of[rest:match "(%S*)%s*$"] = space
     end
   end
   statement = statement:gsub("^%.visible", ""):gsub("^%.weak", "")
+  local local_names, counts = {}, {}
   return (
     statement:gsub("%f[%w_$%%.]" .. WORD, function(word)
       local prefix = word:match "^(%%%a+)%d+$"
-      local stem = class[prefix] and prefix or class[word] ~= true and class[word]
-      if stem and not own[word] and not renamed[word] then
-        count[stem] = (count[stem] or 0) + 1
-        own[word] = stem .. count[stem]
+      local stem = is_register_prefix[prefix] and prefix or stem_of[word]
+      if stem and not local_names[word] and not global_names[word] then
+        counts[stem] = (counts[stem] or 0) + 1
+        local_names[word] = stem .. counts[stem]
       end
-      return renamed[word] or own[word]
+      return global_names[word] or local_names[word]
     end)
   )
 end
 
 ---@param module string
 ---@param symbol string
----@return string text the kernel's own PTX, without comments
----@return string[] lines of that, with names and register numbers set aside
+---@return string text The kernel's own PTX, without comments.
+---@return string[] lines Its lines, with names and register numbers normalized.
 function ptx.of_kernel(module, symbol)
   local statements, names = reached_from(module, symbol)
-  local renamed, lines, shown = {}, {}, { module:match "%.version.-%.address_size %d+" }
+  local global_names = {}
   for index, name in ipairs(names) do
-    -- An external function is known by nothing but its name.
-    local external = statements[index]:find "^%.extern%s+%.func"
-    renamed[name] = external and name or index == 1 and "kernel" or "symbol" .. index - 1
+    if statements[index]:find "^%.extern%s+%.func" then
+      -- Only its name identifies an external function.
+      global_names[name] = name
+    elseif index == 1 then
+      global_names[name] = "kernel"
+    else
+      global_names[name] = "symbol" .. index - 1
+    end
   end
+  local lines = {}
+  local shown = { module:match "%.version.-%.address_size %d+" }
   for _, statement in ipairs(statements) do
     table.insert(shown, 2, (statement:gsub("[ \t]+\n", "\n"):gsub("\n\n\n+", "\n\n")))
-    for line in canonical(statement, renamed):gmatch "%S[^\n]*" do
+    for line in canonical(statement, global_names):gmatch "%S[^\n]*" do
       lines[#lines + 1] = line:gsub("%s+", " "):gsub(" $", "")
     end
   end
@@ -104,7 +117,8 @@ function ptx.hash(text)
   return ("%016x"):format(hash)
 end
 
----One more register renumbers all that follow, so numbers count only where nothing else differs.
+---One extra register changes the numbers of all later ones. So the numbers of registers and labels
+---are compared only if nothing else differs.
 ---@param old string[]
 ---@param new string[]
 ---@return string

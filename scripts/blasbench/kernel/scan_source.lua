@@ -1,25 +1,27 @@
--- CUDA C++ as text: its top-level declarations, its macros and its kernels.
-local source = {}
+-- Finds the top-level declarations, the macros and the kernels in CUDA C++. It works on the text
+-- alone, without a preprocessor or a full parser.
+local scan_source = {}
 
 ---A declaration or definition that is inside nothing but namespaces.
----@class bb.Item
----@field from integer
----@field to integer
+---@class bb.Declaration
+---@field from integer The position of its first byte in the source.
+---@field to integer The position of its last byte.
 ---@field first_line integer
 ---@field last_line integer
----@field code string with blanks for comments, strings and directives
----@field head string its words up to and with its name
+---@field code string Its text, with comments, literals and directives replaced by spaces.
+---@field head string Its words up to and including its name.
 ---@field name string
----@field scope string its namespaces, as in "a::b::"
+---@field scope string Its namespaces, as in "a::b::".
 ---@field is_function boolean
 
+---Replaces everything but newlines by spaces, so that positions and line numbers do not change.
 ---@param text string
----@return string with only its line ends left
+---@return string
 local function blanked(text)
   return (text:gsub("[^\n]", " "))
 end
 
----The end of a line, or of those that backslashes join to it.
+---Returns the position of a line's last byte. A backslash at its end joins the next line to it.
 ---@param text string
 ---@param at integer
 ---@return integer
@@ -30,32 +32,37 @@ local function line_end(text, at)
   return at - 1
 end
 
+---Finds the end of the comment, literal or directive that starts at a position.
 ---@param text string
----@param at integer of a quote, a slash or a hash
----@return integer? the end of the comment, literal or directive that starts there
-local function end_of_aside(text, at)
-  local mark, before = text:sub(at, at), text:sub(math.max(1, at - 40), at - 1)
-  local raw = before:find "R$" and text:match('^"([^(%s]*)%(', at)
-  if mark == "#" or text:find("^//", at) then
+---@param at integer The position of a quote, a slash or a hash.
+---@return integer? last Nil if none starts there.
+local function end_of_non_code(text, at)
+  local char = text:sub(at, at)
+  local before = text:sub(math.max(1, at - 40), at - 1)
+  local raw_delimiter = before:find "R$" and text:match('^"([^(%s]*)%(', at)
+  if char == "#" or text:find("^//", at) then
     return line_end(text, at)
   elseif text:find("^/%*", at) then
     return select(2, text:find("*/", at + 2, true)) or #text
-  elseif raw then
-    return select(2, text:find(")" .. raw .. '"', at, true)) or #text
-  elseif mark == "/" or mark == "'" and before:find "%f[%w_]%d[%w']*$" then
-    return nil -- a division, or a separator of digits
+  elseif raw_delimiter then
+    return select(2, text:find(")" .. raw_delimiter .. '"', at, true)) or #text
+  elseif char == "/" or (char == "'" and before:find "%f[%w_]%d[%w']*$") then
+    return nil -- It is a division, or a digit separator as in 1'000.
   end
   repeat
-    at = text:find("[\\\n" .. mark .. "]", at + 1) or #text
-    local escape = text:sub(at, at) == "\\"
-    at = escape and at + 1 or at
-  until not escape or at >= #text
+    at = text:find("[\\\n" .. char .. "]", at + 1) or #text
+    local is_escape = text:sub(at, at) == "\\"
+    if is_escape then
+      at = at + 1
+    end
+  until not is_escape or at >= #text
   return at
 end
 
----Each branch of an #if may open the same function, so only the first one counts then.
+---Blanks an #else or #elif branch whose braces do not balance. Each branch of an #if may open the
+---same function, and then only the first one may count.
 ---@param pieces string[]
----@param from? integer the first piece of a later branch
+---@param from? integer The index of the branch's first piece. Nil if there is no such branch.
 local function drop_if_unbalanced(pieces, from)
   if from and table.concat(pieces, "", from):gsub("%b{}", ""):find "[{}]" then
     for index = from, #pieces do
@@ -65,22 +72,28 @@ local function drop_if_unbalanced(pieces, from)
 end
 
 ---@param text string
----@return string code
----@return table<string, string> macros with their bodies
+---@return string code The text, with comments, literals and directives replaced by spaces.
+---@return table<string, string> macros The body of each macro, by name.
 local function code_of(text)
-  local pieces, macros, done, alternative = {}, {}, 0, nil
+  local pieces, macros = {}, {}
+  local done = 0 -- The pieces cover the text up to this position.
+  local else_start -- The index of the first piece after the latest #else or #elif.
   local at = text:find "[\"'/#]"
   while at do
-    local last = end_of_aside(text, at)
+    local last = end_of_non_code(text, at)
     if last then
-      local aside = text:sub(at, last)
-      local name, body = aside:match "^#%s*define%s+([%w_]+)(.*)"
-      pieces[#pieces + 1], done = text:sub(done + 1, at - 1) .. blanked(aside), last
+      local non_code = text:sub(at, last)
+      local name, body = non_code:match "^#%s*define%s+([%w_]+)(.*)"
+      pieces[#pieces + 1] = text:sub(done + 1, at - 1) .. blanked(non_code)
+      done = last
       if name then
         macros[name] = (macros[name] or "") .. body
-      elseif aside:find "^#%s*e[nl]" then
-        drop_if_unbalanced(pieces, alternative)
-        alternative = aside:find "^#%s*el" and #pieces + 1
+      elseif non_code:find "^#%s*el" then
+        drop_if_unbalanced(pieces, else_start)
+        else_start = #pieces + 1
+      elseif non_code:find "^#%s*en" then
+        drop_if_unbalanced(pieces, else_start)
+        else_start = nil
       end
     end
     at = text:find("[\"'/#]", (last or at) + 1)
@@ -88,13 +101,15 @@ local function code_of(text)
   return table.concat(pieces) .. text:sub(done + 1), macros
 end
 
----@param head string what comes before a brace
+---Returns whether a brace opens a namespace or an extern "C" block.
+---@param head string The code before the brace.
 ---@return boolean
 local function opens_scope(head)
   return (head:find "%f[%w_]namespace%f[^%w_]" or head:find "^extern%s*$") ~= nil
 end
 
----@param head string
+---Returns whether a brace opens a function's body, and not a type, an initializer or a lambda.
+---@param head string The code before the brace.
 ---@return boolean
 local function opens_function(head)
   local plain = head:gsub("__%w+__%s*%b()", ""):gsub("alignas%s*%b()", "")
@@ -103,20 +118,21 @@ end
 
 ---@param code string
 ---@param from integer
----@return integer? the item's end; nil if a namespace opens or closes there instead
----@return integer next
-local function end_of_item(code, from)
+---@return integer? last The declaration's end. Nil if a namespace opens or closes there instead.
+---@return integer after Where the scan continues.
+local function end_of_declaration(code, from)
   local at = from
   while true do
     at = code:find("[;{}(]", at) or #code + 1
-    local mark, head = code:sub(at, at), code:sub(from, at - 1)
-    if mark == ";" or mark == "" then
+    local char = code:sub(at, at)
+    local head = code:sub(from, at - 1)
+    if char == ";" or char == "" then
       return at, at + 1
-    elseif mark == "}" or mark == "{" and opens_scope(head) then
+    elseif char == "}" or (char == "{" and opens_scope(head)) then
       return nil, at + 1
     end
-    at = select(2, code:find(mark == "(" and "^%b()" or "^%b{}", at)) or #code
-    if mark == "{" and opens_function(head) then
+    at = select(2, code:find(char == "(" and "^%b()" or "^%b{}", at)) or #code
+    if char == "{" and opens_function(head) then
       return at, at + 1
     end
     at = at + 1
@@ -125,36 +141,44 @@ end
 
 ---@param code string
 ---@return { head: string, name: string, is_function: boolean, [string]: any }
-local function item_of(code)
+local function declaration_of(code)
   local plain = code:gsub("^template%s*%b<>", ""):gsub("__%w[%w_]*__%s*%b()", "")
   local type_head = plain:match "^%s*struct%s+[%w_]+%s*%f[{:<]"
     or plain:match "^%s*class%s+[%w_]+%s*%f[{:<]"
   local head = type_head or plain:match "^[^(=%[;{]*"
-  local name = head:find "%f[%w_]operator%f[^%w_]" and "operator"
-    or head:gsub("%b<>%s*$", ""):match "([%a_][%w_]*)%s*$"
+  local name = "operator"
+  if not head:find "%f[%w_]operator%f[^%w_]" then
+    name = head:gsub("%b<>%s*$", ""):match "([%a_][%w_]*)%s*$" or ""
+  end
   local is_function = not type_head and plain:sub(#head + 1, #head + 1) == "("
-  return { code = code, head = head, name = name or "", is_function = is_function }
+  return { code = code, head = head, name = name, is_function = is_function }
 end
 
 ---@param text string
----@return bb.Item[]
+---@return bb.Declaration[]
 ---@return table<string, string> macros
-function source.items(text)
+function scan_source.declarations(text)
   local code, macros = code_of(text)
-  local items, scopes, line, counted = {}, {}, 1, 0
-  ---@param at integer
+  local declarations, scopes = {}, {}
+  local line, counted_up_to = 1, 0
+  ---@param at integer It must not decrease from call to call.
   ---@return integer
   local function line_at(at)
-    line, counted = line + select(2, code:sub(counted + 1, at - 1):gsub("\n", "")), at - 1
+    local _, newlines = code:sub(counted_up_to + 1, at - 1):gsub("\n", "")
+    line = line + newlines
+    counted_up_to = at - 1
     return line
   end
   local from = code:find "%S"
   while from do
-    local to, after = end_of_item(code, from)
+    local to, after = end_of_declaration(code, from)
     if to then
-      local item = item_of(code:sub(from, to))
-      item.from, item.to, item.scope, items[#items + 1] = from, to, table.concat(scopes), item
-      item.first_line, item.last_line = line_at(from), line_at(to)
+      local declaration = declaration_of(code:sub(from, to))
+      declaration.from, declaration.to = from, to
+      declaration.first_line = line_at(from)
+      declaration.last_line = line_at(to)
+      declaration.scope = table.concat(scopes)
+      table.insert(declarations, declaration)
     elseif code:sub(after - 1, after - 1) == "{" then
       local namespace = code:sub(from, after):match "namespace%s+([%w_:]+)"
       scopes[#scopes + 1] = namespace and namespace .. "::" or ""
@@ -163,21 +187,22 @@ function source.items(text)
     end
     from = code:find("%S", after)
   end
-  return items, macros
+  return declarations, macros
 end
 
----The kernels that a source defines without a macro. A template's name is followed by "<...>".
+---Returns the names of the kernels that a source defines, except through a macro. A template's name
+---is followed by "<...>".
 ---@param text string
 ---@return string[]
-function source.kernels(text)
+function scan_source.kernels(text)
   local names = {}
-  for _, item in ipairs((source.items(text))) do
-    if item.head:find "__global__" and item.code:find "}$" then
-      local template = item.code:find "^template" and "<...>" or ""
-      names[#names + 1] = item.scope .. item.name .. template
+  for _, declaration in ipairs((scan_source.declarations(text))) do
+    if declaration.head:find "__global__" and declaration.code:find "}$" then
+      local template = declaration.code:find "^template" and "<...>" or ""
+      names[#names + 1] = declaration.scope .. declaration.name .. template
     end
   end
   return names
 end
 
-return source
+return scan_source

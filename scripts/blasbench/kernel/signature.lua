@@ -1,22 +1,24 @@
--- The types of a kernel's parameters. PTX cannot tell a pointer from a long, nor a float's from a
--- double's, so the compiler is made to write them into a variable.
+-- Finds the types of a kernel's parameters. In PTX, a pointer looks like a long, and a float* like
+-- a double*. So code is appended to the source that makes the compiler describe them in a variable.
 local signature = {}
 
 ---@alias bb.Kind "other"|"signed"|"unsigned"|"bool"|"char"|"f16"|"bf16"|"f32"|"f64"|"pointer"
 
----Of a pointer, `kind`, `element_bytes` and `const` describe what it points to. The kind of a
----vector, such as float4, is that of its parts.
+---For a pointer, `kind`, `element_bytes` and `const` describe what it points to. A vector such as
+---float4 has the kind of its components.
 ---@class bb.Parameter
 ---@field pointer boolean
 ---@field const boolean
 ---@field kind bb.Kind
----@field element_bytes integer 0 if it is not known
+---@field element_bytes integer It is 0 for void and for an incomplete type.
 ---@field bytes integer
 ---@field offset integer
 
----The name that errors in the added code have for their file.
+---The file name that the compiler reports for errors in the appended code.
 signature.FILE = "(the kernel's name)"
 
+---Each kind with its C++ types. The appended code identifies a kind by its index here: it gives an
+---enum 1, which is "signed", and a pointer 9.
 local KINDS = {
   { "signed", "signed char,short,int,long,long long" },
   { "unsigned", "unsigned char,unsigned short,unsigned,unsigned long,unsigned long long" },
@@ -29,7 +31,8 @@ local KINDS = {
   { "pointer", "" },
 }
 
--- Every name is one that no macro is likely to have.
+-- bb_signature gets six 32-bit words for each parameter, and then an entry of size 0. Every name
+-- starts with bb_, so that the user's macros are unlikely to replace it.
 local TEMPLATE = [[
 
 #line 1 "@FILE"
@@ -65,8 +68,9 @@ __device__ constexpr bb_words<sizeof...(bb_P)> bb_describe(void (*)(bb_P...)) {
 }
 __device__ auto bb_signature = bb_describe(static_cast<decltype(&@NAME)>(nullptr));
 ]]
+local ENTRY_BYTES = 24
 
----The code to put after the source.
+---Returns the code to append to the source.
 ---@param name string
 ---@return string
 function signature.code(name)
@@ -83,6 +87,7 @@ function signature.code(name)
   return (TEMPLATE:gsub("@(%u+)", parts))
 end
 
+---Reads the parameters from the initializer of bb_signature.
 ---@param ptx string
 ---@return bb.Parameter[]
 function signature.read(ptx)
@@ -91,10 +96,12 @@ function signature.read(ptx)
     bytes[#bytes + 1] = string.char(tonumber(byte) --[[@as integer]])
   end
   -- The compiler leaves out zeros at the end.
-  local words, parameters, used = table.concat(bytes) .. ("\0"):rep(24), {}, 0
+  local words = table.concat(bytes) .. ("\0"):rep(ENTRY_BYTES)
+  local parameters = {}
+  local used = 0
   while true do
     local size, alignment, pointer, const, kind, element =
-      ("<I4I4I4I4I4I4"):unpack(words, 24 * #parameters + 1)
+      ("<I4I4I4I4I4I4"):unpack(words, ENTRY_BYTES * #parameters + 1)
     if size == 0 then
       return parameters
     end

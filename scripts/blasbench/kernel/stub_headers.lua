@@ -1,7 +1,7 @@
--- The header that takes the place of the host's own.
----NVRTC has none of the host's headers. It has built in most of what device code uses of these,
----and STAND_IN is the rest.
-local STAND_INS = {}
+-- NVRTC has none of the host compiler's headers, so one stub header replaces the common ones. Most
+-- of what device code uses from them is built into NVRTC, and the stub defines the rest.
+
+local REPLACED_HEADERS = {}
 for name in ([[
 assert.h ctype.h errno.h fcntl.h float.h inttypes.h limits.h malloc.h math.h memory.h omp.h
 pthread.h stdarg.h stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h time.h unistd.h
@@ -12,10 +12,12 @@ numeric optional random set sstream stdexcept string thread tuple type_traits un
 vector cuda.h cuda_runtime.h cuda_runtime_api.h cuda_profiler_api.h device_launch_parameters.h
 device_functions.h cublas.h cublas_v2.h cublasLt.h curand.h nvToolsExt.h nvtx3/nvToolsExt.h
 ]]):gmatch "%S+" do
-  STAND_INS[#STAND_INS + 1] = name
+  REPLACED_HEADERS[#REPLACED_HEADERS + 1] = name
 end
 
-local STAND_IN = [[
+---The stub has three parts: integer types, names in namespace std, and macros. compile.lua replaces
+---BLASBENCH_INT64 by `long` or `long long`.
+local STUB_TEXT = [[
 #ifndef BLASBENCH_STAND_IN
 #define BLASBENCH_STAND_IN
 typedef signed char int8_t; typedef short int16_t; typedef int int32_t;
@@ -54,15 +56,17 @@ INFINITY __int_as_float(0x7f800000)
 NAN __int_as_float(0x7fffffff)
 ]]):gsub("(%S+)[^\n]*", "#ifndef %1\n#define %0\n#endif")
 
-local stub_headers = { text = STAND_IN }
+local stub_headers = { text = STUB_TEXT }
 
----The headers that it stands in for. Thrust's containers and algorithms are the host's too.
+---Returns the headers that the stub replaces. Thrust's are host code too, except for its complex.
 ---@param source string
 ---@return string[]
 function stub_headers.names(source)
-  local names, seen = table.move(STAND_INS, 1, #STAND_INS, 1, {}), {}
+  local names, seen = table.move(REPLACED_HEADERS, 1, #REPLACED_HEADERS, 1, {}), {}
   for name in source:gmatch "#%s*include%s*[<\"](thrust/[%w_/]+%.h)" do
-    names[#names + 1] = not (seen[name] or name:find "complex") and name or nil
+    if not seen[name] and not name:find "complex" then
+      table.insert(names, name)
+    end
     seen[name] = true
   end
   return names

@@ -39,14 +39,17 @@ function arguments.kind(option)
   return type(option[1])
 end
 
----Returns the names of the options: first the named ones by the alphabet, then the positional ones.
+---Returns the names of the options: the named ones alphabetically, then the positional ones.
 ---@param declared table<string, bb.Option>
 ---@return string[]
 function arguments.names_in_order(declared)
   local names = text.sorted_keys(declared)
   table.sort(names, function(a, b)
     local first, second = declared[a].position or 0, declared[b].position or 0
-    return first < second or first == second and a < b
+    if first ~= second then
+      return first < second
+    end
+    return a < b
   end)
   return names
 end
@@ -63,15 +66,15 @@ local function separate_value(name, option, following)
   elseif option.value_pattern and not (following or ""):find(option.value_pattern) then
     return option.implied_value, false
   elseif not following or following:find "^%-%-%a" then
-    return core.usage_error(arguments.flag(name) .. " needs a value")
+    core.usage_error(arguments.flag(name) .. " needs a value")
   end
-  return following, true
+  return following --[[@as string]], true
 end
 
 ---Takes the declared options out of a list of words. "--" ends the options, and stays in the rest.
 ---@param words string[]
 ---@param declared table<string, bb.Option>
----@param advice string What to say after a mistake.
+---@param advice string The text that follows an error message.
 ---@return table<string, (string|boolean)[]> given The values of each option that was given.
 ---@return string[] rest
 function arguments.take(words, declared, advice)
@@ -118,8 +121,11 @@ local function convert(name, option, words)
   elseif kind == "strings" then
     return words
   elseif kind == "number" then
-    return values.number(last)
-      or core.usage_error(("%s must be one number (got '%s')"):format(arguments.flag(name), last))
+    local number = values.number(last)
+    if not number then
+      core.usage_error(("%s must be one number (got '%s')"):format(arguments.flag(name), last))
+    end
+    return number
   end
   return last
 end

@@ -23,21 +23,21 @@ local function check_rate(name, value)
   end
 end
 
----@param own any
-local function check_own(own)
-  local form = "peaks takes a table such as { gbps = 1008, gflops = { bf16 = 165e3 } }"
-  if type(own) ~= "table" or type(own.gflops or {}) ~= "table" then
-    core.usage_error(form)
+---@param overrides any
+local function check_overrides(overrides)
+  local usage = "peaks takes a table such as { gbps = 1008, gflops = { bf16 = 165e3 } }"
+  if type(overrides) ~= "table" or type(overrides.gflops or {}) ~= "table" then
+    core.usage_error(usage)
   end
-  for name, value in pairs(own) do
+  for name, value in pairs(overrides) do
     if name == "gbps" then
       check_rate(name, value)
     elseif name ~= "gflops" then
-      core.usage_error(form)
+      core.usage_error(usage)
     end
   end
   local names = table.concat(peaks.KINDS, ", ")
-  for kind, value in pairs(own.gflops or {}) do
+  for kind, value in pairs(overrides.gflops or {}) do
     if not (", " .. names .. ","):find(" " .. tostring(kind) .. ",", 1, true) then
       core.usage_error(("peaks: gflops has no '%s'; its names are %s"):format(kind, names))
     end
@@ -45,25 +45,27 @@ local function check_own(own)
   end
 end
 
----A copy of a device's peaks, after any of a script's own have taken their place.
+---Replaces some of a device's peaks by those that a script gives, and returns a copy of them all.
 ---@param name bb.DeviceName
----@param own? bb.Peaks
+---@param overrides? bb.Peaks
 ---@return bb.Peaks
-function device_peaks.update(name, own)
-  local roofs = session.run.settings.dry_run and peaks.from_info {} or device_peaks.of(name)
-  if own then
-    check_own(own)
-    if own.gbps then
-      roofs.gbps, roofs.source.gbps = own.gbps, "script"
+function device_peaks.update(name, overrides)
+  local is_dry_run = session.run.settings.dry_run
+  local current = is_dry_run and peaks.from_info {} or device_peaks.of(name)
+  if overrides then
+    check_overrides(overrides)
+    if overrides.gbps then
+      current.gbps, current.source.gbps = overrides.gbps, "script"
     end
-    for kind, rate in pairs(own.gflops or {}) do
-      roofs.gflops[kind], roofs.source[kind] = rate, "script"
+    for kind, rate in pairs(overrides.gflops or {}) do
+      current.gflops[kind], current.source[kind] = rate, "script"
     end
-    if not (roofs.gbps and next(roofs.gflops) or session.run.settings.dry_run) then
+    local has_both = current.gbps and next(current.gflops)
+    if not has_both and not is_dry_run then
       session.notice "rows get a share of the peak only when both gbps and their gflops are known"
     end
   end
-  return { gbps = roofs.gbps, gflops = values.merge(roofs.gflops) }
+  return { gbps = current.gbps, gflops = values.merge(current.gflops) }
 end
 
 return device_peaks

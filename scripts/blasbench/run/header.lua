@@ -3,10 +3,10 @@ local core = require "blasbench.core"
 local jsonl = require "blasbench.rows.jsonl"
 local launcher = require "blasbench.run.launcher"
 
-local headers = {}
+local header = {}
 
 ---The environment variables that change cuBLAS's arithmetic.
-local arithmetic_variables = {
+local ARITHMETIC_VARIABLES = {
   "^NVIDIA_TF32_OVERRIDE$",
   "^CUBLAS_WORKSPACE_CONFIG$",
   "^CUBLAS_EMULAT",
@@ -14,10 +14,10 @@ local arithmetic_variables = {
 }
 
 ---@param command string[]
----@param info table<string, any> what is known of the device
+---@param info table<string, any> What is known about the device.
 ---@return table<string, any>
-function headers.new(command, info)
-  local header = {
+function header.new(command, info)
+  local result = {
     blasbench = jsonl.VERSION,
     version = core.version,
     command = command,
@@ -27,19 +27,19 @@ function headers.new(command, info)
   }
   local task = launcher.task()
   if task.tasks > 1 then
-    header.rank, header.tasks = task.rank, task.tasks
+    result.rank, result.tasks = task.rank, task.tasks
   end
   for name, value in pairs(info) do
-    header[name] = value
+    result[name] = value
   end
   for name, value in pairs(core.environment()) do
-    for _, pattern in ipairs(arithmetic_variables) do
+    for _, pattern in ipairs(ARITHMETIC_VARIABLES) do
       if name:find(pattern) then
-        header.environment[name] = value
+        result.environment[name] = value
       end
     end
   end
-  return header
+  return result
 end
 
-return headers
+return header

@@ -14,8 +14,11 @@ local function description_of(option)
   if default == nil or type(default) == "boolean" then
     return description
   end
+  if type(default) ~= "table" then
+    default = { default }
+  end
   local shown = {}
-  for index, value in ipairs(type(default) == "table" and default or { default }) do
+  for index, value in ipairs(default) do
     shown[index] = text.of(value)
   end
   if #shown == 0 then
@@ -50,19 +53,19 @@ end
 
 ---@param name string The script's name.
 ---@param summary? string
----@param own table<string, bb.Option>
----@param common table<string, bb.Option>
+---@param script_options table<string, bb.Option>
+---@param common_options table<string, bb.Option>
 ---@return string
-function help.text(name, summary, own, common)
+function help.text(name, summary, script_options, common_options)
   local usage = "Usage: blasbench " .. name
-  for _, option_name in ipairs(arguments.names_in_order(own)) do
-    if own[option_name].position then
+  for _, option_name in ipairs(arguments.names_in_order(script_options)) do
+    if script_options[option_name].position then
       usage = ("%s [%s]"):format(usage, option_name)
     end
   end
   local parser = argparse("blasbench " .. name, summary):add_help(false):help_max_width(100)
-  add_group(parser, "Options", own)
-  add_group(parser, "Options of every script", common)
+  add_group(parser, "Options", script_options)
+  add_group(parser, "Options of every script", common_options)
   return parser:usage(usage .. " [options]"):get_help()
 end
 

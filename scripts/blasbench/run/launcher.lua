@@ -1,25 +1,28 @@
--- This process as one task of an srun or mpirun: its rank, its GPUs and its files' names.
+-- Support for launchers such as srun and mpirun. It finds this process's rank, its share of the
+-- GPUs, and the names of its output files.
 local core = require "blasbench.core"
 
 ---Ranks count from 0. Without a launcher, there is one task.
 ---@class bb.Task
 ---@field rank integer
----@field tasks integer
----@field node_rank integer
----@field node_tasks integer
+---@field tasks integer The number of tasks on all nodes.
+---@field node_rank integer Its rank among the tasks on its node.
+---@field node_tasks integer The number of tasks on its node.
 
 local launcher = {}
 
+---Returns the value of an environment variable, if that is a whole number.
 ---@param name string
 ---@return integer?
-local function count_in(name)
+local function env_integer(name)
   return math.tointeger(tonumber((os.getenv(name) or ""):match "^%d+$" or ""))
 end
 
----From a list such as "2(x3),1".
+---Returns the number of tasks on this node. Slurm lists them for all nodes: "2(x3),1" means three
+---nodes with 2 tasks each, and then one node with 1.
 ---@return integer?
 local function slurm_node_tasks()
-  local node = count_in "SLURM_NODEID" or 0
+  local node = env_integer "SLURM_NODEID" or 0
   for item in (os.getenv "SLURM_STEP_TASKS_PER_NODE" or ""):gmatch "[^,]+" do
     node = node - (tonumber(item:match "x(%d+)" or "") or 1)
     if node < 0 then
@@ -29,22 +32,36 @@ local function slurm_node_tasks()
   return nil
 end
 
----Open MPI, then MPICH and its kin, come before Slurm, inside whose jobs they run. A batch script
----has a SLURM_PROCID too, but it is no step, and so has no count of a step's tasks.
-local launchers = {
+---The environment variables of Open MPI, of MPICH and its derivatives, and of Slurm. Slurm comes
+---last, because the others may run inside a Slurm allocation. An sbatch script has SLURM_PROCID
+---too, but it lacks SLURM_STEP_NUM_TASKS, so it counts as a single task.
+local LAUNCHER_VARIABLES = {
   {
-    "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
-    "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE",
+    rank = "OMPI_COMM_WORLD_RANK",
+    tasks = "OMPI_COMM_WORLD_SIZE",
+    node_rank = "OMPI_COMM_WORLD_LOCAL_RANK",
+    node_tasks = "OMPI_COMM_WORLD_LOCAL_SIZE",
   },
-  { "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS" },
-  { "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID" },
+  {
+    rank = "PMI_RANK",
+    tasks = "PMI_SIZE",
+    node_rank = "MPI_LOCALRANKID",
+    node_tasks = "MPI_LOCALNRANKS",
+  },
+  { rank = "SLURM_PROCID", tasks = "SLURM_STEP_NUM_TASKS", node_rank = "SLURM_LOCALID" },
 }
 
 ---@return bb.Task
 function launcher.task()
-  for _, names in ipairs(launchers) do
-    local rank, tasks, node_rank = count_in(names[1]), count_in(names[2]), count_in(names[3])
-    local node_tasks = names[4] and count_in(names[4]) or not names[4] and slurm_node_tasks()
+  for _, variables in ipairs(LAUNCHER_VARIABLES) do
+    local rank, tasks = env_integer(variables.rank), env_integer(variables.tasks)
+    local node_rank = env_integer(variables.node_rank)
+    local node_tasks
+    if variables.node_tasks then
+      node_tasks = env_integer(variables.node_tasks)
+    else
+      node_tasks = slurm_node_tasks()
+    end
     if rank and tasks and node_rank and node_tasks and rank < tasks and node_rank < node_tasks then
       return { rank = rank, tasks = tasks, node_rank = node_rank, node_tasks = node_tasks }
     end
@@ -52,19 +69,21 @@ function launcher.task()
   return { rank = 0, tasks = 1, node_rank = 0, node_tasks = 1 }
 end
 
----This task's part of the devices that it sees. With more tasks than devices, it may have none.
----@param seen bb.DeviceName[]
+---Returns this task's share of the visible devices. It may be empty if there are more tasks than
+---devices.
+---@param visible bb.DeviceName[]
 ---@return bb.DeviceName[]
-function launcher.share(seen)
-  local task, share = launcher.task(), {}
-  -- Slurm may have divided them already, and shown each task only its own.
-  local divided = (count_in "SLURM_GPUS_ON_NODE" or 0) > #seen
-    or count_in "SLURM_GPUS_PER_TASK" == #seen
-  if #seen == 1 or divided and not os.getenv "OMPI_COMM_WORLD_RANK" then
-    return seen
+function launcher.share(visible)
+  local task = launcher.task()
+  -- Slurm may have divided the GPUs already, so that each task sees only its own.
+  local is_divided = (env_integer "SLURM_GPUS_ON_NODE" or 0) > #visible
+    or env_integer "SLURM_GPUS_PER_TASK" == #visible
+  if #visible == 1 or (is_divided and not os.getenv "OMPI_COMM_WORLD_RANK") then
+    return visible
   end
-  for index = task.node_rank + 1, #seen, task.node_tasks do
-    share[#share + 1] = seen[index]
+  local share = {}
+  for index = task.node_rank + 1, #visible, task.node_tasks do
+    share[#share + 1] = visible[index]
   end
   return share
 end
@@ -78,7 +97,7 @@ function launcher.visible_gpus()
   return numbers
 end
 
----The GPU for a sweep that names none.
+---Returns the GPU for a sweep that names no device.
 ---@return integer
 function launcher.first_gpu()
   local task = launcher.task()
@@ -86,18 +105,19 @@ function launcher.first_gpu()
     return 0
   end
   -- A broken driver is reported when the device is opened.
-  local counted, seen = pcall(launcher.visible_gpus)
-  if not counted or not seen[1] then
+  local ok, visible = pcall(launcher.visible_gpus)
+  if not ok or not visible[1] then
     return 0
   end
-  return (launcher.share(seen)[1] or task.node_rank % #seen) --[[@as integer]]
+  return (launcher.share(visible)[1] or task.node_rank % #visible) --[[@as integer]]
 end
 
----@param pattern string in which %h is the host, %r the rank and %% a percent sign
+---Replaces %h in a path by the host name, %r by the rank, and %% by a percent sign.
+---@param pattern string
 ---@return string
 function launcher.path(pattern)
-  local words = { h = core.host_name(), r = tostring(launcher.task().rank), ["%"] = "%" }
-  return (pattern:gsub("%%(.)", words))
+  local replacements = { h = core.host_name(), r = tostring(launcher.task().rank), ["%"] = "%" }
+  return (pattern:gsub("%%(.)", replacements))
 end
 
 return launcher

@@ -62,7 +62,9 @@ function options.read_common(words)
   local given, rest = arguments.take(words, COMMON, advice())
   local settings = arguments.values(COMMON, given)
   settings.out = settings.out or {}
-  settings.shard = settings.shard and read_shard(settings.shard)
+  if settings.shard then
+    settings.shard = read_shard(settings.shard)
+  end
   for index, name in ipairs(settings.device or {}) do
     if type(name) == "string" and core.capabilities(name:lower()) then
       settings.device[index] = name:lower()
@@ -79,8 +81,8 @@ function options.read_common(words)
   return settings, rest
 end
 
----Raises any mistake in the common options. It waits until the script first needs them, so that the
----script can call bb.on_exit before.
+---Raises the error in the common options, if there was one. That error is delayed until the script
+---first needs them, so that the script can call bb.on_exit first.
 function options.check_common()
   if session.run.common_options_error then
     error(session.run.common_options_error, 0)
@@ -89,7 +91,7 @@ end
 
 ---@param word string
 ---@param declared table<string, bb.Option>
-local function refuse_unknown(word, declared)
+local function raise_unknown(word, declared)
   local known = {}
   for _, set in ipairs { declared, COMMON } do
     for _, name in ipairs(text.sorted_keys(set)) do
@@ -99,7 +101,7 @@ local function refuse_unknown(word, declared)
   core.usage_error(text.unknown("option", word:match "^[^=]*", known, advice()))
 end
 
----Answers --help, and refuses the options that nobody has declared.
+---Answers --help, and raises an error for an option that was not declared.
 ---@param words string[] What is left when the declared options have been taken out.
 ---@param declared table<string, bb.Option>
 ---@param more_help? string
@@ -113,7 +115,7 @@ local function check_rest(words, declared, more_help)
       print(more_help and help .. "\n\n" .. more_help or help)
       core.stop(0)
     elseif word:find "^%-%-?%a" then
-      refuse_unknown(word, declared)
+      raise_unknown(word, declared)
     end
   end
 end
@@ -156,7 +158,7 @@ end
 
 local KINDS =
   { list = true, number = true, string = true, strings = true, boolean = true, words = true }
-local PARTS = { true, true, kind = true, position = true }
+local OPTION_FIELDS = { true, true, kind = true, position = true }
 
 ---@param option any
 ---@return boolean
@@ -164,8 +166,8 @@ local function is_well_formed(option)
   if type(option) ~= "table" then
     return false
   end
-  for part in pairs(option) do
-    if not PARTS[part] then
+  for field in pairs(option) do
+    if not OPTION_FIELDS[field] then
       return false
     end
   end
@@ -209,7 +211,7 @@ function options.read(declarations, more_help)
   local plain, option_like = split_plain(rest, words_option and "^%-%-" or "^%-.")
   check_rest(option_like, declared, more_help)
   if option_like[1] then
-    refuse_unknown(option_like[1], declared)
+    raise_unknown(option_like[1], declared)
   elseif not words_option then
     assign_positions(given, plain, declared)
   end
@@ -221,7 +223,7 @@ function options.read(declarations, more_help)
 end
 
 ---Call this when a script can no longer declare options: before a sweep, or when it ends. If it has
----declared none, this answers --help and refuses any other option.
+---declared none, this answers --help and rejects any other option.
 function options.finalize()
   options.check_common()
   if not session.run.has_read_options then

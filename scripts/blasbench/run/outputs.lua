@@ -1,12 +1,12 @@
--- The files named by --out. A record is written as rows arrive, and a view when the run ends.
--- No file is changed before there is something to put in it.
+-- Writes the files that --out names. A record (.jsonl) is written as its rows arrive. A report file
+-- is written when the run ends. No file is changed before there is something to put in it.
 local core = require "blasbench.core"
 local files = require "blasbench.util.files"
 local launcher = require "blasbench.run.launcher"
 local jsonl = require "blasbench.rows.jsonl"
 
 ---The module that renders each kind of file, by extension. It is loaded only if it is needed.
-local views = {
+local RENDERERS = {
   csv = "blasbench.report.csv",
   md = "blasbench.report.markdown",
   html = "blasbench.report.html",
@@ -14,12 +14,12 @@ local views = {
 }
 
 ---@class bb.Outputs
----@field notices string[] for the user
+---@field notices string[] Messages for the user.
 ---@field header? table<string, any>
 ---@field resumed? bb.Resume
 ---@field private records { path: string, file?: file* }[]
----@field private views { path: string, module: string }[]
----@field private replaces boolean whether a record that exists may be written
+---@field private report_files { path: string, module: string }[]
+---@field private may_overwrite boolean An existing record may be replaced or continued.
 local Outputs = {}
 Outputs.__index = Outputs
 
@@ -33,16 +33,18 @@ end
 ---@param settings bb.Settings
 function Outputs:add(path, settings)
   local extension = Outputs.extension(path)
-  local is_record, exists = extension == "jsonl", (core.file_size(path) or 0) > 0
-  local listed = path:match "%.(%a+),"
-  if not is_record and not views[extension] then
+  local is_record = extension == "jsonl"
+  local exists = (core.file_size(path) or 0) > 0
+  -- This detects a list of files, such as "a.csv,b.md".
+  local extension_before_comma = path:match "%.(%a+),"
+  if not is_record and not RENDERERS[extension] then
     local message = "--out %s: the name must end in .jsonl, .csv, .md, .html or .svg"
     core.usage_error(message:format(path))
-  elseif listed == "jsonl" or views[listed] then
+  elseif extension_before_comma == "jsonl" or RENDERERS[extension_before_comma] then
     core.usage_error(("--out %s: give --out once for each file"):format(path))
   elseif is_record and settings.resume and self.records[1] then
     core.usage_error "--resume goes on with one record; give only one .jsonl"
-  elseif is_record and exists and not self.replaces then
+  elseif is_record and exists and not self.may_overwrite then
     local hint = launcher.task().tasks > 1 and "; %h and %r in its name keep tasks apart" or ""
     core.usage_error(
       path .. " exists; replace it with --force, or go on with it with --resume" .. hint
@@ -55,20 +57,22 @@ function Outputs:add(path, settings)
     table.insert(self.records, { path = path })
     if exists and settings.resume and not jsonl.is_stub(path) then
       local earlier = jsonl.read(path)
-      self.notices[#self.notices + 1] = earlier.notice
+      if earlier.notice then
+        table.insert(self.notices, earlier.notice)
+      end
       self.resumed = require("blasbench.run.resume").new(earlier)
     end
   else
-    table.insert(self.views, { path = path, module = views[extension] })
+    table.insert(self.report_files, { path = path, module = RENDERERS[extension] })
   end
 end
 
----Checks the files, so that a long run cannot end at a path that was wrong from the start.
+---Checks every path at once, so that a long run cannot fail at its end because of a bad one.
 ---@param settings bb.Settings
 ---@return bb.Outputs
 function Outputs.new(settings)
-  local self = setmetatable({ notices = {}, records = {}, views = {} }, Outputs)
-  self.replaces = settings.force or settings.resume or false
+  local self = setmetatable({ notices = {}, records = {}, report_files = {} }, Outputs)
+  self.may_overwrite = settings.force or settings.resume or false
   local seen = {}
   for _, pattern in ipairs(settings.out) do
     local path = launcher.path(pattern)
@@ -87,36 +91,40 @@ function Outputs.new(settings)
   return self
 end
 
----Fixes the header, unless that has been done or no file needs one.
+---Sets the header, unless it is already set or no file needs one.
 ---@param make_header fun(): table<string, any>
 function Outputs:start(make_header)
-  if self.header or not (self.records[1] or self.views[1]) then
+  if self.header or not (self.records[1] or self.report_files[1]) then
     return
   end
   local header = make_header()
   if self.resumed then
     self.resumed:check_header(header)
+    header = self.resumed.record.header
   end
-  self.header = self.resumed and self.resumed.record.header or header
+  self.header = header
 end
 
----Refuses a resumed record that has another sweep's rows, and then changes no file.
+---Raises an error if the resumed record has rows from another sweep. No file is changed then.
 function Outputs:check_resumed()
   if self.resumed then
-    local wanted = self.views
-    self.views = {}
+    -- If the check raises its error, the list stays empty, so `finish` writes no report file.
+    local report_files = self.report_files
+    self.report_files = {}
     self.resumed:check_all_taken()
-    self.views = wanted
+    self.report_files = report_files
   end
 end
 
+---Opens and locks a record, and makes it ready for the next row.
 ---@param path string
 ---@return file*
 function Outputs:open(path)
   local earlier = self.resumed and self.resumed.record
   local file = files.written(path, io.open(path, "ab"))
-  local locked, size = core.lock(file), core.file_size(path) or 0
-  if not locked or size > 0 and not self.replaces then
+  local is_locked = core.lock(file)
+  local size = core.file_size(path) or 0
+  if not is_locked or (size > 0 and not self.may_overwrite) then
     file:close()
     core.runtime_error(
       path .. " is being written by another process; %h and %r in --out keep tasks apart"
@@ -133,7 +141,7 @@ function Outputs:open(path)
   return file
 end
 
----@param row bb.Row a new one
+---@param row bb.Row A row that the record does not have yet.
 function Outputs:write(row)
   for _, entry in ipairs(self.records) do
     entry.file = entry.file or self:open(entry.path)
@@ -141,29 +149,34 @@ function Outputs:write(row)
   end
 end
 
----A file that cannot be written does not keep the others from it.
----@param rows bb.Row[] the run's
----@param report? bb.Report what a script has asked the views to show
----@param cut_short? string why the run did not reach its end
+---Closes the records and writes the report files. If one file fails, the others are still written,
+---and the last error is raised at the end.
+---@param rows bb.Row[] All rows of the run.
+---@param report? bb.Report What the script has given to bb.report.
+---@param cut_short? string Why the run did not reach its end.
 function Outputs:finish(rows, report, cut_short)
   local failure
   ---@param ok boolean
   ---@param message any
-  local function note(ok, message)
-    failure = not ok and message or failure
+  local function remember_failure(ok, message)
+    if not ok and message then
+      failure = message
+    end
   end
   for _, entry in ipairs(self.records) do
     if entry.file then
-      note(pcall(files.written, entry.path, entry.file:close()))
+      remember_failure(pcall(files.written, entry.path, entry.file:close()))
     end
   end
-  local own = rows[1] and { { header = self.header, rows = rows } }
-  if self.views[1] and (own or report) then
-    local document =
-      require("blasbench.report.document").new(report or {}, own or {}, cut_short)
-    for _, view in ipairs(self.views) do
-      note(pcall(function()
-        files.write(view.path, require(view.module).render(document))
+  if self.report_files[1] and (rows[1] or report) then
+    local records = {}
+    if rows[1] then
+      records[1] = { header = self.header, rows = rows }
+    end
+    local document = require("blasbench.report.document").new(report or {}, records, cut_short)
+    for _, entry in ipairs(self.report_files) do
+      remember_failure(pcall(function()
+        files.write(entry.path, require(entry.module).render(document))
       end))
     end
   end

@@ -1,4 +1,5 @@
--- A record that a run goes on with: which of its rows are whose, and whether it is this run's.
+-- Implements --resume. It matches the rows of an earlier record with this run's cases, and checks
+-- that the record comes from the same setup and the same sweeps.
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
@@ -8,43 +9,48 @@ local jsonl = require "blasbench.rows.jsonl"
 
 ---@class bb.Resume
 ---@field record bb.Record
----@field private left table<string, bb.Row[]> the rows that no case has taken, by what made them
+---@field private remaining table<string, bb.Row[]> The rows that no case has taken, by identity.
 ---@field private taken table<bb.Row, boolean>
 local Resume = {}
 Resume.__index = Resume
 
----Nothing, for a record that has no results and is so started afresh.
+---Returns nil if the record has no results. The run then starts that record again.
 ---@param earlier bb.Record
 ---@return bb.Resume?
 function Resume.new(earlier)
-  local _, left = grouping.by(earlier.rows, function(row)
+  local _, remaining = grouping.by(earlier.rows, function(row)
     if row.status == "planned" then
       return nil
     end
     return identity.measurement(row)
   end)
-  return next(left) and setmetatable({ record = earlier, left = left, taken = {} }, Resume)
+  if not next(remaining) then
+    return nil
+  end
+  return setmetatable({ record = earlier, remaining = remaining, taken = {} }, Resume)
 end
 
+---Raises an error unless this run has the same value as the record.
 ---@param name string
----@param was any
----@param is any
-function Resume:require_same(name, was, is)
-  if jsonl.json(was) ~= jsonl.json(is) then
+---@param recorded any
+---@param current any
+function Resume:require_same(name, recorded, current)
+  local was, is = jsonl.json(recorded), jsonl.json(current)
+  if was ~= is then
     local message = "cannot resume %s: its %s was %s and is now %s; use a new file"
-    core.usage_error(message:format(self.record.name, name, jsonl.json(was), jsonl.json(is)))
+    core.usage_error(message:format(self.record.name, name, was, is))
   end
 end
 
----Rows that differ in these must not stand under one header.
-local SETTING = {
+---The fields of a header that must be true of every row under it.
+local SETUP_FIELDS = {
   "card", "uuid", "processors", "driver_version", "library", "library_version", "environment",
   "shard",
 }
 
----@param header table<string, any> this run's
+---@param header table<string, any> This run's header.
 function Resume:check_header(header)
-  for _, name in ipairs(SETTING) do
+  for _, name in ipairs(SETUP_FIELDS) do
     self:require_same(name, self.record.header[name], header[name])
   end
 end
@@ -57,28 +63,34 @@ local function can_be_checked(row)
   return catalog.routine(row.routine).has_operands and not (impl and impl.is_reference)
 end
 
----The row that the record has for a planned case. Each is given out once.
+---Returns the record's row for a planned case. Each row is returned only once. A row is passed over
+---if it lacks a check that the case needs, or if it was cut short and the case has its own budget.
 ---@param planned bb.Planned
 ---@return bb.Row?
 function Resume:take(planned)
-  local origin = identity.measurement(planned.row)
-  local rows = self.left[origin] or {}
+  local id = identity.measurement(planned.row)
+  local rows = self.remaining[id] or {}
   local needs_check = planned.check and can_be_checked(planned.row)
   for index, row in ipairs(rows) do
     local is_checked = row.checked or not needs_check or row.status ~= "ok"
     if is_checked and not (row.hurried and planned.has_own_budget) then
       self.taken[table.remove(rows, index)] = true
-      self.left[origin] = rows[1] and rows
+      if not rows[1] then
+        self.remaining[id] = nil
+      end
       return row
     end
   end
   return nil
 end
 
----A run measures its sweeps in order, so once it has something new to measure, or ends, a row that
----no case has taken is another sweep's.
+---Raises an error if the record has a row that no case has taken. Call this when the run ends, or
+---has something new to measure. Sweeps run in order, so such a row is then from another sweep.
 function Resume:check_all_taken()
-  for _, row in ipairs(next(self.left) and self.record.rows or {}) do
+  if not next(self.remaining) then
+    return
+  end
+  for _, row in ipairs(self.record.rows) do
     if not self.taken[row] and row.status ~= "planned" then
       local message = "cannot resume %s: it is from another sweep, since this one has no case that "
         .. "is measured as its %s was; give the options of `%s`, or use a new file"

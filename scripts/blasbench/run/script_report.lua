@@ -8,29 +8,34 @@ local text = require "blasbench.util.text"
 
 local script_report = {}
 
-local PARTS = {
+local FIELD_TYPES = {
   title = "string", verdict = "string", passed = "boolean", notes = "table", tables = "table",
   charts = "table", records = "table",
 }
 
 ---@param list any[]?
----@param is_good fun(item: any): any
----@param form string
-local function check_each(list, is_good, form)
+---@param is_valid fun(item: any): any
+---@param requirement string
+local function check_each(list, is_valid, requirement)
   for _, item in ipairs(list or {}) do
-    if not is_good(item) then
-      core.usage_error("report: " .. form)
+    if not is_valid(item) then
+      core.usage_error("report: " .. requirement)
     end
   end
 end
 
 ---@param spec any
 local function check(spec)
-  local names = table.concat(text.sorted_keys(PARTS), ", ")
-  for name, value in pairs(type(spec) == "table" and spec or { false }) do
-    if type(value) ~= PARTS[name] then
-      local cause = PARTS[name] and ("%s must be a %s"):format(name, PARTS[name])
-      core.usage_error("report: " .. (cause or ("it takes a table with some of " .. names)))
+  local usage = "report: it takes a table with some of "
+    .. table.concat(text.sorted_keys(FIELD_TYPES), ", ")
+  if type(spec) ~= "table" then
+    core.usage_error(usage)
+  end
+  for name, value in pairs(spec) do
+    if not FIELD_TYPES[name] then
+      core.usage_error(usage)
+    elseif type(value) ~= FIELD_TYPES[name] then
+      core.usage_error(("report: %s must be a %s"):format(name, FIELD_TYPES[name]))
     end
   end
   check_each(spec.notes, function(note)
@@ -39,39 +44,47 @@ local function check(spec)
   check_each(spec.charts, function(chart)
     return type(chart) == "table" and chart.svg
   end, "charts come from bb.chart")
-  check_each(spec.tables, function(each)
-    return type(each) == "table" and type(each.title) == "string" and each.rows and each.fields
+  check_each(spec.tables, function(item)
+    return type(item) == "table" and type(item.title) == "string" and item.rows and item.fields
   end, "a table is { title = ..., rows = ..., fields = ... }")
-  check_each(spec.records, function(part)
-    return type(part) == "table" and type(part.header) == "table" and type(part.rows) == "table"
+  check_each(spec.records, function(item)
+    return type(item) == "table" and type(item.header) == "table" and type(item.rows) == "table"
   end, "a record is { header = ..., rows = ..., name = ... }")
 end
 
----Prints a report's tables, notes and verdict, and has the views of --out show all of it.
+---Prints a report's tables, notes and verdict. The report files of --out will show all of it.
 ---@param spec bb.Report
 function script_report.submit(spec)
   options.check_common()
   check(spec)
-  local run, parts = session.run, {}
-  for _, path in ipairs(run.swept and {} or run.settings.out) do
-    if Outputs.extension(path) == "jsonl" then
-      local message = "--out %s: nothing is measured here, so write .html, .md or .csv"
-      core.usage_error(message:format(path))
+  local run = session.run
+  if not run.has_recorded_sweep then
+    for _, path in ipairs(run.settings.out) do
+      if Outputs.extension(path) == "jsonl" then
+        local message = "--out %s: nothing is measured here, so write .html, .md or .csv"
+        core.usage_error(message:format(path))
+      end
     end
   end
   session.outputs()
-  for _, each in ipairs(spec.tables or {}) do
-    if each.rows[1] and not each.files_only then
-      local section = document.table_section(each)
+  local parts = {}
+  for _, table_spec in ipairs(spec.tables or {}) do
+    if table_spec.rows[1] and not table_spec.files_only then
+      local section = document.table_section(table_spec)
       parts[#parts + 1] = section.title .. "\n" .. text.columns(section.lines, section.numeric)
     end
   end
-  local last = table.move(spec.notes or {}, 1, #(spec.notes or {}), 1, {})
-  last[#last + 1] = spec.verdict
-  for index, line in ipairs(last) do
-    last[index] = text.printable(line)
+  local notes = spec.notes or {}
+  local closing_lines = table.move(notes, 1, #notes, 1, {})
+  if spec.verdict then
+    table.insert(closing_lines, spec.verdict)
   end
-  parts[#parts + 1] = last[1] and table.concat(last, "\n")
+  for index, line in ipairs(closing_lines) do
+    closing_lines[index] = text.printable(line)
+  end
+  if closing_lines[1] then
+    table.insert(parts, table.concat(closing_lines, "\n"))
+  end
   run.report = spec
   if parts[1] then
     print(table.concat(parts, "\n\n"))

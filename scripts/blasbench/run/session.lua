@@ -12,26 +12,26 @@ local Outputs = require "blasbench.run.outputs"
 ---@field library? string
 ---@field budget? number
 ---@field timeout? number
----@field shard? integer[] which part of each sweep to run, from 0, and of how many
+---@field shard? integer[] This shard's number, from 0, and the number of shards.
 ---@field force? boolean
 ---@field resume? boolean
 ---@field dry_run? boolean
 ---@field no_check? boolean
 ---@field quiet? boolean
 
----Gets the exit status and its reason, and may return others.
+---Receives the exit status and its reason. It may return a status and a reason to replace them.
 ---@alias bb.OnExit fun(status: integer, reason?: string): integer?, string?
 
 ---@class bb.Run
 ---@field settings bb.Settings
----@field command string[] the whole command line
----@field in_host boolean
----@field name string of the script, for its help
----@field script? string[] the words that would start it again
+---@field command string[] The whole command line.
+---@field is_embedded boolean An application runs the script, and not the blasbench program.
+---@field name string The script's name, for its help.
+---@field script_words? string[] The words of a command line that would start the script again.
 ---@field summary? string
----@field arguments string[] those that are not common options
----@field has_read_options boolean whether the script has declared its options
----@field common_options_error? string
+---@field arguments string[] The script's arguments, without the common options.
+---@field has_read_options boolean The script has declared its options.
+---@field common_options_error? string See options.check_common.
 ---@field on_exit? bb.OnExit
 ---@field on_row? fun(row: bb.Row)
 ---@field report? bb.Report
@@ -39,39 +39,39 @@ local Outputs = require "blasbench.run.outputs"
 ---@field default_devices? bb.DeviceName[]
 ---@field outputs? bb.Outputs
 ---@field rows bb.Row[]
----@field swept boolean whether any sweep was to be recorded
----@field first_device? bb.DeviceName the one that the record's header describes
----@field noticed table<string, boolean> the topics of the notices that come once
+---@field has_recorded_sweep boolean A sweep whose rows are recorded has started.
+---@field first_device? bb.DeviceName The device that the record's header describes.
+---@field notice_topics table<string, boolean> The topics on which notice_once has given a notice.
 ---@field peaks table<bb.DeviceName, bb.DevicePeaks>
----@field unsaved bb.Planned[] cases that are being measured, and are to be recorded
----@field halted? string why nothing more can be measured
+---@field unsaved bb.Planned[] The cases that are being measured, and will be recorded afterwards.
+---@field halted? string Why nothing more can be measured.
 
 local session = {}
 
----Open devices last as long as the interpreter, and their memory pools with them. A later run may
----ask for another library, so each goes by its name and that.
+---The open devices. They and their memory pools last as long as the interpreter. A later run may
+---ask for another library, so they are indexed by name and library.
 ---@type table<string, bb.Device>
 local devices = {}
 
----What a host has lent, by name.
+---The buffers and streams that an embedding application has lent, by name.
 ---@type table<string, bb.Buffer|bb.Stream>
 session.lent = {}
 
----Starts a run. Until the program gives other settings, they are a host's: no files, no notices.
+---Starts a run. The initial settings suit an embedding application: no files and no notices.
 ---@param command? string[]
 function session.reset(command)
   ---@type bb.Run
   session.run = {
     settings = { out = {}, quiet = true },
     command = command or {},
-    in_host = true,
+    is_embedded = true,
     name = "script",
     arguments = {},
     has_read_options = false,
     rows = {},
-    swept = false,
+    has_recorded_sweep = false,
     sharded_groups = 0,
-    noticed = {},
+    notice_topics = {},
     peaks = {},
     unsaved = {},
   }
@@ -80,16 +80,16 @@ end
 ---@param message string
 function session.notice(message)
   if not session.run.settings.quiet then
-    local over_progress = core.stderr_is_terminal() and "\r\27[K" or ""
-    io.stderr:write(over_progress, "blasbench: ", message, "\n")
+    local erase_progress = core.stderr_is_terminal() and "\r\27[K" or ""
+    io.stderr:write(erase_progress, "blasbench: ", message, "\n")
   end
 end
 
 ---@param topic string
 ---@param message string
 function session.notice_once(topic, message)
-  if not session.run.noticed[topic] then
-    session.run.noticed[topic] = true
+  if not session.run.notice_topics[topic] then
+    session.run.notice_topics[topic] = true
     session.notice(message)
   end
 end
@@ -109,21 +109,22 @@ function session.default_devices()
   return run.settings.device or run.default_devices --[[@as bb.DeviceName[] ]]
 end
 
----The engine's own object for a device.
+---Returns the device object that sweeps use, and opens the device if necessary.
 ---@param name bb.DeviceName
 ---@return bb.Device
 function session.device(name)
   -- --library is meant for the devices that load the same kind of library as the run's first one.
-  local library, given = session.run.settings.library, session.run.settings.device
+  local library = session.run.settings.library
   if library then
+    local given = session.run.settings.device
     local first = given and given[1] or core.default_device()
     if catalog.capabilities(name).library ~= catalog.capabilities(first).library then
       library = nil
     end
   end
-  local key = ("%s %s %s"):format(type(name), name, library)
-  devices[key] = devices[key] or core.open(name, library)
-  return devices[key]
+  local id = ("%s %s %s"):format(type(name), name, library)
+  devices[id] = devices[id] or core.open(name, library)
+  return devices[id]
 end
 
 ---@return bb.Outputs
@@ -148,7 +149,8 @@ function session.save(row)
   end
 end
 
----Saves the verdicts on cases whose rivals were still being measured when the run ended.
+---Saves the failed cases of a group whose other candidates were still being measured when the run
+---ended.
 function session.save_failures()
   for _, case in ipairs(session.run.unsaved) do
     if case.row.status ~= "planned" and case.row.status ~= "ok" then

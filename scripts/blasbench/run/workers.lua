@@ -1,8 +1,9 @@
--- Work on several devices at once, each in a process of its own, so that a fault on one cannot end
--- the others. Each process runs the same script again, and sends its rows back as they end.
+-- Runs work on several devices at once. Each device gets its own worker process, so that a fault on
+-- one cannot stop the others. A worker runs the same script again, and sends each finished row to
+-- its parent as a line of JSON.
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
-local headers = require "blasbench.run.header"
+local header = require "blasbench.run.header"
 local jsonl = require "blasbench.rows.jsonl"
 local options = require "blasbench.run.options"
 local Results = require "blasbench.results.results"
@@ -13,30 +14,35 @@ local values = require "blasbench.util.values"
 ---@class bb.Worker
 ---@field device bb.DeviceName
 ---@field process bb.Process
----@field heard number when it last sent something
----@field pending string the start of a line
----@field said? string its last line that was not for us
+---@field last_message_time number
+---@field partial_line string Output that does not end in a newline yet.
+---@field last_output? string Its last line that was not a message, such as an error.
 ---@field header? table<string, any>
----@field ended? boolean
----@field done? boolean its work returned
----@field failure? string
+---@field has_ended? boolean Its process has exited, or was killed.
+---@field is_done? boolean Its work function has returned.
+---@field failure? string Why it ended before it was done.
 
 local workers = {}
 
-local VARIABLE, LOOK_SECONDS, EXIT_USAGE = "BLASBENCH_APART", 0.05, 2
+---This environment variable tells a process that it is a worker.
+local WORKER_VARIABLE = "BLASBENCH_APART"
+local POLL_SECONDS = 0.05
+local EXIT_USAGE, EXIT_NOT_FOUND = 2, 127
 
----Sets our lines apart from whatever else the process prints.
-local MARK = "\30"
+---Distinguishes a worker's messages from anything else that it prints. It is ASCII's RS.
+local MESSAGE_PREFIX = "\30"
 
+---The worker's side. It sends a header, the rows, and "{}" to say that it is done. Then it exits.
 ---@param work fun(device: bb.DeviceName)
-local function serve(work)
+local function run_as_worker(work)
   local run, name = session.run, session.default_devices()[1]
   ---@param line string
   local function send(line)
-    io.stdout:write(MARK, line):flush()
+    io.stdout:write(MESSAGE_PREFIX, line):flush()
   end
-  send(jsonl.header_line(headers.new(run.command, session.device(name):info())))
-  run.on_exit, run.on_row = nil, function(row)
+  send(jsonl.header_line(header.new(run.command, session.device(name):info())))
+  run.on_exit = nil
+  run.on_row = function(row)
     send(jsonl.row_line(row))
   end
   work(name)
@@ -44,119 +50,151 @@ local function serve(work)
   core.stop(0)
 end
 
----A process is shown its own GPU and no other, and so knows it as 0.
+---Returns a worker's environment. It hides all GPUs but the worker's own, which then is GPU 0.
 ---@param device bb.DeviceName
 ---@return string[]
 local function environment_for(device)
-  local variables, list = core.environment(), {}
-  variables[VARIABLE] = "1"
-  local variable = catalog.capabilities(device).visible_devices_variable
-  if variable then
-    local shown = variables[variable]
-    for entry in (shown or ""):gmatch "[^,]+" do
-      list[#list + 1] = entry
+  local variables = core.environment()
+  variables[WORKER_VARIABLE] = "1"
+  local name = catalog.capabilities(device).visible_devices_variable
+  if name and variables[name] then
+    local visible = {}
+    for entry in variables[name]:gmatch "[^,]+" do
+      table.insert(visible, entry)
     end
-    variables[variable] = shown and (list[device + 1] or "") or tostring(device)
+    variables[name] = visible[device + 1] or ""
+  elseif name then
+    variables[name] = tostring(device)
   end
   return values.assignments(variables)
+end
+
+---Returns the command line that runs this script again on one device.
+---@param device bb.DeviceName
+---@return string[]
+local function command_for(device)
+  local run, settings = session.run, session.run.settings
+  local words = { "blasbench" }
+  if not run.is_embedded then
+    words[1] = core.own_path() or "blasbench"
+  end
+  table.move(run.script_words, 1, #run.script_words, 2, words)
+  local is_renumbered = catalog.capabilities(device).visible_devices_variable ~= nil
+  table.insert(words, "--device=" .. (is_renumbered and 0 or device))
+  if settings.library then
+    table.insert(words, "--library=" .. settings.library)
+  end
+  if settings.budget then
+    table.insert(words, "--budget=" .. text.of(settings.budget))
+  end
+  if settings.timeout then
+    table.insert(words, "--timeout=" .. text.of(settings.timeout))
+  end
+  if settings.seed then
+    table.insert(words, "--seed=" .. table.concat(settings.seed, ","))
+  end
+  if settings.no_check then
+    table.insert(words, "--no-check")
+  end
+  return table.move(run.arguments, 1, #run.arguments, #words + 1, words)
 end
 
 ---@param device bb.DeviceName
 ---@return bb.Worker
 local function start(device)
-  local run = session.run
-  local words = { run.in_host and "blasbench" or core.own_path() or "blasbench" }
-  table.move(run.script, 1, #run.script, 2, words)
-  local is_renumbered = catalog.capabilities(device).visible_devices_variable ~= nil
-  words[#words + 1] = "--device=" .. (is_renumbered and 0 or device)
-  local settings = run.settings
-  words[#words + 1] = settings.library and "--library=" .. settings.library
-  words[#words + 1] = settings.budget and "--budget=" .. text.of(settings.budget)
-  words[#words + 1] = settings.timeout and "--timeout=" .. text.of(settings.timeout)
-  words[#words + 1] = settings.seed and "--seed=" .. table.concat(settings.seed, ",")
-  words[#words + 1] = settings.no_check and "--no-check" or nil
-  table.move(run.arguments, 1, #run.arguments, #words + 1, words)
-  local process = core.spawn(words, environment_for(device), true)
-  return { device = device, process = process, heard = core.now(), pending = "" }
+  local process = core.spawn(command_for(device), environment_for(device), true)
+  return { device = device, process = process, last_message_time = core.now(), partial_line = "" }
 end
 
 ---@param worker bb.Worker
 ---@param row table<string, any>
 local function save(worker, row)
-  local run, header = session.run, worker.header or headers.new({}, {})
-  row.device, row.card, row.uuid = worker.device, header.card, header.uuid
+  local run = session.run
+  local worker_header = worker.header or header.new({}, {})
+  row.device, row.card, row.uuid = worker.device, worker_header.card, worker_header.uuid
   run.first_device = run.first_device or worker.device
   session.outputs():start(function()
-    local own = headers.new(run.command, { device = worker.device })
-    return values.merge(header, own)
+    return values.merge(worker_header, header.new(run.command, { device = worker.device }))
   end)
   session.save(row)
 end
 
 ---@param worker bb.Worker
 ---@param line string
-local function hear(worker, line)
-  local value = jsonl.decode(line:match(MARK .. "(.*)") or "")
-  if not value then
-    worker.said = line:find "%S" and line:gsub("^blasbench: ", "") or worker.said
-  elseif value.blasbench then
-    worker.header = value
-  elseif value.status then
-    save(worker, value)
-  else
-    worker.done = true
+local function handle_line(worker, line)
+  local message = jsonl.decode(line:match(MESSAGE_PREFIX .. "(.*)") or "")
+  if not message then
+    if line:find "%S" then
+      worker.last_output = line:gsub("^blasbench: ", "")
+    end
+    return
   end
-  worker.heard = value and core.now() or worker.heard
+  if message.blasbench then
+    worker.header = message
+  elseif message.status then
+    save(worker, message)
+  else
+    worker.is_done = true
+  end
+  worker.last_message_time = core.now()
 end
 
+---Returns why a worker failed. If the cause is not its device, this raises an error instead.
 ---@param worker bb.Worker
 ---@param status integer
 ---@param signal string?
 ---@return string
-local function cause_of(worker, status, signal)
+local function failure_of(worker, status, signal)
   if signal then
     return "its process ended by a signal: " .. signal
-  elseif status == EXIT_USAGE and worker.said then
-    return core.usage_error(worker.said)
-  elseif status == 127 and not worker.said then
+  elseif status == EXIT_USAGE and worker.last_output then
+    return core.usage_error(worker.last_output)
+  elseif status == EXIT_NOT_FOUND and not worker.last_output then
     return core.runtime_error(
       "a host needs the program blasbench on its PATH, to give each device a process"
     )
   end
-  return worker.said or ("its process ended with status %d"):format(status)
+  return worker.last_output or ("its process ended with status %d"):format(status)
 end
 
+---Handles a worker's new output, and notices whether it has exited or timed out.
 ---@param worker bb.Worker
----@param patience number
-local function attend(worker, patience)
-  -- What it wrote before it ended is all there once its status is.
+---@param timeout number
+local function poll(worker, timeout)
+  -- Get the status first. If the process has exited, the reads below then see all of its output.
   local status, signal = worker.process:status()
   for bytes in worker.process.read, worker.process do
-    local lines = worker.pending .. bytes
+    local lines = worker.partial_line .. bytes
     for line in lines:gmatch "([^\n]*)\n" do
-      hear(worker, line)
+      handle_line(worker, line)
     end
-    worker.pending = lines:sub((lines:match "^.*\n()" or 1))
+    worker.partial_line = lines:sub((lines:match "^.*\n()" or 1))
   end
   if status then
-    worker.ended, worker.failure = true, not worker.done and cause_of(worker, status, signal) or nil
-  elseif core.now() - worker.heard > patience then
-    local message = ("its process gave no row for %s s, and was killed"):format(text.of(patience))
-    worker.ended, worker.failure = true, not worker.done and message or nil
+    if not worker.is_done then
+      worker.failure = failure_of(worker, status, signal)
+    end
+    worker.has_ended = true
+  elseif core.now() - worker.last_message_time > timeout then
+    if not worker.is_done then
+      local message = "its process gave no row for %s s, and was killed"
+      worker.failure = message:format(text.of(timeout))
+    end
+    worker.has_ended = true
     worker.process:close()
   end
 end
 
 ---@param devices any
----@param patience any
+---@param timeout any
 ---@param work any
-local function check_request(devices, patience, work)
+local function check_request(devices, timeout, work)
   local run = session.run
-  if type(devices) ~= "table" or type(patience) ~= "number" or type(work) ~= "function" then
+  if type(devices) ~= "table" or type(timeout) ~= "number" or type(work) ~= "function" then
     core.usage_error "apart takes a list of devices, the seconds to wait for a row, and a function"
-  elseif not run.script then
+  elseif not run.script_words then
     core.usage_error "apart runs its script again, so it needs one that blasbench has started"
-  elseif run.swept then
+  elseif run.has_recorded_sweep then
     core.usage_error "apart runs its script again, so it can be called once, and before any sweep"
   elseif run.settings.resume or run.settings.shard or run.settings.dry_run then
     core.usage_error "work in separate processes has no --resume, --shard or --dry-run"
@@ -170,31 +208,33 @@ local function check_request(devices, patience, work)
   end
 end
 
----Calls `work` for each device in a process of its own, and records the rows of all. A process that
----does not finish leaves an `error` row of the routine "device", as does a record's `fail`.
+---Calls `work` for each device in its own process, and records all their rows. A process that does
+---not finish leaves an `error` row with the routine "device". A script can add such a row itself,
+---by calling the `fail` function of a returned record.
 ---@param devices bb.DeviceName[]
----@param patience number seconds without a row, after which a process is killed
+---@param timeout number A process is killed after this many seconds without a row.
 ---@param work fun(device: bb.DeviceName)
----@return bb.RecordFile[] a record for each device
-function workers.run(devices, patience, work)
+---@return bb.RecordFile[] records One for each device.
+function workers.run(devices, timeout, work)
   options.finalize()
-  check_request(devices, patience, work)
-  if os.getenv(VARIABLE) then
-    serve(work)
+  check_request(devices, timeout, work)
+  if os.getenv(WORKER_VARIABLE) then
+    run_as_worker(work)
   end
   session.outputs()
-  session.run.swept = true
-  local started, processes <close> = {}, values.closing()
+  session.run.has_recorded_sweep = true
+  local started = {}
+  local processes <close> = values.closing()
   for index, device in ipairs(devices) do
     started[index] = start(device)
     processes[index] = started[index].process
   end
   repeat
-    core.sleep(LOOK_SECONDS)
+    core.sleep(POLL_SECONDS)
     local busy = false
     for _, worker in ipairs(started) do
-      if not worker.ended then
-        attend(worker, patience)
+      if not worker.has_ended then
+        poll(worker, timeout)
         busy = true
       end
     end
@@ -209,9 +249,12 @@ function workers.run(devices, patience, work)
     if worker.failure then
       fail("no result: " .. worker.failure)
     end
-    local header = values.merge(worker.header or headers.new({}, {}), { device = worker.device })
-    local rows = Results.new(session.run.rows):filter { device = worker.device }
-    records[index] = { header = header, rows = rows, fail = fail }
+    local worker_header = worker.header or header.new({}, {})
+    records[index] = {
+      header = values.merge(worker_header, { device = worker.device }),
+      rows = Results.new(session.run.rows):filter { device = worker.device },
+      fail = fail,
+    }
   end
   return records
 end

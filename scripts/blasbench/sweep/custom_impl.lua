@@ -8,7 +8,7 @@ local kernel_impl = require "blasbench.sweep.kernel_impl"
 ---@field label string Its name, which rows have as `impl`.
 ---@field keys table<string, boolean> The keys of the group "kernel" that apply to it.
 ---@field defaults table<string, any> Its own values for such keys.
----@field lookup fun(case: table<string, any>, name: any): any Gives a case's functions more names.
+---@field lookup fun(case: table<string, any>, name: any): any Looks up a name that is no key.
 ---@field plan bb.PlanRunner
 
 ---Completes a planned row, and returns what runs it. It returns nil if the case only repeats an
@@ -16,11 +16,11 @@ local kernel_impl = require "blasbench.sweep.kernel_impl"
 ---@alias bb.PlanRunner fun(row: bb.Row, case: table<string, any>, seen: table): bb.Runner?
 
 ---What it takes to run one case of a custom implementation. Whatever `load` and `bind` append to
----`held` is closed after the measurement.
+---`resources` is closed after the measurement. If the case cannot run, `load` returns the reason.
 ---@class bb.Runner
 ---@field unsupported? string Why the case cannot run.
----@field load? fun(row: bb.Row, device: bb.Device, held: any[]): string? Returns why it cannot run.
----@field bind? fun(held: any[], layout?: bb.Layout): userdata Returns what core.measure runs.
+---@field load? fun(row: bb.Row, device: bb.Device, resources: any[]): string?
+---@field bind? fun(resources: any[], layout?: bb.Layout): userdata Returns what core.measure runs.
 ---@field needs_cross_check? boolean No reference can check it; see kernel/cross_check.lua.
 
 local custom_impl = {}

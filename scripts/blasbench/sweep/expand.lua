@@ -1,5 +1,5 @@
 -- Expands the description of a sweep into its cases: one for each combination of the axes. Every
--- mistake that can be seen without running anything is raised here.
+-- error that can be seen without running anything is raised here.
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local custom_impl = require "blasbench.sweep.custom_impl"
@@ -14,29 +14,29 @@ local values = require "blasbench.util.values"
 
 ---A list is an axis, a function is computed from the case, and anything else is a constant.
 ---@class bb.Sweep
----@field cases? table<string, any>[]|string values that go together, or a CSV file of them
----@field vars? table<string, any> the script's own axes
----@field where? fun(case: table<string, any>): any keeps the cases for which it is true
----@field tuning? string a record of tune, for the cases whose algo is "tuned" or is not given
----@field record? boolean false keeps the rows out of the outputs and the exit status
+---@field cases? table<string, any>[]|string Sets of values that go together, or a CSV file of them.
+---@field vars? table<string, any> The script's own axes.
+---@field where? fun(case: table<string, any>): any Only cases for which it returns true are kept.
+---@field tuning? string A record of tune, for the cases whose algo is "tuned" or is not given.
+---@field record? boolean False keeps the rows out of the outputs and the exit status.
 ---@field [string] any
 
 ---@alias bb.Axis { name: string, values: any[] }
 
 local expand = {}
 
----The types of the keys that shape a sweep.
-local KINDS =
+---The Lua types of the fields that belong to the sweep as a whole.
+local SWEEP_FIELD_TYPES =
   { cases = "table", vars = "table", where = "function", record = "boolean", tuning = "string" }
 
-local CASES_FORM = "cases must be a list of tables, such as { { m = 1, n = 2, k = 3 } }"
+local CASES_USAGE = "cases must be a list of tables, such as { { m = 1, n = 2, k = 3 } }"
 
 ---@param name any
 ---@param vars table<string, any>
 local function check_name(name, vars)
   if keys.by_name[name] or vars[name] ~= nil then
     return
-  elseif KINDS[name] then
+  elseif SWEEP_FIELD_TYPES[name] then
     core.usage_error(name .. " belongs to the sweep, not to one of its cases")
   elseif type(name) ~= "string" then
     core.usage_error "a value has no key; write an axis as a list, such as size = { 64, 128 }"
@@ -48,23 +48,24 @@ local function check_name(name, vars)
   )
 end
 
+---Returns whether a var may not have this name.
 ---@param name string
 ---@return boolean
 local function is_reserved(name)
   local result = result_fields.find(name)
-  return keys.by_name[name] ~= nil or name == "record" or result ~= nil and not result.yields
+  return keys.by_name[name] ~= nil or name == "record" or (result ~= nil and not result.yields)
 end
 
 ---@param spec bb.Sweep
 local function check_structure(spec)
-  for name, kind in pairs(KINDS) do
+  for name, kind in pairs(SWEEP_FIELD_TYPES) do
     if spec[name] ~= nil and type(spec[name]) ~= kind then
       core.usage_error(("%s must be a %s (got a %s)"):format(name, kind, type(spec[name])))
     end
   end
-  local listed = spec.cases --[[@as table?]]
-  if listed and next(listed) and not listed[1] then
-    core.usage_error(CASES_FORM)
+  local cases = spec.cases --[[@as table?]]
+  if cases and next(cases) and not cases[1] then
+    core.usage_error(CASES_USAGE)
   end
   for name in pairs(spec.vars or {}) do
     if type(name) ~= "string" or not name:find "^[%a_][%w_]*$" then
@@ -81,7 +82,9 @@ end
 ---@param value any
 ---@return any[]
 local function axis_values(name, value)
-  value = name == "defines" and defines.axis(value) or value
+  if name == "defines" then
+    value = defines.axis(value)
+  end
   if type(value) ~= "table" or custom_impl.is_one_value(value) then
     return { value }
   end
@@ -97,15 +100,15 @@ local function axis_values(name, value)
   return value
 end
 
----The axes of one entry of `cases`, whose values take the place of the sweep's.
+---Returns the axes of one entry of `cases`. The entry's values override the sweep's.
 ---@param given table<string, any>
 ---@param entry any
 ---@param vars table<string, any>
 ---@return bb.Axis[] axes
----@return number count
+---@return number count The number of combinations. It is a float, so that it cannot overflow.
 local function axes_of(given, entry, vars)
   if type(entry) ~= "table" then
-    core.usage_error(CASES_FORM)
+    core.usage_error(CASES_USAGE)
   end
   for name in pairs(entry) do
     check_name(name, vars)
@@ -124,22 +127,25 @@ local function axes_of(given, entry, vars)
       end
       if value ~= nil then
         local list = axis_values(name, value)
-        list = name == "impl" and custom_impl.variants(list, is_given) or list
-        axes[#axes + 1], count = { name = name, values = list }, count * #list
+        if name == "impl" then
+          list = custom_impl.variants(list, is_given)
+        end
+        axes[#axes + 1] = { name = name, values = list }
+        count = count * #list
       end
     end
   end
   return axes, count
 end
 
----Moves to the next combination, as an odometer does. False after the last.
----@param places integer[]
+---Moves to the next combination, as an odometer does. Returns false after the last one.
+---@param positions integer[]
 ---@param axes bb.Axis[]
 ---@return boolean
-local function advance(places, axes)
+local function advance(positions, axes)
   for index = #axes, 1, -1 do
-    places[index] = places[index] % #axes[index].values + 1
-    if places[index] > 1 then
+    positions[index] = positions[index] % #axes[index].values + 1
+    if positions[index] > 1 then
       return true
     end
   end
@@ -163,25 +169,25 @@ end
 ---Makes the case for one combination of the axes. An axis that does not apply to it is dropped, and
 ---only the combination with that axis's first value is kept, since the others would be equal.
 ---@param axes bb.Axis[]
----@param places integer[] The index of each axis's value.
+---@param positions integer[] The index of each axis's value.
 ---@param usage bb.KeyUsage
 ---@return bb.LazyCase case
 ---@return boolean is_kept
-local function combination(axes, places, usage)
+local function combination(axes, positions, usage)
   local given, has_function = {}, false
   for index, axis in ipairs(axes) do
-    local value = axis.values[places[index]]
+    local value = axis.values[positions[index]]
     given[axis.name] = value
     has_function = has_function or type(value) == "function"
   end
   local case = lazy_case.new(given)
-  catalog.routine(case.view.routine)
+  catalog.routine(case.view.routine) -- This raises an error for an unknown routine.
   if given.impl ~= nil then
     adopt_custom_impl(case)
   end
   for index, axis in ipairs(axes) do
     if not usage:applies(axis.name, case, has_function) then
-      if places[index] > 1 then
+      if positions[index] > 1 then
         return case, false
       end
       given[axis.name] = nil
@@ -193,15 +199,16 @@ end
 ---Some keys have an effect only together with another. As in `combination`, a case is dropped if it
 ---differs from an earlier one only in a key that has no effect.
 ---@param axes bb.Axis[]
----@param places integer[]
+---@param positions integer[]
 ---@param given table<string, any>
 ---@param row bb.Row
 ---@param usage bb.KeyUsage
 ---@return boolean
-local function is_distinct(axes, places, given, row, usage)
+local function is_distinct(axes, positions, given, row, usage)
   local distinct = true
   for index, axis in ipairs(axes) do
-    if given[axis.name] ~= nil and not usage:has_effect(axis.name, row) and places[index] > 1 then
+    local is_ignored = given[axis.name] ~= nil and not usage:has_effect(axis.name, row)
+    if is_ignored and positions[index] > 1 then
       distinct = false
     end
   end
@@ -211,7 +218,7 @@ end
 ---Returns the axes of each entry of `cases`, and where in a file that entry was written.
 ---@param spec bb.Sweep
 ---@param defaults table<string, any>
----@return { axes: bb.Axis[], place: string }[]
+---@return { axes: bb.Axis[], location: string }[]
 local function entries_of(spec, defaults)
   local vars = spec.vars or {}
   local given = values.merge(defaults, spec, vars)
@@ -224,7 +231,7 @@ local function entries_of(spec, defaults)
   local entries, total = {}, 0
   for index, entry in ipairs(axis_values("cases", spec.cases or { {} })) do
     local axes, count = axes_of(given, entry, vars)
-    entries[index] = { axes = axes, place = (getmetatable(entry) or {}).place or "" }
+    entries[index] = { axes = axes, location = (getmetatable(entry) or {}).location or "" }
     total = total + count
     if total > values.LIMIT then
       core.usage_error "the sweep has more than a million cases, which is the limit; split it"
@@ -239,23 +246,25 @@ end
 function expand.cases(spec, defaults)
   check_structure(spec)
   local var_names = text.sorted_keys(spec.vars or {})
-  local all_planned, usage, seen, last_routine = {}, KeyUsage.new(), {}, nil
+  local usage = KeyUsage.new()
+  local all_planned, seen = {}, {}
+  local last_routine
   for _, entry in ipairs(entries_of(spec, defaults)) do
-    local axes, places = entry.axes, {}
+    local axes, positions = entry.axes, {}
     for index = 1, #axes do
-      places[index] = 1
+      positions[index] = 1
     end
     repeat
-      local case, is_kept = combination(axes, places, usage)
+      local case, is_kept = combination(axes, positions, usage)
       last_routine = case.view.routine
       if is_kept and (not spec.where or spec.where(case.view)) then
         lazy_case.evaluate(case)
-        local planned = plan_case.plan(case, var_names, entry.place, seen)
-        if planned and is_distinct(axes, places, case.given, planned.row, usage) then
+        local planned = plan_case.plan(case, var_names, entry.location, seen)
+        if planned and is_distinct(axes, positions, case.given, planned.row, usage) then
           all_planned[#all_planned + 1] = planned
         end
       end
-    until not advance(places, axes)
+    until not advance(positions, axes)
   end
   -- --budget is an option of every script, so it need not apply to this sweep.
   if defaults.budget ~= nil then

@@ -28,22 +28,22 @@ local function runs_alone(row)
   return not is_interleaved_mode and catalog.routine(row.routine).has_operands
 end
 
----Returns the groups, each in the place of its first case.
+---Returns the groups, in the order of their first cases.
 ---@param planned bb.Planned[]
 ---@return bb.Planned[][]
 function interleave.groups(planned)
-  local compares = has_several_candidates(planned)
-  local open = {} -- The latest group of each identity.
+  local can_interleave = has_several_candidates(planned)
+  local latest = {} -- The latest group of each identity.
   local groups = grouping.by(planned, function(case)
-    if not compares or runs_alone(case.row) then
+    if not can_interleave or runs_alone(case.row) then
       return case
     end
     local id, candidate = identity.group(case.row), identity.candidate(case.row)
-    local group = open[id]
+    local group = latest[id]
     -- A case that is repeated starts a new group, since it is meant to be measured at another time.
     if not group or group.has[candidate] or group.count == core.max_candidates then
       group = { has = {}, count = 0 }
-      open[id] = group
+      latest[id] = group
     end
     group.has[candidate] = true
     group.count = group.count + 1

@@ -52,7 +52,7 @@ local function expand_axis(impls, name)
   for _, impl in ipairs(impls) do
     if kernel_impl.is_kernel(impl) and impl.settings[name] ~= nil then
       for _, choice in ipairs(choices_of(impl, name)) do
-        -- One more than the limit is enough for the sweep to be refused.
+        -- One more than the limit is enough for the sweep to be rejected.
         if #expanded <= values.LIMIT then
           table.insert(expanded, impl:with { [name] = choice })
         end
@@ -92,19 +92,20 @@ end
 ---@param case table<string, any>
 ---@return bb.KernelRunner
 local function new_runner(kernel, row, case)
-  local map, args = defines_of(kernel, case), kernel.settings.args or {}
+  local define_values = defines_of(kernel, case)
+  local args = kernel.settings.args or {}
   if type(args) == "function" then
     args = args(case)
   end
   local shape, spelling = launch.shape(case)
-  local code = kernel:code_for(row.device, map)
+  local code = kernel:code_for(row.device, define_values)
   local has_operands = catalog.routine(row.routine).has_operands
-  local passed = has_operands and core.passed(row) or nil
-  local layout, unsupported = launch.lay_out(code, kernel.label, args, row, passed)
+  local routine_args = has_operands and core.passed(row) or nil
+  local layout, unsupported = launch.lay_out(code, kernel.label, args, row, routine_args)
 
   row.grid, row.block, row.shared = spelling.grid, spelling.block, spelling.shared
-  if next(map) then
-    row.defines = text.valid(table.concat(defines.list(map), ";"))
+  if next(define_values) then
+    row.defines = text.valid(table.concat(defines.list(define_values), ";"))
   end
   row.args = layout and layout.text
   for _, name in ipairs(CODE_FIELDS) do
@@ -119,19 +120,19 @@ local function new_runner(kernel, row, case)
     unsupported = unsupported,
     needs_cross_check = not has_operands,
     -- Each case loads the kernel again, so that it starts with fresh __device__ variables.
-    load = function(measured_row, device, held)
+    load = function(measured_row, device, resources)
       local reason
       loaded, reason = core.load(device, code.image)
       if loaded then
-        table.insert(held, loaded)
+        table.insert(resources, loaded)
         measured_row.occupancy, reason = loaded:occupancy(shape)
       end
       return reason
     end,
-    bind = function(held, other_layout)
+    bind = function(resources, other_layout)
       local chosen = other_layout or layout --[[@as bb.Layout]]
-      local bound = loaded:bind(shape, chosen.bytes, chosen.others)
-      table.insert(held, bound)
+      local bound = loaded:bind(shape, chosen.bytes, chosen.references)
+      table.insert(resources, bound)
       return bound
     end,
   }
@@ -155,7 +156,7 @@ end
 local function plan(kernel, row, case, seen)
   local label = kernel.label
   seen[label] = seen[label] or kernel
-  if not is_same_source(seen[label].unit, kernel.unit) then
+  if not is_same_source(seen[label].source_file, kernel.source_file) then
     core.usage_error(("two kernels are called %s; give each its own label"):format(label))
   end
   local runner = new_runner(kernel, row, case)

@@ -1,5 +1,5 @@
 -- Decides which keys apply to a case. A sweep may give a key that only some of its cases have, but
--- a key that none of them has is a mistake.
+-- a key that none of them has is an error.
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local keys = require "blasbench.schema.keys"
@@ -15,7 +15,7 @@ local MODES_OF = {
 }
 
 ---The keys that have an effect only together with something else.
-local COMPANION_OF = {
+local PREREQUISITE_OF = {
   stridea = "a batch",
   strideb = "a batch",
   stridec = "a batch",
@@ -29,10 +29,10 @@ local COMPANION_OF = {
   auxamax = "gelu_aux",
 }
 
----What the cases of one sweep have made of each key so far.
+---How the cases of one sweep have used each key so far.
 ---@class bb.KeyUsage
 ---@field applied table<string, boolean> Whether the key has applied to any case.
----@field had_effect table<string, boolean> Whether it has had its companion in any case.
+---@field had_effect table<string, boolean> Whether it has had an effect in any case.
 local KeyUsage = {}
 KeyUsage.__index = KeyUsage
 
@@ -46,10 +46,10 @@ end
 ---@return boolean
 local function lacks_a_dimension(routine, given)
   local has = routine.has
-  return has.m and not given.m
-    or has.n and not given.n
-    or has.k and not given.k and not routine.band_width
-    or has.nrhs and not given.nrhs
+  return (has.m and not given.m)
+    or (has.n and not given.n)
+    or (has.k and not given.k and not routine.band_width)
+    or (has.nrhs and not given.nrhs)
 end
 
 ---@param name string
@@ -87,7 +87,7 @@ end
 ---@param row bb.Row
 ---@return boolean
 function KeyUsage:has_effect(name, row)
-  if not COMPANION_OF[name] then
+  if not PREREQUISITE_OF[name] then
     return true
   end
   self.had_effect[name] = self.had_effect[name] or row[name] ~= nil
@@ -114,13 +114,13 @@ local function why_unused(name, routine)
   return message:format(name, routine.name, table.concat(arguments, ", "))
 end
 
----Raises an error for the first key that was given in vain.
+---Raises an error for the first key that was given, but that no case has used.
 ---@param routine bb.Routine One of the sweep's routines, for the message.
 function KeyUsage:check_all_used(routine)
   for _, name in ipairs(keys.names) do
     if self.had_effect[name] == false then
       local message = "%s counts only with %s, which no case has"
-      core.usage_error(message:format(name, COMPANION_OF[name]))
+      core.usage_error(message:format(name, PREREQUISITE_OF[name]))
     elseif self.applied[name] == false and name ~= "size" then
       core.usage_error(why_unused(name, routine))
     end

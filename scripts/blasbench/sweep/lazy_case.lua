@@ -58,7 +58,10 @@ local function default_of(case, key)
   if routine.has[name] == false then
     return nil
   elseif key.group == "dimension" then
-    return name == "k" and routine.band_width or case.view.size
+    if name == "k" and routine.band_width then
+      return routine.band_width
+    end
+    return case.view.size
   elseif key.follows_types then
     return ask_core(case, name, { size = 1 }, decides_types) or key.default
   elseif key.default ~= nil or name == "size" or name == "label" or key.group == "kernel" then
@@ -80,7 +83,8 @@ local function read(case, name)
     if value == nil then
       core.usage_error(("the function for %s returned nothing"):format(name))
     end
-    given[name], running[name] = value, nil
+    given[name] = value
+    running[name] = nil
   end
   if given[name] ~= nil then
     return given[name]

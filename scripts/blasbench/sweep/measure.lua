@@ -11,15 +11,15 @@ local measure = {}
 ---Loads a custom implementation, or marks its row as unsupported.
 ---@param case bb.Planned
 ---@param device bb.Device
----@param held any[]
-local function load_runner(case, device, held)
+---@param resources any[]
+local function load_runner(case, device, resources)
   local runner, row = case.runner, case.row
   if not runner then
     return
   end
   local reason = runner.unsupported
   if not reason and runner.load then
-    reason = runner.load(row, device, held)
+    reason = runner.load(row, device, resources)
   end
   if reason then
     row.status, row.reason, row.reason_code = "unsupported", reason, "unsupported"
@@ -30,11 +30,12 @@ end
 ---@param case bb.Planned
 ---@param layout bb.Layout
 ---@param device bb.Device
----@return boolean can_go_on
+---@return boolean can_continue
 local function launch_once(case, layout, device)
-  local held <close> = values.closing()
+  local resources <close> = values.closing()
   local untimed = values.merge(case.row, { mode = "untimed" })
-  local request = { row = untimed, check = case.check, runner = case.runner.bind(held, layout) }
+  local runner = case.runner.bind(resources, layout)
+  local request = { row = untimed, check = case.check, runner = runner }
   local stopped_at = core.measure({ request }, device, session.run.settings.timeout)
   if untimed.status ~= "ok" then
     local row = case.row
@@ -70,9 +71,9 @@ end
 ---@param device bb.Device
 ---@return bb.Row? stopped_at The row at which the run must stop.
 local function check_and_time(group, device)
-  local held <close> = values.closing()
+  local resources <close> = values.closing()
   for _, case in ipairs(group) do
-    load_runner(case, device, held)
+    load_runner(case, device, resources)
   end
   local stopped_at = cross_check(group, device)
   if stopped_at then
@@ -85,7 +86,7 @@ local function check_and_time(group, device)
         row = case.row,
         check = case.check,
         max_samples = case.max_samples,
-        runner = case.runner and case.runner.bind(held),
+        runner = case.runner and case.runner.bind(resources),
       })
     end
   end
@@ -95,8 +96,9 @@ local function check_and_time(group, device)
   return nil
 end
 
+---Tells the user if a row's time may be unreliable.
 ---@param case bb.Planned
-local function note_doubts(case)
+local function give_timing_notices(case)
   local row = case.row
   if case.max_samples and row.settled == false and row.samples >= case.max_samples then
     local message = "in a sweep this long, a time stops unsettled at about %d samples; "
@@ -129,7 +131,7 @@ local function protect_vars(group)
   })
 end
 
----Sets the run's `halted` if nothing more can be measured. Rows that did not end stay planned.
+---Sets the run's `halted` if nothing more can be measured. Unfinished rows stay "planned".
 ---@param group bb.Planned[]
 function measure.group(group)
   local run, name = session.run, group[1].row.device
@@ -158,7 +160,7 @@ function measure.group(group)
       row.ecc_corrected = corrected - corrected_before
       row.ecc_uncorrected = uncorrected - uncorrected_before
     end
-    note_doubts(case)
+    give_timing_notices(case)
   end
 end
 

@@ -7,7 +7,7 @@ local values = require "blasbench.util.values"
 
 local plan = {}
 
----A sweep of more than LONG_SWEEP bursts divides SHARED_SAMPLES among them.
+---A sweep of more than LONG_SWEEP cases in burst mode divides SHARED_SAMPLES among them.
 local LONG_SWEEP, SHARED_SAMPLES, MIN_SAMPLES_EACH = 100, 10000, 10
 
 ---Returns one case for each algorithm in the heuristic's list. If the list is empty, or in a dry
@@ -18,14 +18,14 @@ local function with_every_algo(case)
   if session.run.settings.dry_run then
     return { case }
   end
-  local ranks, cases = {}, {}
-  for rank = 1, core.max_ranks do
-    ranks[rank] = "h" .. rank
+  local algos, cases = {}, {}
+  for heuristic_rank = 1, core.max_ranks do
+    algos[heuristic_rank] = "h" .. heuristic_rank
   end
-  local descriptions = core.algorithms(case.row, session.device(case.row.device), ranks)
-  for rank, description in ipairs(descriptions) do
-    local row = values.merge(case.row, { algo = ranks[rank], algorithm = description })
-    cases[rank] = { row = row, check = case.check, has_own_budget = case.has_own_budget }
+  local descriptions = core.algorithms(case.row, session.device(case.row.device), algos)
+  for index, description in ipairs(descriptions) do
+    local row = values.merge(case.row, { algo = algos[index], algorithm = description })
+    cases[index] = { row = row, check = case.check, has_own_budget = case.has_own_budget }
   end
   return cases[1] and cases or { case }
 end

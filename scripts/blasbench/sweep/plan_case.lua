@@ -22,7 +22,7 @@ local plan_case = {}
 local function plain_value(name, value)
   if type(value) == "number" and math.abs(value) < math.huge then
     return math.tointeger(value) or value
-  elseif type(value) == "boolean" or type(value) == "string" and utf8.len(value) then
+  elseif type(value) == "boolean" or (type(value) == "string" and utf8.len(value)) then
     return value
   end
   return core.usage_error(("%s must be a finite number, a boolean or UTF-8 text"):format(name))
@@ -31,10 +31,10 @@ end
 ---Returns whether a key was given as on the command line, such as "64,128", "1:8" or "4Ki".
 ---@param case bb.LazyCase
 ---@return boolean
-local function has_unread_list(case)
+local function has_command_line_syntax(case)
   for name, value in pairs(case.given) do
     local key = keys.by_name[name]
-    local is_free_text = name == "label" or name == "impl" and case.custom
+    local is_free_text = name == "label" or (name == "impl" and case.custom)
     if key and key.group ~= "kernel" and not is_free_text and type(value) == "string" then
       if value:find "%w,%w" or value:find "^%d.*:" or value:find "^%d+[KMG]i$" then
         return true
@@ -48,8 +48,8 @@ end
 ---@param row bb.Row
 ---@param given table<string, any>
 ---@param var_names string[]
----@param place string
-local function add_script_fields(row, given, var_names, place)
+---@param location string
+local function add_script_fields(row, given, var_names, location)
   row.device = math.tointeger(given.device) or given.device
   if given.label ~= nil then
     row.label = text.of(plain_value("label", given.label))
@@ -57,7 +57,7 @@ local function add_script_fields(row, given, var_names, place)
   if given.count ~= nil then
     row.count = math.tointeger(given.count)
     if not row.count or row.count < 0 then
-      core.usage_error(place .. "count must be a whole number, 0 or more")
+      core.usage_error(location .. "count must be a whole number, 0 or more")
     end
   end
   if var_names[1] then
@@ -70,10 +70,10 @@ end
 
 ---@param case bb.LazyCase All of its functions must have run.
 ---@param var_names string[]
----@param place string Where in a file the case was written, as the start of a message, or "".
+---@param location string Where in a file the case was written, as the start of a message, or "".
 ---@param seen table What custom implementations remember during one sweep.
 ---@return bb.Planned? planned Nil if the case only repeats an earlier one.
-function plan_case.plan(case, var_names, place, seen)
+function plan_case.plan(case, var_names, location, seen)
   local given, planned = case.given, {}
   if catalog.routine(given.routine).has_algorithms then
     planned.every_algo, planned.tuned = given.algo == "all", given.algo == "tuned"
@@ -83,13 +83,17 @@ function plan_case.plan(case, var_names, place, seen)
   end
   local row, message = core.plan(given, case.custom ~= nil)
   if not row then
-    local advice = has_unread_list(case) and "; in a script, bb.range reads such a string" or ""
-    return core.usage_error(("%s%s: %s%s"):format(place, given.routine, message, advice))
+    local advice = ""
+    if has_command_line_syntax(case) then
+      advice = "; in a script, bb.range reads such a string"
+    end
+    return core.usage_error(("%s%s: %s%s"):format(location, given.routine, message, advice))
   elseif given.check ~= nil and type(given.check) ~= "boolean" then
     core.usage_error(("check must be true or false (got '%s')"):format(given.check))
   end
-  add_script_fields(row, given, var_names, place)
-  row.status, row.checked = "planned", false
+  add_script_fields(row, given, var_names, location)
+  row.status = "planned"
+  row.checked = false
   planned.row = row
   planned.check = given.check ~= false
   planned.has_own_budget = given.precision ~= nil or given.budget ~= nil

@@ -2,7 +2,7 @@
 -- records the cases group by group.
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
-local headers = require "blasbench.run.header"
+local header = require "blasbench.run.header"
 local interleave = require "blasbench.sweep.interleave"
 local measure = require "blasbench.sweep.measure"
 local plan = require "blasbench.sweep.plan"
@@ -10,7 +10,7 @@ local Progress = require "blasbench.run.progress"
 local Results = require "blasbench.results.results"
 local session = require "blasbench.run.session"
 
-local sweep = {}
+local sweep_run = {}
 
 ---@param planned bb.Planned[]
 ---@return bb.Row[]
@@ -30,13 +30,13 @@ local function make_header()
   if run.settings.shard then
     info.shard = table.concat(run.settings.shard, "/")
   end
-  return headers.new(run.command, info)
+  return header.new(run.command, info)
 end
 
----Opens everything that the rows need, so that a sweep cannot fail for lack of it halfway.
+---Opens everything that the rows need, so that a missing device or file is found at the start.
 ---@param rows bb.Row[]
 ---@param recorded boolean
-function sweep.prepare(rows, recorded)
+function sweep_run.prepare(rows, recorded)
   local run, outputs = session.run, session.outputs()
   if run.halted then
     core.runtime_error("nothing more is measured after " .. run.halted)
@@ -46,7 +46,7 @@ function sweep.prepare(rows, recorded)
       session.device(row.device)
     end
   end
-  run.swept = run.swept or recorded
+  run.has_recorded_sweep = run.has_recorded_sweep or recorded
   if recorded and rows[1] then
     run.first_device = run.first_device or rows[1].device
     outputs:start(make_header)
@@ -55,7 +55,7 @@ end
 
 ---Gives a notice if a timed case has elements, but its scalars leave the library nothing to do.
 ---@param rows bb.Row[]
-local function point_out_idle_calls(rows)
+local function notice_calls_without_work(rows)
   for _, row in ipairs(rows) do
     local empty = row.m == 0 or row.n == 0 or row.k == 0 or row.batch == 0 or (row.incx or 1) < 0
     if row.bytes == 0 and row.alpha and not empty and row.mode ~= "untimed" then
@@ -70,7 +70,8 @@ end
 ---@param recorded boolean
 local function measure_all(planned, recorded)
   local run, groups = session.run, interleave.groups(planned)
-  local rows, left, left_on_device = {}, #planned, {}
+  local rows = {}
+  local left, left_on_device = #planned, {}
   for _, group in ipairs(groups) do
     for _, case in ipairs(group) do
       rows[#rows + 1] = case.row
@@ -146,8 +147,8 @@ end
 ---@return bb.Results
 local function execute(planned, recorded)
   local run, rows, to_measure = session.run, rows_of(planned), {}
-  sweep.prepare(rows, recorded)
-  point_out_idle_calls(rows)
+  sweep_run.prepare(rows, recorded)
+  notice_calls_without_work(rows)
   for index, case in ipairs(planned) do
     local finished = recorded and take_finished(case)
     if finished then
@@ -181,7 +182,7 @@ end
 ---Measures every case of a sweep.
 ---@param spec bb.Sweep
 ---@return bb.Results
-function sweep.all(spec)
+function sweep_run.all(spec)
   local planned, recorded = plan.sweep(spec), spec.record ~= false
   local shard = session.run.settings.shard
   if recorded and shard then
@@ -193,14 +194,14 @@ end
 ---Returns the planned rows of a sweep. Nothing is measured or recorded.
 ---@param spec bb.Sweep
 ---@return bb.Results
-function sweep.plan(spec)
+function sweep_run.plan(spec)
   return Results.new(rows_of(plan.sweep(spec)))
 end
 
 ---Measures a single case.
 ---@param spec bb.Sweep
 ---@return bb.Row
-function sweep.one(spec)
+function sweep_run.one(spec)
   local planned, recorded = plan.sweep(spec), spec.record ~= false
   if #planned ~= 1 then
     core.usage_error(("run measures one case, but this describes %d; use sweep"):format(#planned))
@@ -210,4 +211,4 @@ function sweep.one(spec)
   return execute(planned, recorded)[1]
 end
 
-return sweep
+return sweep_run

@@ -1,226 +1,312 @@
--- A list of cases from a CSV file, as people save them. docs/cases.md gives the rules.
-local cells = require "blasbench.import.csv.parse"
+-- Reads a list of cases from a CSV file, as a person or a spreadsheet saves it. docs/cases.md gives
+-- the rules.
 local core = require "blasbench.core"
 local encoding = require "blasbench.util.encoding"
 local files = require "blasbench.util.files"
 local keys = require "blasbench.schema.keys"
-local numerals = require "blasbench.import.csv.numbers"
+local numbers = require "blasbench.import.csv.numbers"
+local parse = require "blasbench.import.csv.parse"
 local result_fields = require "blasbench.schema.result_fields"
 local session = require "blasbench.run.session"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
 
-local sheet = {}
+local cases = {}
 
-local MAX_BYTES, MAX_TITLE_LINES, MAX_COLUMNS = 128 << 20, 100, 1000
+local MAX_BYTES = 128 << 20
+local MAX_TITLE_LINES = 100
+local MAX_HEADER_BYTES = 1 << 16
+local MAX_COLUMNS = 1000
 
 ---@param heading string
 ---@return string
-local function squeezed(heading)
+local function normalized(heading)
   return (heading:lower():gsub("[%s_%-]", ""))
 end
 
+---The key for each normalized heading.
 local key_named = { name = "label", layer = "label", batchsize = "batch", batchcount = "batch" }
-local of_core, ignored = {}, {}
 for _, key in ipairs(keys.list) do
-  key_named[squeezed(key.name)] = key.group ~= "kernel" and key.name or nil
+  if key.group ~= "kernel" then
+    key_named[normalized(key.name)] = key.name
+  end
 end
+
+local is_core_key = {}
 for _, key in ipairs(core.keys) do
-  of_core[key.name] = true
+  is_core_key[key.name] = true
 end
+
+---The normalized headings of columns that hold comments or results.
+local is_ignored = {}
 for name in ("note notes comment comments remark remarks description"):gmatch "%S+" do
-  ignored[name] = true
+  is_ignored[name] = true
 end
 for _, field in ipairs(result_fields.list) do
-  ignored[squeezed(field.name)] = true
+  is_ignored[normalized(field.name)] = true
 end
 
----@param line bb.Line
----@return integer keys that it names
----@return boolean sized whether one of them is a dimension
+---@param line bb.CsvLine
+---@return integer count The number of its cells that name a key.
+---@return boolean has_dimension Whether one of those keys is a dimension.
 local function keys_in(line)
-  local count, sized = 0, false
+  local count, has_dimension = 0, false
   for _, cell in ipairs(line) do
-    local name = key_named[squeezed(cell)]
-    count = count + (name and 1 or 0)
-    sized = sized or name == "size" or name ~= nil and keys.by_name[name].group == "dimension"
-  end
-  return count, sized
-end
-
----The header is the first line that names a dimension, with the separator that gives it most keys.
----A title may have one such word too, so a line with more takes its place until the numbers start.
----@param content string
----@return { line: bb.Line, rest: (fun(): bb.Line?), separator: string }?
-local function find_header(content)
-  local best, most, start = nil, 0, 1
-  for number = 1, MAX_TITLE_LINES do
-    local body, after = content:match("^([^\n]*)\n?()", start)
-    for _, separator in ipairs(#body < 1 << 16 and { ",", ";", "\t" } or {}) do
-      local line = cells.lines(body, separator)() or {}
-      local count, sized = keys_in(line)
-      if sized and count > most then
-        best, most = { line = line, separator = separator, after = after }, count
-        line.number = number
+    local name = key_named[normalized(cell)]
+    if name then
+      count = count + 1
+      if name == "size" or keys.by_name[name].group == "dimension" then
+        has_dimension = true
       end
     end
-    if most > 1 or best and body:find "^%s*%d" then
+  end
+  return count, has_dimension
+end
+
+---Finds the header, which is the first line that names a dimension. The separator is the one that
+---yields the most keys. A title may contain one such word too. So after a line with only one key,
+---the search goes on until a line starts with a number.
+---@param content string
+---@return { line: bb.CsvLine, rest: (fun(): bb.CsvLine?), separator: string }?
+local function find_header(content)
+  local best, most_keys = nil, 0
+  local start = 1
+  for number = 1, MAX_TITLE_LINES do
+    local body, after = content:match("^([^\n]*)\n?()", start)
+    if #body < MAX_HEADER_BYTES then
+      for _, separator in ipairs { ",", ";", "\t" } do
+        local line = parse.lines(body, separator)() or {}
+        local count, has_dimension = keys_in(line)
+        if has_dimension and count > most_keys then
+          line.number = number
+          best = { line = line, separator = separator, after = after }
+          most_keys = count
+        end
+      end
+    end
+    if most_keys > 1 or (best and body:find "^%s*%d") then
       break
     end
     start = after
   end
   if best then
-    best.rest = cells.lines(("\n"):rep(best.line.number) .. content:sub(best.after), best.separator)
+    -- Empty lines replace those up to the header, so that the rest keep their numbers.
+    best.rest = parse.lines(("\n"):rep(best.line.number) .. content:sub(best.after), best.separator)
   end
   return best
 end
 
----@alias bb.Refuse fun(line: bb.Line, column: integer, message: string): any
+---@alias bb.RaiseAtCell fun(line: bb.CsvLine, column: integer, message: string): any
 
----@param header bb.Line
----@param refuse bb.Refuse
----@return table<integer, string|false> the key of each column, or false to leave it out
-local function columns_of(header, refuse)
+---@param header bb.CsvLine
+---@param raise_at bb.RaiseAtCell
+---@return table<integer, string|false> names The key of each column, or false to leave it out.
+local function columns_of(header, raise_at)
   local names, seen, has = {}, {}, {}
   for _, heading in ipairs(header) do
     has[heading] = true
   end
+  local is_results_file = has.status and has.checked and has.impl
   for column, heading in ipairs(header) do
-    local name = key_named[squeezed(heading)]
-    -- In a file of results, the device and a script's own axes belong to that run.
-    local of_run = has.status and has.checked and has.impl and (name == "device" or not name)
+    local name = key_named[normalized(heading)]
+    -- In a file of results, the device and a script's own axes belong to the run that wrote it.
+    local is_from_run = is_results_file and (name == "device" or not name)
     if name and seen[name] then
-      refuse(header, column, ("%s is also column %d"):format(name, seen[name]))
-    elseif of_run or heading:find "^#" or not name and ignored[squeezed(heading)] then
+      raise_at(header, column, ("%s is also column %d"):format(name, seen[name]))
+    elseif is_from_run or heading:find "^#" or (not name and is_ignored[normalized(heading)]) then
       names[column] = false
     elseif name then
-      names[column], seen[name] = name, column
+      names[column] = name
+      seen[name] = column
     elseif heading ~= "" then
       local unknown = text.unknown("key", heading, keys.names, "see blasbench list keys")
-      refuse(header, column, unknown .. " (a # before a heading leaves its column out)")
+      raise_at(header, column, unknown .. " (a # before a heading leaves its column out)")
     end
   end
   return names
 end
 
-local truths = { ["true"] = true, ["false"] = false, yes = true, no = false }
-local COUNTED = { size = true, device = true, count = true }
-local COMPLEX = { alpha = true, beta = true, s = true, a = true, b = true }
+local BOOLEANS = { ["true"] = true, ["false"] = false, yes = true, no = false }
+local INTEGER_KEYS = { size = true, device = true, count = true }
+local COMPLEX_KEYS = { alpha = true, beta = true, s = true, a = true, b = true }
 
 ---@param name string
 ---@param cell string
 ---@param point_is_decimal boolean
 ---@return any value
----@return string? mistake
+---@return string? message
 local function value_of(name, cell, point_is_decimal)
   if name == "label" and (cell:lower() == "total" or cell:lower() == "sum") then
     return nil, "this line looks like a total, and not a case; remove it, or give it another name"
   elseif name == "label" then
+    -- A spreadsheet puts an apostrophe before text that looks like a formula.
     return (cell:gsub("^'([=+%-@])", "%1"))
   end
   if point_is_decimal and cell:find "^0%d%d$" then
     return nil, ("'%s' may be the end of a number whose comma needs quotes"):format(cell)
   end
-  local key, whole = keys.by_name[name], of_core[name] or COUNTED[name]
+  local key = keys.by_name[name]
+  local prefers_integer = is_core_key[name] or INTEGER_KEYS[name]
   ---@type any, string?
-  local value, doubt = numerals.read(cell, whole, point_is_decimal)
-  if doubt then
-    return nil, doubt
+  local value, ambiguity = numbers.read(cell, prefers_integer, point_is_decimal)
+  if ambiguity then
+    return nil, ambiguity
   elseif value == nil then
     value = cell:lower():gsub("^'", "")
-    value = COMPLEX[name] and value:find "i$" and value:gsub(",", ".") or value
-    if truths[value] ~= nil then
-      value = truths[value]
+    if COMPLEX_KEYS[name] and value:find "i$" then
+      value = value:gsub(",", ".")
+    end
+    if BOOLEANS[value] ~= nil then
+      value = BOOLEANS[value]
     end
   end
-  if of_core[name] or name == "size" then
-    local _, mistake = core.spell(name == "size" and "n" or name, value)
-    return value, mistake and (mistake:gsub("^n ", name .. " "))
+  if is_core_key[name] or name == "size" then
+    local _, message = core.spell(name == "size" and "n" or name, value)
+    return value, message and (message:gsub("^n ", name .. " "))
   elseif type(key.default) == "number" and type(value) ~= "number" then
-    local is_complex = COMPLEX[name] and pcall(core.parts, value)
-    return value, not is_complex and ("%s must be a number (got '%s')"):format(name, cell) or nil
+    local is_complex = COMPLEX_KEYS[name] and pcall(core.parts, value)
+    if not is_complex then
+      return value, ("%s must be a number (got '%s')"):format(name, cell)
+    end
   end
   return value
 end
 
 ---@param path string
----@return string
-local function content_of(path)
+---@return string? content Nil if the file is larger than MAX_BYTES.
+local function read_limited(path)
   local file <close> = files.open(path)
-  local content = (core.file_size(path) or 0) <= MAX_BYTES and (file:read(1 << 16) or "")
-  if content and #content == 1 << 16 then
+  if (core.file_size(path) or 0) > MAX_BYTES then
+    return nil
+  end
+  -- `read` allocates all the bytes that it is asked for, so ask for only a few at first.
+  local content = file:read(1 << 16) or ""
+  if #content == 1 << 16 then
     content = content .. (file:read(MAX_BYTES) or "")
   end
-  if not content or #content > MAX_BYTES then
+  return #content <= MAX_BYTES and content or nil
+end
+
+---@param path string
+---@param content string
+---@return boolean
+local function file_has_content(path, content)
+  if core.file_size(path) ~= #content then
+    return false
+  end
+  local file <close> = io.open(path, "rb")
+  return file ~= nil and file:read "a" == content
+end
+
+---@param path string
+---@return string
+local function content_of(path)
+  local content = read_limited(path)
+  if not content then
     return core.usage_error(path .. " is larger than 128 MiB, the limit of a list of cases")
   elseif content:find "^PK\3\4" or content:find "^\xD0\xCF\x11\xE0" then
+    -- Those are the first bytes of an .xlsx or .ods file, and of an .xls file.
     core.usage_error(path .. " is a workbook; save its sheet as CSV")
   end
   for _, out in ipairs(session.run.settings.out) do
-    local other <close> = core.file_size(out) == #content and io.open(out, "rb") or nil
-    if other and other:read "a" == content then
+    if file_has_content(out, content) then
       local message = "--out %s would replace the list of cases; choose another name"
       core.usage_error(message:format(out))
     end
   end
   content = encoding.decode_spreadsheet(content)
-  if select(2, content:gsub("\n[ \t,;]*[^%s,;]", "")) > values.LIMIT + MAX_TITLE_LINES then
+  local _, nonblank_lines = content:gsub("\n[ \t,;]*[^%s,;]", "")
+  if nonblank_lines > values.LIMIT + MAX_TITLE_LINES then
     core.usage_error(path .. " has more than a million cases, which is the limit; split it")
   end
   return content
 end
 
----@param line bb.Line
----@param header bb.Line
----@return boolean whether it is blank, a comment, or the header again
+---Returns whether a line is blank, is a comment, or repeats the header.
+---@param line bb.CsvLine
+---@param header bb.CsvLine
+---@return boolean
 local function has_no_case(line, header)
   local joined = table.concat(line)
-  return joined == "" or joined == table.concat(header) or line[1]:find "^#%s" ~= nil
-    or #line == 1 and joined:find "^#" ~= nil
-    or line[1]:find "^#" ~= nil and key_named[squeezed(header[1])] ~= "label"
-      and header[1]:find "^#" == nil
+  if joined == "" or joined == table.concat(header) then
+    return true
+  elseif not line[1]:find "^#" then
+    return false
+  elseif #line == 1 or line[1]:find "^#%s" then
+    return true
+  end
+  -- A cell such as "#3" is a value if its column holds labels, or is left out.
+  return key_named[normalized(header[1])] ~= "label" and not header[1]:find "^#"
+end
+
+---@param line bb.CsvLine
+---@param names table<integer, string|false> The result of `columns_of`.
+---@param separator string
+---@param raise_at bb.RaiseAtCell
+---@return table<string, any>
+local function case_of(line, names, separator, raise_at)
+  local case = {}
+  for column, cell in ipairs(line) do
+    local name = names[column]
+    if cell ~= "" and name then
+      local value, message = value_of(name, cell, separator == ",")
+      if message then
+        raise_at(line, column, message)
+      end
+      case[name] = value
+    elseif cell ~= "" and name == nil then
+      -- A first column without a heading may number the lines, as it does in a file from pandas.
+      local is_line_number = column == 1 and cell:find "^%d+$"
+      if not is_line_number then
+        local hint = separator == "," and "; a number with a comma in it needs quotes" or ""
+        raise_at(line, column, ("'%s' has no heading%s"):format(cell:sub(1, 60), hint))
+      end
+    end
+  end
+  return case
 end
 
 ---@param path string
 ---@return table<string, any>[]
-function sheet.read(path)
+function cases.read(path)
   if type(path) ~= "string" then
     core.usage_error "read_cases takes the path of a CSV file"
   end
-  ---@type bb.Refuse
-  local function refuse(line, column, message)
-    local place = ("%s, line %d, column %d: "):format(path, line.number, column)
-    return core.usage_error(place .. text.printable(message:sub(1, 300)))
+  ---@type bb.RaiseAtCell
+  local function raise_at(line, column, message)
+    local location = ("%s, line %d, column %d: "):format(path, line.number, column)
+    return core.usage_error(location .. text.printable(message:sub(1, 300)))
   end
   local found = find_header(content_of(path))
-    or core.usage_error(
+  if not found then
+    return core.usage_error(
       path .. " has no header: a line such as m,n,k must name its columns, with commas, "
         .. "semicolons or tabs between them"
     )
-  local header, list = found.line, {}
-  if header.mistake or #header > MAX_COLUMNS then
-    refuse(header, #header + 1, header.mistake or "there are more than 1000 columns")
   end
-  local names = columns_of(header, refuse)
+  local header = found.line
+  if header.error or #header > MAX_COLUMNS then
+    raise_at(header, #header + 1, header.error or "there are more than 1000 columns")
+  end
+  local names = columns_of(header, raise_at)
+  local list = {}
   for line in found.rest do
-    if line.mistake then
-      refuse(line, #line + 1, line.mistake)
+    if line.error then
+      raise_at(line, #line + 1, line.error)
     end
-    local case = {}
-    for column, cell in ipairs(has_no_case(line, header) and {} or line) do
-      local name = names[column]
-      if cell ~= "" and name then
-        local value, mistake = value_of(name, cell, found.separator == ",")
-        case[name] = mistake and refuse(line, column, mistake) or value
-      elseif cell ~= "" and name == nil and (column > 1 or not cell:find "^%d+$") then
-        local hint = found.separator == "," and "; a number with a comma in it needs quotes" or ""
-        refuse(line, column, ("'%s' has no heading%s"):format(cell:sub(1, 60), hint))
+    if not has_no_case(line, header) then
+      local case = case_of(line, names, found.separator, raise_at)
+      if next(case) then
+        -- A sweep starts its messages about this case with the location.
+        local location = ("%s, line %d: "):format(path, line.number)
+        list[#list + 1] = setmetatable(case, { location = location })
       end
     end
-    local place = { place = ("%s, line %d: "):format(path, line.number) }
-    list[#list + 1] = next(case) and setmetatable(case, place)
   end
-  return list[1] and list or core.usage_error(path .. " has a header, and no case under it")
+  if not list[1] then
+    core.usage_error(path .. " has a header, and no case under it")
+  end
+  return list
 end
 
-return sheet
+return cases

@@ -1,60 +1,75 @@
--- Splitting a spreadsheet's text into lines of cells.
-local cells = {}
+-- Splits the text of a CSV file into lines of cells.
+local parse = {}
 
----@class bb.Line
----@field number integer in the file, where it starts
----@field mistake? string with the cell after its last
+---@class bb.CsvLine
+---@field number integer The number of the file's line on which it starts.
+---@field error? string A syntax error. The cells before the faulty one are kept.
 ---@field [integer] string
+
+local BYTE_QUOTE <const> = 34
 
 ---Reads a quoted cell, whose opening quote is just before `at`.
 ---@param content string
 ---@param at integer
----@return string? value
----@return integer after its closing quote
-local function quoted(content, at)
+---@return string? value Nil if the quote is never closed.
+---@return integer after The position after the closing quote.
+local function read_quoted(content, at)
   local quote = content:find('"', at, true)
-  while quote and content:byte(quote + 1) == 34 do
+  while quote and content:byte(quote + 1) == BYTE_QUOTE do
     quote = content:find('"', quote + 2, true)
   end
-  return quote and content:sub(at, quote - 1):gsub('""', '"'), (quote or #content) + 1
+  if not quote then
+    return nil, #content + 1
+  end
+  local value = content:sub(at, quote - 1):gsub('""', '"')
+  return value, quote + 1
 end
 
 ---@param cell string
 ---@return string
 local function trimmed(cell)
+  -- U+00A0 is the non-breaking space.
   if cell:find("\u{A0}", 1, true) then
     cell = cell:gsub("\u{A0}", " ")
   end
   return cell:match "^%s*(.*%S)" or ""
 end
 
----Gives each line in turn. Cells lose the spaces around them.
----@param content string with plain line ends
+---Returns an iterator over the lines. The spaces around each cell are removed.
+---@param content string Its lines must end in "\n" alone.
 ---@param separator string
----@return fun(): bb.Line?
-function cells.lines(content, separator)
-  local at, number, plain = 1, 1, "^([^\n" .. separator .. "]*)(.?)()"
+---@return fun(): bb.CsvLine?
+function parse.lines(content, separator)
+  local unquoted_pattern = "^([^\n" .. separator .. "]*)(.?)()"
+  local at, number = 1, 1
   return function()
     if at > #content then
       return nil
     end
     local line = { number = number }
     repeat
-      local inside, value = content:match('^ *"()', at), nil
-      if inside then
-        value, at = quoted(content, inside)
-        number = number + select(2, (value or ""):gsub("\n", ""))
+      local after_quote = content:match('^ *"()', at)
+      local quoted
+      if after_quote then
+        quoted, at = read_quoted(content, after_quote)
+        number = number + select(2, (quoted or ""):gsub("\n", ""))
       end
-      local rest, ending, after = content:match(plain, at)
-      if inside and (not value or rest:find "%S") then
-        line.mistake = line.mistake or value and "there is text after the closing quote"
-          or "this quote is never closed"
+      local unquoted, terminator, after = content:match(unquoted_pattern, at)
+      if after_quote and not line.error then
+        if not quoted then
+          line.error = "this quote is never closed"
+        elseif unquoted:find "%S" then
+          line.error = "there is text after the closing quote"
+        end
       end
-      line[#line + 1], at = not line.mistake and trimmed(value or rest) or nil, after
-    until ending ~= separator
+      if not line.error then
+        line[#line + 1] = trimmed(quoted or unquoted)
+      end
+      at = after
+    until terminator ~= separator
     number = number + 1
     return line
   end
 end
 
-return cells
+return parse
