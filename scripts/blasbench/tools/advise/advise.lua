@@ -1,10 +1,11 @@
--- Advice on an application's calls: each nearby choice is tried, and those that gain are reported.
+-- Gives advice on an application's GEMMs. It measures each rewrite of the calls, and a tuned
+-- algorithm for each, and reports those that save time.
 local axes = require "blasbench.rows.axes"
 local catalog = require "blasbench.schema.catalog"
-local changes = require "blasbench.tools.advise.rewrites"
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
 local Results = require "blasbench.results.results"
+local rewrites = require "blasbench.tools.advise.rewrites"
 local session = require "blasbench.run.session"
 local statistics = require "blasbench.rows.statistics"
 local sweep = require "blasbench.sweep.run"
@@ -12,50 +13,57 @@ local text = require "blasbench.util.text"
 local tune = require "blasbench.tools.tune.tune"
 local values = require "blasbench.util.values"
 
----A call of the application, and what has been measured of it.
+---A call of the application, with its measurement.
 ---@class bb.AdvisedCall
----@field number integer
+---@field number integer The call's number in the report.
 ---@field row bb.Row
 ---@field case table<string, any>
 ---@field summary string
----@field matters boolean
+---@field is_significant boolean The call takes enough of the total time to get advice.
 
----@alias bb.Effect { subject: bb.AdvisedCall, before: number, after: number }
+---What a rewrite does to the time of one call.
+---@class bb.Effect
+---@field subject bb.AdvisedCall
+---@field before number Microseconds without the rewrite.
+---@field after number Microseconds with it.
 
----@class bb.Outcome
+---One piece of advice: a rewrite or an algorithm that saves time.
+---@class bb.Advice
 ---@field name string
----@field how string
----@field saved number
+---@field how string Instructions for the user.
+---@field saved_us number The saving over all the application's calls.
 ---@field effects bb.Effect[]
----@field shared? boolean
+---@field shared? boolean The advice must be followed in all of these calls, or in none.
 
 local advise = {}
 
----The calls that matter are the first 16, but for those under 1% once 90% of the time is covered.
-local MIN_SHARE, COVERED_SHARE, MAX_CALLS = 0.01, 0.9, 16
+---The first 16 GEMMs are significant, except those under 1% once 90% of the time is covered.
+local MAX_SIGNIFICANT_CALLS, MIN_FRACTION, COVERED_FRACTION = 16, 0.01, 0.9
 local MIN_GAIN = 0.03
----A change is tried on at most so many calls. The lesser ones beyond are taken not to change.
-local MAX_TOUCHED = 256
+---A rewrite is measured in at most this many calls. Any further calls take less time, and are
+---assumed not to change.
+local MAX_REWRITTEN_CALLS = 256
 
 ---@param case table<string, any>
----@param how? table<string, any>
----@return bb.Row? nil if that is no valid call
-local function measure(case, how)
+---@param overrides table<string, any>
+---@return bb.Row? row Nil if the case is not a valid call.
+local function measure(case, overrides)
   if not core.plan(case) then
     return nil
   end
-  return sweep.all(values.merge(case, how or {}, { record = false }))[1]
+  return sweep.all(values.merge(case, overrides, { record = false }))[1]
 end
 
----Times a call and its changed form twice each, in turn, and takes the less favourable of each.
----@param subject bb.AdvisedCall
----@param changed table<string, any>
----@return bb.Effect? nil unless the changed call is right
-local function confirm(subject, changed)
+---Times a call and its rewritten form twice each, in turn. To be cautious, it takes the shortest
+---time of the original and the longest time of the rewritten form.
+---@param call bb.AdvisedCall
+---@param rewritten table<string, any>
+---@return bb.Effect? effect Nil unless all four rows are ok.
+local function measure_effect(call, rewritten)
   local old_rows, new_rows = {}, {}
   for round = 1, 2 do
-    local old, new =
-      measure(subject.case, { check = false }), measure(changed, { check = round == 1 })
+    local old = measure(call.case, { check = false })
+    local new = measure(rewritten, { check = round == 1 })
     if not (old and new and old.status == "ok" and new.status == "ok") then
       return nil
     end
@@ -63,205 +71,270 @@ local function confirm(subject, changed)
   end
   local before = statistics.time_range(old_rows)
   local _, after = statistics.time_range(new_rows)
-  return { subject = subject, before = before, after = after }
+  return { subject = call, before = before, after = after }
 end
 
 ---@param effect bb.Effect
 ---@return boolean
-local function gains(effect)
+local function is_gain(effect)
   return statistics.verdict(statistics.estimate(effect.after / effect.before), MIN_GAIN) == "faster"
 end
 
+---Returns advice if the effects make a significant call faster and also save time in total.
 ---@param effects bb.Effect[]
 ---@param name string
 ---@param how string
----@return bb.Outcome? nil unless they gain enough together
-local function outcome_of(effects, name, how)
-  local saved, counts = 0, false
+---@return bb.Advice?
+local function advice_from(effects, name, how)
+  local saved_us, helps_significant_call = 0, false
   for _, effect in ipairs(effects) do
-    saved = saved + (effect.subject.row.count or 1) * (effect.before - effect.after)
-    counts = counts or effect.subject.matters and gains(effect)
-  end
-  return counts and saved > 0 and { name = name, how = how, saved = saved, effects = effects }
-    or nil
-end
-
----@param change bb.Change
----@param subjects bb.AdvisedCall[]
----@return bb.Outcome?
-local function try(change, subjects)
-  local touched, promising, effects = {}, false, {}
-  for _, subject in ipairs(subjects) do
-    local changed = #touched < MAX_TOUCHED and change.apply(subject.case)
-    touched[#touched + 1] = changed and { subject, changed } or nil
-    if changed and subject.matters and not promising then
-      local trial = measure(changed, { check = false })
-      promising = trial ~= nil and statistics.is_faster(trial, subject.row, MIN_GAIN / 2)
+    saved_us = saved_us + (effect.subject.row.count or 1) * (effect.before - effect.after)
+    if effect.subject.is_significant and is_gain(effect) then
+      helps_significant_call = true
     end
   end
-  for _, pair in ipairs(promising and touched or {}) do
-    local effect = confirm(pair[1], pair[2])
-    if change.shared and not effect then
+  if helps_significant_call and saved_us > 0 then
+    return { name = name, how = how, saved_us = saved_us, effects = effects }
+  end
+  return nil
+end
+
+---A rewrite is measured in full only if one unchecked trial makes a significant call faster.
+---@param rewrite bb.Rewrite
+---@param calls bb.AdvisedCall[]
+---@return bb.Advice?
+local function try_rewrite(rewrite, calls)
+  local affected, is_promising = {}, false
+  for _, call in ipairs(calls) do
+    if #affected == MAX_REWRITTEN_CALLS then
+      break
+    end
+    local rewritten = rewrite.apply(call.case)
+    if rewritten then
+      table.insert(affected, { call = call, rewritten = rewritten })
+      if call.is_significant and not is_promising then
+        local trial = measure(rewritten, { check = false })
+        is_promising = trial ~= nil and statistics.is_faster(trial, call.row, MIN_GAIN / 2)
+      end
+    end
+  end
+  if not is_promising then
+    return nil
+  end
+
+  -- A shared rewrite must work in every call, and its losses count too.
+  local effects = {}
+  for _, each in ipairs(affected) do
+    local effect = measure_effect(each.call, each.rewritten)
+    if rewrite.shared and not effect then
       return nil
     end
-    effects[#effects + 1] = effect and (change.shared or gains(effect)) and effect or nil
+    if effect and (rewrite.shared or is_gain(effect)) then
+      table.insert(effects, effect)
+    end
   end
-  local more = (" Only the first %d such calls were measured."):format(MAX_TOUCHED)
-  local how = change.how .. (#touched == MAX_TOUCHED and more or "")
-  local outcome = outcome_of(effects, change.name, how)
-  return outcome and values.merge(outcome, { shared = change.shared })
+  local how = rewrite.how
+  if #affected == MAX_REWRITTEN_CALLS then
+    how = how .. (" Only the first %d such calls were measured."):format(MAX_REWRITTEN_CALLS)
+  end
+  local advice = advice_from(effects, rewrite.name, how)
+  if advice then
+    advice.shared = rewrite.shared
+  end
+  return advice
 end
 
----The same product, as cuBLASLt would be asked for it.
+---Returns the same GEMM as a case for cuBLASLt, where TF32 is a compute type and not a math mode.
 ---@param case table<string, any>
 ---@param impl string
 ---@return table<string, any>
-local function through_lt(case, impl)
-  local changed = values.merge(case, { routine = "gemm", impl = impl })
-  changed.algo, changed.int64, changed.atomics = nil, nil, nil
-  if changed.math == "tf32" and changed.compute == "f32" and changed.atype == "f32" then
-    changed.compute, changed.type = "tf32", "tf32"
+local function as_lt_case(case, impl)
+  local lt_case = values.merge(case, { routine = "gemm", impl = impl })
+  lt_case.algo, lt_case.int64, lt_case.atomics = nil, nil, nil
+  if lt_case.math == "tf32" then
+    lt_case.math = nil
+    if lt_case.compute == "f32" and lt_case.atype == "f32" then
+      lt_case.compute, lt_case.type = "tf32", "tf32"
+    end
   end
-  changed.math = changed.math ~= "tf32" and changed.math or nil
-  return changed
+  return lt_case
 end
 
----@param subject bb.AdvisedCall
+---@param call bb.AdvisedCall
 ---@param seconds number
----@return bb.Outcome?
-local function try_tuning(subject, seconds)
-  local impl = catalog.capabilities(subject.case.device).tunable_impl
-  if seconds <= 0 or not impl or subject.row.routine:find "^gemm3?m?batched" then
+---@return bb.Advice?
+local function try_tuning(call, seconds)
+  local impl = catalog.capabilities(call.case.device).tunable_impl
+  -- The routines that take pointer arrays have no equivalent case for cuBLASLt.
+  if seconds <= 0 or not impl or call.row.routine:find "^gemm3?m?batched" then
     return nil
   end
-  local case = through_lt(subject.case, impl)
-  local found = core.plan(case) and tune.all(values.merge(case, { record = false }), seconds)[1]
-  if not found or found.outcome ~= "winner" then
+  local case = as_lt_case(call.case, impl)
+  if not core.plan(case) then
     return nil
   end
-  case.algo = found.challenger.algo
+  local tuned = tune.all(values.merge(case, { record = false }), seconds)[1]
+  if not tuned or tuned.outcome ~= "winner" then
+    return nil
+  end
+  case.algo = tuned.challenger.algo
   local how = "PyTorch cannot be told this. An extension that calls cublasLtMatmul can use algo=%s "
     .. "(%s). For its C, run blasbench tune with this call's keys and --out tuned.jsonl, and then "
     .. "blasbench tune --code tuned.jsonl."
-  return outcome_of(
-    { confirm(subject, case) },
-    "another algorithm for call " .. subject.number,
-    how:format(case.algo, found.challenger.algorithm)
+  return advice_from(
+    { measure_effect(call, case) },
+    "another algorithm for call " .. call.number,
+    how:format(case.algo, tuned.challenger.algorithm)
   )
 end
 
 ---@param rows bb.Row[]
----@return bb.AdvisedCall[] the GEMMs that are right
----@return number total microseconds of all rows
-local function subjects_of(rows)
-  local subjects, total, covered, summaries = {}, 0, 0, axes.summaries(rows)
+---@return bb.AdvisedCall[] calls The GEMMs that have a time, except grouped ones.
+---@return number total_us The time of all the rows.
+local function calls_of(rows)
+  local summaries = axes.summaries(rows)
+  local total_us = 0
   for _, row in ipairs(rows) do
-    total = total + (row.count or 1) * (row.time_us or 0)
+    total_us = total_us + (row.count or 1) * (row.time_us or 0)
   end
+  local calls, covered = {}, 0
   for number, row in ipairs(rows) do
-    local share = (row.count or 1) * (row.time_us or 0) / total
-    if share > 0 and row.routine:find "gemm" and not row.group_count then
-      subjects[#subjects + 1] = {
-        number = number, row = row, case = fields.spec_of(row), summary = summaries[number],
-        matters = (share >= MIN_SHARE or covered < COVERED_SHARE) and #subjects < MAX_CALLS,
-      }
+    local fraction = (row.count or 1) * (row.time_us or 0) / total_us
+    if fraction > 0 and row.routine:find "gemm" and not row.group_count then
+      local takes_enough_time = fraction >= MIN_FRACTION or covered < COVERED_FRACTION
+      table.insert(calls, {
+        number = number,
+        row = row,
+        case = fields.spec_of(row),
+        summary = summaries[number],
+        is_significant = takes_enough_time and #calls < MAX_SIGNIFICANT_CALLS,
+      })
     end
-    covered = covered + share
+    covered = covered + fraction
   end
-  return subjects, total
+  return calls, total_us
 end
 
----The time that is left when the outcomes are taken in order, with at most one for a call. One that
----cannot be made in some calls alone is taken whole, with its losses, or not at all.
----@param outcomes bb.Outcome[]
----@param total number
+---@param advice bb.Advice
+---@param calls table<bb.AdvisedCall, boolean> A set.
+---@return boolean
+local function affects_any(advice, calls)
+  for _, effect in ipairs(advice.effects) do
+    if calls[effect.subject] then
+      return true
+    end
+  end
+  return false
+end
+
+---Returns the total time after the advice is followed in order, with at most one piece for each
+---call. Shared advice is followed in all of its calls, with its losses, or not at all.
+---@param advice_list bb.Advice[]
+---@param total_us number
 ---@return number
-function advise.time_left(outcomes, total)
-  local taken = {}
-  for _, outcome in ipairs(outcomes) do
-    local is_free = true
-    for _, effect in ipairs(outcome.shared and outcome.effects or {}) do
-      is_free = is_free and not taken[effect.subject]
-    end
-    for _, effect in ipairs(is_free and outcome.effects or {}) do
-      local row = effect.subject.row
-      local saved = (row.count or 1) * row.time_us * (1 - effect.after / effect.before)
-      total, taken[effect.subject] = total - (taken[effect.subject] and 0 or saved), true
+function advise.time_left(advice_list, total_us)
+  local changed_calls = {}
+  for _, advice in ipairs(advice_list) do
+    if not (advice.shared and affects_any(advice, changed_calls)) then
+      for _, effect in ipairs(advice.effects) do
+        if not changed_calls[effect.subject] then
+          changed_calls[effect.subject] = true
+          local row = effect.subject.row
+          total_us = total_us - (row.count or 1) * row.time_us * (1 - effect.after / effect.before)
+        end
+      end
     end
   end
-  return total
+  return total_us
 end
 
----Of changes that exclude each other, only the one that saves most is kept.
----@param subjects bb.AdvisedCall[]
----@param seconds number
----@return bb.Outcome[]
-local function outcomes_for(subjects, seconds)
-  local cases, numbers, outcomes, place = {}, {}, {}, {}
-  for _, subject in ipairs(subjects) do
-    if subject.matters then
-      cases[#cases + 1], numbers[#numbers + 1] = subject.case, subject.number
+---Returns all the advice, the largest saving first. Among rewrites that exclude each other, only
+---the one that saves most is kept.
+---@param calls bb.AdvisedCall[]
+---@param tune_seconds number
+---@return bb.Advice[]
+local function find_advice(calls, tune_seconds)
+  local cases, numbers = {}, {}
+  for _, call in ipairs(calls) do
+    if call.is_significant then
+      table.insert(cases, call.case)
+      table.insert(numbers, call.number)
     end
   end
-  for _, change in ipairs(changes.for_cases(cases, numbers)) do
-    local outcome, group = try(change, subjects), change.group or change.name
-    place[group] = place[group] or outcome and #outcomes + 1
-    local rival = outcomes[place[group]]
-    if outcome and (not rival or outcome.saved > rival.saved) then
-      outcomes[place[group]] = outcome
+
+  local advice_list, index_of_group = {}, {}
+  for _, rewrite in ipairs(rewrites.for_cases(cases, numbers)) do
+    local advice = try_rewrite(rewrite, calls)
+    if advice then
+      local group = rewrite.group or rewrite.name
+      local index = index_of_group[group] or #advice_list + 1
+      index_of_group[group] = index
+      if not advice_list[index] or advice.saved_us > advice_list[index].saved_us then
+        advice_list[index] = advice
+      end
     end
   end
-  for _, subject in ipairs(subjects) do
-    outcomes[#outcomes + 1] = subject.matters and try_tuning(subject, seconds) or nil
+  for _, call in ipairs(calls) do
+    local advice = call.is_significant and try_tuning(call, tune_seconds)
+    if advice then
+      table.insert(advice_list, advice)
+    end
   end
-  table.sort(outcomes, function(a, b)
-    return a.saved > b.saved
+  table.sort(advice_list, function(a, b)
+    return a.saved_us > b.saved_us
   end)
-  return outcomes
+  return advice_list
 end
 
----@param rows bb.Row[] measured ones, with their `count`, from the largest share of the time down
----@param how? { tune?: number } seconds of tuning for each call; 1 unless given
----@return bb.Report with the tables and notes of the advice
-function advise.report(rows, how)
-  local seconds = type(how or {}) == "table" and ((how or {}).tune or 1)
-  if type(rows) ~= "table" or type(seconds) ~= "number" then
+---@param rows bb.Row[] Measured rows with their `count`, the largest part of the total time first.
+---@param options? { tune?: number } `tune` is the seconds of tuning for each call, by default 1.
+---@return bb.Report
+function advise.report(rows, options)
+  options = options or {}
+  if type(rows) ~= "table" or type(options) ~= "table" or type(options.tune or 1) ~= "number" then
     core.usage_error "advise takes a list of measured rows, and a table such as { tune = 1 }"
   elseif session.run.settings.no_check then
     core.usage_error "advice is given only on results that were checked; leave --no-check out"
   end
-  local subjects, total = subjects_of(Results.new(rows))
-  if not (subjects[1] and subjects[1].matters) then
+  local calls, total_us = calls_of(Results.new(rows))
+  if not (calls[1] and calls[1].is_significant) then
     return {
       verdict = "There is no advice, since no GEMM takes much time.",
       notes = {},
       tables = {},
     }
   end
-  local outcomes = outcomes_for(subjects, seconds --[[@as number]])
+
+  local advice_list = find_advice(calls, options.tune or 1)
   local summary, details, notes = {}, {}, {}
-  for index, outcome in ipairs(outcomes) do
+  for index, advice in ipairs(advice_list) do
     summary[index] = {
-      advice = index, change = outcome.name, ["saves (us)"] = outcome.saved,
-      ["of all the time (%)"] = 100 * outcome.saved / total,
+      advice = index, change = advice.name, ["saves (us)"] = advice.saved_us,
+      ["of all the time (%)"] = 100 * advice.saved_us / total_us,
     }
-    for _, effect in ipairs(outcome.effects) do
-      local subject = effect.subject
-      details[#details + 1] = {
-        advice = index, call = subject.number, case = subject.summary,
-        count = subject.row.count, ["before (us)"] = effect.before, ["after (us)"] = effect.after,
+    for _, effect in ipairs(advice.effects) do
+      local call = effect.subject
+      table.insert(details, {
+        advice = index, call = call.number, case = call.summary,
+        count = call.row.count, ["before (us)"] = effect.before, ["after (us)"] = effect.after,
         ["times as fast"] = effect.before / effect.after,
-      }
+      })
     end
-    notes[index] = ("Advice %d, %s. %s"):format(index, outcome.name, outcome.how)
+    notes[index] = ("Advice %d, %s. %s"):format(index, advice.name, advice.how)
   end
-  local left = advise.time_left(outcomes, total)
-  local form =
-    "With the advice in its order, one piece for a call, %s us become %s: %s times as fast."
-  local verdict =
-    form:format(text.rounded(total, 4), text.rounded(left, 4), text.rounded(total / left, 3))
+  local verdict = "No nearby choice was measured to be 3% faster."
+  if advice_list[1] then
+    local left_us = advise.time_left(advice_list, total_us)
+    local message =
+      "With the advice in its order, one piece for a call, %s us become %s: %s times as fast."
+    verdict = message:format(
+      text.rounded(total_us, 4),
+      text.rounded(left_us, 4),
+      text.rounded(total_us / left_us, 3)
+    )
+  end
   return {
-    verdict = summary[1] and verdict or "No nearby choice was measured to be 3% faster.",
+    verdict = verdict,
     notes = notes,
     tables = {
       {

@@ -1,11 +1,11 @@
--- Tuned algorithms as C that sets them up.
+-- Generates C functions that set up the algorithms that tuning chose.
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
+local cuda_names = require "blasbench.schema.cuda_names"
 local fields = require "blasbench.schema.fields"
-local names = require "blasbench.schema.cuda_names"
 local text = require "blasbench.util.text"
 
-local code = {}
+local codegen = {}
 
 local FUNCTION = [[
 /* %s
@@ -29,16 +29,28 @@ local SETTING = [[
             algo, CUBLASLT_ALGO_CONFIG_%s, &%s, sizeof %s);
 ]]
 
----Text that cannot end a comment, or start another.
+---Makes text safe inside a C comment: it cannot end the comment, start another or form a trigraph.
 ---@param value any
 ---@return string
-local function remark(value)
+local function comment_text(value)
   return (text.printable(tostring(value)):gsub("%*", "* "):gsub("/%f[*]", "/ "):gsub("%?%?", "? ?"))
 end
 
+---Returns the name of a row's cublasComputeType_t, without its prefix.
 ---@param row bb.Row
----@param name string
----@param version integer
+---@return string
+local function compute_type_name(row)
+  local emulation = cuda_names.emulating[row.math]
+  -- The pattern matches f32, f64, cf32 and cf64.
+  if emulation and emulation.compute == row.compute and row.atype:find "[36][24]$" then
+    return emulation.name
+  end
+  return cuda_names.computes[row.compute]
+end
+
+---@param row bb.Row A winner.
+---@param name string The name of the C function.
+---@param version integer The library's version, as cublasLtGetVersion returns it.
 ---@return string
 local function function_of(row, name, version)
   local settings, lines = core.parse_algo(row.algo), {}
@@ -51,16 +63,15 @@ local function function_of(row, name, version)
         SETTING:format(setting.c_type, variable, value, attribute, variable, variable)
     end
   end
-  local emulating, types = names.emulating[row.math], names.types
-  local emulates = emulating and emulating.compute == row.compute and row.atype:find "[36][24]$"
+  local compute_type, types = compute_type_name(row), cuda_names.types
   return FUNCTION:format(
-    remark((row.label and row.label .. ": " or "") .. fields.summary(row)),
-    remark(row.algorithm),
-    remark(row.workspace_bytes or 0),
+    comment_text((row.label and row.label .. ": " or "") .. fields.summary(row)),
+    comment_text(row.algorithm),
+    comment_text(row.workspace_bytes or 0),
     row.cache,
     name,
     version,
-    emulates and emulating.name or names.computes[row.compute],
+    compute_type,
     types[catalog.scalar_type(row)],
     types[row.atype] or "R_32F",
     types[row.btype] or "R_32F",
@@ -71,19 +82,23 @@ local function function_of(row, name, version)
   )
 end
 
+---Returns a C header with one function for each winner.
 ---@param tuning bb.Tuning
 ---@return string
-function code.of(tuning)
-  local header, used = tuning.header, {}
+function codegen.of(tuning)
+  local header = tuning.header
   local major, minor, patch = tostring(header.library_version):match "(%d+)%.(%d+)%.(%d+)"
-  local version = major and 10000 * major + 100 * minor + patch
-    or core.usage_error(tuning.name .. " does not say which version of cuBLAS it is for")
+  if not major then
+    core.usage_error(tuning.name .. " does not say which version of cuBLAS it is for")
+  end
+  local version = 10000 * major + 100 * minor + patch
   local parts = {
     ("/* Algorithms for cublasLtMatmul, which blasbench tuned on the %s with %s. */"):format(
-      remark(header.card),
-      remark(header.library_version)
+      comment_text(header.card),
+      comment_text(header.library_version)
     ) .. "\n#include <cublasLt.h>\n#include <stdint.h>\n",
   }
+  local uses_of_name = {}
   for _, row in ipairs(tuning.winners) do
     local name = ("tuned_%s_%s%s_%dx%dx%d"):format(
       row.type,
@@ -93,12 +108,16 @@ function code.of(tuning)
       row.n,
       row.k
     )
-    used[name] = (used[name] or 0) + 1
-    parts[#parts + 1] =
-      function_of(row, name .. (used[name] > 1 and "_" .. used[name] or ""), version)
+    uses_of_name[name] = (uses_of_name[name] or 0) + 1
+    if uses_of_name[name] > 1 then
+      name = name .. "_" .. uses_of_name[name]
+    end
+    table.insert(parts, function_of(row, name, version))
   end
-  parts[#parts + 1] = not tuning.winners[1] and "/* No case had a winner. */\n" or nil
+  if not tuning.winners[1] then
+    table.insert(parts, "/* No case had a winner. */\n")
+  end
   return table.concat(parts, "\n")
 end
 
-return code
+return codegen

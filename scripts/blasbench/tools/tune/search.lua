@@ -1,69 +1,98 @@
--- The search for fast algorithms, in quick trials that are not checked. On Hopper the first call of
--- a kernel takes about 4 ms, so there is time for a few hundred of the many thousands. Half of it
--- goes to the promising tiles in their plainest form, and the rest to the neighbours of the best.
+-- Searches for fast cuBLASLt algorithms, in quick trials whose results are not checked. On Hopper
+-- the first call of a kernel takes about 4 ms, so there is time for a few hundred of the many
+-- thousands. About half of the time goes to a broad stage, which tries each promising tile in its
+-- simplest form. The rest goes to a deep stage, which tries the neighbours of the best so far.
 local core = require "blasbench.core"
 local Space = require "blasbench.tools.tune.space"
 
+---What the search needs from the library and the clock. `accept` returns the full spelling of each
+---algorithm that the library accepts, at that algorithm's index; the other indices are nil.
 ---@class bb.SearchEnv
 ---@field row bb.Row
----@field processors integer
+---@field processors integer The number of SMs.
 ---@field families bb.Families
----@field accept fun(algos: string[]): string[] by place, in full, those that the library takes
----@field time fun(algos: string[]): number[] of each; math.huge for one that fails
----@field left fun(): number seconds
+---@field accept fun(algos: string[]): string[]
+---@field time fun(algos: string[]): number[] Times each algorithm. One that fails gets math.huge.
+---@field left fun(): number Returns the seconds that are left for the search.
 
 ---@class bb.Search
 ---@field private env bb.SearchEnv
 ---@field private space bb.Space
----@field private times table<string, number>
----@field private tried string[]
----@field private each number seconds that a trial has taken of late
+---@field private times table<string, number> The time of each algorithm that has been tried.
+---@field private tried string[] Those algorithms, in the order of their trials.
+---@field private trial_seconds number The mean duration of the latest trials.
 local Search = {}
 Search.__index = Search
 
-local RANKS, MAX_AT_ONCE, RETIMED = 16, 16, 16
-local BROAD_SHARE, TILE_CONFIGS, OTHER_TILE_CONFIGS = 0.45, 2000, 3
+---The search starts with this many algorithms from the heuristic's list.
+local HEURISTIC_RANKS = 16
+---The most algorithms in one call of `env.time`.
+local MAX_AT_ONCE = 16
+---This many of the fastest algorithms are timed again at the end.
+local RETIMED = 16
+---The broad stage ends when this fraction of the time has passed.
+local BROAD_FRACTION = 0.45
+---The most tiles that are tried of a family that the heuristic uses, and of any other family.
+local MAX_TILES, MAX_OTHER_TILES = 2000, 3
 
----Times those that the library takes and that are new, for as long as there is time.
+---Times the candidates that the library accepts and that are new, until the time is up. The first
+---two trials of a search always run, so that the default has a challenger.
 ---@param candidates string[]
 function Search:try(candidates)
-  local accepted, fresh = self.env.accept(candidates), {}
+  local accepted = self.env.accept(candidates)
+  local untried, seen = {}, {}
   for index = 1, #candidates do
-    local full = accepted[index]
-    if full and not self.times[full] and not fresh[full] then
-      fresh[#fresh + 1], fresh[full] = full, true
+    local spelling = accepted[index]
+    if spelling and not self.times[spelling] and not seen[spelling] then
+      seen[spelling] = true
+      table.insert(untried, spelling)
     end
   end
+
   local first = 1
-  while fresh[first] and (self.env.left() > self.each or not self.tried[2]) do
-    local before = self.env.left()
-    local count = math.floor(math.max(1, math.min(before / self.each / 2, MAX_AT_ONCE)))
-    local batch = table.move(fresh, first, first + count - 1, 1, {})
-    for index, time in ipairs(self.env.time(batch)) do
-      self.times[batch[index]], self.tried[#self.tried + 1] = time, batch[index]
+  while untried[first] and (self.env.left() > self.trial_seconds or not self.tried[2]) do
+    -- A group is sized to take at most half of the time that is left.
+    local left_before = self.env.left()
+    local affordable = left_before / self.trial_seconds / 2
+    local count = math.floor(math.max(1, math.min(affordable, MAX_AT_ONCE)))
+    local group = table.move(untried, first, first + count - 1, 1, {})
+    for index, time in ipairs(self.env.time(group)) do
+      self.times[group[index]] = time
+      table.insert(self.tried, group[index])
     end
-    self.each, first = math.max((before - self.env.left()) / #batch, 1e-4), first + count
+    self.trial_seconds = math.max((left_before - self.env.left()) / #group, 1e-4)
+    first = first + count
   end
 end
 
----@return string[] the fastest first, without those that failed
+---Returns the algorithms that have been tried and did not fail, fastest first.
+---@return string[]
 function Search:ranked()
-  local list, times = {}, self.times
+  local ranked, times = {}, self.times
   for _, spelling in ipairs(self.tried) do
-    list[#list + 1] = times[spelling] < math.huge and spelling or nil
+    if times[spelling] < math.huge then
+      table.insert(ranked, spelling)
+    end
   end
-  table.sort(list, function(a, b)
-    return times[a] < times[b] or times[a] == times[b] and a < b
+  table.sort(ranked, function(a, b)
+    if times[a] ~= times[b] then
+      return times[a] < times[b]
+    end
+    return a < b
   end)
-  return list
+  return ranked
 end
 
+---Returns the first algorithm with this tile configuration that the library accepts.
 ---@param tile_config bb.Algo
----@return string? the first way to complete it that the library takes
-function Search:completed(tile_config)
+---@return string?
+function Search:first_accepted(tile_config)
   local variants = self.space:variants(tile_config)
   local accepted = self.env.accept(variants)
-  for index = 1, next(accepted) and #variants or 0 do
+  if not next(accepted) then
+    return nil
+  end
+  for index = 1, #variants do
     if accepted[index] then
       return accepted[index]
     end
@@ -71,37 +100,45 @@ function Search:completed(tile_config)
   return nil
 end
 
----Goes down the outlines of the heuristic's families in turn, and tries a few of the others'.
----@param until_left number the seconds that are to be left
-function Search:go_broad(until_left)
-  local favoured, lists = {}, {}
+---Tries the tile configurations of each family, the most promising first. The families take turns.
+---A family that the heuristic does not use gets only a few trials.
+---@param stop_at number The stage ends when this many seconds are left.
+function Search:broad_stage(stop_at)
+  local heuristic_uses = {}
   for _, spelling in ipairs(self.tried) do
-    favoured[core.parse_algo(spelling).id] = true
+    heuristic_uses[core.parse_algo(spelling).id] = true
   end
+  local configs_by_family = {}
   for _, family in ipairs(self.env.families) do
     -- Listing the tiles of a large family that the heuristic ignores would take too long.
-    local is_worth = favoured[family.id] or #family.tiles < 100
-    local most = favoured[family.id] and TILE_CONFIGS or OTHER_TILE_CONFIGS
-    lists[#lists + 1] = is_worth and self.space:tile_configs(family.id, most) or nil
-  end
-  local batch = {}
-  for place = 1, TILE_CONFIGS do
-    for _, tile_configs in ipairs(lists) do
-      batch[#batch + 1] = tile_configs[place] and self:completed(tile_configs[place])
+    if heuristic_uses[family.id] or #family.tiles < 100 then
+      local max_tiles = heuristic_uses[family.id] and MAX_TILES or MAX_OTHER_TILES
+      table.insert(configs_by_family, self.space:tile_configs(family.id, max_tiles))
     end
-    if self.env.left() - #batch * self.each <= until_left then
+  end
+
+  local pending = {}
+  for position = 1, MAX_TILES do
+    for _, tile_configs in ipairs(configs_by_family) do
+      local spelling = tile_configs[position] and self:first_accepted(tile_configs[position])
+      if spelling then
+        table.insert(pending, spelling)
+      end
+    end
+    if self.env.left() - #pending * self.trial_seconds <= stop_at then
       break
-    elseif #batch >= MAX_AT_ONCE then
-      self:try(batch)
-      batch = {}
+    elseif #pending >= MAX_AT_ONCE then
+      self:try(pending)
+      pending = {}
     end
   end
-  self:try(batch)
+  self:try(pending)
 end
 
----Varies the best that has not been varied. A tile gets two turns, so that others get theirs.
----@param until_left number
-function Search:go_deep(until_left)
+---Repeatedly tries the neighbours of the fastest algorithm that has not been varied yet. Each tile
+---gets at most two turns, so that other tiles get theirs.
+---@param stop_at number The stage ends when this many seconds are left.
+function Search:deep_stage(stop_at)
   local varied, turns = {}, {}
   repeat
     local chosen
@@ -109,36 +146,52 @@ function Search:go_deep(until_left)
       local settings = core.parse_algo(spelling)
       local tile = settings.id .. " " .. settings.tile
       if not varied[spelling] and (turns[tile] or 0) < 2 then
-        chosen, varied[spelling], turns[tile] = spelling, true, (turns[tile] or 0) + 1
+        chosen = spelling
+        varied[spelling] = true
+        turns[tile] = (turns[tile] or 0) + 1
         break
       end
     end
     self:try(chosen and self.space:neighbours(core.parse_algo(chosen)) or {})
-  until not chosen or self.env.left() <= until_left + self.each
+  until not chosen or self.env.left() <= stop_at + self.trial_seconds
+end
+
+---Times the fastest algorithms again, and keeps the mean of both times. A single trial may have
+---been lucky, or the GPU may have been cooler. This is skipped if the search has overrun its time,
+---or if a trial takes 1% of that time or more.
+---@param total_seconds number The time for the whole search.
+function Search:retime_fastest(total_seconds)
+  local fastest = table.move(self:ranked(), 1, RETIMED, 1, {})
+  local is_on_time = self.env.left() > -self.trial_seconds
+  if is_on_time and fastest[1] and self.trial_seconds < total_seconds / 100 then
+    for index, time in ipairs(self.env.time(fastest)) do
+      self.times[fastest[index]] = (self.times[fastest[index]] + time) / 2
+    end
+  end
 end
 
 ---@param env bb.SearchEnv
----@return string[] ranked every algorithm that ran but the default, the fastest first
+---@return string[] ranked Every algorithm that ran, except the default, fastest first.
 function Search.run(env)
-  local space, seconds = Space.new(env.row, env.processors, env.families), env.left()
+  local space = Space.new(env.row, env.processors, env.families)
+  local seconds = env.left()
   local self = setmetatable({ env = env, space = space, times = {}, tried = {} }, Search)
-  local ranks = {}
-  for rank = 1, RANKS do
-    ranks[rank] = "h" .. rank
+  -- Until a trial has been timed, assume that it is long. That keeps the first group small.
+  self.trial_seconds = seconds / 4
+
+  local heuristic_algos = {}
+  for heuristic_rank = 1, HEURISTIC_RANKS do
+    heuristic_algos[heuristic_rank] = "h" .. heuristic_rank
   end
-  self.each = seconds / 4
-  self:try(ranks)
+  self:try(heuristic_algos)
   local default = self.tried[1]
   if not default then
     return {}
   end
-  self:go_broad((1 - BROAD_SHARE) * seconds)
-  self:go_deep(0.02 * seconds)
-  -- A single trial may have been lucky, or the card cooler.
-  local best = table.move(self:ranked(), 1, env.left() > -self.each and RETIMED or 0, 1, {})
-  for index, time in ipairs(best[1] and self.each < seconds / 100 and env.time(best) or {}) do
-    self.times[best[index]] = (self.times[best[index]] + time) / 2
-  end
+  self:broad_stage((1 - BROAD_FRACTION) * seconds)
+  self:deep_stage(0.02 * seconds)
+  self:retime_fastest(seconds)
+  -- An infinite time leaves the default out of the ranking.
   self.times[default] = math.huge
   return self:ranked()
 end

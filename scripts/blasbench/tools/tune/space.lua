@@ -1,154 +1,196 @@
--- The algorithms that there may be for a product: which to try first, and which lie near one.
+-- The cuBLASLt algorithms that may exist for one GEMM: which to try first, and which are neighbours
+-- of a given one. A "tile configuration" is an algorithm of which only the family, the tile and the
+-- split-K settings have been chosen.
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 
 ---@class bb.Space
 ---@field private row bb.Row
----@field private processors integer
+---@field private sm_count integer
 ---@field private families bb.Families
----@field private by_id table<integer, bb.Family>
----@field private clusters integer[] the smallest first
+---@field private family_by_id table<integer, bb.Family>
+---@field private clusters integer[] The ids of the cluster shapes, smallest shape first.
 local Space = {}
 Space.__index = Space
 
+---The split-K counts that are tried.
 local SPLITS = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 20, 24, 32, 48, 64 }
-local IN_PLACE, IN_COMPUTE_TYPE, MAX_OPTIONS = 1, 2, 15
+---Values of cublasLtReductionScheme_t.
+local REDUCTION_NONE, REDUCTION_IN_PLACE, REDUCTION_COMPUTE_TYPE = 0, 1, 2
+---The highest custom option with which a tile configuration is completed.
+local MAX_OPTION = 15
 
 ---@param row bb.Row
----@param processors integer
+---@param sm_count integer
 ---@param families bb.Families
 ---@return bb.Space
-function Space.new(row, processors, families)
+function Space.new(row, sm_count, families)
   local self =
-    { row = row, processors = processors, families = families, by_id = {}, clusters = {} }
+    { row = row, sm_count = sm_count, families = families, family_by_id = {}, clusters = {} }
   for _, family in ipairs(families) do
-    self.by_id[family.id] = family
+    self.family_by_id[family.id] = family
   end
-  local blocks = {}
+  local cluster_size = {}
   for id, name in pairs(families.cluster_names) do
-    local across, down = name:match "(%d+)x(%d+)"
-    blocks[id], self.clusters[#self.clusters + 1] = across * down + id / 1000, id
+    local x, y = name:match "(%d+)x(%d+)"
+    -- The id breaks ties between shapes with the same number of blocks.
+    cluster_size[id] = x * y + id / 1000
+    table.insert(self.clusters, id)
   end
   table.sort(self.clusters, function(a, b)
-    return blocks[a] < blocks[b]
+    return cluster_size[a] < cluster_size[b]
   end)
   return setmetatable(self, Space)
 end
 
----A rough count of cycles, which serves only to put tiles in order. A block takes the longer of
----its arithmetic and its loads, blocks run in waves, and split sums are written and read again.
+---Returns a rough count of cycles, which serves only to put tiles in order. A block takes as long
+---as its arithmetic or its loads, whichever is slower. Blocks run in waves. With split-K, the
+---partial sums are written and read again.
 ---@param tile integer
 ---@param splits integer
 ---@return number
 function Space:cost(tile, splits)
-  local row, bytes = self.row, catalog.element_bytes(self.row.atype)
-  local high, wide = (self.families.tile_names[tile] or "64x64"):match "(%d+)x(%d+)"
-  high, wide = tonumber(high), tonumber(wide)
-  local blocks = math.ceil(row.m / high) * math.ceil(row.n / wide) * row.batch * splits
-  local each_term = math.max(high * wide * bytes / 4096, (high + wide) * bytes / 48)
-  local block = row.k / splits * each_term + 1000 + high * wide / 8
-  local sums = splits > 1 and 3000 + row.m * row.n * row.batch * splits / 150 or 0
-  return math.ceil(blocks / self.processors) * block + sums
+  local row = self.row
+  local bytes = catalog.element_bytes(row.atype)
+  local tile_m, tile_n = (self.families.tile_names[tile] or "64x64"):match "(%d+)x(%d+)"
+  tile_m, tile_n = tonumber(tile_m), tonumber(tile_n)
+  local blocks = math.ceil(row.m / tile_m) * math.ceil(row.n / tile_n) * row.batch * splits
+  local cycles_per_k = math.max(tile_m * tile_n * bytes / 4096, (tile_m + tile_n) * bytes / 48)
+  local block_cycles = row.k / splits * cycles_per_k + 1000 + tile_m * tile_n / 8
+  local reduction_cycles = 0
+  if splits > 1 then
+    reduction_cycles = 3000 + row.m * row.n * row.batch * splits / 150
+  end
+  return math.ceil(blocks / self.sm_count) * block_cycles + reduction_cycles
 end
 
+---Returns the family's most accurate reduction scheme, or nil if it cannot split the sum.
 ---@param family bb.Family
 ---@param splits integer
----@return integer? the most exact scheme that it has
+---@return integer?
 local function reduction_for(family, splits)
-  local mask = family.reductions
-  return splits == 1 and 0 or mask & IN_COMPUTE_TYPE ~= 0 and IN_COMPUTE_TYPE
-    or mask & IN_PLACE ~= 0 and IN_PLACE
-    or nil
+  if splits == 1 then
+    return REDUCTION_NONE
+  elseif family.reductions & REDUCTION_COMPUTE_TYPE ~= 0 then
+    return REDUCTION_COMPUTE_TYPE
+  elseif family.reductions & REDUCTION_IN_PLACE ~= 0 then
+    return REDUCTION_IN_PLACE
+  end
+  return nil
 end
 
----@param list integer[]
+---A family that lists no values for a setting takes 0, which cuBLASLt calls "undefined".
+---@param ids integer[]
 ---@return integer[]
-local function or_none(list)
-  return list[1] and list or { 0 }
+local function or_undefined(ids)
+  return ids[1] and ids or { 0 }
 end
 
----The tiles of a family, each with a number of splits, the most promising first. What splitting
----costs depends on much that `cost` cannot know, so those with and without it take turns.
----@param id integer
----@param most integer
+---Returns a family's tile configurations, the most promising first. Each tile comes once without
+---split-K, and once with its best split count. `cost` cannot predict well what splitting costs, so
+---the two kinds are sorted separately and then alternate.
+---@param id integer The family's id.
+---@param max_tiles integer The most configurations of each kind.
 ---@return bb.Algo[]
-function Space:tile_configs(id, most)
-  local family, whole, split, cost = self.by_id[id], {}, {}, {}
-  for _, tile in ipairs(or_none(family.tiles)) do
-    local best
+function Space:tile_configs(id, max_tiles)
+  local family = self.family_by_id[id]
+  local unsplit, split, cost = {}, {}, {}
+  for _, tile in ipairs(or_undefined(family.tiles)) do
+    local best_split
     for _, splits in ipairs(SPLITS) do
       local reduction = reduction_for(family, splits)
-      if not reduction or splits > 1 and self.row.k < 128 * splits then
+      if not reduction or (splits > 1 and self.row.k < 128 * splits) then
         break
       end
       local tile_config = { id = id, tile = tile, splits = splits, reduction = reduction }
+      -- The tile's id breaks ties.
       cost[tile_config] = self:cost(tile, splits) + tile * 1e-6
-      whole[#whole + 1] = splits == 1 and tile_config or nil
-      best = splits > 1 and (not best or cost[tile_config] < cost[best]) and tile_config or best
+      if splits == 1 then
+        table.insert(unsplit, tile_config)
+      elseif not best_split or cost[tile_config] < cost[best_split] then
+        best_split = tile_config
+      end
     end
-    split[#split + 1] = best
+    if best_split then
+      table.insert(split, best_split)
+    end
   end
-  local found = {}
-  for _, list in ipairs { whole, split } do
+  for _, list in ipairs { unsplit, split } do
     table.sort(list, function(a, b)
       return cost[a] < cost[b]
     end)
   end
-  for place = 1, math.min(#whole, most) do
-    found[#found + 1] = whole[place]
-    found[#found + 1] = split[place]
+
+  local tile_configs = {}
+  for position = 1, math.min(#unsplit, max_tiles) do
+    table.insert(tile_configs, unsplit[position])
+    if split[position] then
+      table.insert(tile_configs, split[position])
+    end
   end
-  return found
+  return tile_configs
 end
 
----The ways to complete an outline without a cluster, which alone can use every multiprocessor.
----Few of them exist.
+---Appends an algorithm's spelling to a list, unless one of its settings is out of range.
+---@param spellings string[]
+---@param settings bb.Algo
+---@param changes bb.Algo These override `settings`.
+local function add_spelling(spellings, settings, changes)
+  local spelling = core.spell_algo(settings, changes)
+  if spelling then
+    spellings[#spellings + 1] = spelling
+  end
+end
+
+---Returns the ways to complete a tile configuration; the library accepts few of them. They have no
+---cluster or the smallest one, because a larger cluster may not be able to use every SM.
 ---@param tile_config bb.Algo
 ---@return string[]
 function Space:variants(tile_config)
-  local family, found = self.by_id[tile_config.id], {}
-  local stages = or_none(family.stages)
+  local family, variants = self.family_by_id[tile_config.id], {}
+  local stages = or_undefined(family.stages)
   for _, cluster in ipairs { 0, self.clusters[1] } do
-    for place = #stages, 1, -1 do
-      for option = 0, math.min(family.max_option, MAX_OPTIONS) do
-        local changes = { cluster = cluster, stages = stages[place], option = option }
-        found[#found + 1] = core.spell_algo(tile_config, changes)
+    for index = #stages, 1, -1 do
+      for option = 0, math.min(family.max_option, MAX_OPTION) do
+        local changes = { cluster = cluster, stages = stages[index], option = option }
+        add_spelling(variants, tile_config, changes)
       end
     end
   end
-  return found
+  return variants
 end
 
----The algorithms that differ from one in a single setting.
+---Returns the algorithms that differ from the given one in a single setting.
 ---@param settings bb.Algo
 ---@return string[]
 function Space:neighbours(settings)
-  local family, found = self.by_id[settings.id], {}
-  ---@param changes bb.Algo
-  local function add(changes)
-    found[#found + 1] = core.spell_algo(settings, changes)
+  local family, neighbours = self.family_by_id[settings.id], {}
+  if not family then
+    return neighbours
   end
-  for _, splits in ipairs(family and SPLITS or {}) do
+  for _, splits in ipairs(SPLITS) do
     local reduction = reduction_for(family, splits)
-    local is_near = splits == 1
-      or splits <= 2 * settings.splits + 2 and 2 * splits >= settings.splits
-    if reduction and is_near and self.row.k >= 64 * splits then
-      add { splits = splits, reduction = reduction }
+    -- Near means from half to about twice the split count.
+    local is_near = splits <= 2 * settings.splits + 2 and 2 * splits >= settings.splits
+    if reduction and (splits == 1 or is_near) and self.row.k >= 64 * splits then
+      add_spelling(neighbours, settings, { splits = splits, reduction = reduction })
     end
   end
-  for _, cluster in ipairs(family and settings.cluster ~= 0 and self.clusters or {}) do
-    add { cluster = cluster }
+  if settings.cluster ~= 0 then
+    for _, cluster in ipairs(self.clusters) do
+      add_spelling(neighbours, settings, { cluster = cluster })
+    end
   end
-  for option = 0, family and family.max_option or -1 do
-    add { option = option }
+  for option = 0, family.max_option do
+    add_spelling(neighbours, settings, { option = option })
   end
-  for _, stages in ipairs(family and family.stages or {}) do
-    add { stages = stages }
+  for _, stages in ipairs(family.stages) do
+    add_spelling(neighbours, settings, { stages = stages })
   end
-  if family and family.swizzles then
-    add { swizzle = 1 - settings.swizzle }
+  if family.swizzles then
+    add_spelling(neighbours, settings, { swizzle = 1 - settings.swizzle })
   end
-  return found
+  return neighbours
 end
 
 return Space

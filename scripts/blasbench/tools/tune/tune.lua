@@ -1,5 +1,6 @@
--- Tuning one case: a search of quick trials, a checked race of the best, and a fresh race of the
--- best of those against the default.
+-- Tunes a GEMM in three steps. A search ranks many algorithms in quick trials. A shortlist of the
+-- fastest is then checked and timed. In the final comparison, the best of the shortlist and the
+-- default are checked and timed again.
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
@@ -10,91 +11,115 @@ local sweep = require "blasbench.sweep.run"
 local values = require "blasbench.util.values"
 
 ---@class bb.Tuned
----@field default bb.Row the heuristic's first algorithm, in the last race
----@field challenger? bb.Row the best other, in the same race
----@field outcome "winner"|"tie"|"none" the last if no algorithm is ok
----@field trials integer
+---@field default bb.Row The heuristic's first algorithm, in the final comparison.
+---@field challenger? bb.Row The best other algorithm, in the same comparison.
+---@field outcome "winner"|"tie"|"none" It is "none" if no algorithm is ok.
+---@field trials integer The number of algorithms that ran.
+
+---Checks some algorithms, times them interleaved, and returns a row for each.
+---@alias bb.MeasureGroup fun(algos: string[]): bb.Row[]
 
 local tune = {}
 
----A gain below this is within what another process or a warmer card changes.
+---Another process or a warmer GPU can change a time by this fraction, so a gain must be larger.
 local MIN_GAIN = 0.01
-local FINALISTS, MAX_HEATS = 6, 16
----Of a case's seconds. The final has the case's own budget, since its rows are kept.
-local SEARCH_SHARE, HEAT_SHARE = 0.8, 0.06
+local SHORTLIST_LENGTH, MAX_SHORTLISTS = 6, 16
+---The fractions of a case's seconds that go to the search and to a shortlist. The final comparison
+---uses the case's own budget, because its rows are recorded.
+local SEARCH_FRACTION, SHORTLIST_FRACTION = 0.8, 0.06
+
+---Returns a name that algorithms share if they are of one family and split the sum equally often.
+---An algorithm without split-K shares its name with no other.
+---@param spelling string
+---@return string
+local function split_class(spelling)
+  local settings = core.parse_algo(spelling)
+  if settings.splits == 1 then
+    return spelling
+  end
+  return core.spell_algo { id = settings.id, splits = settings.splits } --[[@as string]]
+end
 
 ---The best of many trials was also the luckiest, and may be fast because it is wrong. So the first
----few are checked and raced. If none is right the next few are, less those that split the sum as
----one that was wrong.
+---few algorithms are checked and timed again. If none is correct, the next few follow, without
+---those that split the sum in the same way as a wrong one.
 ---@param ranked string[]
----@param race fun(algos: string[]): bb.Row[]
+---@param measure_group bb.MeasureGroup
 ---@return string?
-local function best_of(ranked, race)
-  local doubted, place = {}, 1
-  ---@param spelling string
-  ---@return string
-  local function kind_of(spelling)
-    local settings = core.parse_algo(spelling)
-    if settings.splits == 1 then
-      return spelling
+local function choose_challenger(ranked, measure_group)
+  local is_suspect, position = {}, 1
+  for _ = 1, MAX_SHORTLISTS do
+    local shortlist = {}
+    while ranked[position] and #shortlist < SHORTLIST_LENGTH do
+      if not is_suspect[split_class(ranked[position])] then
+        table.insert(shortlist, ranked[position])
+      end
+      position = position + 1
     end
-    return core.spell_algo { id = settings.id, splits = settings.splits } --[[@as string]]
-  end
-  for _ = 1, MAX_HEATS do
-    local heat, right = {}, {}
-    while ranked[place] and #heat < FINALISTS do
-      heat[#heat + 1], place =
-        not doubted[kind_of(ranked[place])] and ranked[place] or nil, place + 1
+    if not shortlist[1] then
+      return nil
     end
-    for _, row in ipairs(heat[1] and race(heat) or {}) do
-      doubted[kind_of(row.algo)] = row.status == "wrong"
+    local correct = {}
+    for _, row in ipairs(measure_group(shortlist)) do
+      is_suspect[split_class(row.algo)] = row.status == "wrong"
       if row.status == "ok" then
-        table.insert(right, { row })
+        table.insert(correct, { row })
       end
     end
-    if right[1] then
-      return right[statistics.fastest(right)][1].algo
+    if correct[1] then
+      return correct[statistics.fastest(correct)][1].algo
     end
   end
   return nil
 end
 
----@param ranked string[] other algorithms than the default, the fastest first
----@param race fun(algos: string[]): bb.Row[] checks them, and times them in alternation
+---Chooses a challenger, and compares it with the default.
+---@param ranked string[] The algorithms other than the default, fastest first.
+---@param measure_group bb.MeasureGroup
 ---@return bb.Tuned
-function tune.decide(ranked, race)
-  local default, challenger = table.unpack(race { "h1", best_of(ranked, race) })
-  local wins = challenger and statistics.is_faster(challenger, default, MIN_GAIN)
-  local outcome = wins and "winner" or default.status == "ok" and "tie" or "none"
+function tune.decide(ranked, measure_group)
+  local rows = measure_group { "h1", choose_challenger(ranked, measure_group) }
+  local default, challenger = rows[1], rows[2]
+  local outcome = "none"
+  if challenger and statistics.is_faster(challenger, default, MIN_GAIN) then
+    outcome = "winner"
+  elseif default.status == "ok" then
+    outcome = "tie"
+  end
   default.tuned = "default"
   if challenger then
-    challenger.tuned = wins and "winner" or "tie"
+    challenger.tuned = outcome == "winner" and "winner" or "tie"
   end
   return { default = default, challenger = challenger, outcome = outcome, trials = #ranked + 1 }
 end
 
----@param row bb.Row planned
+---@param row bb.Row A planned row.
 ---@param seconds number
 ---@return bb.Tuned
 local function tune_row(row, seconds)
-  local start, device = core.now(), session.device(row.device)
+  local start = core.now()
+  local device = session.device(row.device)
   local case = fields.spec_of(row)
+
   ---@param algos string[]
-  ---@param how table<string, any>
+  ---@param overrides table<string, any>
   ---@return bb.Results
-  local function measure(algos, how)
-    local spec = values.merge(case, how, { algo = algos, record = false })
-    if how.mode then
+  local function measure(algos, overrides)
+    local spec = values.merge(case, overrides, { algo = algos, record = false })
+    if overrides.mode then
+      -- These keys belong to the case's own mode.
       spec.precision, spec.budget, spec.seconds, spec.recheck = nil, nil, nil, nil
     end
     return sweep.all(spec)
   end
+
   local ranked = Search.run {
     row = row,
     processors = device:info().processors,
     families = core.families(row, device),
     accept = function(algos)
-      return select(2, core.algorithms(row, device, algos))
+      local _, full_spellings = core.algorithms(row, device, algos)
+      return full_spellings
     end,
     time = function(algos)
       local times = {}
@@ -104,19 +129,29 @@ local function tune_row(row, seconds)
       return times
     end,
     left = function()
-      return session.run.halted and 0 or start + SEARCH_SHARE * seconds - core.now()
+      if session.run.halted then
+        return 0
+      end
+      return start + SEARCH_FRACTION * seconds - core.now()
     end,
   }
   return tune.decide(ranked, function(algos)
-    local share = algos[1] ~= "h1" and HEAT_SHARE * seconds / FINALISTS or math.huge
-    local rows = measure(algos, { budget = case.budget and math.min(case.budget, share) })
-    return rows[#algos] and rows or core.runtime_error("tuning ended at " .. session.run.halted)
+    local budget = case.budget
+    local is_final = algos[1] == "h1"
+    if budget and not is_final then
+      budget = math.min(budget, SHORTLIST_FRACTION * seconds / SHORTLIST_LENGTH)
+    end
+    local rows = measure(algos, { budget = budget })
+    if not rows[#algos] then
+      core.runtime_error("tuning ended at " .. session.run.halted)
+    end
+    return rows
   end)
 end
 
----Tunes every case that a description stands for, and records the last race of each.
+---Tunes every case of a sweep, and records the final comparison of each.
 ---@param spec bb.Sweep
----@param seconds? number for each; 2 unless given
+---@param seconds? number The time for each case. The default is 2.
 ---@return bb.Tuned[]
 function tune.all(spec, seconds)
   local settings = session.run.settings
@@ -128,7 +163,7 @@ function tune.all(spec, seconds)
   elseif settings.resume or settings.shard or settings.dry_run then
     core.usage_error "a search has no --resume, --shard or --dry-run"
   end
-  local planned, found = sweep.plan(values.merge({ routine = "gemm" }, spec, { algo = "h1" })), {}
+  local planned = sweep.plan(values.merge({ routine = "gemm" }, spec, { algo = "h1" }))
   for _, row in ipairs(planned) do
     local is_tunable = catalog.routine(row.routine).has_algorithms
       and row.impl == catalog.capabilities(row.device).tunable_impl
@@ -136,16 +171,21 @@ function tune.all(spec, seconds)
       core.usage_error "only a timed gemm of cuBLASLt, on a GPU, has algorithms to tune"
     end
   end
-  sweep.prepare(planned, spec.record ~= false)
+
+  local is_recorded = spec.record ~= false
+  sweep.prepare(planned, is_recorded)
+  local results = {}
   for index, row in ipairs(planned) do
-    found[index] = tune_row(row, seconds)
-    local race = { found[index].default, found[index].challenger }
-    for _, ended in ipairs(spec.record ~= false and race or {}) do
-      ended.cases_left = index < #planned and #planned - index or nil
-      session.save(ended)
+    local tuned = tune_row(row, seconds)
+    results[index] = tuned
+    if is_recorded then
+      for _, final_row in ipairs { tuned.default, tuned.challenger } do
+        final_row.cases_left = index < #planned and #planned - index or nil
+        session.save(final_row)
+      end
     end
   end
-  return found
+  return results
 end
 
 return tune
