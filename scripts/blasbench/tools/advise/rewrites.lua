@@ -109,10 +109,11 @@ end
 ---@param list bb.Rewrite[]
 ---@param case table<string, any>
 local function add_paddings(list, case)
-  local width, unaligned = vector_width(case), {}
+  local unaligned = {}
   for _, name in ipairs(DIMENSIONS) do
     local size = case[name]
     if size > 1 then
+      local width = vector_width(case)
       if size % width ~= 0 and size ~= unaligned[1] then
         table.insert(unaligned, size)
       end
@@ -125,7 +126,7 @@ local function add_paddings(list, case)
     end
   end
   if unaligned[2] then
-    table.insert(list, pad_every_size(width))
+    table.insert(list, pad_every_size(vector_width(case)))
   end
 end
 
