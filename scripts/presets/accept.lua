@@ -6,23 +6,26 @@ local opt = bb.options {
   baseline = { nil, "a record of accept, whose rates to hold the cards against", kind = "string" },
   threshold = { "5%", "how far a rate may be under the baseline's" },
 }
-local settings, threshold = bb.settings(), bb.percent(opt.threshold, "--threshold")
+local settings = bb.settings()
+local threshold = bb.percent(opt.threshold, "--threshold")
 
+local SECONDS_PER_UNIT = { m = 60, h = 3600 }
 local amount, unit = opt.duration:match "^([%d.]+)([smh]?)$"
-local duration = (tonumber(amount or "") or 0) * (({ m = 60, h = 3600 })[unit] or 1)
+local duration = (tonumber(amount or "") or 0) * (SECONDS_PER_UNIT[unit] or 1)
 if duration <= 0 or duration > 168 * 3600 then
   error(("--duration must be a time up to 168h, as in 8h (got '%s')"):format(opt.duration), 0)
 elseif settings.no_check then
   error("accept always checks; leave --no-check out", 0)
 end
 
--- A burn-in repeats a round of the usual length, so that its rates compare with a short run's.
+-- A long run repeats rounds of the default length, so that its rates can be compared with those of
+-- a short run.
 local ROUND_SECONDS = 60
 local rounds = math.max(1, math.floor(duration / ROUND_SECONDS + 0.5))
 
----GFLOP/s and GB/s of healthy cards. docs/performance.md says how they were measured.
+---The GFLOP/s and GB/s of healthy GPUs. docs/performance.md says how they were measured.
 ---@type table<string, { power_limit_w: number, library: string, rates: table<string, number> }>
-local MEASURED = {
+local HEALTHY_GPUS = {
   ["NVIDIA H100 80GB HBM3"] = {
     power_limit_w = 700,
     library = "cuBLAS 13.1.0",
@@ -41,46 +44,52 @@ local MEASURED = {
   },
 }
 
----A GPU's rates are shown in TFLOP/s.
-local GFLOPS_PER_UNIT = { gpu = 1e3, cpu = 1 }
-
----With beta = 1 every call adds to the output, so a fault in any of them is still there to be seen.
----@param info table<string, any> of the device
+---Returns the cases of one round. With beta = 1 every call adds to the output, so a fault in any
+---call is still visible when the output is checked.
+---@param info table<string, any> The device's info.
 ---@return table<string, any>[]
 local function loads_for(info)
   local on_cpu, loads = info.device == "cpu", {}
-  for index, type in ipairs(bb.range "bf16,f16,e4m3,e2m1,i8,tf32,f32,f64") do
-    -- Whole waves of the largest tiles, 128 x 256, on every multiprocessor.
-    local case = { label = type, routine = "gemm", type = type, transa = "T", beta = 1 }
-    case.m, case.n = 64 * info.processors, on_cpu and 256 or 4096
-    case.k = on_cpu and 256 or type:find "^f[36]" and 4096 or 16384
+  for index, type_name in ipairs(bb.range "bf16,f16,e4m3,e2m1,i8,tf32,f32,f64") do
+    local case = { label = type_name, routine = "gemm", type = type_name, transa = "T", beta = 1 }
+    -- On a GPU, this gives every SM eight of the largest tiles, which are 128 x 256.
+    case.m = 64 * info.processors
+    if on_cpu then
+      case.n, case.k = 256, 256
+    elseif type_name == "f32" or type_name == "f64" then
+      case.n, case.k = 4096, 4096
+    else
+      case.n, case.k = 4096, 16384
+    end
     loads[index] = case
   end
-  local bits = on_cpu and 22 or math.min(27, math.floor(math.log(info.memory_bytes, 2)) - 7)
-  local length = 1 << bits
+  -- On a GPU, a vector of doubles takes at most 1 GiB, and at most 1/16 of the memory.
+  local log2_length = on_cpu and 22 or math.min(27, math.floor(math.log(info.memory_bytes, 2)) - 7)
+  local length = 1 << log2_length
   loads[#loads + 1] =
     { label = "memory read", routine = "dgemv", trans = "T", m = 8192, n = length >> 12, beta = 1 }
   loads[#loads + 1] = { label = "memory update", routine = "daxpy", n = length }
   return loads
 end
 
+---All the rounds form one sweep, so that the record shows whether the run was cut short.
 ---@param loads table<string, any>[]
 ---@param device bb.DeviceName
----@param count integer of rounds
+---@param round_count integer
 ---@return bb.Sweep
-local function sweep_of(loads, device, count)
-  -- One sweep, so that its record shows if it is cut short.
+local function sweep_of(loads, device, round_count)
   local cases = {}
-  for round = 1, count do
+  for round = 1, round_count do
     local seed = (settings.seed or { 1 })[1] + round - 1
     for _, load in ipairs(loads) do
-      cases[#cases + 1] = bb.merge(load, { seed = seed })
+      table.insert(cases, bb.merge(load, { seed = seed }))
     end
   end
   local seconds = math.ceil(1000 * duration / rounds / #loads) / 1000
   return { cases = cases, device = device, mode = "sustained", seconds = seconds, recheck = true }
 end
 
+---The median rates of --baseline, by GPU model.
 ---@type table<string, bb.Rate[]>?
 local baseline
 if opt.baseline then
@@ -92,100 +101,138 @@ if opt.baseline then
   end
 end
 
----Runs in a process of its own.
+---Puts one device under load. This runs in that device's worker process.
 ---@param device bb.DeviceName
-local function test(device)
-  local info, loads = bb.device(device):info(), {}
+local function test_device(device)
+  local info = bb.device(device):info()
   if baseline and not baseline[info.card] then
     local message = "--baseline %s has no %s; give one of that model, or choose cards with --device"
     error(message:format(opt.baseline, info.card), 0)
   end
+  local loads = {}
   for _, case in ipairs(loads_for(info)) do
     local small = case.k and { m = 256, n = 256, k = 256 } or { n = 256 }
     local probe = bb.merge(case, small, { device = device, mode = "untimed", record = false })
-    local row = bb.run(probe)
-    -- A card whose memory is taken has the precision, and must not pass without it.
-    local lacks = row.reason_code == "unsupported"
-    loads[#loads + 1] = not lacks and case or nil
+    -- A load is left out only if the device does not support it. A GPU whose memory is in use does
+    -- support the load, and must not pass without it.
+    if bb.run(probe).reason_code ~= "unsupported" then
+      table.insert(loads, case)
+    end
   end
   bb.sweep(sweep_of(loads, device, rounds))
 end
 
----@param card bb.GpuHealth
+---Returns the rates that a GPU should reach, from --baseline or else from HEALTHY_GPUS.
+---@param gpu bb.GpuHealth
 ---@return { id: string, name: string, rate: number }[] expected
 ---@return string? note
-local function expectations(card)
-  local known, limit = MEASURED[card.model], card.header.power_limit_w
-  if baseline or not card.model then
-    return baseline and baseline[card.model] or {}
-  elseif not known or known.power_limit_w ~= limit then
-    local model = card.model .. (known and (" at a limit of %s W"):format(limit or "?") or "")
+local function expected_rates(gpu)
+  if baseline then
+    return baseline[gpu.model] or {}
+  elseif not gpu.model then
+    return {}
+  end
+  local healthy, power_limit_w = HEALTHY_GPUS[gpu.model], gpu.header.power_limit_w
+  if not healthy or healthy.power_limit_w ~= power_limit_w then
+    local model = gpu.model
+    if healthy then
+      model = model .. (" at a limit of %s W"):format(power_limit_w or "?")
+    end
     return {}, ("Rates are not judged: blasbench has no figures for the %s."):format(model)
       .. " Give --baseline, or compare cards with blasbench fleet."
   end
   local expected = {}
-  for _, entry in ipairs(card.rates) do
-    local rate = known.rates[entry.name]
-    expected[#expected + 1] = rate and { id = entry.id, name = entry.name, rate = rate }
+  for _, entry in ipairs(gpu.rates) do
+    local rate = healthy.rates[entry.name]
+    if rate then
+      table.insert(expected, { id = entry.id, name = entry.name, rate = rate })
+    end
   end
   local note = "The baseline is blasbench's own figures for the %s at %d W, with %s."
-  note = note:format(card.model, limit, known.library)
-  local other = card.header.library_version ~= known.library
-  return expected, note .. (other and " This run has another, whose rates may differ." or "")
+  note = note:format(gpu.model, power_limit_w, healthy.library)
+  if gpu.header.library_version ~= healthy.library then
+    note = note .. " This run has another, whose rates may differ."
+  end
+  return expected, note
 end
 
-local lines, rates, notes = {}, {}, {}
+local gpu_lines, rate_lines, notes, has_note = {}, {}, {}, {}
 
----@param note string?
-local function remark(note)
-  if note and not notes[note] then
-    notes[#notes + 1], notes[note] = note, true
+---@param note string
+local function add_note(note)
+  if not has_note[note] then
+    has_note[note] = true
+    table.insert(notes, note)
   end
 end
 
----@param card bb.GpuHealth
----@param fail fun(reason: string) records a cause that the rows do not show
-local function judge(card, fail)
-  local expected, note = expectations(card)
-  local faults, wanted, slow, least = card.faults, {}, {}, nil
+---@param gpu bb.GpuHealth
+---@param entry bb.Rate
+---@param expected_rate number?
+---@param percent number? The rate as a percentage of the expected rate.
+local function add_rate_line(gpu, entry, expected_rate, percent)
+  local divisor, unit_name = 1, "GFLOP/s"
+  if entry.field == "gbps" then
+    unit_name = "GB/s"
+  elseif entry.field == "gflops" and bb.capabilities(gpu.device).kind == "gpu" then
+    divisor, unit_name = 1e3, "TFLOP/s"
+  end
+  table.insert(rate_lines, {
+    device = gpu.device, load = entry.name, rate = entry.rate / divisor, unit = unit_name,
+    baseline = expected_rate and expected_rate / divisor, ["of baseline (%)"] = percent,
+  })
+end
+
+---Compares a GPU's rates with the expected ones, and adds its lines and notes to the report.
+---@param gpu bb.GpuHealth
+---@param fail fun(reason: string) Records a failure that the GPU's rows do not show.
+local function assess(gpu, fail)
+  local expected, note = expected_rates(gpu)
+  local faults, expected_by_id = gpu.faults, {}
   for _, entry in ipairs(expected) do
-    wanted[entry.id] = entry.rate
-    if not card.rates[entry.id] and not faults[1] then
+    expected_by_id[entry.id] = entry.rate
+    if not gpu.rates[entry.id] and not faults[1] then
       faults[1] = ("no result for the baseline's %s"):format(entry.name)
       fail(faults[1])
     end
   end
-  for _, entry in ipairs(card.rates) do
-    local share = wanted[entry.id] and 100 * entry.rate / wanted[entry.id]
-    least = share and math.min(least or share, share) or least
-    if share and share < 100 * (1 - threshold) then
-      slow[#slow + 1] = ("%s at %s%%"):format(entry.name, bb.rounded(share, 3))
-    elseif not share and expected[1] then
-      remark(("The baseline lacks %s, so that rate is not judged."):format(entry.name))
+
+  local slow, lowest_percent = {}, nil
+  for _, entry in ipairs(gpu.rates) do
+    local expected_rate = expected_by_id[entry.id]
+    local percent = expected_rate and 100 * entry.rate / expected_rate
+    if percent then
+      lowest_percent = math.min(lowest_percent or percent, percent)
+      if percent < 100 * (1 - threshold) then
+        table.insert(slow, ("%s at %s%%"):format(entry.name, bb.rounded(percent, 3)))
+      end
+    elseif expected[1] then
+      add_note(("The baseline lacks %s, so that rate is not judged."):format(entry.name))
     end
-    local size = entry.field == "gflops" and GFLOPS_PER_UNIT[bb.capabilities(card.device).kind] or 1
-    rates[#rates + 1] = {
-      device = card.device, load = entry.name, rate = entry.rate / size,
-      baseline = wanted[entry.id] and wanted[entry.id] / size, ["of baseline (%)"] = share,
-      unit = entry.field == "gbps" and "GB/s" or size > 1 and "TFLOP/s" or "GFLOP/s",
-    }
+    add_rate_line(gpu, entry, expected_rate, percent)
   end
   if slow[1] then
-    faults[#faults + 1] = "under the baseline: " .. table.concat(slow, ", ")
-    fail(faults[#faults])
+    local fault = "under the baseline: " .. table.concat(slow, ", ")
+    table.insert(faults, fault)
+    fail(fault)
   end
-  remark(note)
+
+  if note then
+    add_note(note)
+  end
   for kind, words in pairs { ecc = "ECC errors", throttle = "throttling" } do
-    if card.rates[1] and not card.knows[kind] then
-      remark(("Device %s does not report %s, so that is not judged."):format(card.device, words))
+    if gpu.rates[1] and not gpu.knows[kind] then
+      add_note(("Device %s does not report %s, so that is not judged."):format(gpu.device, words))
     end
   end
-  remark(card.shared and ("Another process was using device %s."):format(card.device) or nil)
-  lines[#lines + 1] = {
-    device = card.device, card = card.model, uuid = card.uuid, temperature_c = card.temperature_c,
-    ["least of baseline (%)"] = least, verdict = faults[1] and "FAIL" or "pass",
+  if gpu.shared then
+    add_note(("Another process was using device %s."):format(gpu.device))
+  end
+  table.insert(gpu_lines, {
+    device = gpu.device, card = gpu.model, uuid = gpu.uuid, temperature_c = gpu.temperature_c,
+    ["least of baseline (%)"] = lowest_percent, verdict = faults[1] and "FAIL" or "pass",
     reason = faults[1] and table.concat(faults, "; "),
-  }
+  })
 end
 
 if settings.dry_run then
@@ -193,7 +240,7 @@ if settings.dry_run then
   local info = { processors = 132, memory_bytes = 1 << 36 }
   return bb.sweep(sweep_of(loads_for(info), (settings.device or { 0 })[1], 1))
 elseif not settings.device and bb.gpu_count() == 0 then
-  bb.device(0) -- which says what is missing
+  bb.device(0) -- This fails, with a message that says why there is no GPU.
 end
 local devices = bb.devices()
 if not devices[1] then
@@ -201,19 +248,25 @@ if not devices[1] then
 end
 
 bb.notice(("loading device %s for %s s"):format(table.concat(devices, ", "), math.ceil(duration)))
-local records = bb.run_workers(devices, settings.timeout and settings.timeout + 60 or 180, test)
+-- A worker is killed if it gives no row for this long.
+local max_silent_seconds = settings.timeout and settings.timeout + 60 or 180
+local records = bb.run_workers(devices, max_silent_seconds, test_device)
 local failed = 0
-for index, card in ipairs(bb.gpu_health(records)) do
-  judge(card, records[index].fail)
-  failed = failed + (lines[index].reason and 1 or 0)
+for index, gpu in ipairs(bb.gpu_health(records)) do
+  assess(gpu, records[index].fail)
+  if gpu_lines[index].reason then
+    failed = failed + 1
+  end
 end
-remark(baseline and ("The baseline is %s."):format(opt.baseline))
+if baseline then
+  add_note(("The baseline is %s."):format(opt.baseline))
+end
 table.sort(notes)
 
 local verdict = ("%s: %d of %s %s"):format(
   records[1].header.host,
-  failed > 0 and failed or #lines,
-  bb.counted(#lines, "card"),
+  failed > 0 and failed or #gpu_lines,
+  bb.counted(#gpu_lines, "card"),
   failed > 0 and "failed" or "passed"
 )
 bb.report {
@@ -224,12 +277,12 @@ bb.report {
   tables = {
     {
       title = "Cards",
-      rows = lines,
+      rows = gpu_lines,
       fields = bb.range "device,verdict,card,uuid,least of baseline (%),temperature_c,reason",
     },
     {
       title = "Rates",
-      rows = rates,
+      rows = rate_lines,
       fields = bb.range "device,load,rate,unit,baseline,of baseline (%)",
     },
   },

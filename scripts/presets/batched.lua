@@ -7,6 +7,7 @@ local opt = bb.options {
   type = { nil, "only the entry points of these precisions" },
 }
 
+-- The parentheses keep only the first result, the summary, which blasbench prints.
 return (
   bb.routine_suite {
     sizes = opt.size,
@@ -15,12 +16,14 @@ return (
       return routine.name:find "batched"
     end,
     case = function(routine, size)
-      size = routine.name == "matinvbatched" and math.min(size, 32) or size
-      local members = math.max(2, opt.elements // (size * size))
-      if routine.has.group_size then
-        return { size = size, group_count = 2, group_size = members // 2 }
+      if routine.name == "matinvbatched" then
+        size = math.min(size, 32)
       end
-      return { size = size, batch = members }
+      local batch_count = math.max(2, opt.elements // (size * size))
+      if routine.has.group_size then
+        return { size = size, group_count = 2, group_size = batch_count // 2 }
+      end
+      return { size = size, batch = batch_count }
     end,
   }
 )

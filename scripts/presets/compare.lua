@@ -14,103 +14,166 @@ local threshold = bb.percent(opt.threshold, "--threshold")
 local old_rows, old_header = bb.load(opt.old)
 local new_rows, new_header = bb.load(opt.new)
 
+---The verdicts in the order of the report. Those that fail a comparison come first.
+local VERDICTS = bb.range "broken,missing,slower,not ok,unclear,faster,mended,added,same,untimed"
+local VERDICT_WORDS = { broken = "stopped being ok", same = "the same" }
+
+local verdict_order, verdict_count = {}, {}
+for index, verdict in ipairs(VERDICTS) do
+  verdict_order[verdict] = index
+  verdict_count[verdict] = 0
+end
+
+---A row names its GPU only if that may differ from the one in its record's header.
 ---@param row table<string, any>
 ---@param header table<string, any>
 ---@return string
-local function card_of(row, header)
-  local own = row.card and row or header
-  return ("%s %s"):format(own.card, own.uuid or "")
+local function gpu_name(row, header)
+  local source = row.card and row or header
+  return ("%s %s"):format(source.card, source.uuid or "")
 end
 
----What fails a comparison comes first.
-local VERDICTS = bb.range "broken,missing,slower,not ok,unclear,faster,mended,added,same,untimed"
-local WORDS = { broken = "stopped being ok", same = "the same" }
-
-local lines, rank, count, swapped = {}, {}, {}, {}
-local matched, timed, log_sum, unchecked, shared = 0, 0, 0, 0, 0
-for index, verdict in ipairs(VERDICTS) do
-  rank[verdict], count[verdict] = index, 0
+---@param pair bb.Pair
+---@return string?
+local function reason_of(pair)
+  local old, new = pair.old or {}, pair.new or {}
+  if new.reason then
+    return ("%s: %s"):format(new.status, new.reason)
+  elseif pair.verdict == "mended" then
+    return ("was %s: %s"):format(old.status, old.reason)
+  elseif pair.drift then
+    return ("the clock moved by %+.1f%%"):format(100 * (pair.drift - 1))
+  elseif pair.ratio and old.algorithm ~= new.algorithm then
+    return "another algorithm"
+  end
+  return nil
 end
+
+local lines, original_order, gpu_note_by_device = {}, {}, {}
+local matched, timed, unchecked, with_other_process = 0, 0, 0, 0
+local log_ratio_sum = 0
 for index, pair in ipairs(bb.compare(old_rows, new_rows, threshold)) do
   local old, new = pair.old or {}, pair.new or {}
   local line = bb.case_of(pair.new or old)
-  line.verdict, line["old (us)"], line["new (us)"] = pair.verdict, old.time_us, new.time_us
+  line.verdict = pair.verdict
+  line.reason = reason_of(pair)
+  line["old (us)"], line["new (us)"] = old.time_us, new.time_us
   line["old MHz"], line["new MHz"] = old.clock_mhz, new.clock_mhz
-  local failed = new.reason and new or pair.verdict == "mended" and old
-  local tense = failed == old and "was " or ""
-  line.reason = failed and ("%s%s: %s"):format(tense, failed.status, failed.reason)
-    or pair.drift and ("the clock moved by %+.1f%%"):format(100 * (pair.drift - 1))
-    or pair.ratio and old.algorithm ~= new.algorithm and "another algorithm"
-    or nil
   if pair.ratio then
-    line["change (%)"], line["noise (%)"] = 100 * (pair.ratio - 1), 100 * pair.margin
-    timed, log_sum = timed + 1, log_sum + math.log(pair.ratio)
-    unchecked = unchecked + (old.checked and new.checked and 0 or 1)
-    shared = shared + ((old.other_processes or 0) + (new.other_processes or 0) > 0 and 1 or 0)
+    line["change (%)"] = 100 * (pair.ratio - 1)
+    line["noise (%)"] = 100 * pair.margin
+    timed = timed + 1
+    log_ratio_sum = log_ratio_sum + math.log(pair.ratio)
+    if not (old.checked and new.checked) then
+      unchecked = unchecked + 1
+    end
+    if (old.other_processes or 0) + (new.other_processes or 0) > 0 then
+      with_other_process = with_other_process + 1
+    end
   end
-  if pair.old and pair.new and (old.card or new.card) then
-    local was, is = card_of(old, old_header), card_of(new, new_header)
-    swapped[tostring(new.device)] = was ~= is
-      and ("Differs in device %s: %s, then %s"):format(new.device, was, is)
+  if pair.old and pair.new then
+    matched = matched + 1
+    if old.card or new.card then
+      local old_gpu, new_gpu = gpu_name(old, old_header), gpu_name(new, new_header)
+      local note
+      if old_gpu ~= new_gpu then
+        note = ("Differs in device %s: %s, then %s"):format(new.device, old_gpu, new_gpu)
+      end
+      gpu_note_by_device[tostring(new.device)] = note
+    end
   end
-  matched = matched + (pair.old and pair.new and 1 or 0)
-  lines[index], rank[line], count[pair.verdict] = line, index, count[pair.verdict] + 1
+  lines[index] = line
+  original_order[line] = index
+  verdict_count[pair.verdict] = verdict_count[pair.verdict] + 1
 end
 
 local fields = bb.axes(lines)
+if not fields[1] then
+  fields = { "routine", "type" }
+end
 local measures = bb.range "old (us),new (us),change (%),noise (%),old MHz,new MHz,verdict,reason"
-fields = fields[1] and fields or { "routine", "type" }
 table.move(measures, 1, #measures, #fields + 1, fields)
+
+-- Within a verdict, the largest change comes first. Cases that are the same keep their order.
 table.sort(lines, function(a, b)
-  local first, second = math.abs(a["change (%)"] or 0), math.abs(b["change (%)"] or 0)
   if a.verdict ~= b.verdict then
-    return rank[a.verdict] < rank[b.verdict]
+    return verdict_order[a.verdict] < verdict_order[b.verdict]
   end
-  return a.verdict ~= "same" and first > second
-    or (a.verdict == "same" or first == second) and rank[a] < rank[b]
+  local change_a, change_b = math.abs(a["change (%)"] or 0), math.abs(b["change (%)"] or 0)
+  if a.verdict ~= "same" and change_a ~= change_b then
+    return change_a > change_b
+  end
+  return original_order[a] < original_order[b]
 end)
 local changed = {}
 for _, line in ipairs(lines) do
-  changed[#changed + 1] = rank[line.verdict] < rank.same and line or nil
-end
-
-local is_brief = #lines > 100 and #changed < #lines and not opt.all
-
-local notes, counts = {}, {}
-for _, note in pairs(swapped) do
-  notes[#notes + 1] = note or nil
-end
-table.sort(notes)
-for _, fact in ipairs(select(2, bb.compare_headers { old_header, new_header })) do
-  if fact[1] ~= "started" and fact[1] ~= "command" then
-    notes[#notes + 1] = ("Differs in %s: %s, then %s"):format(table.unpack(fact))
+  if verdict_order[line.verdict] < verdict_order.same then
+    table.insert(changed, line)
   end
 end
-notes[1] = notes[1] or "The card, the software and the environment are the same."
-for index, left in ipairs { old_rows:cases_left(), new_rows:cases_left() } do
-  local message = "The %s run was cut short, with %s left."
-  notes[#notes + 1] = left > 0
-      and message:format(index == 1 and "old" or "new", bb.counted(left, "case"))
-    or nil
+
+-- A long comparison prints only the cases that changed. The files of --out have all of them.
+local is_brief = #lines > 100 and #changed < #lines and not opt.all
+
+local notes = {}
+for _, note in pairs(gpu_note_by_device) do
+  table.insert(notes, note)
+end
+table.sort(notes)
+local _, differences = bb.compare_headers { old_header, new_header }
+for _, difference in ipairs(differences) do
+  local name, old_value, new_value = table.unpack(difference)
+  if name ~= "started" and name ~= "command" then
+    table.insert(notes, ("Differs in %s: %s, then %s"):format(name, old_value, new_value))
+  end
+end
+if not notes[1] then
+  table.insert(notes, "The card, the software and the environment are the same.")
+end
+for index, cases_left in ipairs { old_rows:cases_left(), new_rows:cases_left() } do
+  if cases_left > 0 then
+    local message = "The %s run was cut short, with %s left."
+    local run_name = index == 1 and "old" or "new"
+    table.insert(notes, message:format(run_name, bb.counted(cases_left, "case")))
+  end
 end
 if unchecked > 0 then
-  notes[#notes + 1] = ("Not checked in both runs: %d of the times."):format(unchecked)
+  table.insert(notes, ("Not checked in both runs: %d of the times."):format(unchecked))
 end
-if shared > 0 then
-  notes[#notes + 1] = ("Taken beside another process on the card: %d of the times."):format(shared)
+if with_other_process > 0 then
+  local message = "Taken beside another process on the card: %d of the times."
+  table.insert(notes, message:format(with_other_process))
 end
 if timed > 0 then
-  local mean = "Geometric mean of %s, new over old: %s. The threshold is %s%%."
+  local message = "Geometric mean of %s, new over old: %s. The threshold is %s%%."
+  local mean = bb.rounded(math.exp(log_ratio_sum / timed), 4)
   local percent = opt.threshold:gsub("%%", "")
-  notes[#notes + 1] =
-    mean:format(bb.counted(timed, "time"), bb.rounded(math.exp(log_sum / timed), 4), percent)
+  table.insert(notes, message:format(bb.counted(timed, "time"), mean, percent))
 end
+
+local counts = {}
 for _, verdict in ipairs(VERDICTS) do
-  counts[#counts + 1] = count[verdict] > 0 and count[verdict] .. " " .. (WORDS[verdict] or verdict)
-    or nil
+  if verdict_count[verdict] > 0 then
+    table.insert(counts, verdict_count[verdict] .. " " .. (VERDICT_WORDS[verdict] or verdict))
+  end
 end
-local passed = matched > 0 and count.broken + count.missing + count.slower == 0
-local outcome = passed and "No regression" or matched == 0 and "No case matched" or "Regression"
+local regressions = verdict_count.broken + verdict_count.missing + verdict_count.slower
+local passed = matched > 0 and regressions == 0
+local outcome = "Regression"
+if passed then
+  outcome = "No regression"
+elseif matched == 0 then
+  outcome = "No case matched"
+end
+
+local charts = {}
+if timed > 0 and bb.settings().out[1] then
+  charts[1] = bb.chart(lines, {
+    kind = "points", title = "Change in time; above 0 is slower",
+    x = "old (us)", y = "change (%)", series = "verdict", log_x = true,
+    levels = { slower = 100 * threshold, faster = 100 / (1 + threshold) - 100 },
+  })
+end
 
 bb.report {
   title = "Comparison",
@@ -121,13 +184,7 @@ bb.report {
     { name = opt.old, header = old_header, rows = {} },
     { name = opt.new, header = new_header, rows = {} },
   },
-  charts = {
-    timed > 0 and bb.settings().out[1] and bb.chart(lines, {
-      kind = "points", title = "Change in time; above 0 is slower",
-      x = "old (us)", y = "change (%)", series = "verdict", log_x = true,
-      levels = { slower = 100 * threshold, faster = 100 / (1 + threshold) - 100 },
-    }) or nil,
-  },
+  charts = charts,
   tables = {
     {
       title = "Cases that are not the same", rows = #changed < #lines and changed or {},

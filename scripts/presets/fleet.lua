@@ -13,136 +13,198 @@ elseif opt.expect and not (math.type(opt.expect) == "integer" and opt.expect > 0
   error("--expect must be a whole number of cards, 1 or more", 0)
 end
 
--- A node that died may have left a file that is empty. That must not hide the other cards.
-local unread, ranks, tasks, place = {}, {}, 0, 0
-local cards = bb.gpu_health(function()
-  while opt.records[place + 1] do
-    place = place + 1
-    local ok, rows, header = pcall(bb.load, opt.records[place])
+local unread_files, has_rank, task_count = {}, {}, 0
+local files_tried = 0
+
+---Returns the next record that can be read. A node that died may have left an empty file, and that
+---must not hide the other GPUs.
+---@return bb.RecordFile?
+local function next_record()
+  while files_tried < #opt.records do
+    files_tried = files_tried + 1
+    local ok, rows_or_message, header = pcall(bb.load, opt.records[files_tried])
     if ok then
-      ranks[header.rank or 0], tasks = true, math.max(tasks, math.tointeger(header.tasks) or 1)
-      return { header = header, rows = rows }
+      has_rank[header.rank or 0] = true
+      task_count = math.max(task_count, math.tointeger(header.tasks) or 1)
+      return { header = header, rows = rows_or_message }
     end
-    unread[#unread + 1] = { reason = tostring(rows) }
+    table.insert(unread_files, { reason = tostring(rows_or_message) })
   end
   return nil
-end)
-if not cards[1] then
-  error(unread[1].reason, 0)
 end
 
-local medians, of_model, on_host, hosts = bb.median_rates(cards), {}, {}, {}
-for _, card in ipairs(cards) do
-  local model, host = card.model or "", tostring(card.host)
-  hosts[#hosts + 1] = not on_host[host] and host or nil
-  of_model[model], on_host[host] = (of_model[model] or 0) + 1, (on_host[host] or 0) + 1
+local gpus = bb.gpu_health(next_record)
+if not gpus[1] then
+  error(unread_files[1].reason, 0)
 end
 
----A shard has cases of its own. Any other card should have those that most of its model have.
----@param card bb.GpuHealth
+local medians = bb.median_rates(gpus)
+local nodes, count_on_node, count_of_model = {}, {}, {}
+for _, gpu in ipairs(gpus) do
+  local model, node = gpu.model or "", tostring(gpu.host)
+  if not count_on_node[node] then
+    table.insert(nodes, node)
+  end
+  count_on_node[node] = (count_on_node[node] or 0) + 1
+  count_of_model[model] = (count_of_model[model] or 0) + 1
+end
+
+---Joins the first items of a list with commas, and says how many more there are.
+---@param items string[]
+---@param max_shown integer
+---@return string
+local function abbreviated(items, max_shown)
+  local shown = table.concat(items, ", ", 1, math.min(#items, max_shown))
+  if #items > max_shown then
+    return shown .. (", and %d more"):format(#items - max_shown)
+  end
+  return shown
+end
+
+---Compares a GPU's rates with the medians of its model, and returns its line of the report.
+---@param gpu bb.GpuHealth
 ---@return table<string, any>
-local function judge(card)
-  local slow, lacking, least = {}, nil, nil
-  for _, median in ipairs(medians[card.model] or {}) do
-    local own = card.rates[median.id]
-    local share = own and median.rates[2] and 100 * own.rate / median.rate
-    least = share and math.min(least or share, share) or least
-    if share and share < 100 * (1 - threshold) then
-      slow[#slow + 1] = ("%s at %s%%"):format(median.name, bb.rounded(share, 3))
-    elseif not own and not card.header.shard and 2 * #median.rates > of_model[card.model] then
-      lacking = lacking or ("no result in " .. median.name)
+local function assess(gpu)
+  local slow = {}
+  local lowest_percent, missing_case
+  for _, median in ipairs(medians[gpu.model] or {}) do
+    local entry = gpu.rates[median.id]
+    if not entry then
+      -- A GPU should have every case that most GPUs of its model have, unless it ran a shard.
+      if not gpu.header.shard and 2 * #median.rates > count_of_model[gpu.model] then
+        missing_case = missing_case or ("no result in " .. median.name)
+      end
+    elseif #median.rates > 1 then
+      local percent = 100 * entry.rate / median.rate
+      lowest_percent = math.min(lowest_percent or percent, percent)
+      if percent < 100 * (1 - threshold) then
+        table.insert(slow, ("%s at %s%%"):format(median.name, bb.rounded(percent, 3)))
+      end
     end
   end
-  local faults = { card.faults[1] == nil and lacking or nil }
-  table.move(card.faults, 1, #card.faults, #faults + 1, faults)
-  local more = #slow > 4 and (", and %d more"):format(#slow - 4) or ""
-  faults[#faults + 1] = slow[1]
-    and "under the median: " .. table.concat(slow, ", ", 1, math.min(#slow, 4)) .. more
+
+  local faults = table.move(gpu.faults, 1, #gpu.faults, 1, {})
+  if missing_case and not faults[1] then
+    table.insert(faults, missing_case)
+  end
+  if slow[1] then
+    table.insert(faults, "under the median: " .. abbreviated(slow, 4))
+  end
   return {
-    host = card.host, device = card.device, uuid = card.uuid, card = card.model,
-    ["least of median (%)"] = least, temperature_c = card.temperature_c,
+    host = gpu.host, device = gpu.device, uuid = gpu.uuid, card = gpu.model,
+    ["least of median (%)"] = lowest_percent, temperature_c = gpu.temperature_c,
     verdict = faults[1] and "FAIL" or "pass", reason = faults[1] and table.concat(faults, "; "),
   }
 end
 
-local lines, failed, repeated, compared = {}, {}, 0, {}
-for index, card in ipairs(cards) do
-  lines[index] = judge(card)
-  failed[#failed + 1] = lines[index].reason and lines[index]
-  repeated = repeated + (card.records > 1 and 1 or 0)
-  if lines[index]["least of median (%)"] then
-    compared[#compared + 1] = bb.merge(lines[index], { ["card, as read"] = index })
+local lines, failed, compared = {}, {}, {}
+local repeated_count = 0
+for index, gpu in ipairs(gpus) do
+  local line = assess(gpu)
+  lines[index] = line
+  if line.reason then
+    table.insert(failed, line)
+  end
+  if gpu.records > 1 then
+    repeated_count = repeated_count + 1
+  end
+  if line["least of median (%)"] then
+    table.insert(compared, bb.merge(line, { ["card, as read"] = index }))
   end
 end
 
-local models, notes = {}, {}
-for _, card in ipairs(cards) do
-  local model = card.model
-  for _, median in ipairs(not models[model or ""] and medians[model] or {}) do
-    local unit = ({ gflops = "GFLOP/s", gbps = "GB/s", calls = "calls/s" })[median.field]
-    models[#models + 1] =
-      { card = model, case = median.name, cards = #median.rates, median = median.rate, unit = unit }
+local UNITS = { gflops = "GFLOP/s", gbps = "GB/s", calls = "calls/s" }
+local median_lines, is_listed = {}, {}
+for _, gpu in ipairs(gpus) do
+  if medians[gpu.model] and not is_listed[gpu.model] then
+    is_listed[gpu.model] = true
+    for _, median in ipairs(medians[gpu.model]) do
+      table.insert(median_lines, {
+        card = gpu.model, case = median.name, cards = #median.rates, median = median.rate,
+        unit = UNITS[median.field],
+      })
+    end
   end
-  models[model or ""] = true
 end
-if #compared < #cards then
+
+local notes = {}
+if #compared < #gpus then
   local note = "The rates of %s are not judged, since no other of the model ran the same cases."
-  notes[#notes + 1] = note:format(bb.counted(#cards - #compared, "card"))
+  table.insert(notes, note:format(bb.counted(#gpus - #compared, "card")))
 end
-notes[#notes + 1] = repeated > 0
-    and ("Found in several records, and counted once with all rows: %s."):format(
-      bb.counted(repeated, "card")
-    )
-  or nil
-
----@param words string
----@param list string[]
-local function name_some(words, list)
-  local more = #list > 20 and (", and %d more"):format(#list - 20) or ""
-  notes[#notes + 1] = list[1] and words .. table.concat(list, ", ", 1, math.min(#list, 20)) .. more
+if repeated_count > 0 then
+  local note = "Found in several records, and counted once with all rows: %s."
+  table.insert(notes, note:format(bb.counted(repeated_count, "card")))
 end
 
-local missing = math.max((opt.expect or 0) - #cards, 0)
-if missing > 0 then
-  local fullest, short, silent = 0, {}, {}
-  for _, host in ipairs(hosts) do
-    fullest = math.max(fullest, on_host[host])
+---Says where the missing GPUs may be: on nodes that have fewer than others, or in ranks that left
+---no record.
+local function add_notes_on_missing_gpus()
+  local most_on_a_node = 0
+  for _, node in ipairs(nodes) do
+    most_on_a_node = math.max(most_on_a_node, count_on_node[node])
   end
-  for _, host in ipairs(hosts) do
-    short[#short + 1] = on_host[host] < fullest and ("%s (%d)"):format(host, on_host[host]) or nil
+  local short_nodes = {}
+  for _, node in ipairs(nodes) do
+    if count_on_node[node] < most_on_a_node then
+      table.insert(short_nodes, ("%s (%d)"):format(node, count_on_node[node]))
+    end
   end
-  for rank = 0, math.min(tasks, 1000000) - 1 do
-    silent[#silent + 1] = not ranks[rank] and tostring(rank) or nil
+  if short_nodes[1] then
+    local start = ("Hosts with fewer than %d cards: "):format(most_on_a_node)
+    table.insert(notes, start .. abbreviated(short_nodes, 20))
   end
-  name_some(("Hosts with fewer than %d cards: "):format(fullest), short)
-  name_some("Ranks with no record: ", silent)
-elseif opt.expect and #cards > opt.expect then
-  notes[#notes + 1] = ("There are more cards than the %d that were expected."):format(opt.expect)
+
+  local missing_ranks = {}
+  -- The number of tasks comes from a file, so it is limited in case the file is damaged.
+  for rank = 0, math.min(task_count, 1000000) - 1 do
+    if not has_rank[rank] then
+      table.insert(missing_ranks, tostring(rank))
+    end
+  end
+  if missing_ranks[1] then
+    table.insert(notes, "Ranks with no record: " .. abbreviated(missing_ranks, 20))
+  end
 end
 
-local verdict = ("%s on %s: "):format(bb.counted(#cards, "card"), bb.counted(#hosts, "host"))
+local missing_count = math.max((opt.expect or 0) - #gpus, 0)
+if missing_count > 0 then
+  add_notes_on_missing_gpus()
+elseif opt.expect and #gpus > opt.expect then
+  table.insert(notes, ("There are more cards than the %d that were expected."):format(opt.expect))
+end
+
+local verdict = ("%s on %s: "):format(bb.counted(#gpus, "card"), bb.counted(#nodes, "host"))
   .. (failed[1] and #failed .. " failed" or "none failed")
-  .. (opt.expect and (", %d of %d missing"):format(missing, opt.expect) or "")
-  .. (unread[1] and (", %s not read"):format(bb.counted(#unread, "file")) or "")
+if opt.expect then
+  verdict = verdict .. (", %d of %d missing"):format(missing_count, opt.expect)
+end
+if unread_files[1] then
+  verdict = verdict .. (", %s not read"):format(bb.counted(#unread_files, "file"))
+end
+
+local charts = {}
+if compared[1] and bb.settings().out[1] then
+  charts[1] = bb.chart(compared, {
+    kind = "points", title = "Each card's lowest rate, against the median of its model",
+    x = "card, as read", y = "least of median (%)", series = "verdict", log_x = false,
+    hover = { "host", "device", "uuid" }, levels = { threshold = 100 * (1 - threshold) },
+  })
+end
+
 local fields = bb.range "host,device,uuid,card,verdict,least of median (%),temperature_c,reason"
 bb.report {
   title = "Fleet",
   verdict = verdict,
-  passed = #failed + missing + #unread == 0,
+  passed = #failed + missing_count + #unread_files == 0,
   notes = notes,
-  charts = {
-    compared[1] and bb.settings().out[1] and bb.chart(compared, {
-      kind = "points", title = "Each card's lowest rate, against the median of its model",
-      x = "card, as read", y = "least of median (%)", series = "verdict", log_x = false,
-      hover = { "host", "device", "uuid" }, levels = { threshold = 100 * (1 - threshold) },
-    }) or nil,
-  },
+  charts = charts,
   tables = {
     { title = "Cards that failed", rows = failed, fields = fields, urgent = true },
-    { title = "Files that were not read", rows = unread, fields = { "reason" } },
+    { title = "Files that were not read", rows = unread_files, fields = { "reason" } },
     {
-      title = "Medians", rows = models, fields = bb.range "card,case,cards,median,unit",
-      files_only = #models > 50,
+      title = "Medians", rows = median_lines, fields = bb.range "card,case,cards,median,unit",
+      files_only = #median_lines > 50,
     },
     { title = "All cards", rows = lines, fields = fields, files_only = true },
   },

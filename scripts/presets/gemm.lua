@@ -5,7 +5,7 @@ local opt = bb.options {
   size = { nil, "m, n and k (default: 256:8192:x2, or 64:1024:x2 on the CPU)" },
   cases = { nil, "a CSV file of shapes, in place of the sizes", kind = "string" },
   type = { nil, "precisions (default: f64,f32,tf32,f16,bf16,i8,e4m3, or s,d,c,z on the CPU)" },
-  -- With transb=N, this is the one layout in which every precision is at its best.
+  -- With transb=N, this is the only layout in which every precision reaches its best rate.
   transa = { { "T" }, "op(A): N, T or C" },
   transb = { { "N" }, "op(B): N, T or C" },
   mode = { { "burst" }, "burst, sustained or latency" },
@@ -14,11 +14,15 @@ local opt = bb.options {
 }
 
 local on_cpu = bb.default_device() == "cpu"
+local sizes = opt.size
+if not sizes and not opt.cases then
+  sizes = bb.range(on_cpu and "64:1024:x2" or "256:8192:x2")
+end
 
 return bb.sweep {
   routine = "gemm",
   cases = opt.cases,
-  size = opt.size or not opt.cases and bb.range(on_cpu and "64:1024:x2" or "256:8192:x2") or nil,
+  size = sizes,
   type = opt.type or bb.range(on_cpu and "s,d,c,z" or "f64,f32,tf32,f16,bf16,i8,e4m3"),
   transa = opt.transa,
   transb = opt.transb,

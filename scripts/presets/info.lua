@@ -3,7 +3,8 @@ local bb = require "blasbench"
 
 bb.options {}
 
-local facts = {
+---Each fact is a field of a device's info and its label. `cpu` is the label to use for the CPU.
+local FACTS = {
   { "card", "model" },
   { "uuid", "UUID" },
   { "capability", "compute capability" },
@@ -22,7 +23,7 @@ local facts = {
 ---@param name bb.DeviceName
 local function describe(name)
   local info, lines = bb.device(name):info(), {}
-  for _, fact in ipairs(facts) do
+  for _, fact in ipairs(FACTS) do
     local value = info[fact[1]]
     if value then
       lines[#lines + 1] = { "", fact[name] or fact[2], (fact.format or tostring)(value) }
@@ -34,19 +35,26 @@ end
 local toolkit = bb.toolkit and "with CUDA Toolkit " .. bb.toolkit or "without GPU support"
 print(("blasbench %s, built %s"):format(bb.version, toolkit))
 
--- The default device must work. Of the others it is enough to say what is wrong.
+-- The default device must work. For any other, it is enough to say what is wrong.
 local default = bb.default_device()
 describe(default)
-local counted, gpus = pcall(bb.gpu_count)
-if not counted then
-  print("\nGPUs: " .. gpus)
+
+local names = {}
+local has_count, count_or_message = pcall(bb.gpu_count)
+if has_count then
+  for index = 0, count_or_message - 1 do
+    table.insert(names, index)
+  end
+else
+  print("\nGPUs: " .. count_or_message)
 end
-for index = 0, counted and gpus or 0 do
-  local name = counted and index < gpus and index or "cpu"
+table.insert(names, "cpu")
+
+for _, name in ipairs(names) do
   if name ~= default then
-    local ok, cause = pcall(describe, name)
+    local ok, message = pcall(describe, name)
     if not ok then
-      print(("\ndevice %s\n  %s"):format(name, cause))
+      print(("\ndevice %s\n  %s"):format(name, message))
     end
   end
 end

@@ -36,26 +36,27 @@ local opt = bb.options({
 
 local seed = (bb.settings().seed or {})[1]
 
----@param message string
+---@param format string
 ---@param ... any
----@return any
-local function refuse(message, ...)
-  error(message:format(...), 0)
+local function usage_error(format, ...)
+  error(format:format(...), 0)
 end
 
 ---@return bb.Kernel[]
 local function compile()
-  local file, kernels, seen = table.remove(opt.words, 1), {}, {}
+  local default_file = table.remove(opt.words, 1)
   if not opt.words[1] then
-    refuse "give a file and the names of its kernels; see blasbench kernels --help"
+    usage_error "give a file and the names of its kernels; see blasbench kernels --help"
   end
+  local kernels, times_named = {}, {}
   for index, word in ipairs(opt.words) do
-    local other, name = word:match "^(.*%.%a+):([^:].*)$"
-    seen[word] = (seen[word] or 0) + 1
+    -- In FILE:NAME, the file has an extension. A double colon belongs to a C++ name.
+    local file, name = word:match "^(.*%.%a+):([^:].*)$"
+    times_named[word] = (times_named[word] or 0) + 1
     kernels[index] = bb.kernel {
-      file = other or file,
+      file = file or default_file,
       name = name or word,
-      label = seen[word] > 1 and ("%s (%d)"):format(word, seen[word]) or word,
+      label = times_named[word] > 1 and ("%s (%d)"):format(word, times_named[word]) or word,
       defines = opt.define and table.concat(opt.define, ";"),
       include = opt.include,
       options = opt.option,
@@ -66,114 +67,149 @@ local function compile()
   return kernels
 end
 
-local whole_bytes = {
+-- Reading the values of --arg
+
+local INTEGER_BYTES = {
   bytes = 1, u8 = 1, char = 1, uchar = 1, i16 = 2, u16 = 2, short = 2, ushort = 2,
   i32 = 4, u32 = 4, int = 4, uint = 4, i64 = 8, u64 = 8, long = 8, ulong = 8,
 }
-local float_named = { half = "f16", float = "f32", double = "f64" }
+local FLOAT_TYPES = { half = "f16", float = "f32", double = "f64" }
 
+---Chooses a buffer's type for the TYPE of an --arg. Buffers have only two integer types, so any
+---other integers and any structures are stored as bytes.
 ---@param name string
 ---@param parameter bb.Parameter
----@return string type of the buffer that holds such elements
----@return integer count of its elements to one of these
----@return integer? width in bytes of each whole number in one; 0 if that is not known
-local function holder_of(name, parameter)
-  local base, parts = name:match "^(%a+)([1-4])$"
-  local kind, bytes = parameter.kind, parameter.element_bytes
-  local width = whole_bytes[name] or whole_bytes[base]
-  if name == "auto" and bytes == 0 then
-    refuse "auto needs a pointer to a complete type; name one, or bytes"
-  elseif name == "auto" and bb.element_bytes(kind) then
-    return kind, bytes // bb.element_bytes(kind)
-  elseif name == "auto" then
-    width = kind ~= "other" and bytes or 0
-  elseif width then
-    bytes = width * (whole_bytes[name] and 1 or math.tointeger(parts))
+---@return string buffer_type
+---@return integer count The buffer's elements for each element of TYPE, such as 4 for float4.
+---@return integer? integer_bytes The size of each integer: 0 if unknown, and nil for floats.
+local function storage_for(name, parameter)
+  local base, lanes = name:match "^(%a+)([1-4])$"
+  local integer_bytes, element_bytes
+  if name == "auto" then
+    local kind = parameter.kind
+    element_bytes = parameter.element_bytes
+    if element_bytes == 0 then
+      usage_error "auto needs a pointer to a complete type; name one, or bytes"
+    elseif bb.element_bytes(kind) then
+      return kind, element_bytes // bb.element_bytes(kind)
+    end
+    integer_bytes = kind ~= "other" and element_bytes or 0
+  elseif INTEGER_BYTES[name] then
+    integer_bytes = INTEGER_BYTES[name]
+    element_bytes = integer_bytes
+  elseif INTEGER_BYTES[base] then
+    integer_bytes = INTEGER_BYTES[base]
+    element_bytes = integer_bytes * math.tointeger(lanes)
+  elseif FLOAT_TYPES[base] then
+    return FLOAT_TYPES[base], math.tointeger(lanes)
   else
-    return float_named[base or name] or name, float_named[base] and math.tointeger(parts) or 1
+    return FLOAT_TYPES[name] or name, 1
   end
-  return width == 4 and "i32" or "i8", width == 4 and bytes // 4 or bytes, width
+  if integer_bytes == 4 then
+    return "i32", element_bytes // 4, integer_bytes
+  end
+  return "i8", element_bytes, integer_bytes
 end
 
 ---@param buffer bb.Buffer
----@param width integer
+---@param integer_bytes integer The size of each integer, or 0 if that is unknown.
 ---@param number number
 ---@return bb.Buffer
-local function fill_whole(buffer, width, number)
-  local fits, bytes = pcall(string.pack, (number < 0 and "<i" or "<I") .. width, number)
-  if not fits then
-    refuse(width > 0 and "%s does not fit that type" or "name the type to fill it with %s", number)
+local function fill_with_integer(buffer, integer_bytes, number)
+  local fits, bytes = pcall(string.pack, (number < 0 and "<i" or "<I") .. integer_bytes, number)
+  if not fits and integer_bytes > 0 then
+    usage_error("%s does not fit that type", number)
+  elseif not fits then
+    usage_error("name the type to fill it with %s", number)
   end
-  return buffer:copy(bytes:rep(buffer.type == "i32" and #buffer or #buffer // width))
+  local count = buffer.type == "i32" and #buffer or #buffer // integer_bytes
+  return buffer:copy(bytes:rep(count))
 end
 
----@param word string
+---@param word string TYPE:COUNT[:FILL] or TYPE:@FILE.
 ---@param parameter bb.Parameter
----@param index integer
+---@param index integer The parameter's position, which gives each buffer its own seed.
 ---@return bb.Buffer
 local function buffer_of(word, parameter, index)
   local name, rest = word:match "^([^:]*):(.*)$"
-  local type, each, width = holder_of(name:lower(), parameter)
+  local buffer_type, per_element, integer_bytes = storage_for(name:lower(), parameter)
   if rest:find "^@" then
-    local file <close>, cause = io.open(rest:sub(2), "rb")
-    local bytes = file and file:read "a" or refuse("cannot read %s", cause or rest:sub(2))
-    return bb.device():buffer(type, bytes)
+    local path = rest:sub(2)
+    local file <close>, message = io.open(path, "rb")
+    local bytes = file and file:read "a"
+    if not bytes then
+      usage_error("cannot read %s", message or path)
+    end
+    return bb.device():buffer(buffer_type, bytes)
   end
-  local count, fill = rest:match "^([^:,]+):?(.*)$"
-  count = count and bb.range(count)[1]
+  local count_text, fill = rest:match "^([^:,]+):?(.*)$"
+  local count = count_text and bb.range(count_text)[1]
   if math.type(count) ~= "integer" or count < 0 or count > 1 << 47 then
-    refuse "write TYPE:COUNT, as in f32:1Mi"
+    usage_error "write TYPE:COUNT, as in f32:1Mi"
   end
-  local buffer, number = bb.device():buffer(type, count * each), tonumber(fill)
-  if width and number and number ~= 0 then
-    return fill_whole(buffer, width, number)
+  local buffer = bb.device():buffer(buffer_type, count * per_element)
+  local number = tonumber(fill)
+  if integer_bytes and number and number ~= 0 then
+    return fill_with_integer(buffer, integer_bytes, number)
   end
-  -- Whole numbers are often indices, which random ones would send astray.
-  fill = fill ~= "" and fill or width and "zeros" or "uniform"
+  if fill == "" then
+    -- Integers are often indices, and random indices would be out of bounds.
+    fill = integer_bytes and "zeros" or "uniform"
+  end
   return buffer:fill(number or fill, (math.tointeger(seed) or 0) + index)
 end
 
 ---@param word string
 ---@param parameter bb.Parameter
 ---@param index integer
----@return any
+---@return any value A null pointer is false.
 local function value_of(word, parameter, index)
   local hex = word:match "^hex:(.*)$"
   if hex then
-    return hex:find "^%x+$" and #hex % 2 == 0 and hex:gsub("..", function(digits)
+    if not hex:find "^%x+$" or #hex % 2 ~= 0 then
+      usage_error "hex takes two digits for each byte"
+    end
+    local bytes = hex:gsub("..", function(digits)
       return string.char(tonumber(digits, 16))
-    end) or refuse "hex takes two digits for each byte"
+    end)
+    return bytes
   elseif word:find ":" then
     return buffer_of(word, parameter, index)
   elseif word == "null" and parameter.pointer then
     return false
   end
+  -- bb.range also reads booleans, and numbers such as 4Ki. A complex number stays a string.
   local values = bb.range(word)
-  local value = tonumber(word) or #values == 1 and values[1]
-  if values[2] or type(value) == "string" and not pcall(bb.parts, value) then
-    refuse "it is neither a number nor TYPE:COUNT"
+  local value = tonumber(word) or (#values == 1 and values[1])
+  if values[2] or (type(value) == "string" and not pcall(bb.parts, value)) then
+    usage_error "it is neither a number nor TYPE:COUNT"
   end
   return value
 end
 
----@param first bb.Kernel
+---@param kernel bb.Kernel
 ---@return any[]
-local function arguments(first)
+local function read_arguments(kernel)
   local args = {}
   for index, word in ipairs(opt.arg or {}) do
-    local ok, value = pcall(value_of, word, first.parameters[index] or { element_bytes = 1 }, index)
-    args[index] = value
+    -- A surplus argument has no parameter. The sweep reports that later.
+    local parameter = kernel.parameters[index] or { element_bytes = 1 }
+    local ok, value = pcall(value_of, word, parameter, index)
     if not ok then
-      refuse("--arg %s: %s", word, value)
+      usage_error("--arg %s: %s", word, value)
     end
+    args[index] = value
   end
   return args
 end
 
+-- Timing
+
+---Times some kernels, interleaved.
 ---@param kernels bb.Kernel[]
----@param more? table
+---@param overrides? table<string, any>
 ---@return bb.Results
-local function race(kernels, more)
+local function measure(kernels, overrides)
   return bb.sweep(bb.merge({
     routine = "kernel",
     impl = kernels,
@@ -184,108 +220,136 @@ local function race(kernels, more)
     shared = opt.shared,
     mode = opt.mode,
     cache = opt.cache,
-  }, more or {}))
+  }, overrides or {}))
 end
 
----The samples of one race share its graph and its place in memory, so their spread would be too
----small. The interval comes from whole races, each loaded afresh, in alternating order.
+---@param ratio number
+---@return number
+local function percent_change(ratio)
+  return 100 * (ratio - 1)
+end
+
+---The samples of one measurement share a graph and a place in memory, so their spread would be too
+---small. The interval comes from several rounds instead. Each round loads both kernels again, and
+---their order alternates.
 ---@param first bb.Kernel
 ---@param other bb.Kernel
 ---@param rounds integer
 ---@return string verdict
----@return boolean? failed
+---@return boolean? has_failed
 local function timed_verdict(first, other, rounds)
   local first_rows, other_rows = {}, {}
   for round = 1, rounds do
-    local place = 1 + round % 2
-    local rows =
-      race({ [place] = first, [3 - place] = other }, { record = false, check = false })
+    local first_index = 1 + round % 2
+    local other_index = 3 - first_index
+    local pair = { [first_index] = first, [other_index] = other }
+    local rows = measure(pair, { record = false, check = false })
     if #rows:filter { status = "ok" } < 2 then
       return "no verdict, since a race failed: " .. (rows[1].reason or rows[#rows].reason), true
     end
-    first_rows[round], other_rows[round] = rows[place], rows[3 - place]
+    first_rows[round], other_rows[round] = rows[first_index], rows[other_index]
   end
-  ---@param ratio number
-  ---@return number
-  local function percent(ratio)
-    return 100 * (ratio - 1)
-  end
+
+  -- `gain` is the slower kernel's time divided by the faster kernel's.
   local time = bb.statistics.ratio_of_pairs(other_rows, first_rows)
   local winner, gain = first, time
   if time.ratio < 1 then
     winner, gain = other, bb.statistics.ratio_of_pairs(first_rows, other_rows)
   end
-  if bb.statistics.verdict(gain, 0) ~= "slower" or percent(gain.ratio) < opt.threshold then
+  if bb.statistics.verdict(gain, 0) ~= "slower" or percent_change(gain.ratio) < opt.threshold then
     local message = "no measurable difference (time %+.2f%% to %+.2f%%, 99%% interval)"
-    return message:format(percent(time.low), percent(time.high))
+    return message:format(percent_change(time.low), percent_change(time.high))
   end
-  local message = "%s is faster by %.1f%% (%.1f%% to %.1f%%, 99%% interval)"
-  return message:format(winner.label, percent(gain.ratio), percent(gain.low), percent(gain.high))
+  return ("%s is faster by %.1f%% (%.1f%% to %.1f%%, 99%% interval)"):format(
+    winner.label,
+    percent_change(gain.ratio),
+    percent_change(gain.low),
+    percent_change(gain.high)
+  )
 end
 
-local rounds = math.tointeger(opt.rounds or opt.mode == "sustained" and 4 or 16) or 0
-if rounds < 2 or rounds > 10000 then
-  refuse "--rounds must be a whole number from 2 to 10000"
-elseif not ({ burst = true, sustained = true, latency = true })[opt.mode] then
-  refuse("--mode must be burst, sustained or latency (got '%s')", opt.mode)
+-- The command
+
+local default_rounds = opt.mode == "sustained" and 4 or 16
+local rounds = math.tointeger(opt.rounds or default_rounds)
+if not rounds or rounds < 2 or rounds > 10000 then
+  usage_error "--rounds must be a whole number from 2 to 10000"
+elseif opt.mode ~= "burst" and opt.mode ~= "sustained" and opt.mode ~= "latency" then
+  usage_error("--mode must be burst, sustained or latency (got '%s')", opt.mode)
 elseif (opt.grid or opt.block or opt.arg) and not (opt.grid and opt.block) then
-  refuse "to run the kernels, give both --grid and --block"
+  usage_error "to run the kernels, give both --grid and --block"
 end
 
 local kernels = compile()
-local first, rows = kernels[1], nil
 if bb.settings().shard then
-  error("kernels are compared on one card; leave --shard out", 0)
+  usage_error "kernels are compared on one card; leave --shard out"
 end
-local args = opt.grid and not bb.settings().dry_run and arguments(first)
-local runs = args and bb.device():info().capability
+local wants_timing = opt.grid ~= nil and not bb.settings().dry_run
+local args, can_run
+if wants_timing then
+  args = read_arguments(kernels[1])
+  -- Only a GPU has a compute capability.
+  can_run = bb.device():info().capability ~= nil
+end
+
 local lines = { { "kernel", "registers", "spilled (B)", "stack (B)", "shared (B)", "PTX lines" } }
 for index, kernel in ipairs(kernels) do
-  kernels[index] = kernel:with { args = args or nil }
+  kernels[index] = kernel:with { args = args }
+  local line = { kernel.label }
   local counts =
     { kernel.registers, kernel.spill_bytes, kernel.stack_bytes, kernel.shared_bytes, #kernel.lines }
-  lines[index + 1] = { kernel.label }
-  for column, count in ipairs(counts) do
-    lines[index + 1][column + 1] = tostring(count)
+  for _, count in ipairs(counts) do
+    table.insert(line, tostring(count))
   end
-  io.write(opt.ptx and kernel.ptx .. "\n" or "")
+  table.insert(lines, line)
+  if opt.ptx then
+    io.write(kernel.ptx .. "\n")
+  end
 end
-first = kernels[1]
+local first = kernels[1]
 local without = first.left_out and ", without the host code at lines " .. first.left_out or ""
 print(("compiled for %s%s\n"):format(first.arch, without))
 print(bb.columns(lines, { false, true, true, true, true, true }))
-if runs then
-  rows = race(kernels)
+
+local rows
+if can_run then
+  rows = measure(kernels)
   print("\n" .. tostring(rows))
-elseif args then
+elseif wants_timing then
+  -- Even without a GPU, planning reports arguments that do not fit the kernels.
   bb.plan { routine = "kernel", impl = kernels, grid = opt.grid, block = opt.block }
 end
 
-local failed, unanswered = rows and #rows:filter { status = "error" } > 0, false
+local has_error = rows and #rows:filter { status = "error" } > 0
+-- This says that a timing was asked for and could not be given.
+local is_unanswered = wants_timing and not can_run and #kernels == 1
 for index = 2, #kernels do
-  local other, verdict = kernels[index], "different code, which was not timed"
-  local same = first:same_code(other)
-  if same and not (rows and opt.always_time) then
+  local other = kernels[index]
+  local is_same_code = first:same_code(other)
+  local verdict
+  if is_same_code and not (rows and opt.always_time) then
     verdict = "the same code"
-  elseif rows and (failed or rows[1].status ~= "ok" or rows[index].status ~= "ok") then
+  elseif not rows then
+    verdict = "different code, which was not timed"
+    is_unanswered = is_unanswered or wants_timing
+  elseif has_error or rows[1].status ~= "ok" or rows[index].status ~= "ok" then
     verdict = "no verdict, since not all the rows are ok"
-  elseif rows then
+  else
     local has_failed
     verdict, has_failed = timed_verdict(first, other, rounds)
-    unanswered = unanswered or has_failed == true
-  else
-    unanswered = unanswered or type(args) == "table"
+    is_unanswered = is_unanswered or has_failed == true
   end
   print(("\n%s against %s: %s"):format(other.label, first.label, verdict))
-  if opt.diff and not same then
+  if opt.diff and not is_same_code then
     print(("\n- %s\n+ %s\n%s"):format(first.label, other.label, first:diff(other)))
   end
 end
 if rows and #rows:filter { outputs = "unchanged" } > 0 then
   bb.notice "a kernel changed no buffer, so the compiler may have removed its work"
 end
-if unanswered or args and not runs and not kernels[2] then
+if is_unanswered then
   bb.on_exit(function(status, reason)
-    return status == 0 and 3 or status, reason or runs and "a race failed" or "timing needs a GPU"
+    local default_reason = can_run and "a race failed" or "timing needs a GPU"
+    return status == 0 and 3 or status, reason or default_reason
   end)
 end

@@ -7,14 +7,16 @@ local opt = bb.options {
   type = { nil, "only the entry points of these precisions" },
 }
 
+-- The parentheses keep only the first result, the summary, which blasbench prints.
 return (
   bb.routine_suite {
     sizes = opt.size,
     types = opt.type,
+    -- Level 0 holds cuBLAS's extensions.
     routines = function(routine)
       return (routine.level == 2 or routine.level == 0) and not routine.name:find "batched"
     end,
-    -- A band takes half of the diagonals that it could.
+    -- A band matrix gets half of the diagonals that would fit.
     case = function(routine, size)
       local half = size // 2
       local each_side = routine.has.kl and half or nil

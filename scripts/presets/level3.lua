@@ -7,6 +7,7 @@ local opt = bb.options {
   type = { nil, "only the entry points of these precisions" },
 }
 
+-- The parentheses keep only the first result, the summary, which blasbench prints.
 return (
   bb.routine_suite {
     sizes = opt.size,

@@ -8,7 +8,7 @@ local opt = bb.options {
 ---@param items { name: string }[]
 ---@param separator string
 ---@return string
-local function names(items, separator)
+local function joined_names(items, separator)
   local list = {}
   for index, item in ipairs(items) do
     list[index] = item.name
@@ -18,30 +18,36 @@ end
 
 local lists = {}
 
+---@return string
 function lists.routines()
   local lines = { { "routine", "level", "what it does", "entry points" } }
   for _, routine in ipairs(bb.routines) do
     local level = routine.level > 0 and tostring(routine.level) or "ext"
-    lines[#lines + 1] = { routine.name, level, routine.formula, names(routine.entries, " ") }
+    local entries = joined_names(routine.entries, " ")
+    table.insert(lines, { routine.name, level, routine.formula, entries })
   end
   return bb.columns(lines)
 end
 
+---@return string
 function lists.types()
   local lines = { { "type", "code", "letter", "A, B", "C", "result", "compute", "scales" } }
-  for _, p in ipairs(bb.precisions) do
-    lines[#lines + 1] =
-      { p.name, p.code or "", p.letter or "", p.input, p.c, p.out, p.compute, p.scale or "" }
+  for _, precision in ipairs(bb.precisions) do
+    table.insert(lines, {
+      precision.name, precision.code or "", precision.letter or "", precision.input, precision.c,
+      precision.out, precision.compute, precision.scale or "",
+    })
   end
   return bb.columns(lines)
 end
 
+---@return string
 function lists.keys()
   local lines = { { "key", "default", "meaning" } }
   for _, key in ipairs(bb.keys) do
     local choices = key.choices and ": " .. table.concat(key.choices, ", ") or ""
-    lines[#lines + 1] =
-      { key.name, key.default == nil and "" or tostring(key.default), key.help .. choices }
+    local default = key.default == nil and "" or tostring(key.default)
+    table.insert(lines, { key.name, default, key.help .. choices })
   end
   return bb.columns(lines)
 end
@@ -52,23 +58,29 @@ local function describe(routine)
   local parameters, results = bb.signature(routine)
   local lines = {
     { routine.name, routine.formula },
-    { "arguments", names(parameters, ", ") },
-    results[1] and { "returns", names(results, ", ") },
+    { "arguments", joined_names(parameters, ", ") },
   }
+  if results[1] then
+    table.insert(lines, { "returns", joined_names(results, ", ") })
+  end
   for _, argument in ipairs(routine.arguments) do
     if argument.shape then
       local each = argument.array and ", for each member" or ""
-      lines[#lines + 1] = { argument.name, argument.kind .. ", " .. argument.shape .. each }
+      table.insert(lines, { argument.name, argument.kind .. ", " .. argument.shape .. each })
     end
   end
-  lines[#lines + 1] = { "multiplications", routine.multiplications }
-  lines[#lines + 1] = { "additions", routine.additions }
+  table.insert(lines, { "multiplications", routine.multiplications })
+  table.insert(lines, { "additions", routine.additions })
   for _, entry in ipairs(routine.entries) do
-    local twin = entry.symbol_64 and " and its _64 twin" or ""
-    local type = entry.type and ", for " .. entry.type or ", by default for " .. entry.default_type
-    lines[#lines + 1] = { entry.name, entry.symbol .. twin .. type }
+    local variant = entry.symbol_64 and " and its _64 twin" or ""
+    local usage = entry.type and ", for " .. entry.type or ", by default for " .. entry.default_type
+    table.insert(lines, { entry.name, entry.symbol .. variant .. usage })
   end
   return bb.columns(lines)
 end
 
-print(lists[opt.what] and lists[opt.what]() or describe(bb.routine(opt.what)))
+if lists[opt.what] then
+  print(lists[opt.what]())
+else
+  print(describe(bb.routine(opt.what)))
+end

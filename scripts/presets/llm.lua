@@ -3,7 +3,7 @@ local bb = require "blasbench"
 
 local DIMENSIONS = { "hidden", "ffn", "heads", "kv_heads", "vocab", "layers" }
 
----Each model's dimensions, in that order. Those that are `plain` have no gate in their MLP.
+---Each model's dimensions, in the order of DIMENSIONS. A `plain` model has no gate in its MLP.
 local MODELS = {
   ["gpt2"] = { 768, 3072, 12, 12, 50257, 12, plain = true },
   ["gpt3-175b"] = { 12288, 49152, 96, 96, 50257, 96, plain = true },
@@ -15,16 +15,17 @@ local MODELS = {
   ["qwen2.5-7b"] = { 3584, 18944, 28, 4, 152064, 28 },
   ["qwen2.5-72b"] = { 8192, 29568, 64, 8, 152064, 80 },
 }
-local names = {}
+local model_names = {}
 for name in pairs(MODELS) do
-  names[#names + 1] = name
+  table.insert(model_names, name)
 end
-table.sort(names)
+table.sort(model_names)
+local model_list = table.concat(model_names, ", ")
 
 local on_cpu = bb.default_device() == "cpu"
-local standard = on_cpu and "gpt2" or "llama3-8b"
+local default_model = on_cpu and "gpt2" or "llama3-8b"
 local opt = bb.options {
-  model = { nil, table.concat(names, ", ") .. " (default: " .. standard .. ")", kind = "strings" },
+  model = { nil, model_list .. " (default: " .. default_model .. ")", kind = "strings" },
   hidden = { nil, "width of the model; each dimension overrides --model's", kind = "number" },
   ffn = { nil, "width of the MLP (default: 4 x hidden)", kind = "number" },
   heads = { nil, "attention heads (default: hidden / head-size)", kind = "number" },
@@ -44,45 +45,58 @@ local opt = bb.options {
 
 ---@param format string
 ---@param ... any
-local function refuse(format, ...)
+local function usage_error(format, ...)
   error(format:format(...), 0)
 end
 
+---Returns an option's value as an integer, or nil if the option is not given.
 ---@param option string
 ---@param value any
 ---@return integer?
-local function counted(option, value)
-  local whole = type(value) == "number" and math.tointeger(value)
-  if value ~= nil and not (whole and whole >= 1 and whole <= 1 << 24) then
-    refuse("--%s must be a whole number from 1 to 2^24 (got %s)", option:gsub("_", "-"), value)
+local function checked_count(option, value)
+  if value == nil then
+    return nil
   end
-  return whole or nil
+  local count = type(value) == "number" and math.tointeger(value)
+  if not count or count < 1 or count > 1 << 24 then
+    usage_error("--%s must be a whole number from 1 to 2^24 (got %s)", option:gsub("_", "-"), value)
+  end
+  return count
 end
 
+---Returns a model's dimensions, with the options' overrides and with all defaults filled in.
 ---@param name string
 ---@return table<string, any>
 local function model_named(name)
-  local known = name == "custom" and opt.hidden and {} or MODELS[name:lower()]
-  if not known then
-    refuse("unknown model '%s'; use one of %s, or give --hidden", name, table.concat(names, ", "))
+  local known = MODELS[name:lower()]
+  if name == "custom" and opt.hidden then
+    known = {}
+  elseif not known then
+    usage_error("unknown model '%s'; use one of %s, or give --hidden", name, model_list)
   end
   ---@type table<string, any>
-  local model = { name = name:lower(), gated = opt.mlp == "gated" or not (opt.mlp or known.plain) }
+  local model = { name = name:lower(), gated = not known.plain }
+  if opt.mlp then
+    model.gated = opt.mlp == "gated"
+  end
   for index, dimension in ipairs(DIMENSIONS) do
-    model[dimension] = counted(dimension, opt[dimension]) or known[index]
+    model[dimension] = checked_count(dimension, opt[dimension]) or known[index]
     if known[index] and model[dimension] ~= known[index] then
       model.name = ("%s %s=%d"):format(model.name, dimension, model[dimension])
     end
   end
-  local head_size = counted("head_size", opt.head_size)
+  -- Unless both the number of heads and their size are given, one follows from the other.
+  local head_size = checked_count("head_size", opt.head_size)
   if not (model.heads and head_size) and model.hidden % (model.heads or head_size or 128) ~= 0 then
-    refuse("hidden=%d is no whole number of heads; set both --heads and --head-size", model.hidden)
+    local message = "hidden=%d is no whole number of heads; set both --heads and --head-size"
+    usage_error(message, model.hidden)
   end
   model.heads = model.heads or model.hidden // (head_size or 128)
   model.head_size = head_size or model.hidden // model.heads
-  model.kv_heads, model.ffn = model.kv_heads or model.heads, model.ffn or (4 * model.hidden)
+  model.kv_heads = model.kv_heads or model.heads
+  model.ffn = model.ffn or 4 * model.hidden
   if model.heads % model.kv_heads ~= 0 then
-    refuse(
+    usage_error(
       "%d heads cannot share %d of keys and values; --kv-heads must divide them",
       model.heads,
       model.kv_heads
@@ -91,64 +105,80 @@ local function model_named(name)
   return model
 end
 
----One GPU's share of each weight, as its name, outputs, inputs and uses in a pass. Heads of keys
----and values are repeated where there are fewer than GPUs.
+---Returns one GPU's part of each weight matrix, as { name, outputs, inputs, uses in one pass }.
+---If there are fewer KV heads than GPUs, each GPU gets a copy of one.
 ---@param model table<string, any>
----@param tp integer
+---@param tp integer The tensor-parallel degree.
 ---@return [string, integer, integer, integer][]
-local function weights(model, tp)
-  local heads, shared, layers = model.heads, model.kv_heads, model.layers or 1
-  if heads % tp ~= 0 or model.ffn % tp ~= 0 or math.max(shared, tp) % math.min(shared, tp) ~= 0 then
+local function weights_of(model, tp)
+  local heads, kv_heads, hidden = model.heads, model.kv_heads, model.hidden
+  local kv_heads_fit = math.max(kv_heads, tp) % math.min(kv_heads, tp) == 0
+  if heads % tp ~= 0 or model.ffn % tp ~= 0 or not kv_heads_fit then
     local message = "--tp %d does not divide %s, with heads=%d, kv-heads=%d and ffn=%d"
-    refuse(message, tp, model.name, heads, shared, model.ffn)
+    usage_error(message, tp, model.name, heads, kv_heads, model.ffn)
   end
-  local queries, ffn = heads // tp * model.head_size, model.ffn // tp
-  return {
-    { "qkv", queries + 2 * math.max(1, shared // tp) * model.head_size, model.hidden, layers },
-    { "out", model.hidden, queries, layers },
-    { model.gated and "gate_up" or "up", model.gated and 2 * ffn or ffn, model.hidden, layers },
-    { "down", model.hidden, ffn, layers },
-    model.vocab and { "logits", (model.vocab + tp - 1) // tp, model.hidden, 1 },
+  local layers = model.layers or 1
+  local query_width = heads // tp * model.head_size
+  local kv_width = math.max(1, kv_heads // tp) * model.head_size
+  local ffn = model.ffn // tp
+  local weights = {
+    { "qkv", query_width + 2 * kv_width, hidden, layers },
+    { "out", hidden, query_width, layers },
+    model.gated and { "gate_up", 2 * ffn, hidden, layers } or { "up", ffn, hidden, layers },
+    { "down", hidden, ffn, layers },
   }
+  if model.vocab then
+    table.insert(weights, { "logits", (model.vocab + tp - 1) // tp, hidden, 1 })
+  end
+  return weights
 end
 
 opt.mlp = opt.mlp and opt.mlp:lower()
 if opt.mode:lower() == "untimed" then
-  refuse "--mode must be one that times the calls"
+  usage_error "--mode must be one that times the calls"
 elseif opt.mlp and opt.mlp ~= "gated" and opt.mlp ~= "plain" then
-  refuse("--mlp must be gated or plain (got '%s')", opt.mlp)
+  usage_error("--mlp must be gated or plain (got '%s')", opt.mlp)
 end
 
----@param cases table[] gets those of one pass through a model
----@param pass table<string, any> its model's name, tp, phase and tokens
+---Adds the GEMMs of one forward pass through a model.
+---@param cases table[]
+---@param pass { model: string, tp: integer, phase: string, tokens: integer }
 ---@param model table<string, any>
 local function add_pass(cases, pass, model)
-  for _, weight in ipairs(weights(model, pass.tp)) do
+  for _, weight in ipairs(weights_of(model, pass.tp)) do
     local layer, m, k, uses = table.unpack(weight)
-    -- Of a prompt, only the last token's logits are needed.
-    local n = layer == "logits" and pass.phase == "prefill" and 1 or pass.tokens
-    cases[#cases + 1] = bb.merge(pass, { layer = layer, uses = uses, m = m, n = n, k = k })
+    local n = pass.tokens
+    -- Only the last token of a prompt needs its logits.
+    if layer == "logits" and pass.phase == "prefill" then
+      n = 1
+    end
+    table.insert(cases, bb.merge(pass, { layer = layer, uses = uses, m = m, n = n, k = k }))
   end
 end
 
 local cases = {}
-for _, name in ipairs(opt.model or { opt.hidden and "custom" or standard }) do
+for _, name in ipairs(opt.model or { opt.hidden and "custom" or default_model }) do
   local model = model_named(name)
   for _, tp in ipairs(opt.tp) do
     for _, phase in ipairs(opt.phase) do
       phase = phase:lower()
       if phase ~= "prefill" and phase ~= "decode" then
-        refuse("--phase must be prefill or decode (got '%s')", phase)
+        usage_error("--phase must be prefill or decode (got '%s')", phase)
       end
       for _, tokens in ipairs(opt[phase]) do
-        local pass = { model = model.name, tp = counted("tp", tp), phase = phase }
-        add_pass(cases, bb.merge(pass, { tokens = counted(phase, tokens) }), model)
+        local pass = {
+          model = model.name,
+          tp = checked_count("tp", tp),
+          phase = phase,
+          tokens = checked_count(phase, tokens),
+        }
+        add_pass(cases, pass, model)
       end
     end
   end
 end
 
--- A linear layer's y = x W^T is, in column-major terms, W transposed times x.
+-- A linear layer computes y = x W^T. In column-major terms, that is W transposed times x.
 local results = bb.sweep {
   routine = "gemm",
   transa = "T",
@@ -162,39 +192,47 @@ if bb.settings().dry_run or bb.settings().shard then
   return results
 end
 
----@param rows bb.Results of one pass
+---Adds up the GEMMs of one pass.
+---@param rows bb.Results The rows of that pass.
 ---@return table<string, any>
-local function total(rows)
-  local sum, time, flops, bytes = bb.merge(rows.key), 0, 0, 0
-  for _, repeats in ipairs(rows:group "layer") do
-    local row = repeats[1]
+local function pass_total(rows)
+  local total = bb.merge(rows.key)
+  local time_us, flops, bytes = 0, 0, 0
+  -- If an option repeats a value, a layer has several rows. Only the first counts.
+  for _, layer_rows in ipairs(rows:group "layer") do
+    local row = layer_rows[1]
     if not row.time_us then
       local reason = ("%s has no time: %s"):format(row.layer, row.status)
-      return bb.merge(sum, { reason = reason, ["tokens/s"] = "-" })
+      return bb.merge(total, { reason = reason, ["tokens/s"] = "-" })
     end
-    time = time + row.uses * row.time_us
-    flops, bytes = flops + 1.0 * row.uses * row.flops, bytes + 1.0 * row.uses * row.bytes
+    time_us = time_us + row.uses * row.time_us
+    -- The factor 1.0 makes these floats, since integers could overflow.
+    flops = flops + 1.0 * row.uses * row.flops
+    bytes = bytes + 1.0 * row.uses * row.bytes
   end
-  sum.time_us, sum.gflops, sum.gbps = time, flops / time / 1e3, bytes / time / 1e3
-  sum["tokens/s"] = 1e6 * sum.tokens / time
-  return sum
+  total.time_us = time_us
+  total.gflops = flops / time_us / 1e3
+  total.gbps = bytes / time_us / 1e3
+  total["tokens/s"] = 1e6 * total.tokens / time_us
+  return total
 end
 
-local PASS = "A pass through every layer: its GEMMs alone, without attention or communication"
+local PASS_TITLE = "A pass through every layer: its GEMMs alone, without attention or communication"
 local tables = {}
 for _, group in ipairs(results:group("device", "model", "type")) do
-  local device, model, type = table.unpack(group.values)
-  local passes = {}
-  print(("device %s, %s, %s, %s, %s cache"):format(device, model, type, opt.mode, opt.cache))
-  local each = "seed,tp,phase,tokens,layer,m,n,k,time_us,gflops,gbps,pct_peak,bound,in_l2,"
+  local device, model, type_name = table.unpack(group.values)
+  print(("device %s, %s, %s, %s, %s cache"):format(device, model, type_name, opt.mode, opt.cache))
+  local gemm_fields = "seed,tp,phase,tokens,layer,m,n,k,time_us,gflops,gbps,pct_peak,bound,in_l2,"
     .. "checked,settled,status,reason"
-  print(bb.table(group, bb.range(each)))
+  print(bb.table(group, bb.range(gemm_fields)))
+
+  local passes = {}
   for index, pass in ipairs(group:group("seed", "tp", "phase", "tokens")) do
-    passes[index] = total(pass)
+    passes[index] = pass_total(pass)
   end
   local fields = bb.range "seed,tp,phase,tokens,time_us,gflops,gbps,tokens/s,reason"
-  print(("\n%s\n%s\n"):format(PASS, bb.table(passes, fields)))
-  local title = ("%s, %s, on device %s. %s"):format(model, type, device, PASS)
-  tables[#tables + 1] = { title = title, rows = passes, fields = fields, files_only = true }
+  print(("\n%s\n%s\n"):format(PASS_TITLE, bb.table(passes, fields)))
+  local title = ("%s, %s, on device %s. %s"):format(model, type_name, device, PASS_TITLE)
+  table.insert(tables, { title = title, rows = passes, fields = fields, files_only = true })
 end
 bb.report { tables = tables }

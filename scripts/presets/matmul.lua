@@ -24,16 +24,18 @@ Flags, each written as -key=value; the last repeat wins:
 
 The result is checked before it is timed. Success exits 0, and any failure 255.]]
 
-local FAILED = 255
+local EXIT_FAILED, EXIT_INTERRUPTED = 255, 130
 
-local precisions, codes = {}, {}
+local precision_by_code, codes = {}, {}
 for _, precision in ipairs(bb.precisions) do
   if precision.code then
-    precisions[precision.code], codes[#codes + 1] = precision, precision.code
+    precision_by_code[precision.code] = precision
+    table.insert(codes, precision.code)
   end
 end
 
----Scripts search the merged output for these words, so no other line may have them.
+---Scripts that parse cublasMatmulBench search its stdout and stderr for words such as CUDA and
+---Gflops. This disguises those words in a message, so that it is not taken for a result.
 ---@param message string
 ---@return string
 local function masked(message)
@@ -45,10 +47,10 @@ local function masked(message)
   return message
 end
 
----A message of the engine's, in the words of this command line.
+---Translates the keys in one of blasbench's messages into this command line's flags.
 ---@param message string
 ---@return string
-local function in_flags(message)
+local function with_flag_names(message)
   message = message:gsub("; impl=reference.*", "")
   message = message:gsub("transa=T and transb=N", "-ta=1 and -tb=0")
   message = message:gsub("out_of_place=true", "-m_outOfPlace=1")
@@ -59,20 +61,21 @@ local function in_flags(message)
   )
 end
 
--- Reading the flags. A reader returns a flag's value, or nil and what it must be.
+-- Reading the flags
 
+---A reader returns a flag's value. If the text is not valid, it returns nil and what it expects.
 ---@alias Reader fun(text: string): any, string?
 
----@param least integer
----@param most? integer
+---@param minimum integer
+---@param maximum? integer
 ---@return Reader
-local function whole(least, most)
+local function integer_in(minimum, maximum)
   return function(text)
     local value = text:find "^%+?%d+$" and math.tointeger(tonumber(text))
-    if value and value >= least and value <= (most or value) then
+    if value and value >= minimum and (not maximum or value <= maximum) then
       return value
     end
-    return nil, ("a whole number from %d%s"):format(least, most and " to " .. most or " up")
+    return nil, ("a whole number from %d%s"):format(minimum, maximum and " to " .. maximum or " up")
   end
 end
 
@@ -91,21 +94,30 @@ end
 
 ---@type Reader
 local function scalar(text)
-  return pcall(bb.parts, text) and text or nil, "a number"
+  if pcall(bb.parts, text) then
+    return text
+  end
+  return nil, "a number"
 end
 
 ---@type Reader
 local function positive(text)
   local value = tonumber(text)
-  return value and value > 0 and value or nil, "a number above 0"
+  if value and value > 0 then
+    return value
+  end
+  return nil, "a number above 0"
 end
 
 ---@type Reader
-local function any(text)
-  return text ~= "" and text or nil, "given a value"
+local function not_empty(text)
+  if text ~= "" then
+    return text
+  end
+  return nil, "given a value"
 end
 
-local epilogues = {
+local EPILOGUES = {
   Default = "default",
   Bias = "bias",
   Gelu = "gelu",
@@ -120,16 +132,16 @@ local readers = {
   m_epilogue = one_of { "Default", "Bias", "Gelu", "ReLu", "ReLuBias", "GeluBias" },
 }
 for names, reader in pairs {
-  ["m n k"] = whole(1),
-  ["T"] = whole(1, 10000000),
-  ["W"] = whole(0, 1000000000),
-  ["N"] = whole(1, 0x7fffffff),
-  ["lda ldb ldc batch_strideA batch_strideB batch_strideC batch_strideD"] = whole(0),
-  ["ta tb"] = whole(0, 2),
-  ["m_outOfPlace za zb zc zd tune strided_batch C"] = whole(0, 1),
+  ["m n k"] = integer_in(1),
+  ["T"] = integer_in(1, 10000000),
+  ["W"] = integer_in(0, 1000000000),
+  ["N"] = integer_in(1, 0x7fffffff),
+  ["lda ldb ldc batch_strideA batch_strideB batch_strideC batch_strideD"] = integer_in(0),
+  ["ta tb"] = integer_in(0, 2),
+  ["m_outOfPlace za zb zc zd tune strided_batch C"] = integer_in(0, 1),
   ["A B"] = scalar,
   ["sd"] = positive,
-  ["p sf_p"] = any,
+  ["p sf_p"] = not_empty,
 } do
   for name in names:gmatch "%S+" do
     readers[name] = reader
@@ -143,7 +155,8 @@ local function read_flags(words)
   local flags = { P = "sss", m = 2048, n = 2048, k = 2048, A = 1, B = 1, T = 1, W = 100 }
   local texts, names = {}, {}
   for index, given in ipairs(words) do
-    local word = given:gsub("%s+$", "") -- a line from a CRLF file ends in a carriage return
+    -- A command from a file with CRLF line endings ends in a carriage return.
+    local word = given:gsub("%s+$", "")
     local name, text = word:match "^%-([%w_]+)=(.*)$"
     if word == "-s" or word == "-h" or word == "-help" then
       flags[word:sub(2, 2)] = true
@@ -151,14 +164,19 @@ local function read_flags(words)
       local following = (words[index + 1] or ""):match "^[^-].*" or "VALUE"
       error(("%s needs its value after '='; write %s=%s"):format(word, word, following), 0)
     elseif readers[name] then
-      texts[name], names[#names + 1] = text, name
+      texts[name] = text
+      table.insert(names, name)
     elseif word ~= "" then
       error(("'%s' is not a flag; -h lists them"):format(word), 0)
     end
   end
+  -- Values are read only at the end, so that a bad one does no harm if its flag is repeated.
   for _, name in ipairs(names) do
-    local value, wanted = readers[name](texts[name])
-    flags[name] = value or error(("-%s must be %s (got '%s')"):format(name, wanted, texts[name]), 0)
+    local value, expected = readers[name](texts[name])
+    if not value then
+      error(("-%s must be %s (got '%s')"):format(name, expected, texts[name]), 0)
+    end
+    flags[name] = value
   end
   return flags
 end
@@ -179,7 +197,7 @@ local function case_of(flags, device)
     alpha = flags.A,
     beta = flags.B,
     out_of_place = flags.m_outOfPlace == 1,
-    epilogue = epilogues[flags.m_epilogue],
+    epilogue = EPILOGUES[flags.m_epilogue],
     batch = flags.strided_batch == 1 and flags.N or 1,
     fill = fills[flags.p] or "uniform",
     amplitude = flags.p == "r" and flags.sd or nil,
@@ -191,29 +209,34 @@ local function case_of(flags, device)
     case[name] = flags[name]
   end
   for matrix in ("ABCD"):gmatch "." do
-    case["stride" .. matrix:lower()] = case.batch > 1 and flags["batch_stride" .. matrix] or nil
+    if case.batch > 1 then
+      case["stride" .. matrix:lower()] = flags["batch_stride" .. matrix]
+    end
     if flags["z" .. matrix:lower()] == 1 then
       case.pinned = (case.pinned or "") .. matrix
     end
   end
-  -- In place, D is C.
-  local precision = precisions[flags.P]
+  -- In place, D is C, so either flag gives the stride of both. If the flags disagree, both are
+  -- kept, and planning reports the conflict.
+  local precision = precision_by_code[flags.P]
   if not case.out_of_place and precision.c == precision.out then
     case.stridec = case.stridec or case.strided
-    case.strided = case.strided ~= case.stridec and case.strided or nil
+    if case.strided == case.stridec then
+      case.strided = nil
+    end
   end
   return case
 end
 
 -- The output
 
----A scalar as the library gets it: its bits, and its value.
+---Returns a scalar's bits, as the library gets them, and its value.
 ---@param row bb.Row
 ---@param name string
 ---@return string
 local function scalar_text(row, name)
-  local type = bb.scalar_type(row) --[[@as string]]
-  local part_type = type:gsub("^c", "")
+  local scalar_type = bb.scalar_type(row) --[[@as string]]
+  local part_type = scalar_type:gsub("^c", "")
   ---@param part number
   ---@return string
   local function hex_of(part)
@@ -222,7 +245,7 @@ local function scalar_text(row, name)
   end
   local re, im = bb.parts(row[name])
   local bits = hex_of(re)
-  if type ~= part_type then
+  if scalar_type ~= part_type then
     bits = bits .. hex_of(im)
   end
   local value = im == 0 and ("%g"):format(re) or ("%g%+gi"):format(re, im)
@@ -235,8 +258,8 @@ local function print_arguments(row)
   local shape = "#### args: ta=%s tb=%s m=%d n=%d k=%d  alpha = %s beta= %s"
   local alpha, beta = scalar_text(row, "alpha"), scalar_text(row, "beta")
   print(shape:format(row.transa, row.transb, row.m, row.n, row.k, alpha, beta))
-  local steps = "#### args: lda=%d ldb=%d ldc=%d ldd=%d loop=%d"
-  print(steps:format(row.lda, row.ldb, row.ldc, row.ldd or row.ldc, row.repeats))
+  local layout = "#### args: lda=%d ldb=%d ldc=%d ldd=%d loop=%d"
+  print(layout:format(row.lda, row.ldb, row.ldc, row.ldd or row.ldc, row.repeats))
   io.stdout:flush()
 end
 
@@ -252,31 +275,38 @@ local function print_times(row)
   print(("^^^^ CUDA : elapsed = %g sec,  Gflops = %.3f "):format(elapsed, row.gflops or 0))
 end
 
----@param given? bb.DeviceName[]
+---@param given? bb.DeviceName[] The devices of --device. The default is every GPU.
 local function list_devices(given)
   local names = given or bb.range("0:" .. math.max(bb.gpu_count() - 1, 0))
   for _, name in ipairs(names) do
     local info = bb.device(name):info()
     local facts = { info.card, bb.bytes_text(info.memory_bytes) }
-    facts[3] = info.capability and "compute capability " .. info.capability
-    facts[#facts + 1] = info.uuid
+    if info.capability then
+      table.insert(facts, "compute capability " .. info.capability)
+    end
+    if info.uuid then
+      table.insert(facts, info.uuid)
+    end
     print(masked(("device %s: %s"):format(name, table.concat(facts, ", "))))
   end
 end
 
 -- Running
 
----Times the heuristic's algorithms down the list and up again, so that heat favours none.
+---Returns the fastest of the heuristic's algorithms. They are timed down the list and then up
+---again, so that the GPU's warming favours none of them.
 ---@param case bb.Sweep
 ---@return string? algo
 local function tune(case)
   local trial = bb.merge(case, { mode = "burst", algo = "all", record = false })
   trial.warmup, trial.repeats = nil, nil
-  local first, candidates = bb.sweep(trial), {}
-  for index = #first, 1, -1 do
-    local row = first[index]
+  local first_rows = bb.sweep(trial)
+  local candidates = {}
+  for index = #first_rows, 1, -1 do
+    local row = first_rows[index]
     if row.status == "ok" then
-      trial.algo, trial.check = row.algo, false
+      trial.algo = row.algo
+      trial.check = false
       table.insert(candidates, 1, { row, bb.run(trial) })
     elseif row.status == "wrong" then
       error(("-tune: algorithm %s gave a wrong result: %s"):format(row.algo, row.reason), 0)
@@ -286,13 +316,13 @@ local function tune(case)
     return nil
   end
   local best = candidates[bb.statistics.fastest(candidates)][1]
-  bb.notice(("-tune chose %s of %d: %s"):format(best.algo, #first, best.algorithm))
+  bb.notice(("-tune chose %s of %d: %s"):format(best.algo, #first_rows, best.algorithm))
   return best.algo
 end
 
 ---@param flags table<string, any>
 local function give_hints(flags)
-  if precisions[flags.P].input == "i8" and (flags.ta ~= 1 or (flags.tb or 0) ~= 0) then
+  if precision_by_code[flags.P].input == "i8" and (flags.ta ~= 1 or (flags.tb or 0) ~= 0) then
     bb.notice "this code is much faster with -ta=1 -tb=0"
   end
   for name in ("N batch_strideA batch_strideB batch_strideC batch_strideD"):gmatch "%S+" do
@@ -314,24 +344,41 @@ local function give_hints(flags)
   end
 end
 
-local started, measured = false, nil
+local has_started = false
+---@type bb.Row?
+local measured
+
+---@param text string
+---@return boolean is_written
+local function write_and_flush(text)
+  return io.stdout:write(text) ~= nil and io.stdout:flush() ~= nil
+end
 
 -- The rate is printed last of all, when nothing can fail any more.
 bb.on_exit(function(status, reason)
   if measured and measured.status == "ok" and status == 0 then
     print_times(measured)
   end
-  -- A stream that is buffered by line does not report the failure of a write that ends a line.
-  local last = started and "testing cublasLt " .. (status == 0 and "pass" or "fail") or ""
-  local written = io.stdout:write(last) and io.stdout:flush()
-  written = io.stdout:write(started and "\n" or "") and io.stdout:flush() and written
-  status = (written or status ~= 0) and status or FAILED
+  local last_line, newline = "", ""
+  if has_started then
+    last_line = "testing cublasLt " .. (status == 0 and "pass" or "fail")
+    newline = "\n"
+  end
+  -- A line-buffered stream does not report the failure of a write that ends a line. So the text and
+  -- its newline are written separately.
+  local wrote_line = write_and_flush(last_line)
+  local wrote_newline = write_and_flush(newline)
+  local has_succeeded = status == 0 and wrote_line and wrote_newline
+  if not has_succeeded and status ~= EXIT_INTERRUPTED then
+    status = EXIT_FAILED
+  end
   reason = measured and measured.reason or reason
-  return (status == 0 or status == 130) and status or FAILED, reason and masked(in_flags(reason))
+  return status, reason and masked(with_flag_names(reason))
 end)
 
-local help =
-  HELP:format((table.concat(codes, " "):gsub(("."):rep(42) .. "%S*", "%0\n" .. (" "):rep(20), 1)))
+-- The list of codes is too long for one line of the help, so it is broken after 42 characters.
+local code_list = table.concat(codes, " "):gsub(("."):rep(42) .. "%S*", "%0\n" .. (" "):rep(20), 1)
+local help = HELP:format(code_list)
 local flags = read_flags(bb.options({ flags = { {}, kind = "words" } }, help).flags)
 local settings = bb.settings()
 if flags.h then
@@ -349,7 +396,7 @@ give_hints(flags)
 if settings.dry_run then
   return bb.run(case)
 end
-started = true
+has_started = true
 print_arguments(planned)
 if flags.tune == 1 and bb.capabilities(case.device).tunable_impl then
   case.algo = tune(case)

@@ -10,13 +10,13 @@ local opt = bb.options {
   fill = { "normal", "the data" },
   cache = { "cold", "warm or cold" },
 }
-local wanted = {}
+local wanted_modes = {}
 for _, mode in ipairs(opt.mode) do
   mode = mode:lower()
   if mode ~= "burst" and mode ~= "sustained" then
     error(("--mode must be burst or sustained (got '%s')"):format(mode), 0)
   end
-  wanted[mode] = true
+  wanted_modes[mode] = true
 end
 if opt.search <= 0 or opt.seconds <= 0 then
   error("--search and --seconds must be above 0", 0)
@@ -24,76 +24,100 @@ elseif bb.settings().shard or bb.settings().resume then
   error("a search cannot be divided or resumed; leave --shard and --resume out", 0)
 end
 
--- The largest tile of the fastest kernels. Smaller ones divide it, so its waves are theirs too.
-local TILE = on_cpu and { 256, 256 } or { 128, 256 }
-local MIN_K, MAX_K = on_cpu and 512 or 1024, on_cpu and 2048 or 32768
--- A longer call would reach the power cap, and leave the search few trials.
-local USUAL_SECONDS, MAX_SECONDS = on_cpu and 0.02 or 1.5e-3, on_cpu and 0.1 or 6e-3
+-- This is the largest tile of the fastest kernels. Smaller tiles divide it, so a shape that makes
+-- whole waves of this tile also makes whole waves of those.
+local TILE_M = on_cpu and 256 or 128
+local TILE_N = 256
+local MIN_K = on_cpu and 512 or 1024
+local MAX_K = on_cpu and 2048 or 32768
+-- The target and the limit for the duration of one call. A longer call would reach the power cap,
+-- and would leave the search time for few trials.
+local TARGET_SECONDS = on_cpu and 0.02 or 1.5e-3
+local MAX_SECONDS = on_cpu and 0.1 or 6e-3
+-- The numbers of tiles for each SM, in the order in which they are tried.
+local WAVE_COUNTS = { 8, 4, 16, 2, 12, 6, 24, 3, 1 }
+-- A row has this `algo` if the case did not choose an algorithm.
+local DEFAULT_ALGO = -1
 
----Sizes of C whose tiles give every multiprocessor the same number, the squarest first.
----@param processors integer
+---Returns sizes of C that give every SM the same number of tiles. Each wave count contributes its
+---four squarest shapes. Squarer shapes and earlier wave counts come first.
+---@param sm_count integer
 ---@return { m: integer, n: integer }[]
-local function whole_waves(processors)
+local function whole_wave_shapes(sm_count)
   local shapes = {}
-  for order, waves in ipairs { 8, 4, 16, 2, 12, 6, 24, 3, 1 } do
-    local tiles, found = waves * processors, {}
-    for down = 1, tiles do
-      if tiles % down == 0 then
-        local m, n = down * TILE[1], tiles // down * TILE[2]
-        found[#found + 1] = { m = m, n = n, skew = math.abs(math.log(m / n)) + down * 1e-9 }
+  for wave_index, waves in ipairs(WAVE_COUNTS) do
+    local tiles, candidates = waves * sm_count, {}
+    for tile_rows = 1, tiles do
+      if tiles % tile_rows == 0 then
+        local m, n = tile_rows * TILE_M, tiles // tile_rows * TILE_N
+        -- The small term breaks the tie between a shape and its transpose.
+        local skew = math.abs(math.log(m / n)) + tile_rows * 1e-9
+        table.insert(candidates, { m = m, n = n, skew = skew })
       end
     end
-    table.sort(found, function(a, b)
+    table.sort(candidates, function(a, b)
       return a.skew < b.skew
     end)
-    for rank, shape in ipairs { table.unpack(found, 1, math.min(4, #found)) } do
-      shapes[#shapes + 1] = { m = shape.m, n = shape.n, place = rank + order / 3.1 }
+    for index = 1, math.min(4, #candidates) do
+      -- One step in squareness weighs about three steps in WAVE_COUNTS; 3.1 avoids ties.
+      local order = index + wave_index / 3.1
+      table.insert(shapes, { m = candidates[index].m, n = candidates[index].n, order = order })
     end
   end
   table.sort(shapes, function(a, b)
-    return a.place < b.place
+    return a.order < b.order
   end)
   return shapes
 end
 
 ---@param row bb.Row
----@param changes? table<string, any>
+---@param overrides? table<string, any>
 ---@return table<string, any>
-local function case_of(row, changes)
+local function case_of(row, overrides)
   local case = { routine = "gemm", fill = opt.fill, cache = opt.cache }
-  for name in ("device type m n k transa transb algo"):gmatch "%S+" do
-    case[name] = row[name] ~= -1 and row[name] or nil
+  for name in ("device type m n k transa transb"):gmatch "%S+" do
+    case[name] = row[name]
   end
-  return bb.merge(case, changes or {})
+  if row.algo ~= DEFAULT_ALGO then
+    case.algo = row.algo
+  end
+  return bb.merge(case, overrides or {})
 end
 
----Searches shapes, then depths, layouts and algorithms, each from the best so far.
----@param first table<string, any> a case to start from
+---Searches in four stages: the shape of C, then k, then the layout, then the algorithm. Each stage
+---starts from the best trials so far.
+---@param first table<string, any> The case to start from.
 ---@param shapes { m: integer, n: integer }[]
----@return bb.Results trials the best first
+---@return bb.Results trials The fastest first.
 local function search(first, shapes)
-  local trials, tried, start = bb.results(), {}, bb.now()
+  local trials, tried = bb.results(), {}
+  local start = bb.now()
   local quick = { check = false, record = false, budget = 0.02, seed = 1 }
 
+  ---Measures a case, unless its stage has ended, it has been tried, or its call would be too long.
+  ---The first case of a search is always measured.
   ---@param case table<string, any>
-  ---@param share number of the time, after which this stage ends
-  local function try(case, share)
+  ---@param stage_end number The fraction of --search after which this stage ends.
+  local function try(case, stage_end)
     local id = table.concat({ case.m, case.n, case.k, case.transa, case.transb or "N" }, " ")
     local best = trials[1]
-    local too_long = best and 2e-9 * case.m * case.n * case.k / best.gflops > MAX_SECONDS
-    if
-      not best
-      or bb.now() - start < share * opt.search and (case.algo or not (tried[id] or too_long))
-    then
-      tried[id], trials = true, bb.results(trials, bb.sweep(bb.merge(case, quick))):sort "-gflops"
+    if best then
+      local is_too_long = 2e-9 * case.m * case.n * case.k / best.gflops > MAX_SECONDS
+      if bb.now() - start >= stage_end * opt.search then
+        return
+      elseif not case.algo and (tried[id] or is_too_long) then
+        return
+      end
     end
+    tried[id] = true
+    trials = bb.results(trials, bb.sweep(bb.merge(case, quick))):sort "-gflops"
   end
 
   ---@param count integer
   ---@return bb.Row[]
-  local function leaders(count)
-    local best = trials:filter { status = "ok" }
-    return { table.unpack(best, 1, math.min(count, #best)) }
+  local function fastest(count)
+    local ok_trials = trials:filter { status = "ok" }
+    return { table.unpack(ok_trials, 1, math.min(count, #ok_trials)) }
   end
 
   try(first, 1)
@@ -101,92 +125,111 @@ local function search(first, shapes)
     return trials
   end
   for _, shape in ipairs(shapes) do
-    local depth = USUAL_SECONDS * trials[1].gflops / (2e-9 * shape.m * shape.n)
-    local k = math.max(MIN_K, math.min(MAX_K // 2, 2 ^ math.floor(math.log(depth, 2))))
+    -- At the best rate so far, a call with this k takes TARGET_SECONDS. Round it to a power of two.
+    local target_k = TARGET_SECONDS * trials[1].gflops / (2e-9 * shape.m * shape.n)
+    local k = math.max(MIN_K, math.min(MAX_K // 2, 2 ^ math.floor(math.log(target_k, 2))))
     try(bb.merge(first, { m = shape.m, n = shape.n, k = math.tointeger(k) }), 0.45)
   end
-  for _, row in ipairs(leaders(3)) do
+  for _, row in ipairs(fastest(3)) do
     try(case_of(row, { m = row.n, n = row.m }), 0.7)
     for _, k in ipairs { row.k // 2, math.min(2 * row.k, MAX_K), row.k * 3 // 4 } do
       try(case_of(row, { k = k }), 0.7)
     end
   end
-  for _, row in ipairs(leaders(2)) do
+  for _, row in ipairs(fastest(2)) do
     try(case_of(row, { transa = "N", transb = "N" }), 0.85)
     try(case_of(row, { transa = "N", transb = "T" }), 0.85)
   end
   if bb.capabilities(bb.default_device()).tunable_impl then
-    for _, row in ipairs(leaders(3)) do
+    for _, row in ipairs(fastest(3)) do
       try(case_of(row, { algo = { "h1", "h2", "h3", "h4" } }), 1)
     end
   end
   return trials
 end
 
----The best of many trials was also the luckiest, so it is measured afresh, and checked.
+---The best of many trials was also the luckiest, so it is measured again, and checked.
 ---@param trials bb.Results
----@param how? table<string, any>
+---@param overrides? table<string, any>
 ---@return table<string, any>[]
-local function confirm(trials, how)
-  local shown = {}
-  for index, row in ipairs(bb.sweep(case_of(trials[1], how))) do
-    shown[index] = bb.merge(row, { trials = #trials, algo = row.algo ~= -1 and row.algo or "-" })
+local function confirm(trials, overrides)
+  local lines = {}
+  for index, row in ipairs(bb.sweep(case_of(trials[1], overrides))) do
+    local algo = row.algo ~= DEFAULT_ALGO and row.algo or "-"
+    lines[index] = bb.merge(row, { trials = #trials, algo = algo })
   end
-  return shown
+  return lines
 end
 
----At the power cap the order of the best shapes can change, so three of them get a short load.
+---Another shape may be the fastest at the power cap. So each of the three best shapes gets a short
+---load, and the fastest of those gets the full one.
 ---@param trials bb.Results
 ---@return table<string, any>[]
-local function sustain(trials)
-  local loads, seen = {}, {}
+local function confirm_sustained(trials)
+  local cases, seen = {}, {}
   for _, row in ipairs(trials:filter { status = "ok" }) do
     local shape = row.m .. " " .. row.n
-    if #loads < 3 and not seen[shape] then
-      seen[shape], loads[#loads + 1] = true, case_of(row)
+    if #cases < 3 and not seen[shape] then
+      seen[shape] = true
+      table.insert(cases, case_of(row))
     end
   end
-  local short = { mode = "sustained", seconds = opt.seconds / 5, check = false, record = false }
-  local best = loads[1] and bb.sweep(bb.merge(short, { cases = loads, seed = 1 })):sort "-gflops"
-  return confirm(best or trials, { mode = "sustained", seconds = opt.seconds })
+  if cases[1] then
+    local short = { mode = "sustained", seconds = opt.seconds / 5, check = false, record = false }
+    trials = bb.sweep(bb.merge(short, { cases = cases, seed = 1 })):sort "-gflops"
+  end
+  return confirm(trials, { mode = "sustained", seconds = opt.seconds })
 end
 
 ---@param title string
 ---@param rows table<string, any>[]
----@param names string
+---@param names string The fields, separated by commas.
 local function show(title, rows, names)
-  print(
-    ("%s\n%s\n"):format(
-      title,
-      bb.table(rows, bb.range(names .. ",seed,checked,settled,status,reason"))
-    )
-  )
+  local fields = bb.range(names .. ",seed,checked,settled,status,reason")
+  print(("%s\n%s\n"):format(title, bb.table(rows, fields)))
   io.stdout:flush()
 end
 
 ---@param device bb.DeviceName
-local function explore(device)
-  local info, searches = bb.device(device):info(), {}
-  local shapes = whole_waves(info.processors)
-  local title = ("device %s (%s), %%s, %s cache, %s data"):format(device, "%s", opt.cache, opt.fill)
-  local names = "type,gflops,pct_peak,m,n,k,transa,transb,algo,clock_mhz,throttle"
-  for index, type in ipairs(opt.type) do
-    local first = { device = device, type = type, m = shapes[1].m, n = shapes[1].n, k = MIN_K }
-    searches[index] = search(case_of(first, { transa = "T" }), shapes)
+---@param info table<string, any>
+local function measure_gemm(device, info)
+  local shapes = whole_wave_shapes(info.processors)
+  local trials_by_type = {}
+  for index, type_name in ipairs(opt.type) do
+    local first = { device = device, type = type_name, m = shapes[1].m, n = shapes[1].n, k = MIN_K }
+    trials_by_type[index] = search(case_of(first, { transa = "T" }), shapes)
   end
-  for mode in ("burst sustained"):gmatch "%S+" do
+
+  ---@param mode string
+  ---@param confirm_best fun(trials: bb.Results): table<string, any>[]
+  ---@param more_names string The fields that only this mode shows.
+  local function report(mode, confirm_best, more_names)
     local rows = {}
-    for _, trials in ipairs(wanted[mode] and searches or {}) do
-      rows = bb.results(rows, (mode == "burst" and confirm or sustain)(trials))
+    for _, trials in ipairs(trials_by_type) do
+      rows = bb.results(rows, confirm_best(trials))
     end
     if rows[1] then
-      local more = mode == "burst" and ",trials" or ",power_w,gflop_per_j"
-      show(title:format(info.card, mode), rows, names .. more)
+      local title = "device %s (%s), %s, %s cache, %s data"
+      local names = "type,gflops,pct_peak,m,n,k,transa,transb,algo,clock_mhz,throttle,"
+      show(title:format(device, info.card, mode, opt.cache, opt.fill), rows, names .. more_names)
     end
   end
-  local length = 1
-    << (on_cpu and 23 or math.min(27, math.floor(math.log(info.memory_bytes, 2)) - 7))
-  local streams = bb.sweep {
+
+  if wanted_modes.burst then
+    report("burst", confirm, "trials")
+  end
+  if wanted_modes.sustained then
+    report("sustained", confirm_sustained, "power_w,gflop_per_j")
+  end
+end
+
+---@param device bb.DeviceName
+---@param info table<string, any>
+local function measure_bandwidth(device, info)
+  -- On a GPU, a vector of doubles takes at most 1 GiB, and at most 1/16 of the memory.
+  local log2_length = on_cpu and 23 or math.min(27, math.floor(math.log(info.memory_bytes, 2)) - 7)
+  local length = 1 << log2_length
+  local rows = bb.sweep {
     device = device,
     cache = "cold",
     fill = opt.fill,
@@ -195,7 +238,7 @@ local function explore(device)
       { routine = "dgemv", trans = { "N", "T" }, m = 1 << 13, n = length >> 13 },
     },
   }
-  show("memory, burst, cold cache", streams:sort "-gbps", "routine,gbps,pct_peak,trans,m,n")
+  show("memory, burst, cold cache", rows:sort "-gbps", "routine,gbps,pct_peak,trans,m,n")
 end
 
 local plan = { routine = "gemm", type = opt.type, size = 1024, fill = opt.fill, cache = opt.cache }
@@ -204,5 +247,8 @@ if bb.settings().dry_run then
   return bb.sweep(bb.merge(plan, { mode = opt.mode }))
 end
 for _, group in ipairs(bb.plan(plan):group "device") do
-  explore(group[1].device)
+  local device = group[1].device
+  local info = bb.device(device):info()
+  measure_gemm(device, info)
+  measure_bandwidth(device, info)
 end

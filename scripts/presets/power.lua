@@ -13,14 +13,15 @@ if not math.tointeger(opt.steps) or opt.steps < 1 or opt.steps > 1000 then
   error("--steps must be a whole number from 1 to 1000", 0)
 end
 
--- A burst waits for the card to cool, so each load starts from the same state.
+-- A burst comes before each sustained load. It waits for the GPU to cool, so every load starts from
+-- the same state.
 local cases = {}
-for _, type in ipairs(opt.type) do
+for _, type_name in ipairs(opt.type) do
   for _, size in ipairs(opt.size) do
     for _, fill in ipairs(opt.fill) do
-      local case = { type = type, size = size, fill = fill }
-      cases[#cases + 1] = case
-      cases[#cases + 1] = bb.merge(case, { mode = "sustained", seconds = opt.seconds, raw = true })
+      local case = { type = type_name, size = size, fill = fill }
+      table.insert(cases, case)
+      table.insert(cases, bb.merge(case, { mode = "sustained", seconds = opt.seconds, raw = true }))
     end
   end
 end
@@ -29,9 +30,9 @@ if bb.settings().dry_run or bb.settings().shard then
   return results
 end
 
----@param list string?
+---@param list string? Numbers separated by commas.
 ---@return number[]
-local function numbers(list)
+local function parse_numbers(list)
   local values = {}
   for word in (list or ""):gmatch "[^,]+" do
     values[#values + 1] = tonumber(word)
@@ -39,39 +40,51 @@ local function numbers(list)
   return values
 end
 
----The means over equal parts of a load. A part in which no sample ended is left out.
+---Returns the mean of some samples. A value of 0 is a missing reading, and does not count.
+---@param values number[] It is empty if the device has no such readings.
+---@param first integer
+---@param last integer
+---@return number?
+local function mean(values, first, last)
+  if not values[1] then
+    return nil
+  end
+  local sum, count = 0, 0
+  for index = first, last do
+    sum = sum + values[index]
+    if values[index] > 0 then
+      count = count + 1
+    end
+  end
+  return count > 0 and sum / count or nil
+end
+
+---Divides a load into --steps periods of equal length, and returns a line of means for each. A
+---period in which no sample ended is left out.
 ---@param row bb.Row
 ---@return table<string, any>[]
 local function over_time(row)
-  local at, us = numbers(row.raw_at_s), numbers(row.raw_us)
-  local mhz, watts = numbers(row.raw_mhz), numbers(row.raw_w)
-  local lines, first = {}, 1
+  local ends_s, times_us = parse_numbers(row.raw_at_s), parse_numbers(row.raw_us)
+  local clocks_mhz, powers_w = parse_numbers(row.raw_mhz), parse_numbers(row.raw_w)
 
-  ---@param values number[]
-  ---@param last integer
-  ---@return number?
-  local function mean(values, last)
-    local sum, known = 0, 0
-    for index = first, values[1] and last or 0 do
-      sum, known = sum + values[index], known + (values[index] > 0 and 1 or 0)
-    end
-    return known > 0 and sum / known or nil
+  ---@param sample integer
+  ---@return integer
+  local function period_of(sample)
+    local periods_per_second = opt.steps / ends_s[#ends_s]
+    return math.min(math.ceil(ends_s[sample] * periods_per_second), opt.steps)
   end
 
-  for last = 1, #at do
-    local step = opt.steps / at[#at]
-    if
-      last == #at
-      or math.ceil(at[last] * step) < math.min(math.ceil(at[last + 1] * step), opt.steps)
-    then
-      local clock, power = mean(mhz, last), mean(watts, last)
-      lines[#lines + 1] = {
+  local lines, first = {}, 1
+  for last = 1, #ends_s do
+    if last == #ends_s or period_of(last) < period_of(last + 1) then
+      local clock, power = mean(clocks_mhz, first, last), mean(powers_w, first, last)
+      table.insert(lines, {
         fill = row.fill,
-        ["until (ms)"] = math.floor(1000 * at[last]),
-        gflops = row.flops / mean(us, last) / 1e3,
+        ["until (ms)"] = math.floor(1000 * ends_s[last]),
+        gflops = row.flops / mean(times_us, first, last) / 1e3,
         clock_mhz = clock and math.floor(clock + 0.5),
         power_w = power and math.floor(power + 0.5),
-      }
+      })
       first = last + 1
     end
   end

@@ -23,60 +23,67 @@ end
 
 local log = bb.read_log(opt.logs)
 local device = settings.dry_run and (settings.device or { 0 })[1] or bb.default_device()
--- A call of a library that this device lacks goes to the device's own.
+-- If the device lacks the library that a call used, the call goes to the device's default library.
 local impls = bb.capabilities(device).impls
 for _, case in ipairs(log.cases) do
   if not impls[case.impl] then
     case.impl = nil
   end
 end
-local spec =
-  { cases = log.cases, device = device, mode = opt.mode, cache = opt.cache, fill = opt.fill }
-local rows = log.cases[1] and bb.sweep(spec) or bb.results()
-if not log.cases[1] then
+local rows
+if log.cases[1] then
+  rows = bb.sweep {
+    cases = log.cases, device = device, mode = opt.mode, cache = opt.cache, fill = opt.fill,
+  }
+else
+  rows = bb.results()
   bb.on_exit(function()
     return 3, "no call could be replayed"
   end)
 end
 
-local total, measured = 0, 0
+local total_us, replayed_calls = 0, 0
 for _, row in ipairs(rows) do
-  total = total + row.count * (row.time_us or 0)
-  measured = measured + ((row.time_us or settings.dry_run) and row.count or 0)
+  total_us = total_us + row.count * (row.time_us or 0)
+  if row.time_us or settings.dry_run then
+    replayed_calls = replayed_calls + row.count
+  end
 end
 rows = rows:sort(function(a, b)
   return a.count * (a.time_us or 0) > b.count * (b.time_us or 0)
 end)
 
-local lines, left_out, summaries = {}, {}, bb.summaries(rows)
+local summaries = bb.summaries(rows)
+local lines, untimed_lines = {}, {}
 for number, row in ipairs(rows) do
   lines[number] = bb.merge(row, { call = number, case = summaries[number] })
-  lines[number]["share (%)"] = row.time_us and total > 0 and 100 * row.count * row.time_us / total
-    or nil
+  if row.time_us and total_us > 0 then
+    lines[number]["share (%)"] = 100 * row.count * row.time_us / total_us
+  end
   if row.reason then
     local reason = row.status .. ": " .. row.reason
-    left_out[#left_out + 1] = { call = summaries[number], count = row.count, reason = reason }
+    table.insert(untimed_lines, { call = summaries[number], count = row.count, reason = reason })
   end
 end
-for _, skipped in ipairs(log.skipped) do
-  left_out[#left_out + 1] = { call = skipped.name, count = skipped.count, reason = skipped.reason }
+for _, call in ipairs(log.skipped) do
+  table.insert(untimed_lines, { call = call.name, count = call.count, reason = call.reason })
 end
 
 local verdict = ("%d of %s, as %s"):format(
-  measured,
+  replayed_calls,
   bb.counted(log.calls, "call"),
   bb.counted(#rows, "case")
 )
 if not settings.dry_run then
   verdict = ("%s, take %s us (%s, %s cache)."):format(
     verdict,
-    bb.rounded(total, 4),
+    bb.rounded(total_us, 4),
     opt.mode,
     opt.cache
   )
 end
 local fields = bb.range "call,share (%),count,time_us,gflops,pct_peak,impl,case,checked"
-local is_cut = #lines > opt.top and not settings.dry_run
+local is_truncated = #lines > opt.top and not settings.dry_run
 local report = {
   title = "Replay",
   verdict = verdict,
@@ -84,16 +91,16 @@ local report = {
   tables = {
     {
       title = "Calls that have no time", fields = { "count", "call", "reason" }, urgent = true,
-      rows = left_out,
+      rows = untimed_lines,
     },
     {
       title = ("The first %s"):format(bb.counted(opt.top, "call")), fields = fields, urgent = true,
-      rows = is_cut and table.move(lines, 1, opt.top, 1, {}) or {},
+      rows = is_truncated and table.move(lines, 1, opt.top, 1, {}) or {},
     },
-    { title = "Calls", rows = lines, fields = fields, files_only = is_cut },
+    { title = "Calls", rows = lines, fields = fields, files_only = is_truncated },
   },
 }
-if opt.advise and total > 0 then
+if opt.advise and total_us > 0 then
   local advice = bb.advise(rows, { tune = opt.tune })
   table.move(advice.tables, 1, #advice.tables, #report.tables + 1, report.tables)
   table.move(advice.notes, 1, #advice.notes, #report.notes + 1, report.notes)

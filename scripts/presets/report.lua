@@ -16,11 +16,19 @@ for index, path in ipairs(opt.records) do
 end
 bb.report { title = opt.title, records = records }
 
-for index, record in ipairs(bb.settings().out[1] and {} or records) do
-  local heading = records[2] and (index > 1 and "\n" or "") .. bb.printable(record.name) .. "\n"
-  print((heading or "") .. tostring(record.rows))
-  local left = record.rows:cases_left()
-  if left > 0 then
-    print(("\nThe run was cut short, with %s left."):format(bb.counted(left, "case")))
+if bb.settings().out[1] then
+  return
+end
+for index, record in ipairs(records) do
+  if index > 1 then
+    print()
+  end
+  if #records > 1 then
+    print(bb.printable(record.name))
+  end
+  print(tostring(record.rows))
+  local cases_left = record.rows:cases_left()
+  if cases_left > 0 then
+    print(("\nThe run was cut short, with %s left."):format(bb.counted(cases_left, "case")))
   end
 end

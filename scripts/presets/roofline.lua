@@ -13,21 +13,25 @@ if not size or size < 1 or size > 1 << 20 then
 end
 
 local cases = {}
-for _, type in ipairs(opt.type) do
-  type = bb.plan({ routine = "gemm", type = type, size = 1 })[1].type
-  if type:find "^c?f[36]" then
-    local complex = type:find "^c"
-    local vectors = { "scal", "axpy", complex and "dotc" or "dot", "nrm2" }
-    local matrices = { "gemv", complex and "hemv" or "symv", complex and "gerc" or "ger", "trsv" }
-    cases[#cases + 1] = { type = type, routine = vectors, n = size * size, alpha = 0.7 }
-    cases[#cases + 1] = { type = type, routine = matrices, size = size }
-    cases[#cases + 1] =
-      { type = type, routine = { "symm", "syrk", "trsm" }, size = (size + 1) // 2 }
+for _, spelling in ipairs(opt.type) do
+  -- Planning a GEMM turns any spelling of a type, such as "s", into the type's name.
+  local type_name = bb.plan({ routine = "gemm", type = spelling, size = 1 })[1].type
+  -- Only f32, f64, cf32 and cf64 have all the classic routines.
+  if type_name:find "^c?f[36]" then
+    local complex = type_name:find "^c"
+    local level1 = { "scal", "axpy", complex and "dotc" or "dot", "nrm2" }
+    local level2 = { "gemv", complex and "hemv" or "symv", complex and "gerc" or "ger", "trsv" }
+    local level3 = { "symm", "syrk", "trsm" }
+    table.insert(cases, { type = type_name, routine = level1, n = size * size, alpha = 0.7 })
+    table.insert(cases, { type = type_name, routine = level2, size = size })
+    table.insert(cases, { type = type_name, routine = level3, size = (size + 1) // 2 })
   end
-  -- A product passes from one roof to the other as it widens.
+  -- As n grows, a GEMM goes from memory-bound to compute-bound.
   local widths = bb.range(("1:%d:x4"):format(size))
-  widths[#widths + 1] = widths[#widths] < size and size or nil
-  cases[#cases + 1] = { type = type, routine = "gemm", size = size, n = widths, transa = "T" }
+  if widths[#widths] < size then
+    table.insert(widths, size)
+  end
+  table.insert(cases, { type = type_name, routine = "gemm", size = size, n = widths, transa = "T" })
 end
 
 local spec = { cases = cases, cache = opt.cache }

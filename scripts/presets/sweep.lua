@@ -9,16 +9,30 @@ local spec = bb.options(declared)
 if spec.routine and spec.routines then
   error("the routine is given twice; for several, write a list such as gemm,gemv", 0)
 end
-spec.routine, spec.routines = spec.routine or spec.routines or "gemm", nil
-spec.cases = spec.cases and bb.read_cases(spec.cases)
-for _, key in ipairs(spec.cases and bb.keys or {}) do
-  local unused = spec[key.name] ~= nil and key.name ~= "routine"
-  for _, case in ipairs(spec.cases) do
-    local is_sized = key.name == "size" and case.m and case.n and case.k
-    unused = unused and (case[key.name] ~= nil or is_sized)
+spec.routine = spec.routine or spec.routines or "gemm"
+spec.routines = nil
+
+---Returns whether every case has its own value for a key, so that the option would do nothing.
+---@param cases table<string, any>[]
+---@param name string
+---@return boolean
+local function all_cases_override(cases, name)
+  for _, case in ipairs(cases) do
+    local has_all_sizes = name == "size" and case.m and case.n and case.k
+    if case[name] == nil and not has_all_sizes then
+      return false
+    end
   end
-  if unused then
-    error(("every line of --cases has its own %s, so leave that option out"):format(key.name), 0)
+  return true
+end
+
+if spec.cases then
+  spec.cases = bb.read_cases(spec.cases)
+  for _, key in ipairs(bb.keys) do
+    local is_given = spec[key.name] ~= nil and key.name ~= "routine"
+    if is_given and all_cases_override(spec.cases, key.name) then
+      error(("every line of --cases has its own %s, so leave that option out"):format(key.name), 0)
+    end
   end
 end
 if not (spec.cases or spec.size or spec.m or spec.n or spec.k) then

@@ -15,7 +15,13 @@ local status, bytes = bb.trace(opt.log, opt.command)
 if bytes > 0 then
   bb.notice(("the log has %s; blasbench replay measures its calls"):format(bb.bytes_text(bytes)))
 else
-  local cause = status == 127 and "was not found" or status == 126 and "could not be run"
-  bb.notice(("nothing was logged: %s %s"):format(opt.command[1], cause or "made no call of cuBLAS"))
+  -- As in a shell, 127 and 126 say that the program did not start.
+  local cause = "made no call of cuBLAS"
+  if status == 127 then
+    cause = "was not found"
+  elseif status == 126 then
+    cause = "could not be run"
+  end
+  bb.notice(("nothing was logged: %s %s"):format(opt.command[1], cause))
 end
 os.exit(status)

@@ -18,49 +18,72 @@ local seconds = spec.search
 if seconds <= 0 then
   error("--search must be a number of seconds above 0", 0)
 end
-spec.search, spec.routine = nil, "gemm"
+
+-- Without --search, the options describe a sweep.
+spec.search = nil
+spec.routine = "gemm"
 if not (spec.cases or spec.size or spec.m or spec.n or spec.k) then
   bb.notice "no shape is given, so this is an example: a layer at 16 tokens"
-  spec.m, spec.n, spec.k, spec.type, spec.transa =
-    4096, 16, 14336, spec.type or "bf16", spec.transa or "T"
+  spec.m, spec.n, spec.k = 4096, 16, 14336
+  spec.type = spec.type or "bf16"
+  spec.transa = spec.transa or "T"
 end
 if bb.settings().dry_run then
   return bb.sweep(bb.merge(spec, { algo = "h1", device = bb.settings().device or 0 }))
 elseif not bb.settings().device and bb.gpu_count() == 0 then
-  bb.device(0) -- which says what is missing
+  bb.device(0) -- This fails, with a message that says why there is no GPU.
 end
 
-local outcomes, defaults = bb.tune(spec, seconds), {}
-for index, found in ipairs(outcomes) do
-  defaults[index] = found.default
+local results = bb.tune(spec, seconds)
+local defaults = {}
+for index, tuned in ipairs(results) do
+  defaults[index] = tuned.default
 end
-local summaries, lines, log_sum, timed, winners = bb.summaries(defaults), {}, 0, 0, 0
-for index, found in ipairs(outcomes) do
-  local default, wins = found.default, found.outcome == "winner"
-  local chosen = wins and found.challenger or default
-  local gain = default.time_us and chosen.time_us and default.time_us / chosen.time_us
-  lines[index] = {
-    label = default.label, case = summaries[index], trials = found.trials,
+local summaries = bb.summaries(defaults)
+
+local lines = {}
+local winners, timed, log_speedup_sum = 0, 0, 0
+for index, tuned in ipairs(results) do
+  local default, challenger = tuned.default, tuned.challenger
+  local line = {
+    label = default.label, case = summaries[index], trials = tuned.trials, verdict = tuned.outcome,
     ["default (us)"] = default.time_us,
-    ["best other (us)"] = found.challenger and found.challenger.time_us,
-    ["gain (%)"] = wins and gain and 100 * (gain - 1) or nil, verdict = found.outcome,
-    winner = wins and chosen.algorithm or nil,
+    ["best other (us)"] = challenger and challenger.time_us,
     reason = default.reason and ("the default is %s: %s"):format(default.status, default.reason),
   }
-  winners = winners + (wins and 1 or 0)
-  timed, log_sum = timed + (gain and 1 or 0), log_sum + math.log(gain or 1)
+  local is_winner = tuned.outcome == "winner"
+  local chosen = is_winner and challenger or default
+  if is_winner then
+    winners = winners + 1
+    line.winner = chosen.algorithm
+  end
+  -- A tie counts in the mean, with a speedup of 1.
+  if default.time_us and chosen.time_us then
+    local speedup = default.time_us / chosen.time_us
+    timed = timed + 1
+    log_speedup_sum = log_speedup_sum + math.log(speedup)
+    if is_winner then
+      line["gain (%)"] = 100 * (speedup - 1)
+    end
+  end
+  lines[index] = line
 end
 
-local saved = table.concat(bb.settings().out, " "):lower():find "%.jsonl"
-local mean = timed > 0 and "; the geometric mean of the gains is %s%%" or ""
+local verdict = ("%s in %s"):format(bb.counted(winners, "winner"), bb.counted(#lines, "case"))
+if timed > 0 then
+  local mean_gain = bb.rounded(100 * (math.exp(log_speedup_sum / timed) - 1), 2)
+  verdict = verdict .. ("; the geometric mean of the gains is %s%%"):format(mean_gain)
+end
+local notes = {}
+local is_saved = table.concat(bb.settings().out, " "):lower():find "%.jsonl"
+if winners > 0 and not is_saved then
+  notes[1] = "Nothing is saved without --out FILE.jsonl."
+end
+
 bb.report {
   title = "Tuning",
-  verdict = ("%s in %s" .. mean):format(
-    bb.counted(winners, "winner"),
-    bb.counted(#lines, "case"),
-    timed > 0 and bb.rounded(100 * (math.exp(log_sum / timed) - 1), 2)
-  ),
-  notes = { winners > 0 and not saved and "Nothing is saved without --out FILE.jsonl." or nil },
+  verdict = verdict,
+  notes = notes,
   tables = {
     {
       title = "Cases; in a tie, the default stays", rows = lines, urgent = true,

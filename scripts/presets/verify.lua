@@ -14,19 +14,20 @@ if bb.settings().no_check then
   error("verify does nothing but check, so it takes no --no-check", 0)
 end
 
-local can = bb.capabilities()
-local choices = { flag = { -2, -1, 0, 1 }, pivoting = { true, false } }
-for _, key in ipairs(bb.keys) do
-  choices[key.name] = choices[key.name] or key.group == "flag" and key.choices or nil
-end
+local capabilities = bb.capabilities()
 
--- The same cases every time. Each value of a list is dealt once before any is dealt again.
+-- Making the cases
+--
+-- The seed is fixed, so every run has the same cases. Any change to the number or the order of the
+-- calls of `deal` and math.random changes all the cases that follow.
 
 math.randomseed(1)
 local decks = {}
 
+---Picks a random value from a list, as if dealing from a deck of cards. The deck is filled again
+---when it is empty, or when its first value is false.
 ---@generic T
----@param name string
+---@param name string The deck's name.
 ---@param values T[]
 ---@return T
 local function deal(name, values)
@@ -36,235 +37,312 @@ local function deal(name, values)
   return table.remove(decks[name], math.random(#decks[name]))
 end
 
-local real_types = "f32,f64,f16,bf16"
-local fewer_types = {
+local REAL_TYPES = "f32,f64,f16,bf16"
+---These routines take fewer types than others of their kind.
+local TYPES_BY_ROUTINE = {
   asumex = "f32,f64,cf32,cf64,hss,tss",
-  rotgex = real_types,
-  rotmex = real_types,
-  rotmgex = real_types,
-  gemmgroupedbatchedex = "tf32," .. real_types,
+  rotgex = REAL_TYPES,
+  rotmex = REAL_TYPES,
+  rotmgex = REAL_TYPES,
+  gemmgroupedbatchedex = "tf32," .. REAL_TYPES,
 }
 
 ---@param routine bb.Routine
 ---@param entry bb.Entry
 ---@return string[]
 local function types_of(routine, entry)
-  local complex = entry.default_type == "cf32"
-  return entry.type and { entry.type }
-    or fewer_types[routine.name] and bb.range(fewer_types[routine.name])
-    or routine.has.compute and bb.range "f32,tf32,f64,cf32,cf64,hhh,f16,hss,bf16,tss,i8"
-    or routine.level == 1 and bb.range "f32,f64,cf32,cf64,f16,bf16"
-    or bb.range(complex and "cf32,ci8" or "f32,f16,hss,bf16,tss")
+  if entry.type then
+    return { entry.type }
+  elseif TYPES_BY_ROUTINE[routine.name] then
+    return bb.range(TYPES_BY_ROUTINE[routine.name])
+  elseif routine.has.compute then
+    return bb.range "f32,tf32,f64,cf32,cf64,hhh,f16,hss,bf16,tss,i8"
+  elseif routine.level == 1 then
+    return bb.range "f32,f64,cf32,cf64,f16,bf16"
+  elseif entry.default_type == "cf32" then
+    return bb.range "cf32,ci8"
+  end
+  return bb.range "f32,f16,hss,bf16,tss"
 end
 
----Every combination of uplo, trans, side, diag and the like.
+---The values of each key that selects a form of a routine.
+local form_choices = { flag = { -2, -1, 0, 1 }, pivoting = { true, false } }
+for _, key in ipairs(bb.keys) do
+  if key.group == "flag" and not form_choices[key.name] then
+    form_choices[key.name] = key.choices
+  end
+end
+
+---Returns every combination of uplo, trans, side, diag and the like.
 ---@param routine bb.Routine
 ---@return table<string, any>[]
 local function forms_of(routine)
   local forms = { {} }
   for _, key in ipairs(bb.keys) do
-    if routine.has[key.name] and choices[key.name] then
-      local more = {}
+    if routine.has[key.name] and form_choices[key.name] then
+      local expanded = {}
       for _, form in ipairs(forms) do
-        for _, value in ipairs(choices[key.name]) do
-          more[#more + 1] = bb.merge(form, { [key.name] = value })
+        for _, value in ipairs(form_choices[key.name]) do
+          table.insert(expanded, bb.merge(form, { [key.name] = value }))
         end
       end
-      forms = more
+      forms = expanded
     end
   end
   return forms
 end
 
-local sizes = {
+local DIMENSIONS = { "m", "n", "k", "nrhs" }
+local SIZES_BY_LEVEL = {
   [0] = { 0, 1, 2, 3, 5, 8, 16, 17, 31, 32, 33, 65, 130 },
   { 0, 1, 2, 7, 32, 33, 255, 1000, 4097, 70001 },
   { 0, 1, 2, 3, 17, 32, 33, 65, 127, 128, 200, 257, 513 },
   { 0, 1, 2, 3, 8, 17, 32, 33, 64, 65, 127, 130, 264 },
 }
-local widths = { 0, 1, 2, 5, 16, 40 }
-local lists = {
-  kl = widths,
-  ku = widths,
+local BAND_WIDTHS = { 0, 1, 2, 5, 16, 40 }
+---A value that is repeated is dealt more often. False leaves the key at its default.
+local VALUES_BY_KEY = {
+  kl = BAND_WIDTHS,
+  ku = BAND_WIDTHS,
   incx = { 1, 1, 2, -1, -3 },
   incy = { 1, 1, 3, -1, -2 },
   batch = { 1, 2, 2, 3, 3, 7, 7, 0 },
   group_count = { 1, 2, 3 },
   group_size = { 1, 2, 5 },
   stridea = { false, false, 0 },
-  int64 = { false, can.has_64_bit_variants },
+  int64 = { false, capabilities.has_64_bit_variants },
   pointer_mode = { "host", "device" },
 }
 
----@param routine bb.Routine
----@param type string
----@param name string
----@return any[]
-local function numbers_for(routine, type, name)
-  local real = name == "c"
-  for _, argument in ipairs(routine.arguments) do
-    real = real or argument.name == name and argument.real
-  end
-  -- With a complex alpha, herkx's product would not be Hermitian.
-  local complex = type:find "^c" and not real and routine.name ~= "herkx"
-  return type == "i8" and { 0, 1, 1, 2, -3 } or { 0, 1, 1, -2.5, complex and "0.3-1.7i" or 0.7 }
+---For i8, cuBLAS needs sizes and leading dimensions that are multiples of 4.
+---@param type_name string
+---@return integer
+local function size_multiple(type_name)
+  return type_name == "i8" and 4 or 1
 end
 
 ---@param routine bb.Routine
----@param case table<string, any> has its routine, type and form
----@return table<string, any>
-local function ordinary(routine, case)
-  for name in ("m n k nrhs"):gmatch "%S+" do
-    local band = name == "k" and routine.band_width
-    case[name] = routine.has[name] and deal(name, band and widths or sizes[routine.level]) or nil
-    case[name] = case[name] and case.type == "i8" and 4 * case[name] or case[name]
+---@param type_name string
+---@param name string The scalar's name.
+---@return any[]
+local function scalar_values(routine, type_name, name)
+  if type_name == "i8" then
+    return { 0, 1, 1, 2, -3 }
   end
-  for name in ("alpha beta c s"):gmatch "%S+" do
-    local read = routine.has[name]
-    case[name] = read and deal(name, numbers_for(routine, case.type, name)) or nil
-  end
-  for _, key in ipairs(bb.keys) do
-    if
-      lists[key.name]
-      and routine.has[key.name]
-      and (routine.entries[1] or key.name == "batch")
-    then
-      case[key.name] = deal(key.name, lists[key.name]) or nil
+  -- A cosine is real. With a complex alpha, herkx's product would not be Hermitian.
+  local is_real = not type_name:find "^c" or name == "c" or routine.name == "herkx"
+  for _, argument in ipairs(routine.arguments) do
+    if argument.name == name and argument.real then
+      is_real = true
     end
   end
+  return { 0, 1, 1, -2.5, is_real and 0.7 or "0.3-1.7i" }
+end
+
+---Changes the values in a case that its routine does not allow.
+---@param routine bb.Routine
+---@param case table<string, any>
+local function apply_restrictions(routine, case)
+  -- A Hermitian rank-k update takes only trans=N or C, and a complex symmetric one only N or T.
   if routine.has.uplo and routine.has.k and routine.level == 3 and case.trans ~= "N" then
-    local hermitian = routine.name:find "her"
-    case.trans = hermitian and "C" or case.type:find "^c" and "T" or case.trans
+    if routine.name:find "her" then
+      case.trans = "C"
+    elseif case.type:find "^c" then
+      case.trans = "T"
+    end
   end
-  if routine.name == "gemm" then -- whose batches are cuBLASLt's
+  if routine.name == "gemm" then
+    -- A batch would make this a call of cuBLASLt, and not of the entry point.
     case.batch, case.stridea = nil, nil
   elseif routine.has.group_count then
     case.pointer_mode = nil
   elseif routine.name == "matinvbatched" then
     case.n = math.min(case.n, 32)
   elseif routine.name == "gelsbatched" then
-    case.m, case.n, case.trans = math.max(case.m, case.n), math.min(case.m, case.n), "N"
+    case.m, case.n = math.max(case.m, case.n), math.min(case.m, case.n)
+    case.trans = "N"
   end
-  return case
 end
 
--- Long sums are split among processors, and a ragged end is where terms get lost.
+---Gives a case its sizes, its scalars and its other keys.
+---@param routine bb.Routine
+---@param case table<string, any> It already has its routine, type and form.
+local function deal_keys(routine, case)
+  for _, name in ipairs(DIMENSIONS) do
+    if routine.has[name] then
+      local is_band_width = name == "k" and routine.band_width
+      local sizes = is_band_width and BAND_WIDTHS or SIZES_BY_LEVEL[routine.level]
+      case[name] = size_multiple(case.type) * deal(name, sizes)
+    end
+  end
+  for _, name in ipairs { "alpha", "beta", "c", "s" } do
+    if routine.has[name] then
+      case[name] = deal(name, scalar_values(routine, case.type, name))
+    end
+  end
+  for _, key in ipairs(bb.keys) do
+    local values = VALUES_BY_KEY[key.name]
+    -- A routine without entry points is cuBLASLt's, and of these keys it gets only `batch`.
+    if values and routine.has[key.name] and (routine.entries[1] or key.name == "batch") then
+      case[key.name] = deal(key.name, values) or nil
+    end
+  end
+  apply_restrictions(routine, case)
+end
+
+---Gives a case a large k with an awkward remainder. A long sum is split among SMs, and terms are
+---most easily lost at its ragged end.
 ---@param routine bb.Routine
 ---@param case table<string, any>
-local function deepen(routine, case)
-  local step = case.type == "i8" and 4 or 1
-  case.m = routine.has.m and deal("deep m", { 16, 64, 128, 128, 200 }) or nil
-  case.n = deal("deep n", { 8, 64, 128, 128, 136 })
-  case.k = 64 * math.random(64, 400) + step * deal("rest", { 1, 2, 8, 8, 13, 16, 24, 40, 56, 63 })
+local function make_long_sum(routine, case)
+  if routine.has.m then
+    case.m = deal("long sum m", { 16, 64, 128, 128, 200 })
+  end
+  case.n = deal("long sum n", { 8, 64, 128, 128, 136 })
+  local k_blocks = math.random(64, 400)
+  local k_remainder = deal("long sum remainder", { 1, 2, 8, 8, 13, 16, 24, 40, 56, 63 })
+  case.k = 64 * k_blocks + size_multiple(case.type) * k_remainder
   case.alpha = 1
-  case.batch = case.batch and 2
+  if case.batch then
+    case.batch = 2
+  end
 end
 
+---Gives a case tiny matrices, and a batch count above 65,535, the limit of a grid's y and z.
 ---@param routine bb.Routine
 ---@param case table<string, any>
-local function multiply_members(routine, case)
-  for name in ("m n k nrhs"):gmatch "%S+" do
-    case[name] = routine.has[name] and (case.type == "i8" and 4 or name == "m" and 4 or 3) or nil
+local function make_large_batch(routine, case)
+  for _, name in ipairs(DIMENSIONS) do
+    if routine.has[name] then
+      case[name] = (case.type == "i8" or name == "m") and 4 or 3
+    end
   end
-  case.alpha = case.alpha and 1
+  if case.alpha then
+    case.alpha = 1
+  end
   if routine.has.group_size then
     case.group_count, case.group_size = 2, 35001
   else
-    case.batch = deal("members", { 65536, 70001 })
+    case.batch = deal("large batch", { 65536, 70001 })
   end
 end
 
----The least sizes at which the largest operand has more than 2^31 elements.
+---Returns sizes at which the largest operand has just over 2^31 elements, or nil if the routine
+---has no size.
 ---@param routine bb.Routine
 ---@return table<string, any>?
 local function large_sizes(routine)
-  local has, name, square = routine.has, routine.name, 46341
-  if has.group_size or has.batch and name:find "batched" then
-    local members = (1 << 21) + 1
-    return has.group_size and { size = 32, group_count = 1, group_size = members }
-      or { size = 32, batch = members }
+  local has, name = routine.has, routine.name
+  local batch_count = (1 << 21) + 1
+  if has.group_size then
+    return { size = 32, group_count = 1, group_size = batch_count }
+  elseif has.batch and name:find "batched" then
+    return { size = 32, batch = batch_count }
   elseif routine.level == 1 then
     return has.n and { n = (1 << 31) + 1 } or nil
-  elseif has.kl or routine.band_width then
-    return has.kl and { size = 1 << 20, kl = 1024, ku = 1024 } or { n = 1 << 17, k = 1 << 14 }
+  elseif has.kl then
+    return { size = 1 << 20, kl = 1024, ku = 1024 }
+  elseif routine.band_width then
+    return { n = 1 << 17, k = 1 << 14 }
   elseif has.side and has.uplo then
     return { m = 64, n = (1 << 25) + 1 }
   end
-  return {
-    size = (name:find "^.p" or name == "trttp") and 1 << 16 or square,
-    k = has.k and 16 or nil,
-  }
+  -- 46341 is the square root of 2^31, rounded up. A packed matrix stores only half of a square.
+  local is_packed = name:find "^.p" or name == "trttp"
+  return { size = is_packed and 1 << 16 or 46341, k = has.k and 16 or nil }
 end
 
-local cases, wanted = {}, {}
+local is_named = {}
 for _, name in ipairs(opt.routines or {}) do
-  if not bb.routine(name).entries[1] and not can.tunable_impl then
+  if not bb.routine(name).entries[1] and not capabilities.tunable_impl then
     error(name .. " is cuBLASLt's, and needs a GPU", 0)
   end
-  wanted[name:lower()] = true
+  is_named[name:lower()] = true
 end
 
+local cases = {}
+
+---Adds the cases of one routine in one type.
 ---@param routine bb.Routine
----@param base table<string, any>
----@param share number of the cases of an entry point
-local function add_cases(routine, base, share)
+---@param base table<string, any> The keys that all of these cases share.
+---@param fraction number The fraction of --cases that this type gets as ordinary cases.
+local function add_cases(routine, base, fraction)
   local forms = forms_of(routine)
+
   ---@param count number
-  ---@param change? fun(routine: bb.Routine, case: table<string, any>)
-  local function add(count, change)
+  ---@param adjust? fun(routine: bb.Routine, case: table<string, any>)
+  local function add(count, adjust)
     for _ = 1, math.ceil(count) do
-      local case = ordinary(routine, bb.merge(base, deal("form", forms)))
-      if change then
-        change(routine, case)
+      local case = bb.merge(base, deal("form", forms))
+      deal_keys(routine, case)
+      if adjust then
+        adjust(routine, case)
       end
+      -- Only the cases for cuBLASLt name an implementation, and it has no 64-bit variants.
       if case.impl then
         case.int64 = nil
       end
-      cases[#cases + 1] = case
+      table.insert(cases, case)
     end
   end
+
   decks = {}
-  add(math.max(#forms, opt.cases * share))
+  add(math.max(#forms, opt.cases * fraction))
   if routine.level == 3 and routine.has.k then
-    add(opt.cases / (routine.name == "gemmex" and 1 or 12), deepen)
+    add(opt.cases / (routine.name == "gemmex" and 1 or 12), make_long_sum)
   end
   if routine.name:find "batched" then
-    add(1, multiply_members)
+    add(1, make_large_batch)
   end
 end
 
 for _, routine in ipairs(bb.routines) do
+  local is_wanted = not opt.routines or is_named[routine.name]
   for index, entry in ipairs(routine.entries) do
-    if not opt.routines or wanted[routine.name] or wanted[entry.name] then
+    if is_wanted or is_named[entry.name] then
       local types = types_of(routine, entry)
-      for _, type in ipairs(types) do
-        add_cases(routine, { routine = routine.name, type = type }, math.max(1 / #types, 1 / 4))
+      local fraction = math.max(1 / #types, 1 / 4)
+      for _, type_name in ipairs(types) do
+        add_cases(routine, { routine = routine.name, type = type_name }, fraction)
       end
-      local large = opt.large and (index == 1 or wanted[entry.name]) and large_sizes(routine)
-      cases[#cases + 1] = large and bb.merge(large, { routine = entry.name }) or nil
+      if opt.large and (index == 1 or is_named[entry.name]) then
+        local sizes = large_sizes(routine)
+        if sizes then
+          table.insert(cases, bb.merge(sizes, { routine = entry.name }))
+        end
+      end
     end
   end
-  if routine.has.order and can.tunable_impl and (not opt.routines or wanted[routine.name]) then
-    for _, type in ipairs(bb.range "f32,f64,cf32,f16,bf16") do
-      add_cases(routine, { routine = routine.name, type = type, impl = can.tunable_impl }, 1 / 4)
+  -- The routines that have the key `order` can also run through cuBLASLt.
+  if is_wanted and routine.has.order and capabilities.tunable_impl then
+    for _, type_name in ipairs(bb.range "f32,f64,cf32,f16,bf16") do
+      local base = { routine = routine.name, type = type_name, impl = capabilities.tunable_impl }
+      add_cases(routine, base, 1 / 4)
     end
   end
 end
 
--- Half of the leading dimensions get padding, beyond the least that a plan has. Long sums mostly
--- get what it takes to align them, since only then do the fastest kernels run.
+-- A plan has the smallest leading dimensions, and half of them get some padding. Three quarters of
+-- the long sums are padded to a multiple of 8 instead, since only then do the fastest kernels run.
 for index, row in ipairs(bb.plan { cases = cases, device = bb.default_device(), seed = 1 }) do
-  for name in ("lda ldb ldc lda_inv"):gmatch "%S+" do
-    local padding = deal("padding", { 0, 0, 0, 1, 3, 8 }) * (row.type == "i8" and 4 or 1)
-    if row[name] and (row.k or 0) > 4096 and index % 4 > 0 then
-      padding = -row[name] % 8
+  for _, name in ipairs { "lda", "ldb", "ldc", "lda_inv" } do
+    local padding = deal("padding", { 0, 0, 0, 1, 3, 8 }) * size_multiple(row.type)
+    if row[name] then
+      if (row.k or 0) > 4096 and index % 4 > 0 then
+        padding = -row[name] % 8
+      end
+      if padding > 0 then
+        cases[index][name] = row[name] + padding
+      end
     end
-    cases[index][name] = row[name] and padding > 0 and row[name] + padding or nil
   end
 end
 
 local results = bb.sweep { cases = cases, mode = "untimed" }
 
+-- Reporting
+
+---Returns a shell command that repeats a row's case.
 ---@param row bb.Row
 ---@return string
 local function command_for(row)
@@ -272,54 +350,71 @@ local function command_for(row)
   for _, key in ipairs(bb.keys) do
     local value = row[key.name]
     if value ~= nil and value ~= key.default and key.name ~= "routine" and key.name ~= "size" then
-      words[#words + 1] = ("--%s=%s"):format(key.name:gsub("_", "-"), value)
+      table.insert(words, ("--%s=%s"):format(key.name:gsub("_", "-"), value))
     end
   end
   local library = bb.settings().library
-  words[#words + 1] = library and "--library='" .. library:gsub("'", [['\'']]) .. "'"
+  if library then
+    table.insert(words, "--library='" .. library:gsub("'", [['\'']]) .. "'")
+  end
   return table.concat(words, " ")
 end
 
-local statuses = { "ok", "wrong", "error", "unsupported", "planned" }
+local total_by_status, has_run = {}, {}
 local lines =
   { { "routine", "functions", "ok", "wrong", "error", "unsupported", "worst error ratio" } }
-local total, functions, twins = {}, 0, 0
 for _, group in ipairs(results:group "routine") do
-  local count, seen, own, worst = {}, {}, 0, 0
+  local count_by_status, seen = {}, {}
+  local symbol_count, worst_ratio = 0, 0
   for _, row in ipairs(group) do
-    count[row.status] = (count[row.status] or 0) + 1
-    total[row.status] = (total[row.status] or 0) + 1
-    worst = math.max(worst, row.status == "ok" and row.error_ratio or 0)
+    count_by_status[row.status] = (count_by_status[row.status] or 0) + 1
+    total_by_status[row.status] = (total_by_status[row.status] or 0) + 1
+    if row.status == "ok" then
+      worst_ratio = math.max(worst_ratio, row.error_ratio or 0)
+    end
     if (row.status == "ok" or row.status == "wrong") and not seen[row.symbol] then
-      seen[row.symbol], own = true, own + 1
-      total[row.symbol] = true
+      seen[row.symbol] = true
+      has_run[row.symbol] = true
+      symbol_count = symbol_count + 1
     end
   end
-  local line = { group[1].routine, tostring(own) }
-  for index = 1, 4 do
-    line[#line + 1] = tostring(count[statuses[index]] or 0)
+  local line = { group[1].routine, tostring(symbol_count) }
+  for _, status in ipairs { "ok", "wrong", "error", "unsupported" } do
+    table.insert(line, tostring(count_by_status[status] or 0))
   end
-  line[#line + 1] = ("%.2f"):format(worst)
-  lines[#lines + 1] = line
+  table.insert(line, ("%.2f"):format(worst_ratio))
+  table.insert(lines, line)
 end
-for _, routine in ipairs(bb.routines) do
-  for _, entry in ipairs(routine.entries) do
-    local name = "cblas_" .. entry.name
-    functions = functions
-      + ((total[entry.symbol] or total[name] or total[name .. "_sub"]) and 1 or 0)
-    twins = twins + (total[entry.symbol_64 or ""] and 1 or 0)
-  end
-end
-if not total.planned then
+if not total_by_status.planned then
   print(bb.columns(lines, { false, true, true, true, true, true, true }) .. "\n")
 end
 
 for _, row in ipairs(results:filter { status = { "wrong", "error" } }) do
   print(("%s: %s\n  %s"):format(row.status, row.reason, command_for(row)))
 end
-local counts = {}
-for _, status in ipairs(statuses) do
-  counts[#counts + 1] = total[status] and total[status] .. " " .. status
+
+local entry_count, variant_count = 0, 0
+for _, routine in ipairs(bb.routines) do
+  for _, entry in ipairs(routine.entries) do
+    -- CBLAS adds "_sub" to the name of a function that returns a complex number through a pointer.
+    local cblas_symbol = "cblas_" .. entry.name
+    if has_run[entry.symbol] or has_run[cblas_symbol] or has_run[cblas_symbol .. "_sub"] then
+      entry_count = entry_count + 1
+    end
+    if entry.symbol_64 and has_run[entry.symbol_64] then
+      variant_count = variant_count + 1
+    end
+  end
 end
-local ran = ("; they ran %d entry points and %d of their _64 twins"):format(functions, twins)
-print(("%d cases: %s%s"):format(#results, table.concat(counts, ", "), total.planned and "" or ran))
+local counts = {}
+for _, status in ipairs { "ok", "wrong", "error", "unsupported", "planned" } do
+  if total_by_status[status] then
+    table.insert(counts, total_by_status[status] .. " " .. status)
+  end
+end
+local summary = ("%d cases: %s"):format(#results, table.concat(counts, ", "))
+if not total_by_status.planned then
+  local message = "; they ran %d entry points and %d of their _64 twins"
+  summary = summary .. message:format(entry_count, variant_count)
+end
+print(summary)
