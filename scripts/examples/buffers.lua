@@ -1,4 +1,4 @@
--- Below sweeps: buffers and a handle, with cuBLAS's own argument order.
+-- Calls BLAS directly, without a sweep. A handle's methods take cuBLAS's order of arguments.
 local bb = require "blasbench"
 
 local device = bb.device()

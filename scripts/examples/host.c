@@ -1,4 +1,4 @@
-/* blasbench inside a C program: its own saxpy against the library's, on the CPU.
+/* Embeds blasbench in a C program, and compares the program's saxpy with CBLAS's on the CPU.
  *     cc host.c $(pkg-config --cflags --libs blasbench) */
 #include <blasbench.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-// Does make_int3 beat assigning three fields?
+// Is make_int3 faster than assigning the three fields?
 //   blasbench kernels scripts/examples/int3.cu with_make by_field \
 //       --grid 1024 --block 64 --arg int3:640Ki
 #include "cuda_runtime.h"
@@ -22,7 +22,7 @@ __global__ void by_field(int3 *out)
     }
 }
 
-// blasbench leaves this out, so the file is a program of its own too.
+// blasbench ignores host code, so the file can also be a complete program.
 int main()
 {
     int3 *out;

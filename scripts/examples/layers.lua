@@ -1,4 +1,4 @@
--- Shapes that go together, and an axis of the script's own: two layers at several token counts.
+-- Times two layers at several token counts. `cases` keeps m and k together; `vars` adds an axis.
 local bb = require "blasbench"
 
 return bb.sweep {

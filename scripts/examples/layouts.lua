@@ -1,4 +1,4 @@
--- A sweep with options, shown as a pivot: does the layout of A matter?
+-- Does the layout of A matter? This sweep takes options, and prints its rates as a pivot table.
 local bb = require "blasbench"
 
 local opt = bb.options {

@@ -1,4 +1,4 @@
--- A vectorised saxpy against cuBLAS's, with the same operands, check and clock.
+-- Compares a vectorised saxpy kernel with cuBLAS. Both get the same operands, check and timing.
 local bb = require "blasbench"
 
 local opt = bb.options { n = { { 1 << 26 }, "elements" } }

@@ -1,4 +1,4 @@
--- A naive and a tiled SGEMM against cuBLAS's. A list of blocks or of a define's values is an axis.
+-- Compares a naive and a tiled SGEMM with cuBLAS. A list in `block` or `defines` becomes an axis.
 local bb = require "blasbench"
 
 local opt = bb.options { size = { { 1000, 2048 }, "m, n and k" } }

@@ -1,9 +1,11 @@
 #!/bin/sh
-# Installs what building and testing blasbench need, except the CUDA Toolkit, or names it on a
-# system without apt. With the argument "lint", also the checkers and test tools that apt has.
+# Installs the packages that building and testing blasbench need, except the CUDA Toolkit. On a
+# system without apt, it only names them. With the argument "lint", it also installs the linters and
+# the optional test tools.
 set -eu
 
 missing=
+# need PACKAGE COMMAND...: adds the package to the missing ones if the command fails.
 need() {
     package=$1
     shift
@@ -11,7 +13,9 @@ need() {
 }
 has() { command -v "$1"; }
 has_header() { echo "#include <$1>" | "${CC:-cc}" -E -x c -; }
-has_lua() { pkg-config --exists lua5.4 || pkg-config --exists lua-5.4 || pkg-config --exists 'lua >= 5.4'; }
+has_lua() {
+    pkg-config --exists lua5.4 || pkg-config --exists lua-5.4 || pkg-config --exists 'lua >= 5.4'
+}
 has_module() {
     for root in /usr/share/lua /usr/local/share/lua; do
         for file in "$root"/5.[134]/"$1.lua"; do
@@ -32,7 +36,7 @@ need lua-dkjson has_module dkjson
 need lua-unit has_module luaunit
 need libcmocka-dev pkg-config --exists cmocka
 need libopenblas-dev has_cblas
-# The tests make a German locale from this.
+# The tests make a German locale from this package.
 need locales test -f /usr/share/i18n/locales/de_DE
 if has nvcc >/dev/null || [ -x "${CUDA_HOME:-/usr/local/cuda}/bin/nvcc" ]; then
     need g++ has g++
@@ -45,7 +49,7 @@ if [ "${1:-}" = lint ]; then
     need chromium-driver has chromedriver
     need curl has curl
     need openmpi-bin has mpirun
-    # For tests/install.sh.
+    # tests/install.sh needs these.
     need g++ has c++
     need git has git
     need groff-base has groff
@@ -65,5 +69,5 @@ if [ -n "$sudo" ] && ! has sudo >/dev/null; then
 fi
 echo "Installing$missing"
 $sudo apt-get update -qq
-# shellcheck disable=SC2086
+# shellcheck disable=SC2086 # $missing must be split into words
 $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing

@@ -1,17 +1,20 @@
--- Writes the man page from the program's own help: blasbench scripts/packaging/gen_man.lua PROGRAM
+-- Prints the man page, which it makes from the program's own help.
+-- Usage: blasbench scripts/packaging/gen_man.lua PROGRAM
 local bb = require "blasbench"
 
-local program = "'" .. assert(arg[1], "give the program's path"):gsub("'", [['\'']]) .. "'"
+local quoted_program = "'" .. assert(arg[1], "give the program's path"):gsub("'", [['\'']]) .. "'"
 
 ---@param command string
 ---@return string
 local function help(command)
-  local pipe = assert(io.popen(("%s %s --help --quiet"):format(program, command)))
+  local pipe = assert(io.popen(("%s %s --help --quiet"):format(quoted_program, command)))
   local text = pipe:read "a"
   assert(pipe:close(), "no help for " .. command)
   return text .. "\n"
 end
 
+---Prints a section whose text roff must leave as it is. The "\&" that starts each line keeps a
+---leading dot or quote from being read as a request.
 ---@param heading string
 ---@param text string
 local function verbatim(heading, text)
@@ -19,15 +22,16 @@ local function verbatim(heading, text)
   print(("%s\n.nf\n%s\n.fi"):format(heading, escaped))
 end
 
-local COMMON = "\nOptions of every script:\n(.-\n)\n"
+---Matches the section that is in every command's help. The man page has it only once.
+local COMMON_OPTIONS = "\nOptions of every script:\n(.-\n)\n"
 
 print(('.TH BLASBENCH 1 "" "blasbench %s"'):format(bb.version))
 print ".SH NAME\nblasbench \\- checked benchmarks of cuBLAS and CBLAS"
 verbatim(".SH SYNOPSIS", help "")
-verbatim('.SH "OPTIONS OF EVERY SCRIPT"', help "gemm":match(COMMON))
+verbatim('.SH "OPTIONS OF EVERY SCRIPT"', help "gemm":match(COMMON_OPTIONS))
 print ".SH COMMANDS"
 for _, preset in ipairs(bb.presets()) do
-  verbatim(".SS " .. preset.name, (help(preset.name):gsub(COMMON, "\n")))
+  verbatim(".SS " .. preset.name, (help(preset.name):gsub(COMMON_OPTIONS, "\n")))
 end
 verbatim('.SH "EXIT STATUS"', [[
 0    every case that ran was right

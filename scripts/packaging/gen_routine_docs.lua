@@ -1,4 +1,5 @@
--- Prints what is made from the routine table: the manual's page, or the annotations of a handle.
+-- Prints one of the two files that are generated from the routine table: docs/routines.md, or the
+-- LuaLS annotations of a handle's methods. `make reference` runs it.
 local bb = require "blasbench"
 
 local opt = bb.options { what = { "page", "page or annotations", position = 1 } }
@@ -10,6 +11,7 @@ local function add(format, ...)
   lines[#lines + 1] = format:format(...)
 end
 
+---Joins the texts of some items with commas. An item whose text is nil is left out.
 ---@generic T
 ---@param items T[]
 ---@param text_of fun(item: T): string?
@@ -17,7 +19,10 @@ end
 local function joined(items, text_of)
   local texts = {}
   for _, item in ipairs(items) do
-    texts[#texts + 1] = text_of(item)
+    local text = text_of(item)
+    if text then
+      table.insert(texts, text)
+    end
   end
   return table.concat(texts, ", ")
 end
@@ -28,7 +33,7 @@ local function name_of(argument)
   return argument.name
 end
 
-local introduction = [[
+local INTRODUCTION = [[
 # Routines
 
 `make reference` writes this page from the routine table. `blasbench list NAME` prints one routine.
@@ -68,7 +73,7 @@ end
 local write = {}
 
 function write.page()
-  add("%s", introduction)
+  add("%s", INTRODUCTION)
   for _, level in ipairs { 1, 2, 3, 0 } do
     add("\n## %s", level > 0 and "Level " .. level or "Extensions")
     for _, routine in ipairs(bb.routines) do
@@ -79,39 +84,54 @@ function write.page()
   end
 end
 
+---The LuaLS type of each key.
 local key_types = {}
 for _, key in ipairs(bb.keys) do
-  local letters = key.group == "flag" and key.choices and table.concat(key.choices, '"|"')
-  key_types[key.name] = letters and '"' .. letters .. '"' or key.choices and "string" or "integer"
+  if not key.choices then
+    key_types[key.name] = "integer"
+  elseif key.group == "flag" then
+    key_types[key.name] = '"' .. table.concat(key.choices, '"|"') .. '"'
+  else
+    key_types[key.name] = "string"
+  end
 end
 
----The type of an argument that lies on the host, or else of one that may not.
+---Returns the LuaLS type of an argument. It is a Lua value on the host, and a buffer on the device.
 ---@param argument bb.Argument
----@param on_host boolean
+---@param on_host boolean Whether the pointer mode is "host".
 ---@return string
 local function type_of(argument, on_host)
-  local type = argument.name == "P" and "bb.Buffer|false" or "bb.Buffer"
+  local lua_type = "bb.Buffer"
   if argument.kind == "key" then
-    type = key_types[argument.name]
-  elseif argument.place == "host" or argument.place and on_host then
-    type = argument.name == "param" and "number[]" or "bb.Number"
+    lua_type = key_types[argument.name]
+  elseif argument.place == "host" or (argument.place and on_host) then
+    lua_type = argument.name == "param" and "number[]" or "bb.Number"
+  elseif argument.name == "P" then
+    -- False in place of the pivots turns pivoting off.
+    lua_type = "bb.Buffer|false"
   end
-  return argument.array and (type:find "|" and "(" .. type .. ")" or type) .. "[]" or type
+  if not argument.array then
+    return lua_type
+  elseif lua_type:find "|" then
+    return "(" .. lua_type .. ")[]"
+  end
+  return lua_type .. "[]"
 end
 
 ---@param routine bb.Routine
----@param on_host boolean the pointer mode
+---@param on_host boolean Whether the pointer mode is "host".
 ---@return string
 local function function_type(routine, on_host)
   local parameters, results = bb.signature(routine, on_host and "host" or "device")
-  local taken = joined(parameters, function(argument)
+  local parameter_list = joined(parameters, function(argument)
     return argument.name .. ": " .. type_of(argument, on_host)
   end)
-  local given = joined(results, function(argument)
-    local whole = argument.name == "info" or routine.name:find "^iam"
-    return whole and "integer" or type_of(argument, on_host)
+  local result_list = joined(results, function(argument)
+    local is_integer = argument.name == "info" or routine.name:find "^iam"
+    return is_integer and "integer" or type_of(argument, on_host)
   end)
-  return ("fun(self: bb.Handle, %s)%s"):format(taken, results[1] and ": " .. given or "")
+  local returns = results[1] and ": " .. result_list or ""
+  return ("fun(self: bb.Handle, %s)%s"):format(parameter_list, returns)
 end
 
 function write.annotations()
@@ -119,8 +139,12 @@ function write.annotations()
   for _, routine in ipairs(bb.routines) do
     local host, device = function_type(routine, true), function_type(routine, false)
     if routine.entries[1] then
-      local one = host == device or routine.has.group_count
-      add("---@alias bb.%s %s", routine.name, one and host or ("(%s)|(%s)"):format(host, device))
+      -- A grouped routine supports only the host pointer mode.
+      if host == device or routine.has.group_count then
+        add("---@alias bb.%s %s", routine.name, host)
+      else
+        add("---@alias bb.%s (%s)|(%s)", routine.name, host, device)
+      end
     end
   end
   add "\n---@class bb.EntryPoints"

@@ -1,4 +1,4 @@
-# make install, uninstall and dist. Included by the Makefile.
+# The targets install, install-rock, uninstall and dist. The Makefile includes this file.
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -9,12 +9,13 @@ MODULEDIR ?= $(PREFIX)/lib/lua/5.4
 
 .PHONY: install install-rock uninstall dist
 
-# The library's source is what the language server reads. It is built in, so nothing loads this copy.
+# The Lua library's source is installed only for the language server. The program has its own copy
+# built in, and never loads this one.
 ANNOTATIONS := $(patsubst scripts/%,%,$(call files_in,scripts/blasbench scripts/types,*.lua))
 EXAMPLES := $(patsubst scripts/%,%,$(wildcard scripts/examples/*))
 SHARE = $(DATADIR)/blasbench
 
-# Calls $1 with the mode, the source and the place of each file.
+# Calls $1 for each installed file, with its mode, its source and its destination.
 define each_file
 $(call $1,755,$(BUILD)/blasbench,$(BINDIR)/blasbench)
 $(call $1,755,$(BUILD)/blasbench.so,$(MODULEDIR)/blasbench.so)
@@ -29,31 +30,32 @@ $(foreach file,$(EXAMPLES),$(call $1,644,scripts/$(file),$(SHARE)/$(file)))
 $(foreach file,README.md $(wildcard docs/*),$(call $1,644,$(file),$(SHARE)/$(file)))
 endef
 
-define put
+define install_file
 @install -D -m $1 $2 "$(DESTDIR)$3"
 
 endef
-define remove
+define remove_file
 @rm -f "$(DESTDIR)$3"
 
 endef
 
 install: all $(BUILD)/blasbench.pc $(BUILD)/blasbench.1
-	$(call each_file,put)
+	$(call each_file,install_file)
 	@ln -sf libblasbench.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
 	@ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libblasbench.so"
 	@echo "Installed in $(DESTDIR)$(PREFIX)"
 
 install-rock: $(BUILD)/blasbench $(BUILD)/blasbench.so
-	$(call put,755,$(BUILD)/blasbench,$(BINDIR)/blasbench)
-	$(call put,755,$(BUILD)/blasbench.so,$(MODULEDIR)/blasbench.so)
+	$(call install_file,755,$(BUILD)/blasbench,$(BINDIR)/blasbench)
+	$(call install_file,755,$(BUILD)/blasbench.so,$(MODULEDIR)/blasbench.so)
 
 uninstall:
-	$(call each_file,remove)
+	$(call each_file,remove_file)
 	@rm -f "$(DESTDIR)$(LIBDIR)/$(SONAME)" "$(DESTDIR)$(LIBDIR)/libblasbench.so"
 	@[ ! -d "$(DESTDIR)$(SHARE)" ] || find "$(DESTDIR)$(SHARE)" -depth -type d -empty -delete
 
-# Outside /usr, a host is told where the library is, so that it runs without more ado.
+# With a prefix other than /usr, the application gets an rpath, so that it finds the library without
+# LD_LIBRARY_PATH.
 COMMA := ,
 $(BUILD)/blasbench.pc: FORCE
 	$(call write_if_changed,"libdir=$(LIBDIR)" "includedir=$(INCLUDEDIR)" '' 'Name: blasbench' \
@@ -64,7 +66,8 @@ $(BUILD)/blasbench.pc: FORCE
 $(BUILD)/blasbench.1: $(BUILD)/blasbench scripts/packaging/gen_man.lua
 	@$< scripts/packaging/gen_man.lua $< >$@.new && mv $@.new $@
 
-# In a clone, the files are those that git knows. An archive has no others.
+# In a git clone, the archive gets the files that git tracks. In an unpacked archive, it gets the
+# files under these paths.
 SHIPPED = Makefile README.md core bindings scripts tests docs .ci .clang-* .lua* .gitignore
 dist:
 	@mkdir -p $(BUILD)
