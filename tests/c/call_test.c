@@ -1,4 +1,5 @@
-/* What follows from a call's arguments alone. Expected values are worked by hand. */
+/* Tests what is derived from a call's arguments alone: its FLOP and byte counts, layout, tolerance,
+ * and the reasons why it is unsupported. Expected values are worked by hand. */
 #include "core/backends/cuda/unsupported.h"
 #include "core/check/tolerance.h"
 #include "tests/c/support.h"
@@ -45,8 +46,8 @@ static void the_64_bit_interface_is_chosen_when_a_size_needs_it(void **state)
     assert_false(make_call("gemm", "bf16", "m=46341 n=46341 k=16").ilp64);
 }
 
-static void assert_refusal(const char *type, const char *keys, const char *capability,
-                           const char *rule)
+static void assert_unsupported(const char *type, const char *keys, const char *capability,
+                               const char *rule)
 {
     bb_call call = make_call("gemm", type, keys);
     bb_error error;
@@ -55,20 +56,21 @@ static void assert_refusal(const char *type, const char *keys, const char *capab
     assert_contains(error.message, rule);
 }
 
-static void a_refusal_names_the_rule(void **state)
+static void an_unsupported_call_names_the_rule(void **state)
 {
     (void)state;
-    assert_refusal("e4m3", "m=64 n=64 k=64", "9.0",
-                   "e4m3 needs transa=T and transb=N on compute capability 9.0 (got N, N)");
-    assert_refusal("e4m3", "m=63 n=64 k=64 transa=T", "9.0", "m to be a multiple of 8 (got 63)");
-    assert_refusal("e4m3", "m=64 n=64 k=64 transa=T", "8.0", "8.9 or later");
-    assert_refusal("e5m2", "m=64 n=64 k=64 transa=T", "9.0", "only one of the two factors");
-    assert_refusal("i8", "m=64 n=64 k=63 transa=T", "9.0", "k to be a multiple of 4");
-    assert_refusal("i32", "m=64 n=64 k=64", "15.0",
-                   "no algorithm for these arguments with atype=i32");
+    assert_unsupported("e4m3", "m=64 n=64 k=64", "9.0",
+                       "e4m3 needs transa=T and transb=N on compute capability 9.0 (got N, N)");
+    assert_unsupported("e4m3", "m=63 n=64 k=64 transa=T", "9.0",
+                       "m to be a multiple of 8 (got 63)");
+    assert_unsupported("e4m3", "m=64 n=64 k=64 transa=T", "8.0", "8.9 or later");
+    assert_unsupported("e5m2", "m=64 n=64 k=64 transa=T", "9.0", "only one of the two factors");
+    assert_unsupported("i8", "m=64 n=64 k=63 transa=T", "9.0", "k to be a multiple of 4");
+    assert_unsupported("i32", "m=64 n=64 k=64", "15.0",
+                       "no algorithm for these arguments with atype=i32");
 }
 
-static void a_refusal_names_the_rule_of_a_scale_or_an_epilogue(void **state)
+static void an_unsupported_scale_or_epilogue_names_the_rule(void **state)
 {
     (void)state;
     static const char *const known[][4] = {
@@ -92,11 +94,12 @@ static void a_refusal_names_the_rule_of_a_scale_or_an_epilogue(void **state)
     for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
         char keys[128];
         bb_snprintf(keys, sizeof keys, "m=64 n=64 k=64 %s", known[i][1]);
-        assert_refusal(known[i][0], keys, known[i][2], known[i][3]);
+        assert_unsupported(known[i][0], keys, known[i][2], known[i][3]);
     }
 }
 
-/* The offsets are worked from the manual's formula for a tile, and its row-major order of tiles. */
+/* The expected offsets follow NVIDIA's manual: its formula within a tile, and its row-major order
+ * of the tiles. */
 static void block_scales_lie_in_tiles(void **state)
 {
     (void)state;
@@ -127,13 +130,13 @@ static void every_element_is_found_at_its_offset_and_nowhere_else(void **state)
         bb_call call = make_call("gemm", "qqssq", keys);
         for (int slot = BB_SLOT_A; slot < BB_SLOT_COUNT; slot++) {
             const bb_matrix *matrix = &call.operand[slot];
-            int64_t found = 0, i, j, member;
+            int64_t found = 0, i, j, batch_index;
             for (int64_t offset = 0; matrix->ld && offset < (int64_t)bb_span(matrix) + 600;
                  offset++) {
-                if (!bb_locate(matrix, offset, &i, &j, &member))
+                if (!bb_locate(matrix, offset, &i, &j, &batch_index))
                     continue;
                 found++;
-                assert_int_equal(bb_offset(matrix, i, j, member), offset);
+                assert_int_equal(bb_offset(matrix, i, j, batch_index), offset);
                 assert_true(offset < (int64_t)bb_span(matrix));
             }
             assert_int_equal(found, (int64_t)bb_stored_count(matrix));
@@ -180,7 +183,7 @@ static void tolerances_are_those_of_the_manual(void **state)
     }
 }
 
-static void the_grid_meets_every_tile_and_both_edges(void **state)
+static void the_sampled_grid_covers_every_tile_and_both_edges(void **state)
 {
     (void)state;
     for (int64_t extent = 1; extent < 300; extent++) {
@@ -199,13 +202,13 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(counts_are_those_worked_by_hand),
         cmocka_unit_test(the_64_bit_interface_is_chosen_when_a_size_needs_it),
-        cmocka_unit_test(a_refusal_names_the_rule),
-        cmocka_unit_test(a_refusal_names_the_rule_of_a_scale_or_an_epilogue),
+        cmocka_unit_test(an_unsupported_call_names_the_rule),
+        cmocka_unit_test(an_unsupported_scale_or_epilogue_names_the_rule),
         cmocka_unit_test(block_scales_lie_in_tiles),
         cmocka_unit_test(every_element_is_found_at_its_offset_and_nowhere_else),
         cmocka_unit_test(exact_sums_stay_within_the_narrowest_type),
         cmocka_unit_test(tolerances_are_those_of_the_manual),
-        cmocka_unit_test(the_grid_meets_every_tile_and_both_edges),
+        cmocka_unit_test(the_sampled_grid_covers_every_tile_and_both_edges),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

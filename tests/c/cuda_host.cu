@@ -1,4 +1,5 @@
-/* A host that uses the CUDA runtime. It exits 1 at the first thing that is not as promised. */
+/* An application that uses the CUDA runtime and embeds blasbench. It exits with 1 at the first
+ * expectation that fails. */
 #include <blasbench.h>
 #include <cstdio>
 #include <cstdlib>
@@ -18,7 +19,7 @@ static void expect(bool truth, const char *text, int line)
     exit(1);
 }
 
-/* It is slow, so that work which did not wait for its stream would come first. */
+/* This kernel is slow on purpose. Any work that fails to wait for its stream will overtake it. */
 __global__ void add_late(float *x, float value)
 {
     for (long start = clock64(); clock64() - start < 20000000;)
@@ -34,7 +35,7 @@ __global__ void axpy(long n, float alpha, const float *x, float *y)
         y[i] += alpha * x[i];
 }
 
-/* With a stream for `user`, it ignores the one that it is given. */
+/* If `user` is a stream, this launches there and ignores the stream that blasbench gives it. */
 static int my_axpy(blasbench_call *call, void *user)
 {
     cudaStream_t stream = (cudaStream_t)(user ? user : blasbench_call_stream(call));
@@ -93,7 +94,7 @@ static void add_functions(cudaStream_t stream)
     EXPECT(strstr(blasbench_error(bb), "must queue its work in blasbench_call_stream"));
 }
 
-static void sweep_alone(int *status)
+static void sweep_in_own_interpreter(int *status)
 {
     blasbench *own = blasbench_open();
     const char *words[] = {"gemm", "--size=128,256,512", "--type=f32,bf16", NULL};
@@ -120,8 +121,8 @@ int main()
     EXPECT(cudaStreamDestroy(stream) == cudaSuccess && cudaFree(x) == cudaSuccess);
 
     int statuses[2];
-    std::thread other(sweep_alone, &statuses[0]);
-    sweep_alone(&statuses[1]);
+    std::thread other(sweep_in_own_interpreter, &statuses[0]);
+    sweep_in_own_interpreter(&statuses[1]);
     other.join();
     EXPECT(statuses[0] == 0 && statuses[1] == 0);
 

@@ -1,5 +1,5 @@
-/* Number formats and their text. Expected codes are from IEEE 754 and the OCP's 8-bit and
- * microscaling specifications. */
+/* Tests the number formats, and numbers as text. The expected codes are from IEEE 754, and from the
+ * OCP's specifications of 8-bit and microscaling formats. */
 #include "tests/c/support.h"
 
 static uint64_t code_of(bb_type type, double value)

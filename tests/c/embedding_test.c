@@ -1,4 +1,4 @@
-/* blasbench.h, as a host uses it. */
+/* Tests the embedding interface, blasbench.h, as an application uses it. */
 #include <lauxlib.h>
 #include <lualib.h>
 #include <pthread.h>
@@ -44,7 +44,7 @@ static void a_case_that_cannot_run_returns_3_once(void **state)
     assert_int_equal(blasbench_run_string(*state, ""), 0);
 }
 
-static void os_exit_ends_the_script_and_not_the_host(void **state)
+static void os_exit_ends_the_script_and_not_the_application(void **state)
 {
     assert_int_equal(blasbench_run_string(*state, "while true do pcall(os.exit, 7) end"), 7);
     assert_int_equal(blasbench_run_string(*state, "coroutine.wrap(os.exit)(true) error 'on'"), 0);
@@ -61,7 +61,7 @@ static void objects_left_open_are_freed_in_any_order(void **state)
                      0);
 }
 
-static void a_host_can_bring_its_own_state(void **state)
+static void an_application_can_bring_its_own_lua_state(void **state)
 {
     (void)state;
     lua_State *L = luaL_newstate();
@@ -76,61 +76,61 @@ static void a_host_can_bring_its_own_state(void **state)
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 typedef struct {
-    char text[3][8192];
-} heard;
+    char text[3][8192]; /* The index is the stream: 1 for stdout, 2 for stderr. */
+} captured_output;
 
-static void listen(int stream, const char *text, size_t length, void *user)
+static void capture_output(int stream, const char *text, size_t length, void *user)
 {
-    heard *all = user;
-    bb_append(all->text[stream], sizeof all->text[stream], "%.*s", (int)length, text);
+    captured_output *output = user;
+    bb_append(output->text[stream], sizeof output->text[stream], "%.*s", (int)length, text);
 }
 
-static void output_goes_to_the_host_until_it_gives_it_back(void **state)
+static void output_goes_to_a_callback_until_that_is_removed(void **state)
 {
-    heard all = {0};
-    blasbench_on_output(*state, listen, &all);
+    captured_output output = {0};
+    blasbench_on_output(*state, capture_output, &output);
     assert_int_equal(blasbench_run_string(*state,
                                           BB "print(1, 'a') io.write 'b' io.stdout:write 'c'"
                                              "io.stderr:write 'd' bb.notice 'e'"),
                      0);
-    assert_string_equal(all.text[1], "1\ta\nbc");
-    assert_string_equal(all.text[2], "dblasbench: e\n");
+    assert_string_equal(output.text[1], "1\ta\nbc");
+    assert_string_equal(output.text[2], "dblasbench: e\n");
     blasbench_on_output(*state, NULL, NULL);
     assert_int_equal(blasbench_run_string(*state, "assert(io.write '')"), 0);
-    assert_string_equal(all.text[1], "1\ta\nbc");
+    assert_string_equal(output.text[1], "1\ta\nbc");
 }
 
 static void strings_files_and_presets_take_arguments(void **state)
 {
-    heard all = {0};
-    blasbench_on_output(*state, listen, &all);
+    captured_output output = {0};
+    blasbench_on_output(*state, capture_output, &output);
     const char *code = BB "assert(bb.options { n = { 1 } }.n == 2048 and bb.settings().no_check)";
     assert_int_equal(blasbench_run_string_with(*state, code, WORDS("--n", "2Ki", "--no-check")), 0);
     assert_int_equal(blasbench_run_file(*state, "scripts/examples/layouts.lua",
                                         WORDS("--device=cpu", "--dry-run")),
                      0);
-    assert_contains(all.text[1], "planned");
+    assert_contains(output.text[1], "planned");
     assert_int_equal(blasbench_run_preset(*state, "sweep", WORDS("ddot", "--n=7", "--device=cpu")),
                      0);
-    assert_contains(all.text[1], "routine=dot  type=f64  n=7");
+    assert_contains(output.text[1], "routine=dot  type=f64  n=7");
     assert_int_equal(blasbench_run_file(*state, "absent.lua", NULL), 2);
     assert_contains(blasbench_error(*state), "absent.lua");
     assert_int_equal(blasbench_run_preset(*state, "swep", NULL), 2);
     assert_contains(blasbench_error(*state), "did you mean sweep?");
 }
 
-static void help_and_bad_options_end_no_host(void **state)
+static void help_and_bad_options_do_not_end_the_application(void **state)
 {
-    heard all = {0};
-    blasbench_on_output(*state, listen, &all);
+    captured_output output = {0};
+    blasbench_on_output(*state, capture_output, &output);
     assert_int_equal(blasbench_run_string(*state, "presets = require 'blasbench'.presets()"), 0);
     lua_State *L = blasbench_state(*state);
     lua_getglobal(L, "presets");
     for (int i = 1; lua_geti(L, 1, i) == LUA_TTABLE; i++, lua_settop(L, 1)) {
         lua_getfield(L, -1, "name");
-        *all.text[1] = 0;
+        *output.text[1] = 0;
         assert_int_equal(blasbench_run_preset(*state, lua_tostring(L, -1), WORDS("--help")), 0);
-        assert_contains(all.text[1], "Usage: blasbench");
+        assert_contains(output.text[1], "Usage: blasbench");
         assert_int_not_equal(blasbench_run_preset(*state, lua_tostring(L, -1), WORDS("--no")), 0);
     }
     assert_true(lua_rawlen(L, 1) > 10);
@@ -162,7 +162,7 @@ static void read_row(const blasbench_row *row, void *user)
     *(int64_t *)user = 10 * *(int64_t *)user + blasbench_row_integer(row, "n");
 }
 
-static void each_recorded_row_reaches_the_host_with_its_types(void **state)
+static void each_recorded_row_reaches_the_application_with_its_types(void **state)
 {
     int64_t sizes = 0;
     blasbench_on_row(*state, read_row, &sizes);
@@ -198,7 +198,7 @@ static void *keep_cancelling(void *bb)
     return NULL;
 }
 
-/* Each of these would end by itself, in about half a minute. */
+/* Each script would end by itself after about 30 s if it were not cancelled. */
 static void another_thread_can_cancel_lua_and_measurements(void **state)
 {
 #define SPIN "local stop = os.time() + 30 while os.time() < stop do pcall(math.abs, 1) end "
@@ -218,7 +218,7 @@ static void another_thread_can_cancel_lua_and_measurements(void **state)
     }
 }
 
-static void *sweep_alone(void *status)
+static void *sweep_in_own_interpreter(void *status)
 {
     blasbench *bb = blasbench_open();
     *(int *)status = blasbench_run_string(
@@ -234,14 +234,14 @@ static void two_interpreters_work_in_two_threads(void **state)
     (void)state;
     pthread_t thread;
     int statuses[2] = {-1, -1};
-    assert_int_equal(pthread_create(&thread, NULL, sweep_alone, &statuses[0]), 0);
-    sweep_alone(&statuses[1]);
+    assert_int_equal(pthread_create(&thread, NULL, sweep_in_own_interpreter, &statuses[0]), 0);
+    sweep_in_own_interpreter(&statuses[1]);
     pthread_join(thread, NULL);
     assert_int_equal(statuses[0], 0);
     assert_int_equal(statuses[1], 0);
 }
 
-static void what_is_lent_stays_the_hosts(void **state)
+static void the_application_keeps_ownership_of_what_it_lends(void **state)
 {
     double x[] = {1, 2, 3};
     assert_int_equal(blasbench_lend_memory(*state, "x", BLASBENCH_CPU, "f64", x, 3), 0);
@@ -262,29 +262,32 @@ static void what_is_lent_stays_the_hosts(void **state)
     assert_int_equal(blasbench_lend_memory(*state, "x", BLASBENCH_CPU, "f64", x, 3), 0);
 }
 
-static void refused(void **state, int status, const char *message)
+static void assert_refused(void **state, int status, const char *message)
 {
     assert_int_equal(status, 2);
     assert_contains(blasbench_error(*state), message);
 }
 
-static void bad_loans_are_refused(void **state)
+static void lending_with_bad_arguments_is_refused(void **state)
 {
     double x[2] = {0};
-    refused(state, blasbench_lend_memory(*state, "x", -1, "real", x, 2), "the type must be");
-    refused(state, blasbench_lend_memory(*state, "x", -1, NULL, x, 2), "the type must be");
-    refused(state, blasbench_lend_memory(*state, "x", -1, "f64", NULL, 2), "not null");
-    refused(state, blasbench_lend_memory(*state, "x", -1, "f64", (char *)x + 1, 1),
-            "multiple of 8");
-    refused(state, blasbench_lend_memory(*state, "x", -1, "f64", x, -2), "cannot be -2 elements");
-    refused(state, blasbench_lend_memory(*state, NULL, -1, "f64", x, 2), "the name is missing");
-    refused(state, blasbench_lend_stream(*state, "s", -2, NULL), "device must be");
-    refused(state, blasbench_take_back(*state, "x"), "nothing is lent as 'x'");
+    assert_refused(state, blasbench_lend_memory(*state, "x", -1, "real", x, 2), "the type must be");
+    assert_refused(state, blasbench_lend_memory(*state, "x", -1, NULL, x, 2), "the type must be");
+    assert_refused(state, blasbench_lend_memory(*state, "x", -1, "f64", NULL, 2), "not null");
+    assert_refused(state, blasbench_lend_memory(*state, "x", -1, "f64", (char *)x + 1, 1),
+                   "multiple of 8");
+    assert_refused(state, blasbench_lend_memory(*state, "x", -1, "f64", x, -2),
+                   "cannot be -2 elements");
+    assert_refused(state, blasbench_lend_memory(*state, NULL, -1, "f64", x, 2),
+                   "the name is missing");
+    assert_refused(state, blasbench_lend_stream(*state, "s", -2, NULL), "device must be");
+    assert_refused(state, blasbench_take_back(*state, "x"), "nothing is lent as 'x'");
     assert_int_equal(blasbench_lend_memory(*state, "x", -1, "f64", x, 2), 0);
-    refused(state, blasbench_lend_stream(*state, "x", -1, NULL), "lent already");
+    assert_refused(state, blasbench_lend_stream(*state, "x", -1, NULL), "lent already");
 }
 
-/* `user` says how it misbehaves. */
+/* A dgemv for blasbench_add_impl. `user` is a word that chooses a fault: "skips" leaves out the
+ * first column, "asks" reads a key that gemv lacks, and "fails" returns an error. */
 static int gemv(blasbench_call *call, void *user)
 {
     if (strcmp(blasbench_call_string(call, "trans"), "N") != 0)
@@ -292,14 +295,16 @@ static int gemv(blasbench_call *call, void *user)
     int64_t m = blasbench_call_integer(call, "m"), n = blasbench_call_integer(call, "n");
     const double *A = blasbench_call_pointer(call, "A"), *x = blasbench_call_pointer(call, "x");
     double *y = blasbench_call_pointer(call, "y");
+    int64_t first_column = strcmp(user, "skips") == 0 ? 1 : 0;
     for (int64_t i = 0; i < m; i++) {
         double sum = 0;
-        for (int64_t j = strcmp(user, "skips") == 0; j < n; j++)
+        for (int64_t j = first_column; j < n; j++)
             sum += A[i + j * blasbench_call_integer(call, "lda")] * x[j];
         y[i] = *(double *)blasbench_call_pointer(call, "alpha") * sum;
     }
-    return strcmp(user, "asks") == 0 ? (int)blasbench_call_integer(call, "k")
-                                     : 5 * (strcmp(user, "fails") == 0);
+    if (strcmp(user, "asks") == 0)
+        return (int)blasbench_call_integer(call, "k");
+    return strcmp(user, "fails") == 0 ? 5 : 0;
 }
 
 static void a_function_is_an_impl_with_the_same_check(void **state)
@@ -326,12 +331,14 @@ static void a_function_is_an_impl_with_the_same_check(void **state)
                              "assert(r[6].status == 'unsupported' and r[6].reason == 'only N')\n"
                              "assert(r[7].reason == 'mine is only for dgemv on the CPU')"),
         0);
-    refused(state, blasbench_add_impl(*state, "cblas", "gemv", 2, gemv, NULL), "cannot name");
-    refused(state, blasbench_add_impl(*state, "a", "gemw", 2, gemv, NULL), "unknown routine");
-    refused(state, blasbench_add_impl(*state, "a", "gemv", 0, gemv, NULL), "the flags need");
+    assert_refused(state, blasbench_add_impl(*state, "cblas", "gemv", 2, gemv, NULL),
+                   "cannot name");
+    assert_refused(state, blasbench_add_impl(*state, "a", "gemw", 2, gemv, NULL),
+                   "unknown routine");
+    assert_refused(state, blasbench_add_impl(*state, "a", "gemv", 0, gemv, NULL), "the flags need");
 }
 
-static int tire(blasbench_call *call, void *calls)
+static int gemv_for_50_calls(blasbench_call *call, void *calls)
 {
     return ++*(int *)calls > 50 ? 0 : gemv(call, "");
 }
@@ -339,34 +346,35 @@ static int tire(blasbench_call *call, void *calls)
 static void a_function_that_stops_working_while_it_is_timed_is_wrong(void **state)
 {
     int calls = 0;
-    assert_int_equal(blasbench_add_impl(*state, "tired", "dgemv", BLASBENCH_ON_CPU, tire, &calls),
-                     0);
+    assert_int_equal(
+        blasbench_add_impl(*state, "tired", "dgemv", BLASBENCH_ON_CPU, gemv_for_50_calls, &calls),
+        0);
     assert_int_equal(
         blasbench_run_string(*state, RUN "routine = 'dgemv', size = 9, impl = 'tired' }"), 1);
     assert_contains(blasbench_error(*state), "it was right before it was timed");
-    refused(state,
-            blasbench_run_string(*state, RUN "routine = 'dgemv', size = 9, impl = 'tried' }"),
-            "did you mean tired?");
+    assert_refused(
+        state, blasbench_run_string(*state, RUN "routine = 'dgemv', size = 9, impl = 'tried' }"),
+        "did you mean tired?");
 }
 
-static int open_files(void)
+static int lowest_free_descriptor(void)
 {
     int lowest = dup(0);
     close(lowest);
     return lowest;
 }
 
-/* Under ASan, a byte that is left fails the program. */
+/* Under ASan, any leaked byte fails the test program. */
 static void many_interpreters_leak_nothing(void **state)
 {
     (void)state;
-    int files = open_files();
+    int descriptor = lowest_free_descriptor();
     int rounds = getenv("BLASBENCH_LONG_TESTS") ? 1000 : 50;
     for (int round = 0; round < rounds; round++) {
         float x[4] = {0};
-        heard all = {0};
+        captured_output output = {0};
         blasbench *bb = blasbench_open();
-        blasbench_on_output(bb, listen, &all);
+        blasbench_on_output(bb, capture_output, &output);
         assert_int_equal(blasbench_lend_memory(bb, "x", BLASBENCH_CPU, "f32", x, 4), 0);
         assert_int_equal(blasbench_add_impl(bb, "mine", "dgemv", BLASBENCH_ON_CPU, gemv, ""), 0);
         assert_int_equal(blasbench_run_string(
@@ -379,7 +387,7 @@ static void many_interpreters_leak_nothing(void **state)
         assert_contains(blasbench_error(bb), "(string):4: sscal: x holds 4");
         blasbench_close(bb);
     }
-    assert_int_equal(open_files(), files);
+    assert_int_equal(lowest_free_descriptor(), descriptor);
 }
 
 #define WITH_INTERPRETER(test)                                                                     \
@@ -391,22 +399,22 @@ int main(void)
         WITH_INTERPRETER(a_right_case_returns_0),
         WITH_INTERPRETER(an_error_has_its_line_and_leaves_the_interpreter_usable),
         WITH_INTERPRETER(a_case_that_cannot_run_returns_3_once),
-        WITH_INTERPRETER(os_exit_ends_the_script_and_not_the_host),
+        WITH_INTERPRETER(os_exit_ends_the_script_and_not_the_application),
         WITH_INTERPRETER(objects_left_open_are_freed_in_any_order),
-        WITH_INTERPRETER(output_goes_to_the_host_until_it_gives_it_back),
+        WITH_INTERPRETER(output_goes_to_a_callback_until_that_is_removed),
         WITH_INTERPRETER(strings_files_and_presets_take_arguments),
-        WITH_INTERPRETER(help_and_bad_options_end_no_host),
+        WITH_INTERPRETER(help_and_bad_options_do_not_end_the_application),
         WITH_INTERPRETER(a_later_run_gets_the_library_that_it_names),
-        WITH_INTERPRETER(each_recorded_row_reaches_the_host_with_its_types),
+        WITH_INTERPRETER(each_recorded_row_reaches_the_application_with_its_types),
         WITH_INTERPRETER(a_callback_can_cancel_but_not_run),
         WITH_INTERPRETER(another_thread_can_cancel_lua_and_measurements),
-        WITH_INTERPRETER(what_is_lent_stays_the_hosts),
-        WITH_INTERPRETER(bad_loans_are_refused),
+        WITH_INTERPRETER(the_application_keeps_ownership_of_what_it_lends),
+        WITH_INTERPRETER(lending_with_bad_arguments_is_refused),
         WITH_INTERPRETER(a_function_is_an_impl_with_the_same_check),
         WITH_INTERPRETER(a_function_that_stops_working_while_it_is_timed_is_wrong),
         cmocka_unit_test(two_interpreters_work_in_two_threads),
         cmocka_unit_test(many_interpreters_leak_nothing),
-        cmocka_unit_test(a_host_can_bring_its_own_state),
+        cmocka_unit_test(an_application_can_bring_its_own_lua_state),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* A CBLAS whose sgemm writes zeros, and which has nothing else. */
+/* A fake CBLAS. Its only function is an sgemm that writes zeros. */
 #include <stddef.h>
 
 void cblas_sgemm(int order, int transa, int transb, int m, int n, int k, float alpha,

@@ -1,4 +1,4 @@
-/* An NVIDIA driver that is installed, but far too old. */
+/* A fake NVIDIA driver that reports CUDA 11.4, which is too old for blasbench. */
 int cuDriverGetVersion(int *version)
 {
     *version = 11040;

@@ -1,5 +1,6 @@
-/* The check against implementations with planted faults. Each wraps the device's own library, or
- * on the CPU the reference where CBLAS lacks the type, and meddles with memory around its calls. */
+/* Tests that the check finds planted faults. The faulty implementation wraps the device's own
+ * library, or on the CPU the reference if CBLAS lacks the type. It changes the operands before and
+ * after each call. */
 #include <stdlib.h>
 
 #include "tests/c/support.h"
@@ -44,30 +45,36 @@ static void add_one(const bb_matrix *matrix, int64_t i, int64_t j)
 static void cut_mantissas(const bb_matrix *matrix)
 {
     uint64_t kept = UINT64_MAX << (bb_format_of(matrix->type).fraction + 1) / 2;
-    int64_t i, j, member;
+    int64_t i, j, batch_index;
     for (int64_t offset = 0; offset < (int64_t)bb_span(matrix); offset++) {
         bb_bits bits = bb_load(matrix->type, matrix->data, offset);
-        if (bb_locate(matrix, offset, &i, &j, &member))
+        if (bb_locate(matrix, offset, &i, &j, &batch_index))
             bb_store(matrix->type, matrix->data, offset, (bb_bits){bits.re & kept, bits.im & kept});
     }
 }
 
-/* What the library is shown in place of the left factor. */
+/* Plants the faults that change the left factor before the library reads it. */
 static void distort_input(const bb_matrix *left)
 {
-    bool triangle = left->structure != BB_GENERAL;
-    int64_t last = left->columns - (triangle ? 2 : 1);
-    for (int64_t i = triangle ? last + 1 : 0; planted == DROPS_LAST_TERM && i < left->rows; i++)
-        bb_put(left, i, last, 0, bb_complex(0, 0));
-    for (int64_t i = 0; planted == TAKES_DIAGONAL_AS_REAL && i < left->rows; i++)
-        bb_put(left, i, i, 0,
-               bb_complex(bb_get(left, i, i, 0).re ? bb_get(left, i, i, 0).re : 1, 0));
-    for (int64_t i = 1; planted == SKIPS_A_QUARTER && i < left->rows; i += 4)
-        bb_put(left, i, 0, 0, bb_complex(0, 0));
-    if (planted == DROPS_ONE_ELEMENT)
+    if (planted == DROPS_LAST_TERM) {
+        /* In a triangular matrix, the last term is the one below the diagonal. */
+        bool triangle = left->structure != BB_GENERAL;
+        int64_t last = left->columns - (triangle ? 2 : 1);
+        for (int64_t i = triangle ? last + 1 : 0; i < left->rows; i++)
+            bb_put(left, i, last, 0, bb_complex(0, 0));
+    } else if (planted == TAKES_DIAGONAL_AS_REAL) {
+        for (int64_t i = 0; i < left->rows; i++) {
+            double real = bb_get(left, i, i, 0).re;
+            bb_put(left, i, i, 0, bb_complex(real ? real : 1, 0));
+        }
+    } else if (planted == SKIPS_A_QUARTER) {
+        for (int64_t i = 1; i < left->rows; i += 4)
+            bb_put(left, i, 0, 0, bb_complex(0, 0));
+    } else if (planted == DROPS_ONE_ELEMENT) {
         bb_put(left, chosen_row, chosen_row - 1, 0, bb_complex(0, 0));
-    if (planted == LOSES_HALF_OF_INPUT)
+    } else if (planted == LOSES_HALF_OF_INPUT) {
         cut_mantissas(left);
+    }
 }
 
 static void distort_output(const bb_matrix *out, const bb_matrix *before, const bb_matrix *left)
@@ -105,15 +112,16 @@ static void distort_output(const bb_matrix *out, const bb_matrix *before, const 
         bb_put(out, i, j, 0, bb_add(bb_get(out, i, j, 0), bb_scale(bb_get(&whole, 0, 1, 0), 0)));
         break;
     case DECAYS_WHEN_TIMED:
-        for (i = 0; calls > 3 && i < out->rows; i++)
-            bb_put(out, i, 0, 0, bb_complex(0, 0));
+        if (calls > 3)
+            for (i = 0; i < out->rows; i++)
+                bb_put(out, i, 0, 0, bb_complex(0, 0));
         break;
     default:
         break;
     }
 }
 
-static bool run_largest(const bb_call *call, bb_error *error)
+static bool run_iamax(const bb_call *call, bb_error *error)
 {
     mirror original = fetch(call, BB_SLOT_x), shown = fetch(call, BB_SLOT_x);
     if (planted == DROPS_LAST_TERM)
@@ -136,7 +144,7 @@ static bool run(bb_prepared *prepared, const bb_call *given, bb_error *error)
     if (planted == NO_WRITE)
         return true;
     if (form->kind == BB_FORM_IAMAX)
-        return run_largest(given, error);
+        return run_iamax(given, error);
     bb_call call = *given;
     bb_bits one = {0};
     if (planted == IGNORES_ALPHA) {
@@ -161,7 +169,7 @@ static bool run(bb_prepared *prepared, const bb_call *given, bb_error *error)
 static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
     bool ok = prepare_inner(prepared, &inner, call, error);
-    /* As wide an allowance as any library gets. */
+    /* Claim many splits, so that the tolerance is as wide as that of any real library. */
     prepared->splits = call->value[BB_KEY_reduction] == BB_REDUCTION_ANY
                            ? bb_max(inner.splits, call->value[BB_KEY_k] / 64)
                            : 0;
@@ -178,28 +186,33 @@ static const bb_impl faulty = {"faulty", false, prepare, run, release};
 
 typedef struct {
     const char *routine, *type, *keys;
-} subject;
+} test_case;
 
-/* A null reason expects success. */
-static void expect(fault which, subject what, bb_status status, const char *reason)
+/* Measures a case with a fault. The error must have `status` and contain `reason`. If `reason` is
+ * NULL, the case must be ok. */
+static void expect(fault which, test_case spec, bb_status status, const char *reason)
 {
     bb_device *device = test_device();
     planted = which;
     calls = 0;
-    bb_case wrapped = {make_call(what.routine, what.type, what.keys), &faulty, true};
+    bb_case wrapped = {make_call(spec.routine, spec.type, spec.keys), &faulty, true};
     bb_measurement found;
     bb_error error = {0};
     bool ok = measure_one(&wrapped, &found, &error);
     if (error.status == BB_UNSUPPORTED && strtod(device->info.capability, NULL) < 8.9)
         return;
-    if (reason ? ok || error.status != status || !strstr(error.message, reason) : !ok)
-        fail_msg("%s %s %s: %s", what.routine, what.type, what.keys, ok ? "passed" : error.message);
+    bool as_expected = ok;
+    if (reason)
+        as_expected = !ok && error.status == status && strstr(error.message, reason);
+    if (!as_expected)
+        fail_msg("%s %s %s: %s", spec.routine, spec.type, spec.keys, ok ? "passed" : error.message);
     assert_true(found.checked);
     assert_int_equal(found.error_ratio > 1, status == BB_WRONG);
 }
 
-/* Every operand has padding. Some are large enough for the packed comparison and the grid. */
-static const subject products[] = {
+/* Every output has padding. Some cases are large enough for the popcount and sampled
+ * comparisons. */
+static const test_case products[] = {
     {"gemm", "s", "m=33 n=17 k=5 lda=40 ldc=35"},
     {"gemm", "s", "m=261 n=187 k=300 transb=T ldc=270"},
     {"gemm", "d", "m=261 n=187 k=300 transa=T ldc=270 alpha=0.7"},
@@ -212,14 +225,15 @@ static const subject products[] = {
     {"gemv", "z", "m=70 n=300 trans=C incx=-1 incy=-2"},
 };
 
-static const subject others[] = {
+static const test_case others[] = {
     {"axpy", "d", "n=1000 incy=2 alpha=-0.3"},
     {"trsm", "s", "m=33 n=17 ldb=40"},
     {"trsm", "z", "m=150 n=260 side=R diag=U ldb=160 alpha=2i"},
 };
 
-/* A wrong element or a lost term is one unit, so these must be exact to the last. */
-static const subject narrow[] = {
+/* Cases with narrow types and long sums. A wrong element or a lost term changes a result by only 1,
+ * so the exact pass must allow no error at all. */
+static const test_case narrow[] = {
     {"gemm", "hhh", "m=16 n=8 k=5000 ldc=24"},
     {"gemm", "bf16", "m=3 n=2 k=9000 ldc=8"},
     {"gemm", "qqssq", "m=16 n=8 k=4096 transa=T ldc=32"},
@@ -227,7 +241,7 @@ static const subject narrow[] = {
     {"gemm", "i8", "m=16 n=8 k=2048 transa=T ldc=32"},
 };
 
-static void expect_all(fault which, const subject *list, size_t count, const char *reason)
+static void expect_all(fault which, const test_case *list, size_t count, const char *reason)
 {
     for (size_t i = 0; i < count; i++)
         expect(which, list[i], reason ? BB_WRONG : 0, reason);
@@ -243,13 +257,13 @@ static void expect_everywhere(fault which, const char *reason)
     EXPECT_ALL(which, narrow, reason);
 }
 
-static const subject largest = {"iamax", "c", "n=5000 incx=2"};
+static const test_case iamax_case = {"iamax", "c", "n=5000 incx=2"};
 
 static void with_no_fault_the_wrapper_is_right(void **state)
 {
     (void)state;
     expect_everywhere(NONE, NULL);
-    expect(NONE, largest, 0, NULL);
+    expect(NONE, iamax_case, 0, NULL);
 }
 
 static void a_dropped_last_term_is_wrong(void **state)
@@ -258,7 +272,7 @@ static void a_dropped_last_term_is_wrong(void **state)
     EXPECT_ALL(DROPS_LAST_TERM, products, "exact pass");
     EXPECT_ALL(DROPS_LAST_TERM, narrow, "exact pass");
     EXPECT_ALL(DROPS_LAST_TERM, others, "pass");
-    expect(DROPS_LAST_TERM, largest, BB_WRONG, "the index is");
+    expect(DROPS_LAST_TERM, iamax_case, BB_WRONG, "the index is");
 }
 
 static void one_wrong_element_is_wrong_and_is_named(void **state)
@@ -267,7 +281,7 @@ static void one_wrong_element_is_wrong_and_is_named(void **state)
     expect_everywhere(ONE_WRONG_ELEMENT, "exact pass");
     expect(ONE_WRONG_ELEMENT, products[1], BB_WRONG, "C(175, 94) is ");
     expect(ONE_WRONG_ELEMENT, products[1], BB_WRONG, "(1 wrong)");
-    expect(OFF_BY_ONE, largest, BB_WRONG, "the index is");
+    expect(OFF_BY_ONE, iamax_case, BB_WRONG, "the index is");
 }
 
 static void one_nan_is_wrong(void **state)
@@ -282,7 +296,7 @@ static void no_write_is_wrong_even_after_a_right_call(void **state)
     (void)state;
     expect(NONE, products[0], 0, NULL);
     expect_everywhere(NO_WRITE, "exact pass");
-    expect(NO_WRITE, largest, BB_WRONG, "the index is 1515870810" /* the poison */);
+    expect(NO_WRITE, iamax_case, BB_WRONG, "the index is 1515870810" /* the poison */);
 }
 
 static void a_write_into_padding_is_wrong(void **state)
@@ -312,14 +326,14 @@ static void half_the_mantissa_lost_is_wrong(void **state)
     EXPECT_ALL(LOSES_HALF_OF_OUTPUT, others, "rounding pass");
     EXPECT_ALL(LOSES_HALF_OF_INPUT, products, "rounding pass");
     EXPECT_ALL(LOSES_HALF_OF_INPUT, others, "rounding pass");
-    expect(LOSES_HALF_OF_INPUT, largest, BB_WRONG, "rounding pass");
+    expect(LOSES_HALF_OF_INPUT, iamax_case, BB_WRONG, "rounding pass");
 }
 
 static void a_wide_tolerance_hides_no_lost_mantissa(void **state)
 {
     (void)state;
     expect(LOSES_HALF_OF_INPUT, narrow[0], BB_WRONG, "rounding pass");
-    expect(LOSES_HALF_OF_INPUT, (subject){"gemm", "bf16", "m=16 n=8 k=16384"}, BB_WRONG,
+    expect(LOSES_HALF_OF_INPUT, (test_case){"gemm", "bf16", "m=16 n=8 k=16384"}, BB_WRONG,
            "rounding pass");
 }
 
@@ -327,16 +341,16 @@ static void every_part_of_an_input_counts(void **state)
 {
     (void)state;
     for (chosen_row = 100; chosen_row < 108; chosen_row++)
-        expect(DROPS_ONE_ELEMENT, (subject){"trsm", "s", "m=300 n=200"}, BB_WRONG, "pass");
-    expect(TAKES_DIAGONAL_AS_REAL, (subject){"trsm", "z", "m=9 n=5"}, BB_WRONG, "exact pass");
-    expect(SKIPS_A_QUARTER, largest, BB_WRONG, "the index is");
+        expect(DROPS_ONE_ELEMENT, (test_case){"trsm", "s", "m=300 n=200"}, BB_WRONG, "pass");
+    expect(TAKES_DIAGONAL_AS_REAL, (test_case){"trsm", "z", "m=9 n=5"}, BB_WRONG, "exact pass");
+    expect(SKIPS_A_QUARTER, iamax_case, BB_WRONG, "the index is");
 }
 
 static void reading_what_must_not_be_read_is_wrong(void **state)
 {
     (void)state;
     EXPECT_ALL(READS_C_AT_BETA_0, products, "is nan");
-    expect(READS_C_AT_BETA_0, (subject){"gemm", "s", "m=33 n=17 k=5 beta=0.5"}, 0, NULL);
+    expect(READS_C_AT_BETA_0, (test_case){"gemm", "s", "m=33 n=17 k=5 beta=0.5"}, 0, NULL);
     expect(READS_OTHER_TRIANGLE, others[1], BB_WRONG, "is nan");
 }
 

@@ -1,6 +1,9 @@
-/* A CBLAS that has a column-major sgemm and nothing else. In the call whose number is in
- * FLAKY_WRONG it gets one element wrong, and in that of FLAKY_CRASH it dies. With FLAKY_ODD it is
- * slow unless m is a multiple of 64, and if B is transposed does nothing. */
+/* A fake CBLAS. Its only function is a column-major sgemm, whose faults the environment chooses:
+ *
+ *     FLAKY_WRONG=N   Call number N gets one element wrong.
+ *     FLAKY_CRASH=N   Call number N kills the process.
+ *     FLAKY_ODD=1     A call is slow unless m is a multiple of 64, and does nothing if B is
+ *                     transposed. */
 #include <signal.h>
 #include <stddef.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-/* The way of a user's kernel through the engine, without a GPU. The sources are really compiled,
- * and the CPU device is given C functions to run in their place. */
+/* Tests users' kernels from end to end, without a GPU. NVRTC really compiles the sources, but the
+ * CPU device runs C functions in their place. */
 #include <stdlib.h>
 
 #include "bindings/embed/interpreter.h"
@@ -34,7 +34,7 @@ static const char SOURCE[] =
     "function sweep(spec) spec.device = 'cpu' return bb.sweep(spec) end\n"
     "cpu = bb.device 'cpu'";
 
-/* What a lost device holds is left to the end of the process, on purpose. */
+/* blasbench never frees what a lost device holds, so LeakSanitizer must ignore that memory. */
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
 #define MAY_LEAK(statement) (__lsan_disable(), (statement), __lsan_enable())
@@ -42,7 +42,7 @@ static const char SOURCE[] =
 #define MAY_LEAK(statement) (statement)
 #endif
 
-static bb_backend pretender;
+static bb_backend fake_backend;
 static bool faulted;
 
 static bool load(bb_user_kernel *kernel, const void *image, const char *symbol, bb_error *error)
@@ -62,16 +62,21 @@ static bool fit(bb_user_kernel *kernel, const bb_launch *launch, double *occupan
 {
     (void)kernel;
     *occupancy = launch->block[0] / 1024.0;
-    return *occupancy <= 1 || bb_fail(error, BB_UNSUPPORTED, "too many threads");
+    if (*occupancy > 1)
+        return bb_fail(error, BB_UNSUPPORTED, "too many threads");
+    return true;
 }
 
+/* Runs in place of every axpy kernel. The kernel's name chooses its fault. */
 static void axpy(const char *name, const axpy_parameters *p)
 {
     assert_int_equal(p->flag, 7);
-    for (long i = 0; i < p->n && !strstr(name, "idle"); i++)
-        p->y[i] += p->alpha * p->x[i];
-    for (double end = bb_now() + 2e-4; strstr(name, "slow") && bb_now() < end;)
-        continue;
+    if (!strstr(name, "idle"))
+        for (long i = 0; i < p->n; i++)
+            p->y[i] += p->alpha * p->x[i];
+    if (strstr(name, "slow"))
+        for (double end = bb_now() + 2e-4; bb_now() < end;)
+            continue;
     if (strstr(name, "one_nan"))
         p->y[p->n / 2] = NAN;
     if (strstr(name, "near"))
@@ -80,7 +85,8 @@ static void axpy(const char *name, const axpy_parameters *p)
         p->y[p->n] = 0;
     if (strstr(name, "spill"))
         p->y[p->n] = p->x[p->n];
-    faulted |= strstr(name, "fault") != NULL;
+    if (strstr(name, "fault"))
+        faulted = true;
 }
 
 static bool launch(bb_user_kernel *kernel, bb_stream *stream, const bb_launch *shape,
@@ -99,11 +105,13 @@ static bool launch(bb_user_kernel *kernel, bb_stream *stream, const bb_launch *s
     return true;
 }
 
-static bool reached(bb_stream *stream, int mark, bool *done, bb_error *error)
+static bool event_query(bb_stream *stream, int event, bool *done, bb_error *error)
 {
-    (void)stream, (void)mark;
+    (void)stream, (void)event;
     *done = true;
-    return !faulted || bb_fail(error, BB_FAILED, "a kernel failed: an illegal address");
+    if (faulted)
+        return bb_fail(error, BB_FAILED, "a kernel failed: an illegal address");
+    return true;
 }
 
 static bb_device *device_of(blasbench *bb)
@@ -119,13 +127,13 @@ static int set_up(void **state)
     blasbench *bb = *state = blasbench_open();
     if (blasbench_run_string(bb, SOURCE) != 0)
         return -1;
-    pretender = bb_cpu_backend;
-    pretender.kernel_load = load;
-    pretender.kernel_unload = unload;
-    pretender.kernel_fit = fit;
-    pretender.kernel_launch = launch;
-    pretender.event_query = reached;
-    device_of(bb)->backend = &pretender;
+    fake_backend = bb_cpu_backend;
+    fake_backend.kernel_load = load;
+    fake_backend.kernel_unload = unload;
+    fake_backend.kernel_fit = fit;
+    fake_backend.kernel_launch = launch;
+    fake_backend.event_query = event_query;
+    device_of(bb)->backend = &fake_backend;
     strcpy(device_of(bb)->info.capability, "9.0");
     return 0;
 }
@@ -206,7 +214,7 @@ static void a_launch_works_on_buffers_and_can_be_timed(void **state)
            "assert(k:time { cache = 'cold' }.flushed)");
 }
 
-static void the_outputs_of_plain_kernels_are_held_against_the_first(void **state)
+static void the_outputs_of_plain_kernels_are_compared_with_the_first(void **state)
 {
     expect(state, 1,
            "local x, y = cpu:buffer('f32', 100):fill(1), cpu:buffer('f32', 100):fill(2)\n"
@@ -231,7 +239,7 @@ static void a_copy_that_overruns_hits_a_guard(void **state)
            "kernel('spill', { 7, 9, 1, cpu:buffer('f32', 9), cpu:buffer('f32', 9) }):time()");
 }
 
-static void keep(int stream, const char *text, size_t length, void *user)
+static void capture_output(int stream, const char *text, size_t length, void *user)
 {
     (void)stream;
     bb_append(user, 4096, "%.*s", (int)length, text);
@@ -247,7 +255,7 @@ static int compare(void **state, const char *other, char *output)
         "--block=32",        "--arg=7",    "--arg=1Ki", "--arg=0.5",    "--arg=f32:1Ki",
         "--arg=auto:1Ki:2",  "--rounds=6", NULL};
     *output = 0;
-    blasbench_on_output(*state, keep, output);
+    blasbench_on_output(*state, capture_output, output);
     int status = blasbench_run_preset(*state, "kernels", words);
     blasbench_on_output(*state, NULL, NULL);
     remove(words[0]);
@@ -265,7 +273,7 @@ static void the_command_gives_a_verdict_only_for_kernels_that_agree(void **state
     assert_contains(output, "one_nan against right: no verdict");
 }
 
-static void count_row(const blasbench_row *row, void *user)
+static void append_status(const blasbench_row *row, void *user)
 {
     bb_append(user, 64, "%s ", blasbench_row_string(row, "status"));
 }
@@ -273,7 +281,7 @@ static void count_row(const blasbench_row *row, void *user)
 static void a_fault_makes_an_error_row_and_loses_the_device(void **state)
 {
     char statuses[64] = "";
-    blasbench_on_row(*state, count_row, statuses);
+    blasbench_on_row(*state, append_status, statuses);
     MAY_LEAK(expect(state, 3,
                     "sweep { routine = 'saxpy', cases = { { n = 5, impl = kernel 'right' },\n"
                     "  { n = 6, impl = kernel 'fault' }, { n = 7, impl = kernel 'right' } } }"));
@@ -303,7 +311,7 @@ int main(void)
         WITH_DEVICE(kernels_that_write_a_nan_nothing_or_too_much_are_wrong),
         WITH_DEVICE(a_case_that_does_not_suit_the_kernel_is_unsupported),
         WITH_DEVICE(a_launch_works_on_buffers_and_can_be_timed),
-        WITH_DEVICE(the_outputs_of_plain_kernels_are_held_against_the_first),
+        WITH_DEVICE(the_outputs_of_plain_kernels_are_compared_with_the_first),
         WITH_DEVICE(a_copy_that_overruns_hits_a_guard),
         WITH_DEVICE(the_command_gives_a_verdict_only_for_kernels_that_agree),
         WITH_DEVICE(a_fault_in_the_command_is_an_error_row),

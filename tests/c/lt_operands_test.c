@@ -1,14 +1,14 @@
-/* The check of cuBLASLt's batches, epilogues and scales, against planted faults. Each fault changes
- * one element: of an output after the call, or of an input for the time of the call. */
+/* Tests that the check finds planted faults in cuBLASLt's batches, epilogues and scales. A fault
+ * changes one element, either of an output after the call, or of an input while the call runs. */
 #include <stdlib.h>
 
 #include "tests/c/support.h"
 
 static struct {
-    bb_slot slot;   /* BB_SLOT_none for no fault */
-    int64_t column; /* counted from the last, in the last row of the last member */
+    bb_slot slot;   /* The operand to change, or BB_SLOT_none. */
+    int64_t column; /* 0 is the last column. The row and the batch entry are always the last. */
     double factor, shift;
-    const char *epilogue; /* that runs in place of the one asked for */
+    const char *epilogue; /* If set, this epilogue runs in place of the requested one. */
 } planted;
 
 static bb_prepared inner;
@@ -25,9 +25,9 @@ static void distort(const bb_call *call)
 {
     mirror m = mirror_of(inner.handle->stream, call, planted.slot);
     int64_t i = m.matrix.rows - 1, j = m.matrix.columns - 1 - planted.column;
-    int64_t member = bb_batch_count(&m.matrix) - 1;
-    double value = bb_get(&m.matrix, i, j, member).re * planted.factor + planted.shift;
-    bb_put(&m.matrix, i, j, member, bb_complex(value, 0));
+    int64_t batch_index = bb_batch_count(&m.matrix) - 1;
+    double value = bb_get(&m.matrix, i, j, batch_index).re * planted.factor + planted.shift;
+    bb_put(&m.matrix, i, j, batch_index, bb_complex(value, 0));
     put_back(&m);
 }
 
@@ -63,7 +63,8 @@ static void release(bb_prepared *prepared)
 
 static const bb_impl faulty = {"faulty", false, prepare, run, release};
 
-/* A null reason expects success. What only some GPUs have may be refused by the others. */
+/* The case must be wrong, with `reason` in its message, or ok if `reason` is NULL. A case that
+ * needs another compute capability is skipped. */
 static void expect(const char *routine, const char *type, const char *keys, const char *reason)
 {
     char all[256];
@@ -74,7 +75,10 @@ static void expect(const char *routine, const char *type, const char *keys, cons
     bool ok = measure_one(&wrapped, &found, &error);
     if (error.status == BB_UNSUPPORTED && strstr(error.message, "needs compute capability"))
         return;
-    if (reason ? ok || error.status != BB_WRONG || !strstr(error.message, reason) : !ok)
+    bool as_expected = ok;
+    if (reason)
+        as_expected = !ok && error.status == BB_WRONG && strstr(error.message, reason);
+    if (!as_expected)
         fail_msg("%s %s, fault in %s: %s", type, keys, bb_slot_name(planted.slot),
                  ok ? "passed" : error.message);
 }
@@ -84,12 +88,12 @@ typedef struct {
     bb_slot slot;
     double factor, shift;
     const char *reason;
-} pass;
+} fault_case;
 
-/* Each case is right without its fault, and wrong with it. */
-static void try_all(const char *routine, const pass *list, size_t count)
+/* Each case must be right without its fault, and wrong with it. */
+static void try_all(const char *routine, const fault_case *list, size_t count)
 {
-    for (const pass *t = list; t < list + count; t++) {
+    for (const fault_case *t = list; t < list + count; t++) {
         planted = (__typeof__(planted)){0};
         expect(routine, t->type, t->keys, NULL);
         planted = (__typeof__(planted)){t->slot, 0, t->factor, t->shift};
@@ -99,10 +103,10 @@ static void try_all(const char *routine, const pass *list, size_t count)
 
 #define TRY_ALL(routine, list) try_all(routine, list, sizeof(list) / sizeof *(list))
 
-static void every_member_of_every_layout_counts(void **state)
+static void every_batch_entry_of_every_layout_is_checked(void **state)
 {
     (void)state;
-    static const pass list[] = {
+    static const fault_case list[] = {
         {"f32", "batch=3", BB_SLOT_C, 1, 1, "C(64, 24, 3) is"},
         {"f32", "batch=3 strideb=0 lda=192 stridea=64", BB_SLOT_A, -1, 0, "C(64, 1, 3) is"},
         {"bf16", "batch=30 m=72 n=50", BB_SLOT_C, 1, 1, "C(72, 50, 30) is"},
@@ -113,10 +117,10 @@ static void every_member_of_every_layout_counts(void **state)
     TRY_ALL("gemm", list);
 }
 
-static void every_operand_of_an_epilogue_counts(void **state)
+static void every_operand_of_an_epilogue_is_checked(void **state)
 {
     (void)state;
-    static const pass list[] = {
+    static const fault_case list[] = {
         {"bf16", "epilogue=bias", BB_SLOT_bias, 0, 0, "exact pass: C(64, 1)"},
         {"f32", "epilogue=gelu_bias batch=2 stridebias=64", BB_SLOT_bias, 0, 0, "exact pass"},
         {"f16", "epilogue=gelu_aux_bias", BB_SLOT_aux, 1, 1, "aux(64, 24) is"},
@@ -131,12 +135,12 @@ static void every_operand_of_an_epilogue_counts(void **state)
     TRY_ALL("gemm", list);
 }
 
-static void every_scale_and_amax_counts(void **state)
+static void every_scale_and_amax_is_checked(void **state)
 {
     (void)state;
     static const char aux[] = "transa=T ctype=f16 epilogue=gelu_aux auxtype=e4m3 auxscale=scalar "
                               "auxamax=true dscale=scalar amax=true";
-    static const pass list[] = {
+    static const fault_case list[] = {
         {"e4m3", "transa=T ascale=scalar bscale=scalar", BB_SLOT_scaleA, 0, 1, "rounding pass"},
         {"e4m3", "transa=T ascale=vector bscale=vector", BB_SLOT_scaleB, 0, 1, "rounding pass"},
         {"e4m3", "transa=T ascale=vec128 bscale=block128", BB_SLOT_scaleA, 2, 0, "C(64, "},
@@ -149,10 +153,10 @@ static void every_scale_and_amax_counts(void **state)
     TRY_ALL("gemm", list);
 }
 
-static void block_scales_count_going_in_and_coming_out(void **state)
+static void input_and_output_block_scales_are_checked(void **state)
 {
     (void)state;
-    static const pass list[] = {
+    static const fault_case list[] = {
         {"mxqqhsq", "transa=T", BB_SLOT_scaleA, 2, 0, "D(64, "},
         {"mxqqhsq", "transa=T m=208 n=136 beta=1", BB_SLOT_scaleOut, 2, 0, "exact pass"},
         {"mxqqhsq", "transa=T epilogue=bias batch=2", BB_SLOT_D, 1, 40, "D(64, 24, 2) is"},
@@ -169,7 +173,7 @@ static void block_scales_count_going_in_and_coming_out(void **state)
 static void a_transform_is_checked(void **state)
 {
     (void)state;
-    static const pass list[] = {
+    static const fault_case list[] = {
         {"f32", "order=CCR", BB_SLOT_C, 1 + 1e-5, 0, "C(64, 24) is"},
         {"f32", "ctype=bf16 transa=T beta=0.5 batch=2", BB_SLOT_B, 0, 0, "C(64, 24, 2) is"},
         {"i8", "alpha=0.3", BB_SLOT_C, 1, 1, "exact pass"},
@@ -200,10 +204,10 @@ int main(int argc, char **argv)
 {
     choose_device(argc, argv);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_member_of_every_layout_counts),
-        cmocka_unit_test(every_operand_of_an_epilogue_counts),
-        cmocka_unit_test(every_scale_and_amax_counts),
-        cmocka_unit_test(block_scales_count_going_in_and_coming_out),
+        cmocka_unit_test(every_batch_entry_of_every_layout_is_checked),
+        cmocka_unit_test(every_operand_of_an_epilogue_is_checked),
+        cmocka_unit_test(every_scale_and_amax_is_checked),
+        cmocka_unit_test(input_and_output_block_scales_are_checked),
         cmocka_unit_test(a_transform_is_checked),
         cmocka_unit_test(another_activation_is_wrong),
         cmocka_unit_test(an_activation_hides_no_element),

@@ -1,5 +1,5 @@
-/* The types and constants of blasbench.h as they were released. A program that was compiled against
- * that header must still compile, and still work with today's library. */
+/* Tests that blasbench.h keeps its released types and constants. A program that was written against
+ * a released header must still compile, and still work with this library. */
 #include "bindings/blasbench.h"
 #include "tests/c/support.h"
 

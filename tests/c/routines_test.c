@@ -1,5 +1,6 @@
-/* Every entry point, and so every form of mathematics and of storage, against planted faults. The
- * library that is wrapped is the device's own, or on the CPU the reference where CBLAS has none. */
+/* Tests that the check finds planted faults in every entry point, and so in every form of
+ * mathematics and of storage. The faulty implementation wraps the device's own library, or on the
+ * CPU the reference if CBLAS lacks the routine. */
 #include <stdlib.h>
 
 #include "tests/c/support.h"
@@ -14,11 +15,11 @@ static struct {
 
 static bb_prepared inner;
 
-/* An element of the last member that is stored, and not on the diagonal if that can be. */
+/* Adds 1 to a stored element of the last batch entry. It chooses one off the diagonal if it can. */
 static void shift_one_element(const bb_call *call)
 {
     mirror m = mirror_of(inner.handle->stream, call, planted.slot);
-    int64_t member = bb_batch_count(&m.matrix) - 1;
+    int64_t batch_index = bb_batch_count(&m.matrix) - 1;
     int64_t i = bb_min(1, m.matrix.rows - 1), j = bb_min(2, m.matrix.columns - 1);
     if (!bb_is_stored(&m.matrix, i, j)) {
         i = j;
@@ -26,17 +27,18 @@ static void shift_one_element(const bb_call *call)
     }
     if (planted.slot == BB_SLOT_result)
         i = 0;
-    double value = bb_get(&m.matrix, i, j, member).re;
-    bb_put(&m.matrix, i, j, member, bb_complex(isnan(value) ? 0 : value + 1, 0));
+    double value = bb_get(&m.matrix, i, j, batch_index).re;
+    bb_put(&m.matrix, i, j, batch_index, bb_complex(isnan(value) ? 0 : value + 1, 0));
     put_back(&m);
 }
 
-/* The first place that holds no element: padding, a corner of a band, or else the guard. */
-static void write_astray(const bb_call *call)
+/* Writes a zero to the first offset that holds no element: padding, an unused corner of a band, or
+ * else the guard. */
+static void write_outside_elements(const bb_call *call)
 {
     mirror m = mirror_of(inner.handle->stream, call, planted.slot);
-    int64_t offset = 0, i, j, member;
-    while (bb_locate(&m.matrix, offset, &i, &j, &member))
+    int64_t offset = 0, i, j, batch_index;
+    while (bb_locate(&m.matrix, offset, &i, &j, &batch_index))
         offset++;
     bb_store(m.matrix.type, m.matrix.data, offset, (bb_bits){0});
     put_back(&m);
@@ -53,7 +55,7 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
     if (planted.kind == WRONG_OUTPUT)
         shift_one_element(call);
     else if (planted.kind == STRAY_WRITE)
-        write_astray(call);
+        write_outside_elements(call);
     else if (planted.kind == MISREAD_INPUT && !bb_call_writes(call, planted.slot))
         put_back(&original);
     else
@@ -77,17 +79,17 @@ static void release(bb_prepared *prepared)
 
 static const bb_impl faulty = {"faulty", false, prepare, run, release};
 
-/* No two sizes are alike, so that none can stand for another. */
-static const char *const forms[] = {
+/* Three sets of keys. No two sizes are equal, so that a mix-up of two sizes cannot go unnoticed. */
+static const char *const key_sets[] = {
     "uplo=U ldb=40 incx=2 incy=-3 beta=0.5",
     "uplo=L side=R trans=T transa=T transb=C lda=37 ldc=29 incx=1 flag=0 pointer_mode=device",
     "uplo=U side=R trans=C transa=C diag=U incx=-2 flag=1 pivoting=false alpha=-2"};
 
-static bb_call call_for(const bb_entry *entry, size_t form)
+static bb_call call_for(const bb_entry *entry, size_t key_set)
 {
     char keys[256];
     bb_snprintf(keys, sizeof keys, "m=13 n=9 k=5 nrhs=4 kl=2 ku=3 group_size=2 mode=untimed %s %s",
-                bb_key_argument(entry->routine, BB_KEY_batch) ? "batch=3" : "", forms[form]);
+                bb_key_argument(entry->routine, BB_KEY_batch) ? "batch=3" : "", key_sets[key_set]);
     return make_call(entry->routine->name, entry->precision->name, keys);
 }
 
@@ -98,7 +100,8 @@ static bb_status outcome(const bb_call *call, bb_error *error)
     return measure_one(&wrapped, &found, error) ? 0 : error->status;
 }
 
-/* These read past c, and divide the imaginary part of r by what they find. */
+/* In these versions, crotg and zrotg read past c, and divide the imaginary part of r by the value
+ * that they find there. */
 static bool has_faulty_rotg(const bb_entry *entry)
 {
     static const char *const versions[] = {"OpenBLAS 0.3.24", "OpenBLAS 0.3.25", "OpenBLAS 0.3.26"};
@@ -111,15 +114,15 @@ static bool has_faulty_rotg(const bb_entry *entry)
 static void all_are_right(bool by_reference)
 {
     for (const bb_entry *entry = bb_entries; entry < bb_entries + BB_ENTRY_COUNT; entry++) {
-        for (size_t form = 0; form < sizeof forms / sizeof *forms; form++) {
-            bb_call call = call_for(entry, form);
+        for (size_t key_set = 0; key_set < sizeof key_sets / sizeof *key_sets; key_set++) {
+            bb_call call = call_for(entry, key_set);
             bb_error error;
             planted = (__typeof__(planted)){.by_reference = by_reference};
             bb_status status = outcome(&call, &error);
             if (!by_reference && has_faulty_rotg(entry))
                 assert_int_equal(status, BB_WRONG);
-            else if (status && (form == 0 || status != BB_UNSUPPORTED))
-                fail_msg("%s, %s: %s", entry->name, forms[form], error.message);
+            else if (status && (key_set == 0 || status != BB_UNSUPPORTED))
+                fail_msg("%s, %s: %s", entry->name, key_sets[key_set], error.message);
         }
     }
 }
@@ -130,7 +133,8 @@ static void with_no_fault_every_entry_point_is_right(void **state)
     all_are_right(false);
 }
 
-/* The check has just agreed with OpenBLAS, so this holds the reference against that too. */
+/* The test above shows that the check agrees with OpenBLAS. So this test also compares the
+ * reference with OpenBLAS, indirectly. */
 static void the_reference_passes_the_same_check(void **state)
 {
     (void)state;
@@ -139,7 +143,8 @@ static void the_reference_passes_the_same_check(void **state)
     all_are_right(true);
 }
 
-/* What BLAS leaves undefined, or what one changed element need not show in. */
+/* Returns whether the check need not find this fault. That is so if BLAS leaves the operand
+ * undefined, or if one changed element need not affect the result. */
 static bool is_exempt(const bb_call *call, const bb_argument *argument, fault kind)
 {
     bool complex = bb_is_complex(call->operand[argument->id].type);
@@ -194,26 +199,27 @@ static void every_entry_point_can_be_timed_in_every_mode_with_a_cold_cache(void 
 {
     (void)state;
     bb_device *device = test_device();
-    int64_t own_cache = device->info.l2_bytes;
-    device->info.l2_bytes = 2048; /* so that both flushes and rounds of copies are met */
+    int64_t real_l2_bytes = device->info.l2_bytes;
+    /* With this size, some cases flush the cache and others rotate through copies. */
+    device->info.l2_bytes = 2048;
     for (int id = 0; id < BB_ENTRY_COUNT; id++) {
         for (int mode = BB_MODE_BURST; mode < BB_MODE_UNTIMED; mode++) {
-            bb_case what = {call_for(&bb_entries[id], 0), NULL, false, {1e-3, 1, 1e-3}};
-            int64_t *value = what.call.value;
+            bb_case test_case = {call_for(&bb_entries[id], 0), NULL, false, {1e-3, 1, 1e-3}};
+            int64_t *value = test_case.call.value;
             value[BB_KEY_mode] = mode;
             value[BB_KEY_cache] = BB_CACHE_COLD;
             value[BB_KEY_warmup] = value[BB_KEY_repeats] = 3;
-            what.impl = device->backend == &bb_cpu_backend ? &bb_reference_impl
-                                                           : device->backend->can->impls[0];
+            test_case.impl = device->backend == &bb_cpu_backend ? &bb_reference_impl
+                                                                : device->backend->can->impls[0];
             bb_measurement found;
             bb_error error;
-            if (!measure_one(&what, &found, &error))
+            if (!measure_one(&test_case, &found, &error))
                 fail_msg("%s in mode %d: %s", bb_entries[id].name, mode, error.message);
             assert_true(found.timing.seconds > 0 && found.timing.samples >= 3);
             assert_true(found.timing.flushed || found.timing.copies > 1);
         }
     }
-    device->info.l2_bytes = own_cache;
+    device->info.l2_bytes = real_l2_bytes;
 }
 
 int main(int argc, char **argv)

@@ -1,5 +1,5 @@
-/* A CBLAS whose sgemm blocks for a minute, and then says so. Like OpenBLAS, which joins its
- * threads, it waits for that call as the process exits. */
+/* A fake CBLAS whose sgemm blocks for a minute, and then prints a line. When the process exits, the
+ * library waits for that call, as OpenBLAS does when it joins its threads. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>

@@ -85,9 +85,9 @@ bool prepare_inner(bb_prepared *outer, bb_prepared *inner, const bb_call *call, 
     return bb_impl_prepare(inner, call, error);
 }
 
-bool measure_one(const bb_case *what, bb_measurement *found, bb_error *error)
+bool measure_one(const bb_case *test_case, bb_measurement *found, bb_error *error)
 {
-    bb_measure(test_harness(), what, 1, NULL, found);
+    bb_measure(test_harness(), test_case, 1, NULL, found);
     *error = found->error;
     return !error->status;
 }

@@ -1,5 +1,6 @@
-/* Timing, on a simulated card: the CPU device with a clock that only the calls move, and with
- * sensors. Each call is a real saxpy, and takes as long as the test says. */
+/* Tests timing on a simulated GPU. It is the CPU device with made-up telemetry, and with a clock
+ * that advances only when work runs. Each call is a real saxpy, and takes as long as the test
+ * says. */
 #include <stdlib.h>
 
 #include "core/timing/cooldown.h"
@@ -10,21 +11,25 @@ enum { CACHE_BYTES = 1 << 16, MAX_ADDRESSES = 256 };
 
 static struct {
     double now, events[BB_EVENTS];
-    double (*cost)(int candidate);
+    double (*cost)(int candidate); /* Returns the seconds that a call takes. */
     int64_t calls;
-    bool timed; /* between two marks */
+    bool timed; /* A start event has been recorded, and its stop event has not. */
 
-    int capped_readings, low_clocks; /* that are still to come; until then the card is slow */
+    /* The numbers of readings that will still report the power cap, or a low clock. Calls are 25%
+     * slower until both are 0. */
+    int capped_readings, low_clocks;
+
     int last_candidate, switches;
     double wall_of_last_call;
-    int64_t shuffles, stirs_while_timed;
-    bool spoils; /* entrant 1 writes a NaN once it is timed */
+    int64_t shuffles, shuffles_while_timed;
+    bool writes_nan; /* Candidate 1 writes a NaN in its timed calls. */
 
-    /* The bytes that have gone through the cache, and their count when each x was last used. */
+    /* A model of the cache. `traffic` counts the bytes that have gone through it. `used_at` has
+     * that count at the last use of each copy of x, whose address is in `address`. */
     double traffic, used_at[MAX_ADDRESSES];
     const void *address[MAX_ADDRESSES];
     int64_t warm_calls, flushes_while_timed, bytes_copied_while_timed;
-} card;
+} gpu;
 
 static bb_backend backend;
 static bb_harness *harness;
@@ -34,15 +39,15 @@ static const bb_impl candidates[2];
 static bool event_record(bb_stream *stream, int index, bb_error *error)
 {
     (void)stream, (void)error;
-    card.events[index] = card.now;
-    card.timed = index % 2 == 0;
+    gpu.events[index] = gpu.now;
+    gpu.timed = index % 2 == 0;
     return true;
 }
 
 static bool event_elapsed(bb_stream *stream, int from, int to, double *seconds, bb_error *error)
 {
     (void)stream, (void)error;
-    *seconds = card.events[to] - card.events[from];
+    *seconds = gpu.events[to] - gpu.events[from];
     return true;
 }
 
@@ -55,56 +60,65 @@ static bool sample_clock(bb_stream *stream, int index, bb_error *error)
 static double clock_mhz(bb_stream *stream, int from, int to)
 {
     (void)stream, (void)from, (void)to;
-    return card.low_clocks > 0 && card.low_clocks-- ? 1470 : 1500;
+    if (gpu.low_clocks > 0) {
+        gpu.low_clocks--;
+        return 1470;
+    }
+    return 1500;
 }
 
 static bool delay_kernel(bb_stream *stream, double seconds, bb_error *error)
 {
     (void)stream, (void)error;
-    card.now += seconds;
+    gpu.now += seconds;
     return true;
 }
 
 static bool shuffle_scheduler(bb_stream *stream, bb_error *error)
 {
     (void)stream, (void)error;
-    card.shuffles++;
-    card.stirs_while_timed += card.timed;
+    gpu.shuffles++;
+    gpu.shuffles_while_timed += gpu.timed;
     return true;
 }
 
-static bb_telemetry read_telemetry(bb_device *sensed)
+static bb_telemetry read_telemetry(bb_device *unused_device)
 {
-    (void)sensed;
-    bool capped = card.capped_readings > 0 && card.capped_readings--;
+    (void)unused_device;
+    bool capped = gpu.capped_readings > 0;
+    if (capped)
+        gpu.capped_readings--;
     return (bb_telemetry){2000, 400, 60, true, capped ? BB_THROTTLE_power_cap : 0, 2};
 }
 
 static bool launch(bb_stream *stream, const bb_job *job, bb_job_stats *stats, bb_error *error)
 {
     if (job->kind == BB_JOB_l2_flush) {
-        card.traffic += (double)job->count * sizeof(bb_bits);
-        card.flushes_while_timed += card.timed;
+        gpu.traffic += (double)job->count * sizeof(bb_bits);
+        gpu.flushes_while_timed += gpu.timed;
     }
     return bb_cpu_backend.launch(stream, job, stats, error);
 }
 
 static bool copy(bb_stream *stream, void *to, const void *from, size_t bytes, bb_error *error)
 {
-    card.bytes_copied_while_timed += card.timed ? (int64_t)bytes : 0;
+    gpu.bytes_copied_while_timed += gpu.timed ? (int64_t)bytes : 0;
     return bb_cpu_backend.copy(stream, to, from, bytes, error);
 }
 
-static void follow_cache(const float *x, double bytes)
+/* Counts a timed call as warm if its x may still be in the cache. Also asserts that every copy of x
+ * is filled like the first. */
+static void model_cache(const float *x, double bytes)
 {
     int i = 0;
-    while (card.address[i] && card.address[i] != x)
+    while (gpu.address[i] && gpu.address[i] != x)
         assert_true(++i < MAX_ADDRESSES);
-    card.warm_calls +=
-        card.timed && card.address[i] && card.traffic - card.used_at[i] < 2 * CACHE_BYTES;
-    card.address[i] = x;
-    card.used_at[i] = card.traffic += bytes;
-    assert_true(x[0] != 0 && x[0] == *(const float *)card.address[0]);
+    if (gpu.timed && gpu.address[i] && gpu.traffic - gpu.used_at[i] < 2 * CACHE_BYTES)
+        gpu.warm_calls++;
+    gpu.address[i] = x;
+    gpu.traffic += bytes;
+    gpu.used_at[i] = gpu.traffic;
+    assert_true(x[0] != 0 && x[0] == *(const float *)gpu.address[0]);
 }
 
 static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
@@ -116,14 +130,14 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
     int64_t n = call->value[BB_KEY_n];
     for (int64_t i = 0; i < n; i++)
         y[i] += *alpha * x[i];
-    if (card.spoils && card.timed && candidate == 1)
+    if (gpu.writes_nan && gpu.timed && candidate == 1)
         y[0] = NAN;
-    follow_cache(x, 8 * (double)n);
-    card.now += card.cost(candidate) * (card.capped_readings > 0 || card.low_clocks > 0 ? 1.25 : 1);
-    card.calls++;
-    card.switches += card.timed && candidate != card.last_candidate;
-    card.last_candidate = candidate;
-    card.wall_of_last_call = bb_now();
+    model_cache(x, 8 * (double)n);
+    gpu.now += gpu.cost(candidate) * (gpu.capped_readings > 0 || gpu.low_clocks > 0 ? 1.25 : 1);
+    gpu.calls++;
+    gpu.switches += gpu.timed && candidate != gpu.last_candidate;
+    gpu.last_candidate = candidate;
+    gpu.wall_of_last_call = bb_now();
     return true;
 }
 
@@ -145,8 +159,8 @@ static double steady(int candidate)
 static int set_up(void **state)
 {
     (void)state;
-    memset(&card, 0, sizeof card);
-    card.cost = steady;
+    memset(&gpu, 0, sizeof gpu);
+    gpu.cost = steady;
     backend = bb_cpu_backend;
     backend.event_record = event_record;
     backend.event_elapsed = event_elapsed;
@@ -177,9 +191,10 @@ static int tear_down(void **state)
     return 0;
 }
 
-static const bb_sampling_options PATIENT = {0.05, 0.005, 60};
+static const bb_sampling_options LONG_BUDGET = {0.05, 0.005, 60};
 
-static void race(const char *keys, bb_sampling_options sampling, int count, bb_measurement *found)
+static void measure_group(const char *keys, bb_sampling_options sampling, int count,
+                          bb_measurement *found)
 {
     bb_case cases[2];
     for (int i = 0; i < count; i++)
@@ -190,52 +205,52 @@ static void race(const char *keys, bb_sampling_options sampling, int count, bb_m
 static bb_timing timing_of(const char *keys, bb_sampling_options sampling)
 {
     bb_measurement found;
-    race(keys, sampling, 1, &found);
+    measure_group(keys, sampling, 1, &found);
     if (found.error.status)
         fail_msg("%s: %s", keys, found.error.message);
     return found.timing;
 }
 
-static void assert_near(double got, double expected, double share)
+static void assert_near(double got, double expected, double tolerance)
 {
-    if (!(fabs(got - expected) <= share * expected))
+    if (!(fabs(got - expected) <= tolerance * expected))
         fail_msg("%g is not %g", got, expected);
 }
 
-/* The ranks are those of the sign test's tables. */
-static void the_interval_of_a_median_has_the_ranks_of_the_tables(void **state)
+/* The expected ends of each interval are from the tables of the sign test. */
+static void the_interval_of_a_median_is_that_of_the_sign_test(void **state)
 {
     (void)state;
-    double ranks[100];
+    double values[100];
     for (int i = 0; i < 100; i++)
-        ranks[i] = i + 1;
-    assert_true(isnan(bb_median_half_interval(ranks, 2)));
-    assert_near(bb_median_half_interval(ranks, 3), 2 * 1.304, 1e-9);
-    assert_near(bb_median_half_interval(ranks, 6), (6 - 1) / 2.0, 0);
-    assert_near(bb_median_half_interval(ranks, 10), (9 - 2) / 2.0, 0);
-    assert_near(bb_median_half_interval(ranks, 20), (15 - 6) / 2.0, 0);
-    assert_near(bb_median_half_interval(ranks, 100), (61 - 40) / 2.0, 0);
+        values[i] = i + 1;
+    assert_true(isnan(bb_median_half_interval(values, 2)));
+    assert_near(bb_median_half_interval(values, 3), 2 * 1.304, 1e-9);
+    assert_near(bb_median_half_interval(values, 6), (6 - 1) / 2.0, 0);
+    assert_near(bb_median_half_interval(values, 10), (9 - 2) / 2.0, 0);
+    assert_near(bb_median_half_interval(values, 20), (15 - 6) / 2.0, 0);
+    assert_near(bb_median_half_interval(values, 100), (61 - 40) / 2.0, 0);
 }
 
 static void steady_calls_settle_after_five_samples(void **state)
 {
     (void)state;
-    bb_timing timing = timing_of("n=64", PATIENT);
+    bb_timing timing = timing_of("n=64", LONG_BUDGET);
     assert_near(timing.seconds, 1e-4, 1e-9);
     assert_true(timing.settled && timing.samples == 5);
 }
 
-/* Within 5% of 1 ms, and the same for a whole cycle. */
+/* A random time within 5% of 1 ms. Both calls of a pair of phases get the same time. */
 static double noisy(int candidate)
 {
     (void)candidate;
-    return 1e-3 * (0.95 + 0.1 * bb_fraction(bb_hash(7, (uint64_t)card.calls / 2)));
+    return 1e-3 * (0.95 + 0.1 * bb_fraction(bb_hash(7, (uint64_t)gpu.calls / 2)));
 }
 
 static void noisy_calls_get_more_samples_until_the_budget_is_spent(void **state)
 {
     (void)state;
-    card.cost = noisy;
+    gpu.cost = noisy;
     bb_timing loose = timing_of("n=64", (bb_sampling_options){0, 0.1, 60});
     bb_timing tight = timing_of("n=64", (bb_sampling_options){0, 0.01, 60, true});
     assert_true(loose.settled && tight.settled && tight.samples > 2 * loose.samples);
@@ -246,35 +261,35 @@ static void noisy_calls_get_more_samples_until_the_budget_is_spent(void **state)
     assert_true(!hurried.settled && hurried.samples >= 3 && hurried.uncertainty > 1e-4);
 }
 
-/* Five orders of blocks, from 100 to 120 us, each of which lasts until the next stir. The first is
- * the slowest. */
-static double ordered(int candidate)
+/* Simulates five orders in which blocks are assigned to SMs, which take from 120 down to 100 us.
+ * Each order lasts until the next shuffle. */
+static double by_block_order(int candidate)
 {
     (void)candidate;
-    return 1.2e-4 - 5e-6 * (double)(card.shuffles % 5);
+    return 1.2e-4 - 5e-6 * (double)(gpu.shuffles % 5);
 }
 
-static void a_time_covers_the_orders_in_which_blocks_are_dealt(void **state)
+static void a_time_covers_the_orders_in_which_blocks_are_scheduled(void **state)
 {
     (void)state;
-    card.cost = ordered;
-    bb_timing burst = timing_of("n=64", PATIENT);
+    gpu.cost = by_block_order;
+    bb_timing burst = timing_of("n=64", LONG_BUDGET);
     assert_near(burst.seconds, 1.1e-4, 1e-6);
     assert_true(burst.noise > 0.05);
-    assert_near(timing_of("n=64 mode=sustained", PATIENT).seconds, 1.1e-4, 0.02);
-    int64_t before = card.shuffles;
+    assert_near(timing_of("n=64 mode=sustained", LONG_BUDGET).seconds, 1.1e-4, 0.02);
+    int64_t before = gpu.shuffles;
     assert_true(timing_of("n=64 mode=latency", (bb_sampling_options){0, 1, 60}).samples <
-                card.shuffles - before);
-    assert_int_equal(card.stirs_while_timed, 0);
-    before = card.shuffles;
-    timing_of("n=64 mode=counted warmup=1 repeats=9", PATIENT);
-    assert_int_equal(card.shuffles, before);
+                gpu.shuffles - before);
+    assert_int_equal(gpu.shuffles_while_timed, 0);
+    before = gpu.shuffles;
+    timing_of("n=64 mode=counted warmup=1 repeats=9", LONG_BUDGET);
+    assert_int_equal(gpu.shuffles, before);
 }
 
 static void a_burst_that_has_enough_samples_stops_unsettled(void **state)
 {
     (void)state;
-    card.cost = ordered;
+    gpu.cost = by_block_order;
     bb_timing timing = timing_of("n=64", (bb_sampling_options){0, 0.005, 60, .max_samples = 10});
     assert_true(timing.samples == 10 && !timing.settled && timing.uncertainty > 0.05);
 }
@@ -282,18 +297,18 @@ static void a_burst_that_has_enough_samples_stops_unsettled(void **state)
 static double drifting(int candidate)
 {
     (void)candidate;
-    return 1e-4 * (1 + 1e-3 * (double)card.calls);
+    return 1e-4 * (1 + 1e-3 * (double)gpu.calls);
 }
 
-static void rivals_share_a_drift(void **state)
+static void interleaved_candidates_share_a_drift(void **state)
 {
     (void)state;
-    card.cost = drifting;
+    gpu.cost = drifting;
     bb_measurement found[2];
-    race("n=64", (bb_sampling_options){0, 0.1, 60}, 2, found);
-    assert_true(card.switches >= 4 && found[0].other_candidates == 1 &&
+    measure_group("n=64", (bb_sampling_options){0, 0.1, 60}, 2, found);
+    assert_true(gpu.switches >= 4 && found[0].other_candidates == 1 &&
                 found[1].other_candidates == 1);
-    /* One after the other, they would be 3.6% apart. */
+    /* If they were not interleaved, their times would differ by 3.6%. */
     assert_near(found[1].timing.seconds, found[0].timing.seconds, 0.02);
 }
 
@@ -302,26 +317,26 @@ static double unequal(int candidate)
     return candidate ? 3e-4 : 1e-4;
 }
 
-static void each_rival_gets_its_own_time(void **state)
+static void each_candidate_gets_its_own_time(void **state)
 {
     (void)state;
-    card.cost = unequal;
+    gpu.cost = unequal;
     static const char *const keys[] = {"n=64", "n=64 cache=cold", "n=64 mode=sustained"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
         bb_measurement found[2];
-        memset((void *)card.address, 0, sizeof card.address);
-        race(keys[i], PATIENT, 2, found);
+        memset((void *)gpu.address, 0, sizeof gpu.address);
+        measure_group(keys[i], LONG_BUDGET, 2, found);
         assert_near(found[0].timing.seconds, 1e-4, 1e-6);
         assert_near(found[1].timing.seconds, 3e-4, 1e-6);
     }
 }
 
-static void a_rival_that_spoils_the_shared_data_fails_alone(void **state)
+static void a_candidate_that_corrupts_the_shared_data_fails_alone(void **state)
 {
     (void)state;
-    card.spoils = true;
+    gpu.writes_nan = true;
     bb_measurement found[2];
-    race("n=64", PATIENT, 2, found);
+    measure_group("n=64", LONG_BUDGET, 2, found);
     assert_true(!found[0].error.status && found[0].other_candidates == 0);
     assert_contains(found[1].error.message, "not finite");
 }
@@ -329,8 +344,8 @@ static void a_rival_that_spoils_the_shared_data_fails_alone(void **state)
 static void a_burst_waits_for_the_power_cap_to_lift(void **state)
 {
     (void)state;
-    card.capped_readings = 3;
-    bb_timing timing = timing_of("n=64", PATIENT);
+    gpu.capped_readings = 3;
+    bb_timing timing = timing_of("n=64", LONG_BUDGET);
     assert_near(timing.seconds, 1e-4, 1e-9);
     assert_int_equal(timing.telemetry.throttle, 0);
 }
@@ -338,46 +353,46 @@ static void a_burst_waits_for_the_power_cap_to_lift(void **state)
 static void a_burst_waits_for_a_clock_that_is_low_for_no_reported_reason(void **state)
 {
     (void)state;
-    timing_of("n=64", PATIENT);
-    card.low_clocks = 4;
-    assert_near(timing_of("n=64", PATIENT).seconds, 1e-4, 1e-9);
+    timing_of("n=64", LONG_BUDGET);
+    gpu.low_clocks = 4;
+    assert_near(timing_of("n=64", LONG_BUDGET).seconds, 1e-4, 1e-9);
 }
 
 static void a_cap_that_never_lifts_is_reported(void **state)
 {
     (void)state;
-    card.capped_readings = INT32_MAX;
-    assert_int_equal(timing_of("n=64", PATIENT).telemetry.throttle, BB_THROTTLE_power_cap);
-    int before = card.capped_readings;
-    timing_of("n=64", PATIENT);
-    assert_true(before - card.capped_readings < 5);
+    gpu.capped_readings = INT32_MAX;
+    assert_int_equal(timing_of("n=64", LONG_BUDGET).telemetry.throttle, BB_THROTTLE_power_cap);
+    int before = gpu.capped_readings;
+    timing_of("n=64", LONG_BUDGET);
+    assert_true(before - gpu.capped_readings < 5);
 }
 
-static void a_burst_rests_after_a_load_that_the_sensors_have_missed(void **state)
+static void a_burst_pauses_after_a_load_that_the_telemetry_has_missed(void **state)
 {
     (void)state;
-    timing_of("n=64 mode=counted warmup=0 repeats=2000", PATIENT);
-    double ended = card.wall_of_last_call;
-    timing_of("n=64", PATIENT);
-    assert_true(card.wall_of_last_call - ended > 0.09);
+    timing_of("n=64 mode=counted warmup=0 repeats=2000", LONG_BUDGET);
+    double ended = gpu.wall_of_last_call;
+    timing_of("n=64", LONG_BUDGET);
+    assert_true(gpu.wall_of_last_call - ended > 0.09);
 }
 
-static void a_load_earns_its_length_in_rest_and_twice_that_past_6_ms(void **state)
+static void the_cooldown_is_as_long_as_the_load_and_twice_that_past_6_ms(void **state)
 {
     (void)state;
-    static const double owed[] = {4e-3, 16e-3 - 4e-3, 8e-3};
-    for (size_t i = 0; i < sizeof owed / sizeof *owed; i++) {
+    static const double pause_seconds[] = {4e-3, 16e-3 - 4e-3, 8e-3};
+    for (size_t i = 0; i < sizeof pause_seconds / sizeof *pause_seconds; i++) {
         double before = bb_now();
         harness->cooldown.cool_at = 0;
         bb_cooldown_add_load(&harness->cooldown, 4e-3);
-        double noted = harness->cooldown.cool_at - owed[i];
+        double noted = harness->cooldown.cool_at - pause_seconds[i];
         assert_true(noted >= before - 1e-6 && noted <= bb_now() + 1e-6);
     }
-    timing_of("n=64", PATIENT);
+    timing_of("n=64", LONG_BUDGET);
     assert_true(harness->cooldown.load_seconds < 6e-3);
 }
 
-static void every_mode_has_the_state_of_the_card(void **state)
+static void every_mode_reports_the_telemetry(void **state)
 {
     (void)state;
     static const char *const keys[] = {"n=64", "n=64 mode=sustained", "n=64 mode=latency",
@@ -403,66 +418,66 @@ static void no_cold_call_finds_its_operands_in_the_cache(void **state)
     static const char *const modes[] = {"burst", "sustained", "counted warmup=1 repeats=4"};
     static const int sizes[] = {1, 120, 130, 5000, 100000};
     for (int slow = 0; slow < 2; slow++) {
-        card.cost = slow ? noisy : quick;
+        gpu.cost = slow ? noisy : quick;
         for (size_t i = 0; i < sizeof modes / sizeof *modes * sizeof sizes / sizeof *sizes; i++) {
             char keys[96];
             bb_snprintf(keys, sizeof keys, "n=%d cache=cold mode=%s", sizes[i / 3], modes[i % 3]);
-            memset((void *)card.address, 0, sizeof card.address);
+            memset((void *)gpu.address, 0, sizeof gpu.address);
             timing_of(keys, (bb_sampling_options){0.01, 1, 0.01});
-            if (card.warm_calls || card.flushes_while_timed || card.bytes_copied_while_timed)
+            if (gpu.warm_calls || gpu.flushes_while_timed || gpu.bytes_copied_while_timed)
                 fail_msg("%s", keys);
         }
     }
-    memset((void *)card.address, 0, sizeof card.address);
+    memset((void *)gpu.address, 0, sizeof gpu.address);
     timing_of("n=120", (bb_sampling_options){0, 1, 0.01});
-    assert_true(card.warm_calls > 0);
+    assert_true(gpu.warm_calls > 0);
 }
 
 static void a_transfer_sends_what_is_read_and_fetches_what_is_written(void **state)
 {
     (void)state;
-    timing_of("n=100 transfer=pageable mode=counted warmup=0 repeats=2", PATIENT);
-    assert_int_equal(card.bytes_copied_while_timed, 2 * 3 * 400);
+    timing_of("n=100 transfer=pageable mode=counted warmup=0 repeats=2", LONG_BUDGET);
+    assert_int_equal(gpu.bytes_copied_while_timed, 2 * 3 * 400);
 }
 
 static double instant(int candidate)
 {
     (void)candidate;
-    return card.calls % 3 ? 1e-3 : 0;
+    return gpu.calls % 3 ? 1e-3 : 0;
 }
 
 static void a_sample_near_zero_gives_no_time(void **state)
 {
     (void)state;
-    card.cost = instant;
+    gpu.cost = instant;
     bb_measurement found;
-    race("n=64 mode=counted warmup=0 repeats=9", PATIENT, 1, &found);
+    measure_group("n=64 mode=counted warmup=0 repeats=9", LONG_BUDGET, 1, &found);
     assert_int_equal(found.error.status, BB_MISLEADING);
     assert_contains(found.error.message, "no device could do the work");
 }
 
-#define ON_A_NEW_CARD(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+#define ON_A_NEW_GPU(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_interval_of_a_median_has_the_ranks_of_the_tables),
-        ON_A_NEW_CARD(steady_calls_settle_after_five_samples),
-        ON_A_NEW_CARD(noisy_calls_get_more_samples_until_the_budget_is_spent),
-        ON_A_NEW_CARD(a_time_covers_the_orders_in_which_blocks_are_dealt),
-        ON_A_NEW_CARD(a_burst_that_has_enough_samples_stops_unsettled),
-        ON_A_NEW_CARD(rivals_share_a_drift),
-        ON_A_NEW_CARD(each_rival_gets_its_own_time),
-        ON_A_NEW_CARD(a_rival_that_spoils_the_shared_data_fails_alone),
-        ON_A_NEW_CARD(a_burst_waits_for_the_power_cap_to_lift),
-        ON_A_NEW_CARD(a_burst_waits_for_a_clock_that_is_low_for_no_reported_reason),
-        ON_A_NEW_CARD(a_cap_that_never_lifts_is_reported),
-        ON_A_NEW_CARD(a_burst_rests_after_a_load_that_the_sensors_have_missed),
-        ON_A_NEW_CARD(a_load_earns_its_length_in_rest_and_twice_that_past_6_ms),
-        ON_A_NEW_CARD(every_mode_has_the_state_of_the_card),
-        ON_A_NEW_CARD(no_cold_call_finds_its_operands_in_the_cache),
-        ON_A_NEW_CARD(a_transfer_sends_what_is_read_and_fetches_what_is_written),
-        ON_A_NEW_CARD(a_sample_near_zero_gives_no_time),
+        cmocka_unit_test(the_interval_of_a_median_is_that_of_the_sign_test),
+        ON_A_NEW_GPU(steady_calls_settle_after_five_samples),
+        ON_A_NEW_GPU(noisy_calls_get_more_samples_until_the_budget_is_spent),
+        ON_A_NEW_GPU(a_time_covers_the_orders_in_which_blocks_are_scheduled),
+        ON_A_NEW_GPU(a_burst_that_has_enough_samples_stops_unsettled),
+        ON_A_NEW_GPU(interleaved_candidates_share_a_drift),
+        ON_A_NEW_GPU(each_candidate_gets_its_own_time),
+        ON_A_NEW_GPU(a_candidate_that_corrupts_the_shared_data_fails_alone),
+        ON_A_NEW_GPU(a_burst_waits_for_the_power_cap_to_lift),
+        ON_A_NEW_GPU(a_burst_waits_for_a_clock_that_is_low_for_no_reported_reason),
+        ON_A_NEW_GPU(a_cap_that_never_lifts_is_reported),
+        ON_A_NEW_GPU(a_burst_pauses_after_a_load_that_the_telemetry_has_missed),
+        ON_A_NEW_GPU(the_cooldown_is_as_long_as_the_load_and_twice_that_past_6_ms),
+        ON_A_NEW_GPU(every_mode_reports_the_telemetry),
+        ON_A_NEW_GPU(no_cold_call_finds_its_operands_in_the_cache),
+        ON_A_NEW_GPU(a_transfer_sends_what_is_read_and_fetches_what_is_written),
+        ON_A_NEW_GPU(a_sample_near_zero_gives_no_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
