@@ -1,6 +1,7 @@
--- Runs the examples in the README and the manual, each page in an empty folder. A block that is
--- marked "gpu" runs only with --gpu, and then the others do not. One that is marked "site" installs
--- something or needs a cluster, and is left to .ci/run, tests/install.sh and the tests of ranks.
+-- Runs the examples in the README and the manual, each page in an empty folder. With --gpu it runs
+-- only the blocks that are tagged "gpu", and otherwise only those without a tag. A block that is
+-- tagged "site" installs something or needs a cluster. .ci/run, tests/install.sh and
+-- tests/lua/launcher_test.lua cover those.
 local bb = require "blasbench"
 
 local opt = bb.options {
@@ -15,21 +16,22 @@ local quote = support.quote
 
 local root = support.shell "pwd":match "[^\n]+"
 local build = support.shell("realpath " .. quote(opt.build)):match "[^\n]+"
-local HOST = "#include <blasbench.h>\n#include <stdio.h>\nint main(void) {\n%s}\n"
+local MAIN = "#include <blasbench.h>\n#include <stdio.h>\nint main(void) {\n%s}\n"
 
--- The commands that a block stands for.
+-- Returns the shell commands that run a code block.
 local function commands_of(language, block)
   local commands = {}
   if language == "lua" then
     commands[1] = "blasbench -e " .. quote(block)
   elseif language == "c" then
     local link = "cc -I %s/bindings %s -L build -lblasbench -o host && LD_LIBRARY_PATH=build ./host"
-    commands[1] = link:format(quote(root), support.write(support.path ".c", HOST:format(block)))
+    commands[1] = link:format(quote(root), support.write(support.path ".c", MAIN:format(block)))
   elseif language == "csv" then
     commands[1] = "blasbench sweep --dry-run --cases " .. support.write(support.path ".csv", block)
-  end
-  for line in (language == "sh" and block or ""):gmatch "[^\n]+" do
-    commands[#commands + 1] = line
+  elseif language == "sh" then
+    for line in block:gmatch "[^\n]+" do
+      table.insert(commands, line)
+    end
   end
   return commands
 end
@@ -40,25 +42,36 @@ local function run(page, folder, command)
   local start = bb.now()
   local line = ("cd %s && PATH=%s:$PATH && %s\n"):format(folder, quote(build), command)
   local output, errors, status = support.shell(line)
-  -- These judge the machine, which may be noisy, or the library, which may be wrong.
-  local judges = command:find "blasbench compare" or command:find "blasbench verify"
-  local ok = status == 0 or status == 1 and judges
+  -- These commands may rightly exit with 1, because the machine is noisy or the library is wrong.
+  local may_exit_1 = command:find "blasbench compare" or command:find "blasbench verify"
+  local ok = status == 0 or (status == 1 and may_exit_1)
   local name = command:gsub("%s+", " "):sub(1, 70)
   print(("%-4s %5.1f s  %s: %s"):format(ok and "ok" or "FAIL", bb.now() - start, page, name))
-  io.write(ok and "" or output .. errors):flush()
-  ran, failed = ran + 1, failed + (ok and 0 or 1)
+  ran = ran + 1
+  if not ok then
+    io.write(output, errors)
+    failed = failed + 1
+  end
+  io.flush()
+end
+
+local function run_page(page, folder)
+  local wanted_tag = opt.gpu and "gpu" or ""
+  for language, tag, block in support.read(page):gmatch "\n```(%a*) ?(%a*)\n(.-\n)```" do
+    if tag == wanted_tag then
+      for _, command in ipairs(commands_of(language, block)) do
+        run(page, folder, command)
+      end
+    end
+  end
 end
 
 for page in support.shell "ls README.md docs/*.md":gmatch "%S+" do
   local folder = support.path ""
   local links = "mkdir %s && cd %s && ln -s %s build && ln -s %s/scripts %s/tests ."
   assert(os.execute(links:format(folder, folder, quote(build), quote(root), quote(root))))
-  local content = page:find(opt.only, 1, true) and support.read(page) or ""
-  for language, mark, block in content:gmatch "\n```(%a*) ?(%a*)\n(.-\n)```" do
-    local is_due = mark == (opt.gpu and "gpu" or "")
-    for _, command in ipairs(is_due and commands_of(language, block) or {}) do
-      run(page, folder, command)
-    end
+  if page:find(opt.only, 1, true) then
+    run_page(page, folder)
   end
 end
 support.clean_up()

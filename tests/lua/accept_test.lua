@@ -1,4 +1,5 @@
--- Acceptance: loads that are checked throughout, a process for each device, and the verdicts.
+-- Tests the command accept, with its verdicts and its worker process for each device. Also tests
+-- the key recheck, which checks results throughout a sustained load.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -26,6 +27,7 @@ function tests.right_results_are_the_same_all_through_a_load(device)
   end
 end
 
+-- Returns the path of a copy of a record, with its rates multiplied by `factor`.
 local function scaled(file, factor)
   local rows, header = bb.load(file)
   for _, row in ipairs(rows) do
@@ -34,7 +36,7 @@ local function scaled(file, factor)
   return support.record(rows, header)
 end
 
-function tests.a_card_passes_unless_it_is_under_the_baseline(device)
+function tests.a_gpu_passes_unless_it_is_under_the_baseline(device)
   local file, slow = path ".jsonl", path ".jsonl"
   local command = "accept --duration 0.5 --device " .. device
   lu.assertStrContains(exits(0, command .. " --threshold 90 --out " .. file), "1 of 1 card passed")
@@ -66,7 +68,7 @@ function cpu_tests.recheck_is_refused_where_it_would_see_nothing()
   complains(2, command .. "--mode sustained --routine dot", "pointer_mode=device")
 end
 
-function cpu_tests.a_card_that_is_wrong_once_or_gives_no_result_fails()
+function cpu_tests.a_gpu_that_is_wrong_once_or_gives_no_result_fails()
   local command, file = flaky "accept --duration 2", path ".jsonl"
   lu.assertStrContains(exits(0, command), "Rates are not judged: blasbench has no figures")
   lu.assertStrContains(exits(1, command, "FLAKY_WRONG=15"), "a wrong result in f32: under load")
@@ -75,7 +77,7 @@ function cpu_tests.a_card_that_is_wrong_once_or_gives_no_result_fails()
   lu.assertStrContains(exits(1, "fleet " .. file), "no result: its process ended")
 end
 
-function cpu_tests.a_device_that_fails_does_not_take_down_another()
+function cpu_tests.a_device_that_fails_does_not_stop_another()
   local output = exits(1, "accept --duration 0.3 --device 99,cpu")
   lu.assertStrMatches(
     output,
@@ -83,7 +85,7 @@ function cpu_tests.a_device_that_fails_does_not_take_down_another()
   )
 end
 
-function cpu_tests.a_process_that_falls_silent_is_killed_and_its_rows_are_kept()
+function cpu_tests.a_process_that_stops_reporting_is_killed_and_its_rows_are_kept()
   local file = path ".jsonl"
   local script = support.write(
     path ".lua",

@@ -1,4 +1,4 @@
--- A report of 10,000 rows in Chromium, which is driven over WebDriver.
+-- Tests an HTML report of 10,000 rows in Chromium, which is driven over WebDriver.
 local json = require "blasbench.dkjson"
 local lu = require "luaunit"
 local support = require "support"

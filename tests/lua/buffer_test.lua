@@ -1,3 +1,4 @@
+-- Tests buffers: their types, fills, views and copies. Each test is given the name of its device.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -66,7 +67,7 @@ function tests.copies_may_overlap_or_cross_devices(name)
   lu.assertEquals(bb.device(name):buffer("i32", 4, { pinned = true }):copy(x):get(4), 3)
 end
 
-function tests.mistakes_are_named(name)
+function tests.errors_name_their_cause(name)
   local device = bb.device(name)
   local x = device:buffer("i8", 4)
   raises("the type must be f16, bf16", device.buffer, device, "f33", 1)

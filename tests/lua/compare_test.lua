@@ -1,4 +1,4 @@
--- Comparing two records.
+-- Tests the comparison of two records, through bb.compare and the command compare.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -17,12 +17,14 @@ local function compare(status, old, new, more, header)
   return (support.exits(status, command))
 end
 
-function tests.a_change_must_clear_the_threshold_by_the_noise_of_both()
-  local function verdict(time, old_doubt, new_doubt, threshold)
-    local old = row({ size = 8 }, 100, { uncertainty = old_doubt })
-    return verdicts({ old }, { row({ size = 8 }, time, { uncertainty = new_doubt }) }, threshold)[1]
+function tests.a_change_must_exceed_the_threshold_by_the_noise_of_both()
+  local function verdict(time, old_margin, new_margin, threshold)
+    local old = row({ size = 8 }, 100, { uncertainty = old_margin })
+    local new = row({ size = 8 }, time, { uncertainty = new_margin })
+    return verdicts({ old }, { new }, threshold)[1]
   end
-  -- 0.6% and 0.8% are 1% together, so the bounds are 1.03 / 1.01 and 1.03 * 1.01.
+  -- The uncertainties of 0.6% and 0.8% add in quadrature to 1%. With the threshold of 3%, the
+  -- verdict changes at the ratios 1.03 / 1.01 and 1.03 * 1.01, and at their inverses.
   for time, expected in pairs {
     [101.9] = "same", [102.1] = "unclear", [104] = "unclear", [104.1] = "slower",
     [98.1] = "same", [96.2] = "unclear", [96.1] = "faster",
@@ -33,7 +35,7 @@ function tests.a_change_must_clear_the_threshold_by_the_noise_of_both()
   lu.assertEquals(verdict(105, 0, 0, 0.1), "same")
 end
 
-function tests.a_verdict_that_a_wandering_clock_could_explain_is_unclear()
+function tests.a_verdict_that_a_clock_change_could_explain_is_unclear()
   local function at(time, mhz, throttle)
     return { row({ size = 8 }, time, { clock_mhz = mhz, throttle = throttle or "unreported" }) }
   end
@@ -50,7 +52,7 @@ function tests.a_verdict_that_a_wandering_clock_could_explain_is_unclear()
   lu.assertStrMatches(compare(0, old, at(104, 1728)), ".*unclear +the clock moved by %-4%.0%%.*")
 end
 
-function tests.another_process_on_the_card_is_pointed_out()
+function tests.another_process_on_the_gpu_is_pointed_out()
   local alone = { row({ size = 8 }, 100), row({ size = 9 }, 100) }
   local shared = { alone[1], row({ size = 9 }, 100, { other_processes = 1 }) }
   lu.assertStrContains(compare(0, alone, shared), "another process on the card: 1 of the times")
@@ -76,7 +78,7 @@ function tests.the_device_seed_and_spelling_are_no_part_of_a_case()
   lu.assertEquals(verdicts(old, new), { "same", "missing", "added" })
 end
 
-function tests.rows_of_one_case_on_several_cards_are_paired_by_card()
+function tests.rows_of_one_case_on_several_gpus_are_paired_by_gpu()
   local function on(device, time, more)
     return row({ size = 8, device = device }, time, more)
   end
@@ -88,7 +90,7 @@ function tests.rows_of_one_case_on_several_cards_are_paired_by_card()
   )
 end
 
-function tests.a_card_that_dropped_out_or_was_swapped_is_noticed()
+function tests.a_gpu_that_dropped_out_or_was_swapped_is_noticed()
   local first, second = row({ size = 8 }, 1), row({ size = 8, device = 1 }, 1, { card = "A" })
   lu.assertEquals(verdicts({ first, second }, { first }), { "same", "missing" })
   lu.assertEquals(verdicts({ first, row({ size = 8, seed = 2 }, 1) }, { first }), { "same" })
@@ -114,7 +116,7 @@ function tests.the_exit_status_is_1_for_what_got_worse()
   lu.assertStrContains(compare(0, { untimed }, { untimed }), "1 untimed")
 end
 
-function tests.what_differs_around_the_runs_is_shown()
+function tests.differences_in_the_environment_are_shown()
   local rows = { row({ size = 8 }, 100) }
   local header = { library_version = "cuBLAS 14", environment = { NVIDIA_TF32_OVERRIDE = "0" } }
   local output = compare(0, rows, rows, "", header)
@@ -122,20 +124,20 @@ function tests.what_differs_around_the_runs_is_shown()
   lu.assertStrContains(output, "then NVIDIA_TF32_OVERRIDE=0")
 end
 
-function tests.a_comparison_is_written_as_any_view()
-  local page, sheet = support.path ".html", support.path ".csv"
+function tests.a_comparison_is_written_as_html_and_csv()
+  local page, csv = support.path ".html", support.path ".csv"
   compare(
     1,
     { row({ size = 8 }, 100) },
     { row({ size = 8 }, 150) },
-    ("--out %s --out %s"):format(page, sheet)
+    ("--out %s --out %s"):format(page, csv)
   )
   lu.assertStrMatches(
     support.read(page),
     '.*"verdict bad">Regression.*<svg.*change %(%%%): 50%.0.*'
   )
   lu.assertStrMatches(
-    support.read(sheet),
+    support.read(csv),
     "routine,type,old %(us%),[^\n]*\ngemm,f32,100,150,50,.*slower.*"
   )
 end

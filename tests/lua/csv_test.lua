@@ -1,4 +1,4 @@
--- Lists of cases from CSV files.
+-- Tests the reading of lists of cases from CSV files.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -23,12 +23,12 @@ function tests.a_list_is_read_however_it_was_saved()
     { label = "b", m = 1, n = 2, alpha = -2, transa = "n" },
   }
   local plain = "label,m,n,alpha,transa\ngröße,4096,8,0.5,T\nb,1,2,-2,N\n"
-  local wide = "\xFF\xFE" .. plain:gsub(",", "\t"):gsub(utf8.charpattern, function(letter)
+  local utf16 = "\xFF\xFE" .. plain:gsub(",", "\t"):gsub(utf8.charpattern, function(letter)
       return ("<I2"):pack(utf8.codepoint(letter))
     end)
   for _, content in ipairs {
     plain,
-    wide,
+    utf16,
     "\u{FEFF}" .. plain:gsub("\n", "\r\n"),
     (plain:gsub("\n", "\r")),
     (plain:gsub("öß", "\xF6\xDF")),
@@ -53,7 +53,7 @@ function tests.cells_may_be_empty_quoted_complex_or_true()
   lu.assertEquals(read "m;alpha\n1.048.576;0,125", { { m = 1048576, alpha = 0.125 } })
 end
 
-function tests.what_could_mean_two_things_is_refused_with_its_place()
+function tests.ambiguous_input_is_refused_with_its_line_and_column()
   refuses("m;n\n\n8;2.000", "line 3, column 2: '2.000' could have a decimal mark or")
   refuses("Title\nm;alpha\n8;1,500", "line 3, column 2: '1,500' could")
   refuses('m,n\n"1,000",8', "line 2, column 1: '1,000' could")
@@ -66,7 +66,7 @@ function tests.what_could_mean_two_things_is_refused_with_its_place()
   refuses("m,n,M\n1,2,3", "line 1, column 3: m is also column 1")
 end
 
-function tests.mistakes_are_refused_with_their_place()
+function tests.errors_give_their_line_and_column()
   refuses("m,tarnsa\n8,T", "line 1, column 2: unknown key 'tarnsa'; did you mean transa?")
   refuses('label,m\n"a\nb",8\nc,8.5', "line 4, column 2: m must be a whole number")
   refuses("size\n-8", "line 2, column 1: size must be")
@@ -83,15 +83,15 @@ function tests.mistakes_are_refused_with_their_place()
 end
 
 function tests.the_options_give_what_the_file_does_not()
-  local shapes, record, view =
-    file_of "m,n,k,type\n3,4,5,D\n6,7,8,\n", support.path ".jsonl", support.path ".csv"
+  local shapes = file_of "m,n,k,type\n3,4,5,D\n6,7,8,\n"
+  local record, csv = support.path ".jsonl", support.path ".csv"
   support.exits(
     0,
-    ("sweep --device cpu --type z --cases %s --out %s --out %s"):format(shapes, record, view)
+    ("sweep --device cpu --type z --cases %s --out %s --out %s"):format(shapes, record, csv)
   )
   local rows = bb.load(record)
   lu.assertEquals({ support.column(rows, "type"), rows[2].k }, { { "f64", "cf64" }, 8 })
-  local again = bb.plan { cases = view, device = "cpu" }
+  local again = bb.plan { cases = csv, device = "cpu" }
   lu.assertEquals(
     support.column(bb.compare(rows, { bb.merge(again[2], { status = "ok" }) }), "verdict"),
     { "missing", "untimed" }
@@ -105,4 +105,4 @@ function tests.the_options_give_what_the_file_does_not()
   )
 end
 
-support.on_cpu("sheet", tests)
+support.on_cpu("csv", tests)

@@ -1,4 +1,4 @@
--- Finding the bad cards among many records.
+-- Tests the command fleet, which finds the bad GPUs among many records.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -12,9 +12,10 @@ local function rows_of(speed, more, device)
   }
 end
 
-local function card(number, speed, more, header)
-  local usual = { host = "node" .. number // 2, uuid = "GPU-" .. number }
-  return support.record(rows_of(speed, more), bb.merge(usual, header or {}))
+-- Writes the record of one GPU, and returns its path. Each node has two GPUs.
+local function gpu(number, speed, more, header)
+  local defaults = { host = "node" .. number // 2, uuid = "GPU-" .. number }
+  return support.record(rows_of(speed, more), bb.merge(defaults, header or {}))
 end
 
 local function fleet(status, files, more)
@@ -29,10 +30,10 @@ local function failed_in(output)
   return found
 end
 
-function tests.slow_cards_are_named_and_fast_ones_pass()
+function tests.slow_gpus_are_named_and_fast_ones_pass()
   local files = {}
   for number, speed in ipairs { 1, 1, 0.96, 1, 1.3, 0.98, 1, 0.5 } do
-    files[number] = card(number, speed)
+    files[number] = gpu(number, speed)
   end
   local output = fleet(1, files)
   lu.assertEquals(failed_in(output), { "node1 GPU-3", "node4 GPU-8" })
@@ -41,22 +42,22 @@ function tests.slow_cards_are_named_and_fast_ones_pass()
   fleet(0, files, "--threshold 60")
 end
 
-function tests.a_card_that_is_slow_in_one_round_fails()
+function tests.a_gpu_that_is_slow_in_one_round_fails()
   local rounds = bb.results(rows_of(1), rows_of(0.5), rows_of(1))
-  local files = { card(1, 1), card(2, 1), support.record(rounds, { host = "node0" }) }
+  local files = { gpu(1, 1), gpu(2, 1), support.record(rounds, { host = "node0" }) }
   lu.assertEquals(failed_in(fleet(1, files)), { "node0 GPU-0" })
 end
 
 function tests.each_model_has_its_own_median()
-  local older = { card(3, 0.5, nil, { card = "Older" }), card(4, 0.5, nil, { card = "Older" }) }
-  fleet(0, { card(0, 1), card(1, 1), card(2, 1), table.unpack(older) })
-  lu.assertStrContains(fleet(0, { card(0, 1), older[1] }), "2 cards are not judged")
+  local older = { gpu(3, 0.5, nil, { card = "Older" }), gpu(4, 0.5, nil, { card = "Older" }) }
+  fleet(0, { gpu(0, 1), gpu(1, 1), gpu(2, 1), table.unpack(older) })
+  lu.assertStrContains(fleet(0, { gpu(0, 1), older[1] }), "2 cards are not judged")
 end
 
-function tests.a_missing_card_is_noticed_and_a_repeated_one_counts_once()
+function tests.a_missing_gpu_is_noticed_and_a_repeated_one_counts_once()
   local files = {}
   for index, number in ipairs { 0, 1, 2, 2 } do
-    files[index] = card(number, 1, nil, { rank = number, tasks = 4 })
+    files[index] = gpu(number, 1, nil, { rank = number, tasks = 4 })
   end
   local output = fleet(1, files, "--expect 4")
   lu.assertStrMatches(output, ".*fewer than 2 cards: node1 %(1%)\nRanks with no record: 3\n.*")
@@ -64,7 +65,7 @@ function tests.a_missing_card_is_noticed_and_a_repeated_one_counts_once()
   fleet(0, files, "--expect 3")
 end
 
-function tests.faults_fail_a_card_whatever_its_rate()
+function tests.faults_fail_a_gpu_whatever_its_rate()
   for words, more in pairs {
     ["a wrong result in big: C(1, 2)"] = { status = "wrong", reason = "C(1, 2)" },
     ["no result in big: timed out"] = { status = "error", reason = "timed out" },
@@ -74,23 +75,23 @@ function tests.faults_fail_a_card_whatever_its_rate()
     ["new ECC errors in big: 2 corrected"] = { ecc_corrected = 2, ecc_uncorrected = 0 },
     ["new ECC errors in big: 1 uncorrected"] = { ecc_corrected = 0, ecc_uncorrected = 1 },
   } do
-    lu.assertStrContains(fleet(1, { card(0, 1, more) }), words)
+    lu.assertStrContains(fleet(1, { gpu(0, 1, more) }), words)
   end
-  fleet(0, { card(0, 1, { throttle = "power_cap", ecc_corrected = 0 }) })
+  fleet(0, { gpu(0, 1, { throttle = "power_cap", ecc_corrected = 0 }) })
 end
 
-function tests.a_card_that_stopped_early_and_a_file_that_is_empty_are_named()
+function tests.a_gpu_that_stopped_early_and_a_file_that_is_empty_are_named()
   local cut = support.record({ rows_of(1)[1] }, { uuid = "GPU-cut", host = "node7" })
   local none, empty = support.record({}, { uuid = "GPU-9", host = "node9" }), support.path ".jsonl"
   support.write(empty, "")
-  local output = fleet(1, { card(0, 1), card(1, 1), card(2, 1), cut, none, empty })
+  local output = fleet(1, { gpu(0, 1), gpu(1, 1), gpu(2, 1), cut, none, empty })
   lu.assertEquals(failed_in(output), { "node7 GPU-cut", "node9 GPU-9" })
   lu.assertStrContains(output, "no result in stream")
   lu.assertStrContains(output, "\n" .. empty .. " is not a record")
   support.complains(2, "fleet " .. empty, "is not a record")
 end
 
-function tests.one_record_may_hold_the_cards_of_a_node()
+function tests.one_record_may_hold_the_gpus_of_a_node()
   local rows = rows_of(1)
   for device, speed in ipairs { 1, 0.9 } do
     for _, row in ipairs(rows_of(speed, nil, device)) do

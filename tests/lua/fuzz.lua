@@ -1,4 +1,5 @@
--- The work of fuzz_test.lua. Each call starts from arguments that would do, and spoils some.
+-- The fuzzer that fuzz_test.lua runs. For each call it makes plausible arguments, and then replaces
+-- up to three of them with random values.
 local bb = require "blasbench"
 local core = require "blasbench.core"
 
@@ -26,19 +27,19 @@ local function case()
   return { routine = pick(bb.routines).name, size = 3, device = "cpu", mode = "untimed" }
 end
 
--- Sizes are tiny or beyond any memory: those between would only be slow.
-local plain = table.pack(
+-- Each size is tiny or too large for any memory. Sizes in between would only make the test slow.
+local simple_values = table.pack(
   nil, true, false, 0, 1, 2, 3, -1, -3, 0.5, 1 << 47, 1 << 62, math.maxinteger, math.mininteger,
   -(1 << 31), 1e308, 0 / 0, math.huge, -math.huge, "", "N", "T", "C", "L", "U", "R", "f32", "cpu",
   "1+2i", "uniform", "n", "x", "16x16", "%s%n", "\0", "\xFF\xFE", ("x"):rep(5000), type, io.stdin,
   coroutine.create(print)
 )
-local makers = {
+local object_makers = {
   function() return {} end,
   function() return { 1, 2, 3 } end,
   function() return { {}, { {} } } end,
   function() return { [1] = 1, [2] = 1, [4] = 1, [1 << 40] = 1 } end,
-  function() return { [pick(bb.keys).name] = pick(plain) } end,
+  function() return { [pick(bb.keys).name] = pick(simple_values) } end,
   function() return setmetatable({}, { __index = function() error "trap" end }) end,
   function() return cpu:buffer(pick(TYPES), math.random(0, 20)) end,
   function() return cpu:buffer(pick(TYPES), 64):view(8, 16) end,
@@ -54,14 +55,15 @@ local makers = {
   case,
 }
 
-local function anything()
+local function random_value()
   if math.random(3) == 1 then
-    return pick(makers)()
+    return pick(object_makers)()
   end
-  return pick(plain)
+  return pick(simple_values)
 end
 
-local function spoil(list, length)
+-- Replaces one argument with a random value, or one field of an argument that is a plain table.
+local function corrupt(list, length)
   local place = math.random(length + 1)
   if type(list[place]) == "table" and not getmetatable(list[place]) and math.random(4) > 1 then
     local keys = { pick(bb.keys).name }
@@ -69,16 +71,21 @@ local function spoil(list, length)
       keys[#keys + 1] = key
     end
     table.sort(keys, function(a, b) return tostring(a) < tostring(b) end)
-    list[place][pick(keys)] = anything()
+    list[place][pick(keys)] = random_value()
   else
-    list[place] = anything()
+    list[place] = random_value()
   end
 end
 
 local targets = {}
 
-local function add(name, call, start, calls)
-  targets[#targets + 1] = { name = name, call = call, start = start, calls = calls or opt.calls }
+local function add(name, call, make_arguments, calls)
+  table.insert(targets, {
+    name = name,
+    call = call,
+    make_arguments = make_arguments,
+    calls = calls or opt.calls,
+  })
 end
 
 local function entry_arguments(routine, entry)
@@ -105,7 +112,8 @@ local function matrices()
   return { cpu:handle(), { m = 3, n = 3, k = 3, A = matrix(), B = matrix(), C = matrix() } }
 end
 
-local starts = {
+-- For each function that needs them, a function that makes its plausible arguments.
+local argument_makers = {
   plan = function() return { case() } end,
   passed = function() return { case() } end,
   algorithms = function() return { bb.merge(case(), { routine = "gemm" }), cpu, { "a1-t2" } } end,
@@ -135,36 +143,40 @@ local starts = {
 }
 for _, routine in ipairs(bb.routines) do
   for _, entry in ipairs(routine.entries) do
-    starts[entry.name] = function() return entry_arguments(routine, entry) end
-    starts[entry.name .. "_64"] = starts[entry.name]
+    argument_makers[entry.name] = function() return entry_arguments(routine, entry) end
+    argument_makers[entry.name .. "_64"] = argument_makers[entry.name]
   end
 end
 
--- These end the script, wait, print, change files or start programs, and are right to.
-local spared = {}
-local SPARED = "stop truncate on_exit notice recover sleep spawn report make_folder trace "
+-- These functions are not called, because their job is to end the script, wait, print, change files
+-- or start programs.
+local skipped = {}
+local SKIPPED = "stop truncate on_exit notice recover sleep spawn report make_folder trace "
   .. "run_workers"
--- These are earlier names of functions that are called, or spared, under their present ones.
+-- These are aliases. The same functions are called, or skipped, under their main names.
 local ALIASES = " apart cards medians survey find_roofs facts"
-for name in (SPARED .. ALIASES):gmatch "%S+" do
-  spared[name] = true
+for name in (SKIPPED .. ALIASES):gmatch "%S+" do
+  skipped[name] = true
 end
-local slow = { kernel = 25, compile = 25, routine_suite = 10, measure_peaks = 10 }
+-- The number of calls for the functions that are slow.
+local slow_calls = { kernel = 25, compile = 25, routine_suite = 10, measure_peaks = 10 }
 
 local groups = 0
 
+-- Adds every function of a table as a target. `first` makes the first argument for those that have
+-- no entry in `argument_makers`.
 local function add_all(functions, first)
   groups = groups + 1
   for name, call in pairs(functions) do
-    if type(call) == "function" and not spared[name] then
-      local start = starts[name] or function() return { first(), 1, 1 } end
-      add(groups .. " " .. name, call, start, slow[name])
+    if type(call) == "function" and not skipped[name] then
+      local make_arguments = argument_makers[name] or function() return { first(), 1, 1 } end
+      add(groups .. " " .. name, call, make_arguments, slow_calls[name])
     end
   end
 end
 
-add_all(core, anything)
-add_all(bb, anything)
+add_all(core, random_value)
+add_all(bb, random_value)
 local owners = {
   function() return bb.device "cpu" end,
   function() return cpu:buffer(pick(TYPES), 16) end,
@@ -172,15 +184,15 @@ local owners = {
   function() return cpu:handle() end,
 }
 for _, make in ipairs(owners) do
-  local events = getmetatable(make())
-  add_all(events, make)
-  local index = events.__index
+  local metatable = getmetatable(make())
+  add_all(metatable, make)
+  local index = metatable.__index
   add_all(type(index) == "table" and index or select(2, debug.getupvalue(index, 1)), make)
 end
 for _, class in ipairs { "image", "kernel", "launch" } do
-  local events = debug.getregistry()["blasbench." .. class]
-  add_all(events, anything)
-  add_all(events.__index, anything)
+  local metatable = debug.getregistry()["blasbench." .. class]
+  add_all(metatable, random_value)
+  add_all(metatable.__index, random_value)
 end
 if has_kernel then
   add_all(getmetatable(kernel), function()
@@ -192,17 +204,22 @@ table.sort(targets, function(a, b) return a.name < b.name end)
 local answers, errors = 0, 0
 for _, target in ipairs(targets) do
   for _ = 1, target.calls do
-    local list = target.start()
+    local list = target.make_arguments()
     local length = math.max(#list, 3)
     for _ = 1, math.random(3) do
-      spoil(list, length)
+      corrupt(list, length)
     end
     local ok, message = pcall(target.call, table.unpack(list, 1, length + 1))
     assert(ok or type(message) == "string", target.name)
-    answers, errors = answers + (ok and 1 or 0), errors + (ok and 0 or 1)
+    if ok then
+      answers = answers + 1
+    else
+      errors = errors + 1
+    end
   end
 end
 print(("%d functions, %d answers, %d errors"):format(#targets, answers, errors))
+-- Random cases may be wrong or unsupported, so only a script error (status 2) fails this run.
 bb.on_exit(function(status, reason)
   return status == 2 and 2 or 0, status == 2 and reason or nil
 end)

@@ -1,5 +1,6 @@
--- Every binding, called with random wrong arguments. A crash, or under ASan any bad access or leak,
--- fails; so does an error that is not text. It runs in a process of its own.
+-- Calls every binding with random wrong arguments, by running fuzz.lua in a process of its own. The
+-- test fails on a crash, on an error that is not a string, and under ASan on a bad access or a
+-- leak.
 local lu = require "luaunit"
 local support = require "support"
 

@@ -1,4 +1,4 @@
--- Routines called on buffers. Expected values are worked by hand.
+-- Tests a handle's state, and its BLAS methods on buffers. Expected values are worked by hand.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -6,7 +6,8 @@ local support = require "support"
 local raises = lu.assertErrorMsgContains
 local tests, gpu_tests = {}, {}
 
-local function setting(name, type, ...)
+-- Returns a handle on the named device, and a buffer for each further argument.
+local function set_up(name, type, ...)
   local device, buffers = bb.device(name), {}
   for index, contents in ipairs { ... } do
     buffers[index] = device:buffer(type, contents)
@@ -15,7 +16,7 @@ local function setting(name, type, ...)
 end
 
 function tests.iamax_counts_from_1_and_scal_scales(name)
-  local blas, x = setting(name, "f64", { 3, -9, 4, 9 })
+  local blas, x = set_up(name, "f64", { 3, -9, 4, 9 })
   lu.assertEquals(blas:idamax(#x, x, 1), 2)
   lu.assertEquals(
     { blas:idamax(2, x, 2), blas:idamax(0, x, 1), blas:idamax(4, x, -1) },
@@ -26,7 +27,7 @@ function tests.iamax_counts_from_1_and_scal_scales(name)
 end
 
 function tests.bounds_follow_sizes_that_change_from_call_to_call(name)
-  local blas, a, b, c = setting(name, "f32", { 1, 2, 3, 4 }, { 1, 1, 1, 1 }, 4)
+  local blas, a, b, c = set_up(name, "f32", { 1, 2, 3, 4 }, { 1, 1, 1, 1 }, 4)
   blas:sgemm("N", "N", 1, 1, 1, 1, a, 1, b, 1, 0, c, 1)
   blas:sgemm("N", "N", 2, 2, 2, 1, a, 2, b, 2, 0, c, 2)
   lu.assertEquals(c:totable(), { 4, 6, 4, 6 })
@@ -40,14 +41,14 @@ end
 
 function tests.complex_scalars_and_negative_increments_work(name)
   for letter, type in pairs { c = "cf32", z = "cf64" } do
-    local blas, x, y = setting(name, type, { 1, "2i" }, { 10, 20 })
+    local blas, x, y = set_up(name, type, { 1, "2i" }, { 10, 20 })
     blas[letter .. "axpy"](blas, 2, "1+1i", x, -1, y, 1)
     lu.assertEquals(y:totable(), { "8+2i", "21+1i" })
   end
 end
 
 function tests.gemv_and_gemm_are_column_major(name)
-  local blas, A, x, y, C = setting(name, "f32", { 1, 2, 3, 4, 5, 6 }, { 1, 0, -1 }, { 1, 1 }, 4)
+  local blas, A, x, y, C = set_up(name, "f32", { 1, 2, 3, 4, 5, 6 }, { 1, 0, -1 }, { 1, 1 }, 4)
   blas:sgemv("N", 2, 3, 2, A, 2, x, 1, 3, y, 1)
   lu.assertEquals(y:totable(), { -5, -5 })
   blas:sgemm("N", "T", 2, 2, 3, 1, A, 2, A, 2, 0, C, 2)
@@ -55,7 +56,7 @@ function tests.gemv_and_gemm_are_column_major(name)
 end
 
 function tests.trsm_solves_in_place(name)
-  local blas, A, B = setting(name, "f64", { 2, 1, 99, 4 }, { 2, 9 })
+  local blas, A, B = set_up(name, "f64", { 2, 1, 99, 4 }, { 2, 9 })
   blas:dtrsm("L", "L", "N", "N", 2, 1, 1, A, 2, B, 2)
   lu.assertEquals(B:totable(), { 1, 2 })
   blas:dtrsm("right", "upper", "N", "unit", 1, 2, 1, A, 2, B, 1)
@@ -63,7 +64,7 @@ function tests.trsm_solves_in_place(name)
 end
 
 function tests.in_device_pointer_mode_scalars_and_results_are_buffers(name)
-  local blas, x, alpha = setting(name, "f32", { 1, -3, 2 }, { 2 })
+  local blas, x, alpha = set_up(name, "f32", { 1, -3, 2 }, { 2 })
   local index = bb.device(name):buffer("i32", 1)
   blas:set { pointer_mode = "device" }
   blas:sscal(3, alpha, x, 1)
@@ -96,8 +97,8 @@ function tests.state_is_set_and_read_back(name)
   lu.assertEquals(x:get(#x), 2 ^ 20)
 end
 
-function tests.mistakes_are_named(name)
-  local blas, x, A = setting(name, "f64", 4, 6)
+function tests.errors_name_their_cause(name)
+  local blas, x, A = set_up(name, "f64", 4, 6)
   raises("idamax: x holds 4 elements, but n=5 with incx=1 reads 5", blas.idamax, blas, 5, x, 1)
   raises("y holds 4 elements, but n=3 with incy=-2 writes 5", blas.daxpy, blas, 3, 1, A, 1, x, -2)
   raises(
@@ -132,7 +133,7 @@ function tests.mistakes_are_named(name)
 end
 
 function gpu_tests.half_precision_scalars_are_passed_as_halves()
-  local blas, A, C = setting(0, "f16", { 1, 1, 1, 1 }, 4)
+  local blas, A, C = set_up(0, "f16", { 1, 1, 1, 1 }, 4)
   blas:hgemm("N", "N", 2, 2, 2, 1, A, 2, A, 2, 0, C, 2)
   lu.assertEquals(C:totable(), { 2, 2, 2, 2 })
   local wide = bb.device(0):buffer("f32", 4)
@@ -141,8 +142,8 @@ function gpu_tests.half_precision_scalars_are_passed_as_halves()
 end
 
 function gpu_tests.objects_of_another_device_are_refused()
-  local blas, x = setting(0, "f32", 4)
-  local cpu, y = setting("cpu", "f32", 4)
+  local blas, x = set_up(0, "f32", 4)
+  local cpu, y = set_up("cpu", "f32", 4)
   raises("x is on device cpu, but the handle is on device 0", blas.isamax, blas, 4, y, 1)
   raises("x is on device 0, but the handle is on device cpu", cpu.isamax, cpu, 4, x, 1)
   raises("the stream is on device cpu", blas.set, blas, { stream = bb.device "cpu":stream() })
@@ -163,4 +164,4 @@ function gpu_tests.dropped_buffers_are_collected_when_memory_runs_out()
 end
 
 support.on_both("handle", tests)
-support.on_gpu("cublas_handle", gpu_tests)
+support.on_gpu("handle_cublas", gpu_tests)

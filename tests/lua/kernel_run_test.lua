@@ -1,4 +1,4 @@
--- Users' kernels on a GPU. tests/c/kernel_test.c covers the same ground without one.
+-- Tests users' kernels on a GPU. tests/c/kernel_test.c tests the same features without one.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -26,7 +26,7 @@ end
 
 local tests = {}
 
-function tests.a_kernel_stands_beside_cublas_in_every_mode(device)
+function tests.a_kernel_is_measured_beside_cublas_in_every_mode(device)
   local rows = support.all_ok(support.sweep(device, {
     routine = "saxpy",
     n = { 0, 100003 },
@@ -67,7 +67,7 @@ function tests.one_wrong_call_in_a_long_load_is_found_by_recheck(device)
   lu.assertEquals(run(false).status, "ok")
 end
 
-function tests.kernels_take_flags_lists_scalars_and_results(device)
+function tests.kernels_take_flags_pointer_arrays_scalars_and_results(device)
   local source = [[
     __global__ void gemv(char trans, int m, int n, const double *alpha, const double *const *A,
         long lda, const double *const *x, const double *beta, double *const *y) {
@@ -179,7 +179,7 @@ function tests.the_examples_run()
   end
 end
 
-function tests.a_host_with_the_cuda_runtime_lends_and_goes_on()
+function tests.an_application_can_share_its_cuda_memory_streams_and_kernels()
   local output, errors, status = support.shell(support.quote(support.build .. "/tests/cuda_host"))
   lu.assertEquals(status, 0, output .. errors)
 end

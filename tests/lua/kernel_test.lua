@@ -1,4 +1,4 @@
--- Compiling kernels and comparing their code, which needs NVRTC but no GPU.
+-- Tests the compilation of kernels and the comparison of their code. This needs NVRTC but no GPU.
 local bb = require "blasbench"
 local diff = require "blasbench.kernel.diff"
 local lu = require "luaunit"
@@ -18,6 +18,7 @@ end
 
 local SCALE = "__global__ void scale(int n, float a, float *x) { x[threadIdx.x] *= a * FACTOR; }"
 
+-- A whole program, as people post them on forums, with a kernel among much host code.
 local POSTED = [[
 #include "cuda_runtime.h"
 #include "device_launch_parameters.h"
@@ -102,7 +103,7 @@ function tests.an_error_has_its_file_and_line()
   refuses(header .. ":3: error", { source = '#include "' .. header .. '"\n' .. SCALE })
 end
 
-function tests.an_error_in_what_a_kernel_needs_is_not_left_out_as_the_hosts()
+function tests.an_error_in_what_a_kernel_needs_is_not_stripped_as_host_code()
   refuses("(source):17: error", { source = POSTED:gsub("float a, b;", "flaot a, b;") })
   refuses("(source):25: error", { source = POSTED:gsub("2 %* x", "2 * y") })
 end
@@ -162,7 +163,7 @@ function tests.host_code_is_left_out_whatever_it_is_called()
   lu.assertEquals(k.left_out, "1, 2, 9-11")
 end
 
-function tests.the_stand_in_header_agrees_with_linux()
+function tests.the_stub_header_agrees_with_linux()
   lu.assertEquals(kernel({ source = [[
     #include <cuda.h>
     #include <cmath>
@@ -316,7 +317,7 @@ function tests.blocks_and_defines_are_axes_of_kernels_alone()
   lu.assertEquals(support.column(rows, "defines"), { "FACTOR=3;FAST=1", "B=1;FACTOR=4;FAST=1" })
 end
 
-function tests.a_sweeps_mistakes_come_before_anything_runs()
+function tests.a_sweeps_errors_come_before_anything_runs()
   local k = kernel { source = SCALE, defines = "FACTOR=1", args = { "n", "alpha", "x" }, block = 1 }
   local function fails(message, changes, more)
     local impl = k:with(bb.merge({ grid = 1 }, changes))
@@ -329,11 +330,11 @@ function tests.a_sweeps_mistakes_come_before_anything_runs()
   fails("grid is missing", {}, { impl = k })
   fails("there is already an impl named cublas", { label = "cublas" })
   fails("block is for an impl from bb.kernel", {}, { impl = "cblas", block = 8 })
-  local twin = kernel { source = SCALE:gsub("FACTOR", "2"), args = k.settings.args, block = 1 }
-  fails("two kernels are called scale", {}, { impl = { k, twin }, grid = 1 })
+  local other = kernel { source = SCALE:gsub("FACTOR", "2"), args = k.settings.args, block = 1 }
+  fails("two kernels are called scale", {}, { impl = { k, other }, grid = 1 })
 end
 
-function tests.the_int3_question_has_its_answer_without_a_gpu()
+function tests.the_int3_example_finds_the_same_code_without_a_gpu()
   local command = "kernels scripts/examples/int3.cu with_make by_field --device cpu"
   for _, more in ipairs { "", " --grid 1024 --block 64 --arg int3:640Ki" } do
     lu.assertStrContains(support.exits(0, command .. more), "against with_make: the same code")
@@ -380,6 +381,7 @@ function tests.the_examples_plan_their_cases()
   lu.assertStrContains(support.exits(0, "scripts/examples/sgemm.lua --dry-run --device 0"), "63x63")
 end
 
+-- The tests above are skipped without NVRTC. The one below does not need it.
 for name, test in pairs(tests) do
   tests[name] = function()
     lu.skipIf(not support.has_compiler(), "no NVRTC")
@@ -387,7 +389,7 @@ for name, test in pairs(tests) do
   end
 end
 
-function tests.a_difference_has_the_fewest_edits_and_loses_no_line()
+function tests.a_diff_has_the_fewest_edits_and_loses_no_line()
   math.randomseed(6)
   local function longest_common(a, b)
     local best = setmetatable({}, { __index = function() return 0 end })

@@ -1,4 +1,4 @@
--- Tasks of srun and mpirun: their GPUs, their files and their shards.
+-- Tests runs under srun and mpirun: which GPUs, output files and cases each task gets.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -12,27 +12,29 @@ local function slurm(rank, tasks, node, node_rank, layout)
     .. ("SLURM_STEP_TASKS_PER_NODE='%s' "):format(layout)
 end
 
-local function share(seen, environment)
-  return exits(0, ([[-e "table.concat(bb.devices(), ' ')" --device %s]]):format(seen), environment)
+-- Returns the devices that a task with this environment takes, out of those that it sees.
+local function devices_of(visible, environment)
+  local command = [[-e "table.concat(bb.devices(), ' ')" --device %s]]
+  return exits(0, command:format(visible), environment)
 end
 
 function tests.the_tasks_of_a_node_divide_its_gpus()
-  lu.assertEquals(share("0:3", ""), "0 1 2 3\n")
-  lu.assertEquals(share("0:4", slurm(3, 7, 1, 1, "2(x3),1")), "1 3\n")
-  lu.assertEquals(share("0:3", slurm(6, 7, 3, 0, "2(x3),1")), "0 1 2 3\n")
-  lu.assertEquals(share("0", slurm(3, 4, 0, 3, "4")), "0\n")
-  lu.assertEquals(share("0:1", slurm(3, 4, 0, 3, "4")), "\n")
+  lu.assertEquals(devices_of("0:3", ""), "0 1 2 3\n")
+  lu.assertEquals(devices_of("0:4", slurm(3, 7, 1, 1, "2(x3),1")), "1 3\n")
+  lu.assertEquals(devices_of("0:3", slurm(6, 7, 3, 0, "2(x3),1")), "0 1 2 3\n")
+  lu.assertEquals(devices_of("0", slurm(3, 4, 0, 3, "4")), "0\n")
+  lu.assertEquals(devices_of("0:1", slurm(3, 4, 0, 3, "4")), "\n")
   local mpich = "PMI_RANK=5 PMI_SIZE=6 MPI_LOCALRANKID=2 MPI_LOCALNRANKS=3"
-  lu.assertEquals(share("0:5", slurm(0, 2, 0, 0, "1(x2)") .. mpich), "2 5\n")
+  lu.assertEquals(devices_of("0:5", slurm(0, 2, 0, 0, "1(x2)") .. mpich), "2 5\n")
 end
 
 function tests.gpus_that_slurm_has_divided_are_not_divided_again()
-  lu.assertEquals(share("0:1", slurm(1, 2, 0, 1, "2") .. "SLURM_GPUS_ON_NODE=4"), "0 1\n")
-  lu.assertEquals(share("0:3", slurm(1, 2, 0, 1, "2") .. "SLURM_GPUS_ON_NODE=4"), "1 3\n")
+  lu.assertEquals(devices_of("0:1", slurm(1, 2, 0, 1, "2") .. "SLURM_GPUS_ON_NODE=4"), "0 1\n")
+  lu.assertEquals(devices_of("0:3", slurm(1, 2, 0, 1, "2") .. "SLURM_GPUS_ON_NODE=4"), "1 3\n")
 end
 
 function tests.a_batch_script_is_one_task()
-  lu.assertEquals(share("0:3", "SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NTASKS=4"), "0 1 2 3\n")
+  lu.assertEquals(devices_of("0:3", "SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NTASKS=4"), "0 1 2 3\n")
 end
 
 function tests.matmul_ignores_ranks()
@@ -48,7 +50,7 @@ local function cases_in(file)
   return table.concat(found, " ")
 end
 
-function tests.shards_have_every_case_once_and_keep_rivals_together()
+function tests.shards_have_every_case_once_and_keep_candidates_together()
   local found = {}
   for part = 0, 1 do
     local file = path ".jsonl"
@@ -97,4 +99,4 @@ function tests.two_ranks_of_mpirun_are_accepted_as_a_fleet()
   exits(1, command .. "3")
 end
 
-support.on_cpu("ranks", tests)
+support.on_cpu("launcher", tests)

@@ -1,18 +1,19 @@
--- A folder may use only the folders that come before it in the tables of docs/architecture.md. So
--- there are no cycles between folders, and that page lists every folder.
+-- Tests that a folder uses only the folders that come before it in the tables of
+-- docs/architecture.md. That rules out cycles between folders, and makes that page list every
+-- folder.
 local lu = require "luaunit"
 local support = require "support"
 
--- Returns the rank of each folder and file that starts a row of a table.
-local function documented_ranks()
-  local ranks, count = {}, 0
+-- Returns the layer number of each folder and file in the first column of that page's tables.
+local function documented_layers()
+  local layers, count = {}, 0
   for cell in support.read "docs/architecture.md":gmatch "\n| (`[^|]*) |" do
     for path in cell:gmatch "`([%w_]+/[%w_/.]*)`" do
       count = count + 1
-      ranks[path] = count
+      layers[path] = count
     end
   end
-  return ranks
+  return layers
 end
 
 -- Any string that names a module counts, so that a lazy require cannot hide a cycle.
@@ -21,7 +22,7 @@ local function files_used_by(path, source)
   if path:find "%.lua$" then
     for module in source:gmatch "[\"']blasbench%.([%w_.]+)[\"']" do
       local file = "scripts/blasbench/" .. module:gsub("%.", "/") .. ".lua"
-      -- The others are the C module, the libraries that are built in, and the names of classes.
+      -- Other names without a dot are the C module, a bundled library or a class.
       if module:find "%." or module == "init" then
         table.insert(used, file)
       end
@@ -37,16 +38,16 @@ local function files_used_by(path, source)
   return used
 end
 
-local function violations(ranks, path, source)
-  local function rank_of(file)
-    return ranks[file] or ranks[file:match "^.*/"]
+local function violations(layers, path, source)
+  local function layer_of(file)
+    return layers[file] or layers[file:match "^.*/"]
   end
-  if not rank_of(path) then
+  if not layer_of(path) then
     return { path .. " is in no folder of docs/architecture.md" }
   end
   local found = {}
   for _, used in ipairs(files_used_by(path, source)) do
-    if not rank_of(used) or rank_of(used) > rank_of(path) then
+    if not layer_of(used) or layer_of(used) > layer_of(path) then
       table.insert(found, ("%s uses %s"):format(path, used))
     end
   end
@@ -56,13 +57,13 @@ end
 local tests = {}
 
 function tests.every_file_uses_only_what_comes_before_it()
-  local ranks, found, count = documented_ranks(), {}, 0
+  local layers, found, count = documented_layers(), {}, 0
   local listing = support.shell "find core bindings scripts/blasbench scripts/presets -type f"
   for path in listing:gmatch "[^\n]+" do
     local extension = path:match "%.(%a+)$"
     if extension ~= "rockspec" then
-      local own = violations(ranks, path, support.read(path))
-      table.move(own, 1, #own, #found + 1, found)
+      local of_file = violations(layers, path, support.read(path))
+      table.move(of_file, 1, #of_file, #found + 1, found)
       count = count + 1
     end
   end
@@ -71,18 +72,18 @@ function tests.every_file_uses_only_what_comes_before_it()
 end
 
 function tests.every_documented_folder_exists()
-  for path in pairs(documented_ranks()) do
+  for path in pairs(documented_layers()) do
     lu.assertEquals(select(3, support.shell("test -e " .. path)), 0, path)
   end
 end
 
 function tests.an_include_or_a_lazy_require_in_the_wrong_direction_is_found()
-  local ranks = documented_ranks()
-  lu.assertEquals(#violations(ranks, "core/call/new.c", '#include "core/timing/timing.h"'), 1)
-  lu.assertEquals(#violations(ranks, "core/timing/new.c", '#include "core/call/call.h"'), 0)
+  local layers = documented_layers()
+  lu.assertEquals(#violations(layers, "core/call/new.c", '#include "core/timing/timing.h"'), 1)
+  lu.assertEquals(#violations(layers, "core/timing/new.c", '#include "core/call/call.h"'), 0)
   local lazy = 'local function f() return require("blasbench.run.session").run end'
-  lu.assertEquals(#violations(ranks, "scripts/blasbench/rows/new.lua", lazy), 1)
-  lu.assertEquals(#violations(ranks, "core/new_folder/new.c", ""), 1)
+  lu.assertEquals(#violations(layers, "scripts/blasbench/rows/new.lua", lazy), 1)
+  lu.assertEquals(#violations(layers, "core/new_folder/new.c", ""), 1)
 end
 
 support.on_cpu("layers", tests)

@@ -1,4 +1,5 @@
--- cuBLASLt's calls on buffers. Expected values are worked by hand from NVIDIA's manual.
+-- Tests a handle's cuBLASLt methods, matmul and transform, on buffers. Expected values are worked
+-- by hand from NVIDIA's manual.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -6,7 +7,8 @@ local support = require "support"
 local raises = lu.assertErrorMsgContains
 local tests, cpu_tests, gpu_tests = {}, {}, {}
 
--- A = [1 3; 2 4] and B = [1 -1; 1 0], so that A B = [4 -1; 6 -2].
+-- Returns a handle and a call with A = [1 3; 2 4] and B = [1 -1; 1 0], so that A B = [4 -1; 6 -2].
+-- `extra` adds fields to the call, or removes those that it sets to false.
 local function example(name, extra)
   local device = bb.device(name)
   local call = { m = 2, n = 2, k = 2, A = { 1, 2, 3, 4 }, B = { 1, 1, -1, 0 }, D = { 0, 0, 0, 0 } }
@@ -29,8 +31,8 @@ function tests.matmul_works_in_place_and_out_of_place(name)
   lu.assertEquals(result(name), { 4, 6, -1, -2 })
   local sums = { 18, 32, 28, 36 }
   lu.assertEquals(result(name, { alpha = 2, beta = 10, C = { 1, 2, 3, 4 }, D = false }), sums)
-  local apart, call = result(name, { alpha = 2, beta = 10, C = { 1, 2, 3, 4 } })
-  lu.assertEquals({ apart, call.C:totable() }, { sums, { 1, 2, 3, 4 } })
+  local out_of_place, call = result(name, { alpha = 2, beta = 10, C = { 1, 2, 3, 4 } })
+  lu.assertEquals({ out_of_place, call.C:totable() }, { sums, { 1, 2, 3, 4 } })
 end
 
 function tests.matmul_takes_row_major_matrices_and_batches(name)
@@ -49,7 +51,7 @@ function tests.the_bias_comes_before_the_activation(name)
   lu.assertEquals({ aux:get(1), aux:get(2), aux:get(9), aux:get(10) }, { 1, 2, -4, -6 })
 end
 
-function tests.relus_mask_leads_its_gradient(name)
+function tests.relus_mask_selects_its_gradient(name)
   local mask = bb.device(name):buffer("bit", 256)
   result(name, { epilogue = "relu_aux_bias", bias = { 2, -7 }, aux = mask })
   lu.assertEquals({ mask:get(1), mask:get(2), mask:get(129), mask:get(130) }, { 1, 0, 1, 0 })
@@ -85,10 +87,10 @@ end
 
 function tests.views_need_no_more_than_their_own_alignment(name)
   local device = bb.device(name)
-  local function odd(value)
+  local function misaligned(value)
     return device:buffer("f16", 64 * 64 + 1):fill(value):view(1)
   end
-  local call = { m = 64, n = 64, k = 64, A = odd(1), B = odd(2), D = odd(0) }
+  local call = { m = 64, n = 64, k = 64, A = misaligned(1), B = misaligned(2), D = misaligned(0) }
   device:handle():matmul(call)
   lu.assertEquals(call.D:get(64 * 64), 128)
 end
@@ -112,9 +114,9 @@ function tests.transform_changes_order_and_type_and_adds(name)
   lu.assertEquals(sum:totable(), { 11, 24, 32, 45, 53, 66 })
 end
 
-function tests.a_mistake_is_refused_before_the_library_sees_it(name)
+function tests.a_bad_call_is_refused_before_the_library_sees_it(name)
   local device = bb.device(name)
-  local odd_bias = device:buffer("f32", 3):view(1)
+  local offset_bias = device:buffer("f32", 3):view(1)
   for message, extra in pairs {
     ["A holds 4 elements, but 2 x 2 with lda=3 reads 5"] = { lda = 3 },
     ["A holds 4 elements, but a batch of 2 at a stride of 4, each 2 x 2"] = { batch = 2 },
@@ -122,7 +124,7 @@ function tests.a_mistake_is_refused_before_the_library_sees_it(name)
     ["stridec=1 makes the members of C overlap"] = { batch = 2, stridec = 1 },
     ["bias holds 1 elements"] = { epilogue = "bias", bias = { 1 } },
     ["bias is missing"] = { epilogue = "bias" },
-    ["bias must start at a multiple of 16 bytes"] = { epilogue = "bias", bias = odd_bias },
+    ["bias must start at a multiple of 16 bytes"] = { epilogue = "bias", bias = offset_bias },
     ["this call has no use for bias"] = { bias = { 1, 2 } },
     ["aux must be a buffer of bit (got f32)"] = { epilogue = "relu_aux", aux = { 1 } },
     ["scaleA holds 1 elements"] = { ascale = "vector", scaleA = { 1 } },
@@ -139,7 +141,7 @@ function tests.a_mistake_is_refused_before_the_library_sees_it(name)
   end
 end
 
-function tests.an_output_may_share_only_the_place_of_what_it_adds(name)
+function tests.an_output_may_overlap_only_the_matrix_that_is_added(name)
   local blas, call = example(name, { beta = 1 })
   call.C = call.D:fill(1)
   blas:matmul(call)
@@ -150,7 +152,8 @@ function tests.an_output_may_share_only_the_place_of_what_it_adds(name)
   raises("C would be written over A", blas.transform, blas, flip)
 end
 
--- 32 x 2 elements, each the sum of 64 products of 1.
+-- Returns a handle and a call with block scales. Its result has 32 x 2 elements, each the sum of 64
+-- products of 1.
 local function block_scaled(type, mode, scale_type)
   local cpu = bb.device "cpu"
   local call = { m = 32, n = 2, k = 64, transa = "T", ascale = mode, bscale = mode }
@@ -166,7 +169,8 @@ function cpu_tests.mxfp8_rounds_its_output_scale_up_to_a_power_of_two()
   call.scaleA:set(1 + 16 * 2 + 1, 4) -- row 3, terms 33 to 64
   call.scaleB:set(1 + 16 * 1 + 0, 0.5) -- column 2, terms 1 to 32
   blas:matmul(call)
-  -- Column 1 is 64 and in row 3 160, and 160 / 448 rounds up to 0.5. Column 2 is 48 and 144.
+  -- Before scaling, column 1 is 64, but 160 in row 3. Column 2 is 48, but 144 in row 3. The largest
+  -- e4m3 is 448, and both 160 / 448 and 144 / 448 round up to a scale of 0.5.
   lu.assertEquals({ call.scaleOut:get(1), call.scaleOut:get(17) }, { 0.5, 0.5 })
   lu.assertEquals(call.scaleOut:bytes():byte(1), 126)
   local out = call.D:totable()
@@ -178,7 +182,8 @@ function cpu_tests.nvfp4_rounds_its_output_scale_to_the_nearest_e4m3()
   call.scaleA:set(1 + 16 * 17 + 3, 9) -- row 18, terms 49 to 64
   call.scaleD = bb.device("cpu"):buffer("f32", { 0.5 })
   blas:matmul(call)
-  -- Elements are 32, and in row 18 96. 32 / 6 rounds to 5.5, and 96 / 6 is 16.
+  -- Before block scaling, the elements are 32, but 96 in row 18. The largest e2m1 is 6, so the
+  -- scales are 32 / 6, which rounds to 5.5, and 96 / 6 = 16.
   lu.assertEquals({ call.scaleOut:get(1), call.scaleOut:get(2) }, { 5.5, 16 })
   local out = call.D:totable()
   lu.assertEquals({ out[1], out[17], out[18] }, { 6, 2, 6 })
@@ -197,7 +202,7 @@ function tests.scales_and_masks_have_their_formats(name)
   raises("must be 0 or 1", mask.set, mask, 1, 2)
 end
 
--- These justify two allowances of the check, apart from it.
+-- The check's tolerance allows for these two behaviours. This test shows them without the check.
 function gpu_tests.transform_truncates_integers_and_narrows_before_it_adds(name)
   local device = bb.device(name)
   local blas, whole, half = device:handle(), device:buffer("i8", 2), device:buffer("f16", 1)
@@ -209,5 +214,5 @@ function gpu_tests.transform_truncates_integers_and_narrows_before_it_adds(name)
 end
 
 support.on_both("lt_call", tests)
-support.on_cpu("block_scales", cpu_tests)
-support.on_gpu("lt_rounding", gpu_tests)
+support.on_cpu("lt_call_block_scales", cpu_tests)
+support.on_gpu("lt_call_rounding", gpu_tests)

@@ -1,4 +1,4 @@
--- cuBLASLt's keys in sweeps.
+-- Tests cuBLASLt's keys in sweeps: layouts, batches, epilogues, scales and algorithms.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -9,12 +9,16 @@ local tests, cpu_tests, gpu_tests = {}, {}, {}
 local codes = bb.range "sss,sss_fast_tf32,ddd,ccc,zzz,hhh,hsh,hss,tst,tss,bisb_imma,bii_imma,qqssq"
 local epilogues
 for _, key in ipairs(bb.keys) do
-  epilogues = key.name == "epilogue" and key.choices or epilogues
+  if key.name == "epilogue" then
+    epilogues = key.choices
+  end
 end
 
 local function with_defaults(spec, defaults)
   for name, value in pairs(defaults) do
-    spec[name] = spec[name] == nil and value or spec[name]
+    if spec[name] == nil then
+      spec[name] = value
+    end
   end
   return spec
 end
@@ -28,7 +32,7 @@ local function sweep(device, spec)
   return support.sweep(device, with_defaults(spec, { warmup = 0, repeats = 2 }))
 end
 
-local function on_hopper(device)
+local function skip_unless_hopper(device)
   lu.skipIf(bb.device(device):info().capability ~= "9.0", "not Hopper")
 end
 
@@ -65,14 +69,14 @@ function cpu_tests.a_row_has_the_layouts_that_its_case_uses()
   lu.assertEquals(fields(computed, "stridea"), { 20 })
 end
 
-function cpu_tests.a_key_that_does_not_count_makes_no_second_case()
+function cpu_tests.a_key_that_has_no_effect_makes_no_second_case()
   local rows = plan { epilogue = { "default", "bias" }, biastype = { "f32", "h" } }
   lu.assertEquals({ #rows, rows[1].biastype, rows[3].biastype }, { 3, nil, "f16" })
   lu.assertEquals(#rows:filter { biastype = "H", order = "CCC", algo = "H1" }, 1)
   raises("epilogue must be default, bias", rows.filter, rows, { epilogue = "nope" })
 end
 
--- A row is read again when it is measured.
+-- A planned row is resolved again when it is measured, and that must not change it.
 function cpu_tests.a_row_plans_to_itself()
   local spec = { type = bb.range "bf16,qqssq,mxqqhsq,nvoohso,e4m3", batch = { 1, 2 }, pinned = "D" }
   spec.cases = { {}, { ctype = "f16", ascale = "mx" }, { ascale = "none" } }
@@ -91,14 +95,14 @@ function cpu_tests.a_type_brings_its_scales_to_gemm_alone()
   lu.assertEquals(row.bytes, 8 * (0.5 + 2 + 2))
 end
 
-function cpu_tests.counts_take_in_the_batch_and_the_epilogue()
+function cpu_tests.flops_and_bytes_include_the_batch_and_the_epilogue()
   local row = plan({ batch = 4, strideb = 0, epilogue = "gelu_aux_bias" })[1]
   lu.assertEquals({ row.flops, row.bytes }, { 4 * 60, 4 * (4 * 10 + 15 + 4 * 6 + 2 + 4 * 6) })
   row = bb.plan({ routine = "transform", device = 0, ctype = "f16", m = 2, n = 3, beta = 1 })[1]
   lu.assertEquals({ row.flops, row.bytes }, { 12, 6 * (4 + 4 + 2) })
 end
 
-function cpu_tests.mistakes_are_refused_when_the_sweep_is_planned()
+function cpu_tests.bad_keys_are_refused_when_the_sweep_is_planned()
   for message, spec in pairs {
     ["stridec=0 makes the members of C overlap"] = { batch = 2, stridec = 0 },
     ["stridea=3 makes the members of A overlap"] = { batch = 2, stridea = 3 },
@@ -132,7 +136,7 @@ function tests.counted_calls_have_their_statistics(device)
   local rows = all_ok(sweep(device, { beta = 1, warmup = 3, repeats = { 1, 3, 101 } }))
   lu.assertEquals(column(rows, "samples"), { 1, 3, 101 })
   lu.assertEquals(rows[1].time_us, rows[1].max_us)
-  lu.assertEquals(rows[2].time_us, rows[2].median_us) -- the fastest and the slowest are left out
+  lu.assertEquals(rows[2].time_us, rows[2].median_us) -- The mean omits the fastest and the slowest.
   local row = rows[3]
   lu.assertTrue(0 < row.min_us and row.min_us <= row.p20_us and row.p20_us <= row.median_us)
   lu.assertTrue(row.median_us <= row.max_us and row.method == "events")
@@ -144,7 +148,7 @@ function tests.the_amplitude_reaches_the_data(device)
   lu.assertStrContains(rows[2].reason, "not finite on the data to be timed")
 end
 
-function cpu_tests.an_epilogue_that_feeds_on_itself_stays_finite()
+function cpu_tests.an_epilogue_that_reads_its_own_output_stays_finite()
   local spec = { type = "f16", m = 4, n = 4, size = 4, beta = 1, impl = "reference" }
   spec.cases = { { epilogue = "bias", amplitude = 64 }, { epilogue = "dgelu" } }
   spec.cases[3] = { epilogue = "relu", beta = -2.5, m = 16, n = 16 }
@@ -152,7 +156,8 @@ function cpu_tests.an_epilogue_that_feeds_on_itself_stays_finite()
   lu.assertEquals(column(sweep("cpu", spec), "status"), { "ok", "ok", "ok" })
 end
 
--- Every row is checked and right, or refused by a rule.
+-- Asserts that each row is checked and right, or unsupported because of a known rule. Returns the
+-- number of right rows.
 local function right_or_explained(rows)
   local right = rows:filter(function(row)
     return row.status ~= "unsupported" or row.reason:find "has no algorithm"
@@ -184,7 +189,7 @@ function gpu_tests.orders_and_batches_are_right(device)
 end
 
 function gpu_tests.hoppers_scales_are_right(device)
-  on_hopper(device)
+  skip_unless_hopper(device)
   local cases = {
     { type = "qqssq", ascale = "scalar", cscale = "scalar", dscale = "scalar", amax = true },
     { btype = "e5m2", ascale = "scalar", bscale = "scalar", fast_accum = true },
@@ -199,13 +204,13 @@ function gpu_tests.hoppers_scales_are_right(device)
   end
 end
 
-function gpu_tests.a_refusal_with_no_known_rule_names_the_key_that_causes_it(device)
+function gpu_tests.an_unsupported_case_with_no_known_rule_names_the_key_that_causes_it(device)
   local row = sweep(device, { type = "bf16", epilogue = "bias", biastype = "f64" })[1]
   lu.assertStrContains(row.reason, "but not with biastype=f64")
 end
 
 function gpu_tests.a_row_says_whether_fp64_was_emulated(device)
-  on_hopper(device)
+  skip_unless_hopper(device)
   lu.skipIf(bb.device(device):info().library_version < "cuBLAS 13.1", "no emulation")
   local spec = { routine = "gemm", type = "f64", size = 256, math = "fixed_point" }
   spec.emulation, spec.impl = { "default", "eager" }, { "cublas", "cublaslt" }
@@ -222,8 +227,8 @@ function gpu_tests.algo_is_an_axis_over_the_heuristics_list(device)
   lu.assertStrContains(rows[1].algorithm, "^id %d+, tile %d+x%d+", true)
   lu.assertNotEquals(rows[1].algorithm, rows[2].algorithm)
   lu.assertStrContains(tostring(rows), rows[2].algorithm)
-  local listed = plan { type = "bf16", m = 256, n = 144, k = 640, algo = "all" }
-  lu.assertEquals(column(listed, "algorithm"), column(rows, "algorithm"))
+  local planned = plan { type = "bf16", m = 256, n = 144, k = 640, algo = "all" }
+  lu.assertEquals(column(planned, "algorithm"), column(rows, "algorithm"))
   local past = sweep(device, { type = "bf16", algo = "h" .. #rows + 1 })[1]
   lu.assertStrContains(past.reason, "list ends at h" .. #rows)
 end
@@ -240,5 +245,5 @@ function gpu_tests.transforms_are_right(device)
 end
 
 support.on_both("lt_sweep", tests)
-support.on_cpu("lt_plan", cpu_tests)
-support.on_gpu("cublaslt", gpu_tests)
+support.on_cpu("lt_sweep_plan", cpu_tests)
+support.on_gpu("lt_sweep_cublaslt", gpu_tests)

@@ -1,4 +1,4 @@
--- The cublasMatmulBench front end, held to what that tool's callers rely on.
+-- Tests the cublasMatmulBench front end, against what the callers of that tool rely on.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -8,9 +8,10 @@ local tests, cpu_tests, gpu_tests = {}, {}, {}
 
 local SMALL = "-m=48 -n=32 -k=16 -W=1 "
 
--- Returns the output, with stderr merged in, and the rate if there is one.
-local function run(status, arguments, before)
-  local output = support.as_if_alone(exits(status, arguments .. " 2>&1", before))
+-- Returns the output, with stderr merged in, and the rate if there is one. Callers search the
+-- output for words such as "Gflops" and "FP16", so this also asserts that no stray line has them.
+local function run(status, arguments, prefix)
+  local output = support.without_sharing_warning(exits(status, arguments .. " 2>&1", prefix))
   local rates = {}
   for line in output:gmatch "[^\n]+" do
     if line:lower():find "gflops" or line:lower():find "cuda" then
@@ -147,8 +148,8 @@ function cpu_tests.a_file_that_cannot_be_written_fails_the_run()
   support.shell("ln -s /dev/full " .. full)
   lu.assertStrContains(run(255, SMALL .. "--device cpu --out " .. full), "testing cublasLt fail")
   local preloading = "ASAN_OPTIONS=verify_asan_link_order=0 stdbuf "
-  for _, before in ipairs { "", preloading .. "-oL", preloading .. "-o0" } do
-    exits(255, SMALL .. "--device cpu >/dev/full", before)
+  for _, prefix in ipairs { "", preloading .. "-oL", preloading .. "-o0" } do
+    exits(255, SMALL .. "--device cpu >/dev/full", prefix)
   end
 end
 

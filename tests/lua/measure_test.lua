@@ -1,4 +1,4 @@
--- Whole cases, against libraries that are not ours.
+-- Tests whole cases from end to end, with the real cuBLAS and CBLAS.
 local bb = require "blasbench"
 local core = require "blasbench.core"
 local lu = require "luaunit"
@@ -38,9 +38,9 @@ local function random_case(routine, type, seed)
     end
   end
   case.device = "cpu"
-  local least = assert(core.plan(case))
+  local planned = assert(core.plan(case))
   for _, name in ipairs { "lda", "ldb", "ldc" } do
-    case[name] = least[name] and least[name] + pick { 0, 0, 1, 7 }
+    case[name] = planned[name] and planned[name] + pick { 0, 0, 1, 7 }
   end
   case.device = nil
   return case
@@ -143,7 +143,7 @@ function tests.every_fill_can_be_timed(device)
   all_ok(sweep(device, { routine = { "gemm", "trsm" }, size = 24, fill = fills }))
 end
 
-function tests.a_case_larger_than_memory_is_refused_and_the_sweep_goes_on(device)
+function tests.a_case_larger_than_memory_is_unsupported_and_the_sweep_goes_on(device)
   local rows = sweep(device, { routine = "sgemm", size = { 2 ^ 40, 2 ^ 20, 8 } })
   lu.assertEquals(support.column(rows, "status"), { "unsupported", "unsupported", "ok" })
   lu.assertStrMatches(
@@ -194,8 +194,8 @@ function gpu_tests.all_13_codes_are_right_through_both_interfaces()
   local rows = all_ok(sweep(0, { routine = "gemm", type = CODES, transa = "T", cases = shapes }))
   lu.assertEquals(#rows, 39)
   for _, row in ipairs(rows) do
-    local lt_alone = row.type == "bisb_imma" or row.type == "qqssq"
-    lu.assertEquals(row.impl, lt_alone and "cublaslt" or "cublas")
+    local needs_lt = row.type == "bisb_imma" or row.type == "qqssq"
+    lu.assertEquals(row.impl, needs_lt and "cublaslt" or "cublas")
   end
   all_ok(
     sweep(0, { routine = "gemm", type = CODES, transa = "T", cases = shapes, impl = "cublaslt" })
@@ -213,7 +213,7 @@ function gpu_tests.all_13_codes_are_right_through_both_interfaces()
   }))
 end
 
-function gpu_tests.a_refusal_names_its_rule()
+function gpu_tests.an_unsupported_case_names_its_rule()
   lu.skipIf(needs_fp8() >= 10, "later GPUs have other rules")
   local rows = sweep(
     0,
@@ -268,7 +268,7 @@ function gpu_tests.more_than_2_to_the_31_elements_are_checked()
   lu.assertEquals(rows[1].symbol, "cublasSaxpy_v2_64")
 end
 
-function gpu_tests.a_product_rounded_before_it_is_added_to_c_is_no_alarm()
+function gpu_tests.a_product_rounded_before_it_is_added_to_c_raises_no_false_alarm()
   all_ok(sweep(0, {
     routine = "gemm",
     type = { "bf16", "f16" },
@@ -292,7 +292,7 @@ function gpu_tests.batched_solves_survive_device_pointer_mode()
   }))
 end
 
-function gpu_tests.batched_solves_that_cublas_would_mishandle_are_refused()
+function gpu_tests.batched_solves_that_cublas_would_mishandle_are_unsupported()
   local starved = sweep(0, { routine = { "trsmbatched", "gelsbatched" }, size = 8, workspace = 0 })
   lu.assertEquals(support.column(starved, "status"), { "unsupported", "unsupported" })
   lu.assertStrContains(starved[1].reason, "a workspace of at least 16384 bytes")
@@ -316,5 +316,5 @@ function gpu_tests.half_precision_with_beta_1_stays_finite()
 end
 
 support.on_both("measure", tests)
-support.on_cpu("reference", cpu_tests)
-support.on_gpu("cublas", gpu_tests)
+support.on_cpu("measure_reference", cpu_tests)
+support.on_gpu("measure_cublas", gpu_tests)

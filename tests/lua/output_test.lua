@@ -1,4 +1,4 @@
--- The files that --out writes, and reading them again.
+-- Tests the files that --out writes, and the reading of records.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -30,21 +30,21 @@ function tests.a_record_is_replaced_only_with_force_and_only_by_rows()
 end
 
 function tests.a_dry_run_replaces_no_file()
-  local file, view = write(path ".jsonl", "precious"), write(path ".csv", "precious")
-  local _, errors = exits(0, SWEEP .. ("8 --dry-run --force --out %s --out %s"):format(file, view))
+  local file, csv = write(path ".jsonl", "precious"), write(path ".csv", "precious")
+  local _, errors = exits(0, SWEEP .. ("8 --dry-run --force --out %s --out %s"):format(file, csv))
   lu.assertStrContains(errors, "is left as it is")
-  lu.assertEquals({ read(file), read(view) }, { "precious", "precious" })
+  lu.assertEquals({ read(file), read(csv) }, { "precious", "precious" })
 end
 
 function tests.a_closed_pipe_loses_no_file()
-  local view = path ".csv"
+  local csv = path ".csv"
   support.shell(
     ("%s sweep axpy --device cpu --no-check --n 1:2000 --out %s | true"):format(
       support.program(),
-      view
+      csv
     )
   )
-  lu.assertEquals(select(2, read(view):gsub("\n", "")), 2001)
+  lu.assertEquals(select(2, read(csv):gsub("\n", "")), 2001)
 end
 
 function tests.a_record_is_read_however_it_was_saved()
@@ -65,16 +65,16 @@ function tests.a_record_is_read_however_it_was_saved()
   raises(":4: this line is not a row", bb.load, write(path ".jsonl", sample .. "oops\n"))
   raises("has format 2", bb.load, write(path ".jsonl", '{"blasbench":2}\n'))
   raises(":4: another record starts", bb.load, write(path ".jsonl", sample .. sample))
-  local function spoilt(from, to)
+  local function damaged(from, to)
     return write(path ".jsonl", (sample:gsub(from, to)))
   end
   raises(
     ":2: this row's time_us is not a number",
     bb.load,
-    spoilt('"time_us":[%d.]+', '"time_us":"1"')
+    damaged('"time_us":[%d.]+', '"time_us":"1"')
   )
-  raises(":2: this row's m is not a number, a", bb.load, spoilt('"m":128', '"m":[1]'))
-  raises(":2: this row's m is not finite", bb.load, spoilt('"m":128', '"m":1e999'))
+  raises(":2: this row's m is not a number, a", bb.load, damaged('"m":128', '"m":[1]'))
+  raises(":2: this row's m is not finite", bb.load, damaged('"m":128', '"m":1e999'))
   raises("is not a record", bb.load, write(path ".jsonl", "os.exit(7)\n"))
   raises("No such file", bb.load, path ".jsonl")
   raises("not a file", bb.load, "tests")
@@ -100,17 +100,17 @@ function tests.a_german_locale_changes_nothing()
       return bb.sweep { routine = "zgemm", size = 3, alpha = "0.5+1.5i", beta = betas }
     ]]):format(locale)
     )
-    local record, view, chart = path ".jsonl", path ".csv", path ".svg"
+    local record, csv, chart = path ".jsonl", path ".csv", path ".svg"
     local output = exits(
       0,
-      ("%s --device cpu --out %s --out %s --out %s"):format(script, record, view, chart),
+      ("%s --device cpu --out %s --out %s --out %s"):format(script, record, csv, chart),
       "LSAN_OPTIONS=detect_leaks=0 LOCPATH=" .. support.quote(support.build .. "/tests/locales")
     )
     lu.assertEquals(support.column(bb.load(record), "beta"), { 0.25, 0.5 })
     lu.assertNil((output .. read(chart)):find "%d,%d")
     lu.assertStrContains(read(chart), "beta: 0.25")
-    lu.assertStrContains(read(view), ",0.5+1.5i,0.25,")
-    return select(2, read(view):gsub(",", ""))
+    lu.assertStrContains(read(csv), ",0.5+1.5i,0.25,")
+    return select(2, read(csv):gsub(",", ""))
   end
   lu.assertEquals(run "de_DE.UTF-8", run "C")
 end

@@ -1,4 +1,4 @@
--- Rows against roofs. The peaks are the datasheets'.
+-- Tests the comparison of rows with a GPU's peaks. The expected peaks are from the datasheets.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local peaks = require "blasbench.rows.peaks"
@@ -15,11 +15,12 @@ local H200 = {
   l2_bytes = 60 << 20,
 }
 
-local function judged(case, time_us, card)
+-- Returns a row with this time, compared with an H200's peaks. `info` overrides facts of that GPU.
+local function compared(case, time_us, info)
   local row = bb.plan(bb.merge({ device = 0 }, case))[1]
   row.status, row.time_us, row.calls, row.method = "ok", time_us, 100, "graph"
   row.gflops, row.gbps = row.flops / time_us / 1e3, row.bytes / time_us / 1e3
-  peaks.compare_row(row, peaks.from_info(bb.merge(H200, card or {})))
+  peaks.compare_row(row, peaks.from_info(bb.merge(H200, info or {})))
   return row
 end
 
@@ -38,7 +39,7 @@ function tests.the_peaks_are_those_of_the_datasheets()
   assert_peaks(a100, { f64 = 19.5, f32 = 19.5, tf32 = 156, f16 = 312, i8 = 623.8 })
 end
 
-function tests.each_row_is_held_against_the_units_that_it_may_use()
+function tests.each_row_is_compared_with_the_peak_of_the_units_that_it_may_use()
   local kinds = {
     f64 = { routine = "zgemm" },
     f32 = { routine = "gemm", type = "c" },
@@ -54,46 +55,46 @@ function tests.each_row_is_held_against_the_units_that_it_may_use()
   lu.assertEquals(peaks.kind(bb.plan({ routine = "gemm", type = "tf32", size = 1 })[1]), "tf32")
 end
 
-function tests.the_nearer_roof_counts()
-  local gemm = judged({ routine = "gemm", type = "bf16", size = 10000 }, 4000)
+function tests.the_nearer_peak_counts()
+  local gemm = compared({ routine = "gemm", type = "bf16", size = 10000 }, 4000)
   lu.assertAlmostEquals(gemm.pct_peak, 100 * 500 / 989.4, 0.01)
-  local axpy = judged({ routine = "saxpy", n = 1e8 }, 500)
+  local axpy = compared({ routine = "saxpy", n = 1e8 }, 500)
   lu.assertAlmostEquals(axpy.pct_peak, 50, 1e-9)
-  local small = judged({ routine = "gemm", type = "bf16", size = 128 }, 2.2)
-  local serial = judged({ routine = "strsv", n = 1024, cache = "cold" }, 100)
+  local small = compared({ routine = "gemm", type = "bf16", size = 128 }, 2.2)
+  local serial = compared({ routine = "strsv", n = 1024, cache = "cold" }, 100)
   lu.assertEquals(
     support.column({ gemm, axpy, small, serial }, "bound"),
     { "arithmetic", "memory", "launch", "memory" }
   )
 end
 
-function tests.what_fits_in_l2_is_not_held_against_the_memory()
-  local warm = judged({ routine = "saxpy", n = 4e6 }, 8)
+function tests.what_fits_in_l2_is_not_compared_with_the_memory_peak()
+  local warm = compared({ routine = "saxpy", n = 4e6 }, 8)
   lu.assertEquals({ warm.status, warm.in_l2, warm.gbps }, { "ok", true, 6000 })
   lu.assertEquals({ warm.bound, warm.pct_peak }, { "memory" })
-  local small = judged({ routine = "gemm", type = "bf16", size = 500 }, 2.5)
+  local small = compared({ routine = "gemm", type = "bf16", size = 500 }, 2.5)
   lu.assertAlmostEquals(small.pct_peak, 100 * 100 / 989.4, 0.01)
 end
 
-function tests.a_rate_above_the_card_s_peak_is_an_error_and_never_the_best()
-  local cold = judged({ routine = "saxpy", n = 4e6, cache = "cold" }, 8)
+function tests.a_rate_above_the_gpus_peak_is_an_error_and_never_the_best()
+  local cold = compared({ routine = "saxpy", n = 4e6, cache = "cold" }, 8)
   lu.assertStrContains(cold.reason, "6000 GB/s is more than the memory's 4800")
   local case = { routine = "gemm", type = "bf16", size = 10000 }
-  local rows = bb.results { judged(case, 1500), judged(case, 1950) }
+  local rows = bb.results { compared(case, 1500), compared(case, 1950) }
   lu.assertEquals(support.column(rows:sort "-gflops", "status"), { "ok", "error" })
   lu.assertEquals({ rows[1].gflops, rows[1].time_us, rows[1].pct_peak }, {})
 end
 
-function tests.what_may_rightly_pass_a_peak_is_no_error()
-  lu.assertEquals(judged({ routine = "zgemm3m", size = 10000 }, 1e5).status, "ok")
-  local emulated = judged({ routine = "dgemm", size = 10000, math = "fixed_point" }, 1e4)
+function tests.what_may_rightly_exceed_a_peak_is_no_error()
+  lu.assertEquals(compared({ routine = "zgemm3m", size = 10000 }, 1e5).status, "ok")
+  local emulated = compared({ routine = "dgemm", size = 10000, math = "fixed_point" }, 1e4)
   lu.assertEquals({ emulated.status, emulated.pct_peak }, { "ok" })
 end
 
-function tests.an_unknown_card_has_no_peak()
-  local cards = { { capability = "17.3" }, { capability = "8.9" }, { card = "NVIDIA H20" } }
-  for _, card in ipairs(cards) do
-    local row = judged({ routine = "gemm", type = "bf16", size = 10000 }, 100000, card)
+function tests.an_unknown_gpu_has_no_peak()
+  local gpus = { { capability = "17.3" }, { capability = "8.9" }, { card = "NVIDIA H20" } }
+  for _, gpu in ipairs(gpus) do
+    local row = compared({ routine = "gemm", type = "bf16", size = 10000 }, 100000, gpu)
     lu.assertEquals({ row.status, row.in_l2, row.pct_peak, row.bound }, { "ok", false })
   end
 end

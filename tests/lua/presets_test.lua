@@ -1,4 +1,4 @@
--- The commands peak, roofline, llm, power and crossover.
+-- Tests the commands peak, roofline, llm, power and crossover.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -12,7 +12,8 @@ local function rows_of(arguments, status)
   return bb.load(file), output
 end
 
--- Runs a command on GPU 0 of a machine on which `time_of` gives each case's microseconds.
+-- Runs a command on a simulated GPU 0, where `time_of` gives each case's time in microseconds.
+-- Returns the printed text and the recorded rows.
 local function simulated(name, options, time_of)
   local printed, recorded = {}, {}
   local fake = bb.merge(bb)
@@ -41,7 +42,9 @@ local function simulated(name, options, time_of)
     for _, row in ipairs(rows) do
       row.status, row.checked, row.time_us = "ok", spec.check ~= false, time_of(row)
       row.gflops, row.gbps = row.flops / row.time_us / 1e3, row.bytes / row.time_us / 1e3
-      recorded[#recorded + 1] = spec.record ~= false and row or nil
+      if spec.record ~= false then
+        table.insert(recorded, row)
+      end
     end
     return rows
   end
@@ -72,8 +75,12 @@ function cpu_tests.crossover_names_the_size_from_which_the_gpu_always_wins()
   local options = { routines = { "axpy" }, size = { 1, 1000, 10, 100, 1000, 10000 } }
   local output = simulated("crossover", options, function(row)
     local gpu = { none = 5, pinned = 50 + row.n / 2, pageable = 2 * row.n }
-    local lucky = row.transfer == "pinned" and row.n == 10
-    return row.device == "cpu" and row.n or lucky and 1 or gpu[row.transfer]
+    if row.device == "cpu" then
+      return row.n
+    elseif row.transfer == "pinned" and row.n == 10 then
+      return 1 -- This isolated win must not count as the crossover.
+    end
+    return gpu[row.transfer]
   end)
   lu.assertStrContains(output, "GPU 0: wins from 10 (and not at 1); 2000 times")
   lu.assertStrContains(output, "GPU 0, pinned: wins from 1000 (and not at 100); 1.98")
@@ -81,22 +88,27 @@ function cpu_tests.crossover_names_the_size_from_which_the_gpu_always_wins()
 end
 
 function cpu_tests.llm_has_the_published_number_of_weights()
-  -- In billions. A table of embeddings that is not shared with the output layer is no GEMM.
+  -- The counts are in billions. An untied model has an embedding table of the same size as its
+  -- output layer. No GEMM reads that table, so the output layer is counted twice.
   local published = {
     ["gpt2"] = { 0.124 },
     ["gpt3-175b"] = { 175 },
-    ["llama2-7b"] = { 6.74, apart = true },
-    ["llama3-8b"] = { 8.03, apart = true },
-    ["llama3-70b"] = { 70.6, apart = true },
-    ["llama3-405b"] = { 405, apart = true },
-    ["mistral-7b"] = { 7.24, apart = true },
-    ["qwen2.5-7b"] = { 7.61, apart = true },
-    ["qwen2.5-72b"] = { 72.7, apart = true },
+    ["llama2-7b"] = { 6.74, untied = true },
+    ["llama3-8b"] = { 8.03, untied = true },
+    ["llama3-70b"] = { 70.6, untied = true },
+    ["llama3-405b"] = { 405, untied = true },
+    ["mistral-7b"] = { 7.24, untied = true },
+    ["qwen2.5-7b"] = { 7.61, untied = true },
+    ["qwen2.5-72b"] = { 72.7, untied = true },
   }
   for name, count in pairs(published) do
     local weights = 0
     for _, row in ipairs((rows_of("llm --dry-run --phase decode --decode 1 --model " .. name))) do
-      weights = weights + row.m * row.k * (row.layer == "logits" and count.apart and 2 or row.uses)
+      local uses = row.uses
+      if row.layer == "logits" and count.untied then
+        uses = 2
+      end
+      weights = weights + row.m * row.k * uses
     end
     lu.assertAlmostEquals(weights / 1e9 / count[1], 1, 0.005, name)
   end
@@ -117,7 +129,7 @@ function cpu_tests.llm_adds_up_a_pass()
   lu.assertStrMatches(output, ".*\n 1 +decode +4 +4.100 .* 975.6\n")
 end
 
-function cpu_tests.mistakes_in_options_are_named()
+function cpu_tests.errors_in_options_are_named()
   for arguments, message in pairs {
     ["llm --model llama"] = "unknown model 'llama'",
     ["llm --model llama3-8b --tp 3"] = "--tp 3 does not divide llama3-8b",
@@ -140,7 +152,7 @@ function cpu_tests.each_has_a_dry_run_that_needs_no_gpu()
   end
 end
 
-function tests.roofline_holds_every_level_against_a_roof(device)
+function tests.roofline_compares_every_level_with_a_peak(device)
   local rows, output = rows_of("roofline --type s --size 64 --device " .. device)
   lu.assertStrContains(output, "the roofs meet at")
   local levels = {}
@@ -175,4 +187,4 @@ function tests.llm_and_crossover_run(device)
 end
 
 support.on_both("presets", tests)
-support.on_cpu("preset_logic", cpu_tests)
+support.on_cpu("presets_logic", cpu_tests)

@@ -1,12 +1,15 @@
--- Runs a command on a made-up GPU, where a product takes 10 us, less one for each split of its sum.
--- Four splits are wrong. As in: blasbench -e 'dofile "pretend_gpu.lua" "tune"' --size 512
+-- Runs a command on a simulated GPU. A GEMM takes 10 us there, and 1 us less for each further split
+-- of its sum (split-K), down to 7 us. With four or more splits, it fails its check.
+--
+--     blasbench -e 'dofile "pretend_gpu.lua" "tune"' --size 512
 local bb = require "blasbench"
 local core = require "blasbench.core"
 
 local cpu = core.open "cpu"
 local INFO = { card = "Pretender", library_version = "cuBLAS 1.2.3", processors = 4 }
 
-local function in_full(algo)
+-- Returns the full spelling of an algorithm, or nil if the simulated library does not have it.
+local function full_spelling(algo)
   return (algo == "h1" or algo == -1) and "a5" or algo:match "^a5.*"
 end
 
@@ -22,16 +25,16 @@ end
 function core.algorithms(_, _, algos)
   local found = {}
   for index, algo in ipairs(algos) do
-    found[index] = in_full(algo)
+    found[index] = full_spelling(algo)
   end
   return found, found
 end
 
-function core.measure(rivals)
-  for _, case in ipairs(rivals) do
+function core.measure(candidates)
+  for _, case in ipairs(candidates) do
     local row = case.row
-    local splits = tonumber(in_full(row.algo):match "k(%d+)" or "1")
-    row.checked, row.algorithm = case.check, in_full(row.algo)
+    local splits = tonumber(full_spelling(row.algo):match "k(%d+)" or "1")
+    row.checked, row.algorithm = case.check, full_spelling(row.algo)
     if splits >= 4 and case.check then
       row.status, row.reason = "wrong", "as planned"
     else

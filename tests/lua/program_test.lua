@@ -1,4 +1,4 @@
--- The program, as a user runs it.
+-- Tests the blasbench program as a user runs it: its output, messages and exit statuses.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -12,10 +12,11 @@ local fake = support.fake
 function tests.the_gemm_command_prints_a_checked_table(device)
   local output, errors = exits(0, "gemm --size 32,64 --type s,d --device " .. device)
   lu.assertStrContains(output, "checked=true")
-  lu.assertEquals({ select(2, output:gsub(" ok\n", "")), support.as_if_alone(errors) }, { 4, "" })
+  errors = support.without_sharing_warning(errors)
+  lu.assertEquals({ select(2, output:gsub(" ok\n", "")), errors }, { 4, "" })
 end
 
-function tests.info_names_the_card_and_the_library(device)
+function tests.info_names_the_gpu_and_the_library(device)
   local info = bb.device(device):info()
   local output = exits(0, "info --device " .. device)
   lu.assertStrContains(output, info.card)
@@ -47,21 +48,21 @@ function tests.a_timeout_ends_the_run_with_an_error_row(device)
 end
 
 function tests.an_interrupt_saves_the_finished_rows(device)
-  local record, view = path ".jsonl", path ".csv"
+  local record, csv = path ".jsonl", path ".csv"
   local output, _, status = support.shell(([[
     %s sweep gemm --size 8 --mode burst,sustained --seconds 100 --device %s --out %s --out %s &
     while kill -0 $! && ! grep -qs burst.*status %s; do sleep 0.05; done
-    kill -INT $!; wait $!]]):format(support.program(), device, record, view, record))
+    kill -INT $!; wait $!]]):format(support.program(), device, record, csv, record))
   lu.assertEquals(status, 130)
   lu.assertEquals(#bb.load(record), 1)
-  lu.assertStrContains(support.read(view), "burst")
+  lu.assertStrContains(support.read(csv), "burst")
   lu.assertStrContains(output, " ok\n")
 end
 
 function tests.every_example_runs(device)
   local count = 0
   for example in support.shell "ls scripts/examples/*.lua":gmatch "%S+" do
-    -- Those with kernels have their own tests.
+    -- The examples with kernels have their own tests.
     if not support.read(example):find "bb.kernel" then
       lu.assertNotEquals(exits(0, example .. " --device " .. device), "")
       count = count + 1
@@ -70,8 +71,9 @@ function tests.every_example_runs(device)
   lu.assertTrue(count > 0)
 end
 
--- Without FMA, the second call of each cycle takes away exactly what the first has added.
-function cpu_tests.a_cycle_that_cancels_exactly_is_no_decay()
+-- Timed calls alternate between two phases, and the second undoes the first. Without FMA, it
+-- subtracts exactly what the first has added.
+function cpu_tests.two_phases_that_cancel_exactly_are_not_taken_for_decay()
   local case = "sweep saxpy --n 48 --alpha 1e36 --mode sustained --seconds 0.15 --device cpu"
   exits(0, case, "OPENBLAS_CORETYPE=Prescott")
 end
@@ -139,7 +141,7 @@ function cpu_tests.without_a_driver_the_cpu_is_chosen_with_a_notice()
   complains(3, "gemm --device 0", bb.toolkit and "looked for libcuda.so.1" or "CUDA Toolkit")
 end
 
-function cpu_tests.a_dry_run_needs_no_gpu_and_judges_no_memory()
+function cpu_tests.a_dry_run_needs_no_gpu_and_checks_no_memory_limit()
   local output = exits(0, "sweep gemm --device 7 --type e4m3,f32 --size 1Ti --dry-run")
   lu.assertStrMatches(output, ".*cublaslt [^\n]* planned\n.*cublas [^\n]* planned\n")
 end
@@ -259,11 +261,11 @@ function cpu_tests.a_terminal_gets_a_progress_line()
   lu.assertStrMatches(output, ".*%[2/2%] %d+:%d%d left  gemm f32 m=9 n=9 k=9\r\27%[K.*")
 end
 
-function cpu_tests.the_example_host_runs()
+function cpu_tests.the_example_application_runs()
   local output, errors, status = support.shell(support.quote(support.build .. "/tests/host"))
   lu.assertEquals(status, 0, errors)
   lu.assertStrMatches(output, "cblas +[%d.]+ us  ok\nplain +[%d.]+ us  ok\n")
 end
 
 support.on_both("program", tests)
-support.on_cpu("usage", cpu_tests)
+support.on_cpu("program_usage", cpu_tests)

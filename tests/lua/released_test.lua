@@ -1,4 +1,5 @@
--- Every public name of a release must stay. tests/data/public-names.txt lists them by kind.
+-- Tests that every public name of a release still exists. tests/data/public-names.txt lists them by
+-- kind.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -54,6 +55,7 @@ local function set_of_matches(text, pattern)
   return set
 end
 
+-- Returns a set that holds every name for which `try` raises no error.
 local function accepted_by(try)
   return setmetatable({}, {
     __index = function(_, name)
@@ -62,7 +64,8 @@ local function accepted_by(try)
   })
 end
 
--- For each kind of name, a function of its owner that returns a table of what exists today.
+-- For each kind of name, a function returns a table of the names that exist. Its argument is the
+-- owner of those names, such as the command that has the options.
 local kinds = {}
 
 function kinds.member(owner)
@@ -130,7 +133,7 @@ function kinds.header()
   return select(2, bb.load(path))
 end
 
--- The listed names of one kind, by owner.
+-- Returns the released names of one kind, as a string of words for each owner.
 local function released(kind)
   local names = {}
   for line in io.lines "tests/data/public-names.txt" do

@@ -1,4 +1,4 @@
--- blasbench -i.
+-- Tests the interactive prompt, blasbench -i.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -8,7 +8,7 @@ local function session(status, lines, more)
   return support.exits(status, ("-i --device cpu %s < %s"):format(more or "", input))
 end
 
-support.on_cpu("prompt", {
+support.on_cpu("repl", {
   values_are_printed_readably = function()
     local output =
       session(0, '1 + 1, "a", nil\nt = { 1, "two", x = { y = 0.5 }, ["a b"] = true }\nt\n')

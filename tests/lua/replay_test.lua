@@ -1,4 +1,4 @@
--- Tracing an application, reading its logs, replaying them, and advice.
+-- Tests the commands trace, replay and advise, and the reading of cuBLAS's and cuBLASLt's logs.
 local bb = require "blasbench"
 local identity = require "blasbench.schema.identity"
 local lu = require "luaunit"
@@ -72,13 +72,13 @@ function tests.no_gemm_counts_twice_with_both_logs()
   } do
     lu.assertEquals({ log.calls, #log.cases }, { 19, 13 })
   end
-  -- Another process, of which there is only cuBLASLt's log.
+  -- The third log is from another process, for which there is only cuBLASLt's log.
   lu.assertEquals(bb.read_log({ CLASSIC, LEVEL_2, LOGS .. "gpt2-train.cublaslt.log" }).calls, 46)
   local adding = support.write(path ".log", (read(LEVEL_2):gsub("beta=0", "beta=?")))
   lu.assertEquals(rows_of(bb.read_log { CLASSIC, adding }):filter({ routine = "gemv" })[1].beta, 1)
 end
 
--- After each call in the sample stands the row of the sweep that made it.
+-- In routines.log, each call is followed by a line "@= ROW", with the row that made that call.
 function tests.a_call_of_every_routine_comes_back_as_the_case_that_made_it()
   local seen = {}
   for calls, json in read(LOGS .. "routines.log"):gmatch "(.-)\n@= ([^\n]*)\n" do
@@ -101,7 +101,7 @@ function tests.a_call_of_every_routine_comes_back_as_the_case_that_made_it()
   end
 end
 
-function tests.only_what_could_be_a_step_of_another_routine_is_taken_for_one()
+function tests.a_gemm_is_dropped_only_if_it_could_be_part_of_another_routine()
   local trsm = read(LOGS .. "routines.log"):match ".*\n(I! [^\n]*cublasStrsm_v2.-)@="
   lu.assertEquals(log_of(trsm).calls, 1)
   lu.assertEquals(log_of(trsm .. read(LEVEL_2)).calls, 19)
@@ -208,7 +208,8 @@ function tests.trace_passes_a_signal_on_and_keeps_the_log()
   lu.assertEquals(read(log), "last\n")
 end
 
--- This library is slow unless m is a multiple of 64, and fast but wrong if B is transposed.
+-- With FLAKY_ODD, the fake library is slow unless m is a multiple of 64. It is fast but wrong if B
+-- is transposed.
 local function advise(arguments)
   local library = " --device cpu --library " .. support.fake "libflaky.so"
   return exits(0, arguments .. library, "FLAKY_ODD=1")

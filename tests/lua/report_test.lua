@@ -1,4 +1,4 @@
--- Reports and charts, as files. browser_test.lua uses the page.
+-- Tests the files of reports and charts. browser_test.lua tests the HTML page in a browser.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -57,7 +57,7 @@ local function number_in(svg, pattern)
   return tonumber((svg:match(pattern)))
 end
 
-function tests.a_point_and_the_peak_stand_where_the_ticks_say()
+function tests.a_point_and_the_peak_are_drawn_where_the_ticks_say()
   local rows = {
     row({ size = 1000, type = "bf16" }, 5, PEAKS),
     row({ size = 2000, type = "bf16" }, 20, PEAKS),
@@ -112,7 +112,7 @@ function tests.degenerate_rows_give_a_chart_without_nan()
   end
 end
 
-function tests.failures_come_first_and_the_setting_is_said()
+function tests.failures_come_first_and_the_environment_is_described()
   local page = report(".html", "tests/data/record-1.jsonl")
   lu.assertStrMatches(
     page,
@@ -127,7 +127,7 @@ function tests.failures_come_first_and_the_setting_is_said()
   lu.assertStrContains(unchecked, '"verdict plain">1 case: not checked')
 end
 
-function tests.right_rows_are_no_success_if_the_run_or_the_card_was_not()
+function tests.right_rows_are_no_success_if_the_run_or_the_gpu_was_not()
   for words, file in pairs {
     ["the run is incomplete, since 2 more cases did not run"] = support.record {
       row({ size = 8 }, 1, { cases_left = 2 }),
@@ -158,7 +158,7 @@ function tests.the_rows_of_several_records_say_where_they_are_from()
   lu.assertStrMatches(report(".svg", first, second), ".*>Card<.*>Other<.*")
 end
 
-function tests.text_stays_text_in_every_view()
+function tests.text_stays_text_in_every_format()
   local label = '=1+1;@a|<b x="1">*[l](u)*\n</script>&\27`_'
   local file = support.record(
     { row({ size = 8, label = label }, 1), row({ size = 8, label = "b" }, 2, { ["=x<i>"] = 1 }) },

@@ -1,3 +1,4 @@
+-- Tests the methods of a list of rows: filter, sort, group, pivot, and printing as a table.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -78,7 +79,7 @@ function tests.a_record_of_format_1_opens_whole()
   lu.assertEquals(column(rows, "k"), { 11520, 11528 })
 end
 
-function tests.a_table_says_constants_once_and_leaves_out_what_follows()
+function tests.a_table_prints_constants_once_and_omits_derived_keys()
   local once, heading, first = tostring((sample())):match "^(.-)\n\n(.-)\n(.-)\n"
   lu.assertStrContains(once, "type=hss  m=128  n=128  transa=T")
   lu.assertStrMatches(

@@ -1,4 +1,4 @@
--- Going on with a record after a run was cut short.
+-- Tests --resume, which continues a record after a run was cut short.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -8,24 +8,24 @@ local tests = {}
 
 local SWEEP = "sweep gemm --device cpu --size "
 
-local function resume(status, sizes, file, more, before)
+local function resume(status, sizes, file, more, prefix)
   return select(
     2,
-    exits(status, ("%s%s --resume --out %s %s"):format(SWEEP, sizes, file, more or ""), before)
+    exits(status, ("%s%s --resume --out %s %s"):format(SWEEP, sizes, file, more or ""), prefix)
   )
 end
 
 function tests.only_what_is_missing_is_measured()
-  local file, view = path ".jsonl", path ".csv"
+  local file, csv = path ".jsonl", path ".csv"
   exits(0, SWEEP .. "4,8,8 --out " .. file)
   local whole = read(file)
   write(file, whole:sub(1, -40))
   lu.assertStrContains(select(2, exits(0, "report " .. file)), ":4: the last line was cut off")
-  lu.assertStrContains(resume(0, "4,8,8,9", file, "--out " .. view), "the last line was cut off")
+  lu.assertStrContains(resume(0, "4,8,8,9", file, "--out " .. csv), "the last line was cut off")
   local kept = whole:match "^.-\n.-\n.-\n"
   lu.assertEquals(read(file):sub(1, #kept), kept)
   lu.assertEquals(support.column(bb.load(file), "m"), { 4, 8, 8, 9 })
-  lu.assertEquals(select(2, read(view):gsub("\n", "")), 5)
+  lu.assertEquals(select(2, read(csv):gsub("\n", "")), 5)
 end
 
 function tests.a_record_that_was_cut_off_in_its_header_is_started_afresh()
@@ -44,7 +44,7 @@ function tests.kill_9_loses_no_finished_row_and_the_case_is_tried_again()
   lu.assertEquals(support.column(bb.load(file), "m"), { 4, 5, 6 })
 end
 
-function tests.an_error_row_is_passed_over_and_still_counts()
+function tests.an_error_row_is_not_measured_again_and_still_counts()
   local file = path ".jsonl"
   local slow = "--mode sustained,burst --seconds 100 --timeout 0.3"
   resume(3, "8", file, slow)
@@ -54,13 +54,13 @@ function tests.an_error_row_is_passed_over_and_still_counts()
 end
 
 function tests.another_sweep_is_refused_and_no_file_changes()
-  local file, view = path ".jsonl", write(path ".csv", "precious")
+  local file, csv = path ".jsonl", write(path ".csv", "precious")
   exits(0, SWEEP .. "8,9 --no-check --out " .. file)
   local before = read(file)
   for _, other in ipairs { "8,9", "8,7 --no-check", "8 --no-check", "8,9 --no-check --seed 2" } do
-    lu.assertStrContains(resume(2, other, file, "--out " .. view), "it is from another sweep")
+    lu.assertStrContains(resume(2, other, file, "--out " .. csv), "it is from another sweep")
   end
-  lu.assertEquals({ read(file), read(view) }, { before, "precious" })
+  lu.assertEquals({ read(file), read(csv) }, { before, "precious" })
 end
 
 function tests.a_hurried_row_does_not_serve_a_run_that_asks_for_the_full_budget()
@@ -81,7 +81,7 @@ function tests.a_script_of_several_sweeps_goes_on_in_the_last()
   lu.assertEquals(support.column(bb.load(file), "n"), { 1, 2, 3 })
 end
 
-function tests.another_card_library_or_environment_is_refused()
+function tests.another_gpu_library_or_environment_is_refused()
   local file = path ".jsonl"
   exits(0, SWEEP .. "0 --dry-run --out " .. file)
   resume(0, "0", file)

@@ -1,5 +1,5 @@
--- The routine table against cuBLAS's header, and every entry point in sweeps and presets.
--- tests/data/routines.tsv lists the computing functions of cublas_api.h.
+-- Compares the routine table with cuBLAS's header, and tests every entry point in sweeps and
+-- presets. tests/data/routines.tsv lists the functions of cublas_api.h that compute something.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -15,14 +15,14 @@ end
 
 local listed = {}
 for line in io.lines "tests/data/routines.tsv" do
-  local name, symbol, level, twin = line:match "^(%S+)\t(%S+)\t(%S+)\t([01])$"
+  local name, symbol, level, has_64 = line:match "^(%S+)\t(%S+)\t(%S+)\t([01])$"
   if name and name ~= "uint8gemmbias" then
     level = tonumber(level) or 0
-    listed[#listed + 1] = { name = name, symbol = symbol, level = level, twin = twin == "1" }
+    listed[#listed + 1] = { name = name, symbol = symbol, level = level, has_64 = has_64 == "1" }
   end
 end
 
--- Netlib's cblas.h, less what cuBLAS lacks.
+-- The functions of Netlib's cblas.h, without those that cuBLAS lacks.
 local in_cblas, cblas_count = {}, 0
 for prefixes, stems in pairs {
   ["s d c z"] = "scal axpy copy swap rotg gemv gbmv trmv tbmv tpmv trsv tbsv tpsv "
@@ -47,13 +47,13 @@ function tests.every_listed_function_is_an_entry_point_and_a_method(device)
   for _, row in ipairs(listed) do
     local entry = entries[row.name] or {}
     lu.assertEquals(entry.symbol, row.symbol)
-    lu.assertEquals(entry.symbol_64, row.twin and row.symbol .. "_64" or nil, row.name)
+    lu.assertEquals(entry.symbol_64, row.has_64 and row.symbol .. "_64" or nil, row.name)
     lu.assertEquals(bb.routine(row.name).level, row.level, row.name)
     lu.assertIsFunction(blas[row.name], row.name)
-    local found, twin = pcall(function()
+    local found, method_64 = pcall(function()
       return blas[row.name .. "_64"]
     end)
-    lu.assertEquals(found and type(twin) == "function", row.twin, row.name)
+    lu.assertEquals(found and type(method_64) == "function", row.has_64, row.name)
   end
 end
 
@@ -68,7 +68,7 @@ local function installed_header()
   end
 end
 
--- Functions that compute nothing, and one that NVIDIA has deprecated.
+-- The table omits the functions that compute nothing, and one that NVIDIA has deprecated.
 local function is_excluded(symbol)
   for pattern in ("[GS]et%u.* Create_v2 Destroy_v2 LoggerConfigure Xerbla"):gmatch "%S+" do
     if symbol:find("^cublas" .. pattern .. "$") then
@@ -87,7 +87,9 @@ function tests.the_installed_header_declares_no_routine_that_the_table_lacks()
   end
   for symbol in header:gmatch "CUBLASWINAPI%s+(cublas[%w_]+)%s*%(" do
     declared = declared + 1
-    missing[#missing + 1] = not known[symbol] and not is_excluded(symbol) and symbol or nil
+    if not known[symbol] and not is_excluded(symbol) then
+      table.insert(missing, symbol)
+    end
   end
   lu.assertTrue(declared > #listed, "the header's declarations were not recognised")
   lu.assertEquals(missing, {})
@@ -123,7 +125,7 @@ function tests.the_reference_runs_every_entry_point_and_does_not_check_itself(de
   end
 end
 
--- Each has a case, its flops and its bytes.
+-- Each entry becomes a test. It holds a case, the expected FLOP count and the expected bytes.
 local counts = {
   -- The rows of the band hold 3, 4, 4 and 3 elements.
   a_band_counts_what_lies_inside_the_matrix = {
@@ -151,7 +153,7 @@ local counts = {
     2 * 7,
     8 * 2 * 7,
   },
-  a_batch_counts_each_member = {
+  a_batch_counts_each_entry = {
     { routine = "sgemmbatched", m = 2, n = 3, k = 5, batch = 4, beta = 0 },
     4 * 60,
     4 * 4 * (10 + 15 + 6),
@@ -161,7 +163,7 @@ local counts = {
     4 * 12,
     8 * (6 + 4 * (3 + 2)),
   },
-  groups_count_each_member_of_each_group = {
+  groups_count_each_entry_of_each_group = {
     { routine = "dgemmgroupedbatched", m = 2, n = 3, k = 5, group_count = 3, group_size = 2 },
     6 * 60,
     6 * 8 * (10 + 15 + 6),
@@ -183,14 +185,15 @@ function tests.verify_counts_its_cases_and_entry_points()
   lu.assertStrContains(errors, "--cases must be")
 end
 
-local function survey(status, arguments)
+local function run_preset(status, arguments)
   return support.exits(status, arguments .. " --type f64 --device cpu --no-check")
 end
 
--- Measuring the roofs takes seconds, so only two of the presets go beyond their plans.
+-- Measuring the peaks takes seconds, so this test uses dry runs. Only level3 and batched really
+-- run, in the tests below.
 function tests.a_level_preset_plans_its_own_entry_points_of_the_type()
   for level = 1, 3 do
-    local output = survey(0, ("level%d --size 4,8 --dry-run"):format(level))
+    local output = run_preset(0, ("level%d --size 4,8 --dry-run"):format(level))
     for _, row in ipairs(listed) do
       if row.level > 0 and not row.name:find "batched" then
         local wanted = row.level == level and entries[row.name].default_type == "f64"
@@ -210,8 +213,8 @@ function tests.verify_refuses_what_would_verify_nothing()
   end
 end
 
-function tests.a_survey_sets_each_entry_point_against_a_roof()
-  local output = "\n" .. survey(0, "level3 --size 96")
+function tests.a_level_preset_compares_each_entry_point_with_a_peak()
+  local output = "\n" .. run_preset(0, "level3 --size 96")
   for _, name in ipairs { "dgemm", "dsymm", "dsyrk", "dsyr2k", "dtrmm", "dtrsm" } do
     lu.assertStrMatches(output, (".*\n%s [^\n]*%%d%%%%.*"):format(name))
   end
@@ -219,7 +222,7 @@ function tests.a_survey_sets_each_entry_point_against_a_roof()
 end
 
 function tests.batched_says_that_the_cpu_can_run_none_of_its_cases()
-  local output, errors = survey(3, "batched --size 4 --elements 64")
+  local output, errors = run_preset(3, "batched --size 4 --elements 64")
   for _, name in ipairs { "dgemmbatched", "dgemmgroupedbatched", "dgetrfbatched" } do
     lu.assertStrMatches(output, (".*CBLAS has no %s in f64.*"):format(name))
   end

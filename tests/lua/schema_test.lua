@@ -1,4 +1,4 @@
--- The tables that describe keys, result fields, types and devices, as scripts meet them.
+-- Tests the tables that describe keys, result fields, types and devices, as scripts see them.
 local bb = require "blasbench"
 local encoding = require "blasbench.util.encoding"
 local lu = require "luaunit"

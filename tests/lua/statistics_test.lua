@@ -1,4 +1,4 @@
--- Is A faster than B? The expected values are worked by hand.
+-- Tests the statistics that answer "is A faster than B?". Expected values are worked by hand.
 local lu = require "luaunit"
 local statistics = require("blasbench").statistics
 local support = require "support"
@@ -24,7 +24,8 @@ function tests.the_uncertainties_of_two_rows_add_in_quadrature()
   lu.assertAlmostEquals(found, { 0.5, 0.05, 0.525 }, 1e-12)
 end
 
--- The logarithms are 0.1, 0.2 and 0.3, so the standard error is 0.1 / sqrt(3), and t is 9.925.
+-- The logarithms of the ratios are 0.1, 0.2 and 0.3, so their standard error is 0.1 / sqrt(3).
+-- Student's t for 99% and 2 degrees of freedom is 9.925.
 function tests.pairs_of_rows_give_students_interval()
   local a = { row(math.exp(0.1)), row(2 * math.exp(0.2)), row(math.exp(0.3)) }
   local estimate = statistics.ratio_of_pairs(a, { row(1), row(2), row(1) })

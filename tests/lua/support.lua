@@ -1,10 +1,10 @@
--- What the Lua suites share. tests/run.lua sets `build`, `long` and `has_gpu`.
+-- Helpers for the Lua test suites. tests/run.lua sets the fields `build`, `long` and `has_gpu`.
 local bb = require "blasbench"
 local lu = require "luaunit"
 
 local support = { suites = {} }
 
--- Registers each function of a table as a test, which is given the device.
+-- Registers each function of a table as a test. A test's argument is its device: "cpu" or 0.
 local function register(name, tests, device)
   local suite = { name = name, needs_gpu = device == 0, tests = {}, names = {} }
   for behaviour, test in pairs(tests) do
@@ -18,6 +18,7 @@ local function register(name, tests, device)
   table.insert(support.suites, suite)
 end
 
+-- A suite is named after its file. Further suites of the same file add a suffix to that name.
 function support.on_cpu(name, tests)
   register(name, tests, "cpu")
 end
@@ -31,6 +32,7 @@ function support.on_both(name, tests)
   support.on_gpu(name, tests)
 end
 
+-- Returns whether NVRTC can be loaded.
 function support.has_compiler()
   return (pcall(require("blasbench.core").compiler, 99))
 end
@@ -50,23 +52,23 @@ function support.write(path, content)
   return path
 end
 
-local folder, made = nil, 0
+local folder, path_count = nil, 0
 
--- A new name in a folder that is removed when the tests end.
+-- Returns an unused path in a temporary folder, which is removed when the tests end.
 function support.path(ending)
   if not folder then
     local pipe <close> = assert(io.popen "mktemp -d")
     folder = pipe:read "l"
   end
-  made = made + 1
-  return ("%s/%d%s"):format(folder, made, ending)
+  path_count = path_count + 1
+  return ("%s/%d%s"):format(folder, path_count, ending)
 end
 
 function support.clean_up()
   os.execute("rm -rf " .. support.quote(support.path "":match "^(.*)/"))
 end
 
--- Returns stdout, stderr and the exit status.
+-- Returns stdout, stderr and the exit status. After a signal, the status is 128 plus its number.
 function support.shell(command)
   local errors = support.path ".err"
   local pipe = assert(io.popen(("(%s) 2>%s"):format(command, errors)))
@@ -75,8 +77,9 @@ function support.shell(command)
   return output, support.read(errors), how == "exit" and status or 128 + status
 end
 
--- The tests' own process is on the card, and every program that they start says so.
-function support.as_if_alone(output)
+-- The test process holds the GPU open, so every blasbench that it starts warns of another process.
+-- This removes that warning from an output.
+function support.without_sharing_warning(output)
   return (output:gsub("blasbench: another process is using [^\n]*\n", ""))
 end
 
@@ -84,22 +87,24 @@ function support.program()
   return support.quote(support.build .. "/blasbench")
 end
 
--- Runs the program, checks its exit status, and returns stdout and stderr.
-function support.exits(status, arguments, before)
+-- Runs blasbench, checks its exit status, and returns stdout and stderr. `prefix` goes before the
+-- program on the command line, for example to set environment variables.
+function support.exits(status, arguments, prefix)
   local output, errors, got =
-    support.shell(("%s %s %s"):format(before or "", support.program(), arguments))
+    support.shell(("%s %s %s"):format(prefix or "", support.program(), arguments))
   lu.assertEquals(got, status, arguments .. "\n" .. output .. errors)
   return output, errors
 end
 
--- The same for a run that must print nothing but this message.
-function support.complains(status, arguments, message, before)
-  local output, errors = support.exits(status, arguments, before)
+-- Like `exits`, but stdout must be empty and stderr must contain `message`. Returns stderr.
+function support.complains(status, arguments, message, prefix)
+  local output, errors = support.exits(status, arguments, prefix)
   lu.assertEquals(output, "")
   lu.assertStrContains(errors, message)
   return errors
 end
 
+-- Returns the quoted path of a fake library, which tests/tests.mk builds.
 function support.fake(name)
   return support.quote(support.build .. "/tests/fakes/" .. name)
 end
@@ -108,7 +113,8 @@ function support.has_program(name)
   return support.shell("command -v " .. name) ~= ""
 end
 
--- A row as a GPU might have given it, from a case, a time and any other fields.
+-- Returns a made-up row of GPU 0, with the given case and time, and the fields of `more`. If `more`
+-- has a status, the row has no time and no rates.
 function support.row(case, time_us, more)
   local row = bb.plan(bb.merge({ routine = "gemm", device = 0 }, case))[1]
   row.status, row.checked, row.time_us = "ok", true, time_us
@@ -123,20 +129,21 @@ end
 -- Writes a record, and returns its path.
 function support.record(rows, header, path)
   local jsonl = require "blasbench.rows.jsonl"
-  local usual = { blasbench = 1, host = "node", device = 0, card = "Card", uuid = "GPU-0" }
-  local lines = { jsonl.header_line(bb.merge(usual, header or {})) }
+  local defaults = { blasbench = 1, host = "node", device = 0, card = "Card", uuid = "GPU-0" }
+  local lines = { jsonl.header_line(bb.merge(defaults, header or {})) }
   for index, row in ipairs(rows) do
     lines[index + 1] = jsonl.row_line(row)
   end
   return support.write(path or support.path ".jsonl", table.concat(lines))
 end
 
--- A sweep that does not count for the tests' own exit status.
+-- Runs a sweep that is not recorded, so that its rows do not affect the test process's exit status.
 function support.sweep(device, spec)
   spec.device, spec.record = device, false
   return bb.sweep(spec)
 end
 
+-- Asserts that there are rows, and that each is ok and was checked. Returns the rows.
 function support.all_ok(results)
   lu.assertTrue(#results > 0)
   local others = results:filter(function(row)

@@ -1,4 +1,4 @@
--- From a sweep's description to its cases. Nothing is measured here.
+-- Tests how a sweep's description is expanded into cases. Nothing is measured here.
 local bb = require "blasbench"
 local expand = require "blasbench.sweep.expand"
 local identity = require "blasbench.schema.identity"
@@ -97,7 +97,7 @@ function tests.functions_see_each_other_the_vars_and_the_defaults()
   refused("the function for m returned nothing", { size = 1, m = function() end })
 end
 
-function tests.cases_go_together_and_where_filters_before_arguments_are_judged()
+function tests.cases_go_together_and_where_filters_before_arguments_are_validated()
   local rows = plan {
     cases = { { m = 1, n = 2 }, { m = 3, n = { 4, 5 } }, { m = 99, n = 1 } },
     k = 7,
@@ -133,7 +133,7 @@ function tests.a_size_that_sets_nothing_does_not_repeat_a_case()
   lu.assertEquals(column(plan { size = { 8, 16 }, m = double, n = 4, k = 4 }, "size"), { 8, 16 })
 end
 
-function tests.mistakes_are_named_with_the_way_out()
+function tests.errors_name_their_cause_and_the_remedy()
   refused("unknown key 'tranas'; did you mean trans", { size = 1, tranas = "T" })
   refused("unknown key 'dtype'; did you mean type?", { size = 1, dtype = "f32" })
   refused("unknown key 'mm'", { size = 1, cases = { { mm = 1 } } })
@@ -182,7 +182,8 @@ function tests.no_argument_shares_a_name_with_a_key_of_the_engine_or_a_field()
   local results = column(result_fields.list, "name")
   for _, list in ipairs { keys.names, results, keys.of_sweep } do
     for _, name in ipairs(list) do
-      -- vars is one thing: a sweep declares them, and a row names them.
+      -- Only `vars` may occur twice, because it has one meaning: a sweep declares its variables
+      -- there, and a row lists their names.
       lu.assertTrue(not seen[name] or name == "vars", name)
       seen[name] = true
     end
@@ -192,7 +193,7 @@ function tests.no_argument_shares_a_name_with_a_key_of_the_engine_or_a_field()
       local group = keys.by_name[argument.name] and keys.by_name[argument.name].group
       if argument.kind == "key" then
         lu.assertStrContains("type flag dimension step layout lt", group)
-      elseif group then -- c is a key of rot, and the same number is an output of rotg
+      elseif group then -- For example, c is a key of rot but an output of rotg.
         lu.assertTrue(routine.has[argument.name] or argument.kind == "out", argument.name)
       else
         lu.assertNil(seen[argument.name], argument.name)

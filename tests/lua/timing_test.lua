@@ -1,4 +1,5 @@
--- How rows are timed, and what they say of it. tests/c/timing_test.c has the sampling itself.
+-- Tests how cases are timed, and what their rows report about it. tests/c/timing_test.c tests the
+-- sampling itself.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -7,7 +8,7 @@ local sweep, all_ok, column = support.sweep, support.all_ok, support.column
 local raises = lu.assertErrorMsgContains
 local tests, cpu_tests, gpu_tests = {}, {}, {}
 
-function tests.the_raw_samples_give_the_row_s_median(device)
+function tests.the_raw_samples_give_the_rows_median(device)
   local spec = { routine = "sgemm", size = 32, mode = { "burst", "latency" }, raw = true }
   for _, row in ipairs(all_ok(sweep(device, spec))) do
     local times = bb.range(row.raw_us)
@@ -19,7 +20,7 @@ function tests.the_raw_samples_give_the_row_s_median(device)
   lu.assertNil(sweep(device, { routine = "sgemm", size = 32 })[1].raw_us)
 end
 
-function tests.a_sustained_row_has_its_whole_course(device)
+function tests.a_sustained_row_has_raw_samples_of_its_whole_load(device)
   local spec = { routine = "sgemm", size = 32, mode = "sustained", seconds = 0.2, raw = true }
   local row = all_ok(sweep(device, spec))[1]
   local at = bb.range(row.raw_at_s)
@@ -46,17 +47,17 @@ function tests.an_empty_case_or_a_single_sample_gives_finite_numbers(device)
   end
 end
 
-function cpu_tests.raw_samples_have_a_point_in_a_german_locale()
+function cpu_tests.raw_samples_have_a_decimal_point_in_a_german_locale()
   local script = [[assert(os.setlocale "de_DE.UTF-8")
     local row = bb.run { routine = "saxpy", n = 9, raw = true, budget = 1e-3 }
     print(select(2, row.raw_us:gsub(",", "")) + 1 == row.samples, row.raw_us:find "%." ~= nil)]]
   local locales = support.quote(support.build .. "/tests/locales")
-  local before = "LSAN_OPTIONS=detect_leaks=0 LOCPATH=" .. locales
-  local output = support.exits(0, "-e " .. support.quote(script) .. " --device cpu", before)
+  local prefix = "LSAN_OPTIONS=detect_leaks=0 LOCPATH=" .. locales
+  local output = support.exits(0, "-e " .. support.quote(script) .. " --device cpu", prefix)
   lu.assertEquals(output, "true\ttrue\n")
 end
 
-function tests.rivals_are_found_wherever_they_stand_in_a_sweep(device)
+function tests.candidates_are_grouped_wherever_they_are_in_a_sweep(device)
   local one, other = "cblas", "reference"
   if device ~= "cpu" then
     one, other = "cublas", "cublaslt"
@@ -107,7 +108,7 @@ function cpu_tests.a_long_sweep_shares_its_samples_unless_it_asks_for_more()
   local patient = table.remove(rows)
   lu.assertTrue(patient.samples >= 20 and not patient.hurried)
   for _, row in ipairs(rows) do
-    -- A turn may double the samples, and the last is not cut short.
+    -- A round of sampling may double the number of samples, and the last round is never cut short.
     lu.assertTrue(row.samples < 20)
     lu.assertEquals(row.hurried, not row.settled and row.samples >= 10 or nil)
   end
@@ -127,7 +128,7 @@ function cpu_tests.no_time_is_known_better_than_its_clock()
   lu.assertTrue(row.uncertainty * row.time_us > 0.0159 and not row.settled)
 end
 
-function cpu_tests.a_wrong_verdict_outlasts_a_rival_that_is_cut_short()
+function cpu_tests.a_wrong_verdict_is_kept_when_another_candidate_is_cut_short()
   local command = "sweep --size 5 --impl cblas,reference --mode sustained --seconds 100"
     .. " --device cpu --library "
     .. support.quote(support.build .. "/tests/fakes/libzeros.so")
@@ -138,20 +139,20 @@ function cpu_tests.a_wrong_verdict_outlasts_a_rival_that_is_cut_short()
   lu.assertEquals(column(bb.load(interrupted), "status"), { "wrong" })
 end
 
-function gpu_tests.calls_that_spoil_their_input_are_batched_on_copies()
+function gpu_tests.calls_that_overwrite_their_input_run_in_sequences_on_copies()
   local spec = { routine = "sgetrfbatched", n = 8, batch = 4, cache = { "warm", "cold" } }
   for _, row in ipairs(all_ok(sweep(0, spec))) do
     lu.assertTrue(row.calls > 1 and row.method == "graph")
   end
 end
 
-function cpu_tests.a_wrong_rival_does_not_cost_the_other_its_time()
+function cpu_tests.a_wrong_candidate_does_not_cost_the_other_its_time()
   local library = " --library " .. support.quote(support.build .. "/tests/fakes/libzeros.so")
   local output = support.exits(1, "sweep --size 5 --impl cblas,reference --device cpu" .. library)
   lu.assertStrMatches(output, ".*\ncblas [^\n]* wrong [^\n]*\nreference [^\n]* ok\n")
 end
 
-function cpu_tests.mistakes_in_the_effort_are_named()
+function cpu_tests.errors_in_the_sampling_options_are_named()
   local function plan(keys)
     bb.plan(bb.merge({ routine = "gemm", size = 1, device = "cpu" }, keys))
   end
@@ -200,7 +201,7 @@ function gpu_tests.cold_calls_have_their_own_bias_and_scales()
   all_ok(sweep(0, bb.merge(spec, { pinned = "B", n = 16 })))
 end
 
-function gpu_tests.a_cold_cache_keeps_rates_under_the_memory_s_peak()
+function gpu_tests.a_cold_cache_keeps_rates_under_the_memory_peak()
   local cases = { { routine = "saxpy", n = 1 << 21 }, { routine = "sgemv", size = 2048 } }
   for _, row in ipairs(all_ok(sweep(0, { cases = cases, cache = { "cold", "warm" } }))) do
     lu.assertEquals(
@@ -219,7 +220,7 @@ function gpu_tests.copies_for_a_cold_cache_stay_within_memory()
   lu.assertTrue(sparse[1].flushed and sparse[1].copies < 200)
 end
 
-function gpu_tests.a_card_at_its_power_cap_gives_a_row_with_its_state()
+function gpu_tests.a_gpu_at_its_power_cap_gives_a_row_with_its_state()
   local spec = { routine = "gemm", type = "bf16", size = 16384, mode = "sustained", seconds = 0.5 }
   local row = all_ok(sweep(0, spec))[1]
   lu.assertTrue(row.clock_mhz > 100 and row.power_w > 10 and row.temperature_c > 0)
@@ -245,7 +246,7 @@ function gpu_tests.a_profiler_does_not_hang()
   lu.assertEquals(select(2, output:gsub(" ok\n", "")), 12, output)
 end
 
-function gpu_tests.another_process_on_the_card_is_pointed_out()
+function gpu_tests.another_process_on_the_gpu_is_pointed_out()
   local others = sweep(0, { routine = "saxpy", n = 9 })[1].other_processes
   lu.skipIf(others ~= nil, "the card is shared already")
   local _, errors = support.exits(0, "sweep saxpy --n 8,9 --device 0")
@@ -253,5 +254,5 @@ function gpu_tests.another_process_on_the_card_is_pointed_out()
 end
 
 support.on_both("timing", tests)
-support.on_cpu("effort", cpu_tests)
-support.on_gpu("card", gpu_tests)
+support.on_cpu("timing_sampling", cpu_tests)
+support.on_gpu("timing_hardware", gpu_tests)

@@ -1,4 +1,4 @@
--- Tuning. The search and its verdict run here on a made-up library too, whose times are known.
+-- Tests tuning. The search and its verdict also run on a simulated library, whose times are known.
 local bb = require "blasbench"
 local core = require "blasbench.core"
 local lu = require "luaunit"
@@ -19,7 +19,8 @@ for tile = 1, 64 do
   FAMILIES.tile_names[tile] = ("%dx%d"):format(32 * ((tile - 1) % 8 + 1), 8 * ((tile + 7) // 8))
 end
 
--- Only odd options exist. The best is two steps from anything that the search starts with.
+-- Runs the search on a simulated library, which has only the odd values of `option`. Its best
+-- algorithm is two changes away from any that the search starts with.
 local function search(seconds, trial_seconds)
   local clock, trials = 0, 0
   local ranked = Search.run {
@@ -27,13 +28,17 @@ local function search(seconds, trial_seconds)
     processors = 132,
     families = FAMILIES,
     accept = function(algos)
-      local taken = {}
+      local accepted = {}
       for index, spelling in ipairs(algos) do
-        local listed = ({ h1 = "a7-t64-s4-c3-o1", h2 = "a7-t63-s4-c3-o1" })[spelling]
+        local heuristic = ({ h1 = "a7-t64-s4-c3-o1", h2 = "a7-t63-s4-c3-o1" })[spelling]
         local s = core.parse_algo(spelling)
-        taken[index] = listed or s and s.option % 2 == 1 and s.cluster > 0 and spelling or nil
+        if heuristic then
+          accepted[index] = heuristic
+        elseif s and s.option % 2 == 1 and s.cluster > 0 then
+          accepted[index] = spelling
+        end
       end
-      return taken
+      return accepted
     end,
     time = function(algos)
       local times = {}
@@ -66,7 +71,8 @@ function tests.the_search_keeps_to_its_time_when_trials_are_long()
   lu.assertTrue(#ranked > 0 and seconds <= 2.3 and trials <= 7, seconds)
 end
 
--- Each race takes the next time of each algorithm; "wrong" fails its check.
+-- Runs tune.decide with given times. Each interleaved measurement takes the next time from each
+-- algorithm's list. "wrong" in place of a time, or no list at all, means a failed check.
 local function decide(ranked, times)
   return tune.decide(ranked, function(algos)
     local rows = {}
@@ -80,7 +86,7 @@ local function decide(ranked, times)
   end)
 end
 
-function tests.a_winner_must_be_right_and_win_a_fresh_race()
+function tests.a_winner_must_be_right_and_win_a_fresh_measurement()
   local function outcome(times)
     local found = decide({ "a1-t1", "a1-t2" }, times)
     return found.outcome .. " " .. (found.challenger or {}).algo
@@ -183,8 +189,8 @@ function gpu_tests.the_heuristics_choices_run_the_same_when_given_in_full(device
     local again = support.sweep(device, in_full)
     lu.assertEquals({ again[1].status, again[1].algorithm }, { row.status, row.algorithm })
   end
-  local refused = support.sweep(device, bb.merge(case, { type = "bf16", algo = "a999" }))[1]
-  lu.assertEquals(refused.status, "unsupported")
+  local unknown = support.sweep(device, bb.merge(case, { type = "bf16", algo = "a999" }))[1]
+  lu.assertEquals(unknown.status, "unsupported")
 end
 
 function gpu_tests.a_winner_is_saved_and_used_again()
