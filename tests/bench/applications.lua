@@ -1,4 +1,4 @@
--- Replaying an application's calls, advice on them, and tuning.
+-- Benchmarks of reading logs, replaying an application's calls, advice on them, and tuning.
 local bb = require "blasbench"
 local support = require "support"
 
@@ -8,7 +8,8 @@ local function sample(name)
   return opt.folder .. "../data/logs/" .. name
 end
 
--- Each copy of a sample has addresses of its own, as if nothing were ever freed.
+-- Builds logs of 1 GB from copies of the sample logs. Each copy gets addresses of its own, as if
+-- the application never freed any memory.
 function parts.logs()
   local folder <close> = support.folder()
   local lines = { { "a log of 1 GB", "calls", "seconds", "MiB", "under a minute" } }
@@ -59,7 +60,7 @@ function parts.advice()
   }
 end
 
--- The gains are those of a new process, which races each winner against the default.
+-- The gains are measured again in a new process, which interleaves each winner with the default.
 function parts.tuning()
   local folder <close> = support.folder()
   local saved = folder.path .. "/tuned.jsonl"

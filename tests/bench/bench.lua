@@ -1,5 +1,5 @@
--- Holds blasbench against its peers on a GPU, and exits 1 if it misses a bar.
--- docs/performance.md has the method and the figures.
+-- Compares blasbench with other timing tools (its peers) on a GPU, and exits with 1 if it misses a
+-- target. docs/performance.md has the method and the figures.
 local bb = require "blasbench"
 local support = require "support"
 
@@ -24,10 +24,11 @@ require "kernels"
 require "decisions"
 require "applications"
 
--- Apart, since a process that holds the device open shows in the rows of all the others.
+-- A child process describes the GPU. If this process held the GPU open, the rows of all the others
+-- would report it as another process.
 io.write(support.output_of(support.opt.program, "-e", [[local gpu = bb.device():info()
-  local card = gpu.uuid and (", %s W, driver %s"):format(gpu.power_limit_w, gpu.driver_version)
-  print(("%s%s, %s"):format(gpu.card, card or "", gpu.library_version))]]))
+  local details = gpu.uuid and (", %s W, driver %s"):format(gpu.power_limit_w, gpu.driver_version)
+  print(("%s%s, %s"):format(gpu.card, details or "", gpu.library_version))]]))
 for _, name in ipairs(support.opt.only) do
   print("\n" .. bb.columns(assert(support.parts[name], "--help lists the parts")()))
   io.stdout:flush()

@@ -1,5 +1,6 @@
-/* The peer for the cost of a handle's method: the same small calls from C. Each loop is a function
- * for package.loadlib that takes and returns nothing, so that one process can time both sides. */
+/* Makes the same small cuBLAS calls from C that costs.lua makes through a handle's methods. Each
+ * loop is a function for package.loadlib, with no arguments or results, so that one process can
+ * time both sides. */
 #include <cublas_v2.h>
 #include <stdio.h>
 #include <stdlib.h>

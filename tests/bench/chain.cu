@@ -1,4 +1,5 @@
-/* Its work is in proportion to STEPS, but its result is not: each chain has long since settled. */
+/* A kernel whose time is proportional to STEPS. Its result does not depend on STEPS, because the
+ * recurrence reaches its fixed point long before the end. */
 template <int STEPS> __global__ void chain(float *x)
 {
     int i = blockIdx.x * blockDim.x + threadIdx.x;

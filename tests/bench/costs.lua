@@ -1,4 +1,4 @@
--- What blasbench itself costs: a check, a call, a sweep, a command.
+-- Benchmarks of blasbench's own cost: of a check, a handle's method, a long sweep and a command.
 local bb = require "blasbench"
 local support = require "support"
 
@@ -12,7 +12,7 @@ function parts.check()
     assert(row.status == "ok", row.reason)
     return bb.now() - start
   end
-  seconds(false) -- grows the pool and loads the kernels
+  seconds(false) -- This warm-up grows the memory pool and loads the kernels.
   local lines =
     { { "hsh 12288 x 9216 x 32768", "checked (s)", "unchecked (s)", "check (s)", "at most 0.5 s" } }
   for run = 1, 3 do
@@ -28,8 +28,8 @@ function parts.check()
   return lines
 end
 
--- The host's speed wanders, so each round from Lua is held against the rounds from C beside it. A
--- round is short enough for the launch queue to hold it, so that only the host's time counts.
+-- The host's speed varies, so each round from Lua is compared with the rounds from C just before
+-- and after it. A round is short enough to fit in the launch queue, so only the host's time counts.
 function parts.call()
   local device, calls, rounds, n = bb.device(0), 500, 200, 16
   local blas = device:handle()
@@ -77,8 +77,9 @@ function parts.call()
   return lines
 end
 
--- More cases have other depths, so that the library meets no shape twice.
-local MANY = [[
+-- A sweep of 1,000 cases or a multiple of that. Each further 1,000 add 8 to k, so that the library
+-- sees no shape twice.
+local LONG_SWEEP = [[
 local sizes = bb.range "256:2560:256"
 print(bb.sweep {
   routine = "gemm", type = "bf16", m = sizes, n = sizes,
@@ -89,8 +90,9 @@ collectgarbage()
 print("rows", math.floor(collectgarbage "count"))
 print("host memory", io.open("/proc/self/status"):read "a":match "VmHWM:%%s*(%%d+)")]]
 
-local function many(thousands)
-  local rows, seconds, output = support.run("-e", MANY:format(8 * (thousands - 1)))
+-- Returns the rows, the wall time, the peak host memory in MiB, and the size of Lua's heap in MiB.
+local function long_sweep(thousands)
+  local rows, seconds, output = support.run("-e", LONG_SWEEP:format(8 * (thousands - 1)))
   assert(#rows == 1000 * thousands)
   local in_lua, in_all = output:match "rows%s*(%d+)%s*host memory%s*(%d+)"
   return rows, seconds, in_all / 1024, in_lua / 1024
@@ -100,7 +102,7 @@ end
 function parts.thousand()
   local lines, runs = { { "1000 bf16 GEMMs, checked", "measured", "bar", "" } }, {}
   for run = 1, 2 do
-    local rows, seconds = many(1)
+    local rows, seconds = long_sweep(1)
     local settled = #support.all_ok(rows):filter { settled = true }
     local outcome = ("%.1f s, %d settled"):format(seconds, settled)
     lines[run + 1], runs[run] = { "run " .. run, outcome, "15 s", verdict(seconds <= 15) }, rows
@@ -119,7 +121,7 @@ function parts.flat()
   local lines = { { "cases", "ms a case", "host memory (MiB)", "in Lua", "each at most 10% more" } }
   local first_seconds, first_memory
   for _, thousands in ipairs { 1, 10 } do
-    local _, seconds, memory, kept = many(thousands)
+    local _, seconds, memory, kept = long_sweep(thousands)
     seconds = seconds / thousands
     first_seconds, first_memory = first_seconds or seconds, first_memory or memory
     lines[#lines + 1] = {
@@ -136,13 +138,13 @@ end
 function parts.presets()
   local lines = { { "command", "seconds", "bar", "" } }
   for name in ("level1 level2 level3 batched verify"):gmatch "%S+" do
-    local bar, _, spent = name == "verify" and 120 or 60, support.run(name)
-    lines[#lines + 1] = { name, ("%.1f"):format(spent), tostring(bar), verdict(spent <= bar) }
+    local target, _, spent = name == "verify" and 120 or 60, support.run(name)
+    lines[#lines + 1] = { name, ("%.1f"):format(spent), tostring(target), verdict(spent <= target) }
   end
   return lines
 end
 
--- The process ends only when its stream is empty, so the card is idle by then.
+-- The process exits only when its stream is empty, so the GPU is idle by then.
 function parts.interrupt()
   local line = "$B sweep --type bf16 --size 16384 --mode sustained --seconds 60 --device 0 2>&1 & "
     .. "sleep 3; date +%s.%N; kill -INT $!; wait $!; date +%s.%N"

@@ -1,4 +1,4 @@
--- What comes after the rows: comparing runs, accepting a card, and reading many records.
+-- Benchmarks of the commands that draw conclusions from rows: compare, accept, fleet and report.
 local bb = require "blasbench"
 local jsonl = require "blasbench.rows.jsonl"
 local support = require "support"
@@ -70,25 +70,26 @@ local function sample()
   return bb.load(support.opt.folder .. "../data/accept-1.jsonl")
 end
 
--- Healthy cards are within 1.5% of the sample, and three are 5% under it.
+-- Generates the records of 4,096 GPUs. The healthy ones are within 1.5% of the sample record, three
+-- are 5% slower than it, and one is missing.
 function parts.fleet()
   local folder <close> = support.folder()
   local rows, header = sample()
   local slow = { [5] = true, [2000] = true, [4000] = true }
   math.randomseed(1)
-  for card = 0, 4095 do
-    local own = { host = "node" .. card // 8, device = card % 8, uuid = "GPU-" .. card }
-    local speed = slow[card] and 0.95 or 0.985 + 0.03 * math.random()
-    if card ~= 777 then
-      save(("%s/%d.jsonl"):format(folder.path, card), bb.merge(header, own), #rows, function(index)
+  for gpu = 0, 4095 do
+    local own = { host = "node" .. gpu // 8, device = gpu % 8, uuid = "GPU-" .. gpu }
+    local speed = slow[gpu] and 0.95 or 0.985 + 0.03 * math.random()
+    if gpu ~= 777 then
+      save(("%s/%d.jsonl"):format(folder.path, gpu), bb.merge(header, own), #rows, function(index)
         return bb.merge(at_speed(rows[index], speed), { device = own.device, uuid = own.uuid })
       end)
     end
   end
   local output, _, seconds = shell(("$B fleet %s/* --expect 4096 2>&1"):format(folder.path))
   local right = output:find "3 failed, 1 of 4096 missing" and output:find "node97 %(7%)"
-  for card in pairs(slow) do
-    right = right and output:find("GPU%-" .. card .. " ")
+  for gpu in pairs(slow) do
+    right = right and output:find("GPU%-" .. gpu .. " ")
   end
   local met = verdict(right and seconds <= 10)
   return { { "3 slow and 1 missing of 4096, in 10 s", ("%.1f s"):format(seconds), met } }

@@ -1,4 +1,5 @@
--- Users' kernels: the example against cuBLAS, and how often a verdict is right.
+-- Benchmarks of users' kernels: the saxpy example against cuBLAS, and how often the verdict of the
+-- command kernels is right.
 local support = require "support"
 
 local opt, parts, verdict = support.opt, support.parts, support.verdict

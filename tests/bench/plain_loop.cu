@@ -1,4 +1,4 @@
-/* The peer in plain C: cublasLtMatmul or cublasSaxpy in a loop, sharing no code with blasbench.
+/* Times cublasLtMatmul or cublasSaxpy in a plain loop. It shares no code with blasbench.
  *
  *     plain_loop saxpy N WARMUP CALLS
  *     plain_loop CODE M N K TRANSA TRANSB FAST_ACCUM SECONDS

@@ -1,9 +1,11 @@
--- Rates under load, against a plain C loop, and the best that the card can do.
+-- Benchmarks of rates: under sustained load against a plain C loop, and the best that the command
+-- peak finds.
 local bb = require "blasbench"
 local support = require "support"
 
 local opt, parts, verdict = support.opt, support.parts, support.verdict
 
+-- Each entry has the type, m, n, k, transa, transb and fast_accum.
 local shapes = {
   { "bisb_imma", 8192, 3456, 16384, "T", "N", false },
   { "hsh", 12288, 9216, 32768, "N", "T", false },
@@ -15,8 +17,8 @@ local shapes = {
   { "tst", 8192, 8192, 8192, "T", "N", false },
 }
 
--- Each side runs in a process of its own, because the rest that a card gets while a process starts
--- is worth about 1% of its rate.
+-- Each side runs in a process of its own. The GPU cools down while a process starts, which is worth
+-- about 1% of its rate.
 local function sustained_rate(shape)
   local words = { "sweep", "gemm", "--mode=sustained", "--seconds=" .. opt.seconds }
   for index, key in ipairs { "type", "m", "n", "k", "transa", "transb", "fast-accum" } do
@@ -25,8 +27,9 @@ local function sustained_rate(shape)
   return support.run(table.unpack(words))[1].gflops
 end
 
--- In this order, a card that is steadily warming favours neither.
-local function race(name, our_rate, shape, ...)
+-- Measures the plain loop, blasbench twice, and the plain loop again. In this order, a GPU that
+-- warms up steadily favours neither side.
+local function compare_rates(name, our_rate, shape, ...)
   local words = { table.unpack(shape) }
   table.move({ ... }, 1, select("#", ...), #words + 1, words)
   local function plain_rate()
@@ -49,12 +52,12 @@ function parts.sustained()
   for _, shape in ipairs(shapes) do
     local name = ("%s %d x %d x %d %s%s"):format(table.unpack(shape))
     name = name .. (shape[7] and ", fast_accum" or "")
-    lines[#lines + 1] = race(name, sustained_rate, shape, opt.seconds)
+    lines[#lines + 1] = compare_rates(name, sustained_rate, shape, opt.seconds)
   end
   return lines
 end
 
--- The first five shapes are those by which operators accept a card, with -T=1000 and -B=0.
+-- Operators accept a GPU by the first five shapes, which they run with -T=1000 and -B=0.
 function parts.matmul()
   local lines = { { "matmul", "TFLOP/s", "plain loop", "ratio", "at least 0.99" } }
   for _, shape in ipairs { table.unpack(shapes, 1, 5) } do
@@ -65,7 +68,7 @@ function parts.matmul()
       local words = bb.range((flags:gsub(" ", ",")))
       return tonumber(support.output_of(opt.program, table.unpack(words)):match "Gflops = (%S+)")
     end
-    lines[#lines + 1] = race(flags, front_end_rate, shape, 100, 1000)
+    lines[#lines + 1] = compare_rates(flags, front_end_rate, shape, 100, 1000)
   end
   return lines
 end

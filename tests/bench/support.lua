@@ -1,4 +1,5 @@
--- What the parts of the benchmark share. bench.lua sets `opt`.
+-- Helpers for the parts of the benchmark. A part is a function in `support.parts` that returns the
+-- lines of a table to print. bench.lua sets `support.opt`.
 local bb = require "blasbench"
 
 local support = { parts = {}, missed = 0 }
@@ -18,7 +19,7 @@ function support.output_of(...)
   return output
 end
 
--- Runs a line of the shell, in which $B is blasbench. Returns its output, status and wall time.
+-- Runs a shell command, in which $B is blasbench. Returns its output, status and wall time.
 function support.shell(line)
   local start = bb.now()
   local pipe = assert(io.popen(("B=%s; %s"):format(command(support.opt.program), line)))
@@ -26,9 +27,9 @@ function support.shell(line)
   return output, select(3, pipe:close()), bb.now() - start
 end
 
--- A preset and its arguments, as a line for `shell`. As it ends, the program gives
--- its user time in hundredths, and its high-water mark.
--- The kernel's time is left out, since a virtual machine pays far more for memory it never had.
+-- A command for `shell`, to be formatted with a preset and its arguments. On exit, it prints its
+-- user time in hundredths of a second and its peak memory in KiB. System time is left out, because
+-- in a virtual machine it is inflated by the first use of each page of memory.
 support.MEASURED = [[$B -e 'bb.on_exit(function()
     print(io.open "/proc/self/stat":read "a":match("%%)" .. (" %%S+"):rep(11) .. " (%%d+)"))
     print(io.open "/proc/self/status":read "a":match "VmHWM:%%s*(%%d+)")
@@ -44,8 +45,8 @@ function support.folder()
   return setmetatable({ path = support.output_of("mktemp", "-d"):match "[^\n]+" }, Folder)
 end
 
--- Runs blasbench in a process of its own, and returns its rows, its wall time and its output. A
--- wrong result is the library's fault, and ends no run early.
+-- Runs blasbench in a process of its own, and returns its rows, its wall time and its output. Exit
+-- status 1 is accepted, because a wrong result is the library's fault.
 function support.run(...)
   local base = os.tmpname()
   local line = command(support.opt.program, ...) .. " --quiet --device=0 "
@@ -68,11 +69,16 @@ function support.all_ok(rows)
   return rows
 end
 
+-- Returns the word for a target that was met or missed, and counts the misses.
 function support.verdict(met)
-  support.missed = support.missed + (met and 0 or 1)
-  return met and "met" or "MISSED"
+  if met then
+    return "met"
+  end
+  support.missed = support.missed + 1
+  return "MISSED"
 end
 
+-- Sorts the values in place, and returns their median.
 function support.median(values)
   table.sort(values)
   return (values[(#values + 1) // 2] + values[#values // 2 + 1]) / 2

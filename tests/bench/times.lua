@@ -1,29 +1,30 @@
--- Burst times: against peers, from run to run, among heavy cases, and with a cold cache.
+-- Benchmarks of burst times: against peers, from run to run, around heavy cases, and with a cold
+-- cache.
 local bb = require "blasbench"
 local support = require "support"
 
 local opt, parts, verdict = support.opt, support.parts, support.verdict
 
-local SIX = [[bb.sweep { cache = { "warm", "cold" }, cases = {
+local SIX_CASES = [[bb.sweep { cache = { "warm", "cold" }, cases = {
   { routine = "gemm", type = "bf16", size = { 128, 512, 2048, 8192 } },
   { routine = "saxpy", size = { 1024, 1 << 26 } },
 } }]]
 
-local runs, walls = {}, {}
+local runs, wall_times = {}, {}
 
--- Five runs, each in a process of its own.
-local function six()
+-- Returns five runs of the six cases, each in a process of its own. Only the first call runs them.
+local function five_runs()
   for run = #runs + 1, 5 do
-    runs[run], walls[run] = support.run("-e", SIX)
+    runs[run], wall_times[run] = support.run("-e", SIX_CASES)
     assert(#support.all_ok(runs[run]) == 12)
   end
   return runs
 end
 
--- The times of one of the twelve rows, sorted, and their median.
+-- Returns the sorted times that one of the twelve rows had in the five runs, and their median.
 local function times_of(index)
   local times = {}
-  for run, rows in ipairs(six()) do
+  for run, rows in ipairs(five_runs()) do
     times[run] = rows[index].time_us
   end
   return times, support.median(times)
@@ -38,9 +39,9 @@ local function us(time)
 end
 
 function parts.answer()
-  six()
+  five_runs()
   local lines = { { "six cases, warm and cold", "whole process (s)", "at most 1.5 s" } }
-  for run, wall in ipairs(walls) do
+  for run, wall in ipairs(wall_times) do
     lines[#lines + 1] = { "run " .. run, ("%.2f"):format(wall), verdict(wall <= 1.5) }
   end
   return lines
@@ -48,7 +49,7 @@ end
 
 function parts.agreement()
   local lines = { { "five runs", "least (us)", "most (us)", "spread", "within 1% or 0.1 us" } }
-  for index, row in ipairs(six()[1]) do
+  for index, row in ipairs(five_runs()[1]) do
     local times = times_of(index)
     local spread = times[#times] - times[1]
     lines[#lines + 1] = {
@@ -73,7 +74,7 @@ end
 -- A GEMM's warm time must be within 0.3 us or 5% of the profiler's, and the cold time of the long
 -- axpy within 2% of the plain loop's.
 function parts.peers()
-  local warm, cases = six()[1]:filter { cache = "warm" }, {}
+  local warm, cases = five_runs()[1]:filter { cache = "warm" }, {}
   for index, row in ipairs(warm) do
     cases[index] = row.routine .. ":" .. row.size
   end
@@ -84,14 +85,14 @@ function parts.peers()
     local kernel, flushed, graph = output:match(cases[index] .. " (%S+) (%S+) (%S+)")
     local _, ours = times_of(2 * index - 1)
     local _, cold = times_of(2 * index)
-    local plain, bar = plain_time(row), ""
+    local plain, met = plain_time(row), ""
     if row.routine == "gemm" then
-      bar = verdict(math.abs(ours - kernel) <= math.max(0.3, 0.05 * kernel))
+      met = verdict(math.abs(ours - kernel) <= math.max(0.3, 0.05 * kernel))
     elseif not row.in_l2 then
-      bar = verdict(math.abs(cold - plain) <= 0.02 * plain)
+      met = verdict(math.abs(cold - plain) <= 0.02 * plain)
     end
     lines[#lines + 1] =
-      { name_of(row), us(ours), us(cold), us(kernel), us(flushed), us(graph), us(plain), bar }
+      { name_of(row), us(ours), us(cold), us(kernel), us(flushed), us(graph), us(plain), met }
   end
   return lines
 end
