@@ -50,8 +50,8 @@ static int core_algorithms(lua_State *L)
             continue;
         lua_pushstring(L, descriptions[i].text);
         lua_rawseti(L, -3, (lua_Integer)i + 1);
-        lua_pushstring(L,
-                       descriptions[i].in_full ? bb_algo_text(descriptions[i].in_full).text : NULL);
+        lua_pushstring(L, descriptions[i].algo_value ? bb_algo_text(descriptions[i].algo_value).text
+                                                     : NULL);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
     return 2;
@@ -70,10 +70,10 @@ static void set_integer_list(lua_State *L, const char *field, const uint32_t *nu
 /* Sets a field to a table of the names of one setting's values, by cuBLASLt's number. */
 static void set_enum_names(lua_State *L, const char *field, int setting)
 {
-    const bb_enum_name *names =
+    const bb_algo_value_name *names =
         bb_check_device(L, DEVICE, "families", "device")->backend->algo_names;
     lua_newtable(L);
-    for (const bb_enum_name *name = names; name && name->name; name++) {
+    for (const bb_algo_value_name *name = names; name && name->name; name++) {
         if (name->setting == setting) {
             lua_pushstring(L, name->name);
             lua_rawseti(L, -2, name->id);

@@ -8,7 +8,7 @@ typedef struct {
     bb_impl impl; /* It must be first, because a pointer to it is cast to the whole. */
     blasbench_function *function;
     void *user;
-    bool blocks; /* It was added with BLASBENCH_BLOCKS. */
+    bool is_blocking; /* It was added with BLASBENCH_BLOCKS. */
     bb_script_state *state;
 } callback_impl;
 
@@ -22,7 +22,7 @@ struct blasbench_call {
 static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
     (void)call, (void)error;
-    prepared->blocks = ((const callback_impl *)prepared->impl)->blocks;
+    prepared->is_blocking = ((const callback_impl *)prepared->impl)->is_blocking;
     return true;
 }
 
@@ -31,7 +31,7 @@ static bool run(bb_prepared *prepared, const bb_call *call, bb_error *error)
     const callback_impl *callback = (const callback_impl *)prepared->impl;
     bb_stream *stream = prepared->handle->stream;
     /* A function that blocks may use any stream, so its operands must be ready before it starts. */
-    if (callback->blocks && !bb_stream_wait(stream, BB_ALL_WORK, NULL, error))
+    if (callback->is_blocking && !bb_stream_wait(stream, BB_ALL_WORK, NULL, error))
         return false;
     /* This is not cleared, because that would add to the measured time. */
     blasbench_call public_call;
@@ -123,7 +123,7 @@ static const luaL_Reg methods[] = {{0}};
 static const bb_class function_class = {"blasbench.function", methods, function_close, NULL,
                                         function_describe};
 
-void bb_push_callback_impl(lua_State *L, blasbench_function *function, void *user, bool blocks)
+void bb_push_callback_impl(lua_State *L, blasbench_function *function, void *user, bool is_blocking)
 {
     bb_script_state *state = bb_script_state_of(L);
     bb_class_register(L, &function_class);
@@ -132,8 +132,9 @@ void bb_push_callback_impl(lua_State *L, blasbench_function *function, void *use
     *object = malloc(sizeof **object);
     if (!*object)
         bb_usage_error(L, NULL, "out of host memory");
-    bb_impl impl = {.name = "function", .is_foreign = true, .prepare = prepare, .run = run};
-    **object = (callback_impl){impl, function, user, blocks, state};
+    bb_impl impl = {
+        .name = "function", .is_application_code = true, .prepare = prepare, .run = run};
+    **object = (callback_impl){impl, function, user, is_blocking, state};
 }
 
 const bb_impl *bb_test_callback_impl(lua_State *L, int index)

@@ -32,7 +32,8 @@ static const bb_precision *implied_precision(const bb_call *call)
 
 static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, bb_error *error)
 {
-    const bb_precision *entry_precision = entry && !entry->typed ? entry->precision : NULL;
+    const bb_precision *entry_precision =
+        entry && !entry->takes_type_arguments ? entry->precision : NULL;
     const bb_precision *precision = entry_precision;
     if (fetch_field(L, "type")) {
         const bb_precision *named = bb_precision_find(top_string(L));
@@ -160,7 +161,7 @@ static bool read_sampling(lua_State *L, bb_case *bench_case, bb_error *error)
     if (!read_boolean(L, "raw", &sampling->raw, error) ||
         !read_boolean(L, "recheck", &sampling->recheck, error))
         return false;
-    if (sampling->recheck && !bb_determinism_applies(&bench_case->call, error))
+    if (sampling->recheck && !bb_determinism_validate(&bench_case->call, error))
         return false;
     if (fetch_field(L, "precision") && bb_precision_find(top_string(L)))
         return bb_fail(error, BB_INVALID, "precision is that of the time; write type=%s",

@@ -78,9 +78,9 @@ static void push_precision(lua_State *L, const bb_precision *precision)
 /* Returns what an array argument has one value for, or NULL if the argument is not an array. */
 static const char *array_kind(const bb_argument *argument)
 {
-    if (argument->is & BB_IS_POINTER_ARRAY)
+    if (argument->flags & BB_IS_POINTER_ARRAY)
         return "members";
-    if (argument->is & BB_IS_GROUPED)
+    if (argument->flags & BB_IS_GROUPED)
         return "groups";
     return NULL;
 }
@@ -117,7 +117,7 @@ static void push_entries(lua_State *L, const bb_routine *routine)
         lua_newtable(L);
         bb_set_string(L, "name", entry->name);
         bb_set_string(L, "symbol", entry->symbol);
-        bb_set_string(L, "type", entry->typed ? NULL : entry->precision->name);
+        bb_set_string(L, "type", entry->takes_type_arguments ? NULL : entry->precision->name);
         bb_set_string(L, "default_type", entry->precision->name);
         bb_set_string(L, "symbol_64", entry->symbol_64);
         bb_list_append(L);

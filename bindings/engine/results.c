@@ -8,7 +8,8 @@ enum { RAW_US, RAW_AT_S, RAW_MHZ, RAW_W };
 
 static double raw_value(const bb_sample *sample, int quantity)
 {
-    const double values[] = {1e6 * sample->seconds, sample->at, sample->clock_mhz, sample->power_w};
+    const double values[] = {1e6 * sample->seconds, sample->end_seconds, sample->clock_mhz,
+                             sample->power_w};
     return values[quantity];
 }
 
@@ -59,7 +60,7 @@ static void set_telemetry(lua_State *L, const bb_call *call, const bb_timing *ti
         if (*reasons)
             bb_set_string(L, "throttle", reasons);
         else
-            bb_set_string(L, "throttle", timing->slowed ? "unreported" : "none");
+            bb_set_string(L, "throttle", timing->clock_below_reported ? "unreported" : "none");
     }
     if (call->value[BB_KEY_mode] != BB_MODE_SUSTAINED)
         return;
@@ -132,8 +133,8 @@ void bb_set_results(lua_State *L, const bb_call *call, const bb_measurement *res
 {
     bb_set_string(L, "symbol", result->symbol);
     bb_set_string(L, "algorithm", result->algorithm.text);
-    if (result->algorithm.in_full)
-        bb_set_string(L, "algo_in_full", bb_algo_text(result->algorithm.in_full).text);
+    if (result->algorithm.algo_value)
+        bb_set_string(L, "algo_in_full", bb_algo_text(result->algorithm.algo_value).text);
     if (result->mantissa_bits != 0)
         bb_set_boolean(L, "emulated", result->mantissa_bits > 0);
     bb_set_known(L, "mantissa_bits", result->mantissa_bits);

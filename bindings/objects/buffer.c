@@ -329,9 +329,9 @@ static int core_difference(lua_State *L)
                               bb_check_buffer(L, 2, "difference", "the second"), &difference,
                               &error))
         bb_raise(L, "difference", &error);
-    lua_pushinteger(L, difference.unequal);
-    lua_pushinteger(L, difference.worst + 1);
-    lua_pushnumber(L, difference.largest);
+    lua_pushinteger(L, difference.unequal_count);
+    lua_pushinteger(L, difference.worst_index + 1);
+    lua_pushnumber(L, difference.max_relative);
     return 3;
 }
 

@@ -209,7 +209,7 @@ static bool read_pointer_array(method_call *method, const bb_argument *argument,
     /* Check the list's length before allocating an array of that size. */
     push_list_element(method, argument, 0, total, "buffers");
     lua_pop(method->L, 1);
-    void **pointers = bb_handle_list(method->handle, method->call, slot, total, error);
+    void **pointers = bb_handle_pointer_array(method->handle, method->call, slot, total, error);
     if (!pointers)
         return false;
     /* Each buffer has to hold only one batch entry. */
@@ -244,7 +244,7 @@ static bool read_keys(method_call *method, int grouped, int64_t group, int64_t g
                       bb_error *error)
 {
     for (const bb_argument *argument = method->arguments; argument->name; argument++) {
-        if (bb_is_operand(argument) || (argument->is & BB_IS_GROUPED) != grouped ||
+        if (bb_is_operand(argument) || (argument->flags & BB_IS_GROUPED) != grouped ||
             (argument->kind == BB_ARG_SCALAR && !grouped))
             continue;
         if (grouped)
@@ -282,7 +282,7 @@ static bool read_operands(method_call *method, bb_error *error)
                 return false;
         } else if (argument->kind == BB_ARG_SCALAR || call->operand[slot].place != BB_ON_DEVICE) {
             check_device_scalar(method, argument);
-        } else if (argument->is & BB_IS_POINTER_ARRAY) {
+        } else if (argument->flags & BB_IS_POINTER_ARRAY) {
             if (!read_pointer_array(method, argument, 0, batch_count, batch_count, error))
                 return false;
         } else {
@@ -318,7 +318,7 @@ static bool read_groups(method_call *method, bb_error *error)
         bb_grouped_args_put(call->groups, group, call);
         int64_t end = first + call->value[BB_KEY_group_size];
         for (const bb_argument *argument = method->arguments; argument->name; argument++)
-            if (argument->is & BB_IS_POINTER_ARRAY &&
+            if (argument->flags & BB_IS_POINTER_ARRAY &&
                 !read_pointer_array(method, argument, first, end, total, error))
                 return false;
         first = end;

@@ -88,7 +88,7 @@ static void add_parameter(lua_State *L, bb_bound_kernel *bound)
         if (buffer->memory->device != bound->kernel->device)
             bb_usage_error(L, NULL, "a buffer is on device %s, but the kernel runs on device %s",
                            buffer->memory->device->name, bound->kernel->device->name);
-        bb_bound_kernel_give(bound, check_offset(L, &bound->launch, sizeof(void *)), buffer);
+        bb_bound_kernel_set_buffer(bound, check_offset(L, &bound->launch, sizeof(void *)), buffer);
         return;
     }
     bb_late_bound_arg late_arg = {.slot = bb_slot_find(lua_tostring(L, -2)),

@@ -150,7 +150,7 @@ bool bb_read_key_slow(lua_State *L, int index, bb_key key, int64_t *value, bb_er
 {
     const bb_key_info *info = &bb_keys[key];
     const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : "";
-    if (info->choices == bb_switch && lua_isboolean(L, index))
+    if (info->choices == bb_boolean_choices && lua_isboolean(L, index))
         text = lua_toboolean(L, index) ? "true" : "false";
     if (key == BB_KEY_workspace && strcmp(text, "auto") == 0) {
         *value = BB_AUTO;
@@ -182,7 +182,7 @@ void bb_push_key(lua_State *L, bb_key key, int64_t value)
 {
     if (value == BB_AUTO)
         lua_pushliteral(L, "auto");
-    else if (bb_keys[key].choices == bb_switch)
+    else if (bb_keys[key].choices == bb_boolean_choices)
         lua_pushboolean(L, (int)value);
     else if (bb_keys[key].choices || (key == BB_KEY_algo && value > BB_RANKED))
         lua_pushstring(L, bb_key_text(key, value).text);

@@ -50,11 +50,11 @@ static void resolve_type_key(bb_call *call, const bb_argument *argument)
 {
     int64_t *value = &call->value[argument->id];
     if (*value == BB_AUTO)
-        *value = argument->typed[0] ? call->operand[argument->typed[0]].type
-                                    : default_type(call, argument);
+        *value = argument->typed_slots[0] ? call->operand[argument->typed_slots[0]].type
+                                          : default_type(call, argument);
     *value = bb_stored_type((bb_type)*value);
-    for (int i = 0; i < 2 && argument->typed[i]; i++)
-        call->operand[argument->typed[i]].type = (bb_type)*value;
+    for (int i = 0; i < 2 && argument->typed_slots[i]; i++)
+        call->operand[argument->typed_slots[i]].type = (bb_type)*value;
 }
 
 /* A level 1 Ex routine has its own type keys, such as xtype. This derives the keys of the precision
@@ -82,9 +82,9 @@ static void resolve_types(bb_call *call)
             call->operand[argument->id].type = default_type(call, argument);
             if (bb_is_output(argument))
                 call->written |= BB_SLOT_BIT(argument->id);
-            if (argument->is & BB_IS_POINTER_ARRAY)
+            if (argument->flags & BB_IS_POINTER_ARRAY)
                 call->pointer_arrays |= BB_SLOT_BIT(argument->id);
-        } else if (argument->typed[0] || argument->is & BB_IS_EXECUTION) {
+        } else if (argument->typed_slots[0] || argument->flags & BB_IS_EXECUTION) {
             resolve_type_key(call, argument);
             has_type_keys = true;
         }
@@ -112,7 +112,7 @@ static bool resolve_layouts(bb_call *call, bb_error *error)
     call->ilp64 = call->value[BB_KEY_int64];
     for (const bb_argument *argument = call->routine->arguments; argument->name; argument++) {
         /* A stride has 64 bits in both variants. */
-        if (argument->kind == BB_ARG_KEY && !(argument->is & BB_IS_STRIDE) &&
+        if (argument->kind == BB_ARG_KEY && !(argument->flags & BB_IS_STRIDE) &&
             call->value[argument->id] > INT32_MAX)
             call->ilp64 = true;
         if (!bb_is_operand(argument) ||
@@ -191,7 +191,7 @@ bool bb_call_resize(bb_call *call, bb_error *error)
 
 bool bb_call_is_grouped(const bb_call *call)
 {
-    return call->routine->arguments[0].is & BB_IS_GROUPED;
+    return call->routine->arguments[0].flags & BB_IS_GROUPED;
 }
 
 bool bb_call_check_scalars(const bb_call *call, bb_error *error)

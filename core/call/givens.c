@@ -33,9 +33,9 @@ bb_pattern bb_param_pattern(int64_t flag, double h11, double h21, double h12, do
     bool reads_diagonal = flag == -1 || flag == 1;
     bool reads_off_diagonal = flag == -1 || flag == 0;
     return (bb_pattern){.kind = BB_ZEROS,
-                        .plants = BB_PARAM_LENGTH,
-                        .plant_row = {0, 1, 2, 3, 4},
-                        .plant_value = {{(double)flag},
+                        .fixed_count = BB_PARAM_LENGTH,
+                        .fixed_row = {0, 1, 2, 3, 4},
+                        .fixed_value = {{(double)flag},
                                         {reads_diagonal ? h11 : NAN},
                                         {reads_off_diagonal ? h21 : NAN},
                                         {reads_off_diagonal ? h12 : NAN},
@@ -108,5 +108,5 @@ void bb_make_modified_givens(double numbers[4], double param[BB_PARAM_LENGTH])
     bb_pattern elements = bb_param_pattern(flag, rotation.h[0][0].re, rotation.h[1][0].re,
                                            rotation.h[0][1].re, rotation.h[1][1].re);
     for (int i = 0; i < BB_PARAM_LENGTH; i++)
-        param[i] = elements.plant_value[i].re;
+        param[i] = elements.fixed_value[i].re;
 }

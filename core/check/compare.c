@@ -53,12 +53,13 @@ static bool compare_on_grid(bb_fixture *fixture, const bb_product *product, int6
     job.rows = bb_grid_lines(product->result.rows, row_spacing);
     job.columns = bb_grid_lines(product->result.columns, column_spacing);
     int64_t points = job.rows * job.columns * bb_batch_count(&product->result);
-    job.shares = bb_min(MAX_PARTIAL_SUMS / bb_max(1, points), k / MIN_TERMS_PER_PARTIAL_SUM);
+    job.threads_per_sum =
+        bb_min(MAX_PARTIAL_SUMS / bb_max(1, points), k / MIN_TERMS_PER_PARTIAL_SUM);
     /* A single thread adds up the partial sums of a point. With more of them than this, that thread
      * would become the bottleneck. */
-    job.shares = bb_min(job.shares, (int64_t)sqrt((double)k) * 4);
-    if (job.shares > 1 &&
-        !bb_fixture_job(fixture, BB_JOB_partial_sums, &job, points * job.shares, NULL, error))
+    job.threads_per_sum = bb_min(job.threads_per_sum, (int64_t)sqrt((double)k) * 4);
+    if (job.threads_per_sum > 1 && !bb_fixture_job(fixture, BB_JOB_partial_sums, &job,
+                                                   points * job.threads_per_sum, NULL, error))
         return false;
     return bb_fixture_job(fixture, BB_JOB_compare_sampled, &job, points, stats, error);
 }
@@ -92,11 +93,12 @@ bool bb_compare_popcount(bb_fixture *fixture, const bb_product *product, bb_job_
     bb_popcount_job job = {.product = *product,
                            .left = {fixture->scratch, padded_lines(result->rows)},
                            .right.lines = padded_lines(result->columns),
-                           .depth = bb_divide_up(product->left.matrix.columns, 64),
+                           .words_per_line = bb_divide_up(product->left.matrix.columns, 64),
                            .parts = bb_is_complex(result->type) ? 2 : 1};
     int64_t batch_count = bb_batch_count(result);
-    job.right.words = job.left.words + batch_count * job.parts * job.left.lines * job.depth;
-    int64_t words = batch_count * (job.left.lines + job.right.lines) * job.depth;
+    job.right.words =
+        job.left.words + batch_count * job.parts * job.left.lines * job.words_per_line;
+    int64_t words = batch_count * (job.left.lines + job.right.lines) * job.words_per_line;
     int64_t strips = batch_count * result->rows * bb_divide_up(result->columns, BB_SIGN_STRIP);
     if (!bb_fixture_job(fixture, BB_JOB_pack_signs, &job, words, NULL, error))
         return false;

@@ -4,7 +4,7 @@
 
 #include "core/runtime/buffer.h"
 
-bool bb_determinism_applies(const bb_call *call, bb_error *error)
+bool bb_determinism_validate(const bb_call *call, bb_error *error)
 {
     const int64_t *value = call->value;
     const char *requirement = NULL;

@@ -8,7 +8,7 @@
 #include "core/fixture/fixture.h"
 
 /* Fails with BB_INVALID if this call's samples cannot be compared. */
-bool bb_determinism_applies(const bb_call *call, bb_error *error);
+bool bb_determinism_validate(const bb_call *call, bb_error *error);
 
 /* Returns the bytes of scratch memory that hold the first sample's output. */
 double bb_determinism_scratch(const bb_call *call);

@@ -10,10 +10,10 @@ static bool is_iamin(const bb_check_pass *pass)
 }
 
 /* Sets the value of one row. It overrides any earlier value for that row. */
-static void plant(bb_pattern *pattern, int64_t row, bb_number value)
+static void fix_element(bb_pattern *pattern, int64_t row, bb_number value)
 {
-    pattern->plant_row[pattern->plants] = row;
-    pattern->plant_value[pattern->plants++] = value;
+    pattern->fixed_row[pattern->fixed_count] = row;
+    pattern->fixed_value[pattern->fixed_count++] = value;
 }
 
 static int64_t random_below(const bb_check_pass *pass, int64_t index, int64_t limit)
@@ -37,9 +37,9 @@ static bool check_tie(bb_check_pass *pass, const bb_matrix *x, int64_t decoy_row
     }
     bb_pattern *pattern =
         bb_pass_set_pattern(pass, pass->form->left, BB_SIGNS, is_iamin(pass) ? 16 : 1);
-    plant(pattern, decoy_row, decoy);
-    plant(pattern, bb_max(a, b), bb_scale(tied, -1));
-    plant(pattern, bb_min(a, b), tied);
+    fix_element(pattern, decoy_row, decoy);
+    fix_element(pattern, bb_max(a, b), bb_scale(tied, -1));
+    fix_element(pattern, bb_min(a, b), tied);
     if (!bb_pass_run(pass))
         return false;
     return bb_pass_compare_index(pass, bb_min(a, b) + 1);
@@ -76,8 +76,8 @@ static bool check_ends(bb_check_pass *pass, const bb_matrix *x, int64_t decoy_ro
         bb_pass_begin(pass, BB_PASS_ROUNDING, round);
         bb_pattern *pattern =
             bb_pass_set_pattern(pass, pass->form->left, iamin ? BB_FACTORS : BB_UNIFORM, 1);
-        plant(pattern, decoy_row, bb_complex(iamin ? high : low, 0));
-        plant(pattern, winner_row, bb_complex(iamin ? -low : -high, 0));
+        fix_element(pattern, decoy_row, bb_complex(iamin ? high : low, 0));
+        fix_element(pattern, winner_row, bb_complex(iamin ? -low : -high, 0));
         if (!bb_pass_run(pass) || !bb_pass_compare_index(pass, winner_row + 1))
             return false;
     }

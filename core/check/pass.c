@@ -47,7 +47,7 @@ bb_pattern *bb_pass_set_pattern(bb_check_pass *pass, bb_slot slot, bb_pattern_ki
     /* Data set 0 is the data that is timed. */
     int data_set = 1 + pass->round * PASS_KINDS + (int)pass->kind;
     pass->pattern[slot] = (bb_pattern){.kind = kind,
-                                       .key = bb_fixture_seed(pass->fixture, data_set, slot),
+                                       .seed = bb_fixture_seed(pass->fixture, data_set, slot),
                                        .amplitude = amplitude};
     return &pass->pattern[slot];
 }
@@ -103,11 +103,12 @@ static bool report_comparison(bb_check_pass *pass, bb_slot slot, bool residual,
     char within[48] = "";
     if (fault->tolerance > 0)
         bb_snprintf(within, sizeof within, " within %.2g", fault->tolerance);
-    return bb_fail(pass->error, BB_WRONG, "%s: %s%s is %s, not %s%s (%" PRIu64 " wrong)",
-                   pass_name(pass), residual ? "multiplied back, " : "",
-                   bb_element_name(matrix, slot, fault->row, fault->column, fault->member).text,
-                   bb_number_text(fault->got, complex).text,
-                   bb_number_text(fault->expected, complex).text, within, stats->faults);
+    return bb_fail(
+        pass->error, BB_WRONG, "%s: %s%s is %s, not %s%s (%" PRIu64 " wrong)", pass_name(pass),
+        residual ? "multiplied back, " : "",
+        bb_element_name(matrix, slot, fault->row, fault->column, fault->batch_index).text,
+        bb_number_text(fault->got, complex).text, bb_number_text(fault->expected, complex).text,
+        within, stats->faults);
 }
 
 bool bb_pass_uses_popcount(const bb_check_pass *pass, const bb_product *product)
@@ -152,7 +153,7 @@ bool bb_pass_compare_output(bb_check_pass *pass, bb_slot slot, const bb_product 
 bool bb_pass_compare_value(bb_check_pass *pass, bb_slot slot, int index, bb_number expected,
                            double tolerance)
 {
-    bb_number values[BB_MAX_PLANTS];
+    bb_number values[BB_MAX_FIXED_ROWS];
     bb_job_stats stats = bb_empty_stats();
     if (!bb_fixture_read(pass->fixture, slot, index + 1, values, pass->error))
         return false;

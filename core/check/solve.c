@@ -35,7 +35,7 @@ bool bb_check_solve(bb_check_pass *pass)
      * of these passes. Both have the same round, so that they split the indices in the same way. */
     for (int half = 0; half < 2; half++) {
         bb_pass_begin(pass, BB_PASS_EXACT, 0);
-        bb_pass_set_pattern(pass, form->left, BB_SOLVABLE, 1)->half = half;
+        bb_pass_set_pattern(pass, form->left, BB_SOLVABLE, 1)->first_half = half;
         bb_pass_set_pattern(pass, form->target, BB_SIGNS, 1);
         if (!run_and_compare(pass))
             return false;

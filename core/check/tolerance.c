@@ -121,7 +121,7 @@ bb_tolerance bb_tolerance_of_exact(const bb_call *call)
     if (!makes_fractions(call))
         return (bb_tolerance){0};
     return (bb_tolerance){bb_roundoff(out), .absolute = bb_min_subnormal(out) / 2,
-                          .curve = gelu_error(call)};
+                          .gelu_error = gelu_error(call)};
 }
 
 bb_tolerance bb_tolerance_of_gradient(const bb_call *call, const bb_prepared *prepared,
@@ -152,14 +152,14 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
     /* The roundings of the scaling by alpha and of the addition of beta C count as two terms. */
     double terms = (double)products * (bb_is_complex(out) ? 2 : 1) + 2;
     bb_tolerance tolerance = {bb_roundoff(out), 0, growth_factor(call, prepared, terms),
-                              .curve = gelu_error(call)};
+                              .gelu_error = gelu_error(call)};
     if (bb_roundoff(out) > bb_roundoff(sum)) {
         /* Each partial sum of a split sum may be rounded to the narrower output type. */
         tolerance.growth += 2 * sqrt((double)prepared->splits) * bb_roundoff(out);
         /* In place and with beta = 1, Hopper's kernels round alpha times the sum to C's type before
          * they add C. */
         if (bb_equals(call->scalar[BB_SLOT_beta], 1) && bb_call_output(call) == call->form.target)
-            tolerance.early = bb_roundoff(out) * (1 + bb_roundoff(out));
+            tolerance.early_rounding = bb_roundoff(out) * (1 + bb_roundoff(out));
     }
     /* A solve amplifies its errors by the triangle's condition number, which is about 3. The 3M
      * method multiplies sums of real and imaginary parts, and then subtracts the products. */
@@ -168,7 +168,7 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
 
     /* Each rounding to the output type may underflow, and lose half of the smallest subnormal. */
     int64_t roundings = 1 + prepared->splits;
-    if (tolerance.early > 0)
+    if (tolerance.early_rounding > 0)
         roundings++;
     tolerance.absolute = bb_min_subnormal(out) / 2 * (double)roundings;
     if (bb_is_integer(out))
@@ -177,8 +177,8 @@ bb_tolerance bb_tolerance_of(const bb_call *call, const bb_prepared *prepared, i
     if (converts_inputs(call) && bb_is_integer(out))
         tolerance.absolute = 1;
     if (rounds_intermediates(call)) {
-        tolerance.staged = bb_roundoff(out) * (1 + bb_roundoff(out));
-        tolerance.staged_absolute = bb_min_subnormal(out) / 2;
+        tolerance.intermediate = bb_roundoff(out) * (1 + bb_roundoff(out));
+        tolerance.intermediate_absolute = bb_min_subnormal(out) / 2;
     }
     /* Products of f16 can underflow before alpha has scaled them. */
     if (sum == BB_F16 || call->value[BB_KEY_compute] == BB_COMPUTE_FAST_F16)
@@ -193,7 +193,7 @@ bb_tolerance bb_tolerance_of_one_term(const bb_call *call, const bb_prepared *pr
     unsplit.splits = 0;
     bb_tolerance tolerance = bb_tolerance_of(call, &unsplit, 1);
     /* The only partial sum that is not zero may be rounded before alpha scales it. */
-    tolerance.early = tolerance.rounding * (1 + tolerance.rounding);
+    tolerance.early_rounding = tolerance.rounding * (1 + tolerance.rounding);
     tolerance.absolute *= 2 + bb_modulus(call->scalar[BB_SLOT_alpha]);
     return tolerance;
 }

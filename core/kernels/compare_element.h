@@ -38,7 +38,7 @@ BB_INLINE bb_fault bb_aux_comparison(const bb_lt_operands *lt_operands, bb_fault
     bb_type type = lt_operands->aux.type;
     bb_fault aux = z;
     aux.place = BB_IN_AUX;
-    aux.got = bb_get(&lt_operands->aux, z.row, z.column, z.member);
+    aux.got = bb_get(&lt_operands->aux, z.row, z.column, z.batch_index);
     if (type == BB_BIT) {
         bool sign_is_uncertain = fabs(z.expected.re) <= z.tolerance;
         aux.expected = sign_is_uncertain ? aux.got : bb_complex(z.expected.re > 0, 0);
@@ -63,14 +63,14 @@ BB_INLINE bb_fault bb_block_scale_comparison(const bb_product *product, bb_fault
     int64_t end = bb_min(first.row + ((int64_t)1 << scales->row_shift), result->rows);
     double block_max = 0, type_max = bb_largest(result->type);
     for (int64_t i = first.row; i < end; i++)
-        block_max = fmax(block_max, fabs(bb_get(result, i, first.column, first.member).re));
+        block_max = fmax(block_max, fabs(bb_get(result, i, first.column, first.batch_index).re));
     bool is_power_of_two = scales->type == BB_UE8M0;
     /* A scale at the bottom of its own type's range is accepted for any block. */
     bool is_tiny = scale >= 0 && scale <= bb_power_of_two(is_power_of_two ? -126 : -6);
     bool fits = is_tiny || (scale > 0 && block_max >= (is_power_of_two ? type_max / 2 : type_max));
     bb_fault comparison = {first.row >> scales->row_shift,
                            first.column,
-                           first.member,
+                           first.batch_index,
                            bb_complex(scale, 0),
                            bb_complex(fits ? scale : fabs(scale) * block_max / type_max, 0),
                            0,
@@ -91,16 +91,17 @@ BB_NOINLINE void bb_compare_epilogue_element(const bb_product *product, bb_fault
 
     bool is_gelu = lt_operands->activation == BB_GELU || lt_operands->activation == BB_DGELU;
     double result_scale = bb_scale_at(&lt_operands->result_scale, 0, 0, 0);
-    double block_scale = bb_scale_at(&lt_operands->block_scales, z.row, z.column, z.member);
+    double block_scale = bb_scale_at(&lt_operands->block_scales, z.row, z.column, z.batch_index);
     bb_fault y = z;
     y.got.re *= block_scale;
     y.expected.re =
-        result_scale * bb_activate(lt_operands, z.expected.re, z.row, z.column, z.member);
+        result_scale * bb_activate(lt_operands, z.expected.re, z.row, z.column, z.batch_index);
     if (!lt_operands->block_scales.data)
         y.expected = bb_saturate(product->result.type, y.expected);
     double activated_tolerance = z.tolerance;
     if (is_gelu)
-        activated_tolerance = max_gelu_slope * z.tolerance + bound->curve * fabs(z.expected.re);
+        activated_tolerance =
+            max_gelu_slope * z.tolerance + bound->gelu_error * fabs(z.expected.re);
     y.tolerance = bound->rounding * fabs(y.expected.re) + block_scale * bound->absolute +
                   result_scale * activated_tolerance;
     /* A subnormal e4m3 scale has a rounding error of up to half the smallest subnormal. */
@@ -147,10 +148,10 @@ BB_INLINE void bb_compare_element(const bb_product *product, int64_t i, int64_t 
     const bb_tolerance *bound = &product->tolerance;
     double beta_and_bias = bb_modulus(beta_term) + fabs(bias);
     double q = hypot(bb_modulus(product->alpha) * sqrt(squares), beta_and_bias);
-    comparison.tolerance = bound->early * bb_modulus(alpha_term) +
+    comparison.tolerance = bound->early_rounding * bb_modulus(alpha_term) +
                            bound->growth * (bb_modulus(alpha_term) + beta_and_bias + 2 * q) +
-                           bound->staged * (bb_modulus(alpha_term) + beta_and_bias) +
-                           bound->staged_absolute;
+                           bound->intermediate * (bb_modulus(alpha_term) + beta_and_bias) +
+                           bound->intermediate_absolute;
     if (lt_operands->has_epilogue) {
         bb_compare_epilogue_element(product, comparison, item, stats);
         return;

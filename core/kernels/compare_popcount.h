@@ -28,8 +28,8 @@ typedef struct {
 typedef struct {
     bb_product product;
     bb_sign_lines left, right;
-    int64_t depth; /* The number of words in a line. */
-    int parts;     /* 1 for a real type, and 2 for a complex one. */
+    int64_t words_per_line;
+    int parts; /* 1 for a real type, and 2 for a complex one. */
 } bb_popcount_job;
 
 /* Returns the first word of a line. Its words are BB_SIGN_BLOCK apart. */
@@ -38,7 +38,8 @@ BB_INLINE bb_sign_word *bb_sign_line(const bb_popcount_job *job, const bb_sign_l
 {
     int64_t line_in_block = line % BB_SIGN_BLOCK;
     return lines->words +
-           ((batch_index * job->parts + part) * lines->lines + line - line_in_block) * job->depth +
+           ((batch_index * job->parts + part) * lines->lines + line - line_in_block) *
+               job->words_per_line +
            line_in_block;
 }
 
@@ -47,8 +48,8 @@ BB_INLINE void bb_pack_signs_item(const bb_popcount_job *job, int64_t item, bb_j
 {
     (void)stats;
     int64_t word = item / (job->left.lines + job->right.lines);
-    int64_t batch_index = word / job->depth;
-    word -= batch_index * job->depth;
+    int64_t batch_index = word / job->words_per_line;
+    word -= batch_index * job->words_per_line;
     int64_t line = item % (job->left.lines + job->right.lines);
     bool left = line < job->left.lines;
     if (!left)
@@ -73,11 +74,11 @@ BB_INLINE void bb_pack_signs_item(const bb_popcount_job *job, int64_t item, bb_j
 }
 
 /* Adds `sign` times the dot products of one row with a strip of columns to `sums`. */
-BB_INLINE void bb_add_strip(const bb_sign_word *row, const bb_sign_word *columns, int64_t depth,
-                            int sign, double *sums)
+BB_INLINE void bb_add_strip(const bb_sign_word *row, const bb_sign_word *columns,
+                            int64_t words_per_line, int sign, double *sums)
 {
     int strip[BB_SIGN_STRIP] = {0};
-    for (int64_t word = 0; word < depth; word++) {
+    for (int64_t word = 0; word < words_per_line; word++) {
         bb_sign_word a = row[word * BB_SIGN_BLOCK];
         for (int c = 0; c < BB_SIGN_STRIP; c++) {
             bb_sign_word b = columns[word * BB_SIGN_BLOCK + c];
@@ -109,7 +110,7 @@ BB_INLINE void bb_compare_popcount_item(const bb_popcount_job *job, int64_t item
         for (int a = 0; a < job->parts; a++)
             for (int b = 0; b < job->parts; b++)
                 bb_add_strip(bb_sign_line(job, rows, batch_index, a, i),
-                             bb_sign_line(job, columns, batch_index, b, j), job->depth,
+                             bb_sign_line(job, columns, batch_index, b, j), job->words_per_line,
                              a && b ? -1 : 1, parts[a ^ b]);
         for (int c = 0; c < BB_SIGN_STRIP; c++) {
             bb_number sum = bb_complex(parts[0][c], parts[1][c]);

@@ -9,9 +9,9 @@ typedef struct {
     bb_product product;
     int64_t row_spacing, column_spacing; /* The grid has one in every so many rows and columns. */
     int64_t rows, columns;               /* The size of the grid on each batch entry. */
-    /* If there are few sums and they are long, each is split among `shares` threads. If that is
-     * more than 1, the kernel partial_sums must first write their results to `partial`. */
-    int64_t shares;
+    /* If there are few sums and they are long, each is split among `threads_per_sum` threads. If
+     * that is more than 1, the kernel partial_sums must first write their results to `partial`. */
+    int64_t threads_per_sum;
     bb_sum *partial;
 } bb_sampled_job;
 
@@ -43,18 +43,19 @@ BB_INLINE void bb_partial_sums_item(const bb_sampled_job *job, int64_t item, bb_
 {
     (void)stats;
     int64_t i, j, batch_index;
-    bb_grid_point(job, item / job->shares, &i, &j, &batch_index);
-    job->partial[item] = bb_dot(&job->product, i, j, batch_index, item % job->shares, job->shares);
+    bb_grid_point(job, item / job->threads_per_sum, &i, &j, &batch_index);
+    job->partial[item] =
+        bb_dot(&job->product, i, j, batch_index, item % job->threads_per_sum, job->threads_per_sum);
 }
 
 BB_INLINE void bb_compare_sampled_item(const bb_sampled_job *job, int64_t item, bb_job_stats *stats)
 {
     int64_t i, j, batch_index;
     bb_grid_point(job, item, &i, &j, &batch_index);
-    bb_sum sum = job->shares > 1 ? job->partial[item * job->shares]
-                                 : bb_dot(&job->product, i, j, batch_index, 0, 1);
-    for (int64_t share = 1; share < job->shares; share++)
-        bb_add_sum(&sum, job->partial[item * job->shares + share]);
+    bb_sum sum = job->threads_per_sum > 1 ? job->partial[item * job->threads_per_sum]
+                                          : bb_dot(&job->product, i, j, batch_index, 0, 1);
+    for (int64_t share = 1; share < job->threads_per_sum; share++)
+        bb_add_sum(&sum, job->partial[item * job->threads_per_sum + share]);
     bb_compare_element(&job->product, i, j, batch_index, bb_add(sum.high, sum.low), sum.squares,
                        item, stats);
 }

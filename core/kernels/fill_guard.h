@@ -15,7 +15,7 @@ typedef struct {
 
 /* Returns how many elements one item fills. It is more than 1 for types that are smaller than a
  * byte, because two threads must not write to the same byte. */
-BB_INLINE int bb_fill_width(bb_type type)
+BB_INLINE int bb_elements_per_item(bb_type type)
 {
     return (int)bb_max(1, 8 / bb_type_bits(type));
 }
@@ -24,7 +24,7 @@ BB_INLINE void bb_fill_item(const bb_storage_job *job, int64_t item, bb_job_stat
 {
     (void)stats;
     const bb_matrix *matrix = &job->operand.matrix;
-    int width = bb_fill_width(matrix->type);
+    int width = bb_elements_per_item(matrix->type);
     for (int64_t index = item * width; index < bb_min((item + 1) * width, job->count); index++) {
         int64_t offset = job->first + index;
         bb_store(matrix->type, matrix->data, offset, bb_initial_bits(&job->operand, offset));

@@ -31,25 +31,24 @@ typedef struct {
     bool left; /* The operand is the left factor. */
 } bb_thinning;
 
-enum { BB_MAX_PLANTS = 5 };
+enum { BB_MAX_FIXED_ROWS = 5 };
 
 /* A recipe for the elements of an operand. */
 typedef struct {
     bb_pattern_kind kind;
     bool column_signs; /* Each column is multiplied by its own random sign. */
-    uint64_t key;      /* The seed. */
+    uint64_t seed;
     double amplitude;
     bb_number constant;
     double diagonal_spread; /* A triangle's diagonal elements have a modulus in [1, 1 + spread]. */
     bb_thinning thinning;
-    /* For BB_SOLVABLE, this is the half of the indices, 0 or 1, that is solved first. For
-     * BB_DOMINANT, 1 moves the large elements off the diagonal. */
-    int half;
+    int first_half;    /* For BB_SOLVABLE: the half of the indices, 0 or 1, that is solved first. */
+    bool off_diagonal; /* For BB_DOMINANT: the large elements are off the diagonal. */
     /* The number of rows that have a given value in place of a random one. If a row is listed
      * twice, its later value is used. */
-    int plants;
-    int64_t plant_row[BB_MAX_PLANTS];
-    bb_number plant_value[BB_MAX_PLANTS];
+    int fixed_count;
+    int64_t fixed_row[BB_MAX_FIXED_ROWS];
+    bb_number fixed_value[BB_MAX_FIXED_ROWS];
 } bb_pattern;
 
 typedef struct {
@@ -114,7 +113,7 @@ BB_INLINE bb_number bb_diagonal_element(const bb_operand *operand, int64_t i)
     if (operand->matrix.unit_diagonal)
         return bb_complex(1, 0);
     double spread = operand->pattern.diagonal_spread;
-    uint64_t random = bb_hash(~operand->pattern.key, 2 * (uint64_t)i);
+    uint64_t random = bb_hash(~operand->pattern.seed, 2 * (uint64_t)i);
     double size = bb_sign(random) * (1 + spread * bb_fraction(random));
     if (!bb_is_complex(operand->matrix.type))
         return bb_complex(size, 0);
@@ -125,7 +124,7 @@ BB_INLINE bb_number bb_diagonal_element(const bb_operand *operand, int64_t i)
 
 BB_INLINE bool bb_is_solved_first(const bb_pattern *pattern, int64_t i)
 {
-    return (int)(bb_hash(~pattern->key, 2 * (uint64_t)i + 1) & 1) == pattern->half;
+    return (int)(bb_hash(~pattern->seed, 2 * (uint64_t)i + 1) & 1) == pattern->first_half;
 }
 
 /* Returns an off-diagonal element of a solvable triangle or of its inverse. The triangle is D + N,
@@ -152,7 +151,8 @@ BB_INLINE bb_number bb_solvable_element(const bb_operand *operand, int64_t i, in
 BB_NOINLINE bool bb_is_dominant(const bb_pattern *pattern, uint64_t row, uint64_t column,
                                 uint64_t rows, int64_t batch_index)
 {
-    uint64_t shift = pattern->half ? bb_hash(~pattern->key, ~(uint64_t)batch_index) % rows : 0;
+    uint64_t shift =
+        pattern->off_diagonal ? bb_hash(~pattern->seed, ~(uint64_t)batch_index) % rows : 0;
     return (column + shift) % rows == row;
 }
 
@@ -172,9 +172,9 @@ BB_INLINE bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j,
             return bb_conjugate(bb_diagonal_element(operand, i));
         return bb_diagonal_element(operand, i);
     }
-    for (int plant = pattern->plants - 1; plant >= 0; plant--)
-        if (pattern->plant_row[plant] == i)
-            return pattern->plant_value[plant];
+    for (int fixed = pattern->fixed_count - 1; fixed >= 0; fixed--)
+        if (pattern->fixed_row[fixed] == i)
+            return pattern->fixed_value[fixed];
     if (!bb_survives_thinning(operand, i, j))
         return bb_complex(0, 0);
     /* A transposed view must give the same elements as the matrix that was filled. */
@@ -183,7 +183,7 @@ BB_INLINE bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j,
     uint64_t rows = (uint64_t)(matrix->transposed_view ? matrix->columns : matrix->rows);
     uint64_t columns = (uint64_t)(matrix->transposed_view ? matrix->rows : matrix->columns);
     uint64_t column_in_batch = column + (matrix->stride > 0 ? (uint64_t)batch_index * columns : 0);
-    uint64_t random = bb_hash(pattern->key, row + column_in_batch * rows);
+    uint64_t random = bb_hash(pattern->seed, row + column_in_batch * rows);
     if (pattern->kind == BB_PIVOTS)
         return bb_complex((double)(row + 1 + random % (rows - row)), 0);
     bb_number value = bb_complex(bb_random_part(pattern, random), 0);
@@ -194,7 +194,7 @@ BB_INLINE bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j,
     if (pattern->kind == BB_DOMINANT && bb_is_dominant(pattern, row, column, rows, batch_index))
         value = bb_diagonal_element(operand, (int64_t)column);
     if (pattern->column_signs)
-        value = bb_scale(value, bb_sign(bb_hash(~pattern->key, column)));
+        value = bb_scale(value, bb_sign(bb_hash(~pattern->seed, column)));
     return conjugate ? bb_conjugate(value) : value;
 }
 

@@ -15,9 +15,8 @@ typedef enum { BB_IN_RESULT, BB_IN_AUX, BB_IN_BLOCK_SCALES } bb_fault_place;
 /* A value and what was expected of it. It counts as a fault if they differ by more than the
  * tolerance. */
 typedef struct {
-    /* `member` is the batch index. For memory that should have stayed unchanged, `row` holds the
-     * offset. */
-    int64_t row, column, member;
+    /* For memory that should have stayed unchanged, `row` holds the offset. */
+    int64_t row, column, batch_index;
     bb_number got, expected;
     double tolerance;
     bb_fault_place place;

@@ -7,17 +7,19 @@
 
 /* The coefficients of the bound on the error of one element:
  *
- *     |error| <= rounding |r| + early |alpha s| + growth (|alpha s| + |beta c| + 2 Q) + absolute
+ *     |error| <= rounding |r| + early_rounding |alpha s|
+ *                + growth (|alpha s| + |beta c| + 2 Q) + absolute
  *
  * Here s is the exact sum of the products, c is the element before the call, r is the exact result,
  * and Q is the square root of the sum of the squares of all terms. If all coefficients are 0, the
  * result must be exact. */
 typedef struct {
-    double rounding, early, growth, absolute;
+    double rounding, early_rounding, growth, absolute;
     /* These allow for an intermediate value that the library stores in the result's type. They add
-     * staged (|alpha s| + |beta c|) + staged_absolute to the bound. */
-    double staged, staged_absolute;
-    double curve; /* The error of GELU or of its gradient, relative to the activation's input. */
+     * intermediate (|alpha s| + |beta c|) + intermediate_absolute to the bound. */
+    double intermediate, intermediate_absolute;
+    double
+        gelu_error; /* The error of GELU or of its gradient, relative to the activation's input. */
 } bb_tolerance;
 
 typedef enum { BB_LINEAR, BB_RELU, BB_GELU, BB_DRELU, BB_DGELU } bb_activation;
@@ -73,8 +75,9 @@ BB_INLINE void bb_add_product(double *high, double *low, double a, double b)
 /* Returns the number of terms in each sum. A band matrix limits it to the width of its band. */
 BB_INLINE int64_t bb_inner_dimension(const bb_matrix *left, const bb_matrix *right)
 {
-    return bb_min(left->columns, 1 + bb_min(bb_reach(left, true) + bb_reach(left, false),
-                                            bb_reach(right, true) + bb_reach(right, false)));
+    return bb_min(left->columns,
+                  1 + bb_min(bb_bandwidth(left, true) + bb_bandwidth(left, false),
+                             bb_bandwidth(right, true) + bb_bandwidth(right, false)));
 }
 
 BB_NOINLINE double bb_term_scale(const bb_lt_operands *lt_operands, int64_t i, int64_t l, int64_t j,
@@ -90,9 +93,9 @@ BB_INLINE bb_sum bb_plain_dot(const bb_product *product, int64_t i, int64_t j, i
 {
     const bb_matrix *left = &product->left.matrix, *right = &product->right.matrix;
     bool scaled = product->lt_operands.left_scales.data || product->lt_operands.right_scales.data;
-    int64_t start = bb_max(0, bb_max(i - bb_reach(left, true), j - bb_reach(right, false)));
-    int64_t end =
-        bb_min(left->columns, 1 + bb_min(i + bb_reach(left, false), j + bb_reach(right, true)));
+    int64_t start = bb_max(0, bb_max(i - bb_bandwidth(left, true), j - bb_bandwidth(right, false)));
+    int64_t end = bb_min(left->columns,
+                         1 + bb_min(i + bb_bandwidth(left, false), j + bb_bandwidth(right, true)));
     bb_sum sum = {{0, 0}, {0, 0}, 0};
     for (int64_t l = start + first; l < end; l += stride) {
         bb_number a = bb_input_element(&product->left, i, l, batch_index);

@@ -36,7 +36,7 @@ static bool prepare(bb_subject *subject, bb_error *error)
 {
     bb_candidate *candidate = subject->candidate;
     candidate->prepared.handle = state_of(subject)->handle;
-    candidate->prepared.pooled = candidate->call->data;
+    candidate->prepared.device_addresses = candidate->call->data;
     return candidate->prepared.impl->prepare(&candidate->prepared, candidate->call, error);
 }
 

@@ -89,8 +89,8 @@ static bool check_stream_use(case_group *group, int index, bb_error *error)
     const bb_subject_kind *kind = group->kind;
     bb_subject *subject = group->subject;
     const bb_backend *backend = subject->stream->device->backend;
-    if (!what->impl->is_foreign || subject->candidate->prepared.blocks || !backend->capture_begin ||
-        !kind->has_work(subject))
+    if (!what->impl->is_application_code || subject->candidate->prepared.is_blocking ||
+        !backend->capture_begin || !kind->has_work(subject))
         return true;
     if (!kind->start(subject, what, error) ||
         !bb_stream_wait(subject->stream, BB_ALL_WORK, subject->deadline, error))
@@ -157,7 +157,8 @@ static bool check_time_is_possible(const bb_call *call, const bb_timing *timing,
 static bool check_again(case_group *group, int index, bb_error *error)
 {
     const bb_case *what = &group->cases[index];
-    bool is_in_doubt = what->impl->is_foreign || what->impl->writes_pool || what->sampling.recheck;
+    bool is_in_doubt =
+        what->impl->is_application_code || what->impl->writes_device_only || what->sampling.recheck;
     if (!is_in_doubt || !is_checked(group, index))
         return true;
     double error_ratio;

@@ -34,9 +34,7 @@ typedef enum {
     BB_CI8,
     BB_E4M3,
     BB_E5M2,
-    BB_E2M1, /* A byte holds two elements, the first in its low half. */
-
-    /* bb_encode relies on these two types, which have no sign, being the last. */
+    BB_E2M1,  /* A byte holds two elements, the first in its low half. */
     BB_UE8M0, /* A block scale, whose value is 2^(code - 127). */
     BB_BIT,   /* ReLU's mask. A byte holds eight elements, the first in its lowest bit. */
 } bb_type;
@@ -303,7 +301,7 @@ BB_INLINE uint64_t bb_encode_scale(double value)
 
 BB_INLINE bb_bits bb_encode(bb_type type, bb_number value)
 {
-    if (type >= BB_UE8M0) {
+    if (type == BB_UE8M0 || type == BB_BIT) {
         bb_bits unsigned_bits = {type == BB_BIT ? value.re > 0 : bb_encode_scale(value.re), 0};
         return unsigned_bits;
     }

@@ -121,7 +121,7 @@ BB_INLINE int64_t bb_column_length(const bb_matrix *matrix)
 
 /* Returns the lower or the upper bandwidth of op(X): how far from the diagonal a non-zero element
  * can be. For a matrix that is not banded, it is only an upper bound. */
-BB_INLINE int64_t bb_reach(const bb_matrix *matrix, bool below)
+BB_INLINE int64_t bb_bandwidth(const bb_matrix *matrix, bool below)
 {
     if (!matrix->banded)
         return below ? matrix->rows : matrix->columns;

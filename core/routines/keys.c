@@ -22,7 +22,7 @@ static const bb_choice operations[] = {{"N"}, {"T"}, {"C"}, {0}};
 static const bb_choice sides[] = {{"L", "left"}, {"R", "right"}, {0}};
 static const bb_choice triangles[] = {{"L", "lower"}, {"U", "upper"}, {0}};
 static const bb_choice diagonals[] = {{"N", "nonunit"}, {"U", "unit"}, {0}};
-const bb_choice bb_switch[] = {{"false"}, {"true"}, {0}};
+const bb_choice bb_boolean_choices[] = {{"false"}, {"true"}, {0}};
 static const bb_choice orders[] = {
     {"col", "CCC"}, {"RCC"}, {"CRC"}, {"RRC"}, {"CCR"}, {"RCR"}, {"CRR"}, {"row", "RRR"}, {0}};
 static const bb_choice matrix_subsets[] = {
@@ -111,7 +111,7 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     NUMBER(aligny, LD, 1, 256, BB_AUTO, "bytes to which y is aligned; 256 unless given",
            BB_KEY_ALIGNS),
     NUMBER(flag, FLAG, -2, 1, -1, "the first element of rotm's param", BB_KEYS_ROTM),
-    CHOICE(pivoting, FLAG, bb_switch, 1, "whether there are row swaps P", BB_KEYS_PIVOTING),
+    CHOICE(pivoting, FLAG, bb_boolean_choices, 1, "whether there are row swaps P", BB_KEYS_PIVOTING),
     CHOICE(order, LAYOUT, orders, 0, "column- or row-major; or a letter each for A, B and C",
            BB_KEYS_LAYOUT),
     NUMBER(batch, LAYOUT, 0, INT32_MAX, 1, "members of a batch", BB_KEYS_LAYOUT),
@@ -122,7 +122,7 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     NUMBER(stridec, LAYOUT, 0, LIMIT, BB_AUTO, "elements from one C to the next", BB_KEYS_LAYOUT),
     CHOICE(pinned, LAYOUT, matrix_subsets, 0, "matrices that lie in pinned host memory",
            BB_KEYS_LAYOUT | BB_KEY_PINS),
-    CHOICE(out_of_place, LT, bb_switch, 0, "whether the result is a matrix D apart from C",
+    CHOICE(out_of_place, LT, bb_boolean_choices, 0, "whether the result is a matrix D apart from C",
            BB_KEYS_MATMUL | BB_KEY_FOLLOWS_TYPES),
     NUMBER(ldd, LT, 0, LIMIT, BB_AUTO, "leading dimension of D; ldc unless given", BB_KEYS_MATMUL),
     NUMBER(strided, LT, 0, LIMIT, BB_AUTO, "elements from one D to the next", BB_KEYS_MATMUL),
@@ -138,10 +138,10 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     CHOICE(cscale, LT, scalars, 0, "scale of C", BB_KEYS_MATMUL),
     CHOICE(dscale, LT, scalars, 0, "scale of the result", BB_KEYS_MATMUL | BB_KEY_FOLLOWS_TYPES),
     CHOICE(auxscale, LT, scalars, 0, "scale of GELU's auxiliary output", BB_KEYS_MATMUL),
-    CHOICE(amax, LT, bb_switch, 0, "whether the result's largest magnitude is found",
+    CHOICE(amax, LT, bb_boolean_choices, 0, "whether the result's largest magnitude is found",
            BB_KEYS_MATMUL),
-    CHOICE(auxamax, LT, bb_switch, 0, "the same for GELU's auxiliary output", BB_KEYS_MATMUL),
-    CHOICE(fast_accum, LT, bb_switch, 0, "whether FP8 sums stay in the tensor cores' precision",
+    CHOICE(auxamax, LT, bb_boolean_choices, 0, "the same for GELU's auxiliary output", BB_KEYS_MATMUL),
+    CHOICE(fast_accum, LT, bb_boolean_choices, 0, "whether FP8 sums stay in the tensor cores' precision",
            BB_KEYS_MATMUL),
     NUMBER(algo, LT, -1, 115, BB_ALGO_DEFAULT,
            "h1, h2, ... or all of the heuristic's list, tuned, or one in full; gemmex's number",
@@ -157,7 +157,7 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     NUMBER(sm_count, HANDLE, 0, INT32_MAX, 0, "multiprocessors to aim for; 0 is all",
            BB_KEYS_HANDLE),
     CHOICE(emulation, HANDLE, emulations, 0, "when an emulating math mode is used", BB_KEYS_HANDLE),
-    CHOICE(int64, METHOD, bb_switch, 0, "whether the _64 function is called even for small sizes"),
+    CHOICE(int64, METHOD, bb_boolean_choices, 0, "whether the _64 function is called even for small sizes"),
     CHOICE(mode, METHOD, modes, 0, "what is timed", BB_KEYS_SAMPLING),
     NUMBER(warmup, METHOD, 0, 1000000000, BB_AUTO,
            "calls before the counted" UNLESS_GIVEN(BB_DEFAULT_WARMUP), BB_KEYS_SAMPLING),

@@ -268,7 +268,7 @@ static inline bool bb_key_is_setting(bb_key key)
 }
 
 /* The choices of a key that is false or true. */
-extern const bb_choice bb_switch[];
+extern const bb_choice bb_boolean_choices[];
 
 /* Returns BB_NO_KEY if there is none. */
 bb_key bb_key_find(const char *name);

@@ -71,6 +71,6 @@ typedef struct {
     int setting;
     uint32_t id;
     const char *name;
-} bb_enum_name;
+} bb_algo_value_name;
 
 #endif

@@ -182,9 +182,9 @@ const bb_entry *bb_entry_for(const bb_routine *routine, const int64_t value[BB_K
 {
     for (const bb_entry *entry = bb_next_entry(routine, NULL); entry;
          entry = bb_next_entry(routine, entry)) {
-        if (!entry->typed && bb_precision_matches(entry->precision, value))
+        if (!entry->takes_type_arguments && bb_precision_matches(entry->precision, value))
             return entry;
-        if (entry->typed && !routine->mixed_entry && can_pass_types(routine, value))
+        if (entry->takes_type_arguments && !routine->mixed_entry && can_pass_types(routine, value))
             return entry;
     }
     if (routine->mixed_entry && bb_precision_is_classic(value))
@@ -220,7 +220,7 @@ static bool has_operand_aligned_by(const bb_routine *routine, bb_key key)
 {
     for (const bb_argument *argument = routine->arguments; argument->name; argument++)
         if (bb_is_operand(argument) && bb_slots[argument->id].alignment_key == key)
-            return !(argument->is & BB_IS_POINTER_ARRAY);
+            return !(argument->flags & BB_IS_POINTER_ARRAY);
     return false;
 }
 
@@ -245,7 +245,7 @@ bool bb_routine_takes_number(const bb_routine *routine, bb_slot slot)
 bb_key bb_key_after(const bb_argument *operand, int flag)
 {
     for (const bb_argument *next = operand + 1; next->name && next->kind == BB_ARG_KEY; next++)
-        if (next->is & flag)
+        if (next->flags & flag)
             return (bb_key)next->id;
     return BB_NO_KEY;
 }

@@ -24,10 +24,10 @@ typedef struct {
     const char *name;
     const char *shape; /* An operand's shape, as the table spells it. */
     bb_argument_kind kind;
-    int id; /* A bb_key if the kind is BB_ARG_KEY, and otherwise a bb_slot. */
-    int is; /* Its flags, BB_IS_... */
+    int id;    /* A bb_key if the kind is BB_ARG_KEY, and otherwise a bb_slot. */
+    int flags; /* BB_IS_... */
     bb_type_class type;
-    bb_slot typed[2]; /* For a type key, the slots whose type it gives. */
+    bb_slot typed_slots[2]; /* For a type key, the slots whose type it gives. */
 } bb_argument;
 
 /* A form is a kind of mathematics. Each form has one checker and one reference. The table writes
@@ -154,7 +154,7 @@ typedef struct {
 struct bb_entry {
     const char *name;
     bb_entry_id id;
-    bool typed; /* Its types are arguments, and `precision` is only their default. */
+    bool takes_type_arguments; /* Its types are arguments, and `precision` is only their default. */
     const bb_routine *routine;
     const bb_precision *precision;
     const char *symbol, *symbol_64; /* `symbol_64` is NULL if there is no 64-bit variant. */

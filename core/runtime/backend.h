@@ -65,7 +65,7 @@ typedef struct {
 
     /* The names of the tiles, stages and clusters of its library's algorithms. The list ends
      * with a null name. May be NULL. */
-    const bb_enum_name *algo_names;
+    const bb_algo_value_name *algo_names;
 
     /* Devices. `close` is also called after a failed `open`. `describe` adds the facts that are
      * slow to get. `describe`, `enter` and `leave` may be NULL. */

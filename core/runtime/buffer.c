@@ -26,7 +26,7 @@ bool bb_buffer_create(bb_device *device, bb_type type, int64_t length, bool pinn
     *buffer = (bb_buffer){memory, data, type, length};
     /* Fill whole bytes, so that the unused bits of the last byte are zero too. */
     bb_buffer whole = *buffer;
-    whole.length = bb_divide_up(length, bb_fill_width(type)) * bb_fill_width(type);
+    whole.length = bb_divide_up(length, bb_elements_per_item(type)) * bb_elements_per_item(type);
     if (bb_buffer_fill(&whole, (bb_pattern){.kind = BB_CONSTANT}, error))
         return true;
     bb_buffer_close(buffer);
@@ -58,7 +58,7 @@ bool bb_buffer_view(const bb_buffer *buffer, int64_t offset, int64_t length, bb_
                        "offset=%" PRId64 " with length=%" PRId64 " is outside a buffer of %" PRId64
                        " elements",
                        offset, length, buffer->length);
-    int per_byte = bb_fill_width(buffer->type);
+    int per_byte = bb_elements_per_item(buffer->type);
     if (offset % per_byte)
         return bb_fail(
             error, BB_INVALID,
@@ -115,7 +115,7 @@ bool bb_buffer_write(const bb_buffer *buffer, const void *from, int64_t count, b
         return false;
     /* Copy whole bytes first. Any elements left over share their byte with elements that must be
      * kept, so they are set one by one. */
-    int64_t whole = count - count % bb_fill_width(buffer->type);
+    int64_t whole = count - count % bb_elements_per_item(buffer->type);
     if (!transfer(buffer, buffer->data, from, bb_elements_bytes(buffer->type, whole), error))
         return false;
     for (int64_t i = whole; i < count; i++)
@@ -134,7 +134,7 @@ typedef struct {
 
 static element_location locate_element(const bb_buffer *buffer, int64_t index)
 {
-    int64_t within = index % bb_fill_width(buffer->type);
+    int64_t within = index % bb_elements_per_item(buffer->type);
     return (element_location){buffer->data + bb_elements_bytes(buffer->type, index - within),
                               bb_elements_bytes(buffer->type, 1), within};
 }
@@ -153,7 +153,7 @@ bool bb_buffer_set(const bb_buffer *buffer, int64_t index, bb_number value, bb_e
 {
     element_location location = locate_element(buffer, index);
     bb_bits staged = {0, 0};
-    if (bb_fill_width(buffer->type) > 1 &&
+    if (bb_elements_per_item(buffer->type) > 1 &&
         !transfer(buffer, &staged, location.data, location.bytes, error))
         return false;
     bb_store(buffer->type, &staged, location.index, bb_encode(buffer->type, value));
@@ -170,7 +170,8 @@ bool bb_buffer_copy(const bb_buffer *to, const bb_buffer *from, bb_error *error)
         return false;
     size_t bytes = bb_elements_bytes(to->type, from->length);
     bool overlap = to->data < from->data + bytes && from->data < to->data + bytes;
-    if (to->memory->device == from->memory->device && !overlap && bb_fill_width(to->type) == 1)
+    if (to->memory->device == from->memory->device && !overlap &&
+        bb_elements_per_item(to->type) == 1)
         return transfer(to, to->data, from->data, bytes, error);
     void *staged = malloc(bytes + 1);
     if (!staged)
@@ -198,7 +199,8 @@ bool bb_buffer_fill(const bb_buffer *buffer, bb_pattern pattern, bb_error *error
                         .ld = bb_max(1, buffer->length),
                         .type = buffer->type};
     bb_storage_job fill = {{column, pattern}, 0, buffer->length, false};
-    bb_job job = {BB_JOB_fill, &fill, 0, bb_divide_up(fill.count, bb_fill_width(buffer->type))};
+    bb_job job = {BB_JOB_fill, &fill, 0,
+                  bb_divide_up(fill.count, bb_elements_per_item(buffer->type))};
     bb_stream stream = {.device = buffer->memory->device};
     if (!bb_device_enter(stream.device, error))
         return false;
@@ -209,7 +211,7 @@ bool bb_buffer_fill(const bb_buffer *buffer, bb_pattern pattern, bb_error *error
 
 bb_pattern bb_fill_pattern(bb_pattern_kind kind, bb_type type, uint64_t seed)
 {
-    bb_pattern pattern = {.kind = kind, .key = seed, .amplitude = 1};
+    bb_pattern pattern = {.kind = kind, .seed = seed, .amplitude = 1};
     /* Integer types and e2m1 have few values within [-1, 1], so they get a wider range. */
     if (bb_is_integer(type) && kind != BB_INTEGERS)
         pattern.amplitude = kind == BB_NORMAL ? 32 : 127;

@@ -34,8 +34,8 @@ static bb_difference compare(bb_type type, const void *first, const void *second
         double distance = hypot(component_distance(a.re, b.re), component_distance(a.im, b.im));
         if (distance > 0 && isfinite(distance))
             distance /= mean + (isfinite(bb_modulus(a)) ? bb_modulus(a) : 0);
-        if (found.unequal++ == 0 || distance > found.largest)
-            found = (bb_difference){found.unequal, i, distance};
+        if (found.unequal_count++ == 0 || distance > found.max_relative)
+            found = (bb_difference){found.unequal_count, i, distance};
     }
     return found;
 }

@@ -5,11 +5,11 @@
 #include "core/runtime/buffer.h"
 
 typedef struct {
-    int64_t unequal; /* The number of elements whose bits differ. */
-    int64_t worst;   /* The index of the first element that has the largest difference. */
+    int64_t unequal_count; /* The number of elements whose bits differ. */
+    int64_t worst_index;   /* The index of the first element that has the largest difference. */
     /* The largest relative difference, |a - b| / (|a| + mean |a|), where a is from the first buffer
      * and b from the second. It is infinite if only one of a and b is finite. */
-    double largest;
+    double max_relative;
 } bb_difference;
 
 /* The buffers must have the same type and length. */

@@ -149,8 +149,8 @@ static int64_t pointer_array_start(const bb_handle *handle, const bb_call *call,
            handle->pointer_array_capacity;
 }
 
-void **bb_handle_list(bb_handle *handle, const bb_call *call, bb_slot slot, int64_t length,
-                      bb_error *error)
+void **bb_handle_pointer_array(bb_handle *handle, const bb_call *call, bb_slot slot, int64_t length,
+                               bb_error *error)
 {
     if (!handle->host_pointer_arrays || length > handle->pointer_array_capacity) {
         bb_device_free(handle->device, handle->device_pointer_arrays, false);

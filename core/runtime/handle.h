@@ -43,8 +43,8 @@ bb_call *bb_handle_begin(bb_handle *handle, const bb_entry *entry);
 
 /* Returns the host copy of an operand's pointer array, or NULL on failure. The caller stores the
  * address of each of the `length` batch entries in it. */
-void **bb_handle_list(bb_handle *handle, const bb_call *call, bb_slot slot, int64_t length,
-                      bb_error *error);
+void **bb_handle_pointer_array(bb_handle *handle, const bb_call *call, bb_slot slot, int64_t length,
+                               bb_error *error);
 
 /* Queues a resolved call, using one of the device's implementations. The call's addresses and
  * pointer arrays must be set. */

@@ -26,12 +26,13 @@ static bool check_types(const bb_call *call, bb_error *error)
         char types[128] = "";
         for (const bb_entry *entry = NULL; (entry = bb_next_entry(call->routine, entry));)
             bb_append(types, sizeof types, "%s%s", *types ? ", " : "",
-                      entry->typed ? "those that sum in f32 or f64, with one type for C"
-                                   : entry->precision->name);
+                      entry->takes_type_arguments
+                          ? "those that sum in f32 or f64, with one type for C"
+                          : entry->precision->name);
         return bb_fail(error, BB_UNSUPPORTED, "there is no entry point for %s; the types are %s",
                        bb_precision_name(value), types);
     }
-    if (call->entry && !call->entry->typed && call->extension_key == BB_NO_KEY)
+    if (call->entry && !call->entry->takes_type_arguments && call->extension_key == BB_NO_KEY)
         return true;
     if (value[BB_KEY_fast_accum] && !bb_is_fp8((bb_type)value[BB_KEY_atype]))
         return bb_fail(error, BB_UNSUPPORTED, "fast_accum is for e4m3 and e5m2 inputs alone");

@@ -12,7 +12,7 @@ enum { BB_MAX_MATINV_ORDER = 32 };
 /* Describes the algorithm that a call uses. It is empty if the library does not report one. */
 typedef struct {
     char text[192];
-    int64_t in_full; /* The value of the key `algo` that selects it, or 0 if there is none. */
+    int64_t algo_value; /* The value of the key `algo` that selects it, or 0 if there is none. */
 } bb_algo_description;
 
 /* An implementation that is prepared for one shape of call. The call's scalars and addresses may
@@ -23,12 +23,12 @@ typedef struct {
     void *state; /* Belongs to the implementation. */
     /* In a measurement, each slot's address in the fixture's device memory. A slot has one even if
      * the call passes that operand in host memory. */
-    void *const *pooled;
+    void *const *device_addresses;
     const char *symbol; /* The name of the library function that is called. */
     bb_algo_description algorithm;
 
-    bool blocks;    /* A call waits for the device, so it cannot be captured in a graph. */
-    bool tf32;      /* f32 inputs may be rounded to tf32, though the compute type is not tf32. */
+    bool is_blocking; /* A call waits for the device, so it cannot be captured in a graph. */
+    bool tf32;        /* f32 inputs may be rounded to tf32, though the compute type is not tf32. */
     int64_t splits; /* The number of split-K partial sums that may be rounded to the result type. */
 } bb_prepared;
 
@@ -42,9 +42,10 @@ struct bb_impl {
     void (*release)(bb_prepared *prepared); /* May be NULL. */
 
     /* It is the application's code, which might queue work outside the stream that it is given. */
-    bool is_foreign;
-    /* It cannot write to host memory, so it writes results that belong there to `pooled`. */
-    bool writes_pool;
+    bool is_application_code;
+    /* It cannot write to host memory, so it writes results that belong there to `device_addresses`.
+     */
+    bool writes_device_only;
 
     bool has_heuristic; /* It ranks its algorithms, and `algo` chooses among them. */
 

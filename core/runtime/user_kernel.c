@@ -97,7 +97,8 @@ static void write_late_bound_arg(char *parameter, const bb_late_bound_arg *arg,
 {
     bb_slot slot = arg->slot;
     if (!arg->by_value) {
-        void *address = bb_call_has_on_host(call, slot) ? prepared->pooled[slot] : call->data[slot];
+        void *address =
+            bb_call_has_on_host(call, slot) ? prepared->device_addresses[slot] : call->data[slot];
         memcpy(parameter, (void *)&address, sizeof address);
         return;
     }
@@ -145,7 +146,7 @@ bb_bound_kernel *bb_kernel_bind(bb_user_kernel *kernel, const bb_launch *launch,
     if (!bound)
         return NULL;
     *bound = (bb_bound_kernel){
-        .impl = {.name = "kernel", .writes_pool = true, .prepare = prepare, .run = run},
+        .impl = {.name = "kernel", .writes_device_only = true, .prepare = prepare, .run = run},
         .kernel = kernel,
         .launch = *launch,
         .late_args = calloc((size_t)max_args + 1, sizeof(bb_late_bound_arg)),
@@ -158,7 +159,7 @@ bb_bound_kernel *bb_kernel_bind(bb_user_kernel *kernel, const bb_launch *launch,
     return NULL;
 }
 
-void bb_bound_kernel_give(bb_bound_kernel *bound, size_t offset, const bb_buffer *buffer)
+void bb_bound_kernel_set_buffer(bb_bound_kernel *bound, size_t offset, const bb_buffer *buffer)
 {
     bb_error ignored; /* A view of a whole buffer cannot fail. */
     bb_buffer_view(buffer, 0, buffer->length, &bound->buffers[bound->buffer_count++], &ignored);

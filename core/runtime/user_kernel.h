@@ -52,7 +52,7 @@ bool bb_kernel_occupancy(bb_user_kernel *kernel, const bb_launch *launch, double
 bb_bound_kernel *bb_kernel_bind(bb_user_kernel *kernel, const bb_launch *launch, int max_args);
 
 /* Sets the argument at byte `offset` to a buffer's address, and keeps its memory alive. */
-void bb_bound_kernel_give(bb_bound_kernel *bound, size_t offset, const bb_buffer *buffer);
+void bb_bound_kernel_set_buffer(bb_bound_kernel *bound, size_t offset, const bb_buffer *buffer);
 
 /* Queues a launch that has no late-bound arguments. A null stream means the default stream. */
 bool bb_bound_kernel_launch(bb_bound_kernel *bound, bb_stream *stream, bb_error *error);

@@ -3,7 +3,7 @@
 bool bb_can_capture(const bb_subject *subject)
 {
     return subject->stream->device->backend->capture_begin && subject->capturable &&
-           !subject->candidate->prepared.blocks;
+           !subject->candidate->prepared.is_blocking;
 }
 
 static bool capture(bb_subject *subject, const bb_sequence *sequence, int phase, void **graph)

@@ -71,7 +71,7 @@ static int64_t collect_samples(const bb_sampler *sampler, double *times, bb_timi
     timing->telemetry.clock_mhz =
         seconds_with_clock > 0 ? cycles / seconds_with_clock : reported_mhz;
     timing->telemetry.power_w = seconds_with_power > 0 ? energy / seconds_with_power : 0;
-    timing->slowed = timing->telemetry.clock_mhz < SLOWED_CLOCK_RATIO * reported_mhz;
+    timing->clock_below_reported = timing->telemetry.clock_mhz < SLOWED_CLOCK_RATIO * reported_mhz;
     return count;
 }
 
@@ -86,8 +86,8 @@ static void make_power_trace(const bb_sampler *sampler, bb_timing *timing)
                 readings++;
         }
         if (readings > 0)
-            timing->trace[timing->trace_count++] =
-                (bb_sample){.at = sampler->samples[i - 1].at, .power_w = watts / readings};
+            timing->trace[timing->trace_count++] = (bb_sample){
+                .end_seconds = sampler->samples[i - 1].end_seconds, .power_w = watts / readings};
     }
 }
 

@@ -91,7 +91,8 @@ static bool run_load(bb_sampler *sampler, double duration, double settling_secon
     if (load.sample_seconds < SAMPLE_SECONDS / 2)
         load.skipped = 1;
     /* A candidate's second load continues the time axis of its first. */
-    double earlier_seconds = sampler->count > 0 ? sampler->samples[sampler->count - 1].at : 0;
+    double earlier_seconds =
+        sampler->count > 0 ? sampler->samples[sampler->count - 1].end_seconds : 0;
 
     for (;; load.ended++) {
         for (; should_enqueue(&load); load.enqueued++)
@@ -103,7 +104,7 @@ static bool run_load(bb_sampler *sampler, double duration, double settling_secon
         if (!bb_sampler_wait(sampler, load.ended, &seconds) || !bb_sampler_store(sampler, seconds))
             return false;
         bb_sample *sample = &sampler->samples[sampler->count - 1];
-        sample->at = (float)(earlier_seconds + bb_now() - load.start);
+        sample->end_seconds = (float)(earlier_seconds + bb_now() - load.start);
         sample->settling = load.ended < load.skipped || bb_now() - load.start < settling_seconds;
         if (!sample->settling)
             load.counted++;

@@ -23,7 +23,7 @@ static const bb_sampling_options BB_DEFAULT_SAMPLING = {
 
 typedef struct {
     double seconds;           /* The time of one call. */
-    float at;                 /* Seconds from the start of a sustained load to the sample's end. */
+    float end_seconds;        /* Seconds from the start of a sustained load to the sample's end. */
     float clock_mhz, power_w; /* 0 if not known. */
     bool settling;            /* It is from the start of a sustained load, and does not count. */
 } bb_sample;
@@ -57,7 +57,8 @@ typedef struct {
     bool settled;       /* The uncertainty is at most the option `precision`. */
     bool flushed;       /* The cache was flushed before each sample. */
     bool at_resolution; /* The timer's resolution limits the uncertainty, not the sample count. */
-    bool slowed;        /* The measured clock was well below the one that the GPU reported. */
+    bool
+        clock_below_reported; /* The measured clock was well below the one that the GPU reported. */
 
     bb_sample *raw; /* The samples in the order in which they were taken. The caller frees them. */
     int64_t raw_count;

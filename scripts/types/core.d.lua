@@ -129,10 +129,10 @@
 
 ---A kernel that is loaded on a device. A shape is seven integers: the grid, the block, and the
 ---bytes of dynamic shared memory.
----@class bb.Loaded
----@field occupancy fun(self: bb.Loaded, shape: integer[]): number?, string?
----@field bind fun(self: bb.Loaded, shape: integer[], bytes: string, rest: table[]): bb.BoundKernel
----@field close fun(self: bb.Loaded)
+---@class bb.LoadedKernel
+---@field occupancy fun(self: bb.LoadedKernel, shape: integer[]): number?, string?
+---@field bind fun(self, shape: integer[], bytes: string, references: table[]): bb.BoundKernel
+---@field close fun(self: bb.LoadedKernel)
 
 ---The algorithms that share an id, and the values that their settings may have.
 ---@class bb.Family
@@ -186,7 +186,7 @@
 ---@field passed fun(case: table<string, any>): table<string, any>
 ---@field compiler fun(cuda_major: integer): string, integer
 ---@field compile fun(cuda_major: integer, source: table<string, any>): table<string, any>
----@field load fun(device: bb.Device, image: userdata): bb.Loaded?, string?
+---@field load fun(device: bb.Device, image: userdata): bb.LoadedKernel?, string?
 ---@field encode fun(type: string, value: bb.Number, arg_name: string): string
 ---@field difference fun(first: bb.Buffer, second: bb.Buffer): integer, integer, number
 ---@field deliver fun(row: bb.Row) Passes a row to the application, if it has asked for rows.

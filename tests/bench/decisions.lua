@@ -42,7 +42,10 @@ function parts.compare()
     save(path "slow", header, #rows, function(index)
       return at_speed(rows[index], index == slow and 1 / 1.05 or 1)
     end)
-    caught = caught + select(2, shell(("$B compare %s %s 2>&1"):format(path(5), path "slow")))
+    local _, status = shell(("$B compare %s %s 2>&1"):format(path(5), path "slow"))
+    if status == 1 then
+      caught = caught + 1
+    end
   end
   local outcome = ("caught for %d of %d rows"):format(caught, #rows)
   lines[#lines + 1] = { "a copy with one row slower", "5.0%", outcome, verdict(caught == #rows) }

@@ -76,7 +76,7 @@ bool prepare_inner(bb_prepared *outer, bb_prepared *inner, const bb_call *call, 
     const bb_backend *backend = outer->handle->device->backend;
     *inner =
         (bb_prepared){.impl = backend->can->default_impl(call, false), .handle = outer->handle};
-    outer->blocks = true;
+    outer->is_blocking = true;
     if (bb_impl_prepare(inner, call, error))
         return true;
     if (backend != &bb_cpu_backend)

@@ -312,7 +312,7 @@ static void interleaved_candidates_share_a_drift(void **state)
     assert_near(found[1].timing.seconds, found[0].timing.seconds, 0.02);
 }
 
-static double unequal(int candidate)
+static double unequal_count(int candidate)
 {
     return candidate ? 3e-4 : 1e-4;
 }
@@ -320,7 +320,7 @@ static double unequal(int candidate)
 static void each_candidate_gets_its_own_time(void **state)
 {
     (void)state;
-    gpu.cost = unequal;
+    gpu.cost = unequal_count;
     static const char *const keys[] = {"n=64", "n=64 cache=cold", "n=64 mode=sustained"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
         bb_measurement found[2];
@@ -401,7 +401,7 @@ static void every_mode_reports_the_telemetry(void **state)
         bb_timing timing = timing_of(keys[i], (bb_sampling_options){0.01, 1, 0.01});
         assert_near(timing.telemetry.clock_mhz, 1500, 1e-6);
         assert_near(timing.telemetry.power_w, 400, 1e-6);
-        assert_true(timing.slowed && timing.telemetry.temperature_c == 60);
+        assert_true(timing.clock_below_reported && timing.telemetry.temperature_c == 60);
         assert_int_equal(timing.telemetry.other_processes, 2);
     }
 }

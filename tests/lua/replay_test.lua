@@ -242,9 +242,9 @@ end
 
 function tests.the_total_after_advice_counts_what_a_shared_change_loses()
   local first, second = { row = { time_us = 100 } }, { row = { time_us = 10, count = 2 } }
-  local gain = { subject = first, before = 100, after = 10 }
-  local loss = { subject = second, before = 10, after = 40 }
-  local other = { subject = second, before = 10, after = 5 }
+  local gain = { call = first, before_us = 100, after_us = 10 }
+  local loss = { call = second, before_us = 10, after_us = 40 }
+  local other = { call = second, before_us = 10, after_us = 5 }
   local time_left = require("blasbench.tools.advise.advise").time_left
   local shared, single = { shared = true, effects = { gain, loss } }, { effects = { other } }
   lu.assertEquals(time_left({ shared, single }, 120), 90)

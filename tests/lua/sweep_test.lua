@@ -180,7 +180,7 @@ end
 function tests.no_argument_shares_a_name_with_a_key_of_the_engine_or_a_field()
   local seen = {}
   local results = column(result_fields.list, "name")
-  for _, list in ipairs { keys.names, results, keys.of_sweep } do
+  for _, list in ipairs { keys.names, results, keys.sweep_controls } do
     for _, name in ipairs(list) do
       -- Only `vars` may occur twice, because it has one meaning: a sweep declares its variables
       -- there, and a row lists their names.

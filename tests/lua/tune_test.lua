@@ -25,7 +25,7 @@ local function search(seconds, trial_seconds)
   local clock, trials = 0, 0
   local ranked = Search.run {
     row = bb.plan({ routine = "gemm", type = "bf16", m = 4096, n = 16, k = 4096, device = 0 })[1],
-    processors = 132,
+    sm_count = 132,
     families = FAMILIES,
     accept = function(algos)
       local accepted = {}
@@ -50,7 +50,7 @@ local function search(seconds, trial_seconds)
       clock, trials = clock + #algos * trial_seconds, trials + #algos
       return times
     end,
-    left = function()
+    seconds_left = function()
       return seconds - clock
     end,
   }

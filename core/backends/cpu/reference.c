@@ -9,7 +9,7 @@
 void bb_reference_solve(const bb_matrix *triangle, const bb_matrix *x, bb_number alpha)
 {
     bool forward = triangle->structure == BB_LOWER;
-    int64_t bandwidth = bb_reach(triangle, forward);
+    int64_t bandwidth = bb_bandwidth(triangle, forward);
     for (int64_t j = 0; j < x->columns; j++) {
         for (int64_t step = 0; step < x->rows; step++) {
             int64_t i = forward ? step : x->rows - 1 - step;

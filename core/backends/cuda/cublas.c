@@ -152,7 +152,7 @@ static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
     if (!prepared->state)
         return bb_fail(error, BB_UNSUPPORTED, "%s has no %s", handle->device->info.library_version,
                        prepared->symbol);
-    prepared->blocks = call->groups || bb_call_has_on_host(call, call->form.output);
+    prepared->is_blocking = call->groups || bb_call_has_on_host(call, call->form.output);
     prepared->tf32 = handle->value[BB_KEY_math] == BB_MATH_TF32 &&
                      (call->routine->level == 3 || call->routine->level == 0);
     prepared->splits = possible_splits(prepared, call);

@@ -97,6 +97,6 @@ bool bb_cublas_handle_apply(bb_handle *handle, bb_error *error);
 void bb_cublas_handle_close(bb_handle *handle);
 
 /* The names of cuBLASLt's tiles, stages and clusters. The list ends with a null name. */
-extern const bb_enum_name bb_lt_enum_names[];
+extern const bb_algo_value_name bb_lt_enum_names[];
 
 #endif

@@ -5,7 +5,7 @@
 #include "core/backends/cuda/cublaslt_desc.h"
 
 /* The Makefile generates shapes.inc from the enumerations in the toolkit's header. */
-const bb_enum_name bb_lt_enum_names[] = {
+const bb_algo_value_name bb_lt_enum_names[] = {
 #define MATMUL_TILE(name) {BB_ALGO_TILE_ID, CUBLASLT_MATMUL_TILE_##name, #name},
 #define MATMUL_STAGES(name) {BB_ALGO_STAGES_ID, CUBLASLT_MATMUL_STAGES_##name, #name},
 #define CLUSTER_SHAPE(name) {BB_ALGO_CLUSTER_SHAPE_ID, CUBLASLT_CLUSTER_SHAPE_##name, #name},
@@ -23,7 +23,7 @@ static void append_enum_name(bb_algo_description *description, const char *label
                              const bb_lt_algo *algo, int setting)
 {
     uint32_t id = (uint32_t)algo->setting[setting];
-    for (const bb_enum_name *known = bb_lt_enum_names; known->name; known++) {
+    for (const bb_algo_value_name *known = bb_lt_enum_names; known->name; known++) {
         if (known->setting == setting && known->id == id) {
             bb_append(description->text, sizeof description->text, ", %s %s", label, known->name);
             return;
@@ -43,7 +43,7 @@ void bb_lt_describe_algorithm(const bb_cublas *blas, const cublasLtMatmulHeurist
                                                    bb_algo_settings[i].size, &written);
     bb_algo_description *description = &prepared->algorithm;
     size_t size = sizeof description->text;
-    description->in_full = bb_algo_pack(&algo);
+    description->algo_value = bb_algo_pack(&algo);
     bb_snprintf(description->text, size, "id %d", algo.setting[BB_ALGO_ID]);
     append_enum_name(description, "tile", &algo, BB_ALGO_TILE_ID);
     append_enum_name(description, "stages", &algo, BB_ALGO_STAGES_ID);

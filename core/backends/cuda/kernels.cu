@@ -1,6 +1,6 @@
 /* The built-in GPU kernels: one for each fill or compare job, one that samples the SM clock, and
  * one that waits. The jobs' code is in core/kernels/, and the CPU device runs it too. */
-#include "core/backends/cuda/clock_stamp.h"
+#include "core/backends/cuda/clock_sample.h"
 #include "core/kernels/list.h"
 
 /* The 64-bit type that CUDA's atomic functions take. */

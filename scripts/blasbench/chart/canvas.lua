@@ -22,7 +22,7 @@ local function to_svg(value)
   if type(value) == "number" then
     return (text.fixed(value, 1):gsub("%.0$", ""))
   end
-  return text.markup(value)
+  return text.escape_xml(value)
 end
 
 ---Makes a label printable, and cuts it off with an ellipsis if it is too long.

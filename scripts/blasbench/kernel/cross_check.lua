@@ -173,9 +173,9 @@ end
 ---@param launch_once fun(case: bb.KernelCase, layout: bb.Layout): boolean False ends the check.
 function cross_check.run(cases, device, launch_once)
   local baseline
-  local baseline_copies <close> = values.closing()
+  local baseline_copies <close> = values.close_list()
   for _, case in ipairs(cases) do
-    local temporary <close> = values.closing()
+    local temporary <close> = values.close_list()
     local copies = baseline and temporary or baseline_copies
     if not launch_once(case, copy_outputs(case.runner.layout, device, copies)) then
       return

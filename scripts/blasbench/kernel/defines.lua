@@ -62,7 +62,7 @@ function defines.axis(given)
   local combinations = { {} }
   for _, name in ipairs(text.sorted_keys(given)) do
     local choices = type(given[name]) == "table" and given[name] or { given[name] }
-    if #choices == 0 or #combinations * #choices > values.LIMIT then
+    if #choices == 0 or #combinations * #choices > values.MAX_CASES then
       local message = "the define %s needs a value, and a sweep at most a million cases"
       core.usage_error(message:format(name))
     end

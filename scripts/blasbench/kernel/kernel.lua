@@ -33,7 +33,7 @@ local values = require "blasbench.util.values"
 ---@class bb.KernelCache
 ---@field arch? string The architecture that the script has asked for.
 ---@field codes table<string, bb.Code> By architecture and defines.
----@field loaded table<string, bb.Loaded> By device and code.
+---@field loaded table<string, bb.LoadedKernel> By device and code.
 
 ---@class bb.Kernel: bb.Code
 ---@field name string
@@ -229,7 +229,7 @@ function Kernel:with(changes)
 end
 
 ---Loads the kernel once. It stays loaded, so its __device__ variables last from launch to launch.
----@return bb.Loaded
+---@return bb.LoadedKernel
 function Kernel:loaded()
   local device = session.device(self:device_name())
   local code = self:code()

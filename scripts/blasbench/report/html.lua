@@ -36,7 +36,7 @@ local function render_table(section)
     local cells = {}
     for column, cell in ipairs(lines[index]) do
       local class = section.numeric[column] and ' class="number"' or ""
-      cells[column] = ("<%s%s>%s</%s>"):format(tag, class, text.markup(cell), tag)
+      cells[column] = ("<%s%s>%s</%s>"):format(tag, class, text.escape_xml(cell), tag)
     end
     local row = "<tr>" .. table.concat(cells) .. "</tr>"
     if index == 1 then
@@ -59,7 +59,7 @@ end
 local function render_each(template, items)
   local out = {}
   for index, item in ipairs(items) do
-    out[index] = template:format(text.markup(item))
+    out[index] = template:format(text.escape_xml(item))
   end
   return table.concat(out, "\n")
 end
@@ -71,7 +71,8 @@ local function render_facts(facts)
   for index, fact in ipairs(facts) do
     local name, value = fact[1], fact[2]
     local class = #value > 44 and ' class="wide"' or ""
-    items[index] = ("<div%s><dt>%s</dt><dd>%s</dd></div>"):format(class, name, text.markup(value))
+    local template = "<div%s><dt>%s</dt><dd>%s</dd></div>"
+    items[index] = template:format(class, name, text.escape_xml(value))
   end
   return "<dl>" .. table.concat(items, "\n") .. "</dl>"
 end
@@ -104,7 +105,7 @@ local function render_section(section)
   end
   return ("<section%s>\n<h2>%s</h2>\n%s\n</section>"):format(
     section.alarming and ' class="alarming"' or "",
-    text.markup(section.title),
+    text.escape_xml(section.title),
     table.concat(out, "\n")
   )
 end
@@ -162,10 +163,10 @@ function html.render(document)
   local has_results = document.rows[1] and document.rows[1].status
   return (
     PAGE:gsub("{(%a+)}", {
-      title = text.markup(document.title),
-      subtitle = text.markup(document.subtitle),
+      title = text.escape_xml(document.title),
+      subtitle = text.escape_xml(document.subtitle),
       class = verdict_class,
-      verdict = text.markup(document.verdict),
+      verdict = text.escape_xml(document.verdict),
       notes = render_each('<p class="note">%s</p>', document.notes),
       sections = table.concat(sections, "\n"),
       version = core.version,

@@ -153,7 +153,7 @@ end
 ---Returns whether a file holds only the start of a header, as can happen when the disk is full.
 ---@param path string
 ---@return boolean
-function jsonl.is_stub(path)
+function jsonl.has_only_partial_header(path)
   local file <close> = files.open(path)
   local start = file:read(1 << 20) or ""
   return start:sub(1, 13) == ('{"blasbench":'):sub(1, #start) and not start:find "[\n\r]"
@@ -170,8 +170,8 @@ end
 ---@class bb.Record: bb.RecordFile
 ---@field name string The file's path.
 ---@field notice? string A warning to show to the user.
----@field intact integer The file's size in bytes, without a last line that was cut off.
----@field open_line boolean Whether the intact part lacks its final newline.
+---@field intact_bytes integer The file's size in bytes, without a last line that was cut off.
+---@field lacks_final_newline boolean Whether the intact part lacks its final newline.
 
 ---@param path string
 ---@return bb.Record
@@ -180,7 +180,7 @@ function jsonl.read(path)
     core.usage_error "load needs the path of a .jsonl record"
   end
   local file <close> = files.open(path)
-  local record = { name = path, rows = {}, intact = 0, open_line = false }
+  local record = { name = path, rows = {}, intact_bytes = 0, lacks_final_newline = false }
   local line_number = 0
   for line in file:lines "L" do
     line_number = line_number + 1
@@ -208,8 +208,8 @@ function jsonl.read(path)
         break
       end
     end
-    record.intact = record.intact + #line
-    record.open_line = not has_newline
+    record.intact_bytes = record.intact_bytes + #line
+    record.lacks_final_newline = not has_newline
   end
   check_header(path, record.header)
   return record

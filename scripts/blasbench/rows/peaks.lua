@@ -65,7 +65,7 @@ local KIND_OF_COMPUTE = { tf32 = "tf32", f32_fast_f16 = "f16", f32_fast_bf16 = "
 ---@param row table<string, any>
 ---@return string
 function peaks.kind(row)
-  local precision = catalog.precision_named[row.type] or {}
+  local precision = catalog.precision_by_name[row.type] or {}
   local input = row.atype or row.xtype or precision.input or row.type
   input = KIND_OF_INPUT[input] or input
   if input ~= "f32" then

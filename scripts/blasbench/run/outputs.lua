@@ -55,7 +55,7 @@ function Outputs:add(path, settings)
     table.insert(self.notices, "a dry run replaces no file, so " .. path .. " is left as it is")
   elseif is_record then
     table.insert(self.records, { path = path })
-    if exists and settings.resume and not jsonl.is_stub(path) then
+    if exists and settings.resume and not jsonl.has_only_partial_header(path) then
       local earlier = jsonl.read(path)
       if earlier.notice then
         table.insert(self.notices, earlier.notice)
@@ -121,7 +121,7 @@ end
 ---@return file*
 function Outputs:open(path)
   local earlier = self.resumed and self.resumed.record
-  local file = files.written(path, io.open(path, "ab"))
+  local file = files.check_write(path, io.open(path, "ab"))
   local is_locked = core.lock(file)
   local size = core.file_size(path) or 0
   if not is_locked or (size > 0 and not self.may_overwrite) then
@@ -130,13 +130,13 @@ function Outputs:open(path)
       path .. " is being written by another process; %h and %r in --out keep tasks apart"
     )
   elseif size > 0 then
-    files.written(path, core.truncate(path, earlier and earlier.intact or 0))
+    files.check_write(path, core.truncate(path, earlier and earlier.intact_bytes or 0))
   end
-  files.written(path, file:setvbuf "no")
+  files.check_write(path, file:setvbuf "no")
   if not earlier then
-    files.written(path, file:write(jsonl.header_line(self.header)))
-  elseif earlier.open_line then
-    files.written(path, file:write "\n")
+    files.check_write(path, file:write(jsonl.header_line(self.header)))
+  elseif earlier.lacks_final_newline then
+    files.check_write(path, file:write "\n")
   end
   return file
 end
@@ -145,7 +145,7 @@ end
 function Outputs:write(row)
   for _, entry in ipairs(self.records) do
     entry.file = entry.file or self:open(entry.path)
-    files.written(entry.path, entry.file:write(jsonl.row_line(row)))
+    files.check_write(entry.path, entry.file:write(jsonl.row_line(row)))
   end
 end
 
@@ -165,7 +165,7 @@ function Outputs:finish(rows, report, cut_short)
   end
   for _, entry in ipairs(self.records) do
     if entry.file then
-      remember_failure(pcall(files.written, entry.path, entry.file:close()))
+      remember_failure(pcall(files.check_write, entry.path, entry.file:close()))
     end
   end
   if self.report_files[1] and (rows[1] or report) then

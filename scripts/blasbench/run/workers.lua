@@ -224,7 +224,7 @@ function workers.run(devices, timeout, work)
   session.outputs()
   session.run.has_recorded_sweep = true
   local started = {}
-  local processes <close> = values.closing()
+  local processes <close> = values.close_list()
   for index, device in ipairs(devices) do
     started[index] = start(device)
     processes[index] = started[index].process

@@ -72,9 +72,9 @@ function catalog.routine(name)
 end
 
 ---@type table<string, bb.Precision>
-catalog.precision_named = {}
+catalog.precision_by_name = {}
 for _, precision in ipairs(core.precisions) do
-  catalog.precision_named[precision.name] = precision
+  catalog.precision_by_name[precision.name] = precision
 end
 
 ---@param routine bb.Routine

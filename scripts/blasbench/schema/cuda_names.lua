@@ -15,7 +15,7 @@ cuda_names.types = {
 cuda_names.computes = keys.by_name.compute.aliases
 
 ---cuBLAS's compute types for emulation, by the value of `math` that selects each.
-cuda_names.emulating = {
+cuda_names.emulated_computes = {
   bf16x9 = { compute = "f32", name = "32F_EMULATED_16BFX9" },
   fixed_point = { compute = "f64", name = "64F_EMULATED_FIXEDPOINT" },
 }
@@ -52,7 +52,7 @@ function cuda_names.set_compute(case, word)
       case.compute = ours
     end
   end
-  for math_mode, emulating in pairs(cuda_names.emulating) do
+  for math_mode, emulating in pairs(cuda_names.emulated_computes) do
     if emulating.name == bare then
       case.compute, case.math = emulating.compute, math_mode
     end

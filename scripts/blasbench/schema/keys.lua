@@ -77,7 +77,7 @@ append {
 }
 
 ---The entries of a sweep's table that control the sweep itself. They are not keys of a case.
-keys.of_sweep = { "cases", "vars", "where", "record", "tuning" }
+keys.sweep_controls = { "cases", "vars", "where", "record", "tuning" }
 
 ---Returns whether the row's value of a key is the one that it would get if the key were left out.
 ---@param row table<string, any>

@@ -17,7 +17,7 @@ local core = require "blasbench.core"
 ---@field usual? any The column is left out if every row has this value.
 ---@field from_time? boolean The field is removed if the time turns out to be impossible.
 ---@field of_case? boolean The field describes the case, so it stays when the results are removed.
----@field yields? boolean A script's var may have the same name, and then replaces the field.
+---@field var_may_shadow? boolean A script's var may have the same name, and then replaces it.
 
 local result_fields = {}
 
@@ -25,8 +25,8 @@ local TIMES = { { "us", 1 }, { "ms", 1e3 }, { "s", 1e6 } }
 local FLOP_RATES = { { "MFLOP/s", 1e-3 }, { "GFLOP/s", 1 }, { "TFLOP/s", 1e3 } }
 local BYTE_RATES = { { "MB/s", 1e-3 }, { "GB/s", 1 } }
 
----All result fields, in the order in which a record has them. A new field must have `yields`, so
----that it cannot break a script that already uses its name.
+---All result fields, in the order in which a record has them. A new field must have
+---`var_may_shadow`, so that it cannot break a script that already uses its name.
 ---@type bb.ResultField[]
 result_fields.list = {
   -- What ran, and where.
@@ -44,7 +44,7 @@ result_fields.list = {
   -- How it ended.
   { name = "status", type = "string" },
   { name = "reason", type = "string" },
-  { name = "reason_code", yields = true },
+  { name = "reason_code", var_may_shadow = true },
 
   -- The time, and how it was measured.
   {
@@ -134,7 +134,7 @@ end
 ---@return bb.ResultField?
 function result_fields.find(name, row)
   local field = by_name[name]
-  if field and field.yields and row and row.vars then
+  if field and field.var_may_shadow and row and row.vars then
     if ("," .. row.vars .. ","):find("," .. name .. ",", 1, true) then
       return nil
     end
@@ -168,7 +168,7 @@ function result_fields.add(spec)
   if by_name[name] and not added[name] then
     core.usage_error(("result_field: rows already have a field %s"):format(name))
   elseif not by_name[name] then
-    by_name[name] = { name = name, column = #result_fields.list, yields = true }
+    by_name[name] = { name = name, column = #result_fields.list, var_may_shadow = true }
     table.insert(result_fields.list, by_name[name])
     added[name] = true
   end

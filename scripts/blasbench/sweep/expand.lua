@@ -42,7 +42,7 @@ local function check_name(name, vars)
     core.usage_error "a value has no key; write an axis as a list, such as size = { 64, 128 }"
   end
   local known = table.move(keys.names, 1, #keys.names, 1, {})
-  table.move(keys.of_sweep, 1, #keys.of_sweep, #known + 1, known)
+  table.move(keys.sweep_controls, 1, #keys.sweep_controls, #known + 1, known)
   core.usage_error(
     text.unknown("key", name, known, "see blasbench list keys, or declare it in vars")
   )
@@ -53,7 +53,8 @@ end
 ---@return boolean
 local function is_reserved(name)
   local result = result_fields.find(name)
-  return keys.by_name[name] ~= nil or name == "record" or (result ~= nil and not result.yields)
+  local is_result = result ~= nil and not result.var_may_shadow
+  return is_result or keys.by_name[name] ~= nil or name == "record"
 end
 
 ---@param spec bb.Sweep
@@ -222,7 +223,7 @@ end
 local function entries_of(spec, defaults)
   local vars = spec.vars or {}
   local given = values.merge(defaults, spec, vars)
-  for _, name in ipairs(keys.of_sweep) do
+  for _, name in ipairs(keys.sweep_controls) do
     given[name] = vars[name]
   end
   for name in pairs(given) do
@@ -233,7 +234,7 @@ local function entries_of(spec, defaults)
     local axes, count = axes_of(given, entry, vars)
     entries[index] = { axes = axes, location = (getmetatable(entry) or {}).location or "" }
     total = total + count
-    if total > values.LIMIT then
+    if total > values.MAX_CASES then
       core.usage_error "the sweep has more than a million cases, which is the limit; split it"
     end
   end

@@ -53,7 +53,7 @@ local function expand_axis(impls, name)
     if kernel_impl.is_kernel(impl) and impl.settings[name] ~= nil then
       for _, choice in ipairs(choices_of(impl, name)) do
         -- One more than the limit is enough for the sweep to be rejected.
-        if #expanded <= values.LIMIT then
+        if #expanded <= values.MAX_CASES then
           table.insert(expanded, impl:with { [name] = choice })
         end
       end

@@ -32,7 +32,7 @@ end
 ---@param device bb.Device
 ---@return boolean can_continue
 local function launch_once(case, layout, device)
-  local resources <close> = values.closing()
+  local resources <close> = values.close_list()
   local untimed = values.merge(case.row, { mode = "untimed" })
   local runner = case.runner.bind(resources, layout)
   local request = { row = untimed, check = case.check, runner = runner }
@@ -71,7 +71,7 @@ end
 ---@param device bb.Device
 ---@return bb.Row? stopped_at The row at which the run must stop.
 local function check_and_time(group, device)
-  local resources <close> = values.closing()
+  local resources <close> = values.close_list()
   for _, case in ipairs(group) do
     load_runner(case, device, resources)
   end

@@ -10,7 +10,7 @@ local files = {}
 ---@param result T?
 ---@param cause? string
 ---@return T
-function files.written(path, result, cause)
+function files.check_write(path, result, cause)
   if not result then
     core.runtime_error(("cannot write %s: %s"):format(path, (tostring(cause):gsub("^.*: ", ""))))
   end
@@ -21,18 +21,18 @@ end
 ---@param path string
 function files.check_writable(path)
   if core.file_size(path) then
-    files.written(path, io.open(path, "ab")):close()
+    files.check_write(path, io.open(path, "ab")):close()
   else
-    files.written(path, core.writable(path:match "^.*/" or "."))
+    files.check_write(path, core.writable(path:match "^.*/" or "."))
   end
 end
 
 ---@param path string
 ---@param content string
 function files.write(path, content)
-  local file <close> = files.written(path, io.open(path, "wb"))
-  files.written(path, file:write(content))
-  files.written(path, file:flush())
+  local file <close> = files.check_write(path, io.open(path, "wb"))
+  files.check_write(path, file:write(content))
+  files.check_write(path, file:flush())
 end
 
 ---Opens a file for reading.

@@ -70,7 +70,7 @@ local ENTITIES =
 ---which XML forbids.
 ---@param value string Printable text, which may have several lines.
 ---@return string
-function text.markup(value)
+function text.escape_xml(value)
   return (value:gsub("[&<>\"']", ENTITIES):gsub("\xEF\xBF[\xBE\xBF]", "\u{FFFD}"))
 end
 

@@ -4,7 +4,7 @@ local core = require "blasbench.core"
 local values = {}
 
 ---The maximum number of cases in a sweep, and so of values in a list.
-values.LIMIT = 1000000
+values.MAX_CASES = 1000000
 
 local SUFFIXES = { Ki = 2 ^ 10, Mi = 2 ^ 20, Gi = 2 ^ 30, Ti = 2 ^ 40 }
 
@@ -73,7 +73,7 @@ local function append_range(word, list)
   if not (steps >= 0 and steps < math.huge) then
     return bad_range(word, "its steps never reach its end")
   end
-  if #list + steps >= values.LIMIT then
+  if #list + steps >= values.MAX_CASES then
     return bad_range(word, "it has more than a million values, the limit of a sweep")
   end
   local whole = math.type(first) == "integer" and (geometric or math.type(step) == "integer")
@@ -146,7 +146,7 @@ local Closing = {
 
 ---Returns an empty list for a <close> variable. Closing the list closes its items, last first.
 ---@return table
-function values.closing()
+function values.close_list()
   return setmetatable({}, Closing)
 end
 

@@ -216,7 +216,7 @@ local function content_of(path)
   end
   content = encoding.decode_spreadsheet(content)
   local _, nonblank_lines = content:gsub("\n[ \t,;]*[^%s,;]", "")
-  if nonblank_lines > values.LIMIT + MAX_TITLE_LINES then
+  if nonblank_lines > values.MAX_CASES + MAX_TITLE_LINES then
     core.usage_error(path .. " has more than a million cases, which is the limit; split it")
   end
   return content

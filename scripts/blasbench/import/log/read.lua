@@ -35,7 +35,7 @@ local NOTES = {
 ---@param row table<string, any>
 ---@return string
 local function input_type(row)
-  return row.atype or (catalog.precision_named[row.type] or {}).input
+  return row.atype or (catalog.precision_by_name[row.type] or {}).input
 end
 
 ---Returns the shape of a GEMM or GEMV as cuBLASLt would log it, or nil for any other routine.

@@ -79,7 +79,7 @@ function scan.calls(paths)
   ---@type bb.CountCall
   local function count_call(id, parse)
     if not index_of[id] then
-      if #calls == values.LIMIT then
+      if #calls == values.MAX_CASES then
         core.usage_error "the logs have more than a million different calls, which is the limit"
       end
       calls[#calls + 1] = parse()

@@ -18,23 +18,23 @@ local EXIT_NOT_EXECUTABLE, EXIT_NOT_FOUND = 126, 127
 ---@return integer bytes
 local function join(folder, path, command_ran)
   -- Each name is followed by a slash. Only "." and ".." have no letter.
-  local names = files.written(path, core.list_folder(folder))
+  local names = files.check_write(path, core.list_folder(folder))
   local mode = (command_ran or names:find "%a") and "wb" or "ab"
-  local log <close> = files.written(path, io.open(path, mode))
+  local log <close> = files.check_write(path, io.open(path, mode))
   local bytes = 0
   for name in names:gmatch "(%a[^/]*)/" do
     local part <close> = files.open(folder .. "/" .. name)
     local last_byte = "\n"
     for chunk in part:lines(1 << 20) do
-      files.written(path, log:write(chunk))
+      files.check_write(path, log:write(chunk))
       bytes = bytes + #chunk
       last_byte = chunk:sub(-1)
     end
     if last_byte ~= "\n" then
-      files.written(path, log:write "\n")
+      files.check_write(path, log:write "\n")
     end
   end
-  files.written(path, log:flush())
+  files.check_write(path, log:flush())
   for name in names:gmatch "(%a[^/]*)/" do
     os.remove(folder .. "/" .. name)
   end
@@ -71,7 +71,7 @@ function trace.run(path, command)
     core.usage_error(path .. " exists; replace it with --force")
   end
   local parent = path:match "^.*/" or ""
-  local folder = files.written(path, core.make_folder(parent .. "blasbench-log."))
+  local folder = files.check_write(path, core.make_folder(parent .. "blasbench-log."))
   if folder:find("%i", 1, true) then
     os.remove(folder)
     core.usage_error "cuBLAS would replace the %i in the log's folder; choose another"

@@ -23,9 +23,9 @@ local values = require "blasbench.util.values"
 
 ---What a rewrite does to the time of one call.
 ---@class bb.Effect
----@field subject bb.AdvisedCall
----@field before number Microseconds without the rewrite.
----@field after number Microseconds with it.
+---@field call bb.AdvisedCall
+---@field before_us number The time without the rewrite.
+---@field after_us number The time with it.
 
 ---One piece of advice: a rewrite or an algorithm that saves time.
 ---@class bb.Advice
@@ -71,13 +71,14 @@ local function measure_effect(call, rewritten)
   end
   local before = statistics.time_range(old_rows)
   local _, after = statistics.time_range(new_rows)
-  return { subject = call, before = before, after = after }
+  return { call = call, before_us = before, after_us = after }
 end
 
 ---@param effect bb.Effect
 ---@return boolean
 local function is_gain(effect)
-  return statistics.verdict(statistics.estimate(effect.after / effect.before), MIN_GAIN) == "faster"
+  local ratio = statistics.estimate(effect.after_us / effect.before_us)
+  return statistics.verdict(ratio, MIN_GAIN) == "faster"
 end
 
 ---Returns advice if the effects make a significant call faster and also save time in total.
@@ -88,8 +89,8 @@ end
 local function advice_from(effects, name, how)
   local saved_us, helps_significant_call = 0, false
   for _, effect in ipairs(effects) do
-    saved_us = saved_us + (effect.subject.row.count or 1) * (effect.before - effect.after)
-    if effect.subject.is_significant and is_gain(effect) then
+    saved_us = saved_us + (effect.call.row.count or 1) * (effect.before_us - effect.after_us)
+    if effect.call.is_significant and is_gain(effect) then
       helps_significant_call = true
     end
   end
@@ -220,7 +221,7 @@ end
 ---@return boolean
 local function affects_any(advice, calls)
   for _, effect in ipairs(advice.effects) do
-    if calls[effect.subject] then
+    if calls[effect.call] then
       return true
     end
   end
@@ -237,10 +238,11 @@ function advise.time_left(advice_list, total_us)
   for _, advice in ipairs(advice_list) do
     if not (advice.shared and affects_any(advice, changed_calls)) then
       for _, effect in ipairs(advice.effects) do
-        if not changed_calls[effect.subject] then
-          changed_calls[effect.subject] = true
-          local row = effect.subject.row
-          total_us = total_us - (row.count or 1) * row.time_us * (1 - effect.after / effect.before)
+        if not changed_calls[effect.call] then
+          changed_calls[effect.call] = true
+          local row = effect.call.row
+          local saved_fraction = 1 - effect.after_us / effect.before_us
+          total_us = total_us - (row.count or 1) * row.time_us * saved_fraction
         end
       end
     end
@@ -313,11 +315,12 @@ function advise.report(rows, options)
       ["of all the time (%)"] = 100 * advice.saved_us / total_us,
     }
     for _, effect in ipairs(advice.effects) do
-      local call = effect.subject
+      local call = effect.call
       table.insert(details, {
         advice = index, call = call.number, case = call.summary,
-        count = call.row.count, ["before (us)"] = effect.before, ["after (us)"] = effect.after,
-        ["times as fast"] = effect.before / effect.after,
+        count = call.row.count,
+        ["before (us)"] = effect.before_us, ["after (us)"] = effect.after_us,
+        ["times as fast"] = effect.before_us / effect.after_us,
       })
     end
     notes[index] = ("Advice %d, %s. %s"):format(index, advice.name, advice.how)

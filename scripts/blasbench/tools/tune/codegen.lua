@@ -40,7 +40,7 @@ end
 ---@param row bb.Row
 ---@return string
 local function compute_type_name(row)
-  local emulation = cuda_names.emulating[row.math]
+  local emulation = cuda_names.emulated_computes[row.math]
   -- The pattern matches f32, f64, cf32 and cf64.
   if emulation and emulation.compute == row.compute and row.atype:find "[36][24]$" then
     return emulation.name

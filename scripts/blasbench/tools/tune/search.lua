@@ -9,11 +9,11 @@ local Space = require "blasbench.tools.tune.space"
 ---algorithm that the library accepts, at that algorithm's index; the other indices are nil.
 ---@class bb.SearchEnv
 ---@field row bb.Row
----@field processors integer The number of SMs.
+---@field sm_count integer
 ---@field families bb.Families
 ---@field accept fun(algos: string[]): string[]
 ---@field time fun(algos: string[]): number[] Times each algorithm. One that fails gets math.huge.
----@field left fun(): number Returns the seconds that are left for the search.
+---@field seconds_left fun(): number Returns the seconds that are left for the search.
 
 ---@class bb.Search
 ---@field private env bb.SearchEnv
@@ -50,9 +50,9 @@ function Search:try(candidates)
   end
 
   local first = 1
-  while untried[first] and (self.env.left() > self.trial_seconds or not self.tried[2]) do
+  while untried[first] and (self.env.seconds_left() > self.trial_seconds or not self.tried[2]) do
     -- A group is sized to take at most half of the time that is left.
-    local left_before = self.env.left()
+    local left_before = self.env.seconds_left()
     local affordable = left_before / self.trial_seconds / 2
     local count = math.floor(math.max(1, math.min(affordable, MAX_AT_ONCE)))
     local group = table.move(untried, first, first + count - 1, 1, {})
@@ -60,7 +60,7 @@ function Search:try(candidates)
       self.times[group[index]] = time
       table.insert(self.tried, group[index])
     end
-    self.trial_seconds = math.max((left_before - self.env.left()) / #group, 1e-4)
+    self.trial_seconds = math.max((left_before - self.env.seconds_left()) / #group, 1e-4)
     first = first + count
   end
 end
@@ -125,7 +125,7 @@ function Search:broad_stage(stop_at)
         table.insert(pending, spelling)
       end
     end
-    if self.env.left() - #pending * self.trial_seconds <= stop_at then
+    if self.env.seconds_left() - #pending * self.trial_seconds <= stop_at then
       break
     elseif #pending >= MAX_AT_ONCE then
       self:try(pending)
@@ -153,7 +153,7 @@ function Search:deep_stage(stop_at)
       end
     end
     self:try(chosen and self.space:neighbours(core.parse_algo(chosen)) or {})
-  until not chosen or self.env.left() <= stop_at + self.trial_seconds
+  until not chosen or self.env.seconds_left() <= stop_at + self.trial_seconds
 end
 
 ---Times the fastest algorithms again, and keeps the mean of both times. A single trial may have
@@ -162,7 +162,7 @@ end
 ---@param total_seconds number The time for the whole search.
 function Search:retime_fastest(total_seconds)
   local fastest = table.move(self:ranked(), 1, RETIMED, 1, {})
-  local is_on_time = self.env.left() > -self.trial_seconds
+  local is_on_time = self.env.seconds_left() > -self.trial_seconds
   if is_on_time and fastest[1] and self.trial_seconds < total_seconds / 100 then
     for index, time in ipairs(self.env.time(fastest)) do
       self.times[fastest[index]] = (self.times[fastest[index]] + time) / 2
@@ -173,8 +173,8 @@ end
 ---@param env bb.SearchEnv
 ---@return string[] ranked Every algorithm that ran, except the default, fastest first.
 function Search.run(env)
-  local space = Space.new(env.row, env.processors, env.families)
-  local seconds = env.left()
+  local space = Space.new(env.row, env.sm_count, env.families)
+  local seconds = env.seconds_left()
   local self = setmetatable({ env = env, space = space, times = {}, tried = {} }, Search)
   -- Until a trial has been timed, assume that it is long. That keeps the first group small.
   self.trial_seconds = seconds / 4

@@ -115,7 +115,7 @@ local function tune_row(row, seconds)
 
   local ranked = Search.run {
     row = row,
-    processors = device:info().processors,
+    sm_count = device:info().processors,
     families = core.families(row, device),
     accept = function(algos)
       local _, full_spellings = core.algorithms(row, device, algos)
@@ -128,7 +128,7 @@ local function tune_row(row, seconds)
       end
       return times
     end,
-    left = function()
+    seconds_left = function()
       if session.run.halted then
         return 0
       end

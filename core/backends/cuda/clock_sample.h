@@ -1,7 +1,7 @@
 /* The sample that the kernel bb_sample_clock writes. Each SM has its own cycle counter, so only
  * samples from the same SM can be compared. */
-#ifndef BB_BACKENDS_CUDA_CLOCK_STAMP_H
-#define BB_BACKENDS_CUDA_CLOCK_STAMP_H
+#ifndef BB_BACKENDS_CUDA_CLOCK_SAMPLE_H
+#define BB_BACKENDS_CUDA_CLOCK_SAMPLE_H
 
 #include <stdint.h>
 
