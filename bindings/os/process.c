@@ -79,38 +79,13 @@ static int process_status(lua_State *L)
     return 2;
 }
 
-/* Waits without a time limit. A signal that would cancel the run is forwarded to the child instead.
- * SIGINT is not forwarded when this process is in the foreground, because the terminal has already
- * sent it to the child. */
-static int process_wait(lua_State *L)
-{
-    process *child = bb_object_check(L, 1, &process_class, "wait", NULL);
-    bb_script_state *state = bb_script_state_of(L);
-    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    for (bool ended = false; !ended; usleep(10000)) {
-        ended = has_ended(child);
-        int cancel = atomic_exchange(&state->cancel, 0);
-        state->cancelled_at = 0;
-        if (ended || !cancel)
-            continue;
-        if (cancel != BB_CANCEL_LINE)
-            kill(child->pid, SIGTERM);
-        else if (tcgetpgrp(terminal) != getpgrp())
-            kill(child->pid, SIGINT);
-    }
-    if (terminal >= 0)
-        close(terminal);
-    return process_status(L);
-}
-
 static int process_describe(lua_State *L)
 {
     lua_pushliteral(L, "process");
     return 1;
 }
 
-static const luaL_Reg methods[] = {
-    {"read", process_read}, {"status", process_status}, {"wait", process_wait}, {0}};
+static const luaL_Reg methods[] = {{"read", process_read}, {"status", process_status}, {0}};
 
 static const bb_class process_class = {"blasbench.process", methods, process_close, NULL,
                                        process_describe};
@@ -176,6 +151,35 @@ static int core_spawn(lua_State *L)
     return 1;
 }
 
+/* execute(argv, environment) starts a process, and waits for it without a time limit. It is one
+ * function, so that no Lua code can run in between and be cancelled.
+ *
+ * A signal that would cancel the run is forwarded to the child instead. SIGINT is not forwarded
+ * when this process is in the foreground, because the terminal has already sent it to the child. */
+static int core_execute(lua_State *L)
+{
+    lua_settop(L, 2);
+    core_spawn(L);
+    lua_replace(L, 1);
+    process *child = lua_touserdata(L, 1);
+    bb_script_state *state = bb_script_state_of(L);
+    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    for (bool ended = false; !ended; usleep(10000)) {
+        ended = has_ended(child);
+        int cancel = atomic_exchange(&state->cancel, 0);
+        state->cancelled_at = 0;
+        if (ended || !cancel)
+            continue;
+        if (cancel != BB_CANCEL_LINE)
+            kill(child->pid, SIGTERM);
+        else if (tcgetpgrp(terminal) != getpgrp())
+            kill(child->pid, SIGINT);
+    }
+    if (terminal >= 0)
+        close(terminal);
+    return process_status(L);
+}
+
 static int core_sleep(lua_State *L)
 {
     double seconds = luaL_checknumber(L, 1);
@@ -189,7 +193,9 @@ static int core_sleep(lua_State *L)
 
 void bb_open_process(lua_State *L)
 {
-    luaL_setfuncs(L, (const luaL_Reg[]){{"spawn", core_spawn}, {"sleep", core_sleep}, {0}}, 0);
+    static const luaL_Reg functions[] = {
+        {"spawn", core_spawn}, {"execute", core_execute}, {"sleep", core_sleep}, {0}};
+    luaL_setfuncs(L, functions, 0);
     bb_class_register(L, &process_class);
     lua_pop(L, 2);
 }

@@ -23,10 +23,11 @@ local FACTS = {
 ---@param name bb.DeviceName
 local function describe(name)
   local info, lines = bb.device(name):info(), {}
+  local kind = bb.capabilities(name).kind
   for _, fact in ipairs(FACTS) do
     local value = info[fact[1]]
     if value then
-      lines[#lines + 1] = { "", fact[name] or fact[2], (fact.format or tostring)(value) }
+      lines[#lines + 1] = { "", fact[kind] or fact[2], (fact.format or tostring)(value) }
     end
   end
   print(("\ndevice %s\n%s"):format(name, bb.columns(lines)))

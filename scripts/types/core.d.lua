@@ -151,7 +151,6 @@
 ---@class bb.Process
 ---@field read fun(self: bb.Process): string?
 ---@field status fun(self: bb.Process): integer?, string?
----@field wait fun(self: bb.Process): integer, string?
 ---@field close fun(self: bb.Process) Kills the process if it has not ended.
 
 ---@class bb.Core
@@ -205,6 +204,7 @@
 ---@field own_path fun(): string?
 ---@field make_folder fun(prefix: string): string?, string?
 ---@field list_folder fun(path: string): string?, string?
+---@field execute fun(argv: string[], environment: string[]): integer, string? Waits for its end.
 ---@field spawn fun(argv: string[], environment: string[], captured?: boolean): bb.Process
 ---@field sleep fun(seconds: number)
 ---@field number_text fun(value: number, places?: integer): string

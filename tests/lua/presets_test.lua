@@ -24,7 +24,7 @@ local function simulated(name, options, time_of)
     return options
   end
   function fake.default_device()
-    return 0
+    return options.device or 0
   end
   function fake.device()
     local info = { card = "card", processors = 114, memory_bytes = 1 << 36, library = "library" }
@@ -69,6 +69,10 @@ function cpu_tests.peak_finds_whole_waves_and_records_only_a_checked_confirmatio
   local best = gemms[1]
   lu.assertEquals({ best.m * best.n % (114 * 128 * 256), best.k, best.algo }, { 0, 32768, "h3" })
   lu.assertEquals({ best.cache, best.fill }, { "cold", "normal" })
+end
+
+function cpu_tests.info_labels_the_facts_of_every_gpu()
+  lu.assertStrMatches(simulated("info", { device = 1 }), ".*device 1\n +model +card\n.*")
 end
 
 function cpu_tests.crossover_names_the_size_from_which_the_gpu_always_wins()

@@ -221,6 +221,12 @@ function tests.advice_finds_the_padding_and_never_a_wrong_result()
   lu.assertNil(output:find "transpose [^\n]*B")
 end
 
+function tests.a_gemm_without_type_arguments_is_padded_by_its_precision()
+  local case = { routine = "gemmstridedbatched", type = "f64", m = 61, n = 64, k = 64 }
+  local first = require("blasbench.tools.advise.rewrites").for_cases({ case }, { 1 })[1]
+  lu.assertEquals(first.apply(case).m, 62)
+end
+
 function tests.a_size_is_padded_in_every_call_that_has_it()
   local line = line_of(LEVEL_2, 14)
   local function call(m, k)

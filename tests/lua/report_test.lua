@@ -57,6 +57,20 @@ local function number_in(svg, pattern)
   return tonumber((svg:match(pattern)))
 end
 
+function tests.a_chart_whose_rows_lack_a_series_field_is_drawn()
+  local rows = {}
+  for label = 1, 12 do
+    for _, size in ipairs { 64, 128, 256 } do
+      local made = row({ size = size, label = "case " .. label }, size)
+      if label < 3 then
+        made.vars, made.version = "version", "v" .. label
+      end
+      table.insert(rows, made)
+    end
+  end
+  lu.assertStrContains(charts_for(rows), "Rate against size")
+end
+
 function tests.a_point_and_the_peak_are_drawn_where_the_ticks_say()
   local rows = {
     row({ size = 1000, type = "bf16" }, 5, PEAKS),

@@ -72,13 +72,13 @@ function tests.the_search_keeps_to_its_time_when_trials_are_long()
 end
 
 -- Runs tune.decide with given times. Each interleaved measurement takes the next time from each
--- algorithm's list. "wrong" in place of a time, or no list at all, means a failed check.
+-- algorithm's list. A status may stand in place of a time. No list at all means "wrong".
 local function decide(ranked, times)
   return tune.decide(ranked, function(algos)
     local rows = {}
     for index, spelling in ipairs(algos) do
       local time = table.remove(times[spelling] or { "wrong" }, 1)
-      local status = time == "wrong" and "wrong" or "ok"
+      local status = type(time) == "string" and time or "ok"
       rows[index] =
         { algo = spelling, status = status, time_us = tonumber(time), uncertainty = 0.004 }
     end
@@ -108,6 +108,15 @@ function tests.a_right_algorithm_is_found_behind_many_wrong_ones()
   end
   ranked[501] = "a1-t1"
   lu.assertEquals(decide(ranked, { ["a1-t1"] = { 7, 7 } }).challenger.algo, "a1-t1")
+end
+
+function tests.an_unsupported_algorithm_does_not_clear_a_wrong_one_of_the_same_split()
+  local ranked, times = {}, { h1 = { 10 } }
+  for tile = 1, 7 do
+    ranked[tile] = ("a1-t%d-k4-r2"):format(tile)
+  end
+  times[ranked[6]], times[ranked[7]] = { "unsupported" }, { 5, 5 }
+  lu.assertNil(decide(ranked, times).challenger)
 end
 
 local function pretend(command, arguments)

@@ -51,6 +51,20 @@ local function is_grid(rows, sizes)
     and across * down <= math.min(1.5 * filled, heatmap_bars.MAX_CELLS)
 end
 
+---Returns those of `names` that at least one row has.
+---@param rows bb.Row[]
+---@param names string[]
+---@return string[]
+local function fields_among(rows, names)
+  local kept = {}
+  for _, name in ipairs(names) do
+    if rows[1][name] ~= nil or axes.varies(rows, name) then
+      kept[#kept + 1] = name
+    end
+  end
+  return kept
+end
+
 ---Adds one chart for each combination of the values of some fields.
 ---@param plans bb.ChartPlan[]
 ---@param rows bb.Row[]
@@ -58,7 +72,12 @@ end
 ---@param spec bb.ChartSpec
 local function add_each(plans, rows, names, spec)
   for _, group in ipairs(grouping.by_fields(rows, names)) do
-    plans[#plans + 1] = { rows = group, spec = spec, name = labels.name(group[1], names) }
+    local plan = { rows = group, spec = spec, name = labels.name(group[1], names) }
+    local series = spec.series
+    if type(series) == "table" then
+      plan.spec = values.merge(spec, { series = fields_among(group, series) })
+    end
+    plans[#plans + 1] = plan
   end
 end
 

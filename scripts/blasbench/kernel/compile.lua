@@ -49,11 +49,11 @@ local function options_for(source, defines, arch, cuda_major)
   end
   local folders = table.move(source.include, 1, #source.include, 1, {})
   -- Prefer the headers of the toolkit that this NVRTC belongs to.
-  for _, toolkit in ipairs {
-    path:match "^(.*)/[^/]*/[^/]*$",
-    os.getenv "CUDA_HOME" or "/usr/local/cuda",
-    "/usr/local/cuda",
-  } do
+  local toolkits = {}
+  toolkits[1] = path:match "^(.*)/[^/]*/[^/]*$"
+  toolkits[#toolkits + 1] = os.getenv "CUDA_HOME"
+  toolkits[#toolkits + 1] = "/usr/local/cuda"
+  for _, toolkit in ipairs(toolkits) do
     if core.file_size(toolkit .. "/include/cuda_fp16.h") then
       table.insert(folders, toolkit .. "/include")
       table.insert(folders, toolkit .. "/include/cccl")

@@ -61,7 +61,7 @@ local SHOWN = {
 ---@return string[][] differing Each line has a label, and then the value of each header or "-".
 function environment.of(headers)
   if type(headers) ~= "table" or (next(headers) and type(headers[1]) ~= "table") then
-    core.usage_error "facts takes a list of records' headers"
+    core.usage_error "compare_headers takes a list of records' headers"
   end
   local common, differing = {}, {}
   for _, entry in ipairs(SHOWN) do

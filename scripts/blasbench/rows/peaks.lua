@@ -66,7 +66,7 @@ local KIND_OF_COMPUTE = { tf32 = "tf32", f32_fast_f16 = "f16", f32_fast_bf16 = "
 ---@return string
 function peaks.kind(row)
   local precision = catalog.precision_by_name[row.type] or {}
-  local input = row.atype or row.xtype or precision.input or row.type
+  local input = catalog.input_type(row)
   input = KIND_OF_INPUT[input] or input
   if input ~= "f32" then
     return input

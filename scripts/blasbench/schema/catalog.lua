@@ -20,6 +20,14 @@ function catalog.element_bytes(type)
   return core.element_bytes[type]
 end
 
+---Returns the element type of a case's first input.
+---@param row table<string, any>
+---@return string
+function catalog.input_type(row)
+  local precision = catalog.precision_by_name[row.type] or {}
+  return row.atype or row.xtype or precision.input or row.type
+end
+
 ---Returns the type in which a case's alpha and beta are passed, or nil if it has neither.
 ---@param row table<string, any>
 ---@return string?

@@ -32,12 +32,6 @@ local NOTES = {
   { "parts", "Taken to be steps of other calls in cuBLAS's own log, and not counted: %s." },
 }
 
----@param row table<string, any>
----@return string
-local function input_type(row)
-  return row.atype or (catalog.precision_by_name[row.type] or {}).input
-end
-
 ---Returns the shape of a GEMM or GEMV as cuBLASLt would log it, or nil for any other routine.
 ---cuBLAS passes a GEMV to cuBLASLt as x^T op(A)^T.
 ---@param row table<string, any>
@@ -60,7 +54,7 @@ local function shape_of(row)
   else
     return nil
   end
-  local input = input_type(row)
+  local input = catalog.input_type(row)
   return ("%s %s %s %s %s %s %s %s %s"):format(input, m, n, k, trans, lda, ldb, ldc, row.batch or 1)
 end
 
@@ -91,7 +85,7 @@ local function find_outer_calls(calls)
         outer.by_shape[shape] = outer.by_shape[shape] or {}
         table.insert(outer.by_shape[shape], call)
       elseif level ~= 1 and level ~= 2 then
-        local input = input_type(row)
+        local input = catalog.input_type(row)
         outer.largest[input] = math.max(outer.largest[input] or 0, largest_dimension(row))
       end
     end
@@ -132,7 +126,7 @@ local function is_part_of_outer(inner, outer)
   if inner.name == "cublasLtMatrixTransform" and outer.any then
     return true
   elseif inner.row then
-    return largest_dimension(inner.row) <= (outer.largest[input_type(inner.row)] or -1)
+    return largest_dimension(inner.row) <= (outer.largest[catalog.input_type(inner.row)] or -1)
   end
   return next(outer.largest) ~= nil
 end

@@ -84,8 +84,7 @@ function trace.run(path, command)
   })
   variables.CUBLASLT_LOG_MASK = nil
   io.stdout:flush()
-  local process <close> = core.spawn(command, values.assignments(variables))
-  local status = process:wait()
+  local status = core.execute(command, values.assignments(variables))
   local command_ran = status ~= EXIT_NOT_EXECUTABLE and status ~= EXIT_NOT_FOUND
   local ok, result = pcall(join, folder, path, command_ran)
   if not ok then

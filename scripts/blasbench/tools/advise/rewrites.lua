@@ -29,7 +29,7 @@ end
 ---@param case table<string, any>
 ---@return integer
 local function vector_width(case)
-  return math.ceil(16 / catalog.element_bytes(case.atype))
+  return math.ceil(16 / catalog.element_bytes(catalog.input_type(case)))
 end
 
 ---Removes leading dimensions and strides from a case, so that they get their tight defaults. A

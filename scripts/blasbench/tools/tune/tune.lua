@@ -37,7 +37,7 @@ local function split_class(spelling)
   if settings.splits == 1 then
     return spelling
   end
-  return core.spell_algo { id = settings.id, splits = settings.splits } --[[@as string]]
+  return assert(core.spell_algo { id = settings.id, splits = settings.splits })
 end
 
 ---The best of many trials was also the luckiest, and may be fast because it is wrong. So the first
@@ -61,8 +61,9 @@ local function choose_challenger(ranked, measure_group)
     end
     local correct = {}
     for _, row in ipairs(measure_group(shortlist)) do
-      is_suspect[split_class(row.algo)] = row.status == "wrong"
-      if row.status == "ok" then
+      if row.status == "wrong" then
+        is_suspect[split_class(row.algo)] = true
+      elseif row.status == "ok" then
         table.insert(correct, { row })
       end
     end
