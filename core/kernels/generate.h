@@ -37,13 +37,13 @@ enum { BB_MAX_FIXED_ROWS = 5 };
 typedef struct {
     bb_pattern_kind kind;
     bool column_signs; /* Each column is multiplied by its own random sign. */
+    bool off_diagonal; /* For BB_DOMINANT: the large elements are off the diagonal. */
     uint64_t seed;
     double amplitude;
     bb_number constant;
     double diagonal_spread; /* A triangle's diagonal elements have a modulus in [1, 1 + spread]. */
     bb_thinning thinning;
-    int first_half;    /* For BB_SOLVABLE: the half of the indices, 0 or 1, that is solved first. */
-    bool off_diagonal; /* For BB_DOMINANT: the large elements are off the diagonal. */
+    int first_half; /* For BB_SOLVABLE: the half of the indices, 0 or 1, that is solved first. */
     /* The number of rows that have a given value in place of a random one. If a row is listed
      * twice, its later value is used. */
     int fixed_count;

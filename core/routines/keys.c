@@ -53,10 +53,10 @@ static const bb_choice fills[] = {{"uniform"}, {"normal"}, {"integers"}, {"zeros
 
 /* A key's flags follow its help text, if it has any. */
 #define CHOICE(name, group, choices, default_value, help, ...) \
-    [BB_KEY_##name] = {#name, BB_GROUP_##group, help, choices, default_value, 0, 0, __VA_ARGS__}
+    [BB_KEY_##name] = {#name, help, choices, default_value, 0, 0, BB_GROUP_##group, __VA_ARGS__}
 #define NUMBER(name, group, minimum, maximum, default_value, help, ...) \
     [BB_KEY_##name] = \
-        {#name, BB_GROUP_##group, help, NULL, default_value, minimum, maximum, __VA_ARGS__}
+        {#name, help, NULL, default_value, minimum, maximum, BB_GROUP_##group, __VA_ARGS__}
 
 const bb_key_info bb_keys[BB_KEY_COUNT] = {
     CHOICE(atype, TYPE, types, BB_AUTO, "type of A",

@@ -245,11 +245,11 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    bb_key_group group;
     const char *help;
     const bb_choice *choices; /* Ends with a null name. It is NULL if the key is a number. */
     int64_t default_value;
     int64_t minimum, maximum; /* The range of a key that is a number. */
+    bb_key_group group;
     unsigned flags;
 } bb_key_info;
 

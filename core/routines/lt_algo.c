@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #define SETTING(letter, name, attribute, type, bits, minimum, default_value)                       \
-    {letter, #name, #attribute, #type, sizeof(type), bits, minimum, default_value},
+    {#name, #attribute, #type, sizeof(type), bits, minimum, default_value, letter},
 
 const bb_algo_setting bb_algo_settings[] = {BB_ALGO_SETTINGS(SETTING)};
 

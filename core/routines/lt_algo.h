@@ -25,10 +25,10 @@
 enum { BB_ALGO_SETTINGS(BB_ALGO_NAME) BB_ALGO_SETTING_COUNT };
 
 typedef struct {
-    char letter;
     const char *name, *attribute, *c_type;
     size_t size; /* The size of `c_type` in bytes. */
     int bits, minimum, default_value;
+    char letter;
 } bb_algo_setting;
 
 extern const bb_algo_setting bb_algo_settings[BB_ALGO_SETTING_COUNT];

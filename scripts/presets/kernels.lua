@@ -101,7 +101,7 @@ local function storage_for(name, parameter)
     integer_bytes = INTEGER_BYTES[base]
     element_bytes = integer_bytes * math.tointeger(lanes)
   elseif FLOAT_TYPES[base] then
-    return FLOAT_TYPES[base], math.tointeger(lanes)
+    return FLOAT_TYPES[base], assert(math.tointeger(lanes))
   else
     return FLOAT_TYPES[name] or name, 1
   end
@@ -271,8 +271,8 @@ end
 -- The command
 
 local default_rounds = opt.mode == "sustained" and 4 or 16
-local rounds = math.tointeger(opt.rounds or default_rounds)
-if not rounds or rounds < 2 or rounds > 10000 then
+local rounds = math.tointeger(opt.rounds or default_rounds) or 0
+if rounds < 2 or rounds > 10000 then
   usage_error "--rounds must be a whole number from 2 to 10000"
 elseif opt.mode ~= "burst" and opt.mode ~= "sustained" and opt.mode ~= "latency" then
   usage_error("--mode must be burst, sustained or latency (got '%s')", opt.mode)

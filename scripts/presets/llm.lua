@@ -61,7 +61,7 @@ local function checked_count(option, value)
   if not count or count < 1 or count > 1 << 24 then
     usage_error("--%s must be a whole number from 1 to 2^24 (got %s)", option:gsub("_", "-"), value)
   end
-  return count
+  return count --[[@as integer]]
 end
 
 ---Returns a model's dimensions, with the options' overrides and with all defaults filled in.
@@ -94,7 +94,7 @@ local function model_named(name)
   model.heads = model.heads or model.hidden // (head_size or 128)
   model.head_size = head_size or model.hidden // model.heads
   model.kv_heads = model.kv_heads or model.heads
-  model.ffn = model.ffn or 4 * model.hidden
+  model.ffn = model.ffn or (4 * model.hidden)
   if model.heads % model.kv_heads ~= 0 then
     usage_error(
       "%d heads cannot share %d of keys and values; --kv-heads must divide them",

@@ -94,7 +94,7 @@ local OUTCOMES = {
 local function verdict_on(rows)
   local count = {}
   for _, row in ipairs(rows) do
-    local outcome = row.status
+    local outcome = row.status ---@type string
     if outcome == "ok" and not row.checked then
       outcome = "unchecked"
     end
@@ -272,7 +272,8 @@ function document.new(spec, run_records, cut_short)
     passed = false
   end
   if spec.verdict then
-    verdict, passed = spec.verdict, spec.passed
+    verdict = spec.verdict --[[@as string]]
+    passed = spec.passed
   end
   local self = {
     title = text.printable(spec.title or "Benchmark report"),

@@ -200,7 +200,7 @@ end
 ---@return bb.Results[]
 function Results:group(...)
   local names = check_fields(self, { ... })
-  local groups = grouping.by_fields(self, names)
+  local groups = grouping.by_fields(self, names) --[[@as bb.Results[] ]]
   for _, group in ipairs(groups) do
     group.key = {}
     group.values = { n = #names }

@@ -109,7 +109,7 @@ local function add_row(gpu, row)
     gpu.temperature_c = math.max(gpu.temperature_c or 0, row.temperature_c)
   end
   if row.status == "ok" and (row.time_us or 0) > 0 then
-    local field = fields.rate_of(row)
+    local field = fields.rate_of(row) ---@type string
     local rate = row[field] or 0
     local has_rate = rate > 0
     if not has_rate then
@@ -140,7 +140,7 @@ local function find_or_add_gpu(gpus, header, row)
   return gpus[id]
 end
 
-local USAGE = "cards takes a list of records, each as { header = ..., rows = ... }"
+local USAGE = "gpu_health takes a list of records, each as { header = ..., rows = ... }"
 
 ---@param gpus table<string|integer, bb.GpuHealth>
 ---@param record bb.RecordFile
@@ -151,7 +151,7 @@ local function add_record(gpus, record)
   local rows = record.rows
   if not rows[1] then
     -- The GPU of an empty record is listed too.
-    rows = { { device = record.header.device } }
+    rows = { { device = record.header.device } --[[@as any]] }
   end
   local last_row_of = {}
   for _, row in ipairs(rows) do

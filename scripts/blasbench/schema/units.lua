@@ -80,7 +80,7 @@ function units.of(name, numbers)
     return text.of(value)
   end
 
-  return heading, format, size
+  return heading, format, size --[[@as number]]
 end
 
 return units
