@@ -145,8 +145,8 @@ static bool read_impl(lua_State *L, bool custom, bb_case *bench_case, bb_error *
         return true;
     const bb_call *call = &bench_case->call;
     if (!fetch_field(L, "impl"))
-        bench_case->impl =
-            bb_backend_of(device)->can->default_impl(call, names_extension_key(L, call->routine));
+        bench_case->impl = bb_backend_of(device)->capabilities->default_impl(
+            call, names_extension_key(L, call->routine));
     else if (!bb_impl_find(top_string(L), &bench_case->impl, error))
         return false;
     if (!bb_routine_has_operands(call->routine))

@@ -4,8 +4,12 @@
 
 static void push_key(lua_State *L, bb_key key)
 {
-    static const char *const groups[] = {"type",   "flag", "dimension", "step",
-                                         "layout", "lt",   "handle",    "method"};
+    /* Scripts see these names in bb.keys. */
+    static const char *const groups[] = {
+        [BB_GROUP_TYPE] = "type",           [BB_GROUP_FLAG] = "flag",
+        [BB_GROUP_DIMENSION] = "dimension", [BB_GROUP_LD] = "step",
+        [BB_GROUP_LAYOUT] = "layout",       [BB_GROUP_LT] = "lt",
+        [BB_GROUP_HANDLE] = "handle",       [BB_GROUP_METHOD] = "method"};
     const bb_key_info *info = &bb_keys[key];
     lua_newtable(L);
     bb_set_string(L, "name", info->name);

@@ -162,7 +162,7 @@ static int core_capabilities(lua_State *L)
     bb_error error;
     if (!bb_read_device_number(L, 1, &number, &error))
         return bb_push_failure(L, &error);
-    const bb_capabilities *can = bb_backend_of(number)->can;
+    const bb_capabilities *can = bb_backend_of(number)->capabilities;
     lua_newtable(L);
     bb_set_string(L, "kind", can->kind);
     bb_set_string(L, "library", can->library);

@@ -257,7 +257,7 @@ static int call_with_table(lua_State *L, const char *name, bb_routine_id routine
     bb_call_init(&method.call, &bb_routines[routine]);
     bb_error error;
     if (!read_arguments(&method, &error) ||
-        !bb_handle_call(method.handle, method.handle->device->backend->can->matmul_impl,
+        !bb_handle_call(method.handle, method.handle->device->backend->capabilities->matmul_impl,
                         &method.call, &error))
         bb_raise(L, name, &error);
     return 0;

@@ -1,4 +1,5 @@
-/* Text for Lua: numbers that do not depend on the locale, and conversion to UTF-8. */
+/* What Lua lacks for text and numbers: formatting that does not depend on the locale, complex
+ * numbers, and conversion to UTF-8. */
 #include <errno.h>
 #include <iconv.h>
 

@@ -56,14 +56,14 @@ bool bb_device_open(int number, const char *library, bb_device **device, bb_erro
 
 static void append_impl_names(const bb_backend *backend, char *text, size_t size)
 {
-    for (const bb_impl *const *impl = backend->can->impls; *impl; impl++)
+    for (const bb_impl *const *impl = backend->capabilities->impls; *impl; impl++)
         bb_append(text, size, "%s%s", *text ? ", " : "", (*impl)->name);
 }
 
 bool bb_impl_find(const char *name, const bb_impl **found, bb_error *error)
 {
     for (int i = 0; i < BACKEND_COUNT; i++) {
-        for (const bb_impl *const *impl = backends[i].backend->can->impls; *impl; impl++) {
+        for (const bb_impl *const *impl = backends[i].backend->capabilities->impls; *impl; impl++) {
             if (strcasecmp((*impl)->name, name) == 0) {
                 *found = *impl;
                 return true;
@@ -78,7 +78,7 @@ bool bb_impl_find(const char *name, const bb_impl **found, bb_error *error)
 
 static bool has_impl(const bb_backend *backend, const bb_impl *wanted)
 {
-    for (const bb_impl *const *impl = backend->can->impls; *impl; impl++)
+    for (const bb_impl *const *impl = backend->capabilities->impls; *impl; impl++)
         if (*impl == wanted)
             return true;
     return false;

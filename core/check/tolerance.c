@@ -108,7 +108,7 @@ static double gelu_error(const bb_call *call)
     return 0;
 }
 
-static bool makes_fractions(const bb_call *call)
+static bool has_inexact_epilogue(const bb_call *call)
 {
     return gelu_error(call) > 0 || call->operand[BB_SLOT_scaleOut].ld;
 }
@@ -118,7 +118,7 @@ bb_tolerance bb_tolerance_of_exact(const bb_call *call)
     bb_type out = (bb_type)call->value[BB_KEY_outtype];
     if (call->form.traits & BB_ROOT)
         return (bb_tolerance){ROOT_ROUNDINGS * bb_roundoff(out)};
-    if (!makes_fractions(call))
+    if (!has_inexact_epilogue(call))
         return (bb_tolerance){0};
     return (bb_tolerance){bb_roundoff(out), .absolute = bb_min_subnormal(out) / 2,
                           .gelu_error = gelu_error(call)};
@@ -129,7 +129,7 @@ bb_tolerance bb_tolerance_of_gradient(const bb_call *call, const bb_prepared *pr
 {
     bb_type type = call->operand[BB_SLOT_bias].type;
     bb_type out = (bb_type)call->value[BB_KEY_outtype];
-    exact = exact && !makes_fractions(call);
+    exact = exact && !has_inexact_epilogue(call);
     bb_tolerance tolerance = {bb_roundoff(type), .absolute = bb_min_subnormal(type) / 2};
     tolerance.growth = (exact ? 0 : growth_factor(call, prepared, (double)terms + 2)) +
                        2 * sqrt((double)prepared->splits) * bb_roundoff(type);

@@ -5,8 +5,8 @@
 
 #include "core/runtime/impl.h"
 
-/* Returns how many products of signs a sum may have, if it must be exact in any order of summation.
- * This leaves room for beta C and a bias. */
+/* Returns the largest number of terms of +-1 that can be added exactly in any order. This leaves
+ * room for beta C and a bias. */
 int64_t bb_exact_terms(const bb_call *call);
 
 /* Returns the tolerance for sums of this many products of zero-mean random numbers. */

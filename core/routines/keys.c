@@ -154,7 +154,7 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     CHOICE(atomics, HANDLE, atomics, 0, "whether cuBLAS may use atomic operations", BB_KEYS_HANDLE),
     NUMBER(workspace, HANDLE, 0, LIMIT, BB_AUTO, "bytes of workspace, or auto for NVIDIA's advice",
            BB_KEYS_HANDLE),
-    NUMBER(sm_count, HANDLE, 0, INT32_MAX, 0, "multiprocessors to aim for; 0 is all",
+    NUMBER(sm_count, HANDLE, 0, INT32_MAX, 0, "SMs to aim for; 0 is all",
            BB_KEYS_HANDLE),
     CHOICE(emulation, HANDLE, emulations, 0, "when an emulating math mode is used", BB_KEYS_HANDLE),
     CHOICE(int64, METHOD, bb_boolean_choices, 0, "whether the _64 function is called even for small sizes"),

@@ -117,10 +117,10 @@ typedef enum {
 /* Stands for "no such key". */
 #define BB_NO_KEY BB_KEY_COUNT
 
-/* The flags of a key. No code may depend on the order of the keys. */
+/* The flags of a key. Test these, and not ranges of key numbers. */
 enum {
-    /* Sets of keys that a routine can have beside its arguments. core/routines/all.def says which
-     * routine has which. */
+    /* Sets of keys that a routine can have beside its arguments. Every routine in all.def has the
+     * first three, and names any others in `.optional_keys`. */
     BB_KEYS_SAMPLING = 1 << 0,     /* How the routine is timed. */
     BB_KEYS_DATA = 1 << 1,         /* What its operands hold, and where they come from. */
     BB_KEYS_HANDLE = 1 << 2,       /* The state of the library's handle. */

@@ -5,8 +5,9 @@
 
 #include "core/routines/keys.h"
 
-/* `none` and `zero` stand for the numbers 1 and 0 in a formula. D is the result when it is not
- * written over C. A slot's number seeds its random data, so add a new slot at the end. */
+/* `none` is an absent operand, and `zero` is the number 0; see the forms in table.h. D is the
+ * result when it is not written over C. A slot's number seeds its random data, so add a new slot at
+ * the end. */
 /* clang-format off */
 #define BB_SLOTS(_) \
     _(alpha) _(beta) _(A) _(B) _(C) _(D) _(x) _(y) _(result) _(zero) \
@@ -21,7 +22,7 @@ typedef enum { BB_SLOT_none, BB_SLOTS(BB_SLOT) BB_SLOT_COUNT } bb_slot;
 /* A set of slots has one bit for each. */
 #define BB_SLOT_BIT(slot) (UINT64_C(1) << (slot))
 
-/* The flags of a slot. No code may depend on the order of the slots. */
+/* The flags of a slot. Test these, and not ranges of slot numbers. */
 enum {
     BB_SLOT_IS_SCALAR = 1 << 0,      /* It is alpha or beta. */
     BB_SLOT_IS_NUMBER = 1 << 1,      /* It is one number, whose value a case can give. */

@@ -61,7 +61,7 @@ typedef struct {
 
 /* A function is required unless its comment says that it may be NULL. */
 typedef struct {
-    const bb_capabilities *can;
+    const bb_capabilities *capabilities;
 
     /* The names of the tiles, stages and clusters of its library's algorithms. The list ends
      * with a null name. May be NULL. */

@@ -90,7 +90,7 @@ bool bb_handle_open(bb_device *device, bb_handle **out, bb_error *error)
         return bb_fail(error, BB_NO_MEMORY, "out of host memory");
     }
     handle->device = device;
-    handle->impl = device->backend->can->impls[0];
+    handle->impl = device->backend->capabilities->impls[0];
     bb_keys_reset(handle->value);
     bool ok = bb_device_enter(device, error);
     if (ok) {

@@ -1,5 +1,5 @@
-/* The modes that let the device cool down: burst, latency and quick. Candidates take turns. A turn
- * is a few samples of one candidate, with a cooldown before it. */
+/* The modes that let the device cool down: burst, latency and quick. In burst and latency mode,
+ * candidates take turns. A turn is a few samples of one candidate, with a cooldown before it. */
 #include "core/timing/cooldown.h"
 #include "core/timing/modes.h"
 #include "core/timing/statistics.h"
@@ -15,7 +15,7 @@ enum {
 static const double TURN_SECONDS = 8e-3;
 
 /* A sequence of this length or more gets no lead-in sample, which would only heat the GPU. */
-static const double MAX_LEAD_IN_SECONDS = 2e-3;
+static const double LONG_SEQUENCE_SECONDS = 2e-3;
 
 /* A delay of this length lets the host launch the first sample before the device reaches it. */
 static const double LAUNCH_DELAY_SECONDS = 3e-4;
@@ -31,7 +31,7 @@ static const double CLEARLY_SLOWER_RATIO = 1.25;
  * sequences are long, it starts with a delay instead. */
 static bool burst_turn(bb_sampler *sampler, int64_t samples)
 {
-    bool has_lead_in = sampler->sequence_seconds < MAX_LEAD_IN_SECONDS;
+    bool has_lead_in = sampler->sequence_seconds < LONG_SEQUENCE_SECONDS;
     if (has_lead_in) {
         if (!bb_sampler_enqueue(sampler, 0))
             return false;
@@ -58,7 +58,7 @@ static bool burst_turn(bb_sampler *sampler, int64_t samples)
 
 static bool latency_turn(bb_sampler *sampler, int64_t samples)
 {
-    bool has_lead_in = sampler->sequence_seconds < MAX_LEAD_IN_SECONDS;
+    bool has_lead_in = sampler->sequence_seconds < LONG_SEQUENCE_SECONDS;
     if (has_lead_in && !bb_sampler_time_on_host(sampler, &sampler->sequence_seconds))
         return false;
     if (!bb_sampler_open_clock_window(sampler, 0))
@@ -101,7 +101,7 @@ static bool take_turn(bb_sampler *sampler, bool latency, bool interleaved)
 }
 
 /* Sets `*done` if sampling can stop. All candidates continue until each of them can stop, so that
- * their samples cover the same period. */
+ * their samples cover the same period. Returns false only on an error. */
 static bool check_if_done(const bb_sampler *samplers, int count, bool budget_spent, bool *done)
 {
     const bb_sampling_options *options = samplers->options;
@@ -129,7 +129,7 @@ static bool check_if_done(const bb_sampler *samplers, int count, bool budget_spe
 static bool calibrate(bb_sampler *sampler, bool latency)
 {
     if (!latency)
-        return bb_sampler_make_sequence(sampler, BB_SEQUENCE_SECONDS, MAX_LEAD_IN_SECONDS);
+        return bb_sampler_make_sequence(sampler, BB_SEQUENCE_SECONDS, LONG_SEQUENCE_SECONDS);
     if (!bb_sampler_time_on_host(sampler, &sampler->sequence_seconds))
         return false;
     return bb_sampler_finish_phases(sampler);
@@ -175,7 +175,7 @@ static bool take_quick_samples(bb_sampler *sampler, double best_call_seconds)
     /* For a slow candidate, the estimate from choosing the sequence serves as the sample. */
     if (call_seconds > CLEARLY_SLOWER_RATIO * best_call_seconds)
         return bb_sampler_store(sampler, sampler->sequence_seconds);
-    return burst_turn(sampler, call_seconds < MAX_LEAD_IN_SECONDS ? BB_MIN_SAMPLES : 1);
+    return burst_turn(sampler, call_seconds < LONG_SEQUENCE_SECONDS ? BB_MIN_SAMPLES : 1);
 }
 
 bool bb_time_quickly(bb_sampler *samplers, int count)
@@ -184,7 +184,7 @@ bool bb_time_quickly(bb_sampler *samplers, int count)
     for (bb_sampler *sampler = samplers; sampler < samplers + count; sampler++) {
         if (!bb_cooldown_wait(sampler->subject->cooldown, sampler->stream, sampler->deadline,
                               sampler->error) ||
-            !bb_sampler_make_sequence(sampler, QUICK_SEQUENCE_SECONDS, MAX_LEAD_IN_SECONDS))
+            !bb_sampler_make_sequence(sampler, QUICK_SEQUENCE_SECONDS, LONG_SEQUENCE_SECONDS))
             return false;
         if (!take_quick_samples(sampler, best_call_seconds) || !bb_sampler_finish_phases(sampler))
             return false;

@@ -1,9 +1,9 @@
+#include "core/timing/cooldown.h"
+
 /* The constants come from an H100 that ran bf16 GEMM. Loads of 6 ms kept their rate even when the
  * GPU was busy half of the time. Loads of 20 ms kept it when the GPU was busy a third of the time.
  * After any load, a pause of 100 ms restored the rate, but NVML went on reporting the power cap for
  * up to 0.5 s more. */
-#include "core/timing/cooldown.h"
-
 static const double SHORT_LOAD_SECONDS = 6e-3;
 static const double MAX_PAUSE_SECONDS = 0.12;
 

@@ -41,8 +41,8 @@ static inline bool bb_sampler_has_graph(const bb_sampler *sampler)
 /* Limits a value to a range, and drops its fraction. */
 int64_t bb_clamp(double value, int64_t lowest, int64_t highest);
 
-/* The usual duration of a sequence. Beside it, the 2 or 3 us that a launch and its events cost are
- * negligible. */
+/* The usual duration of a sequence. A launch and its events cost 2 to 3 us, which is about 0.5% of
+ * this. */
 #define BB_SEQUENCE_SECONDS 5e-4
 
 /* Chooses a sequence that takes about `seconds`, and captures it if possible. It may take up to

@@ -1,4 +1,4 @@
-/* A subject is the thing that is timed. Timing knows only that it can be reset and enqueued.
+/* A subject is the thing that is timed. Timing uses it only through its methods.
  * core/measure/ has the kinds of subject: a BLAS call on its operands, and a kernel launch. */
 #ifndef BB_TIMING_SUBJECT_H
 #define BB_TIMING_SUBJECT_H

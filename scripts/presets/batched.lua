@@ -1,4 +1,4 @@
--- Every batched and grouped routine, and how near each comes to its roof
+-- Every batched and grouped routine, and how near each comes to its peak
 local bb = require "blasbench"
 
 local opt = bb.options {

@@ -1,4 +1,4 @@
--- The cards that are slow, faulty or missing among many records
+-- The GPUs that are slow, faulty or missing among many records
 local bb = require "blasbench"
 
 local opt = bb.options({

@@ -2,7 +2,7 @@
 local bb = require "blasbench"
 
 local MORE_HELP = [[
-Each kernel is held against the first. For example:
+Each kernel is compared with the first. For example:
   blasbench kernels int3.cu with_make by_field --grid 1024 --block 64 --arg int3:640Ki
 
 Give an --arg for each parameter:

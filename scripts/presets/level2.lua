@@ -1,4 +1,4 @@
--- Every level 2 routine, with geam, dgmm and packing, and how near each comes to its roof
+-- Every level 2 routine, with geam, dgmm and packing, and how near each comes to its peak
 local bb = require "blasbench"
 
 local on_cpu = bb.default_device() == "cpu"

@@ -209,8 +209,9 @@ static void every_entry_point_can_be_timed_in_every_mode_with_a_cold_cache(void 
             value[BB_KEY_mode] = mode;
             value[BB_KEY_cache] = BB_CACHE_COLD;
             value[BB_KEY_warmup] = value[BB_KEY_repeats] = 3;
-            test_case.impl = device->backend == &bb_cpu_backend ? &bb_reference_impl
-                                                                : device->backend->can->impls[0];
+            test_case.impl = device->backend == &bb_cpu_backend
+                                 ? &bb_reference_impl
+                                 : device->backend->capabilities->impls[0];
             bb_measurement found;
             bb_error error;
             if (!measure_one(&test_case, &found, &error))

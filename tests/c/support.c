@@ -74,8 +74,8 @@ bb_call make_call(const char *routine, const char *type, const char *keys)
 bool prepare_inner(bb_prepared *outer, bb_prepared *inner, const bb_call *call, bb_error *error)
 {
     const bb_backend *backend = outer->handle->device->backend;
-    *inner =
-        (bb_prepared){.impl = backend->can->default_impl(call, false), .handle = outer->handle};
+    *inner = (bb_prepared){.impl = backend->capabilities->default_impl(call, false),
+                           .handle = outer->handle};
     outer->is_blocking = true;
     if (bb_impl_prepare(inner, call, error))
         return true;

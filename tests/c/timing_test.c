@@ -173,7 +173,7 @@ static int set_up(void **state)
     backend.copy = copy;
     static const bb_impl *const impls[] = {&candidates[0], &candidates[1], NULL};
     static const bb_capabilities can = {.impls = impls};
-    backend.can = &can;
+    backend.capabilities = &can;
     bb_error error;
     if (!bb_harness_open(BB_DEVICE_CPU, NULL, &harness, &error))
         return -1;

@@ -115,7 +115,7 @@ static const bb_capabilities capabilities = {
 };
 
 const bb_backend bb_cpu_backend = {
-    .can = &capabilities,
+    .capabilities = &capabilities,
     .open = open_device,
     .close = close_device,
     .free_bytes = free_bytes,

@@ -166,7 +166,7 @@ static void release(bb_device *device, void *data, bool pinned)
 }
 
 const bb_backend bb_cuda_backend = {
-    .can = &bb_cuda_capabilities,
+    .capabilities = &bb_cuda_capabilities,
     .algo_names = bb_lt_enum_names,
     .open = open_device,
     .close = close_device,

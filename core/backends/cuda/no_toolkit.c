@@ -32,4 +32,4 @@ const bb_impl bb_cublas_impl = {.name = "cublas"};
 const bb_impl bb_cublaslt_impl = {.name = "cublaslt", .has_heuristic = true};
 
 const bb_backend bb_cuda_backend = {
-    .can = &bb_cuda_capabilities, .open = open_device, .close = close_device};
+    .capabilities = &bb_cuda_capabilities, .open = open_device, .close = close_device};

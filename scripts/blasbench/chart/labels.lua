@@ -97,13 +97,7 @@ end
 ---@return number size The heading's unit, in the unit that the field is stored in.
 ---@return fun(value: any): string format
 function labels.unit(rows, name)
-  local numbers = {}
-  for _, row in ipairs(rows) do
-    if type(row[name]) == "number" then
-      numbers[#numbers + 1] = row[name]
-    end
-  end
-  local heading, format, size = units.of(name, numbers)
+  local heading, format, size = units.of(name, units.numbers_in(rows, name))
   return text.printable(name == "flops" and "operations in a call" or heading), size, format
 end
 

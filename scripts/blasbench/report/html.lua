@@ -141,7 +141,7 @@ local PAGE = [[
 
 local METHOD = " A time is that of one call. In burst mode it is the median on a rested device; "
   .. "sustained, it is what the device holds under load. Noise is the samples' interquartile "
-  .. "range. A checked result was held against a reference before it was timed, and one that is "
+  .. "range. A checked result was compared with a reference before it was timed, and one that is "
   .. "not right has no rate."
 
 ---@param document bb.Document

@@ -154,12 +154,7 @@ function report_table.cells(rows, wanted)
     lines[index] = {}
   end
   for column, name in ipairs(names) do
-    local numbers = {}
-    for _, row in ipairs(rows) do
-      if type(row[name]) == "number" then
-        numbers[#numbers + 1] = row[name]
-      end
-    end
+    local numbers = units.numbers_in(rows, name)
     local heading, format = units.of(name, numbers)
     lines[1][column] = text.printable(heading)
     numeric[column] = numbers[1] ~= nil

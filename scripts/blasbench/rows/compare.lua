@@ -32,7 +32,8 @@ local compare = {}
 local MAX_DRIFT = 0.05
 local NOT_THROTTLED = { none = true, unreported = true }
 
----Returns the new clock divided by the old, if chance can explain the change. Otherwise returns 1.
+---Returns the new clock divided by the old, if the change is small, and neither throttling nor
+---another algorithm caused it. Otherwise returns 1.
 ---@param old bb.Row
 ---@param new bb.Row
 ---@return number

@@ -1,5 +1,5 @@
--- The table of keys: everything that can describe a case. Most come from the core's own table, and
--- the rest belong to the Lua side.
+-- The table of keys: everything that can describe a case. Most come from the core's own table.
+-- The rest are declared here, and bindings/engine/case.c reads some of those.
 local core = require "blasbench.core"
 local text = require "blasbench.util.text"
 
@@ -60,7 +60,7 @@ for _, number in ipairs(core.numbers) do
 end
 add_core_groups("layout", "lt", "handle", "method")
 add_sampling_key("seconds", "how long a sustained load is held")
-add_sampling_key("precision", "of a burst or latency time, at which sampling stops")
+add_sampling_key("precision", "the relative uncertainty of a time at which sampling stops")
 add_sampling_key("budget", "seconds after which that sampling stops anyway")
 add("raw", "whether the row has its samples", false)
 add("recheck", "whether results are checked all through a sustained load", false)

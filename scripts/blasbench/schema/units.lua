@@ -83,4 +83,18 @@ function units.of(name, numbers)
   return heading, format, size --[[@as number]]
 end
 
+---Returns the numbers that the rows have in a field.
+---@param rows table<string, any>[]
+---@param name string
+---@return number[]
+function units.numbers_in(rows, name)
+  local numbers = {}
+  for _, row in ipairs(rows) do
+    if type(row[name]) == "number" then
+      numbers[#numbers + 1] = row[name]
+    end
+  end
+  return numbers
+end
+
 return units

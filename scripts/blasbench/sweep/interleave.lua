@@ -19,8 +19,8 @@ local function has_several_candidates(planned)
   return false
 end
 
----Counted and untimed cases gain nothing from sharing their operands. But a routine that has no
----operands has no reference either, so its candidates must be together to be checked by each other.
+---Counted and untimed cases gain nothing from sharing their operands. Users' kernels that have no
+---reference stay grouped all the same, because they are checked against each other.
 ---@param row bb.Row
 ---@return boolean
 local function runs_alone(row)

@@ -126,7 +126,7 @@ local function call_of(name, arguments, state, modes)
   local seen = {}
   for argument, value in arguments:gmatch "i! +([%w_]+): type=[^;\n]*; val=([^\n]*)" do
     if seen[argument] then
-      call.problem = "its record is mixed with another"
+      call.problem = "its log entry is mixed with another"
       return call
     end
     seen[argument] = true
