@@ -1,5 +1,5 @@
 -- Runs the C test programs and the Lua suites. The tests of the CPU device run in parallel, each in
--- a process of its own. The tests of GPU 0 follow one at a time, since many of them take times.
+-- a process of its own. Those that depend on measured times, and those of GPU 0, then run singly.
 local bb = require "blasbench"
 
 local opt = bb.options {
@@ -137,7 +137,7 @@ local function run_jobs(jobs, at_once)
   add("failed", #jobs - ended)
 end
 
-local cpu_jobs, gpu_jobs, gpu_suites = {}, {}, {}
+local cpu_jobs, idle_cpu_jobs, gpu_jobs, gpu_suites = {}, {}, {}, {}
 for _, name in ipairs(files "tests/c/*_test.c") do
   table.insert(cpu_jobs, c_job(name, "cpu"))
   if support.read("tests/c/" .. name .. ".c"):find "choose_device" then
@@ -152,8 +152,9 @@ for _, file in ipairs(files "tests/lua/*_test.lua") do
     if suite.needs_gpu then
       table.insert(gpu_suites, { suite.name, suite.tests })
     else
+      local jobs = suite.runs_alone and idle_cpu_jobs or cpu_jobs
       for _, test in ipairs(suite.names) do
-        table.insert(cpu_jobs, lua_job(("%s:%s.%s"):format(file, suite.name, test)))
+        table.insert(jobs, lua_job(("%s:%s.%s"):format(file, suite.name, test)))
       end
     end
   end
@@ -162,6 +163,7 @@ end
 if opt.part ~= "gpu" then
   local cores = tonumber((support.shell "env -u OMP_NUM_THREADS nproc"))
   run_jobs(cpu_jobs, opt.jobs or cores)
+  run_jobs(idle_cpu_jobs, 1)
 end
 if opt.part ~= "cpu" then
   run_jobs(gpu_jobs, 1)

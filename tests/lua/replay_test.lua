@@ -5,7 +5,7 @@ local lu = require "luaunit"
 local support = require "support"
 
 local exits, path, read, complains = support.exits, support.path, support.read, support.complains
-local tests, gpu_tests = {}, {}
+local tests, advice_tests, gpu_tests = {}, {}, {}
 
 local LOGS = "tests/data/logs/"
 local LEVEL_2, LEVEL_5 = LOGS .. "mlp.cublaslt-level2.log", LOGS .. "mlp.cublaslt-level5.log"
@@ -215,7 +215,7 @@ local function advise(arguments)
   return exits(0, arguments .. library, "FLAKY_ODD=1")
 end
 
-function tests.advice_finds_the_padding_and_never_a_wrong_result()
+function advice_tests.advice_finds_the_padding_and_never_a_wrong_result()
   local output = advise "advise --m 61 --n 8 --k 8 --transa T"
   lu.assertStrMatches(output, ".*\n +1 +pad 61 to 64 .*the size 61, use 64.*")
   lu.assertNil(output:find "transpose [^\n]*B")
@@ -227,7 +227,7 @@ function tests.a_gemm_without_type_arguments_is_padded_by_its_precision()
   lu.assertEquals(first.apply(case).m, 62)
 end
 
-function tests.a_size_is_padded_in_every_call_that_has_it()
+function advice_tests.a_size_is_padded_in_every_call_that_has_it()
   local line = line_of(LEVEL_2, 14)
   local function call(m, k)
     local sized = line:gsub("rows=500 cols=300 ld=500", "rows=K cols=M ld=K", 1)
@@ -241,7 +241,7 @@ function tests.a_size_is_padded_in_every_call_that_has_it()
   lu.assertStrContains(output, "With the advice in its order")
 end
 
-function tests.advice_is_given_when_the_time_is_spread_over_many_shapes()
+function advice_tests.advice_is_given_when_the_time_is_spread_over_many_shapes()
   local output = advise "advise --m 61 --n 8:728:8 --k 1 --transa T --budget 0.001"
   lu.assertStrContains(output, "pad 61 to 64")
 end
@@ -287,4 +287,5 @@ function gpu_tests.the_sample_logs_are_replayed_whole()
 end
 
 support.on_cpu("replay", tests)
+support.on_idle_cpu("replay_advice", advice_tests)
 support.on_gpu("replay", gpu_tests)

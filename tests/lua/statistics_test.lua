@@ -42,7 +42,12 @@ function tests.a_row_that_is_not_ok_is_never_the_faster()
 end
 
 function tests.the_range_of_times_includes_their_uncertainties()
-  lu.assertAlmostEquals({ statistics.time_range { row(10, 0.1), row(20, 0.05) } }, { 9, 21 }, 1e-12)
+  local range = { statistics.time_range { row(10, 0.25), row(20, 0.05) } }
+  lu.assertAlmostEquals(range, { 8, 21 }, 1e-12)
+end
+
+function tests.the_range_of_a_very_uncertain_time_stays_positive()
+  lu.assertEquals({ statistics.time_range { row(12, 2) } }, { 4, 36 })
 end
 
 support.on_cpu("statistics", tests)

@@ -16,11 +16,17 @@ local function register(name, tests, device)
   end
   table.sort(suite.names)
   table.insert(support.suites, suite)
+  return suite
 end
 
 -- A suite is named after its file. Further suites of the same file add a suffix to that name.
 function support.on_cpu(name, tests)
   register(name, tests, "cpu")
+end
+
+-- For tests whose outcome depends on measured times. No other test runs beside them.
+function support.on_idle_cpu(name, tests)
+  register(name, tests, "cpu").runs_alone = true
 end
 
 function support.on_gpu(name, tests)

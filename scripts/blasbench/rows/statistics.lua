@@ -79,14 +79,15 @@ function statistics.ratio_of_pairs(a, b)
   return statistics.estimate(math.exp(mean), math.exp(half_width) - 1)
 end
 
----Returns the shortest and the longest time that the intervals of some rows allow.
+---Returns the shortest and the longest time that the intervals of some rows allow. Both are
+---positive, however uncertain a time is.
 ---@param rows bb.Row[]
 ---@return number shortest
 ---@return number longest
 function statistics.time_range(rows)
   local shortest, longest = math.huge, 0
   for _, row in ipairs(rows) do
-    shortest = math.min(shortest, row.time_us * (1 - uncertainty(row)))
+    shortest = math.min(shortest, row.time_us / (1 + uncertainty(row)))
     longest = math.max(longest, row.time_us * (1 + uncertainty(row)))
   end
   return shortest, longest
