@@ -58,7 +58,7 @@ end
 local function fields_among(rows, names)
   local kept = {}
   for _, name in ipairs(names) do
-    if rows[1][name] ~= nil or axes.varies(rows, name) then
+    if axes.any_row_has(rows, name) then
       kept[#kept + 1] = name
     end
   end

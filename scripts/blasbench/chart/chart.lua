@@ -79,7 +79,7 @@ local function check_spec(rows, given)
   local plotted = { given.x, given.y, given.value }
   for _, list in ipairs { plotted, spec.series or {} } do
     for _, name in pairs(list) do
-      if rows[1][name] == nil and not axes.varies(rows, name) then
+      if not axes.any_row_has(rows, name) then
         core.usage_error("chart: " .. text.unknown("field", name, fields.of(rows), "no row has it"))
       end
     end

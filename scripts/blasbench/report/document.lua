@@ -53,7 +53,7 @@ local document = {}
 function document.table_section(spec)
   local present = {}
   for _, name in ipairs(spec.fields) do
-    if axes.varies(spec.rows, name) or spec.rows[1][name] ~= nil then
+    if axes.any_row_has(spec.rows, name) then
       present[#present + 1] = name
     end
   end

@@ -142,4 +142,16 @@ function axes.summaries(rows)
   return summaries
 end
 
+---@param rows table<string, any>[]
+---@param name string
+---@return boolean
+function axes.any_row_has(rows, name)
+  for _, row in ipairs(rows) do
+    if row[name] ~= nil then
+      return true
+    end
+  end
+  return false
+end
+
 return axes
