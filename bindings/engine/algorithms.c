@@ -16,7 +16,7 @@ static bool query(lua_State *L, const int64_t *algos, int64_t count,
     luaL_argcheck(L, bb_key_is_optional(bench_case.call.routine, BB_KEY_algo), ROW,
                   "its routine has no list of algorithms");
     bb_error error;
-    bool ok = bb_algo_query(bb_check_harness(L, DEVICE, "algorithms", "device"), &bench_case, algos,
+    bool ok = bb_algo_query(bb_check_idle_harness(L, DEVICE, "algorithms"), &bench_case, algos,
                             count, descriptions, families, &error);
     if (!ok && error.status == BB_FAILED)
         bb_raise(L, "algorithms", &error);

@@ -193,4 +193,6 @@ void bb_open_catalog(lua_State *L)
     lua_setfield(L, -2, "routines");
     push_routine(L, &bb_custom_kernel_routine);
     lua_setfield(L, -2, "custom_kernel_routine");
+    push_routine(L, &bb_script_routine);
+    lua_setfield(L, -2, "script_routine");
 }

@@ -21,7 +21,19 @@ void bb_push_callback_impl(lua_State *L, blasbench_function *function, void *use
 /* Returns NULL unless the value is such an implementation. */
 const bb_impl *bb_test_callback_impl(lua_State *L, int index);
 
+/* Returns NULL unless the value is from core.lua_impl. `L` is the thread that will measure it. */
+const bb_impl *bb_test_lua_impl(lua_State *L, int index);
+
+/* If such an implementation's function raised an error in its measurement, raises it again. */
+void bb_raise_script_error(lua_State *L, const bb_impl *impl);
+
+/* Returns the harness of a device, for a new measurement. Raises an error inside timed code, whose
+ * own measurement is using it. */
+bb_harness *bb_check_idle_harness(lua_State *L, int index, const char *caller);
+
 void bb_open_case(lua_State *L);
+void bb_open_operands(lua_State *L);
+void bb_open_lua_impl(lua_State *L);
 void bb_open_measure(lua_State *L);
 void bb_open_algorithms(lua_State *L);
 void bb_open_catalog(lua_State *L);

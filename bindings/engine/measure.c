@@ -3,6 +3,7 @@
 
 #include "bindings/engine/engine.h"
 #include "core/measure/watchdog.h"
+#include "core/runtime/timed_code.h"
 
 /* The measurements of a group. This is a Lua object, so that a Lua error cannot leak their raw
  * samples. */
@@ -51,10 +52,34 @@ static void push_request_field(lua_State *L, int index, const char *field)
 
 static const bb_impl *check_custom_impl(lua_State *L, int index)
 {
-    const bb_impl *callback = bb_test_callback_impl(L, index);
-    if (callback)
-        return callback;
-    return &bb_check_launch(L, index, "measure", "runner")->impl;
+    const bb_impl *impl = bb_test_callback_impl(L, index);
+    if (!impl)
+        impl = bb_test_lua_impl(L, index);
+    if (!impl)
+        impl = &bb_check_launch(L, index, "measure", "runner")->impl;
+    return impl;
+}
+
+/* Reads a request's table of buffers by operand, and returns whether it has that table. Each buffer
+ * must have exactly the type and the span of its operand. */
+static bool read_operand_buffers(lua_State *L, int index, const char *field, const bb_call *call,
+                                 void **addresses)
+{
+    push_request_field(L, index, field);
+    if (!lua_istable(L, -1))
+        return false;
+    const bb_device *device = bb_check_device(L, DEVICE, "measure", "device");
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        bb_slot slot = bb_slot_find(lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "");
+        const bb_matrix *matrix = &call->operand[slot];
+        const bb_buffer *buffer = bb_check_buffer(L, -1, "measure", field);
+        bool fits = matrix->ld && buffer->type == matrix->type &&
+                    (double)buffer->length == bb_span(matrix) &&
+                    bb_same_device(buffer->memory->device, device);
+        luaL_argcheck(L, fits, 1, "a buffer does not suit its operand");
+        addresses[slot] = buffer->data;
+    }
+    return true;
 }
 
 static bb_case read_request(lua_State *L, int index)
@@ -71,8 +96,20 @@ static bb_case read_request(lua_State *L, int index)
     bench_case.check = lua_toboolean(L, -1);
     push_request_field(L, index, "max_samples");
     bench_case.sampling.max_samples = lua_tointeger(L, -1);
+    bb_call *call = &bench_case.call;
+    call->has_user_data =
+        read_operand_buffers(L, index, "data", call, (void **)bench_case.contents);
+    read_operand_buffers(L, index, "before", call, bench_case.before);
+    bench_case.copies_operands = read_operand_buffers(L, index, "after", call, bench_case.after);
     lua_settop(L, top);
     return bench_case;
+}
+
+bb_harness *bb_check_idle_harness(lua_State *L, int index, const char *caller)
+{
+    if (bb_timed_code_running())
+        bb_usage_error(L, NULL, "a function that is being timed cannot start another measurement");
+    return bb_check_harness(L, index, caller, "device");
 }
 
 /* If every case ran out of memory, collects garbage and returns true. */
@@ -93,6 +130,7 @@ static int core_measure(lua_State *L)
     lua_Unsigned length = lua_rawlen(L, 1);
     luaL_argcheck(L, length >= 1 && length <= BB_MAX_CANDIDATES, 1, "too few or too many cases");
     int count = (int)length;
+    luaL_checkstack(L, 2 * LUA_MINSTACK, NULL); /* A Lua implementation is called from here. */
     lua_settop(L, TIMEOUT);
     lua_pushvalue(L, 1);
     bb_case *cases = lua_newuserdatauv(L, length * sizeof *cases, 0);
@@ -101,7 +139,7 @@ static int core_measure(lua_State *L)
     group_results *results = push_group_results(L, count);
     bb_script_state *state = bb_script_state_of(L);
     for (int attempt = 0;; attempt++) {
-        bb_harness *harness = bb_check_harness(L, DEVICE, "measure", "device");
+        bb_harness *harness = bb_check_idle_harness(L, DEVICE, "measure");
         bb_measure_within(harness, cases, count, timeout, &state->cancel, results->measurements);
         if (attempt > 0 || !collect_if_all_out_of_memory(L, results))
             break;
@@ -126,8 +164,11 @@ static int core_measure(lua_State *L)
         if (error->status == BB_TIMED_OUT || (device_lost && error->status == BB_FAILED))
             stopped_at = i;
     }
-    if (cancelled)
+    if (cancelled) {
+        for (int i = 0; i < count; i++)
+            bb_raise_script_error(L, cases[i].impl);
         bb_raise(L, NULL, cancelled);
+    }
     if (stopped_at < 0)
         return 0;
     push_request_field(L, stopped_at, "row");

@@ -2,16 +2,19 @@
 #include <inttypes.h>
 
 #include "bindings/objects/objects.h"
-#include "core/runtime/buffer_diff.h"
 
 static const bb_class buffer_class;
 
 bb_buffer *bb_check_buffer(lua_State *L, int index, const char *caller, const char *arg_name)
 {
     bb_buffer *buffer = bb_object_check(L, index, &buffer_class, caller, arg_name);
+    if (buffer->memory->taken_back && buffer->memory->of_call)
+        bb_usage_error(L, caller, "%s is an operand of a case that has ended",
+                       arg_name ? arg_name : "this buffer");
     if (buffer->memory->taken_back)
         bb_usage_error(L, caller, "the host has taken %s back",
                        arg_name ? arg_name : "this buffer");
+    bb_buffer_hold_for_graph(buffer);
     return buffer;
 }
 
@@ -301,10 +304,16 @@ static int buffer_describe(lua_State *L)
     return 1;
 }
 
-static const luaL_Reg methods[] = {{"get", buffer_get},         {"set", buffer_set},
-                                   {"fill", buffer_fill},       {"copy", buffer_copy},
-                                   {"totable", buffer_totable}, {"bytes", buffer_bytes},
-                                   {"view", buffer_view},       {0}};
+static const luaL_Reg methods[] = {{"get", buffer_get},
+                                   {"set", buffer_set},
+                                   {"fill", buffer_fill},
+                                   {"copy", buffer_copy},
+                                   {"totable", buffer_totable},
+                                   {"bytes", buffer_bytes},
+                                   {"view", buffer_view},
+                                   {"convert", bb_buffer_convert_method},
+                                   {"difference", bb_buffer_difference_method},
+                                   {0}};
 
 static const bb_class buffer_class = {"blasbench.buffer", methods, buffer_close, buffer_get_field,
                                       buffer_describe};
@@ -320,28 +329,26 @@ static int core_encode(lua_State *L)
     return 1;
 }
 
-/* difference(first, second) returns the fields of a bb_difference. The index counts from 1. */
-static int core_difference(lua_State *L)
+/* encode_list(type, list, caller) returns the bytes of a list's elements. */
+static int core_encode_list(lua_State *L)
 {
-    bb_difference difference;
-    bb_error error;
-    if (!bb_buffer_difference(bb_check_buffer(L, 1, "difference", "the first"),
-                              bb_check_buffer(L, 2, "difference", "the second"), &difference,
-                              &error))
-        bb_raise(L, "difference", &error);
-    lua_pushinteger(L, difference.unequal_count);
-    lua_pushinteger(L, difference.worst_index + 1);
-    lua_pushnumber(L, difference.max_relative);
-    return 3;
+    const char *caller = luaL_checkstring(L, 3);
+    bb_type type = bb_check_type(L, 1, caller);
+    luaL_checktype(L, 2, LUA_TTABLE);
+    int64_t count;
+    const char *bytes = check_contents(L, 2, type, caller, &count);
+    lua_pushlstring(L, bytes, bb_elements_bytes(type, count));
+    return 1;
 }
 
 void bb_open_buffer(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"encode", core_encode}, {"difference", core_difference}, {0}};
+        {"encode", core_encode}, {"encode_list", core_encode_list}, {0}};
     luaL_setfuncs(L, functions, 0);
     bb_class_register(L, &buffer_class);
     lua_pushcfunction(L, buffer_length);
     lua_setfield(L, -3, "__len");
-    lua_pop(L, 2);
+    lua_setfield(L, -3, "buffer_methods");
+    lua_pop(L, 1);
 }

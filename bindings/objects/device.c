@@ -148,6 +148,38 @@ static int core_share(lua_State *L)
     return 1;
 }
 
+/* library_family(name, library) returns the family of the library that a device would load, and
+ * that library's path if it is known. It returns nothing if the library cannot be loaded. */
+static int core_library_family(lua_State *L)
+{
+    const char *library = luaL_optstring(L, 2, NULL);
+    int number;
+    bb_error error;
+    if (!bb_read_device_number(L, 1, &number, &error))
+        bb_raise(L, NULL, &error);
+    const bb_backend *backend = bb_backend_of(number);
+    char path[1024] = "";
+    const char *family = backend->capabilities->library;
+    if (backend->library_family)
+        family = backend->library_family(library, path, sizeof path);
+    lua_pushstring(L, family);
+    lua_pushstring(L, *path ? path : NULL);
+    return 2;
+}
+
+/* set_threads(device, threads) returns the number that the library has then, or nothing if it does
+ * not say. */
+static int core_set_threads(lua_State *L)
+{
+    bb_device *device = bb_check_device(L, 1, "threads", "device");
+    int threads = (int)bb_check_integer(L, 2, NULL, "threads", 1, INT32_MAX);
+    if (!device->backend->set_threads)
+        return 0;
+    device->backend->set_threads(device, threads);
+    lua_pushinteger(L, device->info.processors);
+    return device->info.processors > 0;
+}
+
 static int core_default_device(lua_State *L)
 {
     bb_push_device_number(L, bb_device_default());
@@ -169,6 +201,7 @@ static int core_capabilities(lua_State *L)
     bb_set_string(L, "visible_devices_variable", can->visible_devices_variable);
     bb_set_boolean(L, "is_asynchronous", can->is_asynchronous);
     bb_set_boolean(L, "runs_cuda_kernels", can->runs_cuda_kernels);
+    bb_set_boolean(L, "has_threads", can->has_threads);
     bb_set_boolean(L, "has_64_bit_variants", can->has_64_bit_variants);
     for (const bb_impl *const *impl = can->impls; *impl; impl++)
         if ((*impl)->has_heuristic)
@@ -207,6 +240,8 @@ void bb_open_device(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"open", core_open},
                                          {"share", core_share},
+                                         {"library_family", core_library_family},
+                                         {"set_threads", core_set_threads},
                                          {"default_device", core_default_device},
                                          {"capabilities", core_capabilities},
                                          {"is_library_impl", core_is_library_impl},
@@ -219,5 +254,6 @@ void bb_open_device(lua_State *L)
         lua_setfield(L, -2, "toolkit");
     }
     bb_class_register(L, &device_class);
-    lua_pop(L, 2);
+    lua_setfield(L, -3, "device_methods");
+    lua_pop(L, 1);
 }

@@ -62,7 +62,7 @@ static bool try_settings(lua_State *L, int handle_index, int settings_index, con
             bb_raise(L, caller, error);
         }
     }
-    if (next.stream && next.stream->device != handle->device)
+    if (next.stream && !bb_same_device(next.stream->device, handle->device))
         bb_usage_error(L, caller, "the stream is on device %s, but the handle is on device %s",
                        next.stream->device->name, handle->device->name);
     if (!bb_handle_configure(handle, next.stream, next.value, error))
@@ -93,7 +93,6 @@ int bb_new_handle(lua_State *L)
         if (attempt > 0 || !bb_collect_if_out_of_memory(L, &error))
             bb_raise(L, "handle", &error);
     }
-    bb_device_retain((*object)->device);
     if (!lua_isnil(L, 2))
         apply_settings(L, 3, 2, "handle");
     return 1;
@@ -138,9 +137,7 @@ static int handle_sync(lua_State *L)
 static int handle_close(lua_State *L)
 {
     bb_handle **object = luaL_checkudata(L, 1, handle_class.name);
-    bb_device *device = *object ? (*object)->device : NULL;
     bb_handle_close(*object);
-    bb_device_release(device);
     *object = NULL;
     return 0;
 }

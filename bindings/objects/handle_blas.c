@@ -10,6 +10,7 @@
 #include "core/call/givens.h"
 #include "core/call/layout.h"
 #include "core/runtime/impl.h"
+#include "core/runtime/timed_code.h"
 
 enum { MAX_ARGUMENTS = 24, MAX_HOST_SCALARS = 6 };
 
@@ -118,7 +119,7 @@ const bb_buffer *bb_check_operand(lua_State *L, int index, const bb_handle *hand
                                   const char *caller, const char *arg_name)
 {
     const bb_buffer *buffer = bb_check_buffer(L, index, caller, arg_name);
-    if (buffer->memory->device != handle->device)
+    if (!bb_same_device(buffer->memory->device, handle->device))
         bb_usage_error(
             L, caller,
             "%s is on device %s, but the handle is on device %s; copy it to a buffer there",
@@ -316,6 +317,7 @@ static bool read_groups(method_call *method, bb_error *error)
         if (!bb_call_resolve(call, error) || !bb_call_check_scalars(call, error))
             return false;
         bb_grouped_args_put(call->groups, group, call);
+        bb_timed_code_count(call);
         int64_t end = first + call->value[BB_KEY_group_size];
         for (const bb_argument *argument = method->arguments; argument->name; argument++)
             if (argument->flags & BB_IS_POINTER_ARRAY &&

@@ -85,7 +85,7 @@ static void add_parameter(lua_State *L, bb_bound_kernel *bound)
 {
     if (lua_type(L, -2) != LUA_TSTRING) {
         const bb_buffer *buffer = bb_check_buffer(L, -2, "bind", "a parameter");
-        if (buffer->memory->device != bound->kernel->device)
+        if (!bb_same_device(buffer->memory->device, bound->kernel->device))
             bb_usage_error(L, NULL, "a buffer is on device %s, but the kernel runs on device %s",
                            buffer->memory->device->name, bound->kernel->device->name);
         bb_bound_kernel_set_buffer(bound, check_offset(L, &bound->launch, sizeof(void *)), buffer);
@@ -132,7 +132,7 @@ static int launch_run(lua_State *L)
     bb_bound_kernel *bound = bb_check_launch(L, 1, "run", NULL);
     bb_stream *stream = lua_isnoneornil(L, 2) ? NULL : bb_check_stream(L, 2, "launch", "stream");
     luaL_argcheck(L, bound->late_arg_count == 0, 1, "it takes a routine's arguments");
-    if (stream && stream->device != bound->kernel->device)
+    if (stream && !bb_same_device(stream->device, bound->kernel->device))
         bb_usage_error(L, "launch", "the stream is on device %s, but the kernel runs on device %s",
                        stream->device->name, bound->kernel->device->name);
     bb_error error;

@@ -47,6 +47,19 @@ int bb_new_buffer(lua_State *L);
 int bb_new_stream(lua_State *L);
 int bb_new_handle(lua_State *L);
 
+/* The methods of a buffer that buffer_convert.c has. */
+int bb_buffer_convert_method(lua_State *L);
+int bb_buffer_difference_method(lua_State *L);
+
+/* Pushes a conversion of the buffer at `index`; see bb_buffer_convert. */
+void bb_push_converted(lua_State *L, int index, bb_steps steps, bb_matrix layout,
+                       const char *caller);
+
+/* Reads the order of an array of matrices, and returns its steps. The order is "C" or "F" as in
+ * NumPy, or "blas" for column-major matrices that follow each other. */
+bb_steps bb_check_order(lua_State *L, int index, int64_t batch_count, int64_t rows,
+                        int64_t columns);
+
 /* Implements every BLAS method of a handle. Its upvalues are the entry point's index, the method's
  * name, and whether it is the 64-bit variant. */
 int bb_call_entry(lua_State *L);
@@ -62,6 +75,7 @@ int bb_call_transform(lua_State *L);
 void bb_open_device(lua_State *L);
 void bb_open_stream(lua_State *L);
 void bb_open_buffer(lua_State *L);
+void bb_open_buffer_convert(lua_State *L);
 void bb_open_handle(lua_State *L);
 void bb_open_compiler(lua_State *L);
 void bb_open_kernel(lua_State *L);

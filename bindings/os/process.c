@@ -184,9 +184,11 @@ static int core_sleep(lua_State *L)
 {
     double seconds = luaL_checknumber(L, 1);
     luaL_argcheck(L, seconds >= 0 && seconds <= 1, 1, "not a short time");
+    /* This must not spin, since a worker may be measuring the CPU. A signal ends it early. */
+    usleep((useconds_t)(1e6 * seconds));
     bb_deadline deadline = {.cancel = &bb_script_state_of(L)->cancel};
     bb_error error;
-    if (!bb_pause_until(bb_now() + seconds, &deadline, &error))
+    if (!bb_deadline_check(&deadline, &error))
         bb_raise(L, NULL, &error);
     return 0;
 }

@@ -6,8 +6,8 @@
 
 static const char STATE_KEY[] = "blasbench.script";
 
-/* The registry keeps the message of every runtime error that has been raised, as a set. */
-static const char RUNTIME_ERRORS_KEY[] = "blasbench.runtime_errors";
+/* The registry keeps the status of every error that was not the script's mistake, by message. */
+static const char STATUSES_KEY[] = "blasbench.error_statuses";
 
 /* The number of Lua instructions between two checks for cancellation. */
 enum { POLL_INSTRUCTIONS = 10000 };
@@ -33,7 +33,22 @@ void bb_unwind(lua_State *L, lua_Debug *debug)
         lua_sethook(L, bb_unwind, LUA_MASKCOUNT, 1);
         luaL_error(L, "stopped");
     }
+    if (state->deadline > 0) {
+        if (bb_now() > state->deadline) {
+            lua_sethook(L, bb_unwind, LUA_MASKCOUNT, 1);
+            luaL_error(L, "timed out");
+        }
+        return;
+    }
     bb_set_idle_hook(L, state);
+}
+
+void bb_limit_lua_time(lua_State *L, double deadline)
+{
+    bb_script_state *state = bb_script_state_of(L);
+    state->deadline = deadline;
+    /* Without a limit the hook runs at once. It then sees a stop or a signal, or removes itself. */
+    lua_sethook(L, bb_unwind, LUA_MASKCOUNT, deadline > 0 ? POLL_INSTRUCTIONS : 1);
 }
 
 void bb_set_idle_hook(lua_State *L, const bb_script_state *state)
@@ -43,23 +58,28 @@ void bb_set_idle_hook(lua_State *L, const bb_script_state *state)
 
 /* Scripts expect an error to be a string, which has no room for a kind. A script that raises it
  * again may also put its own words around it. So the kind is remembered beside the message. */
-bb_error_kind bb_error_kind_of(lua_State *L, const char *message)
+bb_error bb_error_in(lua_State *L, const char *message)
 {
     int top = lua_gettop(L);
-    bb_error_kind kind = BB_USAGE_ERROR;
-    if (lua_getfield(L, LUA_REGISTRYINDEX, RUNTIME_ERRORS_KEY) == LUA_TTABLE) {
+    bb_error found = {BB_INVALID};
+    if (lua_getfield(L, LUA_REGISTRYINDEX, STATUSES_KEY) == LUA_TTABLE) {
         for (lua_pushnil(L); lua_next(L, top + 1); lua_pop(L, 1))
-            if (strstr(message, lua_tostring(L, -2)))
-                kind = BB_RUNTIME_ERROR;
+            if (found.status != BB_FAILED && strstr(message, lua_tostring(L, -2)))
+                bb_error_set(&found, (bb_status)lua_tointeger(L, -1), "%s", lua_tostring(L, -2));
     }
     lua_settop(L, top);
-    return kind;
+    return found;
+}
+
+bb_error_kind bb_error_kind_of(lua_State *L, const char *message)
+{
+    return bb_error_in(L, message).status == BB_FAILED ? BB_RUNTIME_ERROR : BB_USAGE_ERROR;
 }
 
 void bb_forget_errors(lua_State *L)
 {
     lua_pushnil(L);
-    lua_setfield(L, LUA_REGISTRYINDEX, RUNTIME_ERRORS_KEY);
+    lua_setfield(L, LUA_REGISTRYINDEX, STATUSES_KEY);
 }
 
 /* Pushes "FILE:LINE:" for the innermost frame of the user's code. It skips the frames of the Lua
@@ -85,9 +105,10 @@ _Noreturn void bb_raise(lua_State *L, const char *caller, const bb_error *error)
 _Noreturn void bb_raise_text(lua_State *L, const char *caller, bb_status status,
                              const char *message)
 {
-    if (status == BB_FAILED && *message) {
-        luaL_getsubtable(L, LUA_REGISTRYINDEX, RUNTIME_ERRORS_KEY);
-        lua_pushboolean(L, true);
+    bool is_remembered = status == BB_FAILED || status == BB_UNSUPPORTED || status == BB_NO_MEMORY;
+    if (is_remembered && *message) {
+        luaL_getsubtable(L, LUA_REGISTRYINDEX, STATUSES_KEY);
+        lua_pushinteger(L, status);
         lua_setfield(L, -2, message);
     }
     push_user_location(L);
@@ -150,6 +171,17 @@ static int core_error_kind(lua_State *L)
     return 1;
 }
 
+/* lacked_memory(message) returns the cause of an error that came from a lack of memory, or nothing.
+ */
+static int core_lacked_memory(lua_State *L)
+{
+    bb_error error = bb_error_in(L, luaL_checkstring(L, 1));
+    if (error.status != BB_NO_MEMORY)
+        return 0;
+    lua_pushstring(L, error.message);
+    return 1;
+}
+
 static int core_deliver(lua_State *L)
 {
     luaL_checktype(L, 1, LUA_TTABLE);
@@ -200,6 +232,7 @@ void bb_open_script(lua_State *L)
         {"usage_error", core_usage_error},
         {"runtime_error", core_runtime_error},
         {"error_kind", core_error_kind},
+        {"lacked_memory", core_lacked_memory},
         {"stop", bb_stop},
         {0},
     };

@@ -24,6 +24,7 @@ typedef struct {
     bool redirected;       /* The application receives what is printed. */
     bool stopping;         /* The script has called os.exit or core.stop. */
     int stop_status;       /* The exit status that it gave. */
+    double deadline;       /* When Lua code that is being timed must stop, or 0. */
     lua_CFunction deliver; /* Passes a row to the application. May be NULL. */
 } bb_script_state;
 
@@ -37,6 +38,9 @@ void bb_unwind(lua_State *L, lua_Debug *debug);
 /* Sets the hook for a script that is running normally: one that polls for cancellation, or none. */
 void bb_set_idle_hook(lua_State *L, const bb_script_state *script);
 
+/* Makes Lua code raise an error after this time, on bb_now's clock. 0 removes the limit. */
+void bb_limit_lua_time(lua_State *L, double deadline);
+
 typedef enum {
     BB_USAGE_ERROR,   /* The user or the script made a mistake. */
     BB_RUNTIME_ERROR, /* A device, a library or an output file failed. */
@@ -44,6 +48,10 @@ typedef enum {
 
 /* Returns the kind of a Lua error, even one that a script has caught and raised again. */
 bb_error_kind bb_error_kind_of(lua_State *L, const char *message);
+
+/* Returns the core's error from which a Lua error came. Its status is BB_INVALID if there is none.
+ */
+bb_error bb_error_in(lua_State *L, const char *message);
 
 /* Forgets the errors of an earlier run. */
 void bb_forget_errors(lua_State *L);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/call/flops.h"
 #include "core/call/layout.h"
 #include "core/call/lt_operands.h"
 
@@ -376,9 +377,15 @@ bool bb_call_reads_target(const bb_call *call)
 
 bb_slot bb_call_overwritten_input(const bb_call *call)
 {
-    for (const bb_argument *argument = call->routine->arguments; argument->name; argument++)
-        if (argument->kind == BB_ARG_INOUT && bb_form_overwrites_input(call->form.kind))
-            return (bb_slot)argument->id;
+    for (const bb_argument *argument = call->routine->arguments; argument->name; argument++) {
+        if (argument->kind != BB_ARG_INOUT)
+            continue;
+        bb_slot slot = (bb_slot)argument->id;
+        if (bb_form_overwrites_input(call->form.kind))
+            return slot;
+        if (call->has_user_data && bb_call_reads(call, slot) && bb_call_writes(call, slot))
+            return slot;
+    }
     return BB_SLOT_none;
 }
 

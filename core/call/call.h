@@ -16,6 +16,7 @@ typedef struct {
     /* The address of each operand, scalar and result, as it is passed to the library. */
     void *data[BB_SLOT_COUNT];
     const bb_grouped_args *groups; /* The arguments of each group, for a grouped routine. */
+    bool has_user_data;            /* It is timed on a user's data, in one operand or more. */
 
     /* bb_call_resolve sets the remaining fields. */
     bb_form form;            /* The routine's form, with the factors swapped if `side` says so. */
@@ -83,8 +84,9 @@ int64_t bb_call_load_index(const bb_call *call, const void *result);
 /* Returns whether the call reads the old contents of its form's target. */
 bool bb_call_reads_target(const bb_call *call);
 
-/* Returns an input that the call overwrites with data that the next call cannot use, as a
- * factorization does. Returns BB_SLOT_none if there is none. */
+/* Returns an input that must be restored before the next call, or BB_SLOT_none. A factorization
+ * leaves data that it cannot use again. With a user's data any input that changes must be restored,
+ * since no choice of scalars keeps unknown data from overflowing. */
 bb_slot bb_call_overwritten_input(const bb_call *call);
 
 bool bb_call_is_grouped(const bb_call *call);

@@ -61,8 +61,7 @@ bool bb_pass_run(bb_check_pass *pass)
 {
     bb_fixture *fixture = pass->fixture;
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
-        if (!bb_fixture_fill(fixture, (bb_slot)slot, bb_pattern_source(pass->pattern[slot]),
-                             pass->error))
+        if (!bb_fixture_fill(fixture, (bb_slot)slot, pass->pattern[slot], pass->error))
             return false;
     if (!bb_fixture_set_scalars(fixture, 0, pass->scalar[BB_SLOT_alpha], pass->scalar[BB_SLOT_beta],
                                 pass->error) ||

@@ -38,6 +38,9 @@ typedef struct {
     bb_pattern_kind kind;
     bool column_signs; /* Each column is multiplied by its own random sign. */
     bool off_diagonal; /* For BB_DOMINANT: the large elements are off the diagonal. */
+    /* Changes up to four low bits of the poison. A copy from one operand's guard into that of
+     * another then shows, if their salts differ. */
+    uint8_t poison_salt;
     uint64_t seed;
     double amplitude;
     bb_number constant;
@@ -49,6 +52,11 @@ typedef struct {
     int fixed_count;
     int64_t fixed_row[BB_MAX_FIXED_ROWS];
     bb_number fixed_value[BB_MAX_FIXED_ROWS];
+
+    /* A user's own data, which replaces everything above. It is on the device, in the operand's
+     * type and layout. The check never uses it. */
+    const void *contents;
+    int64_t contents_length;
 } bb_pattern;
 
 typedef struct {
@@ -223,11 +231,15 @@ BB_INLINE bb_bits bb_initial_bits(const bb_operand *operand, int64_t offset)
 {
     const bb_matrix *matrix = &operand->matrix;
     int64_t i, j, batch_index;
+    if (offset >= 0 && offset < operand->pattern.contents_length)
+        return bb_load(matrix->type, operand->pattern.contents, offset);
+    bb_bits poison = bb_poison(matrix->type);
+    poison.re ^= operand->pattern.poison_salt;
     if (operand->pattern.kind == BB_POISON)
-        return bb_poison(matrix->type);
+        return poison;
     if (!bb_locate(matrix, offset, &i, &j, &batch_index)) {
         bb_bits zeros = {0, 0};
-        return bb_is_own_padding(matrix, offset) ? zeros : bb_poison(matrix->type);
+        return bb_is_own_padding(matrix, offset) ? zeros : poison;
     }
     return bb_encode(matrix->type, bb_as_stored(matrix, bb_generate(operand, i, j, batch_index)));
 }

@@ -28,7 +28,8 @@ typedef struct {
     uint64_t nonfinite, nonzero;
     double worst_ratio; /* The largest error / tolerance. */
     double largest;     /* The largest absolute real or imaginary part in an output. */
-    bb_fault fault;     /* This is not merged. To get it, run the job on `first_item` alone. */
+    double sum, sum_of_squares;
+    bb_fault fault; /* This is not merged. To get it, run the job on `first_item` alone. */
 } bb_job_stats;
 
 BB_INLINE bb_job_stats bb_empty_stats(void)

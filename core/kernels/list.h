@@ -6,6 +6,8 @@
 
 #include "core/kernels/compare_popcount.h"
 #include "core/kernels/compare_sampled.h"
+#include "core/kernels/convert.h"
+#include "core/kernels/difference.h"
 #include "core/kernels/fill_guard.h"
 #include "core/kernels/residual.h"
 
@@ -15,6 +17,8 @@
     _(inspect, bb_storage_job)                                                                     \
     _(l2_flush, bb_l2_flush_job)                                                                   \
     _(compare_bits, bb_compare_bits_job)                                                           \
+    _(convert, bb_convert_job)                                                                     \
+    _(difference, bb_difference_job)                                                               \
     _(partial_sums, bb_sampled_job)                                                                \
     _(compare_sampled, bb_sampled_job)                                                             \
     _(pack_signs, bb_popcount_job)                                                                 \

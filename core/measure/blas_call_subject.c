@@ -107,7 +107,8 @@ static bool start(bb_subject *subject, const bb_case *what, bb_error *error)
 {
     call_state *state = state_of(subject);
     bb_fixture *fixture = &state->fixture;
-    bb_timed_inputs inputs = bb_choose_timed_inputs(fixture, &what->call, what->amplitude);
+    bb_timed_inputs inputs =
+        bb_choose_timed_inputs(fixture, &what->call, what->amplitude, what->contents);
     subject->phases = inputs.phases;
     subject->calls_before_refill = inputs.calls_before_refill;
     state->may_cancel = inputs.may_cancel;
@@ -116,7 +117,7 @@ static bool start(bb_subject *subject, const bb_case *what, bb_error *error)
     state->had_nonzeros = false;
 
     for (bb_slot slot = 0; slot < BB_SLOT_COUNT; slot++)
-        if (!bb_fixture_fill(fixture, slot, inputs.source[slot], error))
+        if (!bb_fixture_fill(fixture, slot, inputs.pattern[slot], error))
             return false;
     const bb_number *scalar = what->call.scalar;
     if (!bb_fixture_set_scalars(fixture, 0, scalar[BB_SLOT_alpha], scalar[BB_SLOT_beta], error) ||
@@ -141,7 +142,7 @@ static bool inspect_output(bb_fixture *fixture, uint64_t *nonzeros, bb_error *er
     if (stats.nonfinite > 0)
         return bb_fail(error, BB_MISLEADING,
                        "%s is not finite on the data to be timed, so a time would mislead; if it "
-                       "overflowed, use a smaller alpha or beta",
+                       "overflowed, use a smaller alpha or beta, or other data",
                        bb_slot_name(output));
     return true;
 }
@@ -244,6 +245,27 @@ static bool finish(bb_subject *subject, bb_error *error)
     if (!run_phases(state, &nonzeros, error))
         return false;
     return check_not_decayed(state, nonzeros, error);
+}
+
+/* --- One call for a script's validation --- */
+
+static bool copy_operands(bb_subject *subject, const bb_case *what, bb_error *error)
+{
+    bb_fixture *fixture = fixture_of(subject);
+    for (bb_slot slot = 0; slot < BB_SLOT_COUNT; slot++)
+        if (what->before[slot] && !bb_fixture_copy_out(fixture, slot, what->before[slot], error))
+            return false;
+    if (!bb_fixture_call(fixture, 0, error) ||
+        !bb_stream_wait(fixture->stream, BB_ALL_WORK, fixture->deadline, error))
+        return false;
+    for (bb_slot slot = 0; slot < BB_SLOT_COUNT; slot++) {
+        bb_job_stats stats;
+        if (!bb_fixture_inspect(fixture, slot, &stats, error))
+            return false;
+        if (what->after[slot] && !bb_fixture_copy_out(fixture, slot, what->after[slot], error))
+            return false;
+    }
+    return bb_stream_wait(fixture->stream, BB_ALL_WORK, fixture->deadline, error);
 }
 
 /* --- Sequences of calls --- */
@@ -356,6 +378,7 @@ const bb_subject_kind bb_blas_call_subject = {
     .has_work = has_work,
     .call = call_once,
     .warm_up = warm_up,
+    .copy_operands = copy_operands,
     .finish = finish,
     .read_diagnostics = read_emulation,
 };

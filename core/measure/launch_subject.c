@@ -1,5 +1,5 @@
-/* A launch as a subject. It brings its own arguments, so there are no operands to fill or restore,
- * and no reference to check it against. */
+/* The launch of a user's kernel or script as a subject. It brings its own data, so there are no
+ * operands to fill, and no reference to check it against. */
 #include "core/measure/subject_kind.h"
 #include "core/timing/l2_flush.h"
 
@@ -21,7 +21,6 @@ static bool open_subject(bb_subject *subject, bb_harness *harness, const bb_case
     subject->cold = cases->call.value[BB_KEY_cache] == BB_CACHE_COLD;
     subject->capturable = true;
     subject->phases = 1;
-    subject->calls_before_refill = INT64_MAX;
     state_of(subject)->handle = harness->handle;
     if (!subject->cold)
         return true;
@@ -30,6 +29,19 @@ static bool open_subject(bb_subject *subject, bb_harness *harness, const bb_case
         return false;
     state_of(subject)->flush_block = harness->pool.data;
     return true;
+}
+
+/* A launch that can be reset starts from the same data each time, so it is timed alone. */
+static void select_candidate(bb_subject *subject)
+{
+    subject->resets_on_host = subject->candidate->prepared.impl->reset != NULL;
+    subject->calls_before_refill = subject->resets_on_host ? 1 : INT64_MAX;
+}
+
+static bool restore_data(bb_subject *subject, bb_error *error)
+{
+    bb_prepared *prepared = &subject->candidate->prepared;
+    return !prepared->impl->reset || prepared->impl->reset(prepared, error);
 }
 
 static bool prepare(bb_subject *subject, bb_error *error)
@@ -62,7 +74,7 @@ static bool launch_once(bb_subject *subject, bb_error *error)
 
 static bool launch_and_wait(bb_subject *subject, bb_error *error)
 {
-    if (!launch_once(subject, error))
+    if (!restore_data(subject, error) || !launch_once(subject, error))
         return false;
     double queued_at = bb_now();
     if (!bb_stream_wait(subject->stream, BB_ALL_WORK, subject->deadline, error))
@@ -75,13 +87,15 @@ static bool launch_and_wait(bb_subject *subject, bb_error *error)
 static bb_sequence plan(const bb_subject *subject, int64_t calls, double max_calls)
 {
     (void)max_calls;
-    return (bb_sequence){
-        .copies = 1, .rounds = subject->cold ? 1 : calls, .flushes = subject->cold};
+    int64_t rounds = subject->cold ? 1 : bb_min(calls, subject->calls_before_refill);
+    return (bb_sequence){.copies = 1, .rounds = rounds, .flushes = subject->cold};
 }
 
 static bool reset(bb_subject *subject, const bb_sequence *sequence, int64_t count, bb_error *error)
 {
     (void)count;
+    if (!restore_data(subject, error))
+        return false;
     if (sequence->flushes)
         return bb_l2_flush(subject->stream, state_of(subject)->flush_block, error);
     return true;
@@ -96,7 +110,8 @@ static bool enqueue(bb_subject *subject, const bb_sequence *sequence, int phase,
     return true;
 }
 
-static const bb_subject_methods methods = {.plan = plan, .reset = reset, .enqueue = enqueue};
+static const bb_subject_methods methods = {
+    .select = select_candidate, .plan = plan, .reset = reset, .enqueue = enqueue};
 
 const bb_subject_kind bb_launch_subject = {
     .methods = &methods,

@@ -59,7 +59,8 @@ static void select_case(case_group *group, int index)
 
 static bool read_diagnostics(case_group *group, int index, bb_error *error)
 {
-    if (!group->kind->read_diagnostics)
+    /* A script makes its calls through another handle, which reports nothing here. */
+    if (!group->kind->read_diagnostics || group->cases[index].impl->is_script)
         return true;
     return group->kind->read_diagnostics(group->subject, &group->results[index], error);
 }
@@ -70,6 +71,7 @@ static bool prepare_case(case_group *group, int index, bb_error *error)
 {
     bb_prepared *prepared = &group->candidates[index].prepared;
     prepared->impl = group->cases[index].impl;
+    prepared->deadline = group->subject->deadline;
     select_case(group, index);
     if (!group->kind->prepare(group->subject, error))
         return false;
@@ -113,8 +115,13 @@ static bool check_stream_use(case_group *group, int index, bb_error *error)
 /* An untimed case ends after its check. Without a check it still runs once. */
 static bool finish_untimed(case_group *group, int index, bb_error *error)
 {
-    if (!group->results[index].checked) {
-        if (!group->kind->start(group->subject, &group->cases[index], error) ||
+    const bb_case *what = &group->cases[index];
+    if (what->copies_operands && group->kind->copy_operands) {
+        if (!group->kind->start(group->subject, what, error) ||
+            !group->kind->copy_operands(group->subject, what, error))
+            return false;
+    } else if (!group->results[index].checked) {
+        if (!group->kind->start(group->subject, what, error) ||
             !group->kind->warm_up(group->subject, error))
             return false;
     }
@@ -157,8 +164,8 @@ static bool check_time_is_possible(const bb_call *call, const bb_timing *timing,
 static bool check_again(case_group *group, int index, bb_error *error)
 {
     const bb_case *what = &group->cases[index];
-    bool is_in_doubt =
-        what->impl->is_application_code || what->impl->writes_device_only || what->sampling.recheck;
+    bool is_in_doubt = what->impl->is_application_code || what->impl->is_script ||
+                       what->impl->writes_device_only || what->sampling.recheck;
     if (!is_in_doubt || !is_checked(group, index))
         return true;
     double error_ratio;
@@ -310,6 +317,8 @@ void bb_measure(bb_harness *harness, const bb_case *cases, int count, const bb_d
         return;
     }
     if (open_subject(&group, harness, deadline, &error)) {
+        /* A script's code may allocate memory, which must not free the pool under the operands. */
+        harness->device->reclaimable = NULL;
         for (int i = 0; i < count && !group.halted; i++)
             if (!results[i].ended && !check_case(&group, i, &error))
                 fail_case(&group, i, &error);
@@ -318,5 +327,6 @@ void bb_measure(bb_harness *harness, const bb_case *cases, int count, const bb_d
         fail_remaining_cases(&group, &error);
     }
     close_subject(&group, harness);
+    harness->device->reclaimable = &harness->pool;
     bb_device_leave(harness->device);
 }

@@ -14,6 +14,14 @@ typedef struct {
     bool check;
     bb_sampling_options sampling; /* Its mode, warmup and repeats are taken from the call's keys. */
     double amplitude; /* The amplitude of the timed data, or 0 for the fill's default. */
+
+    /* The user's data for each slot, or NULL. It is on the device, in the operand's layout. */
+    const void *contents[BB_SLOT_COUNT];
+
+    /* An untimed case can make one call on the data that would be timed, and copy its operands to
+     * these addresses on the device, before and after that call. Each may be NULL. */
+    bool copies_operands;
+    void *before[BB_SLOT_COUNT], *after[BB_SLOT_COUNT];
 } bb_case;
 
 /* What is known about a case. After a failure it has whatever was learned up to then. */

@@ -33,6 +33,9 @@ typedef struct {
     /* Runs the candidate once and waits for it, which also makes the library load its kernels. */
     bool (*warm_up)(bb_subject *subject, bb_error *error);
 
+    /* Runs it once, and copies its operands as the case asks. NULL if this kind has no operands. */
+    bool (*copy_operands)(bb_subject *subject, const bb_case *what, bb_error *error);
+
     /* Runs it once more after timing, and fails if the time would be misleading. */
     bool (*finish)(bb_subject *subject, bb_error *error);
 

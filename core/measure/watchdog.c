@@ -86,7 +86,11 @@ void bb_measure_within(bb_harness *harness, const bb_case *cases, int count, dou
     double limit = timeout * (count > 1 ? count + 1 : 1);
     bb_deadline deadline = {timeout > 0 ? bb_now() + limit : 0, cancel};
     size_t bytes = (size_t)count * sizeof *cases;
-    worker_task *task = timeout > 0 ? calloc(1, sizeof *task + bytes) : NULL;
+    bool uses_worker = timeout > 0;
+    for (int i = 0; i < count; i++)
+        if (cases[i].impl->is_script)
+            uses_worker = false;
+    worker_task *task = uses_worker ? calloc(1, sizeof *task + bytes) : NULL;
     if (task) {
         task->harness = harness;
         task->count = count;

@@ -6,7 +6,7 @@
 
 /* Runs bb_measure with a limit of `timeout` seconds for each case, or with no limit if that is 0.
  * With a limit, the calls are made in a worker thread. If that thread does not end in time, it is
- * abandoned and the device is lost. */
+ * abandoned and the device is lost. A script's code always runs in the caller's thread. */
 void bb_measure_within(bb_harness *harness, const bb_case *cases, int count, double timeout,
                        const atomic_int *cancel, bb_measurement *results);
 

@@ -85,6 +85,14 @@ BB_INLINE bb_matrix bb_identity(int64_t rows, int64_t columns)
     return matrix;
 }
 
+/* Describes plain memory as a matrix of one column. */
+BB_INLINE bb_matrix bb_column(bb_type type, void *data, int64_t length)
+{
+    bb_matrix matrix = {data, length, 1, bb_max(1, length)};
+    matrix.type = type;
+    return matrix;
+}
+
 /* Returns a view of one triangle of a general matrix. */
 BB_INLINE bb_matrix bb_triangle_of(bb_matrix matrix, bb_structure structure, bool unit_diagonal)
 {

@@ -141,8 +141,18 @@ const bb_routine bb_custom_kernel_routine = {.name = "kernel",
                                              .subject = BB_SUBJECT_LAUNCH,
                                              .common_keys = BB_KEYS_SAMPLING};
 
+const bb_routine bb_script_routine = {.name = "script",
+                                      .first_entry = BB_ENTRY_COUNT,
+                                      .arguments = no_arguments,
+                                      .shape = shape_nothing,
+                                      .count = count_nothing,
+                                      .subject = BB_SUBJECT_LAUNCH,
+                                      .common_keys = BB_KEYS_SAMPLING | BB_KEYS_HANDLE};
+
 const bb_routine *bb_routine_find(const char *name)
 {
+    if (strcasecmp(bb_script_routine.name, name) == 0)
+        return &bb_script_routine;
     if (strcasecmp(bb_custom_kernel_routine.name, name) == 0)
         return &bb_custom_kernel_routine;
     for (int id = 0; id < BB_ROUTINE_COUNT; id++)

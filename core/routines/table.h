@@ -163,9 +163,9 @@ struct bb_entry {
 extern const bb_routine bb_routines[BB_ROUTINE_COUNT];
 extern const bb_entry bb_entries[BB_ENTRY_COUNT];
 
-/* The routine "kernel" is the launch of a user's kernel. The launch brings its own arguments, so it
- * can be timed but not checked. */
-extern const bb_routine bb_custom_kernel_routine;
+/* The routine "kernel" is the launch of a user's kernel, and "script" is a script's own sequence of
+ * calls and launches. Both bring their own data, so the core can time them but not check them. */
+extern const bb_routine bb_custom_kernel_routine, bb_script_routine;
 
 /* Each returns NULL if there is none. bb_entry_for chooses by the type keys in `value`. */
 const bb_routine *bb_routine_find(const char *name);

@@ -49,6 +49,8 @@ typedef struct {
     const char *visible_devices_variable;
     bool is_asynchronous; /* A call only queues its work, and a launch takes microseconds. */
     bool runs_cuda_kernels;
+    bool uses_host_memory;    /* The host can read and write its memory directly. */
+    bool has_threads;         /* Its library runs on threads of the host. */
     bool has_64_bit_variants; /* Its library has the _64 functions. */
 
     /* Ends with NULL. The first one runs the BLAS methods of a handle. */
@@ -74,6 +76,15 @@ typedef struct {
     void (*describe)(bb_device *device);
     bool (*enter)(bb_device *device, bb_error *error);
     void (*leave)(bb_device *device);
+
+    /* Returns the family of a library that is not open yet, such as "OpenBLAS", or NULL if it
+     * cannot be loaded. It also writes the library's real path, if that is known. May be NULL, and
+     * then all the libraries are of one family. */
+    const char *(*library_family)(const char *library, char *path, size_t size);
+
+    /* Asks the library for a number of threads, and updates `processors` in the device's info. Does
+     * nothing if the library has no such setting. May be NULL. */
+    void (*set_threads)(bb_device *device, int threads);
 
     /* Memory, aligned to 256 bytes. Pinned memory has the same address on the host and the
      * device. */

@@ -4,7 +4,21 @@
 #include <stdlib.h>
 
 #include "core/routines/keys.h"
-#include "core/runtime/stream.h"
+#include "core/runtime/timed_code.h"
+
+/* Fills whole bytes, so that the unused bits of the last byte are zero too. The widest type does
+ * most of that, since a fill takes the same time for each element. */
+static bool clear(const bb_buffer *buffer, bb_error *error)
+{
+    int64_t bytes = (int64_t)bb_elements_bytes(buffer->type, buffer->length);
+    int64_t width = bb_type_bits(BB_CF64) / 8;
+    bb_buffer bulk = {buffer->memory, buffer->data, BB_CF64, bytes / width};
+    bb_buffer rest = {buffer->memory, buffer->data + bulk.length * width, BB_I8, bytes % width};
+    bb_pattern zeros = {.kind = BB_CONSTANT};
+    if (!bb_buffer_fill(&bulk, zeros, error))
+        return false;
+    return rest.length == 0 || bb_buffer_fill(&rest, zeros, error);
+}
 
 bool bb_buffer_create(bb_device *device, bb_type type, int64_t length, bool pinned,
                       bb_buffer *buffer, bb_error *error)
@@ -24,10 +38,7 @@ bool bb_buffer_create(bb_device *device, bb_type type, int64_t length, bool pinn
     }
     *memory = (bb_memory){bb_device_retain(device), data, pinned, 1};
     *buffer = (bb_buffer){memory, data, type, length};
-    /* Fill whole bytes, so that the unused bits of the last byte are zero too. */
-    bb_buffer whole = *buffer;
-    whole.length = bb_divide_up(length, bb_elements_per_item(type)) * bb_elements_per_item(type);
-    if (bb_buffer_fill(&whole, (bb_pattern){.kind = BB_CONSTANT}, error))
+    if (clear(buffer, error))
         return true;
     bb_buffer_close(buffer);
     return false;
@@ -71,16 +82,26 @@ bool bb_buffer_view(const bb_buffer *buffer, int64_t offset, int64_t length, bb_
     return true;
 }
 
-void bb_buffer_close(bb_buffer *buffer)
+static void release_memory(void *object)
 {
-    bb_memory *memory = buffer->memory;
-    buffer->memory = NULL;
+    bb_memory *memory = object;
     if (!memory || --memory->references > 0)
         return;
     if (!memory->lent)
         bb_device_free(memory->device, memory->data, memory->pinned);
     bb_device_release(memory->device);
     free(memory);
+}
+
+void bb_buffer_close(bb_buffer *buffer)
+{
+    release_memory(buffer->memory);
+    buffer->memory = NULL;
+}
+
+void bb_buffer_hold_for_graph(const bb_buffer *buffer)
+{
+    bb_timed_code_hold(buffer->memory, &buffer->memory->references, release_memory);
 }
 
 static bool transfer(const bb_buffer *buffer, void *to, const void *from, size_t bytes,
@@ -160,19 +181,42 @@ bool bb_buffer_set(const bb_buffer *buffer, int64_t index, bb_number value, bb_e
     return transfer(buffer, location.data, &staged, location.bytes, error);
 }
 
+static bool copy_within_device(const bb_buffer *to, const bb_buffer *from, size_t bytes,
+                               bb_error *error)
+{
+    bb_device *device = to->memory->device;
+    if (!bb_timed_code_queues_on(device))
+        return transfer(to, to->data, from->data, bytes, error);
+    bb_stream *stream = NULL;
+    if (!bb_timed_code_route(device, &stream, error))
+        return false;
+    return bytes == 0 || device->backend->copy(stream, to->data, from->data, bytes, error);
+}
+
+static bool is_on_host(const bb_buffer *buffer)
+{
+    return buffer->memory->device->backend->capabilities->uses_host_memory;
+}
+
 bool bb_buffer_copy(const bb_buffer *to, const bb_buffer *from, bb_error *error)
 {
     if (to->type != from->type)
         return bb_fail(error, BB_INVALID,
-                       "the source is %s, but the buffer is %s; convert with totable",
+                       "the source is %s, but the buffer is %s; use its method convert",
                        bb_type_name(from->type), bb_type_name(to->type));
     if (!check_capacity(to, from->length, error))
         return false;
     size_t bytes = bb_elements_bytes(to->type, from->length);
     bool overlap = to->data < from->data + bytes && from->data < to->data + bytes;
-    if (to->memory->device == from->memory->device && !overlap &&
-        bb_elements_per_item(to->type) == 1)
-        return transfer(to, to->data, from->data, bytes, error);
+    bool whole_bytes = from->length % bb_elements_per_item(to->type) == 0;
+    if (!overlap && whole_bytes) {
+        if (bb_same_device(to->memory->device, from->memory->device))
+            return copy_within_device(to, from, bytes, error);
+        if (is_on_host(from))
+            return transfer(to, to->data, from->data, bytes, error);
+        if (is_on_host(to))
+            return transfer(from, to->data, from->data, bytes, error);
+    }
     void *staged = malloc(bytes + 1);
     if (!staged)
         return bb_fail(error, BB_NO_MEMORY, "out of host memory");
@@ -193,19 +237,33 @@ static bool run_and_wait(bb_stream *stream, const bb_job *job, bb_error *error)
 
 bool bb_buffer_fill(const bb_buffer *buffer, bb_pattern pattern, bb_error *error)
 {
-    bb_matrix column = {.data = buffer->data,
-                        .rows = buffer->length,
-                        .columns = 1,
-                        .ld = bb_max(1, buffer->length),
-                        .type = buffer->type};
+    bb_matrix column = bb_column(buffer->type, buffer->data, buffer->length);
     bb_storage_job fill = {{column, pattern}, 0, buffer->length, false};
     bb_job job = {BB_JOB_fill, &fill, 0,
                   bb_divide_up(fill.count, bb_elements_per_item(buffer->type))};
     bb_stream stream = {.device = buffer->memory->device};
+    if (bb_timed_code_queues_on(stream.device)) {
+        bb_stream *timed = NULL;
+        return bb_timed_code_route(stream.device, &timed, error) &&
+               stream.device->backend->launch(timed, &job, NULL, error);
+    }
     if (!bb_device_enter(stream.device, error))
         return false;
     bool ok = run_and_wait(&stream, &job, error);
     bb_device_leave(stream.device);
+    return ok;
+}
+
+bool bb_run_buffer_job(bb_device *device, bb_job job, bb_job_stats *stats, bb_error *error)
+{
+    if (!bb_device_enter(device, error))
+        return false;
+    bb_stream stream = {.device = device};
+    void *on_device = NULL;
+    bool ok = bb_device_allocate(device, sizeof *stats, false, &on_device, error) &&
+              bb_stream_run_job(&stream, job, on_device, stats, NULL, error);
+    bb_device_free(device, on_device, false);
+    bb_device_leave(device);
     return ok;
 }
 

@@ -1,5 +1,6 @@
 /* A buffer is an array of typed elements on a device. Every access first waits for the device's
- * default stream, and so for all blocking and lent streams. It is complete when it returns. */
+ * default stream, and so for all blocking and lent streams. It is complete when it returns.
+ * In timed code on a GPU, a fill or a copy within the device is only queued; see timed_code.h. */
 #ifndef BB_RUNTIME_BUFFER_H
 #define BB_RUNTIME_BUFFER_H
 
@@ -12,7 +13,9 @@ typedef struct {
     bool pinned;
     int references;
     bool lent;       /* The memory belongs to the application, and is never freed here. */
-    bool taken_back; /* The application has taken it back, so it must not be used. */
+    bool taken_back; /* Its owner has taken it back, so it must not be used. */
+    bool has_guards; /* bb_buffer_guarded_copy has made it. */
+    bool of_call;    /* It holds the operands of a measurement, which has lent it to a script. */
 } bb_memory;
 
 typedef struct {
@@ -37,6 +40,9 @@ bool bb_buffer_view(const bb_buffer *buffer, int64_t offset, int64_t length, bb_
 /* Closing a buffer twice is harmless. The memory is freed with the last buffer that shares it. */
 void bb_buffer_close(bb_buffer *buffer);
 
+/* Keeps the memory alive for as long as a graph that is being captured may use it. */
+void bb_buffer_hold_for_graph(const bb_buffer *buffer);
+
 /* `read` copies every element to the host. `write` copies the first `count` from the host. */
 bool bb_buffer_read(const bb_buffer *buffer, void *to, bb_error *error);
 bool bb_buffer_write(const bb_buffer *buffer, const void *from, int64_t count, bb_error *error);
@@ -49,6 +55,9 @@ bool bb_buffer_set(const bb_buffer *buffer, int64_t index, bb_number value, bb_e
 bool bb_buffer_copy(const bb_buffer *to, const bb_buffer *from, bb_error *error);
 
 bool bb_buffer_fill(const bb_buffer *buffer, bb_pattern pattern, bb_error *error);
+
+/* Runs a job on a device's buffers, as bb_stream_run_job does. */
+bool bb_run_buffer_job(bb_device *device, bb_job job, bb_job_stats *stats, bb_error *error);
 
 /* Returns the pattern for a value of the `fill` key, with an amplitude that suits the type. */
 bb_pattern bb_fill_pattern(bb_pattern_kind kind, bb_type type, uint64_t seed);

@@ -4,6 +4,7 @@
 
 #include "core/base/format.h"
 #include "core/base/host_info.h"
+#include "core/runtime/timed_code.h"
 
 bool bb_device_create(const bb_backend *backend, int number, const char *name, const char *library,
                       bb_device **out, bb_error *error)
@@ -73,6 +74,12 @@ static double free_bytes(bb_device *device, bool pinned)
 
 bool bb_device_allocate(bb_device *device, double bytes, bool pinned, void **data, bb_error *error)
 {
+    bb_timed_code *code = bb_timed_code_running();
+    if (code)
+        code->activity.allocated = true;
+    if (!bb_timed_code_needs_host(error))
+        return false;
+
     /* Linux grants more memory than it has and kills the process later, so check before asking. */
     double available = free_bytes(device, pinned);
     double reclaimable = device->reclaimable ? (double)device->reclaimable->bytes : 0;

@@ -13,7 +13,7 @@ typedef struct {
     int64_t memory_bytes;
     int64_t l2_bytes;        /* The size of the last-level cache, which on a CPU may be the L3. */
     int64_t workspace_bytes; /* The workspace size that the library recommends. */
-    int processors;          /* The number of SMs of a GPU, or of threads of the CPU. */
+    int processors;          /* The SMs of a GPU, or the threads of the CPU's library. */
     double power_limit_w, max_clock_mhz, memory_gbps;
 } bb_device_info;
 
@@ -44,6 +44,12 @@ bool bb_device_create(const bb_backend *backend, int number, const char *name, c
                       bb_device **device, bb_error *error);
 bb_device *bb_device_retain(bb_device *device);
 void bb_device_release(bb_device *device);
+
+/* A device is opened once for each library. All of those share their memory and their streams. */
+static inline bool bb_same_device(const bb_device *a, const bb_device *b)
+{
+    return a->number == b->number;
+}
 
 const bb_device_info *bb_device_describe(bb_device *device);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/runtime/impl.h"
+#include "core/runtime/timed_code.h"
 
 /* A call has at most three pointer arrays, such as those of A, B and C. */
 enum { MAX_POINTER_ARRAYS = 3 };
@@ -26,6 +27,13 @@ static bool apply_settings(bb_handle *handle, bb_error *error)
     return backend->handle_apply(handle, error);
 }
 
+static void note_applied_stream(bb_handle *handle)
+{
+    bb_stream_retain(handle->stream);
+    bb_stream_release(handle->applied_stream);
+    handle->applied_stream = handle->stream;
+}
+
 static bool reconfigure(bb_handle *handle, bb_stream *stream, const int64_t value[BB_KEY_COUNT],
                         bb_error *error)
 {
@@ -37,6 +45,8 @@ static bool reconfigure(bb_handle *handle, bb_stream *stream, const int64_t valu
     if (next.workspace_bytes == BB_AUTO)
         next.workspace_bytes = device->info.workspace_bytes;
     bool resize = !handle->workspace || next.workspace_bytes != handle->workspace_bytes;
+    if (resize && handle->references > 1)
+        return bb_fail(error, BB_INVALID, "the workspace cannot change while a graph is using it");
     if (resize || stream != handle->stream) {
         if (!bb_synchronize(device, handle->stream, NULL, error))
             return false;
@@ -50,6 +60,7 @@ static bool reconfigure(bb_handle *handle, bb_stream *stream, const int64_t valu
         /* The library may have accepted some of the new settings, so restore the old ones. */
         bb_error ignored;
         apply_settings(handle, &ignored);
+        note_applied_stream(handle);
         if (resize)
             bb_device_free(device, next.workspace, false);
         return false;
@@ -59,6 +70,7 @@ static bool reconfigure(bb_handle *handle, bb_stream *stream, const int64_t valu
     bb_stream_retain(stream);
     bb_stream_release(handle->stream);
     *handle = next;
+    note_applied_stream(handle);
     return true;
 }
 
@@ -89,7 +101,8 @@ bool bb_handle_open(bb_device *device, bb_handle **out, bb_error *error)
         free(handle);
         return bb_fail(error, BB_NO_MEMORY, "out of host memory");
     }
-    handle->device = device;
+    handle->device = bb_device_retain(device);
+    handle->references = 1;
     handle->impl = device->backend->capabilities->impls[0];
     bb_keys_reset(handle->value);
     bool ok = bb_device_enter(device, error);
@@ -106,7 +119,7 @@ bool bb_handle_open(bb_device *device, bb_handle **out, bb_error *error)
 
 void bb_handle_close(bb_handle *handle)
 {
-    if (!handle)
+    if (!handle || --handle->references > 0)
         return;
     bb_device *device = handle->device;
     bb_error ignored;
@@ -117,10 +130,12 @@ void bb_handle_close(bb_handle *handle)
     bb_device_free(device, handle->workspace, false);
     bb_device_free(device, handle->device_pointer_arrays, false);
     bb_stream_release(handle->stream);
+    bb_stream_release(handle->applied_stream);
     bb_grouped_args_free(&handle->groups);
     free((void *)handle->host_pointer_arrays);
     free(handle->call);
     free(handle);
+    bb_device_release(device);
 }
 
 bb_call *bb_handle_begin(bb_handle *handle, const bb_entry *entry)
@@ -242,6 +257,8 @@ static bool prepare_and_run(bb_prepared *prepared, bb_call *call, bb_error *erro
     bb_stream *stream = handle->stream ? handle->stream : &default_stream;
     if (!bb_impl_prepare(prepared, call, error))
         return false;
+    if (prepared->is_blocking && !bb_timed_code_needs_host(error))
+        return false;
     if (call->pointer_arrays && !upload_pointer_arrays(handle, stream, call, error))
         return false;
     if (!check_pivots(&default_stream, call, error))
@@ -249,6 +266,23 @@ static bool prepare_and_run(bb_prepared *prepared, bb_call *call, bb_error *erro
     if (is_empty(call))
         return true;
     return prepared->impl->run(prepared, call, error);
+}
+
+static void release_held_handle(void *handle)
+{
+    bb_handle_close(handle);
+}
+
+/* May replace the handle's stream, which the caller must put back after the call. */
+static bool choose_stream(bb_handle *handle, bb_error *error)
+{
+    if (!bb_timed_code_route(handle->device, &handle->stream, error))
+        return false;
+    bb_timed_code_hold(handle, &handle->references, release_held_handle);
+    if (handle->stream == handle->applied_stream)
+        return true;
+    note_applied_stream(handle);
+    return apply_settings(handle, error);
 }
 
 bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_error *error)
@@ -260,8 +294,16 @@ bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_er
     if (!bb_device_enter(handle->device, error))
         return false;
     bb_prepared prepared = {.impl = impl, .handle = handle};
-    bool ok = prepare_and_run(&prepared, call, error);
-    bb_impl_release(&prepared);
+    bb_stream *own_stream = handle->stream;
+    bool ok = choose_stream(handle, error);
+    if (ok) {
+        ok = prepare_and_run(&prepared, call, error);
+        bb_impl_release(&prepared);
+    }
+    handle->stream = own_stream;
+    /* The caller counts the groups of a grouped call, since it alone sees each one resolved. */
+    if (ok && !call->groups)
+        bb_timed_code_count(call);
     bb_device_leave(handle->device);
     return ok;
 }

@@ -7,9 +7,12 @@
 #include "core/runtime/stream.h"
 
 struct bb_handle {
-    bb_device *device; /* The handle holds no reference to it, so the handle's owner must. */
+    bb_device *device;
+    int references;
     void *state;       /* Belongs to the backend. */
     bb_stream *stream; /* NULL for the device's default stream. */
+    /* The stream that the library's handle has. Timed code makes it differ from `stream`. */
+    bb_stream *applied_stream;
     int64_t value[BB_KEY_COUNT];
     void *workspace;
     int64_t workspace_bytes;
@@ -28,6 +31,7 @@ struct bb_handle {
     int64_t pointer_array_capacity;
 };
 
+/* A handle holds a reference to its device. `close` gives up one reference to the handle. */
 bool bb_handle_open(bb_device *device, bb_handle **handle, bb_error *error);
 void bb_handle_close(bb_handle *handle);
 

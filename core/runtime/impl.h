@@ -22,9 +22,10 @@ typedef struct {
     bb_handle *handle;
     void *state; /* Belongs to the implementation. */
     /* In a measurement, each slot's address in the fixture's device memory. A slot has one even if
-     * the call passes that operand in host memory. */
+     * the call passes that operand in host memory, or as a pointer array. */
     void *const *device_addresses;
-    const char *symbol; /* The name of the library function that is called. */
+    const bb_deadline *deadline; /* The measurement's, or NULL. */
+    const char *symbol;          /* The name of the library function that is called. */
     bb_algo_description algorithm;
 
     bool is_blocking; /* A call waits for the device, so it cannot be captured in a graph. */
@@ -40,6 +41,13 @@ struct bb_impl {
     bool (*prepare)(bb_prepared *prepared, const bb_call *call, bb_error *error);
     bool (*run)(bb_prepared *prepared, const bb_call *call, bb_error *error);
     void (*release)(bb_prepared *prepared); /* May be NULL. */
+
+    /* Restores the data of an implementation that brings its own. It is called before every timed
+     * run, outside the time. May be NULL. */
+    bool (*reset)(bb_prepared *prepared, bb_error *error);
+
+    /* It runs a script's code, which only the thread that started the measurement may do. */
+    bool is_script;
 
     /* It is the application's code, which might queue work outside the stream that it is given. */
     bool is_application_code;

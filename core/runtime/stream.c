@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/runtime/timed_code.h"
+
 bool bb_stream_open(bb_device *device, bool non_blocking, bb_stream **out, bb_error *error)
 {
     bb_stream *stream = malloc(sizeof *stream);
@@ -86,6 +88,16 @@ static bool poll_until_done(bb_stream *stream, int event, const bb_deadline *dea
 bool bb_stream_wait(bb_stream *stream, int event, const bb_deadline *deadline, bb_error *error)
 {
     bool is_default_stream = !stream->state && !stream->native;
+    bb_timed_code *code = bb_timed_code_running();
+    if (code) {
+        deadline = code->deadline;
+        if (!bb_timed_code_needs_host(error))
+            return false;
+        /* The timed stream has taken the work that was meant for the default one. */
+        if (is_default_stream && bb_timed_code_queues_on(stream->device) &&
+            !poll_until_done(code->stream, BB_ALL_WORK, deadline, error))
+            return false;
+    }
     if (is_default_stream) {
         /* A lent stream may be non-blocking, and then the default stream does not wait for it. */
         for (bb_stream *lent = stream->device->lent_streams; lent; lent = lent->next_lent)
@@ -105,4 +117,33 @@ bool bb_stream_copy(bb_stream *stream, void *to, const void *from, size_t bytes,
     if (bytes > 0 && !stream->device->backend->copy(stream, to, from, bytes, error))
         return false;
     return bb_stream_wait(stream, BB_ALL_WORK, NULL, error);
+}
+
+static bool run_and_read_stats(bb_stream *stream, const bb_job *job, bb_job_stats *on_device,
+                               bb_job_stats *stats, const bb_deadline *deadline, bb_error *error)
+{
+    *stats = bb_empty_stats();
+    if (!bb_stream_copy(stream, on_device, stats, sizeof *stats, deadline, error))
+        return false;
+    if (!stream->device->backend->launch(stream, job, on_device, error))
+        return false;
+    return bb_stream_copy(stream, stats, on_device, sizeof *stats, deadline, error);
+}
+
+bool bb_stream_run_job(bb_stream *stream, bb_job job, bb_job_stats *on_device, bb_job_stats *stats,
+                       const bb_deadline *deadline, bb_error *error)
+{
+    if (!run_and_read_stats(stream, &job, on_device, stats, deadline, error))
+        return false;
+    if (stats->faults == 0)
+        return true;
+
+    /* The details of a fault are not merged across threads, so run the first bad item alone. */
+    bb_job_stats first;
+    job.first = (int64_t)stats->first_item;
+    job.count = 1;
+    if (!run_and_read_stats(stream, &job, on_device, &first, deadline, error))
+        return false;
+    stats->fault = first.fault;
+    return true;
 }

@@ -12,7 +12,9 @@ struct bb_stream {
     void *state;  /* Belongs to the backend. A lent stream has none, and so has no events. */
     void *native; /* The driver's handle, such as a CUstream. */
     int references;
-    bool taken_back; /* The application has taken it back, so nothing more may be queued. */
+    bool taken_back;   /* The application has taken it back, so nothing more may be queued. */
+    bool is_capturing; /* Its work becomes a graph, and does not run. */
+    int captures;      /* How many captures have begun in it. */
     bb_stream *next_lent;
 };
 
@@ -36,5 +38,10 @@ bool bb_stream_wait(bb_stream *stream, int event, const bb_deadline *deadline, b
 /* Waits for earlier work, copies, and waits for the copy. */
 bool bb_stream_copy(bb_stream *stream, void *to, const void *from, size_t bytes,
                     const bb_deadline *deadline, bb_error *error);
+
+/* Runs a job, waits for it, and returns its statistics with the details of its first fault.
+ * `on_device` is device memory in which the job collects them. */
+bool bb_stream_run_job(bb_stream *stream, bb_job job, bb_job_stats *on_device, bb_job_stats *stats,
+                       const bb_deadline *deadline, bb_error *error);
 
 #endif

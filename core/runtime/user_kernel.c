@@ -2,13 +2,15 @@
 
 #include <stdlib.h>
 
+#include "core/runtime/timed_code.h"
+
 bool bb_kernel_load(bb_device *device, const bb_compiled *compiled, bb_user_kernel **out,
                     bb_error *error)
 {
     if (!device->backend->kernel_load)
         return bb_fail(error, BB_UNSUPPORTED, "a CUDA kernel does not run on device %s",
                        device->name);
-    if (!bb_device_enter(device, error))
+    if (!bb_timed_code_needs_host(error) || !bb_device_enter(device, error))
         return false;
     bb_user_kernel *kernel = malloc(sizeof *kernel);
     bool ok;
@@ -83,7 +85,7 @@ static bool check_late_bound_arg(const bb_late_bound_arg *arg, const bb_call *ca
 static bool prepare(bb_prepared *prepared, const bb_call *call, bb_error *error)
 {
     bb_bound_kernel *bound = bound_kernel_of(prepared);
-    if (bound->kernel->device != prepared->handle->device)
+    if (!bb_same_device(bound->kernel->device, prepared->handle->device))
         return bb_fail(error, BB_INVALID, "the kernel was loaded on another device");
     for (int i = 0; i < bound->late_arg_count; i++)
         if (!check_late_bound_arg(&bound->late_args[i], call, error))
@@ -166,6 +168,11 @@ void bb_bound_kernel_set_buffer(bb_bound_kernel *bound, size_t offset, const bb_
     memcpy(bound->launch.parameters + offset, (const void *)&buffer->data, sizeof buffer->data);
 }
 
+static void release_held_kernel(void *kernel)
+{
+    bb_kernel_release(kernel);
+}
+
 bool bb_bound_kernel_launch(bb_bound_kernel *bound, bb_stream *stream, bb_error *error)
 {
     bb_device *device = bound->kernel->device;
@@ -173,8 +180,11 @@ bool bb_bound_kernel_launch(bb_bound_kernel *bound, bb_stream *stream, bb_error 
     double occupancy;
     if (!bb_device_enter(device, error))
         return false;
+    bb_timed_code_hold(bound->kernel, &bound->kernel->references, release_held_kernel);
     bool ok = bb_kernel_occupancy(bound->kernel, &bound->launch, &occupancy, error) &&
-              enqueue_launch(bound, stream ? stream : &default_stream, error);
+              bb_timed_code_route(device, &stream, error);
+    if (ok)
+        ok = enqueue_launch(bound, stream ? stream : &default_stream, error);
     bb_device_leave(device);
     return ok;
 }

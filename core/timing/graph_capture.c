@@ -12,7 +12,10 @@ static bool capture(bb_subject *subject, const bb_sequence *sequence, int phase,
     bb_error ignored;
     if (!backend->capture_begin(subject->stream, &ignored))
         return false;
+    subject->stream->is_capturing = true;
+    subject->stream->captures++;
     bool enqueued = subject->methods->enqueue(subject, sequence, phase, &ignored);
+    subject->stream->is_capturing = false;
     /* The capture must end even after a failure. */
     bool empty;
     bool captured = backend->capture_end(subject->stream, graph, &empty, &ignored);

@@ -74,9 +74,10 @@ bool bb_sampler_enqueue(bb_sampler *sampler, int64_t sample)
 {
     const bb_backend *backend = sampler->backend;
     double sample_seconds = sampler->sequence_seconds * (double)sampler->sequences_per_sample;
-    bool needs_head_start = bb_sampler_has_graph(sampler) && sample_seconds < HEAD_START_SECONDS;
     if (!prepare_sample(sampler))
         return false;
+    bool may_be_idle = sample_seconds < HEAD_START_SECONDS || sampler->subject->resets_on_host;
+    bool needs_head_start = bb_sampler_has_graph(sampler) && may_be_idle;
     if (needs_head_start &&
         !backend->delay_kernel(sampler->stream, HEAD_START_SECONDS, sampler->error))
         return false;

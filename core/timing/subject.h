@@ -1,5 +1,6 @@
 /* A subject is the thing that is timed. Timing uses it only through its methods.
- * core/measure/ has the kinds of subject: a BLAS call on its operands, and a kernel launch. */
+ * core/measure/ has the kinds of subject: a BLAS call on its operands, and a launch of a
+ * user's kernel or script. */
 #ifndef BB_TIMING_SUBJECT_H
 #define BB_TIMING_SUBJECT_H
 
@@ -62,6 +63,7 @@ struct bb_subject {
 
     bool cold;                   /* Each call must find its data outside the cache. */
     bool capturable;             /* Its work can be captured as a graph. */
+    bool resets_on_host;         /* The device may run out of work while the host resets it. */
     int phases;                  /* 1 or BB_MAX_PHASES */
     int64_t calls_before_refill; /* After so many calls on one copy, its data must be restored. */
 };

@@ -8,11 +8,16 @@ local Kernel = require "blasbench.kernel.kernel"
 local keys = require "blasbench.schema.keys"
 local launch = require "blasbench.kernel.launch"
 local launcher = require "blasbench.run.launcher"
+local libraries = require "blasbench.run.libraries"
+local lua_impl = require "blasbench.sweep.lua_impl"
 local options = require "blasbench.run.options"
+local origin = require "blasbench.rows.origin"
 local peaks = require "blasbench.rows.peaks"
 local report_table = require "blasbench.report.table"
 local Results = require "blasbench.results.results"
 local routine_suite = require "blasbench.tools.routine_suite"
+local run_status = require "blasbench.run.status"
+local script_fields = require "blasbench.schema.script_fields"
 local session = require "blasbench.run.session"
 local statistics = require "blasbench.rows.statistics"
 local sweep_run = require "blasbench.sweep.run"
@@ -39,6 +44,9 @@ local bb = {
   run = sweep_run.one,
   sweep = sweep_run.all,
   plan = sweep_run.plan,
+  impl = lua_impl.define,
+  status = run_status.of_run,
+  require_one_library = options.require_one_library,
   merge = values.merge,
   routine_suite = routine_suite.run,
   measure_peaks = routine_suite.measure_peaks,
@@ -81,7 +89,7 @@ local bb = {
 
   keys = keys.list,
   case_of = fields.case_of,
-  result_field = fields.add_result,
+  result_field = script_fields.declare,
   statistics = statistics,
   element_bytes = catalog.element_bytes,
   scalar_type = catalog.scalar_type,
@@ -108,6 +116,19 @@ local bb = {
 -- Earlier names, which scripts may still use.
 bb.apart, bb.cards, bb.medians = bb.run_workers, bb.gpu_health, bb.median_rates
 bb.survey, bb.find_roofs, bb.facts = bb.routine_suite, bb.measure_peaks, bb.compare_headers
+
+-- These methods need files or the run, of which their own classes know nothing.
+Results.save = lazy("blasbench.run.save", "results")
+core.device_methods.load = lazy("blasbench.arrays.buffer_files", "load")
+core.buffer_methods.save = lazy("blasbench.arrays.buffer_files", "save")
+
+---Times a function that makes any calls and launches.
+---@param run fun(blas: bb.Handle, state: table)
+---@param settings? table<string, any> Keys such as `mode`, and `reset`, `validate`, `flops`, `bytes`.
+---@return bb.Row
+function bb.time(run, settings)
+  return sweep_run.one(lua_impl.timed_case(run, settings))
+end
 
 ---Times launches. This is added here, since a kernel knows nothing of sweeps.
 ---@param settings? table<string, any> A kernel's settings, and keys such as `mode`.
@@ -177,13 +198,22 @@ end
 
 ---Opens a GPU by its number, or the CPU as "cpu". Without a name, opens the default device.
 ---@param name? bb.DeviceName
+---@param settings? { library: string } The default is the library that sweeps use.
 ---@return bb.Device
-function bb.device(name)
+function bb.device(name, settings)
   options.check_common()
   if name == nil then
     name = bb.default_device()
   end
-  return core.share(session.device(math.tointeger(name) or name))
+  name = math.tointeger(name) or name
+  local library = type(settings) == "table" and settings.library or nil
+  if settings ~= nil and (type(library) ~= "string" or #text.sorted_keys(settings) > 1) then
+    core.usage_error "device takes a name, and perhaps a table such as { library = 'libblis.so.4' }"
+  elseif library and not libraries.can_load(name, library) then
+    local message = "%s cannot share a process with a library that is loaded; use it in a sweep"
+    core.usage_error(message:format(text.printable(library)))
+  end
+  return core.share(session.device(name, library))
 end
 
 ---Returns the peaks that a device's rows are compared with.
@@ -215,6 +245,7 @@ function bb.load(path)
   if record.notice then
     session.notice(record.notice)
   end
+  origin.remember(record)
   return Results.new(record.rows), record.header
 end
 

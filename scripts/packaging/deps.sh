@@ -24,7 +24,7 @@ has_module() {
     done
     return 1
 }
-has_cblas() { PATH="$PATH:/sbin:/usr/sbin" ldconfig -p | grep -E 'lib(openblas|cblas)\.so'; }
+has_library() { PATH="$PATH:/sbin:/usr/sbin" ldconfig -p | grep -E "lib($1)\.so"; }
 
 need gcc has "${CC:-cc}"
 need libc6-dev has_header stdio.h
@@ -35,7 +35,7 @@ need lua-argparse has_module argparse
 need lua-dkjson has_module dkjson
 need lua-unit has_module luaunit
 need libcmocka-dev pkg-config --exists cmocka
-need libopenblas-dev has_cblas
+need libopenblas-dev has_library 'openblas|cblas'
 # The tests make a German locale from this package.
 need locales test -f /usr/share/i18n/locales/de_DE
 if has nvcc >/dev/null || [ -x "${CUDA_HOME:-/usr/local/cuda}/bin/nvcc" ]; then
@@ -45,7 +45,9 @@ if [ "${1:-}" = lint ]; then
     need clang-format has clang-format
     need clang-tidy has clang-tidy
     need lua-check has luacheck
-    # Without these, the tests in a browser and under mpirun are skipped.
+    # Without these, the tests in a browser, under mpirun, of NumPy's files and of BLIS are skipped.
+    need python3-numpy /usr/bin/python3 -c 'import numpy'
+    need libblis4-pthread has_library blis
     need chromium-driver has chromedriver
     need curl has curl
     need openmpi-bin has mpirun

@@ -6,6 +6,7 @@ local opt = bb.options {
   baseline = { nil, "a record of accept, whose rates to hold the cards against", kind = "string" },
   threshold = { "5%", "how far a rate may be under the baseline's" },
 }
+bb.require_one_library()
 local settings = bb.settings()
 local threshold = bb.percent(opt.threshold, "--threshold")
 
@@ -53,7 +54,7 @@ local function loads_for(info)
   for index, type_name in ipairs(bb.range "bf16,f16,e4m3,e2m1,i8,tf32,f32,f64") do
     local case = { label = type_name, routine = "gemm", type = type_name, transa = "T", beta = 1 }
     -- On a GPU, this gives every SM eight of the largest tiles, which are 128 x 256.
-    case.m = 64 * info.processors
+    case.m = 64 * (info.processors or 1)
     if on_cpu then
       case.n, case.k = 256, 256
     elseif type_name == "f32" or type_name == "f64" then

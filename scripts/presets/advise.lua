@@ -5,6 +5,7 @@ local declared = bb.key_options "gemm"
 declared.tune = { 1, "seconds of tuning; 0 for none" }
 local spec =
   bb.options(declared, "As in: blasbench advise --type bf16 --m 50257 --n 4096 --k 768 --transa T")
+bb.require_one_library()
 local settings = bb.settings()
 if settings.no_check or (settings.device or {})[2] or (settings.seed or {})[2] then
   error("advice takes one --device and one --seed, and no --no-check", 0)

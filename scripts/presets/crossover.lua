@@ -7,6 +7,7 @@ local opt = bb.options {
   size = { nil, "sizes (default: 8 to 2048 for level 3, to 8192 for level 2, 256 to 64Mi for 1)" },
   transfer = { { "pinned", "pageable" }, "the kinds of host memory to copy from and to" },
 }
+bb.require_one_library()
 
 local gpus = {}
 for _, name in ipairs(bb.settings().device or { bb.default_device() }) do
@@ -135,7 +136,9 @@ end
 
 local cpu = bb.device("cpu"):info()
 local library = cpu.library_version or cpu.library
-print(("CPU: %s, %d processors, %s"):format(cpu.card, cpu.processors, library))
+local threads = (bb.settings().threads or {})[1] or cpu.processors
+local processors = threads and (", %d processors"):format(threads) or ""
+print(("CPU: %s%s, %s"):format(cpu.card, processors, library))
 for _, group in ipairs(results:group("routine", "type")) do
   show(group)
 end

@@ -2,6 +2,7 @@
 local bb = require "blasbench"
 
 bb.options {}
+bb.require_one_library()
 
 ---Each fact is a field of a device's info and its label. `cpu` is the label to use for the CPU.
 local FACTS = {

@@ -33,6 +33,7 @@ local opt = bb.options({
   diff = { false, "show where their PTX differs" },
   ptx = { false, "show each one's PTX" },
 }, "The words are FILE NAME NAME ...; a name may be FILE:NAME.\n" .. MORE_HELP)
+bb.require_one_library()
 
 local seed = (bb.settings().seed or {})[1]
 

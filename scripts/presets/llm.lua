@@ -42,6 +42,7 @@ local opt = bb.options {
   mode = { "burst", "burst, sustained or latency" },
   cache = { "cold", "cold, as weights are when their layer comes round again, or warm" },
 }
+bb.require_one_library()
 
 ---@param format string
 ---@param ... any

@@ -10,6 +10,7 @@ local opt = bb.options {
   fill = { "normal", "the data" },
   cache = { "cold", "warm or cold" },
 }
+bb.require_one_library()
 local wanted_modes = {}
 for _, mode in ipairs(opt.mode) do
   mode = mode:lower()

@@ -9,6 +9,7 @@ local opt = bb.options {
   seconds = { on_cpu and 0.5 or 4, "length of each load" },
   steps = { 10, "lines in the table over time" },
 }
+bb.require_one_library()
 if not math.tointeger(opt.steps) or opt.steps < 1 or opt.steps > 1000 then
   error("--steps must be a whole number from 1 to 1000", 0)
 end

@@ -10,6 +10,7 @@ local opt = bb.options({
   fill = { "uniform", "the data" },
   top = { 30, "calls to print; --out has all" },
 }, "As in: blasbench replay step.log --advise\nblasbench trace makes a log; - is standard input.")
+bb.require_one_library()
 local settings = bb.settings()
 if not opt.logs[1] then
   error("give one or more logs; blasbench trace --log FILE -- COMMAND makes one", 0)

@@ -7,6 +7,7 @@ local opt = bb.options {
   size = { on_cpu and 1024 or 8192, "order of a matrix; a vector is as long as one is large" },
   cache = { "cold", "warm or cold" },
 }
+bb.require_one_library()
 local size = math.tointeger(opt.size)
 if not size or size < 1 or size > 1 << 20 then
   error("--size must be a whole number from 1 to 1048576", 0)

@@ -5,6 +5,11 @@ local declared = bb.key_options()
 declared.tuning = { nil, "a record of tune, whose algorithms to use", kind = "string" }
 declared.routines = { nil, "the same as --routine (default: gemm)", position = 1 }
 
+declared.data = {
+  nil,
+  "an operand from a file, as in A=a.npy or A=model.safetensors:NAME; may repeat",
+  kind = "strings",
+}
 local spec = bb.options(declared)
 if spec.routine and spec.routines then
   error("the routine is given twice; for several, write a list such as gemm,gemv", 0)
@@ -26,6 +31,35 @@ local function all_cases_override(cases, name)
   return true
 end
 
+---Returns every combination of the files of --data. An operand that is given twice is an axis.
+---@param words string[]
+---@return string[]
+local function data_axis(words)
+  local names, words_for = {}, {}
+  for _, word in ipairs(words) do
+    local name = word:match "^[^=]*"
+    if not words_for[name] then
+      table.insert(names, name)
+      words_for[name] = {}
+    end
+    table.insert(words_for[name], word)
+  end
+  local combinations = { "" }
+  for _, name in ipairs(names) do
+    local longer = {}
+    for _, start in ipairs(combinations) do
+      for _, word in ipairs(words_for[name]) do
+        table.insert(longer, start == "" and word or start .. "," .. word)
+      end
+    end
+    combinations = longer
+  end
+  return combinations
+end
+
+if spec.data then
+  spec.data = data_axis(spec.data)
+end
 if spec.cases then
   spec.cases = bb.read_cases(spec.cases)
   for _, key in ipairs(bb.keys) do
@@ -35,7 +69,7 @@ if spec.cases then
     end
   end
 end
-if not (spec.cases or spec.size or spec.m or spec.n or spec.k) then
+if not (spec.cases or spec.data or spec.size or spec.m or spec.n or spec.k) then
   spec.size = bb.range "128:1024:x2"
 end
 

@@ -10,6 +10,7 @@ local spec = bb.options(
   "As in: blasbench tune --type bf16 --transa T --m 4096 --n 1,16 --k 14336 --out tuned.jsonl\n"
     .. "Then:  blasbench sweep ... --tuning tuned.jsonl, or blasbench tune --code tuned.jsonl"
 )
+bb.require_one_library()
 if spec.code then
   io.write(bb.tuned_code(spec.code))
   return

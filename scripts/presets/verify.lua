@@ -6,6 +6,7 @@ local opt = bb.options {
   cases = { 96, "ordinary cases for each entry point; the others grow with it" },
   large = { false, "also operands of more than 2^31 elements, which take up to 70 GiB" },
 }
+bb.require_one_library()
 if not math.tointeger(opt.cases) or opt.cases < 1 or opt.cases > 2000 then
   error("--cases must be a whole number from 1 to 2000", 0)
 end

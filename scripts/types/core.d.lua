@@ -14,6 +14,7 @@
 ---@field choices? string[]
 ---@field aliases? table<string, string> By choice, its other spelling, if it has one.
 ---@field follows_types? boolean Some types replace its default.
+---@field var_may_shadow? boolean A script's var may have the same name, and then replaces it.
 
 ---What a device is and what it can do.
 ---@class bb.Capabilities
@@ -22,6 +23,7 @@
 ---@field visible_devices_variable? string The environment variable that hides other devices.
 ---@field is_asynchronous boolean A call only queues its work.
 ---@field runs_cuda_kernels boolean
+---@field has_threads boolean Its library runs on threads of the host.
 ---@field has_64_bit_variants boolean
 ---@field impls table<string, { is_reference: boolean }> By name.
 ---@field tunable_impl? string The implementation that has a ranked list of algorithms.
@@ -31,7 +33,31 @@
 ---@alias bb.Algo table<string, integer>
 
 ---One case for core.measure, which completes its row.
----@alias bb.Request { row: bb.Row, check: boolean, max_samples?: integer, runner?: userdata }
+---@class bb.Request
+---@field row bb.Row
+---@field check boolean
+---@field max_samples? integer
+---@field runner? any A custom implementation: a bound kernel, a C function or a bb.LuaRunner.
+---@field data? table<string, bb.Buffer> The contents of some operands, in their types and layouts.
+---@field before? table<string, bb.Buffer> These receive copies of operands before the call.
+---@field after? table<string, bb.Buffer> These receive copies after it.
+
+---An operand of a case.
+---@class bb.Operand
+---@field type string
+---@field shape integer[] Before `op`, with the batch count first if there is one.
+---@field length integer The elements from its first to its last, as BLAS stores it.
+---@field padded_length integer The same, with the padding after its last column.
+---@field is_vector boolean
+---@field is_packed boolean
+---@field is_dense boolean It is neither packed, banded nor tiled.
+---@field is_input boolean
+---@field is_output boolean
+
+---A Lua function as an implementation.
+---@class bb.LuaRunner
+---@field counts fun(self: bb.LuaRunner, captured: boolean): number, number FLOPs and bytes of a run.
+---@field close fun(self: bb.LuaRunner)
 
 ---@class bb.Precision
 ---@field name string
@@ -68,7 +94,7 @@
 ---@field band_width? integer The default of k, in a routine where k is the width of a band.
 ---@field arguments bb.Argument[]
 ---@field entries bb.Entry[]
----@field has_operands boolean False for "kernel", which has no types, counts or reference.
+---@field has_operands boolean False for "kernel" and "script", which have no reference.
 ---@field has_algorithms boolean `algo` can choose among the algorithms of a heuristic.
 ---@field has table<string, boolean> By the name of a key, whether the routine has it.
 
@@ -84,6 +110,9 @@
 ---@field view fun(self: bb.Buffer, offset: integer, length?: integer): bb.Buffer
 ---@field totable fun(self: bb.Buffer): bb.Number[]
 ---@field bytes fun(self: bb.Buffer): string
+---@field convert fun(self: bb.Buffer, type: string): bb.Buffer
+---@field difference fun(self: bb.Buffer, reference: bb.Buffer): number, number, integer
+---@field save fun(self: bb.Buffer, path: string, shape?: integer[]): bb.Buffer
 ---@field close fun(self: bb.Buffer)
 
 ---@class bb.Stream
@@ -117,6 +146,7 @@
 ---@field info fun(self: bb.Device): table<string, any>
 ---@field ecc_errors fun(self: bb.Device): integer?, integer? Corrected, and uncorrected.
 ---@field buffer fun(self: bb.Device, type: string, from: bb.Contents, options?: table): bb.Buffer
+---@field load fun(self: bb.Device, path: string, type?: string): bb.Buffer, integer[]
 ---@field stream fun(self: bb.Device): bb.Stream
 ---@field handle fun(self: bb.Device, settings?: bb.HandleSettings): bb.Handle
 ---@field sync fun(self: bb.Device)
@@ -162,6 +192,9 @@
 ---@field precisions bb.Precision[]
 ---@field routines bb.Routine[]
 ---@field custom_kernel_routine bb.Routine
+---@field script_routine bb.Routine
+---@field buffer_methods table<string, function>
+---@field device_methods table<string, function>
 ---@field numbers { name: string, help: string, default: number }[] The keys such as alpha.
 ---@field sampling_defaults { seconds: number, precision: number, budget: number }
 ---@field element_bytes table<string, number> By type.
@@ -175,6 +208,8 @@
 ---@field sources table<string, string> The text of each built-in file, by name.
 ---@field open fun(name: bb.DeviceName, library?: string): bb.Device
 ---@field share fun(device: bb.Device): bb.Device
+---@field library_family fun(name: bb.DeviceName, library?: string): string?, string? And its path.
+---@field set_threads fun(device: bb.Device, threads: integer): integer?
 ---@field default_device fun(): bb.DeviceName
 ---@field gpu_count fun(): integer
 ---@field plan fun(case: table<string, any>, custom_impl?: boolean): bb.Row?, string?
@@ -182,12 +217,19 @@
 ---@field algorithms fun(row: bb.Row, device: bb.Device, algos: string[]): string[], string[]
 ---@field families fun(row: bb.Row, device: bb.Device): bb.Families
 ---@field measure fun(group: bb.Request[], device: bb.Device, timeout?: number): bb.Row?
+---@field operands fun(case: table<string, any>): table<string, bb.Operand>
+---@field lua_impl fun(run: function, reset?: function, handle: bb.Handle, state: any): bb.LuaRunner
 ---@field passed fun(case: table<string, any>): table<string, any>
 ---@field compiler fun(cuda_major: integer): string, integer
 ---@field compile fun(cuda_major: integer, source: table<string, any>): table<string, any>
 ---@field load fun(device: bb.Device, image: userdata): bb.LoadedKernel?, string?
 ---@field encode fun(type: string, value: bb.Number, arg_name: string): string
----@field difference fun(first: bb.Buffer, second: bb.Buffer): integer, integer, number
+---@field encode_list fun(type: string, list: bb.Number[], caller: string): string
+---@field scaled_difference fun(buffer: bb.Buffer, reference: bb.Buffer): number, integer, integer
+---@field guarded_copy fun(buffer: bb.Buffer, number: integer): bb.Buffer
+---@field has_intact_guards fun(copy: bb.Buffer, number: integer): boolean
+---@field hash fun(bytes: string, hash: integer): integer
+---@field swap_bytes fun(bytes: string, width: integer): string
 ---@field deliver fun(row: bb.Row) Passes a row to the application, if it has asked for rows.
 ---@field recover fun(work: function): boolean, any Works as pcall, and also catches Ctrl-C.
 ---@field stdin_is_terminal fun(): boolean
@@ -213,8 +255,30 @@
 ---@field parts fun(value: bb.Number): number, number
 ---@field usage_error fun(message: string): any Raises an error at the user's line, for bad usage.
 ---@field runtime_error fun(message: string): any Raises the failure of a device, library or file.
+---@field lacked_memory fun(message: string): string? The cause, if the error was a lack of memory.
 ---@field error_kind fun(message: string): "usage"|"runtime"
 ---@field stop fun(status: integer) Ends the script with this exit status.
 local core = {}
+
+---Returns a new buffer with the same matrices in BLAS's order.
+---@param buffer bb.Buffer
+---@param order "C"|"F"|"blas"
+---@param type string
+---@param batch_count integer
+---@param rows integer
+---@param columns integer
+---@param caller string Starts any error message.
+---@return bb.Buffer
+function core.reorder(buffer, order, type, batch_count, rows, columns, caller) end
+
+---Returns a new buffer in the type and the layout of a case's operand.
+---@param case table<string, any>
+---@param name string
+---@param buffer bb.Buffer An array without padding.
+---@param order "C"|"F"|"blas"
+---@param is_stored boolean The array is the operand as BLAS stores it, and not as its user sees it.
+---@param caller string Starts any error message.
+---@return bb.Buffer
+function core.lay_out(case, name, buffer, order, is_stored, caller) end
 
 return core

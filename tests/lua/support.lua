@@ -119,6 +119,24 @@ function support.has_program(name)
   return support.shell("command -v " .. name) ~= ""
 end
 
+-- Runs Python code and returns its output. Skips the test if no Python can import the modules.
+function support.python(modules, code)
+  for _, python in ipairs { "python3", "/usr/bin/python3" } do
+    local script = support.write(support.path ".py", code)
+    if select(3, support.shell(("%s -c 'import %s'"):format(python, modules))) == 0 then
+      local output, errors, status = support.shell(python .. " " .. script)
+      lu.assertEquals(status, 0, errors)
+      return output
+    end
+  end
+  lu.skip("no Python with " .. modules)
+end
+
+function support.require_blis()
+  local command = support.program() .. " info --device cpu --library libblis.so.4"
+  lu.skipIf(select(3, support.shell(command)) ~= 0, "no BLIS")
+end
+
 -- Returns a made-up row of GPU 0, with the given case and time, and the fields of `more`. If `more`
 -- has a status, the row has no time and no rates.
 function support.row(case, time_us, more)

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "core/backends/cpu/vendors.h"
 #include "core/base/dynlib.h"
 #include "core/base/format.h"
 #include "core/runtime/buffer.h"
@@ -132,25 +133,45 @@ static const struct {
 };
 /* clang-format on */
 
-bool bb_cblas_load(bb_cblas *cblas, const char *path, bb_device_info *info, bb_error *error)
+static bool open_library(const char *path, void **library, bb_error *error)
 {
     const char *const given_names[] = {path, NULL};
     const char *const default_names[] = {"libopenblas.so.0", "libcblas.so.3", "libblas.so.3", NULL};
-    void *library;
-    if (!bb_dynlib_open("a CBLAS", path ? given_names : default_names, "cblas_sgemm",
-                        "install OpenBLAS, or give a CBLAS with --library", &library, error))
+    return bb_dynlib_open("a CBLAS", path ? given_names : default_names, "cblas_sgemm",
+                          "install OpenBLAS, or give a CBLAS with --library", library, error);
+}
+
+const char *bb_cblas_library_family(const char *library, char *path, size_t size)
+{
+    void *opened;
+    bb_error ignored;
+    if (!open_library(library, &opened, &ignored))
+        return NULL;
+    bb_dynlib_path(opened, "cblas_sgemm", path, size);
+    return bb_vendor_of(opened)->name;
+}
+
+void bb_cblas_set_threads(bb_device *device, int threads)
+{
+    void *library = ((const bb_cblas *)device->state)->library;
+    const bb_vendor *vendor = bb_vendor_of(library);
+    vendor->set_threads(library, threads);
+    device->info.processors = vendor->get_threads(library);
+}
+
+bool bb_cblas_load(bb_cblas *cblas, const char *path, bb_device_info *info, bb_error *error)
+{
+    if (!open_library(path, &cblas->library, error))
         return false;
+    void *library = cblas->library;
     bb_dynlib_path(library, "cblas_sgemm", info->library, sizeof info->library);
-    const char *(*get_config)(void) = dlsym(library, "openblas_get_config");
-    if (get_config)
-        bb_snprintf(info->library_version, sizeof info->library_version, "%s", get_config());
+    const bb_vendor *vendor = bb_vendor_of(library);
+    vendor->read_version(library, info->library_version, sizeof info->library_version);
     if (strstr(info->library_version, "USE64BITINT"))
         return bb_fail(error, BB_FAILED,
                        "%s takes 64-bit integers; give a 32-bit CBLAS with --library",
                        info->library);
-    int (*get_num_threads)(void) = dlsym(library, "openblas_get_num_threads");
-    if (get_num_threads)
-        info->processors = get_num_threads();
+    info->processors = vendor->get_threads(library);
     for (int id = 0; id < BB_ENTRY_COUNT; id++)
         cblas->functions[id] = entries[id].symbol ? dlsym(library, entries[id].symbol) : NULL;
     return true;

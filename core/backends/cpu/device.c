@@ -20,7 +20,6 @@ static bool open_device(bb_device *device, const char *library, bb_error *error)
     bb_host_model(info->model, sizeof info->model);
     info->memory_bytes = (int64_t)bb_host_memory_bytes();
     info->l2_bytes = bb_host_cache_bytes();
-    info->processors = bb_host_processors();
     device->state = calloc(1, sizeof(bb_cblas));
     if (!device->state)
         return bb_fail(error, BB_NO_MEMORY, "out of host memory");
@@ -109,6 +108,8 @@ static const bb_impl *const impls[] = {&bb_cblas_impl, &bb_reference_impl, NULL}
 static const bb_capabilities capabilities = {
     .kind = "cpu",
     .library = "CBLAS",
+    .uses_host_memory = true,
+    .has_threads = true,
     .impls = impls,
     .default_impl = default_impl,
     .matmul_impl = &bb_reference_impl,
@@ -118,6 +119,8 @@ const bb_backend bb_cpu_backend = {
     .capabilities = &capabilities,
     .open = open_device,
     .close = close_device,
+    .library_family = bb_cblas_library_family,
+    .set_threads = bb_cblas_set_threads,
     .free_bytes = free_bytes,
     .allocate = allocate,
     .release = release,

@@ -15,6 +15,17 @@ static __device__ void warp_reduce_add(uint64_t *total, uint64_t count)
         atomicAdd((atomic_u64 *)total, count);
 }
 
+/* Most jobs have no sums, and skip this after one vote. */
+static __device__ void warp_reduce_sum(double *total, double sum)
+{
+    if (!__any_sync(0xffffffff, sum != 0))
+        return;
+    for (int distance = 16; distance > 0; distance /= 2)
+        sum += __shfl_down_sync(0xffffffff, sum, distance);
+    if (threadIdx.x % 32 == 0)
+        atomicAdd(total, sum);
+}
+
 /* Merges one thread's statistics into the job's. The details of a fault cannot be written
  * atomically, so they are written only by a job of a single item. */
 static __device__ void merge_stats(bb_job_stats *job_stats, const bb_job_stats *thread_stats,
@@ -23,6 +34,8 @@ static __device__ void merge_stats(bb_job_stats *job_stats, const bb_job_stats *
     warp_reduce_add(&job_stats->faults, thread_stats->faults);
     warp_reduce_add(&job_stats->nonfinite, thread_stats->nonfinite);
     warp_reduce_add(&job_stats->nonzero, thread_stats->nonzero);
+    warp_reduce_sum(&job_stats->sum, thread_stats->sum);
+    warp_reduce_sum(&job_stats->sum_of_squares, thread_stats->sum_of_squares);
     if (thread_stats->first_item < job_stats->first_item)
         atomicMin((atomic_u64 *)&job_stats->first_item, thread_stats->first_item);
     /* Non-negative doubles sort like their bit patterns, so an integer atomicMax works on them. */

@@ -1,4 +1,5 @@
 -- Loads a script or a preset, and runs it with its arguments.
+local axes = require "blasbench.rows.axes"
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local jsonl = require "blasbench.rows.jsonl"
@@ -64,6 +65,11 @@ end
 ---@param print_results boolean Whether to print the values that the script returns.
 function script.execute(chunk, words, print_results)
   local run = session.run
+  local task_path = (words[1] or ""):match "^%-%-worker%-task=(.*)"
+  if task_path then
+    run.task = require("blasbench.sweep.in_worker").read_task(task_path)
+    words = { table.unpack(words, 2) }
+  end
   local ok, settings, arguments = pcall(options.read_common, words)
   if ok then
     settings.quiet = settings.quiet or (run.is_embedded and not core.is_redirected())
@@ -79,6 +85,9 @@ function script.execute(chunk, words, print_results)
   end
   if run.settings.out[1] and not run.rows[1] and not run.report then
     session.notice "no row was recorded, so --out has written nothing"
+  end
+  if run.settings.threads and run.rows[1] and not axes.any_row_has(run.rows, "threads") then
+    session.notice "--threads is for the CPU's library, which no case has used"
   end
   if print_results then
     for index = 1, returned.n do

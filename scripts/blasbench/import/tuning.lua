@@ -2,6 +2,7 @@
 local core = require "blasbench.core"
 local identity = require "blasbench.schema.identity"
 local jsonl = require "blasbench.rows.jsonl"
+local keys = require "blasbench.schema.keys"
 local session = require "blasbench.run.session"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
@@ -68,7 +69,9 @@ function tuning.apply(planned, path)
   for _, case in ipairs(planned) do
     local row = case.row
     if case.tuned then
-      if not checked_devices[row.device] and not session.run.settings.dry_run then
+      if keys.value(row, "library") then
+        core.usage_error "a tuning is for one library; give it with --library, or leave tuning out"
+      elseif not checked_devices[row.device] and not session.run.settings.dry_run then
         tuning.check(tuned, session.device(row.device):info())
         checked_devices[row.device] = true
       end

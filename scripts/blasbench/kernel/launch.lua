@@ -1,5 +1,6 @@
 -- Prepares a kernel launch. It reads the grid and block sizes, checks the arguments against the
 -- kernel's parameters, and packs them into bytes.
+local Array = require "blasbench.arrays.array"
 local core = require "blasbench.core"
 local text = require "blasbench.util.text"
 
@@ -135,17 +136,19 @@ local function describe_element(parameter)
   return "void"
 end
 
+---Returns the type of a buffer that has what a pointer points to, or nil if there is no such type.
+---@param parameter bb.Parameter
+---@return string?
+function launch.buffer_type(parameter)
+  local name = describe_element(parameter)
+  return core.element_bytes[name] and name or nil
+end
+
 ---@param parameter bb.Parameter
 ---@return string
 local function describe(parameter)
   local name = describe_element(parameter)
   return parameter.pointer and "pointer to " .. name or name
-end
-
----@param value any
----@return boolean
-local function is_buffer(value)
-  return type(value) == "userdata" and (getmetatable(value) or {}).__name == "blasbench.buffer"
 end
 
 ---Returns whether a pointer parameter accepts a buffer of some type. Only a pointer to a real float
@@ -205,7 +208,7 @@ end
 ---@param value any
 ---@return string
 local function describe_value(value)
-  if is_buffer(value) then
+  if Array.is_buffer(value) then
     return ("%s[%d]"):format(value.type, #value)
   elseif type(value) == "string" and value:find "[^\32-\126]" then
     return "hex:" .. value:gsub(".", function(byte)
@@ -253,7 +256,12 @@ end
 
 ---A parameter that the core fills in. It has the parameter's offset; a buffer, or the name of a
 ---late-bound argument of the routine; and the type, if that argument is passed by value.
----@alias bb.Reference { [1]: integer, [2]: bb.Buffer|string, [3]: string?, const: boolean }
+---@class bb.Reference
+---@field [1] integer
+---@field [2] bb.Buffer|string
+---@field [3]? string
+---@field const? boolean The kernel does not write what it points to.
+---@field argument? integer Its number among the arguments.
 
 ---@class bb.Layout
 ---@field bytes string The packed parameters, with zeros in place of the references.
@@ -289,7 +297,7 @@ local function from_script(parameter, value)
   if not parameter.pointer then
     local bytes = encode(parameter, value)
     return bytes and { bytes = bytes }
-  elseif is_buffer(value) and may_point_to(parameter, value.type) then
+  elseif Array.is_buffer(value) and may_point_to(parameter, value.type) then
     return {}
   elseif value == false then
     return { bytes = ("\0"):rep(parameter.bytes) }
@@ -344,7 +352,8 @@ function launch.lay_out(code, name, args, row, routine_args)
       end
     end
     if not arg.bytes then
-      local reference = { parameter.offset, value, arg.scalar_type, const = parameter.const }
+      local reference = { parameter.offset, value, arg.scalar_type }
+      reference.const, reference.argument = parameter.const, index
       table.insert(references, reference)
     end
     local padding = ("\0"):rep(parameter.offset - used_bytes)

@@ -2,6 +2,7 @@
 local axes = require "blasbench.rows.axes"
 local environment = require "blasbench.report.environment"
 local gpu_health = require "blasbench.rows.gpu_health"
+local grouping = require "blasbench.util.grouping"
 local list = require "blasbench.rows.list"
 local report_table = require "blasbench.report.table"
 local text = require "blasbench.util.text"
@@ -233,6 +234,22 @@ local function environment_section(records)
   return records[1] and section, table.concat(subtitle, " \u{B7} "), source
 end
 
+---Lists the libraries that rows name, since the header of a record describes only one.
+---@param rows bb.Row[]
+---@return bb.Section?
+local function libraries_section(rows)
+  if not axes.any_row_has(rows, "library_version") then
+    return nil
+  end
+  local names, examples = { "library", "library_version", "library_threads" }, {}
+  for _, group in ipairs(grouping.by_fields(rows, names)) do
+    if group[1].library or group[1].library_version then
+      table.insert(examples, group[1])
+    end
+  end
+  return document.table_section { title = "Libraries", rows = examples, fields = names }
+end
+
 ---A long table goes after the charts, or it would push them out of sight.
 ---@param spec bb.Table
 ---@return boolean
@@ -312,6 +329,7 @@ function document.new(spec, run_records, cut_short)
     end
   end
   add(setup_section)
+  add(libraries_section(rows))
   add { title = "Charts", charts = self.charts }
   for _, table_spec in ipairs(tables) do
     if table_spec.rows[1] and not comes_before_charts(table_spec) then

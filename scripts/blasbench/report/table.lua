@@ -1,5 +1,6 @@
 -- Lays out rows as a table, for a terminal or a document. A field that is the same in every row is
 -- shown once, in a caption above the table.
+local axes = require "blasbench.rows.axes"
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
@@ -17,20 +18,7 @@ local ALWAYS_SHOWN = {
   label = true, seconds = true, warmup = true, repeats = true,
 }
 
----Returns the row with the same routine, type, dimensions and flags, and defaults for the rest.
----@param row bb.Row
----@return table<string, any>
-local function default_row(row)
-  local case = { routine = row.routine, type = row.type, device = row.device }
-  for _, key in ipairs(keys.list) do
-    if key.group == "dimension" or key.group == "flag" then
-      case[key.name] = row[key.name]
-    end
-  end
-  return core.plan(case, true) or {}
-end
-
----Recognizes the defaults that `default_row` can lack: those of an algorithm and of a kernel.
+---Recognizes the defaults that `fields.defaults_for` can lack: those of an algorithm and of a kernel.
 ---@param name string
 ---@param value any
 ---@return boolean
@@ -46,8 +34,10 @@ end
 ---@return string[]
 local function case_fields(rows)
   local unusual, is_case_field, names = {}, {}, {}
+  local shows_size = false
   for _, row in ipairs(rows) do
-    local defaults = default_row(row)
+    shows_size = shows_size or fields.needs_size(row)
+    local defaults = fields.defaults_for(row)
     for name, value in pairs(row) do
       if is_case_field[name] == nil then
         is_case_field[name] = not result_fields.find(name, row)
@@ -60,7 +50,10 @@ local function case_fields(rows)
   for _, name in ipairs(fields.of(rows)) do
     local group = keys.by_name[name] and keys.by_name[name].group
     local wanted = ALWAYS_SHOWN[name] or group == "dimension" or group == "flag" or unusual[name]
-    if wanted and name ~= "size" and is_case_field[name] then
+    if name == "size" then
+      wanted = shows_size
+    end
+    if wanted and is_case_field[name] then
       names[#names + 1] = name
     end
   end
@@ -210,10 +203,16 @@ end
 ---@return string[] columns
 function report_table.layout(rows)
   local caption, columns = {}, {}
+  local is_shown = {} -- A var may have the name of a result field, and must appear only once.
+
   ---Puts a field into a column if it varies, and otherwise into the caption.
   ---@param name string
   ---@param among? fun(row: bb.Row): boolean
   local function show(name, among)
+    if is_shown[name] then
+      return
+    end
+    is_shown[name] = true
     local same, value = is_constant(rows, name, among)
     if not same then
       columns[#columns + 1] = name
@@ -228,8 +227,13 @@ function report_table.layout(rows)
   if routine and not routine.has_operands then
     show "args"
   end
+  if not axes.any_row_has(rows, "threads") then
+    show "library_threads"
+  end
   show("method", is_ok)
+  show("includes_lua", is_ok)
   show("checked", is_ok)
+  show "validated"
   show("emulated", is_ok)
   show("mantissa_bits", is_ok)
 
@@ -238,7 +242,7 @@ function report_table.layout(rows)
   ---@param among? fun(row: bb.Row): boolean
   local function show_column(name, among)
     local same, value = is_constant(rows, name, among)
-    if not same or value ~= nil then
+    if (not same or value ~= nil) and not is_shown[name] then
       columns[#columns + 1] = name
     end
   end
@@ -248,7 +252,9 @@ function report_table.layout(rows)
     show_column "bytes"
   else
     for _, name in ipairs(result_fields.columns()) do
-      show_column(name, is_ok)
+      -- What a script's validation has found matters most in a row that is wrong.
+      local is_own = result_fields.find(name).script_may_set
+      show_column(name, not is_own and is_ok or nil)
     end
     show("in_l2", is_ok)
     show("throttle", is_ok)
@@ -269,6 +275,8 @@ end
 function report_table.render(rows)
   if not rows[1] then
     return "no rows"
+  elseif not rows[1].status then
+    return report_table.table(rows, fields.of(rows)) -- The rows are a summary.
   end
   local caption, columns = report_table.layout(rows)
   return wrap(caption) .. "\n\n" .. report_table.table(rows, columns) .. raw_samples(rows)

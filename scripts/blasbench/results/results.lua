@@ -4,15 +4,18 @@ local fields = require "blasbench.schema.fields"
 local grouping = require "blasbench.util.grouping"
 local keys = require "blasbench.schema.keys"
 local list = require "blasbench.rows.list"
+local origin = require "blasbench.rows.origin"
 local Pivot = require "blasbench.results.pivot"
 local report_table = require "blasbench.report.table"
 local result_fields = require "blasbench.schema.result_fields"
+local script_fields = require "blasbench.schema.script_fields"
 local text = require "blasbench.util.text"
 
 ---@class bb.Results
 ---@field [integer] bb.Row
 ---@field key? table<string, any> In a group, the values that its rows share, by field name.
 ---@field values? table In a group, the same values in order, as table.pack gives them.
+---@field save fun(self: bb.Results, path: string, options?: { force: boolean }) init.lua adds this.
 local Results = {}
 Results.__index = Results
 Results.__tostring = report_table.render
@@ -233,6 +236,87 @@ function Results:pivot(layout)
   local lines = self:group(table.unpack(row_fields))
   local columns = self:group(table.unpack(column_fields))
   return Pivot.new(lines, columns, row_fields, value)
+end
+
+---Returns copies of the rows with more result fields. Each function gets a row as it was, and may
+---return nil. A row that is not ok has no time, so there an error counts as nil too.
+---@param functions table<string, fun(row: bb.Row): any>
+---@return bb.Results
+function Results:derive(functions)
+  local usage = "derive takes functions by name, as in { ms = function(row) return row.time_us / 1e3 end }"
+  if type(functions) ~= "table" then
+    core.usage_error(usage)
+  end
+  local derived = Results.new {}
+  for index, row in ipairs(self) do
+    derived[index] = origin.copy(row)
+  end
+  for _, name in ipairs(text.sorted_keys(functions)) do
+    if type(functions[name]) ~= "function" then
+      core.usage_error(usage)
+    end
+    for index, row in ipairs(self) do
+      local value
+      if row.status == "ok" or row.status == nil then
+        value = functions[name](row)
+      else
+        local returned, result = pcall(functions[name], row)
+        if returned then
+          value = result
+        end
+      end
+      local reason = script_fields.set(derived[index], name, value)
+      if reason then
+        core.usage_error("derive: " .. reason)
+      end
+    end
+  end
+  return derived
+end
+
+---Returns one row for each group, with statistics of its rows.
+---@param spec table<string, string|string[]> `by`, and the fields for each statistic.
+---@return bb.Results
+function Results:summarize(spec)
+  local summary = require "blasbench.results.summary"
+  if type(spec) ~= "table" then
+    core.usage_error "summarize takes a table, such as { by = 'type', geomean = 'gflops' }"
+  end
+  local columns, is_known = {}, { by = true }
+  for _, statistic in ipairs(summary.STATISTICS) do
+    is_known[statistic] = true
+    for _, name in ipairs(check_fields(self, spec[statistic])) do
+      table.insert(columns, { statistic = statistic, field = name })
+    end
+  end
+  for name in pairs(spec) do
+    if not is_known[name] then
+      local known = text.sorted_keys(is_known)
+      local advice = "it takes " .. table.concat(known, ", ")
+      core.usage_error("summarize: " .. text.unknown("field", name, known, advice))
+    end
+  end
+  local rows = {}
+  for index, group in ipairs(self:group(table.unpack(check_fields(self, spec.by)))) do
+    rows[index] = summary.of(group, columns)
+  end
+  return setmetatable(rows, Results)
+end
+
+---Returns copies of the rows with `speedup`, the time of a row's baseline over its own.
+---@param baseline table<string, any> The values that the baselines have, as `filter` takes them.
+---@return bb.Results
+function Results:speedup(baseline)
+  if type(baseline) ~= "table" or not next(baseline) then
+    core.usage_error "speedup takes what the baseline rows have, such as { impl = 'cublas' }"
+  end
+  local baselines, names = self:filter(baseline), text.sorted_keys(baseline)
+  if self[1] and not baselines[1] then
+    core.usage_error(("speedup: no row has that %s"):format(table.concat(names, " and ")))
+  end
+  local field = result_fields.add "speedup"
+  field.places = field.places or 2
+  return self:derive { speedup = require("blasbench.results.speedup").over(baselines, names) }
 end
 
 ---Returns how many cases did not run because the run was cut short. The list must hold all the

@@ -1,7 +1,9 @@
 -- Compares two runs, case by case. docs/reports.md gives the rules.
+local axes = require "blasbench.rows.axes"
 local core = require "blasbench.core"
 local grouping = require "blasbench.util.grouping"
 local identity = require "blasbench.schema.identity"
+local keys = require "blasbench.schema.keys"
 local list = require "blasbench.rows.list"
 local statistics = require "blasbench.rows.statistics"
 
@@ -83,17 +85,47 @@ local function compare_pair(old, new, threshold)
   return pair
 end
 
----@param rows bb.Row[]
----@return table<string, bb.Row[]> by_case
----@return string[] order The cases' identities, in order of first appearance.
-local function group_by_case(rows)
-  local _, groups, order = grouping.by(list.join(rows), function(row)
+---Finds the cases that either run has with several values of a key.
+---@param name string
+---@param runs bb.Row[][]
+---@return table<string, boolean> By the case's identity.
+local function cases_with_axis(name, runs)
+  local cases = {}
+  for _, rows in ipairs(runs) do
+    if axes.any_row_has(rows, name) then
+      local first_value = {}
+      for _, row in ipairs(rows) do
+        local case, value = identity.case(row), keys.value(row, name) or ""
+        first_value[case] = first_value[case] or value
+        cases[case] = cases[case] or first_value[case] ~= value
+      end
+    end
+  end
+  return cases
+end
+
+---`library` and `threads` each tell cases apart only where they are an axis. So two runs that were
+---made with different libraries still compare.
+---@param runs bb.Row[][]
+---@return fun(row: bb.Row): string? case_of Nil for a row that was only planned.
+local function case_identity(runs)
+  local is_axis = {}
+  for _, name in ipairs(identity.LIBRARY_KEYS) do
+    is_axis[name] = cases_with_axis(name, runs)
+  end
+  return function(row)
     if row.status == "planned" then
       return nil
     end
-    return identity.case(row)
-  end)
-  return groups, order
+    local case = identity.case(row)
+    local id = case
+    for _, name in ipairs(identity.LIBRARY_KEYS) do
+      if is_axis[name][case] then
+        id = ("%s %s=%q"):format(id, name, keys.value(row, name))
+      end
+    end
+    return id
+  end
 end
 
 ---@param row bb.Row
@@ -147,8 +179,10 @@ function compare.rows(old_rows, new_rows, threshold)
   if type(threshold) ~= "number" or not (threshold >= 0 and threshold < math.huge) then
     core.usage_error "compare takes two lists of rows, and a threshold such as 0.03"
   end
-  local olds, old_order = group_by_case(old_rows)
-  local news, new_order = group_by_case(new_rows)
+  old_rows, new_rows = list.join(old_rows), list.join(new_rows)
+  local case_of = case_identity { old_rows, new_rows }
+  local _, olds, old_order = grouping.by(old_rows, case_of)
+  local _, news, new_order = grouping.by(new_rows, case_of)
   local pairs_found = {}
   for _, id in ipairs(old_order) do
     local new_rows_of_case = news[id] or {}

@@ -4,6 +4,7 @@ local fields = require "blasbench.schema.fields"
 local files = require "blasbench.util.files"
 local json = require "blasbench.dkjson"
 local result_fields = require "blasbench.schema.result_fields"
+local script_fields = require "blasbench.schema.script_fields"
 local text = require "blasbench.util.text"
 
 local jsonl = {}
@@ -195,8 +196,10 @@ function jsonl.read(path)
       if not record.header then
         check_header(path, value)
         record.header = value
+        script_fields.adopt_header(record.header)
       elseif not reason then
         record.rows[#record.rows + 1] = value
+        script_fields.adopt_row(record.rows[#record.rows])
       elseif value and value.blasbench then
         local message = "%s:%d: another record starts here; keep each in a file"
         core.usage_error(message:format(path, line_number))

@@ -9,7 +9,8 @@ local function is_list_of_rows(rows)
   if type(rows) ~= "table" then
     return false
   end
-  return next(rows) == nil or (type(rows[1]) == "table" and rows[1].status ~= nil)
+  -- A row of a summary has a count of rows in place of a status.
+  return next(rows) == nil or (type(rows[1]) == "table" and (rows[1].status or rows[1].rows) ~= nil)
 end
 
 ---Joins lists of rows into a new one. Anything else is a usage error.

@@ -135,7 +135,8 @@ end
 ---@param row bb.Row
 ---@param device_peaks bb.DevicePeaks
 function peaks.compare_row(row, device_peaks)
-  if not row.gflops then
+  -- A row without a footprint is of a script or a plain kernel, whose kind of arithmetic is unknown.
+  if not row.gflops or not row.footprint then
     return
   end
   local kind = peaks.kind(row)
@@ -148,11 +149,7 @@ function peaks.compare_row(row, device_peaks)
     row.status = "error"
     row.reason = reason .. ", so the time cannot be right"
     row.reason_code = "misleading_time"
-    for _, field in ipairs(result_fields.list) do
-      if field.from_time then
-        row[field.name] = nil
-      end
-    end
+    result_fields.remove_time(row)
     return
   end
   if device_peaks.l2_bytes then

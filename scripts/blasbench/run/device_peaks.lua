@@ -7,10 +7,11 @@ local values = require "blasbench.util.values"
 local device_peaks = {}
 
 ---@param name bb.DeviceName
+---@param device? bb.Device That device, if it is open with a library other than the default one.
 ---@return bb.DevicePeaks
-function device_peaks.of(name)
+function device_peaks.of(name, device)
   local known = session.run.peaks
-  known[name] = known[name] or peaks.from_info(session.device(name):info())
+  known[name] = known[name] or peaks.from_info((device or session.device(name)):info())
   return known[name]
 end
 

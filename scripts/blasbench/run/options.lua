@@ -6,13 +6,14 @@ local keys = require "blasbench.schema.keys"
 local launcher = require "blasbench.run.launcher"
 local session = require "blasbench.run.session"
 local text = require "blasbench.util.text"
+local values = require "blasbench.util.values"
 
 local options = {}
 
 ---@type table<string, bb.CommonOption>
 local COMMON = {
   device = { nil, "a GPU's number or cpu, or a list of them", kind = "list" },
-  library = { nil, "the cuBLAS or CBLAS file to load", kind = "string" },
+  library = { nil, "the cuBLAS or CBLAS file to load, or a list to compare", kind = "strings" },
   out = {
     nil,
     "write a .jsonl, .csv, .md, .html or .svg, with %h the host and %r the rank; may repeat",
@@ -35,6 +36,13 @@ local COMMON = {
   quiet = { false, "no progress and no notices" },
 }
 
+---Every script has these too, unless it declares an option of the same name. They are newer than
+---some scripts, so they are read only when the script's own are known.
+---@type table<string, bb.CommonOption>
+local YIELDING = {
+  threads = { nil, "threads of the CPU's library, or a list of them", kind = "list" },
+}
+
 ---@return string
 local function advice()
   return ("see blasbench %s --help"):format(session.run.name)
@@ -54,6 +62,20 @@ local function read_shard(word)
   return { tonumber(part), tonumber(count) }
 end
 
+---Sets `library` to the first of the libraries, and `libraries` to all of them if there are several.
+---@param settings table<string, any>
+local function read_libraries(settings)
+  local list = {}
+  for _, word in ipairs(settings.library) do
+    local paths = core.file_size(word) and { word } or values.list(word, true)
+    table.move(paths, 1, #paths, #list + 1, list)
+  end
+  settings.library = list[1]
+  if list[2] then
+    settings.libraries = list
+  end
+end
+
 ---Takes the common options out of a script's arguments.
 ---@param words string[]
 ---@return bb.Settings
@@ -64,6 +86,9 @@ function options.read_common(words)
   settings.out = settings.out or {}
   if settings.shard then
     settings.shard = read_shard(settings.shard)
+  end
+  if settings.library then
+    read_libraries(settings)
   end
   for index, name in ipairs(settings.device or {}) do
     if type(name) == "string" and core.capabilities(name:lower()) then
@@ -89,11 +114,36 @@ function options.check_common()
   end
 end
 
+---Returns the options of every script that give way to a script's own, and that it has left free.
+---@param declared table<string, bb.Option>
+---@return table<string, bb.Option>
+local function yielding_options(declared)
+  local free = {}
+  for name, option in pairs(YIELDING) do
+    if not declared[name] then
+      free[name] = option
+    end
+  end
+  return free
+end
+
+---Moves those options from the script's arguments into the settings, and returns the other words.
+---@param declared table<string, bb.Option>
+---@return string[]
+local function take_yielding(declared)
+  local free, settings = yielding_options(declared), session.run.settings
+  local given, rest = arguments.take(session.run.arguments, free, advice())
+  for name, value in pairs(arguments.values(free, given)) do
+    settings[name] = value
+  end
+  return rest
+end
+
 ---@param word string
 ---@param declared table<string, bb.Option>
 local function raise_unknown(word, declared)
   local known = {}
-  for _, set in ipairs { declared, COMMON } do
+  for _, set in ipairs { declared, COMMON, yielding_options(declared) } do
     for _, name in ipairs(text.sorted_keys(set)) do
       table.insert(known, arguments.flag(name, set[name]))
     end
@@ -111,7 +161,8 @@ local function check_rest(words, declared, more_help)
       return
     elseif word == "--help" or word == "-h" then
       local run = session.run
-      local help = require("blasbench.run.help").text(run.name, run.summary, declared, COMMON)
+      local common = values.merge(COMMON, yielding_options(declared))
+      local help = require("blasbench.run.help").text(run.name, run.summary, declared, common)
       print(more_help and help .. "\n\n" .. more_help or help)
       core.stop(0)
     elseif word:find "^%-%-?%a" then
@@ -207,7 +258,7 @@ function options.read(declarations, more_help)
   options.check_common()
   local declared, words_option = check_declarations(declarations)
   session.run.has_read_options = true
-  local given, rest = arguments.take(session.run.arguments, declared, advice())
+  local given, rest = arguments.take(take_yielding(declarations), declared, advice())
   local plain, option_like = split_plain(rest, words_option and "^%-%-" or "^%-.")
   check_rest(option_like, declared, more_help)
   if option_like[1] then
@@ -228,7 +279,18 @@ function options.finalize()
   options.check_common()
   if not session.run.has_read_options then
     session.run.has_read_options = true
-    check_rest(session.run.arguments, {})
+    check_rest(take_yielding {}, {})
+  end
+end
+
+---Raises an error if --library or --threads has several values. A script that adds up its rows, or
+---chooses among them, calls this after it has declared its options.
+function options.require_one_library()
+  options.finalize()
+  local run = session.run
+  if run.settings.libraries or (run.settings.threads or {})[2] then
+    local message = "%s takes one --library and one --threads; to compare several, use sweep"
+    core.usage_error(message:format(run.name))
   end
 end
 
@@ -254,7 +316,9 @@ function options.of_keys(routine)
     cases = { nil, "a CSV file with a case on each line, under keys", kind = "string" },
   }
   for _, key in ipairs(keys.list) do
-    if key.group ~= "kernel" and has[key.name] ~= false and not COMMON[key.name] then
+    -- A newer key could clash with a script's own option.
+    local is_left_out = key.group == "kernel" or key.var_may_shadow or COMMON[key.name]
+    if has[key.name] ~= false and not is_left_out then
       declared[key.name] = { nil, help_of_key(key) }
     end
   end

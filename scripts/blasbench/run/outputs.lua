@@ -18,7 +18,7 @@ local RENDERERS = {
 ---@field header? table<string, any>
 ---@field resumed? bb.Resume
 ---@field private records { path: string, file?: file* }[]
----@field private report_files { path: string, module: string }[]
+---@field private report_files string[]
 ---@field private may_overwrite boolean An existing record may be replaced or continued.
 local Outputs = {}
 Outputs.__index = Outputs
@@ -29,18 +29,33 @@ function Outputs.extension(path)
   return (path:match "%.(%w+)$" or ""):lower()
 end
 
+---Returns a document as the text of a report file.
+---@param path string
+---@param document bb.Document
+---@return string
+function Outputs.render(path, document)
+  return require(RENDERERS[Outputs.extension(path)]).render(document)
+end
+
+---@param path string
+---@param name string What the message calls the path's source.
+function Outputs.check_extension(path, name)
+  local extension = Outputs.extension(path)
+  if extension ~= "jsonl" and not RENDERERS[extension] then
+    local message = "%s %s: the name must end in .jsonl, .csv, .md, .html or .svg"
+    core.usage_error(message:format(name, path))
+  end
+end
+
 ---@param path string
 ---@param settings bb.Settings
 function Outputs:add(path, settings)
-  local extension = Outputs.extension(path)
-  local is_record = extension == "jsonl"
+  Outputs.check_extension(path, "--out")
+  local is_record = Outputs.extension(path) == "jsonl"
   local exists = (core.file_size(path) or 0) > 0
   -- This detects a list of files, such as "a.csv,b.md".
   local extension_before_comma = path:match "%.(%a+),"
-  if not is_record and not RENDERERS[extension] then
-    local message = "--out %s: the name must end in .jsonl, .csv, .md, .html or .svg"
-    core.usage_error(message:format(path))
-  elseif extension_before_comma == "jsonl" or RENDERERS[extension_before_comma] then
+  if extension_before_comma == "jsonl" or RENDERERS[extension_before_comma] then
     core.usage_error(("--out %s: give --out once for each file"):format(path))
   elseif is_record and settings.resume and self.records[1] then
     core.usage_error "--resume goes on with one record; give only one .jsonl"
@@ -63,7 +78,7 @@ function Outputs:add(path, settings)
       self.resumed = require("blasbench.run.resume").new(earlier)
     end
   else
-    table.insert(self.report_files, { path = path, module = RENDERERS[extension] })
+    table.insert(self.report_files, path)
   end
 end
 
@@ -174,9 +189,9 @@ function Outputs:finish(rows, report, cut_short)
       records[1] = { header = self.header, rows = rows }
     end
     local document = require("blasbench.report.document").new(report or {}, records, cut_short)
-    for _, entry in ipairs(self.report_files) do
+    for _, path in ipairs(self.report_files) do
       remember_failure(pcall(function()
-        files.write(entry.path, require(entry.module).render(document))
+        files.write(path, Outputs.render(path, document))
       end))
     end
   end

@@ -51,7 +51,13 @@ local SETUP_FIELDS = {
 ---@param header table<string, any> This run's header.
 function Resume:check_header(header)
   for _, name in ipairs(SETUP_FIELDS) do
-    self:require_same(name, self.record.header[name], header[name])
+    -- Older records have a version only for OpenBLAS and cuBLAS, and always have a thread count.
+    local recorded = self.record.header[name]
+    local is_unknown = (name == "library_version" and not recorded)
+      or (name == "processors" and not header.processors)
+    if not is_unknown then
+      self:require_same(name, recorded, header[name])
+    end
   end
 end
 
@@ -72,7 +78,8 @@ function Resume:take(planned)
   local rows = self.remaining[id] or {}
   local needs_check = planned.check and can_be_checked(planned.row)
   for index, row in ipairs(rows) do
-    local is_checked = row.checked or not needs_check or row.status ~= "ok"
+    local lacks_check = (needs_check and not row.checked) or (planned.validate and not row.validated)
+    local is_checked = not lacks_check or row.status ~= "ok"
     if is_checked and not (row.hurried and planned.has_own_budget) then
       self.taken[table.remove(rows, index)] = true
       if not rows[1] then

@@ -9,7 +9,9 @@ local Outputs = require "blasbench.run.outputs"
 ---@field out string[]
 ---@field device? bb.DeviceName[]
 ---@field seed? integer[]
----@field library? string
+---@field library? string The first of --library.
+---@field libraries? string[] All of them, if there are several.
+---@field threads? integer[]
 ---@field budget? number
 ---@field timeout? number
 ---@field shard? integer[] This shard's number, from 0, and the number of shards.
@@ -45,6 +47,10 @@ local Outputs = require "blasbench.run.outputs"
 ---@field peaks table<bb.DeviceName, bb.DevicePeaks>
 ---@field unsaved bb.Planned[] The cases that are being measured, and will be recorded afterwards.
 ---@field halted? string Why nothing more can be measured.
+---@field has_keyed_header? boolean The header was made for rows with `library` or `threads`.
+---@field last_library? string|false The `library` that the CPU last ran, or false for the default.
+---@field history bb.Row[][] The rows of each sweep that a worker must not measure again.
+---@field task? bb.WorkerTask What this process is to do, if it is a worker of a sweep.
 
 local session = {}
 
@@ -52,6 +58,10 @@ local session = {}
 ---ask for another library, so they are indexed by name and library.
 ---@type table<string, bb.Device>
 local devices = {}
+
+---The device and the library of each of those, in the order in which they were opened.
+---@type { device: bb.DeviceName, library?: string }[]
+session.opened = {}
 
 ---The buffers and streams that an embedding application has lent, by name.
 ---@type table<string, bb.Buffer|bb.Stream>
@@ -74,6 +84,7 @@ function session.reset(command)
     notice_topics = {},
     peaks = {},
     unsaved = {},
+    history = {},
   }
 end
 
@@ -109,21 +120,39 @@ function session.default_devices()
   return run.settings.device or run.default_devices --[[@as bb.DeviceName[] ]]
 end
 
+---Returns whether --library is meant for a device. It is for those that load the same kind of
+---library as the run's first device.
+---@param name bb.DeviceName
+---@return boolean
+function session.takes_library_option(name)
+  local given = session.run.settings.device
+  local first = given and given[1] or core.default_device()
+  return catalog.capabilities(name).library == catalog.capabilities(first).library
+end
+
+---@param name bb.DeviceName
+---@return string?
+local function default_library(name)
+  local task, library = session.run.task, session.run.settings.library
+  if task and catalog.capabilities(name).library == task.library_kind then
+    return task.library
+  elseif library and session.takes_library_option(name) then
+    return library
+  end
+  return nil
+end
+
 ---Returns the device object that sweeps use, and opens the device if necessary.
 ---@param name bb.DeviceName
+---@param library? string The default is the run's.
 ---@return bb.Device
-function session.device(name)
-  -- --library is meant for the devices that load the same kind of library as the run's first one.
-  local library = session.run.settings.library
-  if library then
-    local given = session.run.settings.device
-    local first = given and given[1] or core.default_device()
-    if catalog.capabilities(name).library ~= catalog.capabilities(first).library then
-      library = nil
-    end
-  end
+function session.device(name, library)
+  library = library or default_library(name)
   local id = ("%s %s %s"):format(type(name), name, library)
-  devices[id] = devices[id] or core.open(name, library)
+  if not devices[id] then
+    devices[id] = core.open(name, library)
+    table.insert(session.opened, { device = name, library = library })
+  end
   return devices[id]
 end
 

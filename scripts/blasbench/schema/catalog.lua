@@ -5,7 +5,17 @@ local text = require "blasbench.util.text"
 local catalog = {}
 
 ---@type table<string, bb.Routine>
-local by_name = { [core.custom_kernel_routine.name] = core.custom_kernel_routine }
+local by_name = {
+  [core.custom_kernel_routine.name] = core.custom_kernel_routine,
+  [core.script_routine.name] = core.script_routine,
+}
+
+---A script may describe its work with these keys. The core makes no use of them.
+catalog.SCRIPT_SIZES = { "m", "n", "k", "nrhs", "batch" }
+for _, name in ipairs(catalog.SCRIPT_SIZES) do
+  core.script_routine.has[name] = true
+end
+
 for _, routine in ipairs(core.routines) do
   by_name[routine.name] = routine
   for _, entry in ipairs(routine.entries) do

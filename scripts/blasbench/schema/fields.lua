@@ -50,7 +50,7 @@ function fields.of(rows)
   end
   local script_fields = {}
   for name, row in pairs(row_with) do
-    if not keys.by_name[name] and not result_fields.find(name, row) then
+    if not keys.find(name, row) and not result_fields.find(name, row) then
       script_fields[name] = true
     end
   end
@@ -79,15 +79,15 @@ function fields.case_of(row)
   return case
 end
 
----Returns the description of a sweep that reproduces a row's case.
+---Returns the description of a sweep that reproduces a row's case, on built-in data.
 ---@param row bb.Row
 ---@return table<string, any>
 function fields.spec_of(row)
   local spec = {}
   for _, key in ipairs(keys.list) do
     -- Leave out a key that has its default value, since giving any cuBLASLt key selects cuBLASLt.
-    local value = row[key.name]
-    if key.name ~= "size" and (value ~= key.default or key.group == "flag") then
+    local value = keys.value(row, key.name)
+    if key.name ~= "size" and key.name ~= "data" and (value ~= key.default or key.group == "flag") then
       spec[key.name] = value
     end
   end
@@ -132,31 +132,38 @@ function fields.summary(row)
       words[#words + 1] = key.name .. "=" .. text.of(row[key.name])
     end
   end
+  if row.routine == core.script_routine.name then
+    for _, name in ipairs { "size", "label" } do
+      if row[name] ~= nil then
+        words[#words + 1] = name .. "=" .. text.printable(text.of(row[name]))
+      end
+    end
+  end
   if row.ptx_hash then
     words[#words + 1] = "impl=" .. text.printable(row.impl)
   end
   return table.concat(words, " ")
 end
 
----Declares that a field which a script sets in its rows is a result, and not an axis.
----@param spec { name: string, heading?: string, places?: integer }
-function fields.add_result(spec)
-  local usage = "result_field takes a table such as { name = 'speedup', heading = 'x', places = 2 }"
-  if type(spec) ~= "table" or type(spec.name) ~= "string" or not spec.name:find "^[%a_][%w_]*$" then
-    core.usage_error(usage)
-  end
-  for name, value in pairs(spec) do
-    local is_count = math.type(value) == "integer" and value >= 0 and value <= 20
-    local is_places = name == "places" and is_count
-    local is_text = (name == "name" or name == "heading") and type(value) == "string"
-    if not is_places and not is_text then
-      core.usage_error(usage)
+---Returns the row with the same routine, type, dimensions and flags, and defaults for the rest.
+---@param row table<string, any>
+---@return table<string, any>
+function fields.defaults_for(row)
+  local case = { routine = row.routine, type = row.type, device = row.device }
+  for _, key in ipairs(keys.list) do
+    if key.group == "dimension" or key.group == "flag" then
+      case[key.name] = row[key.name]
     end
   end
-  if keys.by_name[spec.name] then
-    core.usage_error(("result_field: %s is a key of a case"):format(spec.name))
-  end
-  result_fields.add(spec)
+  return core.plan(case, true) or {}
+end
+
+---Returns whether a row's `size` says something that its other keys do not. That is so if its
+---routine has no dimensions of its own.
+---@param row table<string, any>
+---@return boolean
+function fields.needs_size(row)
+  return row.size ~= nil and row.routine == core.script_routine.name
 end
 
 return fields

@@ -11,11 +11,12 @@ local identity = {}
 ---have the aspect "name".
 local ASPECTS = {
   name = { "label" },
-  method = { "mode", "cache", "fill", "amplitude", "transfer", "warmup", "repeats" },
+  method = { "mode", "cache", "fill", "amplitude", "transfer", "warmup", "repeats", "data" },
   candidate = { "impl", "algo", "defines", "block", "grid", "shared", "args" },
   build = { "ptx_hash" },
   sampling = { "seconds", "precision", "budget", "raw", "recheck" },
   instance = { "device", "seed" },
+  library = { "library", "threads" },
   none = { "size", "check", "count" },
 }
 
@@ -64,9 +65,13 @@ local function identity_of(aspects)
     local parts = {}
     for _, key in ipairs(compared) do
       local value = row[key.name]
-      if value ~= nil and value ~= key.default and not keys.is_default(row, key) then
+      local is_given = value ~= nil and value ~= key.default and not keys.is_default(row, key)
+      if is_given and keys.find(key.name, row) then
         parts[#parts + 1] = format_key(key, value)
       end
+    end
+    if aspects.problem and fields.needs_size(row) then
+      parts[#parts + 1] = format_key(keys.by_name.size, row.size)
     end
     if aspects.name then
       for name in fields.vars(row) do
@@ -91,12 +96,27 @@ identity.case = identity_of { problem = true, name = true, method = true, candid
 ---The same case, measured in exactly the same way. --resume does not measure such a row again.
 identity.measurement = identity_of {
   problem = true, name = true, method = true, candidate = true,
-  build = true, sampling = true, instance = true,
+  build = true, sampling = true, instance = true, library = true,
 }
 
 ---The same measurement apart from the candidate. Such cases are interleaved.
-identity.group =
-  identity_of { problem = true, name = true, method = true, sampling = true, instance = true }
+identity.group = identity_of {
+  problem = true, name = true, method = true, sampling = true, instance = true, library = true,
+}
+
+---The same apart from the label and the vars too. These tell the variants of a script apart.
+identity.script_group =
+  identity_of { problem = true, method = true, sampling = true, instance = true, library = true }
+
+---These keys tell two cases apart only within a run.
+identity.LIBRARY_KEYS = ASPECTS.library
+
+---Returns the aspect of a key or of a result field, or nil if the field has none.
+---@param name string
+---@return string?
+function identity.aspect(name)
+  return aspect_of[name] or (keys.by_name[name] and "problem")
+end
 
 ---The same candidate, whatever problem it runs.
 identity.candidate = identity_of { candidate = true, build = true }

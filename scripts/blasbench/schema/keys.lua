@@ -47,9 +47,18 @@ local function add_sampling_key(name, help)
   add(name, ("%s; %s unless given"):format(help, text.of(core.sampling_defaults[name])))
 end
 
+---Adds a key that is newer than some scripts. A var of the same name takes its place.
+---@param name string
+---@param help string
+local function add_new(name, help)
+  append { name = name, group = "engine", help = help, var_may_shadow = true }
+end
+
 add("label", "a name for the case")
 add("count", "how often an application makes this call")
 add("device", "a GPU's number, or cpu")
+add_new("library", "the cuBLAS or CBLAS file to load")
+add_new("threads", "how many threads the CPU's library uses")
 add("routine", "a family such as gemm, or an entry point such as sgemm")
 add("type", "precision; f32 unless the routine or atype says otherwise")
 add_core_groups "type"
@@ -65,6 +74,7 @@ add_sampling_key("budget", "seconds after which that sampling stops anyway")
 add("raw", "whether the row has its samples", false)
 add("recheck", "whether results are checked all through a sustained load", false)
 add("amplitude", "of the fill: the bound of uniform data, or the deviation of normal")
+add_new("data", "your own operands, as in A=a.npy")
 add("check", "whether the result is checked", true)
 add("impl", "cublas or cublaslt on a GPU; cblas or reference on the CPU")
 append { name = "defines", group = "kernel", help = "of a kernel, as in FAST=1;TILE=16" }
@@ -78,6 +88,42 @@ append {
 
 ---The entries of a sweep's table that control the sweep itself. They are not keys of a case.
 keys.sweep_controls = { "cases", "vars", "where", "record", "tuning" }
+
+---A sweep or an entry of its `cases` may have these. They are never axes, and the script's functions
+---among them are not functions of the case. A var of the same name takes the place of one.
+keys.case_controls = { "validate", "setup", "flops", "bytes" }
+
+---Returns whether a row has a var of this name.
+---@param row table<string, any>
+---@param name string
+---@return boolean
+function keys.is_var(row, name)
+  local vars = row.vars
+  return type(vars) == "string" and ("," .. vars .. ","):find("," .. name .. ",", 1, true) ~= nil
+end
+
+---Returns the key of this name, or nil if there is none, or if a var of the row has taken the name.
+---@param name any
+---@param row table<string, any>
+---@return bb.Key?
+function keys.find(name, row)
+  local key = keys.by_name[name]
+  if key and key.var_may_shadow and keys.is_var(row, name) then
+    return nil
+  end
+  return key
+end
+
+---Returns a row's value of a key that a var may shadow.
+---@param row table<string, any>
+---@param name string
+---@return any
+function keys.value(row, name)
+  if row[name] == nil or not keys.find(name, row) then
+    return nil
+  end
+  return row[name]
+end
 
 ---Returns whether the row's value of a key is the one that it would get if the key were left out.
 ---@param row table<string, any>

@@ -1,6 +1,6 @@
 -- The table of result fields: everything that a row can have beside the keys of its case. Records,
 -- tables and charts all take a field's properties from here. docs/results.md gives their meanings.
-local core = require "blasbench.core"
+local keys = require "blasbench.schema.keys"
 
 ---A unit's name, and its size in the unit that the field is stored in.
 ---@alias bb.DisplayUnit { [1]: string, [2]: number }
@@ -10,6 +10,8 @@ local core = require "blasbench.core"
 ---@field type? "number"|"string" A record in which the field has another type is refused.
 ---@field heading? string The heading of its column, if that is not its name.
 ---@field places? integer The digits to show after the decimal point.
+---@field unit? string Follows the heading, in brackets.
+---@field format? string|fun(value: number): string Formats a number, as string.format would.
 ---@field percent? number The field is shown as a percentage, and this is the value of 1%.
 ---@field scales? bb.DisplayUnit[] The units that a column can have, smallest first.
 ---@field scale_by? "min"|"max" Which of a column's values chooses its unit.
@@ -18,6 +20,16 @@ local core = require "blasbench.core"
 ---@field from_time? boolean The field is removed if the time turns out to be impossible.
 ---@field of_case? boolean The field describes the case, so it stays when the results are removed.
 ---@field var_may_shadow? boolean A script's var may have the same name, and then replaces it.
+---@field script_may_set? boolean `validate` and `derive` may set it.
+---@field is_added? boolean It is a script's own field.
+
+---What a script can declare about a field of its own.
+---@class bb.ResultFieldSpec
+---@field name string
+---@field heading? string
+---@field places? integer
+---@field unit? string
+---@field format? string|fun(value: number): string
 
 local result_fields = {}
 
@@ -33,6 +45,8 @@ result_fields.list = {
   { name = "vars", type = "string", of_case = true },
   { name = "card", type = "string" },
   { name = "uuid", type = "string" },
+  { name = "library_version", var_may_shadow = true },
+  { name = "library_threads", var_may_shadow = true },
   { name = "symbol" },
   { name = "algorithm" },
   { name = "algo_in_full" },
@@ -62,6 +76,7 @@ result_fields.list = {
   { name = "samples", type = "number" },
   { name = "calls" },
   { name = "method" },
+  { name = "includes_lua", var_may_shadow = true },
   { name = "copies" },
   { name = "flushed" },
   { name = "rivals" },
@@ -89,6 +104,8 @@ result_fields.list = {
   { name = "checked", usual = true },
   { name = "error_ratio", type = "number", column = 14, places = 2 },
   { name = "rechecks" },
+  { name = "validated", var_may_shadow = true },
+  { name = "script_results", var_may_shadow = true },
 
   -- The state of the GPU.
   { name = "ecc_corrected", type = "number" },
@@ -116,7 +133,7 @@ result_fields.list = {
   { name = "shared_bytes" },
   { name = "occupancy", column = 13, percent = 0.01 },
   { name = "outputs", column = 15 },
-  { name = "difference", column = 16 },
+  { name = "difference", column = 16, script_may_set = true },
 
   -- The run.
   { name = "cases_left", type = "number" },
@@ -134,10 +151,8 @@ end
 ---@return bb.ResultField?
 function result_fields.find(name, row)
   local field = by_name[name]
-  if field and field.var_may_shadow and row and row.vars then
-    if ("," .. row.vars .. ","):find("," .. name .. ",", 1, true) then
-      return nil
-    end
+  if field and field.var_may_shadow and row and keys.is_var(row, name) then
+    return nil
   end
   return field
 end
@@ -157,23 +172,31 @@ function result_fields.columns()
   return names
 end
 
----The fields that scripts have added.
----@type table<string, boolean>
-local added = {}
-
----Adds a script's own field as the last column. A second call replaces its heading and places.
----@param spec { name: string, heading?: string, places?: integer }
-function result_fields.add(spec)
-  local name = spec.name
-  if by_name[name] and not added[name] then
-    core.usage_error(("result_field: rows already have a field %s"):format(name))
-  elseif not by_name[name] then
-    by_name[name] = { name = name, column = #result_fields.list, var_may_shadow = true }
-    table.insert(result_fields.list, by_name[name])
-    added[name] = true
+---Removes the time from a row that turns out not to be ok, and all that follows from the time.
+---@param row bb.Row
+function result_fields.remove_time(row)
+  for _, field in ipairs(result_fields.list) do
+    if field.from_time then
+      row[field.name] = nil
+    end
   end
-  by_name[name].heading = spec.heading
-  by_name[name].places = spec.places
+end
+
+---Makes a name a result field, and the last column, unless it is one already.
+---@param name string
+---@return bb.ResultField
+function result_fields.add(name)
+  if not by_name[name] then
+    by_name[name] = {
+      name = name,
+      column = #result_fields.list,
+      var_may_shadow = true,
+      script_may_set = true,
+      is_added = true,
+    }
+    table.insert(result_fields.list, by_name[name])
+  end
+  return by_name[name]
 end
 
 return result_fields

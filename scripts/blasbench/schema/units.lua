@@ -37,6 +37,28 @@ local function has_long_fraction(numbers)
   return false
 end
 
+---@param numbers number[]
+---@return boolean
+local function has_tiny_value(numbers)
+  for _, number in ipairs(numbers) do
+    if number ~= 0 and math.abs(number) < 1e-4 then
+      return true
+    end
+  end
+  return false
+end
+
+---@param format string|fun(value: number): string
+---@param value number
+---@return string
+local function apply_format(format, value)
+  if type(format) == "function" then
+    return text.printable(tostring(format(value)))
+  end
+  -- An application may have set a locale with a decimal comma.
+  return text.printable((format:format(value):gsub("(%d),(%d)", "%1.%2")))
+end
+
 ---@param name string
 ---@param numbers number[] The values that will be shown.
 ---@return string heading
@@ -49,6 +71,10 @@ function units.of(name, numbers)
   local suffix = ""
   local places = field.places -- Digits after the decimal point.
   local digits -- Significant digits.
+  local own_format = field.format
+  if field.unit then
+    heading = ("%s (%s)"):format(heading, field.unit)
+  end
   if field.scales then
     local scale = choose_scale(field, numbers)
     heading = field.heading and ("%s (%s)"):format(field.heading, scale[1]) or scale[1]
@@ -60,6 +86,8 @@ function units.of(name, numbers)
     places = 1
   elseif name:find "%(%%%)$" then -- The name ends in "(%)".
     places = 1
+  elseif field.is_added and not (places or own_format) and has_tiny_value(numbers) then
+    own_format = "%.3g"
   elseif not keys.by_name[name] and has_long_fraction(numbers) then
     digits = SIGNIFICANT_DIGITS
   end
@@ -71,6 +99,8 @@ function units.of(name, numbers)
       return "-"
     elseif type(value) ~= "number" then
       return text.printable(tostring(value))
+    elseif own_format then
+      return apply_format(own_format, value)
     elseif places then
       -- A value that rounds to zero loses its minus sign.
       return text.fixed(value / size, places):gsub("^%-([0.]+)$", "%1") .. suffix

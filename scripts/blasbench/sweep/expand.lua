@@ -9,6 +9,8 @@ local KeyUsage = require "blasbench.sweep.key_usage"
 local lazy_case = require "blasbench.sweep.lazy_case"
 local plan_case = require "blasbench.sweep.plan_case"
 local result_fields = require "blasbench.schema.result_fields"
+local session = require "blasbench.run.session"
+local SweepData = require "blasbench.sweep.data"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
 
@@ -19,9 +21,18 @@ local values = require "blasbench.util.values"
 ---@field where? fun(case: table<string, any>): any Only cases for which it returns true are kept.
 ---@field tuning? string A record of tune, for the cases whose algo is "tuned" or is not given.
 ---@field record? boolean False keeps the rows out of the outputs and the exit status.
+---@field validate? bb.Validate
+---@field setup? fun(case: table<string, any>, data: table<string, bb.Buffer>): table For a script.
 ---@field [string] any
 
 ---@alias bb.Axis { name: string, values: any[] }
+
+---One entry of `cases`, together with what the sweep gives.
+---@class bb.SweepEntry
+---@field axes bb.Axis[]
+---@field vars table<string, any>
+---@field controls table<string, any>
+---@field location string Where in a file it was written, as the start of a message, or "".
 
 local expand = {}
 
@@ -29,12 +40,17 @@ local expand = {}
 local SWEEP_FIELD_TYPES =
   { cases = "table", vars = "table", where = "function", record = "boolean", tuning = "string" }
 
+local IS_CASE_CONTROL = {}
+for _, name in ipairs(keys.case_controls) do
+  IS_CASE_CONTROL[name] = true
+end
+
 local CASES_USAGE = "cases must be a list of tables, such as { { m = 1, n = 2, k = 3 } }"
 
 ---@param name any
 ---@param vars table<string, any>
 local function check_name(name, vars)
-  if keys.by_name[name] or vars[name] ~= nil then
+  if keys.by_name[name] or vars[name] ~= nil or IS_CASE_CONTROL[name] then
     return
   elseif SWEEP_FIELD_TYPES[name] then
     core.usage_error(name .. " belongs to the sweep, not to one of its cases")
@@ -42,7 +58,9 @@ local function check_name(name, vars)
     core.usage_error "a value has no key; write an axis as a list, such as size = { 64, 128 }"
   end
   local known = table.move(keys.names, 1, #keys.names, 1, {})
-  table.move(keys.sweep_controls, 1, #keys.sweep_controls, #known + 1, known)
+  for _, controls in ipairs { keys.sweep_controls, keys.case_controls } do
+    table.move(controls, 1, #controls, #known + 1, known)
+  end
   core.usage_error(
     text.unknown("key", name, known, "see blasbench list keys, or declare it in vars")
   )
@@ -52,9 +70,8 @@ end
 ---@param name string
 ---@return boolean
 local function is_reserved(name)
-  local result = result_fields.find(name)
-  local is_result = result ~= nil and not result.var_may_shadow
-  return is_result or keys.by_name[name] ~= nil or name == "record"
+  local field = result_fields.find(name) or keys.by_name[name]
+  return (field ~= nil and not field.var_may_shadow) or name == "record"
 end
 
 ---@param spec bb.Sweep
@@ -81,10 +98,13 @@ end
 
 ---@param name string
 ---@param value any
+---@param is_key? boolean
 ---@return any[]
-local function axis_values(name, value)
-  if name == "defines" then
+local function axis_values(name, value, is_key)
+  if is_key and name == "defines" then
     value = defines.axis(value)
+  elseif is_key and name == "data" and type(value) == "table" and value[1] == nil then
+    return { value }
   end
   if type(value) ~= "table" or custom_impl.is_one_value(value) then
     return { value }
@@ -126,8 +146,9 @@ local function axes_of(given, entry, vars)
       if value == nil then
         value = given[name]
       end
-      if value ~= nil then
-        local list = axis_values(name, value)
+      local is_key = names == keys.names
+      if value ~= nil and not (is_key and vars[name] ~= nil) then
+        local list = axis_values(name, value, is_key)
         if name == "impl" then
           list = custom_impl.variants(list, is_given)
         end
@@ -155,7 +176,8 @@ end
 
 ---@param case bb.LazyCase
 local function adopt_custom_impl(case)
-  case.custom = custom_impl.of(case.view.impl, catalog.routine(case.view.routine))
+  local routine = catalog.routine(case.view.routine)
+  case.custom = custom_impl.of(case.given.impl and case.view.impl, routine)
   if not case.custom then
     return
   end
@@ -169,23 +191,21 @@ end
 
 ---Makes the case for one combination of the axes. An axis that does not apply to it is dropped, and
 ---only the combination with that axis's first value is kept, since the others would be equal.
----@param axes bb.Axis[]
+---@param entry bb.SweepEntry
 ---@param positions integer[] The index of each axis's value.
 ---@param usage bb.KeyUsage
+---@param data bb.SweepData
 ---@return bb.LazyCase case
 ---@return boolean is_kept
-local function combination(axes, positions, usage)
-  local given, has_function = {}, false
+local function combination(entry, positions, usage, data)
+  local axes, given, has_function = entry.axes, {}, false
   for index, axis in ipairs(axes) do
     local value = axis.values[positions[index]]
     given[axis.name] = value
     has_function = has_function or type(value) == "function"
   end
-  local case = lazy_case.new(given)
-  catalog.routine(case.view.routine) -- This raises an error for an unknown routine.
-  if given.impl ~= nil then
-    adopt_custom_impl(case)
-  end
+  local case = lazy_case.new(given, entry.vars, entry.controls, data)
+  adopt_custom_impl(case)
   for index, axis in ipairs(axes) do
     if not usage:applies(axis.name, case, has_function) then
       if positions[index] > 1 then
@@ -216,10 +236,29 @@ local function is_distinct(axes, positions, given, row, usage)
   return distinct
 end
 
----Returns the axes of each entry of `cases`, and where in a file that entry was written.
+---Returns the controls of one entry of `cases`. The entry's override the sweep's.
+---@param spec bb.Sweep
+---@param entry table<string, any>
+---@param vars table<string, any>
+---@return table<string, any>
+local function controls_of(spec, entry, vars)
+  local controls = {}
+  for _, name in ipairs(keys.case_controls) do
+    if vars[name] == nil then
+      controls[name] = entry[name] or spec[name]
+    end
+  end
+  for _, name in ipairs { "validate", "setup" } do
+    if controls[name] and type(controls[name]) ~= "function" then
+      core.usage_error(("%s must be a function (got a %s)"):format(name, type(controls[name])))
+    end
+  end
+  return controls
+end
+
 ---@param spec bb.Sweep
 ---@param defaults table<string, any>
----@return { axes: bb.Axis[], location: string }[]
+---@return bb.SweepEntry[]
 local function entries_of(spec, defaults)
   local vars = spec.vars or {}
   local given = values.merge(defaults, spec, vars)
@@ -232,7 +271,12 @@ local function entries_of(spec, defaults)
   local entries, total = {}, 0
   for index, entry in ipairs(axis_values("cases", spec.cases or { {} })) do
     local axes, count = axes_of(given, entry, vars)
-    entries[index] = { axes = axes, location = (getmetatable(entry) or {}).location or "" }
+    entries[index] = {
+      axes = axes,
+      vars = vars,
+      controls = controls_of(spec, entry, vars),
+      location = (getmetatable(entry) or {}).location or "",
+    }
     total = total + count
     if total > values.MAX_CASES then
       core.usage_error "the sweep has more than a million cases, which is the limit; split it"
@@ -241,22 +285,42 @@ local function entries_of(spec, defaults)
   return entries
 end
 
+---Raises an error for a control that the sweep gives, but that applies to none of its cases.
+---@param entries bb.SweepEntry[]
+---@param planned bb.Planned[]
+local function check_controls_used(entries, planned)
+  local has_script, has_own_counts = false, false
+  for _, case in ipairs(planned) do
+    has_script = has_script or case.row.routine == core.script_routine.name
+    has_own_counts = has_own_counts or not catalog.routine(case.row.routine).has_operands
+  end
+  for _, entry in ipairs(planned[1] and entries or {}) do
+    if entry.controls.setup and not has_script then
+      core.usage_error "setup is for routine=script; an impl from bb.impl has a setup of its own"
+    elseif (entry.controls.flops or entry.controls.bytes) and not has_own_counts then
+      core.usage_error "flops and bytes are for a script or a plain kernel; a routine has its own"
+    end
+  end
+end
+
 ---@param spec bb.Sweep
 ---@param defaults table<string, any> For the keys that the sweep does not give.
 ---@return bb.Planned[]
 function expand.cases(spec, defaults)
   check_structure(spec)
   local var_names = text.sorted_keys(spec.vars or {})
-  local usage = KeyUsage.new()
+  local is_from_option = defaults.library ~= nil and spec.library == nil
+  local usage = KeyUsage.new(is_from_option and session.takes_library_option or nil)
+  local entries, data = entries_of(spec, defaults), SweepData.new()
   local all_planned, seen = {}, {}
   local last_routine
-  for _, entry in ipairs(entries_of(spec, defaults)) do
+  for _, entry in ipairs(entries) do
     local axes, positions = entry.axes, {}
     for index = 1, #axes do
       positions[index] = 1
     end
     repeat
-      local case, is_kept = combination(axes, positions, usage)
+      local case, is_kept = combination(entry, positions, usage, data)
       last_routine = case.view.routine
       if is_kept and (not spec.where or spec.where(case.view)) then
         lazy_case.evaluate(case)
@@ -267,11 +331,15 @@ function expand.cases(spec, defaults)
       end
     until not advance(positions, axes)
   end
-  -- --budget is an option of every script, so it need not apply to this sweep.
-  if defaults.budget ~= nil then
-    usage.applied.budget = true
+  -- These come from options that every script has, so they need not apply to this sweep.
+  for _, name in ipairs { "budget", "library", "threads" } do
+    if defaults[name] ~= nil then
+      usage.applied[name] = true
+    end
   end
   usage:check_all_used(catalog.routine(last_routine))
+  data:check_all_used()
+  check_controls_used(entries, all_planned)
   return all_planned
 end
 

@@ -5,13 +5,10 @@ local defines = require "blasbench.kernel.defines"
 local identity = require "blasbench.schema.identity"
 local Kernel = require "blasbench.kernel.kernel"
 local launch = require "blasbench.kernel.launch"
+local outputs = require "blasbench.kernel.outputs"
+local SweepData = require "blasbench.sweep.data"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
-
----@class bb.KernelRunner: bb.Runner
----@field kernel bb.Kernel
----@field args any[]
----@field layout? bb.Layout
 
 local kernel_impl = {}
 
@@ -86,12 +83,76 @@ local function defines_of(kernel, case)
   return defines.read(case.defines, defines.read(kernel.settings.defines))
 end
 
+---Describes, as core.passed would, the operands that a plain kernel's arguments can name.
+---@param code bb.Code
+---@param args any
+---@param case bb.LazyCase
+---@return table<string, any>? passed Nil if the case has no data.
+---@return table<string, string|false> types For each name in `args`, the type that the kernel needs.
+local function data_arguments(code, args, case)
+  local passed, types = {}, {}
+  if not case.has_data or type(args) ~= "table" then
+    return nil, types
+  end
+  for name in pairs(SweepData.given(case)) do
+    for index, parameter in ipairs(code.parameters) do
+      if args[index] == name then
+        types[name] = launch.buffer_type(parameter) or false
+      end
+    end
+    passed[name] = { type = types[name] or "i8", is_pointer_array = false }
+  end
+  return passed, types
+end
+
+---Returns references that point to other buffers.
+---@param references bb.Reference[]
+---@param buffer_for fun(reference: bb.Reference): bb.Buffer?
+---@return bb.Reference[]
+local function redirect(references, buffer_for)
+  local redirected = {}
+  for index, reference in ipairs(references) do
+    redirected[index] = values.merge(reference, { [2] = buffer_for(reference) })
+  end
+  return redirected
+end
+
+---Gives a runner what only a plain kernel has: its own operands, and their check.
+---@param runner bb.Runner
+---@param kernel bb.Kernel
+---@param args any[]
+---@param bind fun(resources: any[], references: bb.Reference[]): userdata
+---@param references fun(): bb.Reference[]
+local function add_own_operands(runner, kernel, args, bind, references)
+  -- The timed launches change the kernel's buffers.
+  runner.validates_first = true
+
+  function runner.bind_for_validation(resources)
+    local operands = outputs.operands(references())
+    for index, value in ipairs(args) do
+      if type(value) == "string" and operands[index] then
+        operands[value], operands.before[value] = operands[index], operands.before[index]
+      end
+    end
+    local on_copies = redirect(references(), function(reference)
+      return operands[reference.argument]
+    end)
+    return bind(resources, on_copies), operands
+  end
+
+  function runner.check_outputs(row, operands, shared)
+    local tolerance = kernel.settings.tolerance
+    return outputs.check({ row = row, args = args, operands = operands, tolerance = tolerance }, shared)
+  end
+end
+
 ---Compiles the kernel now, so that its errors come before anything runs.
 ---@param kernel bb.Kernel
 ---@param row bb.Row
----@param case table<string, any>
----@return bb.KernelRunner
-local function new_runner(kernel, row, case)
+---@param lazy bb.LazyCase
+---@return bb.Runner
+local function new_runner(kernel, row, lazy)
+  local case = lazy.view
   local define_values = defines_of(kernel, case)
   local args = kernel.settings.args or {}
   if type(args) == "function" then
@@ -100,7 +161,12 @@ local function new_runner(kernel, row, case)
   local shape, spelling = launch.shape(case)
   local code = kernel:code_for(row.device, define_values)
   local has_operands = catalog.routine(row.routine).has_operands
-  local routine_args = has_operands and core.passed(row) or nil
+  local routine_args, data_types
+  if has_operands then
+    routine_args = core.passed(row)
+  else
+    routine_args, data_types = data_arguments(code, args, lazy)
+  end
   local layout, unsupported = launch.lay_out(code, kernel.label, args, row, routine_args)
 
   row.grid, row.block, row.shared = spelling.grid, spelling.block, spelling.shared
@@ -112,30 +178,42 @@ local function new_runner(kernel, row, case)
     row[name] = code[name]
   end
 
-  local loaded
-  return {
-    kernel = kernel,
-    args = args,
-    layout = layout,
-    unsupported = unsupported,
-    needs_cross_check = not has_operands,
-    -- Each case loads the kernel again, so that it starts with fresh __device__ variables.
-    load = function(measured_row, device, resources)
-      local reason
-      loaded, reason = core.load(device, code.image)
-      if loaded then
-        table.insert(resources, loaded)
-        measured_row.occupancy, reason = loaded:occupancy(shape)
-      end
-      return reason
-    end,
-    bind = function(resources, other_layout)
-      local chosen = other_layout or layout --[[@as bb.Layout]]
-      local bound = loaded:bind(shape, chosen.bytes, chosen.references)
-      table.insert(resources, bound)
-      return bound
-    end,
-  }
+  local loaded, references
+  ---@param resources any[]
+  ---@param chosen bb.Reference[]
+  ---@return userdata
+  local function bind(resources, chosen)
+    local bound = loaded:bind(shape, assert(layout).bytes, chosen)
+    table.insert(resources, bound)
+    return bound
+  end
+
+  local runner = { unsupported = unsupported }
+  -- Each case loads the kernel again, so that it starts with fresh __device__ variables.
+  function runner.load(planned, device, resources)
+    local reason
+    loaded, reason = core.load(device, code.image)
+    if loaded then
+      table.insert(resources, loaded)
+      planned.row.occupancy, reason = loaded:occupancy(shape)
+    end
+    references = redirect(assert(layout).references, function(reference)
+      return not has_operands and planned.buffers and planned.buffers[reference[2]] or nil
+    end)
+    return reason
+  end
+  function runner.bind(resources)
+    return bind(resources, references)
+  end
+  if not has_operands then
+    function runner.type_of_data(name)
+      return data_types[name] or nil, data_types[name] ~= nil
+    end
+    add_own_operands(runner, kernel, args, bind, function()
+      return references
+    end)
+  end
+  return runner
 end
 
 ---@param a bb.SourceFile
@@ -150,18 +228,19 @@ end
 
 ---@param kernel bb.Kernel
 ---@param row bb.Row
----@param case table<string, any>
----@param seen table<string, bb.Kernel> The sweep's kernels so far, by label and by measurement.
+---@param case bb.LazyCase
+---@param seen table<string, any> The sweep's kernels so far, by label and by measurement.
 ---@return bb.Runner?
 local function plan(kernel, row, case, seen)
   local label = kernel.label
   seen[label] = seen[label] or kernel
-  if not is_same_source(seen[label].source_file, kernel.source_file) then
+  local other = seen[label]
+  if not kernel_impl.is_kernel(other) or not is_same_source(other.source_file, kernel.source_file) then
     core.usage_error(("two kernels are called %s; give each its own label"):format(label))
   end
   local runner = new_runner(kernel, row, case)
   -- The sweep's defines can override the only ones in which two variants of a kernel differ.
-  if case.defines then
+  if case.view.defines then
     local id = identity.measurement(row)
     seen[id] = seen[id] or kernel
     if seen[id] ~= kernel then

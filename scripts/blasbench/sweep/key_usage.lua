@@ -33,12 +33,14 @@ local PREREQUISITE_OF = {
 ---@class bb.KeyUsage
 ---@field applied table<string, boolean> Whether the key has applied to any case.
 ---@field had_effect table<string, boolean> Whether it has had an effect in any case.
+---@field private takes_library? fun(device: bb.DeviceName): boolean
 local KeyUsage = {}
 KeyUsage.__index = KeyUsage
 
+---@param takes_library? fun(device: bb.DeviceName): boolean Nil if `library` is for every device.
 ---@return bb.KeyUsage
-function KeyUsage.new()
-  return setmetatable({ applied = {}, had_effect = {} }, KeyUsage)
+function KeyUsage.new(takes_library)
+  return setmetatable({ applied = {}, had_effect = {}, takes_library = takes_library }, KeyUsage)
 end
 
 ---@param routine bb.Routine
@@ -58,8 +60,15 @@ end
 ---@return boolean
 local function applies(name, case, has_function)
   local routine, key = catalog.routine(case.view.routine), keys.by_name[name]
-  if name == "size" then
-    return has_function or lacks_a_dimension(routine, case.given)
+  if case.vars[name] ~= nil then
+    return true
+  elseif name == "size" then
+    local is_read = has_function or case.has_data or routine == core.script_routine
+    return is_read or lacks_a_dimension(routine, case.given)
+  elseif name == "threads" then
+    local can = catalog.capabilities(case.view.device)
+    local impl = can.impls[tostring(case.view.impl):lower()]
+    return can.has_threads and not (impl and impl.is_reference)
   elseif key and key.group == "kernel" then
     return case.custom ~= nil and case.custom.keys[name] ~= nil
   elseif name == "algo" and case.custom then
@@ -78,6 +87,9 @@ end
 ---@return boolean
 function KeyUsage:applies(name, case, has_function)
   local applied = applies(name, case, has_function)
+  if name == "library" and self.takes_library then
+    applied = self.takes_library(case.view.device)
+  end
   self.applied[name] = self.applied[name] or applied
   return applied
 end
@@ -101,6 +113,8 @@ local function why_unused(name, routine)
   if MODES_OF[name] then
     local message = "%s is for mode=%s; give that mode too, or leave %s out"
     return message:format(name, table.concat(MODES_OF[name], " or "), name)
+  elseif name == "threads" then
+    return "threads is for the CPU's library, which no case uses"
   elseif keys.by_name[name].group == "kernel" then
     return ("%s is for an impl from bb.kernel, which no case has"):format(name)
   end
@@ -109,6 +123,9 @@ local function why_unused(name, routine)
     if keys.by_name[argument.name] then
       table.insert(arguments, argument.name)
     end
+  end
+  if not arguments[1] then
+    return ("%s does not apply to the routine %s"):format(name, routine.name)
   end
   local message = "%s is not an argument of %s, which has %s"
   return message:format(name, routine.name, table.concat(arguments, ", "))

@@ -9,6 +9,10 @@ local keys = require "blasbench.schema.keys"
 ---@field given table<string, any> The values of the axes. A function is replaced by its result.
 ---@field view table<string, any> What the sweep's functions see.
 ---@field custom? bb.CustomImpl
+---@field vars table<string, any> The sweep's vars. Only their names matter.
+---@field controls table<string, any> Its `validate`, `setup`, `flops` and `bytes`.
+---@field has_data? boolean It has the key `data`, and no var of that name.
+---@field data bb.SweepData The data of its sweep.
 ---@field running table<string, boolean> The functions that are being evaluated.
 
 local lazy_case = {}
@@ -18,7 +22,7 @@ local lazy_case = {}
 ---@return boolean
 local function can_affect_others(key)
   local is_spacing = key.group == "step" or key.name:find "^ld" or key.name:find "^stride"
-  return not is_spacing and key.group ~= "kernel" and key.name ~= "algo"
+  return not (is_spacing or key.group == "kernel" or key.name == "algo" or key.var_may_shadow)
 end
 
 local TYPE_KEYS = { routine = true, device = true, type = true, ascale = true }
@@ -60,6 +64,8 @@ local function default_of(case, key)
   elseif key.group == "dimension" then
     if name == "k" and routine.band_width then
       return routine.band_width
+    elseif case.view.size == nil and case.has_data and routine.has_operands then
+      return case.data:dimension(case, name)
     end
     return case.view.size
   elseif key.follows_types then
@@ -88,16 +94,20 @@ local function read(case, name)
   end
   if given[name] ~= nil then
     return given[name]
-  elseif keys.by_name[name] then
+  elseif keys.by_name[name] and not keys.by_name[name].var_may_shadow then
     return default_of(case, keys.by_name[name])
   end
   return case.custom and case.custom.lookup(case.view, name)
 end
 
 ---@param given table<string, any>
+---@param vars table<string, any>
+---@param controls table<string, any>
+---@param data bb.SweepData
 ---@return bb.LazyCase
-function lazy_case.new(given)
-  local case = { given = given, running = {} }
+function lazy_case.new(given, vars, controls, data)
+  local case = { given = given, vars = vars, controls = controls, data = data, running = {} }
+  case.has_data = given.data ~= nil and vars.data == nil
   case.view = setmetatable({}, {
     __index = function(_, name)
       return read(case, name)
@@ -106,11 +116,14 @@ function lazy_case.new(given)
   return case
 end
 
----Runs every function that has not run yet.
+---Runs every function that has not run yet, and takes the missing sizes from the data.
 ---@param case bb.LazyCase
 function lazy_case.evaluate(case)
   for name in pairs(case.given) do
     case.given[name] = case.view[name]
+  end
+  if case.has_data then
+    case.data:complete_sizes(case)
   end
 end
 

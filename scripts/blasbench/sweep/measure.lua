@@ -1,99 +1,159 @@
 -- Measures one group of interleaved cases, and completes their rows.
+local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local device_peaks = require "blasbench.run.device_peaks"
 local fields = require "blasbench.schema.fields"
+local libraries = require "blasbench.run.libraries"
 local peaks = require "blasbench.rows.peaks"
 local session = require "blasbench.run.session"
+local validate = require "blasbench.sweep.validate"
 local values = require "blasbench.util.values"
 
 local measure = {}
 
----Loads a custom implementation, or marks its row as unsupported.
----@param case bb.Planned
----@param device bb.Device
----@param resources any[]
-local function load_runner(case, device, resources)
-  local runner, row = case.runner, case.row
-  if not runner then
-    return
+---The collector cannot see the memory of buffers. After a group that has left some to a script, it
+---is told that this many KiB were allocated, so that they do not pile up.
+local ASSUMED_GARBAGE_KIB = 16 << 10
+
+---Calls a function that makes buffers for a case. If they do not fit, only that case is given up.
+---@generic T
+---@param row bb.Row
+---@param work fun(): T
+---@return T?
+local function unless_too_large(row, work)
+  local ok, result = pcall(work)
+  if ok then
+    return result
   end
-  local reason = runner.unsupported
-  if not reason and runner.load then
-    reason = runner.load(row, device, resources)
+  local cause = type(result) == "string" and core.lacked_memory(result)
+  if not cause then
+    error(result, 0)
   end
-  if reason then
-    row.status, row.reason, row.reason_code = "unsupported", reason, "unsupported"
-  end
+  validate.fail(row, "unsupported", "too_large", ("too large: it %s; use smaller sizes"):format(cause))
+  return nil
 end
 
----Launches a kernel once with other arguments. Only a failure reaches its row.
----@param case bb.Planned
----@param layout bb.Layout
----@param device bb.Device
----@return boolean can_continue
-local function launch_once(case, layout, device)
-  local resources <close> = values.close_list()
-  local untimed = values.merge(case.row, { mode = "untimed" })
-  local runner = case.runner.bind(resources, layout)
-  local request = { row = untimed, check = case.check, runner = runner }
-  local stopped_at = core.measure({ request }, device, session.run.settings.timeout)
-  if untimed.status ~= "ok" then
-    local row = case.row
-    row.status, row.reason, row.reason_code = untimed.status, untimed.reason, untimed.reason_code
-  end
-  return not stopped_at
-end
-
----Compares the outputs of the kernels that have no reference with each other.
+---Puts each case's data on the device, and loads its custom implementation.
 ---@param group bb.Planned[]
 ---@param device bb.Device
----@return bb.Row? stopped_at The row at which the run must stop.
-local function cross_check(group, device)
-  local cases, stopped_at = {}, nil
+---@param loader bb.DataLoader
+---@param resources any[]
+local function load_cases(group, device, loader, resources)
+  loader:start_group(group, device)
+  local shared_buffers
   for _, case in ipairs(group) do
-    local needs_it = case.runner and case.runner.needs_cross_check
-    if needs_it and case.check and case.row.status == "planned" then
-      table.insert(cases, case)
+    local runner = case.runner or {}
+    local reason = runner.unsupported
+    if not reason and (case.data or runner.load) then
+      reason = unless_too_large(case.row, function()
+        if case.data and runner.owns_data then
+          case.buffers = loader:load(case)
+        elseif case.data then
+          shared_buffers = shared_buffers or loader:load(case)
+          case.buffers = shared_buffers
+        end
+        return runner.load and runner.load(case, device, resources)
+      end)
+    end
+    if reason then
+      validate.fail(case.row, "unsupported", "unsupported", reason)
     end
   end
-  if cases[1] then
-    require("blasbench.kernel.cross_check").run(cases, device, function(case, layout)
-      if not launch_once(case --[[@as bb.Planned]], layout, device) then
-        stopped_at = case.row
+end
+
+---Validates either the cases that must be validated before they are timed, or the others.
+---@param group bb.Planned[]
+---@param device bb.Device
+---@param is_before boolean
+---@return bb.Row? stopped_at The row at which the run must stop.
+local function validate_cases(group, device, is_before)
+  local shared = {}
+  for _, case in ipairs(group) do
+    local goes_first = case.runner ~= nil and case.runner.validates_first == true
+    local is_due = goes_first == is_before and case.row.status == (is_before and "planned" or "ok")
+    if is_due and validate.is_needed(case) then
+      local must_stop = unless_too_large(case.row, function()
+        return validate.case(case, device, shared)
+      end)
+      if must_stop then
+        return case.row
       end
-      return not stopped_at
-    end)
+      collectgarbage("step", ASSUMED_GARBAGE_KIB)
+    end
+  end
+  return nil
+end
+
+---The core has no counts for a routine without operands, so such a row gets its rates here.
+---@param row bb.Row
+local function set_own_rates(row)
+  if (row.time_us or 0) == 0 then
+    return
+  end
+  row.gflops = row.flops and row.flops / row.time_us / 1e3
+  row.gbps = row.bytes and row.bytes / row.time_us / 1e3
+  row.gflop_per_j = row.gflops and row.power_w and row.gflops / row.power_w
+end
+
+---@param group bb.Planned[]
+---@param device bb.Device
+---@param resources any[]
+---@return bb.Row? stopped_at The row at which the run must stop.
+local function check_and_time(group, device, resources)
+  local has_operands = catalog.routine(group[1].row.routine).has_operands
+  local requests, cases = {}, {}
+  for _, case in ipairs(group) do
+    if case.row.status == "planned" then
+      table.insert(cases, case)
+      table.insert(requests, {
+        row = case.row,
+        check = case.check,
+        max_samples = case.max_samples,
+        runner = case.runner and case.runner.bind(resources),
+        data = has_operands and case.buffers or nil,
+      })
+      -- What the script has queued must end first, since the timed stream does not wait for it.
+      if case.runner then
+        device:sync()
+      end
+    end
+  end
+  if not requests[1] then
+    return nil
+  end
+  local stopped_at = core.measure(requests, device, session.run.settings.timeout)
+  for _, case in ipairs(cases) do
+    if case.runner and case.runner.complete then
+      case.runner.complete()
+    end
+    if not has_operands then
+      set_own_rates(case.row)
+      case.row.checked = case.row.checked or case.row.validated == true
+    end
   end
   return stopped_at
 end
 
 ---@param group bb.Planned[]
 ---@param device bb.Device
+---@param loader bb.DataLoader
 ---@return bb.Row? stopped_at The row at which the run must stop.
-local function check_and_time(group, device)
-  local resources <close> = values.close_list()
+local function run_cases(group, device, loader)
+  local _ <close>, reason = libraries.use_threads(group[1].row, device)
   for _, case in ipairs(group) do
-    load_runner(case, device, resources)
-  end
-  local stopped_at = cross_check(group, device)
-  if stopped_at then
-    return stopped_at
-  end
-  local requests = {}
-  for _, case in ipairs(group) do
-    if case.row.status == "planned" then
-      table.insert(requests, {
-        row = case.row,
-        check = case.check,
-        max_samples = case.max_samples,
-        runner = case.runner and case.runner.bind(resources),
-      })
+    libraries.describe(case.row, device)
+    if reason then
+      validate.fail(case.row, "unsupported", "unsupported", reason)
     end
   end
-  if requests[1] then
-    return core.measure(requests, device, session.run.settings.timeout)
+  if reason then
+    return nil
   end
-  return nil
+  local resources <close> = values.close_list()
+  load_cases(group, device, loader, resources)
+  return validate_cases(group, device, true)
+    or check_and_time(group, device, resources)
+    or validate_cases(group, device, false)
 end
 
 ---Tells the user if a row's time may be unreliable.
@@ -113,17 +173,20 @@ local function give_timing_notices(case)
 end
 
 ---A script's var may have the name of a result field that is newer than the script. The var wins.
----@param group bb.Planned[] Its cases all have the same vars.
+---@param group bb.Planned[]
 ---@return table restorer Puts the vars back into the rows when it is closed.
 local function protect_vars(group)
   local saved = {}
-  for name in fields.vars(group[1].row) do
-    saved[name] = group[1].row[name]
+  for index, case in ipairs(group) do
+    saved[index] = {}
+    for name in fields.vars(case.row) do
+      saved[index][name] = case.row[name]
+    end
   end
   return setmetatable({}, {
     __close = function()
-      for _, case in ipairs(group) do
-        for name, value in pairs(saved) do
+      for index, case in ipairs(group) do
+        for name, value in pairs(saved[index]) do
           case.row[name] = value
         end
       end
@@ -133,15 +196,16 @@ end
 
 ---Sets the run's `halted` if nothing more can be measured. Unfinished rows stay "planned".
 ---@param group bb.Planned[]
-function measure.group(group)
+---@param loader bb.DataLoader
+function measure.group(group, loader)
   local run, name = session.run, group[1].row.device
-  local device = session.device(name)
+  local device = libraries.device_of(group[1].row)
   local _ <close> = protect_vars(group)
   local corrected_before, uncorrected_before, corrected, uncorrected
   if group[1].row.recheck then
     corrected_before, uncorrected_before = device:ecc_errors()
   end
-  local stopped_at = check_and_time(group, device)
+  local stopped_at = run_cases(group, device, loader)
   if corrected_before then
     corrected, uncorrected = device:ecc_errors()
   end
@@ -150,7 +214,10 @@ function measure.group(group)
   end
   for _, case in ipairs(group) do
     local row = case.row
-    peaks.compare_row(row, device_peaks.of(name))
+    if stopped_at and case.validate and row.status == "ok" and not row.validated then
+      row.status = "planned" -- It is not finished without its validation.
+    end
+    peaks.compare_row(row, device_peaks.of(name, device))
     -- The record's header describes only the first device.
     if run.first_device and name ~= run.first_device then
       local info = device:info()
@@ -161,6 +228,10 @@ function measure.group(group)
       row.ecc_uncorrected = uncorrected - uncorrected_before
     end
     give_timing_notices(case)
+    if case.buffers or (case.runner and case.runner.complete) then
+      case.buffers = nil
+      collectgarbage("step", ASSUMED_GARBAGE_KIB)
+    end
   end
 end
 

@@ -1,6 +1,7 @@
 -- Plans a sweep for this run: it applies the run's settings, a tuning, and algo = "all".
 local core = require "blasbench.core"
 local expand = require "blasbench.sweep.expand"
+local keys = require "blasbench.schema.keys"
 local options = require "blasbench.run.options"
 local session = require "blasbench.run.session"
 local values = require "blasbench.util.values"
@@ -15,7 +16,9 @@ local LONG_SWEEP, SHARED_SAMPLES, MIN_SAMPLES_EACH = 100, 10000, 10
 ---@param case bb.Planned
 ---@return bb.Planned[]
 local function with_every_algo(case)
-  if session.run.settings.dry_run then
+  if keys.value(case.row, "library") then
+    core.usage_error "algo=all lists the algorithms of one library; give that with --library"
+  elseif session.run.settings.dry_run then
     return { case }
   end
   local algos, cases = {}, {}
@@ -25,7 +28,7 @@ local function with_every_algo(case)
   local descriptions = core.algorithms(case.row, session.device(case.row.device), algos)
   for index, description in ipairs(descriptions) do
     local row = values.merge(case.row, { algo = algos[index], algorithm = description })
-    cases[index] = { row = row, check = case.check, has_own_budget = case.has_own_budget }
+    cases[index] = values.merge(case, { row = row })
   end
   return cases[1] and cases or { case }
 end
@@ -47,6 +50,42 @@ local function limit_samples(planned)
   end
 end
 
+---A function for `check` is computed from the case, as for any key. Its author may expect more.
+---@param spec bb.Sweep
+local function notice_check_function(spec)
+  local has_function = type(spec.check) == "function"
+  for _, entry in ipairs(type(spec.cases) == "table" and spec.cases or {}) do
+    has_function = has_function or (type(entry) == "table" and type(entry.check) == "function")
+  end
+  if has_function then
+    session.notice_once(
+      "check",
+      "a function for check only says whether a case is checked; to judge its result, use validate"
+    )
+  end
+end
+
+---Returns the values that the run's options give to the keys that a sweep leaves out.
+---@param spec bb.Sweep
+---@return table<string, any>
+local function defaults_for(spec)
+  local settings = session.run.settings
+  local defaults = { seed = settings.seed, budget = settings.budget }
+  for name, list in pairs { library = settings.libraries, threads = settings.threads } do
+    if type(spec.vars) == "table" and spec.vars[name] ~= nil then
+      core.usage_error(("--%s sets a key that this script's var %s hides"):format(name, name))
+    end
+    defaults[name] = list
+  end
+  if spec.device == nil then
+    defaults.device = session.default_devices()
+  end
+  if spec.tuning then
+    defaults.algo = "tuned"
+  end
+  return defaults
+end
+
 ---@param spec bb.Sweep
 ---@return bb.Planned[]
 function plan.sweep(spec)
@@ -58,14 +97,8 @@ function plan.sweep(spec)
   if type(path) == "string" then
     spec = values.merge(spec, { cases = require("blasbench.import.csv.cases").read(path) })
   end
-  local defaults = { seed = settings.seed, budget = settings.budget }
-  if spec.device == nil then
-    defaults.device = session.default_devices()
-  end
-  if spec.tuning then
-    defaults.algo = "tuned"
-  end
-  local expanded = expand.cases(spec, defaults)
+  notice_check_function(spec)
+  local expanded = expand.cases(spec, defaults_for(spec))
   if spec.tuning then
     require("blasbench.import.tuning").apply(expanded, spec.tuning)
   end
@@ -74,7 +107,9 @@ function plan.sweep(spec)
     if case.tuned and not spec.tuning then
       core.usage_error "algo=tuned needs tuning, the path of a record of blasbench tune"
     end
-    case.check = case.check and not settings.no_check
+    if settings.no_check then
+      case.check, case.validate = false, nil
+    end
     if case.every_algo then
       local cases = with_every_algo(case)
       table.move(cases, 1, #cases, #planned + 1, planned)

@@ -3,6 +3,7 @@ local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local keys = require "blasbench.schema.keys"
 local text = require "blasbench.util.text"
+local values = require "blasbench.util.values"
 
 ---A case that is ready to be measured.
 ---@class bb.Planned
@@ -13,8 +14,13 @@ local text = require "blasbench.util.text"
 ---@field every_algo? boolean It stands for one case for each algorithm of the heuristic.
 ---@field tuned? boolean Its algorithm is to come from the sweep's tuning.
 ---@field runner? bb.Runner Only a custom implementation has one.
+---@field validate? bb.Validate
+---@field data? table<string, bb.OperandData>
+---@field buffers? table<string, bb.Buffer> That data on the device, while the case is measured.
 
 local plan_case = {}
+
+local MAX_THREADS = 65536
 
 ---@param name string
 ---@param value any
@@ -35,6 +41,7 @@ local function has_command_line_syntax(case)
   for name, value in pairs(case.given) do
     local key = keys.by_name[name]
     local is_free_text = name == "label" or (name == "impl" and case.custom)
+      or (key and key.var_may_shadow)
     if key and key.group ~= "kernel" and not is_free_text and type(value) == "string" then
       if value:find "%w,%w" or value:find "^%d.*:" or value:find "^%d+[KMG]i$" then
         return true
@@ -68,6 +75,54 @@ local function add_script_fields(row, given, var_names, location)
   end
 end
 
+---@param row bb.Row
+---@param case bb.LazyCase
+local function add_library(row, case)
+  local library, threads = case.given.library, case.given.threads
+  if library ~= nil and case.vars.library == nil then
+    if type(library) ~= "string" or not library:find "^%C+$" or not utf8.len(library) then
+      core.usage_error(("library must be the name or the path of a file (got %s)"):format(library))
+    end
+    row.library = library
+  end
+  if threads ~= nil and case.vars.threads == nil then
+    row.threads = math.type(threads) and math.tointeger(threads)
+    if not row.threads or row.threads < 1 or row.threads > MAX_THREADS then
+      local message = "threads must be a whole number from 1 to %d (got %s)"
+      core.usage_error(message:format(MAX_THREADS, threads))
+    end
+  end
+end
+
+---Adds the keys with which a script describes its work. The core makes no use of them.
+---@param row bb.Row
+---@param given table<string, any>
+local function add_script_sizes(row, given)
+  for _, name in ipairs(catalog.SCRIPT_SIZES) do
+    if given[name] ~= nil then
+      local value, message = core.spell(name, given[name])
+      row[name] = value or core.usage_error("script: " .. message)
+    end
+  end
+  if given.type ~= nil then
+    row.type = assert(core.plan({ routine = "gemm", size = 1, type = given.type, device = "cpu" }, true)).type
+  end
+end
+
+---Adds the counts that a sweep gives for a routine that has none of its own.
+---@param row bb.Row
+---@param case bb.LazyCase
+local function add_given_counts(row, case)
+  for _, name in ipairs { "flops", "bytes" } do
+    local count = case.controls[name]
+    if type(count) == "function" then
+      row[name] = values.check_count(count(case.view), name)
+    elseif count then
+      row[name] = values.check_count(count, name)
+    end
+  end
+end
+
 ---@param case bb.LazyCase All of its functions must have run.
 ---@param var_names string[]
 ---@param location string Where in a file the case was written, as the start of a message, or "".
@@ -92,17 +147,28 @@ function plan_case.plan(case, var_names, location, seen)
     core.usage_error(("check must be true or false (got '%s')"):format(given.check))
   end
   add_script_fields(row, given, var_names, location)
+  add_library(row, case)
+  if row.routine == core.script_routine.name then
+    add_script_sizes(row, given)
+  end
+  if not catalog.routine(row.routine).has_operands then
+    add_given_counts(row, case)
+  end
   row.status = "planned"
   row.checked = false
   planned.row = row
   planned.check = given.check ~= false
+  planned.validate = case.controls.validate
   planned.has_own_budget = given.precision ~= nil or given.budget ~= nil
   if case.custom then
     row.impl = text.valid(case.custom.label)
-    planned.runner = case.custom.plan(row, case.view, seen)
+    planned.runner = case.custom.plan(row, case, seen)
     if not planned.runner then
       return nil
     end
+  end
+  if case.has_data then
+    case.data:plan(case, planned)
   end
   return planned
 end

@@ -1,9 +1,14 @@
 -- Runs a sweep: it plans every case, opens the devices and the outputs, and then measures and
 -- records the cases group by group.
+local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
+local DataLoader = require "blasbench.sweep.data_load"
 local fields = require "blasbench.schema.fields"
+local grouping = require "blasbench.util.grouping"
 local header = require "blasbench.run.header"
 local interleave = require "blasbench.sweep.interleave"
+local keys = require "blasbench.schema.keys"
+local libraries = require "blasbench.run.libraries"
 local measure = require "blasbench.sweep.measure"
 local plan = require "blasbench.sweep.plan"
 local Progress = require "blasbench.run.progress"
@@ -11,6 +16,14 @@ local Results = require "blasbench.results.results"
 local session = require "blasbench.run.session"
 
 local sweep_run = {}
+
+---A CPU library's threads spin for up to 0.2 s after a call, and would slow the next library down.
+local SPIN_SECONDS = 0.25
+
+---Few runs need a worker, so this module is loaded only for those.
+local function in_worker()
+  return require "blasbench.sweep.in_worker"
+end
 
 ---@param planned bb.Planned[]
 ---@return bb.Row[]
@@ -22,35 +35,47 @@ local function rows_of(planned)
   return rows
 end
 
----@return table<string, any>
-local function make_header()
-  local run = session.run
-  local name = run.first_device --[[@as bb.DeviceName]]
-  local info = run.settings.dry_run and { device = name } or session.device(name):info()
-  if run.settings.shard then
-    info.shard = table.concat(run.settings.shard, "/")
+---Opens the device of each row with its library, and returns the libraries that need a worker.
+---@param rows bb.Row[]
+---@return table<string, boolean>
+local function open_devices(rows)
+  local needs_worker = {}
+  for _, row in ipairs(rows) do
+    local library = keys.value(row, "library")
+    if library and needs_worker[library] == nil then
+      needs_worker[library] = not libraries.can_load(row.device, library)
+      if needs_worker[library] then
+        in_worker().check_possible(library)
+      end
+    end
+    if not needs_worker[library or false] then
+      libraries.device_of(row)
+    end
   end
-  return header.new(run.command, info)
+  return needs_worker
 end
 
 ---Opens everything that the rows need, so that a missing device or file is found at the start.
 ---@param rows bb.Row[]
 ---@param recorded boolean
+---@return table<string, boolean> needs_worker By library.
 function sweep_run.prepare(rows, recorded)
   local run, outputs = session.run, session.outputs()
   if run.halted then
     core.runtime_error("nothing more is measured after " .. run.halted)
   end
-  if not run.settings.dry_run then
-    for _, row in ipairs(rows) do
-      session.device(row.device)
-    end
-  end
+  local needs_worker = run.settings.dry_run and {} or open_devices(rows)
   run.has_recorded_sweep = run.has_recorded_sweep or recorded
   if recorded and rows[1] then
     run.first_device = run.first_device or rows[1].device
-    outputs:start(make_header)
+    outputs:start(function()
+      for _, row in ipairs(rows) do
+        run.has_keyed_header = run.has_keyed_header or libraries.is_keyed(row)
+      end
+      return header.of_rows(rows)
+    end)
   end
+  return needs_worker
 end
 
 ---Gives a notice if a timed case has elements, but its scalars leave the library nothing to do.
@@ -66,14 +91,70 @@ local function notice_calls_without_work(rows)
   end
 end
 
+---Returns the groups of interleaved cases, divided by their library.
+---@param planned bb.Planned[]
+---@return bb.Planned[][][]
+local function groups_by_library(planned)
+  local by_library = grouping.by(interleave.groups(planned), function(group)
+    return keys.value(group[1].row, "library") or false
+  end)
+  return by_library
+end
+
+---Lets the threads of a CPU library fall asleep, if another library is about to be measured.
+---@param row bb.Row
+local function wait_for_other_library(row)
+  local run, library = session.run, keys.value(row, "library") or false
+  if catalog.capabilities(row.device).has_threads then
+    if run.last_library ~= nil and run.last_library ~= library then
+      core.sleep(SPIN_SECONDS)
+    end
+    run.last_library = library
+  end
+end
+
+---@param groups bb.Planned[][]
+---@param recorded boolean
+---@param progress bb.Progress
+---@param finish fun(row: bb.Row)
+local function measure_here(groups, recorded, progress, finish)
+  local run = session.run
+  local loader <close> = DataLoader.new()
+  for _, group in ipairs(groups) do
+    progress:next(#group)
+    run.unsaved = recorded and group or {}
+    measure.group(group, loader)
+    run.unsaved = {}
+    for _, case in ipairs(group) do
+      if case.row.status ~= "planned" then
+        finish(case.row)
+      end
+    end
+    if run.halted then
+      return
+    end
+  end
+end
+
+---@param groups bb.Planned[][]
+---@return bb.Planned[]
+local function cases_in(groups)
+  local cases = {}
+  for _, group in ipairs(groups) do
+    table.move(group, 1, #group, #cases + 1, cases)
+  end
+  return cases
+end
+
 ---@param planned bb.Planned[]
 ---@param recorded boolean
-local function measure_all(planned, recorded)
-  local run, groups = session.run, interleave.groups(planned)
+---@param needs_worker table<string, boolean>
+local function measure_all(planned, recorded, needs_worker)
+  local run, by_library = session.run, groups_by_library(planned)
   local rows = {}
   local left, left_on_device = #planned, {}
-  for _, group in ipairs(groups) do
-    for _, case in ipairs(group) do
+  for _, groups in ipairs(by_library) do
+    for _, case in ipairs(cases_in(groups)) do
       rows[#rows + 1] = case.row
       left_on_device[case.row.device] = (left_on_device[case.row.device] or 0) + 1
     end
@@ -92,15 +173,16 @@ local function measure_all(planned, recorded)
   end
 
   local progress <close> = Progress.new(rows, not run.settings.quiet)
-  for _, group in ipairs(groups) do
-    progress:next(#group)
-    run.unsaved = recorded and group or {}
-    measure.group(group)
-    run.unsaved = {}
-    for _, case in ipairs(group) do
-      if case.row.status ~= "planned" then
-        finish(case.row)
-      end
+  for _, groups in ipairs(by_library) do
+    local first = groups[1][1].row
+    wait_for_other_library(first)
+    if needs_worker[keys.value(first, "library") or false] then
+      in_worker().measure(cases_in(groups), function(row)
+        progress:next(1)
+        finish(row)
+      end)
+    else
+      measure_here(groups, recorded, progress, finish)
     end
     if run.halted then
       run.halted = ("%s (%d more cases were not run)"):format(run.halted, left)
@@ -128,16 +210,24 @@ end
 
 ---Returns the row that the record of --resume already has for a case.
 ---@param case bb.Planned
+---@param needs_worker table<string, boolean>
 ---@return bb.Row?
-local function take_finished(case)
+local function take_finished(case, needs_worker)
   local resumed = session.outputs().resumed
   if not resumed then
     return nil
   end
   local row = resumed:take(case)
-  if row and row.uuid then
+  if not row or needs_worker[keys.value(row, "library") or false] or session.run.settings.dry_run then
+    return row
+  end
+  if row.uuid then
     local name = ("device %s"):format(row.device)
-    resumed:require_same(name, row.uuid, session.device(row.device):info().uuid)
+    resumed:require_same(name, row.uuid, libraries.device_of(row):info().uuid)
+  end
+  if libraries.is_keyed(row) and not keys.is_var(row, "library_version") then
+    local version = libraries.device_of(row):info().library_version
+    resumed:require_same("library_version", row.library_version, version)
   end
   return row
 end
@@ -145,12 +235,12 @@ end
 ---@param planned bb.Planned[]
 ---@param recorded boolean
 ---@return bb.Results
-local function execute(planned, recorded)
+local function resume_and_measure(planned, recorded)
   local run, rows, to_measure = session.run, rows_of(planned), {}
-  sweep_run.prepare(rows, recorded)
+  local needs_worker = sweep_run.prepare(rows, recorded)
   notice_calls_without_work(rows)
   for index, case in ipairs(planned) do
-    local finished = recorded and take_finished(case)
+    local finished = recorded and take_finished(case, needs_worker)
     if finished then
       rows[index] = finished
       table.insert(run.rows, finished)
@@ -173,10 +263,62 @@ local function execute(planned, recorded)
     end
     return Results.new(rows)
   end
-  measure_all(to_measure, recorded)
+  measure_all(to_measure, recorded, needs_worker)
   return Results.new(rows):filter(function(row)
     return row.status ~= "planned"
   end)
+end
+
+---Returns whether a sweep's rows are kept for workers. A worker measures any other sweep again.
+---@param planned bb.Planned[]
+---@param recorded boolean
+---@return boolean
+local function enters_history(planned, recorded)
+  for _, case in ipairs(recorded and {} or planned) do
+    if keys.value(case.row, "library") then
+      return true
+    end
+  end
+  return recorded
+end
+
+---In a worker, returns the rows that the parent has for a sweep. At the worker's own sweep, it
+---measures its cases instead, and exits.
+---@param planned bb.Planned[]
+---@param recorded boolean
+---@return bb.Results
+local function repeat_as_worker(planned, recorded)
+  local run = session.run
+  local rows = run.task.history[#run.history + 1]
+  if not rows then
+    in_worker().serve(planned, function(cases)
+      run.first_device = run.first_device or (recorded and planned[1].row.device or nil)
+      sweep_run.prepare(rows_of(cases), true)
+      measure_all(cases, true, {})
+    end)
+  end
+  if recorded and rows[1] then
+    run.first_device = run.first_device or rows[1].device
+    table.move(rows, 1, #rows, #run.rows + 1, run.rows)
+  end
+  return Results.new(rows)
+end
+
+---@param planned bb.Planned[]
+---@param recorded boolean
+---@return bb.Results
+local function execute(planned, recorded)
+  local run, is_kept = session.run, enters_history(planned, recorded)
+  local results
+  if run.task and is_kept then
+    results = repeat_as_worker(planned, recorded)
+  else
+    results = resume_and_measure(planned, recorded)
+  end
+  if is_kept then
+    table.insert(run.history, Results.new(results))
+  end
+  return results
 end
 
 ---Measures every case of a sweep.

@@ -92,7 +92,7 @@ local function line_for(rows)
   return line
 end
 
----@param rows bb.Results The rows of one device.
+---@param rows bb.Results The rows of one device, library and number of threads.
 ---@param sizes integer[]
 ---@return string
 local function summary(rows, sizes)
@@ -106,7 +106,11 @@ local function summary(rows, sizes)
     table.insert(lines, line_for(group))
   end
   local heading = "device %s, burst, warm. Rates are at the largest size.\nPeaks: %s\n\n"
-  return heading:format(rows[1].device, peaks.describe(rows))
+  local where = { rows[1].device, rows[1].library }
+  if rows[1].threads then
+    table.insert(where, text.counted(rows[1].threads, "thread"))
+  end
+  return heading:format(text.printable(table.concat(where, ", ")), peaks.describe(rows))
     .. text.columns(lines, { false, false, true, true, true, true, true, true })
 end
 
@@ -160,7 +164,7 @@ function routine_suite.run(suite)
     return tostring(results), results
   end
   local summaries = {}
-  for index, group in ipairs(results:group "device") do
+  for index, group in ipairs(results:group("device", "library", "threads")) do
     summaries[index] = summary(group, sizes)
   end
   return table.concat(summaries, "\n\n"), results

@@ -136,6 +136,17 @@ function values.merge(...)
   return merged
 end
 
+---Returns a count of operations or bytes, or raises an error if the value is none.
+---@param value any
+---@param name string
+---@return number
+function values.check_count(value, name)
+  if type(value) ~= "number" or not (value >= 0 and value < math.huge) then
+    core.usage_error(("%s must be a number, 0 or more (got %s)"):format(name, tostring(value)))
+  end
+  return integer_if_possible(value)
+end
+
 local Closing = {
   __close = function(list)
     for index = #list, 1, -1 do

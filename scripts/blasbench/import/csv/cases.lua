@@ -109,8 +109,10 @@ local function columns_of(header, raise_at)
   local is_results_file = has.status and has.checked and has.impl
   for column, heading in ipairs(header) do
     local name = key_named[normalized(heading)]
-    -- In a file of results, the device and a script's own axes belong to the run that wrote it.
-    local is_from_run = is_results_file and (name == "device" or not name)
+    -- In a file of results, the device, the library, the data and a script's own axes belong to the
+    -- run that wrote it.
+    local is_from_run = is_results_file
+      and (name == "device" or not name or keys.by_name[name].var_may_shadow)
     if name and seen[name] then
       raise_at(header, column, ("%s is also column %d"):format(name, seen[name]))
     elseif is_from_run or heading:find "^#" or (not name and is_ignored[normalized(heading)]) then
@@ -127,7 +129,7 @@ local function columns_of(header, raise_at)
 end
 
 local BOOLEANS = { ["true"] = true, ["false"] = false, yes = true, no = false }
-local INTEGER_KEYS = { size = true, device = true, count = true }
+local INTEGER_KEYS = { size = true, device = true, count = true, threads = true }
 local COMPLEX_KEYS = { alpha = true, beta = true, s = true, a = true, b = true }
 
 ---@param name string
@@ -141,6 +143,8 @@ local function value_of(name, cell, point_is_decimal)
   elseif name == "label" then
     -- A spreadsheet puts an apostrophe before text that looks like a formula.
     return (cell:gsub("^'([=+%-@])", "%1"))
+  elseif name == "library" or name == "data" then
+    return cell -- These hold paths, whose letter case matters.
   end
   if point_is_decimal and cell:find "^0%d%d$" then
     return nil, ("'%s' may be the end of a number whose comma needs quotes"):format(cell)
