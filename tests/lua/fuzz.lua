@@ -118,11 +118,31 @@ local argument_makers = {
   passed = function() return { case() } end,
   algorithms = function() return { bb.merge(case(), { routine = "gemm" }), cpu, { "a1-t2" } } end,
   families = function() return { bb.merge(case(), { routine = "gemm" }), cpu } end,
-  measure = function() return { { { row = case(), check = true } }, cpu, 5 } end,
+  measure = function()
+    local request = { row = case(), check = true }
+    request[pick { "data", "before", "after" }] = { A = cpu:buffer("f32", math.random(8, 10)) }
+    return { { request }, cpu, 5 }
+  end,
   run = function() return { bb.merge(case(), { record = false }) } end,
   sweep = function() return { bb.merge(case(), { record = false }) } end,
   buffer = function() return { bb.device "cpu", pick(TYPES), 5, { pinned = true } } end,
   difference = function() return { cpu:buffer("f32", 4), cpu:buffer("f32", 4):fill(1) } end,
+  convert = function() return { cpu:buffer(pick(TYPES), 6):fill(1), pick(TYPES) } end,
+  reorder = function()
+    return { cpu:buffer(pick(TYPES), 12), pick { "C", "F", "blas" }, pick(TYPES), 2, 2, 3, "it" }
+  end,
+  operands = function() return { case() } end,
+  lay_out = function()
+    local buffer, order = cpu:buffer(pick(TYPES), 9), pick { "C", "F", "blas" }
+    return { case(), pick { "A", "AP", "B", "x" }, buffer, order, pick { true, false }, "it" }
+  end,
+  guarded_copy = function() return { cpu:buffer(pick(TYPES), 5), 1 } end,
+  has_intact_guards = function() return { core.guarded_copy(cpu:buffer("f32", 5), 1), 1 } end,
+  encode_list = function() return { pick(TYPES), { 1, 2, 3 }, "it" } end,
+  swap_bytes = function() return { "12345678", 4 } end,
+  lua_impl = function() return { type, type, cpu:handle(), {} } end,
+  impl = function() return { { name = "mine", run = type } } end,
+  time = function() return { type, { device = "cpu", mode = "untimed", record = false } } end,
   encode = function() return { pick(TYPES), 1, "it" } end,
   load = function() return { cpu, image } end,
   kernel = function() return { { source = "", name = "k", device = "cpu" } } end,
@@ -141,6 +161,7 @@ local argument_makers = {
   matmul = matrices,
   transform = matrices,
 }
+argument_makers.scaled_difference = argument_makers.difference
 for _, routine in ipairs(bb.routines) do
   for _, entry in ipairs(routine.entries) do
     argument_makers[entry.name] = function() return entry_arguments(routine, entry) end
@@ -149,10 +170,10 @@ for _, routine in ipairs(bb.routines) do
 end
 
 -- These functions are not called, because their job is to end the script, wait, print, change files
--- or start programs.
+-- or start programs or threads.
 local skipped = {}
 local SKIPPED = "stop truncate on_exit notice recover sleep spawn report make_folder trace "
-  .. "run_workers"
+  .. "run_workers set_threads"
 -- These are aliases. The same functions are called, or skipped, under their main names.
 local ALIASES = " apart cards medians survey find_roofs facts"
 for name in (SKIPPED .. ALIASES):gmatch "%S+" do
@@ -189,7 +210,7 @@ for _, make in ipairs(owners) do
   local index = metatable.__index
   add_all(type(index) == "table" and index or select(2, debug.getupvalue(index, 1)), make)
 end
-for _, class in ipairs { "image", "kernel", "launch" } do
+for _, class in ipairs { "image", "kernel", "launch", "lua_impl" } do
   local metatable = debug.getregistry()["blasbench." .. class]
   add_all(metatable, random_value)
   add_all(metatable.__index, random_value)
