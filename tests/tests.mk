@@ -47,7 +47,7 @@ test-long: test-programs
 manual: all $(BUILD)/tests/luaunit.lua
 	@$(BUILD)/blasbench tests/manual.lua --build $(BUILD) $(if $(GPU),--gpu)
 
-$(BUILD)/tests/bench/%: tests/bench/%.cu
+$(BUILD)/tests/bench/%: tests/bench/%.cu tests/bench/must.h
 	$(if $(NVCC),,$(error the benchmarks need the CUDA Toolkit))
 	@mkdir -p $(@D)
 	$(NVCC) -O2 -arch=sm_80 $< -lcublasLt -lcublas -o $@
@@ -57,7 +57,7 @@ $(BUILD)/tests/bench/%.so: tests/bench/%.cu
 	@mkdir -p $(@D)
 	$(NVCC) -O2 -arch=sm_80 -shared -Xcompiler -fPIC $< -lcublas -o $@
 
-bench: all $(BUILD)/tests/bench/plain_loop $(BUILD)/tests/bench/call_cost.so
+bench: all $(addprefix $(BUILD)/tests/bench/,plain_loop sequence call_cost.so)
 	@$(BUILD)/blasbench tests/bench/bench.lua --program $(BUILD)/blasbench \
 	    --peers $(BUILD)/tests/bench
 

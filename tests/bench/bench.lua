@@ -6,7 +6,7 @@ local support = require "support"
 local PARTS =
   "answer,agreement,peers,order,cold,thousand,flat,peak,sustained,matmul,check,call,presets"
   .. ",saxpy,verdicts,compare,accept,fleet,scale,logs,replay,advice,tuning"
-  .. ",interrupt"
+  .. ",interrupt,own_gemm,sequence,upload"
 
 support.opt = bb.options {
   peers = { "build/tests/bench", "the folder in which make bench builds the C peers" },
@@ -21,6 +21,7 @@ require "times"
 require "rates"
 require "costs"
 require "kernels"
+require "own_code"
 require "decisions"
 require "applications"
 

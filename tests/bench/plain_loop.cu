@@ -15,14 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MUST(call)                                                                                 \
-    do {                                                                                           \
-        int status = (int)(call);                                                                  \
-        if (status != 0) {                                                                         \
-            fprintf(stderr, "plain_loop: %s gave %d\n", #call, status);                            \
-            exit(1);                                                                               \
-        }                                                                                          \
-    } while (0)
+#include "must.h"
 
 static const struct code {
     const char *name;
