@@ -124,7 +124,7 @@ core.buffer_methods.save = lazy("blasbench.arrays.buffer_files", "save")
 
 ---Times a function that makes any calls and launches.
 ---@param run fun(blas: bb.Handle, state: table)
----@param settings? table<string, any> Keys such as `mode`, and `reset`, `validate`, `flops`, `bytes`.
+---@param settings? table<string, any> Any keys, and `reset`, `validate`, `flops` and `bytes`.
 ---@return bb.Row
 function bb.time(run, settings)
   return sweep_run.one(lua_impl.timed_case(run, settings))

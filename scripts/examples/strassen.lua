@@ -4,8 +4,8 @@ local bb = require "blasbench"
 
 local opt = bb.options { size = { { 256, 1024 }, "m, n and k, which must be even" } }
 
----Each product multiplies a sum of quarters of A by a sum of quarters of B, and is added to quarters
----of C. The quarters are numbered down the columns, and a negative number subtracts that quarter.
+---Each product multiplies a sum of quarters of A by a sum of quarters of B, and is added to
+---quarters of C. Quarters are numbered down the columns, and a negative number subtracts one.
 local PRODUCTS = {
   { A = { 1, 4 }, B = { 1, 4 }, C = { 1, 4 } },
   { A = { 2, 4 }, B = { 1 }, C = { 2, -4 } },
@@ -26,7 +26,8 @@ local PRODUCTS = {
 ---@param ldy integer
 local function add(blas, n, alpha, X, ldx, Y, ldy)
   if X.device ~= "cpu" then
-    return blas:dgeam("N", "N", n, n, alpha, X, ldx, 1, Y, ldy, Y, ldy)
+    blas:dgeam("N", "N", n, n, alpha, X, ldx, 1, Y, ldy, Y, ldy)
+    return
   end
   for column = 0, n - 1 do
     blas:daxpy(n, alpha, X:view(column * ldx), 1, Y:view(column * ldy), 1)

@@ -56,7 +56,7 @@
 
 ---A Lua function as an implementation.
 ---@class bb.LuaRunner
----@field counts fun(self: bb.LuaRunner, captured: boolean): number, number FLOPs and bytes of a run.
+---@field counts fun(self: bb.LuaRunner, captured: boolean): number, number A run's FLOPs and bytes.
 ---@field close fun(self: bb.LuaRunner)
 
 ---@class bb.Precision

@@ -67,7 +67,8 @@ local function peer(...)
 end
 
 function parts.sequence()
-  local lines = { { "20 calls", "in a graph", "plain C (us)", "bb.time (us)", "apart", "within 5%" } }
+  local lines =
+    { { "20 calls", "in a graph", "plain C (us)", "bb.time (us)", "apart", "within 5%" } }
   for run = 1, 3 do
     local rows = support.run("-e", SEQUENCE)
     local ours, theirs = median_time(rows), peer("graph", rows[1].calls)
@@ -115,12 +116,14 @@ function parts.upload()
     table.insert(rates, 1e-9 * BYTES / tonumber(seconds))
   end
   local ours, theirs = median(rates), peer("copy", BYTES)
-  local seconds, growth = support.output_of(opt.program, "-e", LOAD:format(path)):match "(%S+)%s+(%S+)"
+  local printed = support.output_of(opt.program, "-e", LOAD:format(path))
+  local seconds, growth = printed:match "(%S+)%s+(%S+)"
+  local is_fast = ours >= 0.9 * theirs
   local mebibytes = tonumber(growth) / 1024
   return {
     { "1 GiB to the GPU", "measured", "target", "" },
     { "cudaMemcpy from pageable memory", ("%.1f GB/s"):format(theirs), "", "" },
-    { "copy from the CPU device", ("%.1f GB/s"):format(ours), "90% of that", verdict(ours >= 0.9 * theirs) },
+    { "copy from the CPU device", ("%.1f GB/s"):format(ours), "90% of that", verdict(is_fast) },
     { "load of a .npy file", ("%.1f GB/s"):format(1e-9 * BYTES / tonumber(seconds)), "", "" },
     { "its host memory", ("%.0f MiB"):format(mebibytes), "128 MiB", verdict(mebibytes <= 128) },
   }

@@ -38,7 +38,8 @@ np.save("%sscalar.npy", np.float32(7))
 np.save("%sempty.npy", np.zeros((0, 3)))
 ]=]):format(base, base, base, base, base))
   local gpu = bb.device(device)
-  local types = { f2 = "f16", f4 = "f32", f8 = "f64", c8 = "cf32", c16 = "cf64", i1 = "i8", i4 = "i32" }
+  local types =
+    { f2 = "f16", f4 = "f32", f8 = "f64", c8 = "cf32", c16 = "cf64", i1 = "i8", i4 = "i32" }
   for code, type_name in pairs(types) do
     for _, variant in ipairs { "Clittle", "Cbig", "Flittle", "Fbig" } do
       local x, shape = gpu:load(base .. code .. variant .. ".npy")
@@ -175,6 +176,7 @@ save_file({"layer.weight": weight, "x": x, "product": product}, "%s")
         return row.from_pytorch < 2 ^ -8
       end,
     }))
-    lu.assertEquals({ rows[1].m, rows[1].n, rows[1].k, rows[2].validated }, { 1024, 48, 4096, true })
+    lu.assertEquals({ rows[1].m, rows[1].n, rows[1].k }, { 1024, 48, 4096 })
+    lu.assertEquals(support.column(rows, "validated"), { true, true })
   end,
 })

@@ -94,7 +94,8 @@ function tests.batches_and_the_operands_of_cublaslt_take_data(device)
   lu.assertEquals({ row.batch, found.C }, { 2, { 4, 6, -2, -2 } })
 
   data = { A = file_of({ 1, 2, 3, 4 }, { 2, 2 }), B = { 1, 1 }, bias = file_of { 10, 20 } }
-  local case = { routine = "sgemm", n = 1, epilogue = "bias", order = "RCC", impl = impl, data = data }
+  local case =
+    { routine = "sgemm", n = 1, epilogue = "bias", order = "RCC", impl = impl, data = data }
   lu.assertEquals(operands_of(device, case).C, { 14, 26 })
 end
 
@@ -283,14 +284,16 @@ function planning.the_verdict_reaches_the_record_the_views_and_the_exit_status()
 end
 
 function planning.a_validate_that_returns_nothing_gives_no_verdict()
-  local code = "-e 'bb.time(function() end, { mode = \"quick\", validate = function() end }).checked'"
+  local code =
+    "-e 'bb.time(function() end, { mode = \"quick\", validate = function() end }).checked'"
   local output, errors = support.exits(0, code .. " --device cpu")
   lu.assertEquals(output, "false\n")
   lu.assertStrContains(errors, "returned nothing")
 end
 
 function planning.a_function_for_check_keeps_its_meaning_and_gets_a_notice()
-  local code = [[-e 'bb.run { routine = "sscal", n = 2, check = function() return false end }.checked']]
+  local code =
+    [[-e 'bb.run { routine = "sscal", n = 2, check = function() return false end }.checked']]
   local output, errors = support.exits(0, code .. " --device cpu")
   lu.assertEquals(output, "false\n")
   lu.assertStrContains(errors, "use validate")
@@ -315,7 +318,8 @@ function planning.a_var_or_an_option_with_a_new_name_keeps_its_meaning()
       vars = { [name] = { 3, 5 } },
       n = function(case) return case[name] end,
     }))
-    lu.assertEquals({ support.column(rows, name), support.column(rows, "n") }, { { 3, 5 }, { 3, 5 } })
+    lu.assertEquals(support.column(rows, name), { 3, 5 })
+    lu.assertEquals(support.column(rows, "n"), { 3, 5 })
     lu.assertEquals(bb.axes(rows), { name })
     lu.assertNil(rows[1].library_version)
   end

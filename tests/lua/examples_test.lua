@@ -33,7 +33,7 @@ end
 
 function tests.the_gate_passes_or_fails(device)
   lu.assertEquals(#rows_of("gate", device, "--gflops 0.001"), 6)
-  support.exits(1, ("scripts/examples/gate.lua --device %s --gflops 1e9 --budget 0.01"):format(device))
+  support.exits(1, "scripts/examples/gate.lua --gflops 1e9 --budget 0.01 --device " .. device)
 end
 
 support.on_both("examples", tests)

@@ -1,4 +1,4 @@
--- Tests the keys `library` and `threads`. Each runs the program, since libraries cannot be unloaded.
+-- Tests the keys `library` and `threads`. Each runs the program, as a library cannot be unloaded.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -52,11 +52,12 @@ end
 function tests.threads_are_put_back_and_cannot_be_claimed_for_an_unknown_library()
   local cpu = bb.device "cpu"
   local before = cpu:info().processors
-  support.all_ok(support.sweep("cpu", { routine = "sscal", n = 4, mode = "untimed", threads = before + 1 }))
+  local case = { routine = "sscal", n = 4, mode = "untimed", threads = before + 1 }
+  support.all_ok(support.sweep("cpu", case))
   lu.assertEquals(cpu:info().processors, before)
   local command = "sweep sgemm --size 8 --device cpu --threads 1 --library "
   lu.assertStrContains(support.exits(3, command .. support.fake "libzeros.so"), "no known way")
-  lu.assertErrorMsgContains("threads is for the CPU", bb.plan, { routine = "sscal", n = 1, device = 0, threads = 1 })
+  lu.assertErrorMsgContains("threads is for the CPU", bb.plan, bb.merge(case, { device = 0 }))
 end
 
 function tests.libraries_tell_cases_apart_only_where_they_are_axes()
@@ -67,8 +68,10 @@ function tests.libraries_tell_cases_apart_only_where_they_are_axes()
     return support.column(bb.compare(old, new), "ratio")
   end
   lu.assertEquals(ratios({ row("a", 1, 1) }, { row("b", 2, 3) }), { 3 })
-  lu.assertEquals(ratios({ row("a", 1, 1), row("b", 1, 2) }, { row("b", 1, 4), row("a", 1, 1) }), { 1, 2 })
-  lu.assertEquals(ratios({ row("a", 1, 1), row("a", 2, 2) }, { row("b", 1, 3), row("b", 2, 4) }), { 3, 2 })
+  local two_libraries = { row("a", 1, 1), row("b", 1, 2) }
+  lu.assertEquals(ratios(two_libraries, { row("b", 1, 4), row("a", 1, 1) }), { 1, 2 })
+  local two_counts = { row("a", 1, 1), row("a", 2, 2) }
+  lu.assertEquals(ratios(two_counts, { row("b", 1, 3), row("b", 2, 4) }), { 3, 2 })
 end
 
 function tests.a_library_that_cannot_share_the_process_gets_a_worker()
@@ -80,7 +83,8 @@ function tests.a_library_that_cannot_share_the_process_gets_a_worker()
     first:save %q
     local pid = io.open "/proc/self/stat":read "n"
     bb.sweep {
-      routine = "sgemm", size = first[1].m * 2, library = { %q, %q }, mode = "untimed", check = false,
+      routine = "sgemm", size = first[1].m * 2, library = { %q, %q }, mode = "untimed",
+      check = false,
       data = { A = function(case) return bb.device():buffer("f32", case.m * case.k):fill(1) end },
       validate = function(row, operands)
         print("validating", row.library)
@@ -107,7 +111,8 @@ function tests.a_worker_that_cannot_give_its_rows_says_why()
     return select(2, support.exits(status, script .. " --device cpu"))
   end
   lu.assertStrContains(run(2, "1 + io.open '/proc/self/stat':read 'n' % 97"), "make it repeatable")
-  lu.assertStrContains(run(2, 4, "assert(row.library:find 'flaky', 'my mistake')"), ":2: my mistake")
+  local mistaken = "assert(row.library:find 'flaky', 'my mistake')"
+  lu.assertStrContains(run(2, 4, mistaken), ":2: my mistake")
   local killed = "if row.library:find 'zeros' then os.execute 'kill -KILL $PPID' end"
   lu.assertStrContains(run(3, 4, killed), "ended by a signal")
 end
@@ -130,7 +135,8 @@ function tests.the_stock_interpreter_learns_whether_its_run_failed()
   lu.skipIf(not support.has_program "lua5.4" or support.build:find "sanitized", "no plain lua5.4")
   local script = script_file [[
     print((bb.status()))
-    bb.run { routine = "sscal", n = 2, device = "cpu", validate = function() return false, "no" end }
+    local function refuse() return false, "no" end
+    bb.run { routine = "sscal", n = 2, device = "cpu", validate = refuse }
     print(bb.status())]]
   local output = support.shell(("LUA_CPATH='%s/?.so' lua5.4 %s"):format(support.build, script))
   lu.assertStrMatches(output, "0\n1\t1 of 1 cases gave a wrong result.*validate: no\n")

@@ -79,16 +79,17 @@ function tests.work_is_done_as_often_as_the_row_says_wherever_it_is_queued(devic
   for index, case in ipairs(cases) do
     counter:fill(0)
     local row = time(device, case[2])
-    lu.assertEquals({ index, row.status, row.method }, { index, "ok", device == "cpu" and "loop" or case[1] })
+    local method = device == "cpu" and "loop" or case[1]
+    lu.assertEquals({ row.status, row.method }, { "ok", method }, index)
     lu.assertTrue(counter:get(1) >= row.samples * row.calls, index)
   end
 end
 
 function tests.lua_that_leaves_the_device_idle_is_run_every_time(device)
   local cpu = bb.device "cpu"
-  local x, on_cpu, runs = cpu:buffer("f32", 8), cpu:handle(), 0
+  local x, on_cpu = cpu:buffer("f32", 8), cpu:handle()
   for _, work in ipairs { function() end, function() on_cpu:sscal(8, 2, x, 1) end } do
-    runs = 0
+    local runs = 0
     local row = time(device, function()
       runs = runs + 1
       work()
@@ -132,7 +133,8 @@ function tests.without_reset_the_first_run_is_validated_and_a_wrong_one_is_not_t
       data = { x = { 1 } },
       validate = function(_, state) return state.x:get(1) == expected end,
     })
-    lu.assertEquals({ row.status, row.checked, row.time_us ~= nil }, { status, true, status == "ok" })
+    lu.assertEquals({ row.status, row.checked }, { status, true })
+    lu.assertEquals(row.time_us ~= nil, status == "ok")
   end
 end
 
@@ -171,10 +173,13 @@ end
 function tests.a_wrong_lua_implementation_is_caught(device)
   local function status_of(run)
     local impl = bb.impl { name = "mine", run = run }
-    return support.sweep(device, { routine = "daxpy", n = 9, mode = "quick", impl = impl })[1].status
+    local case = { routine = "daxpy", n = 9, mode = "quick", impl = impl }
+    return support.sweep(device, case)[1].status
   end
   lu.assertEquals(status_of(function() end), "wrong")
-  lu.assertEquals(status_of(function(blas, call) blas:daxpy(8, call.alpha, call.x, 1, call.y, 1) end), "wrong")
+  lu.assertEquals(status_of(function(blas, call)
+    blas:daxpy(8, call.alpha, call.x, 1, call.y, 1)
+  end), "wrong")
   lu.assertEquals(status_of(function(blas, call)
     halves.run(blas, call)
     call.x:fill(0)
@@ -195,7 +200,8 @@ function tests.the_call_has_the_arguments_of_a_handles_method(device)
         blas:set { impl = device == "cpu" and "reference" or "cublas" }
         return blas[name](blas, table.unpack(arguments))
       end }
-      local case = { routine = name, size = 5, impl = impl, mode = "quick", pointer_mode = pointer_mode }
+      local case =
+        { routine = name, size = 5, impl = impl, mode = "quick", pointer_mode = pointer_mode }
       case.batch = name:find "batched" and 3 or nil
       case.cache = name == "sgemmbatched" and "cold" or nil
       support.all_ok(support.sweep(device, case))
@@ -214,9 +220,11 @@ function tests.an_implementation_may_clear_its_output_and_have_a_state(device)
       blas:saxpy(call.n, 1, work, 1, call.y, 1)
     end,
   }
-  local rows = support.sweep(device, { routine = "scopy", n = { 1, 1000 }, impl = impl, budget = 0.01 })
+  local spec = { routine = "scopy", n = { 1, 1000 }, impl = impl, budget = 0.01 }
+  local rows = support.sweep(device, spec)
   lu.assertEquals({ rows[1].status, rows[1].reason }, { "unsupported", "too short" })
-  lu.assertEquals({ rows[2].status, rows[2].method }, { "ok", device == "cpu" and "loop" or "graph" })
+  local method = device == "cpu" and "loop" or "graph"
+  lu.assertEquals({ rows[2].status, rows[2].method }, { "ok", method })
 end
 
 function tests.a_mistake_in_timed_code_is_raised_and_harms_nothing(device)
@@ -331,7 +339,10 @@ function kernels.a_plain_kernel_takes_data_and_is_validated(device)
   local scale = bb.kernel { source = SOURCE, name = "scale", grid = 1, block = 64 }
   local rows = support.sweep(device, {
     routine = "kernel",
-    impl = { scale:with { args = { 2, 3, "x", "y" }, label = "other" }, scale:with { args = { 2, 2, "x", "y" } } },
+    impl = {
+      scale:with { args = { 2, 3, "x", "y" }, label = "other" },
+      scale:with { args = { 2, 2, "x", "y" } },
+    },
     data = { x = { 1, 2 }, y = { 10, 20 } },
     flops = 4,
     validate = function(row, operands)
@@ -348,7 +359,8 @@ function kernels.a_copy_from_one_guard_to_another_is_seen(device)
   local gpu = bb.device(device)
   local kernel = bb.kernel { source = SOURCE, name = "overrun", grid = 1, block = 9 }
   local row = kernel:time { args = { gpu:buffer("f32", 8), gpu:buffer("f32", 8) }, record = false }
-  lu.assertEquals({ row.status, row.reason }, { "wrong", "a guard was hit: it wrote outside argument 2" })
+  lu.assertEquals(row.status, "wrong")
+  lu.assertEquals(row.reason, "a guard was hit: it wrote outside argument 2")
 end
 
 function kernels.work_on_a_gpu_is_refused_in_a_time_of_the_cpu(device)

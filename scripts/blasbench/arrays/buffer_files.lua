@@ -16,6 +16,7 @@ function buffer_files.load(device, path, type_name)
   if type(device) ~= "userdata" or type(path) ~= "string" then
     core.usage_error "load takes a path and perhaps a type, as in device:load('a.npy', 'f32')"
   end
+  ---@cast device bb.Device
   local array = Array.of_file(path)
   local shape = array.shape --[[@as integer[] ]]
   local uploaded <close> = array:upload(device)

@@ -13,7 +13,8 @@ local MAX_HEADER_BYTES = 1 << 16
 local ALIGNMENT = 64
 
 ---NumPy's code for each type, without the byte order.
-local CODES = { f16 = "f2", f32 = "f4", f64 = "f8", cf32 = "c8", cf64 = "c16", i8 = "i1", i32 = "i4" }
+local CODES =
+  { f16 = "f2", f32 = "f4", f64 = "f8", cf32 = "c8", cf64 = "c16", i8 = "i1", i32 = "i4" }
 
 ---For the types that NumPy lacks, one that holds all their values. For any other it is f32.
 local WIDER_TYPES = { bit = "i8", ci8 = "cf32" }

@@ -1,5 +1,5 @@
--- Finds one tensor in the header of a .safetensors file. Such a file has the length of its header in
--- 8 bytes, then the header in JSON, and then the tensors in row-major order.
+-- Finds one tensor in the header of a .safetensors file. Such a file has the length of its header
+-- in 8 bytes, then the header in JSON, and then the tensors in row-major order.
 local core = require "blasbench.core"
 local jsonl = require "blasbench.rows.jsonl"
 local text = require "blasbench.util.text"
@@ -90,7 +90,7 @@ function safetensors.read_header(file, file_bytes, name)
   if not tensor then
     return nil, why_not
   end
-  local offsets = type(tensor) == "table" and tensor.data_offsets
+  local offsets = type(tensor) == "table" and tensor.data_offsets or {}
   if not is_list_of_counts(offsets) or #offsets ~= 2 or not is_list_of_counts(tensor.shape) then
     return nil, "its header lacks a valid shape or data_offsets for the tensor"
   end
@@ -108,7 +108,8 @@ function safetensors.read_header(file, file_bytes, name)
     local message = "the tensor's shape needs %.0f bytes, but its data_offsets span %d"
     return nil, message:format(bytes, offsets[2] - offsets[1])
   end
-  return { type = type_name, shape = tensor.shape, order = "C", offset = file:seek() + 0.0 + offsets[1] }
+  local offset = file:seek() + 0.0 + offsets[1] -- A float cannot overflow.
+  return { type = type_name, shape = tensor.shape, order = "C", offset = offset }
 end
 
 return safetensors

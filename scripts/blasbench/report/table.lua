@@ -18,7 +18,7 @@ local ALWAYS_SHOWN = {
   label = true, seconds = true, warmup = true, repeats = true,
 }
 
----Recognizes the defaults that `fields.defaults_for` can lack: those of an algorithm and of a kernel.
+---Recognizes the defaults of an algorithm and of a kernel, which `fields.defaults_for` can lack.
 ---@param name string
 ---@param value any
 ---@return boolean

@@ -243,7 +243,8 @@ end
 ---@param functions table<string, fun(row: bb.Row): any>
 ---@return bb.Results
 function Results:derive(functions)
-  local usage = "derive takes functions by name, as in { ms = function(row) return row.time_us / 1e3 end }"
+  local usage =
+    "derive takes functions by name, as in { ms = function(row) return row.time_us / 1e3 end }"
   if type(functions) ~= "table" then
     core.usage_error(usage)
   end

@@ -1,5 +1,5 @@
--- Pairs each row with its baseline, for results:speedup. The baseline is the row that differs from it
--- only in some fields, and in the keys that follow from those.
+-- Pairs each row with its baseline, for results:speedup. The baseline is the row that differs from
+-- it only in some fields, and in the keys that follow from those.
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
 local identity = require "blasbench.schema.identity"
@@ -33,11 +33,13 @@ local function compared_fields(row, ignored)
     local key = keys.find(name, row)
     local aspect = keys.is_var(row, name) and "name" or identity.aspect(name)
     -- A key that has its default follows from the routine, the type, the dimensions and the flags.
-    local is_derived = key and key.group ~= "dimension" and key.group ~= "flag" and value == defaults[name]
+    local can_follow = key and key.group ~= "dimension" and key.group ~= "flag"
+    local is_derived = can_follow and value == defaults[name]
     if name == "routine" or name == "type" or (name == "size" and fields.needs_size(row)) then
       aspect, is_derived = "problem", false
     end
-    if aspect and aspect ~= "none" and not (is_derived or ignored[name] or ignored[":" .. aspect]) then
+    local is_identity = aspect and aspect ~= "none" and not is_derived
+    if is_identity and not ignored[name] and not ignored[":" .. aspect] then
       compared[name] = value
     end
   end

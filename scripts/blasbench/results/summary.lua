@@ -29,7 +29,8 @@ end
 
 ---Each function gets at least one number.
 ---@type table<string, fun(numbers: number[]): number>
-local REDUCTIONS = { sum = sum, median = statistics.median, min = extreme(math.min), max = extreme(math.max) }
+local REDUCTIONS =
+  { sum = sum, median = statistics.median, min = extreme(math.min), max = extreme(math.max) }
 
 function REDUCTIONS.mean(numbers)
   return sum(numbers) / #numbers

@@ -135,7 +135,7 @@ end
 ---@param row bb.Row
 ---@param device_peaks bb.DevicePeaks
 function peaks.compare_row(row, device_peaks)
-  -- A row without a footprint is of a script or a plain kernel, whose kind of arithmetic is unknown.
+  -- A row without a footprint is of a script or a plain kernel, whose arithmetic is unknown.
   if not row.gflops or not row.footprint then
     return
   end

@@ -82,7 +82,9 @@ function header.of_rows(rows)
   local has_one_count = true
   for _, row in ipairs(rows) do
     if row.device == first.device then
-      has_one_library = has_one_library and keys.value(row, "library") == keys.value(first, "library")
+      if keys.value(row, "library") ~= keys.value(first, "library") then
+        has_one_library = false
+      end
       has_one_count = has_one_count and keys.value(row, "threads") == keys.value(first, "threads")
     end
   end

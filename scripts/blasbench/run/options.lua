@@ -62,7 +62,7 @@ local function read_shard(word)
   return { tonumber(part), tonumber(count) }
 end
 
----Sets `library` to the first of the libraries, and `libraries` to all of them if there are several.
+---Sets `library` to the first library, and `libraries` to all of them if there are several.
 ---@param settings table<string, any>
 local function read_libraries(settings)
   local list = {}

@@ -78,7 +78,8 @@ function Resume:take(planned)
   local rows = self.remaining[id] or {}
   local needs_check = planned.check and can_be_checked(planned.row)
   for index, row in ipairs(rows) do
-    local lacks_check = (needs_check and not row.checked) or (planned.validate and not row.validated)
+    local lacks_check = (needs_check and not row.checked)
+      or (planned.validate and not row.validated)
     local is_checked = not lacks_check or row.status ~= "ok"
     if is_checked and not (row.hurried and planned.has_own_budget) then
       self.taken[table.remove(rows, index)] = true

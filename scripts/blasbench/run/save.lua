@@ -82,7 +82,8 @@ function save.results(rows, pattern, options)
   elseif not is_record then
     files.write(path, Outputs.render(path, as_document(rows)))
   elseif exists and not ((options or {}).force or run.settings.force) then
-    core.usage_error(path .. " exists; replace it with --force, or with save(path, { force = true })")
+    local advice = "replace it with --force, or with save(path, { force = true })"
+    core.usage_error(("%s exists; %s"):format(path, advice))
   else
     files.write(path, as_record(rows))
   end

@@ -122,7 +122,8 @@ function workers.run(devices, timeout, work)
   for index, record in ipairs(records) do
     ---@param reason string
     function record.fail(reason)
-      save(record, { routine = "device", status = "error", reason = reason, reason_code = "failed" })
+      local row = { routine = "device", status = "error", reason = reason, reason_code = "failed" }
+      save(record, row)
     end
     if started[index].failure then
       record.fail("no result: " .. started[index].failure)

@@ -87,7 +87,8 @@ function fields.spec_of(row)
   for _, key in ipairs(keys.list) do
     -- Leave out a key that has its default value, since giving any cuBLASLt key selects cuBLASLt.
     local value = keys.value(row, key.name)
-    if key.name ~= "size" and key.name ~= "data" and (value ~= key.default or key.group == "flag") then
+    local is_listed = key.name ~= "size" and key.name ~= "data"
+    if is_listed and (value ~= key.default or key.group == "flag") then
       spec[key.name] = value
     end
   end

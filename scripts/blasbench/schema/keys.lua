@@ -89,8 +89,8 @@ append {
 ---The entries of a sweep's table that control the sweep itself. They are not keys of a case.
 keys.sweep_controls = { "cases", "vars", "where", "record", "tuning" }
 
----A sweep or an entry of its `cases` may have these. They are never axes, and the script's functions
----among them are not functions of the case. A var of the same name takes the place of one.
+---A sweep or an entry of its `cases` may have these. They are never axes, and the functions among
+---them are not functions of the case. A var of the same name takes the place of one.
 keys.case_controls = { "validate", "setup", "flops", "bytes" }
 
 ---Returns whether a row has a var of this name.

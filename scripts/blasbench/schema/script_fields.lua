@@ -1,6 +1,6 @@
--- The result fields that scripts add, with bb.result_field, `validate` or `derive`. A row names such
--- fields in `script_results`, and a record's header says how to show them. So they are still results
--- when another process reads the record.
+-- The result fields that scripts add, with bb.result_field, `validate` or `derive`. A row names
+-- such fields in `script_results`, and a record's header says how to show them. So they are still
+-- results when another process reads the record.
 local core = require "blasbench.core"
 local keys = require "blasbench.schema.keys"
 local result_fields = require "blasbench.schema.result_fields"
@@ -39,7 +39,8 @@ local function is_valid_entry(name, value)
   if name == "places" then
     return math.type(value) == "integer" and value >= 0 and value <= 20
   elseif name == "format" then
-    return type(value) == "function" or (type(value) == "string" and pcall(string.format, value, 0.5))
+    local is_pattern = type(value) == "string" and pcall(string.format, value, 0.5)
+    return is_pattern or type(value) == "function"
   end
   return (name == "name" or name == "heading" or name == "unit") and type(value) == "string"
 end
@@ -47,7 +48,8 @@ end
 ---@param spec any
 ---@return string? reason
 local function why_invalid(spec)
-  local usage = "it takes a table such as { name = 'energy', heading = 'E', unit = 'J', places = 2 }, "
+  local usage = "it takes a table such as "
+    .. "{ name = 'energy', heading = 'E', unit = 'J', places = 2 }, "
     .. "or with format = '%.2e' in place of places"
   if type(spec) ~= "table" or type(spec.name) ~= "string" then
     return usage
@@ -91,7 +93,7 @@ function script_fields.set(row, name, value)
     return ("%s must be a number, a string or a boolean (got a %s)"):format(name, kind)
   end
   result_fields.add(name)
-  if kind == "number" and not (math.abs(value) < math.huge) then
+  if kind == "number" and (value ~= value or math.abs(value) == math.huge) then
     value = text.of(value) -- JSON has no such number.
   end
   row[name] = value

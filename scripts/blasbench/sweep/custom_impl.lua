@@ -25,9 +25,9 @@ local lua_impl = require "blasbench.sweep.lua_impl"
 ---@field complete? fun() Adds to the row once it has been measured.
 ---
 ---The rest are for a routine without operands, whose implementation brings its own.
----@field type_of_data? fun(name: string): string?, boolean Its type, and whether it is taken at all.
+---@field type_of_data? fun(name: string): string?, boolean Its type, and whether it is used.
 ---@field owns_data? boolean It changes its data, so it cannot share that with other candidates.
----@field is_variant? boolean It is interleaved with the cases that have another label or other vars.
+---@field is_variant? boolean It is interleaved with cases that have another label or other vars.
 ---@field bind_for_validation? fun(resources: any[]): userdata, table Also returns the operands.
 ---@field validates_first? boolean Timing spoils its data, so it is validated before that.
 ---@field check_outputs? fun(row: bb.Row, operands: table, shared: table): string? Returns a fault.

@@ -18,7 +18,7 @@ local text = require "blasbench.util.text"
 ---@field private arrays table<any, bb.Array> By path, by buffer, or by the hash of their contents.
 ---@field private lists table<table, table<string, bb.Array>> Constant lists, then by type.
 ---@field private values table<bb.LazyCase, table<string, any>> What a case's functions returned.
----@field private unused table<string, string|false> By operand: the error, or false once it is used.
+---@field private unused table<string, string|false> By operand: an error, or false once used.
 local SweepData = {}
 SweepData.__index = SweepData
 
@@ -151,7 +151,7 @@ local function probe_operands(case)
   return core.operands(probe)
 end
 
----Returns the shape that a value would have as an operand. A buffer or a list has one only as a vector.
+---Returns a value's shape as an operand. A buffer or a list has a shape only as a vector.
 ---@param value bb.Array|table
 ---@param operand bb.Operand
 ---@return integer[]
@@ -171,6 +171,26 @@ local function rank_of(operand)
   return operand.is_vector and 1 or 2
 end
 
+---Returns the extent of an operand's data that corresponds to a dimension, if there is one.
+---@private
+---@param case bb.LazyCase
+---@param name string
+---@param operand bb.Operand
+---@param key string
+---@return integer?
+function SweepData:extent(case, name, operand, key)
+  for from_end = 0, rank_of(operand) - 1 do
+    if operand.shape[#operand.shape - from_end] == PROBE_SIZES[key] then
+      local value = self:value(case, name)
+      local shape = value and shape_as(value, operand) or {}
+      if #shape >= rank_of(operand) then
+        return shape[#shape - from_end]
+      end
+    end
+  end
+  return nil
+end
+
 ---Returns the value of a dimension, such as m, that the case's data shows.
 ---@param case bb.LazyCase
 ---@param key string
@@ -180,14 +200,10 @@ function SweepData:dimension(case, key)
   -- Functions come last, since they may ask for the sizes that the others give.
   for _, wants_function in ipairs { false, true } do
     for _, name in ipairs(text.sorted_keys(given)) do
-      local operand = operands[name]
-      if operand and (type(given[name]) == "function") == wants_function then
-        for from_end = 0, rank_of(operand) - 1 do
-          local value = operand.shape[#operand.shape - from_end] == PROBE_SIZES[key] and self:value(case, name)
-          local shape = value and shape_as(value, operand) or {}
-          if #shape >= rank_of(operand) then
-            return shape[#shape - from_end]
-          end
+      if operands[name] and (type(given[name]) == "function") == wants_function then
+        local extent = self:extent(case, name, operands[name], key)
+        if extent then
+          return extent
         end
       end
     end
@@ -308,8 +324,11 @@ function SweepData:plan(case, planned)
       table.insert(words, ("%s=%s#%s"):format(name, data[name].array.name, data[name].array:hash()))
     elseif self.unused[name] == nil then
       local names = text.sorted_keys(operands or {})
-      local advice = operands and ("%s has %s"):format(row.routine, table.concat(names, ", "))
-      self.unused[name] = text.unknown("operand", name, names, advice or "name it in the kernel's args")
+      local advice = "name it in the kernel's args"
+      if operands then
+        advice = ("%s has %s"):format(row.routine, table.concat(names, ", "))
+      end
+      self.unused[name] = text.unknown("operand", name, names, advice)
     end
   end
   if words[1] then

@@ -88,7 +88,7 @@ end
 ---@param args any
 ---@param case bb.LazyCase
 ---@return table<string, any>? passed Nil if the case has no data.
----@return table<string, string|false> types For each name in `args`, the type that the kernel needs.
+---@return table<string, string|false> types The type that the kernel needs for each name.
 local function data_arguments(code, args, case)
   local passed, types = {}, {}
   if not case.has_data or type(args) ~= "table" then
@@ -142,7 +142,8 @@ local function add_own_operands(runner, kernel, args, bind, references)
 
   function runner.check_outputs(row, operands, shared)
     local tolerance = kernel.settings.tolerance
-    return outputs.check({ row = row, args = args, operands = operands, tolerance = tolerance }, shared)
+    local launched = { row = row, args = args, operands = operands, tolerance = tolerance }
+    return outputs.check(launched, shared)
   end
 end
 
@@ -235,7 +236,9 @@ local function plan(kernel, row, case, seen)
   local label = kernel.label
   seen[label] = seen[label] or kernel
   local other = seen[label]
-  if not kernel_impl.is_kernel(other) or not is_same_source(other.source_file, kernel.source_file) then
+  local is_same = kernel_impl.is_kernel(other)
+    and is_same_source(other.source_file, kernel.source_file)
+  if not is_same then
     core.usage_error(("two kernels are called %s; give each its own label"):format(label))
   end
   local runner = new_runner(kernel, row, case)

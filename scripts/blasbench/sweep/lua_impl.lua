@@ -1,5 +1,5 @@
--- Lua functions as implementations: bb.impl for a routine, and the routine "script" for any sequence
--- of calls. docs/own-code.md is their manual.
+-- Lua functions as implementations: bb.impl for a routine, and the routine "script" for any
+-- sequence of calls. docs/own-code.md is their manual.
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local keys = require "blasbench.schema.keys"
@@ -10,7 +10,7 @@ local values = require "blasbench.util.values"
 ---@class bb.LuaImpl
 ---@field name string Its `impl` in rows.
 ---@field run function It gets a handle, the call if the routine has operands, and the state.
----@field setup? fun(case: table<string, any>, data: table<string, bb.Buffer>): any Returns the state.
+---@field setup? fun(case: table<string, any>, data: table): any Returns the state.
 ---@field supports? fun(case: table<string, any>): any, string?
 local LuaImpl = { __name = "bb.LuaImpl" }
 
@@ -20,6 +20,8 @@ local FIELD_TYPES = { name = "string", run = "function", setup = "function", sup
 
 ---The `impl` of a script that has no other name.
 local DEFAULT_NAME = "lua"
+
+local STATE_FORM = "a table such as { run = function(blas) end }"
 
 ---@param spec bb.LuaImpl
 ---@return bb.LuaImpl
@@ -71,7 +73,7 @@ local function script_functions(impl, state)
   local own = type(state) == "table" and state or {}
   local run = impl and impl.run or own.run
   if type(run) ~= "function" or (own.reset ~= nil and type(own.reset) ~= "function") then
-    core.usage_error "setup must return a table such as { run = function(blas) end }, perhaps with reset"
+    core.usage_error("setup must return " .. STATE_FORM .. ", perhaps with reset")
   end
   return run, own.reset
 end
@@ -101,7 +103,7 @@ local function new_runner(impl, row, case)
   local is_script = not catalog.routine(row.routine).has_operands
   local setup = impl and impl.setup or (is_script and case.controls.setup)
   if not impl and not setup then
-    core.usage_error "routine=script needs setup, which returns a table such as { run = function(blas) end }"
+    core.usage_error("routine=script needs setup, which returns " .. STATE_FORM)
   end
   local runner = { owns_data = is_script, is_variant = is_script }
   if impl and impl.supports then
@@ -118,11 +120,13 @@ local function new_runner(impl, row, case)
     if setup then
       state = setup(case.view, data)
     end
-    local run, reset = impl and impl.run, nil
+    local run, reset
     if is_script then
       run, reset = script_functions(impl, state)
       -- Without a reset, the state is as `setup` made it only before it is timed.
       runner.validates_first = not reset
+    else
+      run = assert(impl).run
     end
     local handle = handle_for(row, device)
     table.insert(resources, handle)
@@ -168,7 +172,8 @@ function lua_impl.new(value)
     plan = function(row, case, seen)
       seen[label] = seen[label] or impl
       if impl and seen[label] ~= impl then
-        core.usage_error(("two implementations are called %s; give each its own name"):format(label))
+        local message = "two implementations are called %s; give each its own name"
+        core.usage_error(message:format(label))
       end
       return new_runner(impl, row, case)
     end,
@@ -181,7 +186,7 @@ end
 ---@return bb.Sweep
 function lua_impl.timed_case(run, settings)
   if type(run) ~= "function" or type(settings or {}) ~= "table" then
-    core.usage_error "time takes a function of a handle, and perhaps a table such as { label = 'step' }"
+    core.usage_error "time takes a function, and perhaps a table such as { label = 'step' }"
   end
   local spec = values.merge(settings or {})
   local reset = spec.reset

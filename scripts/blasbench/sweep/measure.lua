@@ -29,7 +29,8 @@ local function unless_too_large(row, work)
   if not cause then
     error(result, 0)
   end
-  validate.fail(row, "unsupported", "too_large", ("too large: it %s; use smaller sizes"):format(cause))
+  local reason = ("too large: it %s; use smaller sizes"):format(cause)
+  validate.fail(row, "unsupported", "too_large", reason)
   return nil
 end
 

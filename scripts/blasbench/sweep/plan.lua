@@ -54,8 +54,10 @@ end
 ---@param spec bb.Sweep
 local function notice_check_function(spec)
   local has_function = type(spec.check) == "function"
-  for _, entry in ipairs(type(spec.cases) == "table" and spec.cases or {}) do
-    has_function = has_function or (type(entry) == "table" and type(entry.check) == "function")
+  if type(spec.cases) == "table" then
+    for _, entry in ipairs(spec.cases --[[@as table]]) do
+      has_function = has_function or (type(entry) == "table" and type(entry.check) == "function")
+    end
   end
   if has_function then
     session.notice_once(

@@ -105,7 +105,8 @@ local function add_script_sizes(row, given)
     end
   end
   if given.type ~= nil then
-    row.type = assert(core.plan({ routine = "gemm", size = 1, type = given.type, device = "cpu" }, true)).type
+    local probe = { routine = "gemm", size = 1, type = given.type, device = "cpu" }
+    row.type = assert(core.plan(probe, true)).type
   end
 end
 

@@ -35,20 +35,27 @@ local function rows_of(planned)
   return rows
 end
 
+---Returns a row's library, or false for the default one, so that it can index a table.
+---@param row bb.Row
+---@return string|false
+local function library_of(row)
+  return keys.value(row, "library") or false
+end
+
 ---Opens the device of each row with its library, and returns the libraries that need a worker.
 ---@param rows bb.Row[]
 ---@return table<string, boolean>
 local function open_devices(rows)
   local needs_worker = {}
   for _, row in ipairs(rows) do
-    local library = keys.value(row, "library")
+    local library = library_of(row)
     if library and needs_worker[library] == nil then
       needs_worker[library] = not libraries.can_load(row.device, library)
       if needs_worker[library] then
         in_worker().check_possible(library)
       end
     end
-    if not needs_worker[library or false] then
+    if not needs_worker[library] then
       libraries.device_of(row)
     end
   end
@@ -96,7 +103,7 @@ end
 ---@return bb.Planned[][][]
 local function groups_by_library(planned)
   local by_library = grouping.by(interleave.groups(planned), function(group)
-    return keys.value(group[1].row, "library") or false
+    return library_of(group[1].row)
   end)
   return by_library
 end
@@ -104,7 +111,7 @@ end
 ---Lets the threads of a CPU library fall asleep, if another library is about to be measured.
 ---@param row bb.Row
 local function wait_for_other_library(row)
-  local run, library = session.run, keys.value(row, "library") or false
+  local run, library = session.run, library_of(row)
   if catalog.capabilities(row.device).has_threads then
     if run.last_library ~= nil and run.last_library ~= library then
       core.sleep(SPIN_SECONDS)
@@ -176,7 +183,7 @@ local function measure_all(planned, recorded, needs_worker)
   for _, groups in ipairs(by_library) do
     local first = groups[1][1].row
     wait_for_other_library(first)
-    if needs_worker[keys.value(first, "library") or false] then
+    if needs_worker[library_of(first)] then
       in_worker().measure(cases_in(groups), function(row)
         progress:next(1)
         finish(row)
@@ -218,7 +225,7 @@ local function take_finished(case, needs_worker)
     return nil
   end
   local row = resumed:take(case)
-  if not row or needs_worker[keys.value(row, "library") or false] or session.run.settings.dry_run then
+  if not row or session.run.settings.dry_run or needs_worker[library_of(row)] then
     return row
   end
   if row.uuid then

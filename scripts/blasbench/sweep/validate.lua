@@ -55,7 +55,7 @@ local function call_once(case, device)
     request.data, request.runner = case.buffers, runner and runner.bind(resources)
     operands = request_copies(request, device)
   else
-    request.runner, operands = runner.bind_for_validation(resources)
+    request.runner, operands = assert(runner).bind_for_validation(resources)
   end
   device:sync()
   local stopped_at = core.measure({ request }, device, session.run.settings.timeout)
@@ -147,8 +147,8 @@ function validate.case(case, device, shared)
   if not operands then
     return must_stop
   end
-  local row, runner = case.row, case.runner
-  local fault = case.check and runner and runner.check_outputs and runner.check_outputs(row, operands, shared)
+  local row, check_outputs = case.row, case.runner and case.runner.check_outputs
+  local fault = case.check and check_outputs and check_outputs(row, operands, shared)
   if fault then
     validate.fail(row, "wrong", "wrong_result", fault)
   elseif case.validate then
