@@ -57,6 +57,7 @@ static bool read_info(const bb_gpu *gpu, bb_device_info *info, bb_error *error)
                               bb_gpu_attribute(gpu, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH));
     /* cuBLAS's manual recommends 32 MiB from Hopper on, and 4 MiB for earlier GPUs. */
     info->workspace_bytes = (int64_t)(major >= 9 ? 32 : 4) << 20;
+    info->page_bytes = 2 << 20;
     return true;
 }
 
