@@ -1,6 +1,7 @@
 /* Tests that the check finds planted faults in every entry point, and so in every form of
  * mathematics and of storage. The faulty implementation wraps the device's own library, or on the
  * CPU the reference if CBLAS lacks the routine. */
+#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "tests/c/support.h"
@@ -111,6 +112,21 @@ static bool has_faulty_rotg(const bb_entry *entry)
     return false;
 }
 
+/* OpenBLAS 0.3.21's scasum for Cooper Lake reads the wrong elements at the end of a contiguous
+ * vector. That kernel is chosen by the processor, so the library is asked directly. */
+static bool has_faulty_scasum(const bb_entry *entry, const bb_call *call)
+{
+    if (entry->id != BB_ENTRY_scasum || call->value[BB_KEY_incx] != 1)
+        return false;
+    void *library = dlopen(test_device()->info.library, RTLD_NOW | RTLD_NOLOAD);
+    assert_non_null(library);
+    float (*scasum)(int, const void *, int) = dlsym(library, "cblas_scasum");
+    const float x[18] = {[17] = 1};
+    bool is_faulty = scasum && scasum(9, x, 1) != 1;
+    dlclose(library);
+    return is_faulty;
+}
+
 static void all_are_right(bool by_reference)
 {
     for (const bb_entry *entry = bb_entries; entry < bb_entries + BB_ENTRY_COUNT; entry++) {
@@ -119,7 +135,7 @@ static void all_are_right(bool by_reference)
             bb_error error;
             planted = (__typeof__(planted)){.by_reference = by_reference};
             bb_status status = outcome(&call, &error);
-            if (!by_reference && has_faulty_rotg(entry))
+            if (!by_reference && (has_faulty_rotg(entry) || has_faulty_scasum(entry, &call)))
                 assert_int_equal(status, BB_WRONG);
             else if (status && (key_set == 0 || status != BB_UNSUPPORTED))
                 fail_msg("%s, %s: %s", entry->name, key_sets[key_set], error.message);
