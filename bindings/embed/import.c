@@ -37,7 +37,11 @@ static bb_device *open_device(lua_State *L, const import_request *request)
     bb_push_entry_point(L, "device");
     bb_push_device_number(L, request->device);
     lua_call(L, 1, 1);
-    return bb_check_device(L, DEVICE, "lend", "device");
+    bb_device *device = bb_check_device(L, DEVICE, "lend", "device");
+    bb_error error;
+    if (!bb_device_use_legacy_stream(device, &error))
+        bb_raise(L, request->name, &error);
+    return device;
 }
 
 /* Pops the scripts' object into bb.lent, and then the private object into the table of loans. */

@@ -167,6 +167,14 @@ static int core_library_family(lua_State *L)
     return 2;
 }
 
+static int core_use_legacy_stream(lua_State *L)
+{
+    bb_error error;
+    if (!bb_device_use_legacy_stream(bb_check_device(L, 1, "device", "device"), &error))
+        bb_raise(L, NULL, &error);
+    return 0;
+}
+
 /* set_threads(device, threads) returns the number that the library has then, or nothing if it does
  * not say. */
 static int core_set_threads(lua_State *L)
@@ -242,6 +250,7 @@ void bb_open_device(lua_State *L)
                                          {"share", core_share},
                                          {"library_family", core_library_family},
                                          {"set_threads", core_set_threads},
+                                         {"use_legacy_stream", core_use_legacy_stream},
                                          {"default_device", core_default_device},
                                          {"capabilities", core_capabilities},
                                          {"is_library_impl", core_is_library_impl},

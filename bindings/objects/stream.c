@@ -22,7 +22,8 @@ int bb_new_stream(lua_State *L)
     bb_stream **object = bb_push_closed_stream(L);
     bb_device *device = bb_check_device(L, 1, "stream", NULL);
     bb_error error;
-    if (!bb_stream_open(device, false, object, &error))
+    if (!bb_device_use_legacy_stream(device, &error) ||
+        !bb_stream_open(device, false, object, &error))
         bb_raise(L, "stream", &error);
     bb_device_retain(device);
     return 1;

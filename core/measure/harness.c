@@ -40,12 +40,7 @@ static bool configure_handle(bb_harness *harness, const bb_call *call, bb_error 
 {
     if (!harness->handle && !bb_handle_open(harness->device, &harness->handle, error))
         return false;
-    bb_stream *stream = bb_stream_retain(harness->handle->stream);
-    if (!stream && !bb_stream_open(harness->device, true, &stream, error))
-        return false;
-    bool ok = bb_handle_configure(harness->handle, stream, call->value, error);
-    bb_stream_release(stream);
-    return ok;
+    return bb_handle_configure(harness->handle, harness->device->stream, call->value, error);
 }
 
 bool bb_harness_configure(bb_harness *harness, const bb_call *call, bb_error *error)

@@ -14,11 +14,12 @@ bool bb_device_create(const bb_backend *backend, int number, const char *name, c
         return bb_fail(error, BB_NO_MEMORY, "out of host memory");
     *device = (bb_device){.backend = backend, .number = number, .references = 1};
     bb_snprintf(device->name, sizeof device->name, "%s", name);
-    if (!device->backend->open(device, library, error)) {
-        device->backend->close(device);
-        free(device);
+    if (!device->backend->open(device, library, error) ||
+        !bb_stream_open(device, true, &device->stream, error)) {
+        bb_device_release(device);
         return false;
     }
+    device->default_stream = device->stream;
     *out = device;
     return true;
 }
@@ -33,9 +34,17 @@ void bb_device_release(bb_device *device)
 {
     if (!device || --device->references > 0)
         return;
-
+    bb_stream_release(device->stream);
     device->backend->close(device);
     free(device);
+}
+
+bool bb_device_use_legacy_stream(bb_device *device, bb_error *error)
+{
+    if (device->default_stream && !bb_synchronize(device, NULL, NULL, error))
+        return false;
+    device->default_stream = NULL;
+    return true;
 }
 
 const bb_device_info *bb_device_describe(bb_device *device)

@@ -8,17 +8,6 @@
 /* A call has at most three pointer arrays, such as those of A, B and C. */
 enum { MAX_POINTER_ARRAYS = 3 };
 
-bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_deadline *deadline,
-                    bb_error *error)
-{
-    bb_stream default_stream = {.device = device};
-    if (!bb_device_enter(device, error))
-        return false;
-    bool ok = bb_stream_wait(stream ? stream : &default_stream, BB_ALL_WORK, deadline, error);
-    bb_device_leave(device);
-    return ok;
-}
-
 static bool apply_settings(bb_handle *handle, bb_error *error)
 {
     const bb_backend *backend = handle->device->backend;
@@ -278,6 +267,8 @@ static bool choose_stream(bb_handle *handle, bb_error *error)
 {
     if (!bb_timed_code_route(handle->device, &handle->stream, error))
         return false;
+    if (!handle->stream)
+        handle->stream = handle->device->default_stream;
     bb_timed_code_hold(handle, &handle->references, release_held_handle);
     if (handle->stream == handle->applied_stream)
         return true;

@@ -11,7 +11,7 @@ struct bb_handle {
     int references;
     void *state;       /* Belongs to the backend. */
     bb_stream *stream; /* NULL for the device's default stream. */
-    /* The stream that the library's handle has. Timed code makes it differ from `stream`. */
+    /* The stream that the library's handle has. It may stand in for the default stream. */
     bb_stream *applied_stream;
     int64_t value[BB_KEY_COUNT];
     void *workspace;
@@ -53,9 +53,5 @@ void **bb_handle_pointer_array(bb_handle *handle, const bb_call *call, bb_slot s
 /* Queues a resolved call, using one of the device's implementations. The call's addresses and
  * pointer arrays must be set. */
 bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_error *error);
-
-/* Waits for all work in a stream. A null stream means the device's default stream. */
-bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_deadline *deadline,
-                    bb_error *error);
 
 #endif

@@ -107,6 +107,17 @@ bool bb_stream_wait(bb_stream *stream, int event, const bb_deadline *deadline, b
     return poll_until_done(stream, event, deadline, error);
 }
 
+bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_deadline *deadline,
+                    bb_error *error)
+{
+    bb_stream default_stream = {.device = device};
+    if (!bb_device_enter(device, error))
+        return false;
+    bool ok = bb_stream_wait(stream ? stream : &default_stream, BB_ALL_WORK, deadline, error);
+    bb_device_leave(device);
+    return ok;
+}
+
 bool bb_stream_copy(bb_stream *stream, void *to, const void *from, size_t bytes,
                     const bb_deadline *deadline, bb_error *error)
 {

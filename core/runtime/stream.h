@@ -29,6 +29,10 @@ void bb_stream_give_back(bb_stream *stream);
 bb_stream *bb_stream_retain(bb_stream *stream);
 void bb_stream_release(bb_stream *stream);
 
+/* Waits for all work in a stream. A null stream means the device's default stream. */
+bool bb_synchronize(bb_device *device, bb_stream *stream, const bb_deadline *deadline,
+                    bb_error *error);
+
 /* The device must be entered for the functions below. */
 
 /* Waits for an event, or for BB_ALL_WORK. A fault in the queued work marks the device as lost. A

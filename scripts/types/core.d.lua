@@ -209,6 +209,7 @@
 ---@field open fun(name: bb.DeviceName, library?: string): bb.Device
 ---@field share fun(device: bb.Device): bb.Device
 ---@field library_family fun(name: bb.DeviceName, library?: string): string?, string? And its path.
+---@field use_legacy_stream fun(device: bb.Device) See core/runtime/device.h.
 ---@field set_threads fun(device: bb.Device, threads: integer): integer?
 ---@field default_device fun(): bb.DeviceName
 ---@field gpu_count fun(): integer

@@ -6,7 +6,7 @@ local support = require "support"
 local PARTS =
   "answer,agreement,peers,order,cold,thousand,flat,peak,sustained,matmul,check,call,presets"
   .. ",saxpy,verdicts,compare,accept,fleet,scale,logs,replay,advice,tuning"
-  .. ",interrupt,own_gemm,sequence,upload"
+  .. ",interrupt,own_gemm,sequence,after_own_work,upload"
 
 support.opt = bb.options {
   peers = { "build/tests/bench", "the folder in which make bench builds the C peers" },

@@ -84,6 +84,31 @@ function parts.sequence()
   return lines
 end
 
+local AFTER_OWN_WORK = [[
+local case, gpu = { routine = "saxpy", n = 128 }, bb.device()
+bb.run(case)
+local blas = gpu:handle()
+for _ = 1, 20 do
+  local x = gpu:buffer("f32", 128):fill(1)
+  blas:sscal(#x, 2, x, 1)
+  x:convert("f64"):difference(x)
+end
+bb.run(case)]]
+
+function parts.after_own_work()
+  local rows = support.run("-e", AFTER_OWN_WORK)
+  local before, after = rows[1].time_us, rows[2].time_us
+  return {
+    { "a script's own calls", "before (us)", "after (us)", "within 0.05 us" },
+    {
+      "saxpy 128",
+      ("%.3f"):format(before),
+      ("%.3f"):format(after),
+      verdict(math.abs(after - before) <= 0.05),
+    },
+  }
+end
+
 local BYTES = 1 << 30
 
 -- Prints the seconds of nine copies, and saves the data for LOAD.

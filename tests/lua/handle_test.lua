@@ -149,6 +149,19 @@ function gpu_tests.objects_of_another_device_are_refused()
   raises("the stream is on device cpu", blas.set, blas, { stream = bb.device "cpu":stream() })
 end
 
+-- This needs a process of its own, in which no stream has been made yet.
+function gpu_tests.work_stays_in_order_when_the_first_stream_is_made()
+  local code = [[local gpu, n = bb.device(0), 1 << 26
+    local x, ones = gpu:buffer("f32", n):fill(1), gpu:buffer("f32", n):fill(1)
+    local first, second = gpu:handle(), gpu:handle()
+    for _ = 1, 10 do first:sscal(n, 2, x, 1) end
+    second:set { stream = gpu:stream() }
+    for _ = 1, 10 do second:saxpy(n, 1, ones, 1, x, 1) end
+    first:sscal(n, 2, x, 1)
+    print(x:get(1), x:get(n))]]
+  lu.assertEquals(support.exits(0, "-e " .. support.quote(code)), "2068.0\t2068.0\n")
+end
+
 function gpu_tests.dropped_buffers_are_collected_when_memory_runs_out()
   local gpu = bb.device(0)
   local length = gpu:info().memory_bytes // 8 // 4

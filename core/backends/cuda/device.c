@@ -159,7 +159,7 @@ static void release(bb_device *device, void *data, bool pinned)
 {
     const bb_driver *driver = bb_driver_of(device);
     /* A call that a script has queued may still be using the memory. */
-    driver->cuStreamSynchronize(NULL);
+    driver->cuStreamSynchronize(bb_cuda_stream(device->default_stream));
     if (pinned)
         driver->cuMemFreeHost(data);
     else

@@ -39,9 +39,11 @@ static inline bb_gpu_stream *bb_gpu_stream_of(const bb_stream *stream)
     return stream->state;
 }
 
-/* Returns the legacy default stream if `stream` is NULL. */
+/* NULL stands for the legacy default stream, both as the argument and as the result. */
 static inline CUstream bb_cuda_stream(const bb_stream *stream)
 {
+    if (stream && !stream->native)
+        stream = stream->device->default_stream;
     return stream ? stream->native : NULL;
 }
 

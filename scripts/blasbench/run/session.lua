@@ -150,7 +150,15 @@ function session.device(name, library)
   library = library or default_library(name)
   local id = ("%s %s %s"):format(type(name), name, library)
   if not devices[id] then
-    devices[id] = core.open(name, library)
+    local device = core.open(name, library)
+    -- A buffer may pass between two libraries of one device, so their work must stay in order.
+    for _, other in pairs(devices) do
+      if other.name == device.name then
+        core.use_legacy_stream(other)
+        core.use_legacy_stream(device)
+      end
+    end
+    devices[id] = device
     table.insert(session.opened, { device = name, library = library })
   end
   return devices[id]
