@@ -62,8 +62,9 @@ end
 function tests.every_example_runs(device)
   local count = 0
   for example in support.shell "ls scripts/examples/*.lua":gmatch "%S+" do
-    -- The examples with kernels have their own tests.
-    if not support.read(example):find "bb.kernel" then
+    -- The examples that need NVRTC or BLIS have their own tests.
+    local source = support.read(example)
+    if not source:find "bb.kernel" and not source:find "libblis" then
       lu.assertNotEquals(exits(0, example .. " --device " .. device), "")
       count = count + 1
     end
