@@ -14,7 +14,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define BLASBENCH_VERSION "0.1.0"
+#define BLASBENCH_VERSION "0.2.0"
 #define BLASBENCH_API __attribute__((visibility("default")))
 
 #ifdef __cplusplus

@@ -4,6 +4,9 @@ local bb = require "blasbench"
 local opt = bb.options { gflops = { 1, "the lowest geometric mean that passes" } }
 
 local results = bb.sweep { routine = "gemm", type = { "f32", "f64" }, size = { 128, 256, 512 } }
+if bb.settings().dry_run then
+  return results
+end
 local means = results:summarize { by = "type", geomean = "gflops" }
 
 -- A case that failed is left out of its mean, and must not help the gate to pass.

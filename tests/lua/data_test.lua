@@ -235,10 +235,22 @@ function planning.data_that_does_not_fit_is_refused_before_anything_runs()
   assert_refused("unknown operand 'x'", gemm { x = { 1 } })
   assert_refused("alpha is a single number", gemm { alpha = { 1 } })
   assert_refused("must be a buffer, a list", gemm { A = function() end })
-  assert_refused("element 2 must be a whole number", gemm({ B = { 1, 0.5 } }, { type = "i8" }))
+  assert_refused("element 2 must be a number", gemm { B = { 1, true } })
   assert_refused("by name", gemm(A))
   assert_refused("only writes y", { routine = "copy", n = 1, data = { y = { 1 } } })
   assert_refused("n is missing", { routine = "gemm", data = { A = A } })
+end
+
+function planning.a_value_that_the_type_cannot_hold_is_refused()
+  local case = { routine = "gemm", type = "i8", m = 1, n = 1, k = 2, impl = "reference" }
+  case.data = { B = { 1, 0.5 } }
+  lu.assertErrorMsgContains("element 2 is 0.5, which i8 cannot hold", support.sweep, "cpu", case)
+end
+
+function planning.a_list_is_the_same_data_in_every_type()
+  local rows = bb.plan { routine = "scal", type = { "f32", "cf64" }, data = { x = { 0.1, 2 } } }
+  lu.assertEquals(bb.axes(rows), { "type" })
+  lu.assertEquals(rows[1].data, rows[2].data)
 end
 
 function planning.pivots_outside_the_matrix_are_refused()

@@ -15,8 +15,7 @@ local text = require "blasbench.util.text"
 
 ---The data of one sweep.
 ---@class bb.SweepData
----@field private arrays table<any, bb.Array> By path, by buffer, or by the hash of their contents.
----@field private lists table<table, table<string, bb.Array>> Constant lists, then by type.
+---@field private arrays table<any, bb.Array> By path, buffer or list, or by the hash of contents.
 ---@field private values table<bb.LazyCase, table<string, any>> What a case's functions returned.
 ---@field private unused table<string, string|false> By operand: an error, or false once used.
 local SweepData = {}
@@ -30,7 +29,7 @@ local RUNNING = {}
 ---@return bb.SweepData
 function SweepData.new()
   local values = setmetatable({}, { __mode = "k" })
-  return setmetatable({ arrays = {}, lists = {}, values = values, unused = {} }, SweepData)
+  return setmetatable({ arrays = {}, values = values, unused = {} }, SweepData)
 end
 
 ---Reads "A=a.npy,B=b.npy". A comma that no name and "=" follow is part of a path.
@@ -76,11 +75,26 @@ function SweepData:shared(array)
   return self.arrays[id]
 end
 
----Returns an operand's value: an array, or a list, whose type is not known yet.
+---A list is kept in double precision, so that it has one hash whatever the type of the case is.
+---@param list any[]
+---@param name string
+---@return bb.Array
+local function array_of_list(list, name)
+  local type_name = "f64"
+  for _, element in ipairs(list) do
+    if type(element) == "string" then
+      type_name = "cf64"
+    end
+  end
+  local bytes = core.encode_list(type_name, list, "data: " .. name)
+  return Array.of_bytes("list", type_name, #list, bytes)
+end
+
+---Returns the data that a case has for an operand.
 ---@private
 ---@param case bb.LazyCase
 ---@param name string
----@return bb.Array|table? value Nil while the operand's function is running.
+---@return bb.Array? array Nil while the operand's function is running.
 function SweepData:value(case, name)
   local known = self.values[case] or {}
   self.values[case] = known
@@ -105,28 +119,14 @@ function SweepData:value(case, name)
     local message = "data: %s must be a buffer, a list of numbers, a path, or a function that "
       .. "returns one (got %s)"
     core.usage_error(message:format(name, value == nil and "nil" or "a " .. type(value)))
-  elseif not is_computed then
-    self.lists[value] = self.lists[value] or {}
+  elseif is_computed then
+    value = self:shared(array_of_list(value, name))
+  else
+    self.arrays[value] = self.arrays[value] or array_of_list(value, name)
+    value = self.arrays[value]
   end
   known[name] = value
   return value
-end
-
----@private
----@param value bb.Array|table
----@param name string
----@param type_name string The type for a list.
----@return bb.Array
-function SweepData:as_array(value, name, type_name)
-  if getmetatable(value) == Array then
-    return value
-  end
-  local by_type = self.lists[value] or {}
-  if not by_type[type_name] then
-    local bytes = core.encode_list(type_name, value, "data: " .. name)
-    by_type[type_name] = self:shared(Array.of_bytes("list", type_name, #value, bytes))
-  end
-  return by_type[type_name]
 end
 
 -- Sizes that come from the data
@@ -152,13 +152,13 @@ local function probe_operands(case)
 end
 
 ---Returns a value's shape as an operand. A buffer or a list has a shape only as a vector.
----@param value bb.Array|table
+---@param value bb.Array
 ---@param operand bb.Operand
 ---@return integer[]
 local function shape_as(value, operand)
   local shape = value.shape
   if not shape then
-    return operand.is_vector and { value.length or #value } or {}
+    return operand.is_vector and { value.length } or {}
   elseif operand.is_vector and #shape == 2 and (shape[1] == 1 or shape[2] == 1) then
     return { shape[1] * shape[2] }
   end
@@ -298,7 +298,7 @@ function SweepData:for_operand(case, name, row, operands)
   elseif not operand.is_input then
     core.usage_error(("data: %s only writes %s, so it can have no data"):format(row.routine, name))
   end
-  local array = self:as_array(assert(self:value(case, name)), name, operand.type)
+  local array = assert(self:value(case, name))
   return { array = array, operand = operand, has_layout = check_fit(array, name, operand, row) }
 end
 
@@ -314,8 +314,7 @@ function SweepData:plan(case, planned)
     else
       local type_name, is_taken = planned.runner.type_of_data(name)
       if is_taken then
-        local array = self:as_array(assert(self:value(case, name)), name, type_name or "f64")
-        data[name] = { array = array, type = type_name }
+        data[name] = { array = assert(self:value(case, name)), type = type_name }
       end
     end
 
