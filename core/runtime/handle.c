@@ -282,6 +282,8 @@ bool bb_handle_call(bb_handle *handle, const bb_impl *impl, bb_call *call, bb_er
         return true;
     if (handle->stream && handle->stream->taken_back)
         return bb_fail(error, BB_INVALID, "the host has taken this handle's stream back");
+    if (!bb_timed_code_check_library(handle->device, error))
+        return false;
     if (!bb_device_enter(handle->device, error))
         return false;
     bb_prepared prepared = {.impl = impl, .handle = handle};

@@ -1,6 +1,7 @@
 #include "core/runtime/timed_code.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/call/flops.h"
 
@@ -84,6 +85,18 @@ bool bb_timed_code_route(bb_device *device, bb_stream **stream, bb_error *error)
     }
     *stream = code->stream;
     return wait_for_other_streams(code, error);
+}
+
+bool bb_timed_code_check_library(const bb_device *device, bb_error *error)
+{
+    const bb_device *timed = running ? running->stream->device : device;
+    if (timed == device || !bb_same_device(timed, device) ||
+        strcmp(timed->info.library, device->info.library) == 0)
+        return true;
+    return bb_fail(error, BB_INVALID,
+                   "this handle calls %s, but the case is for %s; use the handle that the timed "
+                   "function gets",
+                   device->info.library, timed->info.library);
 }
 
 void bb_timed_code_hold(void *object, int *references, void (*release)(void *object))

@@ -48,6 +48,10 @@ bool bb_timed_code_queues_on(const bb_device *device);
  * default one. It becomes the stream to use. */
 bool bb_timed_code_route(bb_device *device, bb_stream **stream, bb_error *error);
 
+/* Call this before a BLAS call. It fails if the call would go to another library than the one that
+ * the case's row names. */
+bool bb_timed_code_check_library(const bb_device *device, bb_error *error);
+
 /* Call this before doing anything that a graph cannot repeat. It fails during a capture. */
 bool bb_timed_code_needs_host(bb_error *error);
 

@@ -253,6 +253,57 @@ function planning.a_list_is_the_same_data_in_every_type()
   lu.assertEquals(rows[1].data, rows[2].data)
 end
 
+function planning.data_is_found_by_its_path_and_compared_by_its_contents()
+  local first, copy, other = file_of { 1, 2 }, file_of { 1, 2 }, file_of { 1, 3 }
+  local function rows_for(data)
+    return support.sweep("cpu", { routine = "dnrm2", data = data, mode = "quick" })
+  end
+  local both = rows_for { { x = first }, { x = other } }
+  for _, wanted in ipairs { "x=" .. other, { x = other }, both[2].data } do
+    local found = both:filter { data = wanted }
+    lu.assertEquals({ #found, found[1].data }, { 1, both[2].data })
+  end
+  lu.assertEquals(rows_for(both[2].data)[1].data, both[2].data)
+  lu.assertEquals(#bb.compare(rows_for { x = first }, rows_for { x = copy }), 1)
+  lu.assertEquals(#bb.compare(rows_for { x = first }, rows_for { x = other }), 2)
+  assert_refused("unknown operand 'X'", { routine = "dnrm2", data = { X = first } })
+end
+
+function planning.a_result_that_is_not_finite_stays_a_number()
+  local errors, record = { 1, math.huge, -math.huge, 0 / 0 }, support.path ".jsonl"
+  local rows = support.sweep("cpu", {
+    routine = "dnrm2",
+    n = { 1, 2, 3, 4 },
+    mode = "quick",
+    validate = function(row)
+      row.worst = errors[row.n]
+      return true
+    end,
+  })
+  rows:save(record)
+  for _, results in ipairs { rows, (bb.load(record)) } do
+    lu.assertEquals(results:filter({ n = { 1, 2, 3 } }):summarize({ max = "worst" })[1].max_worst,
+      math.huge)
+    lu.assertEquals(results[3].worst, -math.huge)
+    lu.assertNaN(results:summarize({ max = "worst" })[1].max_worst)
+    lu.assertStrContains(tostring(results:sort "worst"), "-inf")
+    lu.assertNotStrContains(results:chart({ x = "n", y = "worst" }).svg, "nan")
+  end
+  for _, extension in ipairs { ".csv", ".md", ".html" } do
+    local path = support.path(extension)
+    rows:save(path)
+    lu.assertStrContains(support.read(path), "-inf")
+  end
+end
+
+function planning.a_validate_that_forgets_to_return_false_is_an_error()
+  local spec = { routine = "dnrm2", n = { 1, 2 }, mode = "untimed" }
+  function spec.validate(row)
+    if row.n == 1 then return true end
+  end
+  lu.assertErrorMsgContains("returned nothing for some cases", support.sweep, "cpu", spec)
+end
+
 function planning.pivots_outside_the_matrix_are_refused()
   local case = { routine = "getrsbatched", size = 2, impl = "reference", data = { P = { 1, 3 } } }
   lu.assertErrorMsgContains("element 2 of P must be a row", support.sweep, "cpu", case)

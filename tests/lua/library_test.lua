@@ -36,6 +36,14 @@ function tests.two_libraries_stand_in_one_record_with_their_versions_and_threads
   lu.assertEquals(bb.axes(rows), { "library", "threads" })
 end
 
+function tests.timed_code_cannot_call_another_library_than_its_row_names()
+  support.require_blis()
+  local code = [[-e 'local x, own = bb.device():buffer("f32", 4), bb.device():handle()
+    bb.time(function() own:sscal(4, 2, x, 1) end, { library = "%s", mode = "quick" })']]
+  support.exits(0, code:format(OPENBLAS) .. " --device cpu")
+  support.complains(2, code:format(BLIS) .. " --device cpu", "but the case is for")
+end
+
 function tests.the_header_has_the_true_number_of_threads_or_none()
   support.require_blis()
   local function threads(options, prefix)

@@ -298,6 +298,20 @@ function commands.a_call_that_the_library_lacks_is_an_unsupported_row()
   lu.assertEquals(row.status, "unsupported")
 end
 
+function commands.a_validate_in_the_state_is_refused()
+  local spec =
+    { routine = "script", setup = function() return { run = print, validate = print } end }
+  lu.assertErrorMsgContains("validate belongs beside setup", support.sweep, "cpu", spec)
+end
+
+function commands.only_a_refusal_from_supports_makes_a_case_unsupported()
+  local impl = bb.impl { name = "long", run = halves.run, supports = function(case)
+    if case.n < 8 then return false, "short" end
+  end }
+  local spec = { routine = "daxpy", n = { 4, 8 }, impl = impl, mode = "untimed" }
+  lu.assertEquals(support.column(support.sweep("cpu", spec), "status"), { "unsupported", "ok" })
+end
+
 function commands.mistakes_are_named_when_the_sweep_is_planned()
   for message, spec in pairs {
     ["needs setup"] = { routine = "script" },

@@ -137,8 +137,10 @@ static bool open_library(const char *path, void **library, bb_error *error)
 {
     const char *const given_names[] = {path, NULL};
     const char *const default_names[] = {"libopenblas.so.0", "libcblas.so.3", "libblas.so.3", NULL};
-    return bb_dynlib_open("a CBLAS", path ? given_names : default_names, "cblas_sgemm",
-                          "install OpenBLAS, or give a CBLAS with --library", library, error);
+    const char *advice = path ? "give its full path, or add its folder to LD_LIBRARY_PATH"
+                              : "install OpenBLAS, or give a CBLAS with --library";
+    return bb_dynlib_open("a CBLAS", path ? given_names : default_names, "cblas_sgemm", advice,
+                          library, error);
 }
 
 const char *bb_cblas_library_family(const char *library, char *path, size_t size)

@@ -1,5 +1,6 @@
 -- A list of rows, with methods. Each method returns something new, and leaves the list as it is.
 local core = require "blasbench.core"
+local data_text = require "blasbench.schema.data_text"
 local fields = require "blasbench.schema.fields"
 local grouping = require "blasbench.util.grouping"
 local keys = require "blasbench.schema.keys"
@@ -79,6 +80,17 @@ local function matches_routine_or_type(row, name, wanted)
   return resolved[name] == row[name] and (not names_a_type or resolved.type == row.type)
 end
 
+---Returns whether a filter's value for `data` gives paths. A row's own text has hashes too, and is
+---compared as it is.
+---@param wanted any
+---@return boolean
+local function names_sources(wanted)
+  if type(wanted) == "string" then
+    return not data_text.has_hashes(wanted)
+  end
+  return type(wanted) == "table" and type(next(wanted)) == "string"
+end
+
 ---Returns whether a field of a row matches a filter.
 ---@param row bb.Row
 ---@param name string
@@ -87,6 +99,8 @@ end
 local function matches(row, name, wanted)
   if type(wanted) == "function" then
     return wanted(row[name]) and true or false
+  elseif name == "data" and data_text.has_hashes(row.data) and names_sources(wanted) then
+    return data_text.has_sources(row.data, wanted)
   elseif type(wanted) == "table" then
     for _, alternative in ipairs(wanted) do
       if matches(row, name, alternative) then

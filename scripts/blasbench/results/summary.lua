@@ -88,6 +88,22 @@ local function counts(row, columns)
   return true
 end
 
+---Any NaN makes the statistic NaN, since a minimum or a median would otherwise hide it.
+---@param rows table<string, any>[]
+---@param column bb.SummaryColumn
+---@return number?
+local function reduce(rows, column)
+  local numbers = {}
+  for index, row in ipairs(rows) do
+    local number = row[column.field]
+    if number ~= number then
+      return number
+    end
+    numbers[index] = number
+  end
+  return numbers[1] and REDUCTIONS[column.statistic](numbers)
+end
+
 ---@param group bb.Results A result of `group`.
 ---@param columns bb.SummaryColumn[]
 ---@return table<string, any>
@@ -109,11 +125,7 @@ function summary.of(group, columns)
     result.left_out = #group - #counted
   end
   for _, column in ipairs(columns) do
-    local numbers = {}
-    for index, row in ipairs(counted) do
-      numbers[index] = row[column.field]
-    end
-    result[declare(column)] = numbers[1] and REDUCTIONS[column.statistic](numbers)
+    result[declare(column)] = reduce(counted, column)
   end
   return result
 end

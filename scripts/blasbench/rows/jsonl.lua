@@ -78,7 +78,8 @@ end
 ---@param row bb.Row
 ---@return string
 function jsonl.row_line(row)
-  return json.encode(encodable(row), { keyorder = fields.of { row } }) .. "\n"
+  local encoded = encodable(script_fields.for_json(row))
+  return json.encode(encoded, { keyorder = fields.of { row } }) .. "\n"
 end
 
 ---Decodes one line, or returns nil if it is not a JSON object or array. The fast decoder in C takes

@@ -6,6 +6,7 @@ local fields = require "blasbench.schema.fields"
 local grouping = require "blasbench.util.grouping"
 local identity = require "blasbench.schema.identity"
 local jsonl = require "blasbench.rows.jsonl"
+local keys = require "blasbench.schema.keys"
 
 ---@class bb.Resume
 ---@field record bb.Record
@@ -56,7 +57,8 @@ function Resume:check_header(header)
     local is_unknown = (name == "library_version" and not recorded)
       or (name == "processors" and not header.processors)
     if not is_unknown then
-      self:require_same(name, recorded, header[name])
+      local is_threads = name == "processors" and catalog.capabilities(header.device).has_threads
+      self:require_same(is_threads and "number of threads" or name, recorded, header[name])
     end
   end
 end
@@ -101,9 +103,10 @@ function Resume:check_all_taken()
   for _, row in ipairs(self.record.rows) do
     if not self.taken[row] and row.status ~= "planned" then
       local message = "cannot resume %s: it is from another sweep, since this one has no case that "
-        .. "is measured as its %s was; give the options of `%s`, or use a new file"
+        .. "is measured as its %s was; give the options of `%s`%s, or use a new file"
       local command = jsonl.command_text(self.record.header.command)
-      core.usage_error(message:format(self.record.name, fields.summary(row), command))
+      local data = keys.value(row, "data") and ", with data that has not changed since" or ""
+      core.usage_error(message:format(self.record.name, fields.summary(row), command, data))
     end
   end
 end

@@ -1,6 +1,7 @@
 -- Decides when two rows count as the same. Every field that can tell rows apart belongs to one
 -- aspect. Each function here builds a string from the fields of some aspects, and two rows are the
 -- same in that sense if their strings are equal.
+local data_text = require "blasbench.schema.data_text"
 local fields = require "blasbench.schema.fields"
 local keys = require "blasbench.schema.keys"
 local text = require "blasbench.util.text"
@@ -43,6 +44,8 @@ end
 local function format_key(key, value)
   if math.type(value) == "float" then
     value = math.tointeger(value) or value
+  elseif key.name == "data" then
+    value = data_text.contents(tostring(value))
   end
   if math.type(value) == "integer" or (key.choices and type(value) == "string") then
     return key.name .. "=" .. value

@@ -5,12 +5,15 @@ local core = require "blasbench.core"
 local keys = require "blasbench.schema.keys"
 local result_fields = require "blasbench.schema.result_fields"
 local text = require "blasbench.util.text"
+local values = require "blasbench.util.values"
 
 local script_fields = {}
 
 ---How each field that a script has declared is shown, by name.
 ---@type table<string, bb.ResultFieldSpec>
 local declared = {}
+
+local NOT_FINITE = { nan = 0 / 0, inf = math.huge, ["-inf"] = -math.huge }
 
 local STYLES = { "heading", "places", "unit", "format" }
 
@@ -56,7 +59,7 @@ local function why_invalid(spec)
   end
   for name, value in pairs(spec) do
     if not is_valid_entry(name, value) then
-      return usage
+      return ("%s cannot be %s; %s"):format(tostring(name), text.printable(tostring(value)), usage)
     end
   end
   return why_taken(spec.name, {})
@@ -93,9 +96,6 @@ function script_fields.set(row, name, value)
     return ("%s must be a number, a string or a boolean (got a %s)"):format(name, kind)
   end
   result_fields.add(name)
-  if kind == "number" and (value ~= value or math.abs(value) == math.huge) then
-    value = text.of(value) -- JSON has no such number.
-  end
   row[name] = value
   local names = row.script_results
   if value == nil or keys.is_var(row, "script_results") then
@@ -131,15 +131,39 @@ function script_fields.adopt_header(header)
   end
 end
 
----Makes results of the fields that a row from another process names.
+---Iterates over the names of the results that a script has set in a row.
+---@param row table<string, any>
+---@return fun(): string?
+local function names_in(row)
+  local names = row.script_results
+  if type(names) ~= "string" or keys.is_var(row, "script_results") then
+    names = ""
+  end
+  return names:gmatch "[^,]+"
+end
+
+---Returns the row, or a copy in which the script's results that JSON cannot hold are strings.
+---@param row table<string, any>
+---@return table<string, any>
+function script_fields.for_json(row)
+  for name in names_in(row) do
+    local value = row[name]
+    if value ~= value then
+      row = values.merge(row, { [name] = "nan" })
+    elseif value == math.huge or value == -math.huge then
+      row = values.merge(row, { [name] = value > 0 and "inf" or "-inf" })
+    end
+  end
+  return row
+end
+
+---Makes results of the fields that a row from another process names, and undoes `for_json`.
 ---@param row table<string, any>
 function script_fields.adopt_row(row)
-  if type(row.script_results) ~= "string" or keys.is_var(row, "script_results") then
-    return
-  end
-  for name in row.script_results:gmatch "[^,]+" do
+  for name in names_in(row) do
     if row[name] ~= nil and not why_taken(name, row) then
       result_fields.add(name)
+      row[name] = NOT_FINITE[row[name]] or row[name]
     end
   end
 end

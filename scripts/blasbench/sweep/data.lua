@@ -3,6 +3,7 @@
 local Array = require "blasbench.arrays.array"
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
+local data_text = require "blasbench.schema.data_text"
 local keys = require "blasbench.schema.keys"
 local text = require "blasbench.util.text"
 
@@ -21,8 +22,6 @@ local text = require "blasbench.util.text"
 local SweepData = {}
 SweepData.__index = SweepData
 
-local USAGE = "data must give operands by name, such as { A = 'a.npy' } or 'A=a.npy'"
-
 ---Stands for the value of a function that is running.
 local RUNNING = {}
 
@@ -32,34 +31,19 @@ function SweepData.new()
   return setmetatable({ arrays = {}, values = values, unused = {} }, SweepData)
 end
 
----Reads "A=a.npy,B=b.npy". A comma that no name and "=" follow is part of a path.
----@param spelling string
----@return table<string, string>
-function SweepData.parse(spelling)
-  local operands = {}
-  for part in spelling:gsub(",%s*([%a_][%w_]*=)", "\0%1"):gmatch "[^\0]+" do
-    local name, path = part:match "^([%a_][%w_]*)=(.+)$"
-    if not name or operands[name] then
-      core.usage_error(("%s, each once (got '%s')"):format(USAGE, text.printable(spelling)))
-    end
-    operands[name] = path
-  end
-  return operands
-end
-
 ---Returns what the case gives for each operand.
 ---@param case bb.LazyCase
 ---@return table<string, any>
 function SweepData.given(case)
   local given = case.view.data
   if type(given) == "string" then
-    return SweepData.parse(given)
+    return data_text.sources(given)
   elseif type(given) ~= "table" then
-    core.usage_error(USAGE)
+    core.usage_error(data_text.USAGE)
   end
   for name in pairs(given) do
     if type(name) ~= "string" or not name:find "^[%a_][%w_]*$" then
-      core.usage_error(USAGE)
+      core.usage_error(data_text.USAGE)
     end
   end
   return given
@@ -211,6 +195,30 @@ function SweepData:dimension(case, key)
   return nil
 end
 
+---@param name string
+---@param routine_name string
+---@param operands table<string, bb.Operand>
+---@return string
+local function unknown_operand(name, routine_name, operands)
+  local names = text.sorted_keys(operands)
+  local advice = ("%s has %s"):format(routine_name, table.concat(names, ", "))
+  return text.unknown("operand", name, names, advice)
+end
+
+---If no name is an operand's, that explains a missing size better than the size's own error does.
+---@param case bb.LazyCase
+local function check_operand_names(case)
+  local operands, names = probe_operands(case), text.sorted_keys(SweepData.given(case))
+  for _, name in ipairs(names) do
+    if operands[name] then
+      return
+    end
+  end
+  if names[1] then
+    core.usage_error("data: " .. unknown_operand(names[1], case.view.routine, operands))
+  end
+end
+
 ---Gives a case the dimensions and the batch count that it lacks, as far as its data shows them.
 ---@param case bb.LazyCase
 function SweepData:complete_sizes(case)
@@ -221,6 +229,9 @@ function SweepData:complete_sizes(case)
   for key in pairs(PROBE_SIZES) do
     if routine.has[key] and given[key] == nil and given.size == nil then
       given[key] = case.view[key]
+      if given[key] == nil then
+        check_operand_names(case)
+      end
     end
   end
   if not routine.has.batch or given.batch ~= nil then
@@ -320,14 +331,11 @@ function SweepData:plan(case, planned)
 
     if data[name] then
       self.unused[name] = false
-      table.insert(words, ("%s=%s#%s"):format(name, data[name].array.name, data[name].array:hash()))
+      table.insert(words, data_text.entry(name, data[name].array))
+    elseif self.unused[name] == nil and operands then
+      self.unused[name] = unknown_operand(name, row.routine, operands)
     elseif self.unused[name] == nil then
-      local names = text.sorted_keys(operands or {})
-      local advice = "name it in the kernel's args"
-      if operands then
-        advice = ("%s has %s"):format(row.routine, table.concat(names, ", "))
-      end
-      self.unused[name] = text.unknown("operand", name, names, advice)
+      self.unused[name] = text.unknown("operand", name, {}, "name it in the kernel's args")
     end
   end
   if words[1] then

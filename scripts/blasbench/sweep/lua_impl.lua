@@ -67,13 +67,17 @@ end
 ---Returns what a case of the routine "script" runs, and what resets it.
 ---@param impl? bb.LuaImpl
 ---@param state any What `setup` returned.
+---@param has_validate boolean Whether the case has a `validate` of its own.
 ---@return function run
 ---@return function? reset
-local function script_functions(impl, state)
+local function script_functions(impl, state, has_validate)
   local own = type(state) == "table" and state or {}
   local run = impl and impl.run or own.run
   if type(run) ~= "function" or (own.reset ~= nil and type(own.reset) ~= "function") then
     core.usage_error("setup must return " .. STATE_FORM .. ", perhaps with reset")
+  end
+  if type(own.validate) == "function" and not has_validate then
+    core.usage_error "validate belongs beside setup, and not in the table that setup returns"
   end
   return run, own.reset
 end
@@ -107,9 +111,9 @@ local function new_runner(impl, row, case)
   end
   local runner = { owns_data = is_script, is_variant = is_script }
   if impl and impl.supports then
-    local is_supported, reason = impl.supports(case.view)
-    if not is_supported then
-      runner.unsupported = text.of(reason or impl.name .. " does not support this case")
+    local returned = table.pack(impl.supports(case.view))
+    if returned.n > 0 and not returned[1] then
+      runner.unsupported = text.of(returned[2] or impl.name .. " does not support this case")
     end
   end
 
@@ -122,7 +126,7 @@ local function new_runner(impl, row, case)
     end
     local run, reset
     if is_script then
-      run, reset = script_functions(impl, state)
+      run, reset = script_functions(impl, state, case.controls.validate ~= nil)
       -- Without a reset, the state is as `setup` made it only before it is timed.
       runner.validates_first = not reset
     else

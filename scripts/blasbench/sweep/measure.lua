@@ -129,7 +129,7 @@ local function check_and_time(group, device, resources)
     end
     if not has_operands then
       set_own_rates(case.row)
-      case.row.checked = case.row.checked or case.row.validated == true
+      case.row.checked = case.row.checked or case.row.validated ~= nil
     end
   end
   return stopped_at

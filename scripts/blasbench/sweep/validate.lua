@@ -15,6 +15,11 @@ local values = require "blasbench.util.values"
 
 local validate = {}
 
+---Whether each function has returned verdicts so far. One that only sets fields never does. One
+---that sometimes does probably lacks a `return false`, and its failures must not pass.
+---@type table<function, boolean>
+local gives_verdicts = setmetatable({}, { __mode = "k" })
+
 ---Makes a row one that is not ok.
 ---@param row bb.Row
 ---@param status "wrong"|"unsupported"|"error"
@@ -115,11 +120,16 @@ local function ask_script(case, operands)
     raise_at(judge, ("it must return true, or false and a reason (got a %s)"):format(type(passed)))
   end
   take_fields(row, copy, judge)
-  if returned.n == 1 then
+  local gave_verdict = returned.n > 1
+  if gives_verdicts[judge] == not gave_verdict then
+    raise_at(judge, "it returned nothing for some cases only; return true or false for each")
+  end
+  gives_verdicts[judge] = gave_verdict
+  if not gave_verdict then
     session.notice_once("validate", "validate returned nothing, so its rows count as not validated")
     return
   end
-  row.validated = true
+  row.validated = passed == true
   if not catalog.routine(row.routine).has_operands then
     row.checked = true
   end
