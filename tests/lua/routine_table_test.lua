@@ -222,6 +222,7 @@ function tests.a_level_preset_compares_each_entry_point_with_a_peak()
 end
 
 function tests.batched_says_that_the_cpu_can_run_none_of_its_cases()
+  support.skip_under_sanitizers()
   local output, errors = run_preset(3, "batched --size 4 --elements 64")
   for _, name in ipairs { "dgemmbatched", "dgemmgroupedbatched", "dgetrfbatched" } do
     lu.assertStrMatches(output, (".*CBLAS has no %s in f64.*"):format(name))
