@@ -111,8 +111,8 @@ static void store_host_element(lua_State *L, const bb_call *call, bb_slot slot, 
     bb_number value;
     bb_error error;
     if (!bb_read_number(L, -1, "", &value, &error))
-        bb_usage_error(L, NULL, "the run of an impl for %s must return its %s (got %s)",
-                       call->routine->name, bb_slot_name(slot), bb_value_text(L, -1).text);
+        bb_usage_error(L, NULL, "impl: the function run must return the %s of %s (got %s)",
+                       bb_slot_name(slot), call->routine->name, bb_value_text(L, -1).text);
     bb_type type = call->operand[slot].type;
     if (call->form.kind == BB_FORM_IAMAX)
         bb_call_store_index(call, lua_tointeger(L, -1));

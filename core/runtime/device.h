@@ -36,9 +36,9 @@ struct bb_device {
     bb_error lost;  /* Its status is set once a fault or a hang has made the device unusable. */
     bool abandoned; /* A call has never returned, so nothing that it uses may be freed. */
 
-    /* Cases are measured in `stream`, which is non-blocking. It also takes the work of the default
-     * stream for as long as it can. The reason is that after about eight launches in a second
-     * stream, CUDA starts every kernel of the context later: by 0.17 us on an H100, for good. */
+    /* Cases are measured in `stream`, which is non-blocking. Work for the default stream goes
+     * there too, until bb_device_use_legacy_stream is called. A second stream is avoided because,
+     * after about eight launches in one, every later kernel takes 0.17 us longer on an H100. */
     bb_stream *stream;
     bb_stream *default_stream; /* This is `stream`, or NULL for CUDA's legacy default stream. */
     bb_stream *lent_streams;   /* A linked list of the streams that the application has lent. */
@@ -52,9 +52,9 @@ bool bb_device_create(const bb_backend *backend, int number, const char *name, c
 bb_device *bb_device_retain(bb_device *device);
 void bb_device_release(bb_device *device);
 
-/* Makes the default stream CUDA's own from now on. Call this before the device's work has to keep
- * its order with another stream, with an application, or with another bb_device for the same GPU.
- */
+/* From now on, sends work for the default stream to CUDA's legacy default stream, which is ordered
+ * with other streams. Call this before a script makes a stream, an application lends anything, or
+ * a second bb_device is used for the same GPU. */
 bool bb_device_use_legacy_stream(bb_device *device, bb_error *error);
 
 /* A device is opened once for each library. All of those share their memory and their streams. */

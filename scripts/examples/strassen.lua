@@ -5,7 +5,7 @@ local bb = require "blasbench"
 local opt = bb.options { size = { { 256, 1024 }, "m, n and k, which must be even" } }
 
 ---Each product multiplies a sum of quarters of A by a sum of quarters of B, and is added to
----quarters of C. Quarters are numbered down the columns, and a negative number subtracts one.
+---quarters of C. Quarters are numbered down the columns, and a minus sign subtracts that quarter.
 local PRODUCTS = {
   { A = { 1, 4 }, B = { 1, 4 }, C = { 1, 4 } },
   { A = { 2, 4 }, B = { 1 }, C = { 2, -4 } },

@@ -85,7 +85,9 @@ function header.of_rows(rows)
       if keys.value(row, "library") ~= keys.value(first, "library") then
         has_one_library = false
       end
-      has_one_count = has_one_count and keys.value(row, "threads") == keys.value(first, "threads")
+      if keys.value(row, "threads") ~= keys.value(first, "threads") then
+        has_one_count = false
+      end
     end
   end
   if not has_one_library then

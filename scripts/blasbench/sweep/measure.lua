@@ -129,7 +129,6 @@ local function check_and_time(group, device, resources)
     end
     if not has_operands then
       set_own_rates(case.row)
-      case.row.checked = case.row.checked or case.row.validated ~= nil
     end
   end
   return stopped_at
@@ -217,6 +216,10 @@ function measure.group(group, loader)
     local row = case.row
     if stopped_at and case.validate and row.status == "ok" and not row.validated then
       row.status = "planned" -- It is not finished without its validation.
+    end
+    -- A routine without operands has no built-in check, so a verdict from `validate` counts as one.
+    if case.validate and row.validated ~= nil and not catalog.routine(row.routine).has_operands then
+      row.checked = true
     end
     peaks.compare_row(row, device_peaks.of(name, device))
     -- The record's header describes only the first device.

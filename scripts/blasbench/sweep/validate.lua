@@ -120,8 +120,8 @@ local function ask_script(case, operands)
     raise_at(judge, ("it must return true, or false and a reason (got a %s)"):format(type(passed)))
   end
   take_fields(row, copy, judge)
-  local gave_verdict = returned.n > 1
-  if gives_verdicts[judge] == not gave_verdict then
+  local gave_verdict, gave_one_before = returned.n > 1, gives_verdicts[judge]
+  if gave_one_before ~= nil and gave_one_before ~= gave_verdict then
     raise_at(judge, "it returned nothing for some cases only; return true or false for each")
   end
   gives_verdicts[judge] = gave_verdict
@@ -130,9 +130,6 @@ local function ask_script(case, operands)
     return
   end
   row.validated = passed == true
-  if not catalog.routine(row.routine).has_operands then
-    row.checked = true
-  end
   if not passed then
     local words = reason == nil and "it returned false" or text.valid(text.of(reason))
     validate.fail(row, "wrong", "validation_failed", "validate: " .. words)
