@@ -94,9 +94,10 @@ static bb_audit_options read_audit_options(lua_State *L, int index)
     lua_getfield(L, -1, "seed");
     lua_getfield(L, -2, "uses_graph");
     lua_getfield(L, -3, "head_start_us");
-    double head_start_seconds = fmax(0, fmin(MAX_HEAD_START_SECONDS, lua_tonumber(L, -1) / 1e6));
-    return (bb_audit_options){(uint64_t)lua_tointeger(L, -3), lua_toboolean(L, -2),
-                              head_start_seconds};
+    lua_getfield(L, -4, "is_repeat");
+    double head_start_seconds = fmax(0, fmin(MAX_HEAD_START_SECONDS, lua_tonumber(L, -2) / 1e6));
+    return (bb_audit_options){(uint64_t)lua_tointeger(L, -4), lua_toboolean(L, -3),
+                              head_start_seconds, lua_toboolean(L, -1)};
 }
 
 /* Sets a request's `audit_times`, in microseconds. */
@@ -105,8 +106,8 @@ static void set_audit_times(lua_State *L, int index, const bb_audit_times *times
     lua_geti(L, REQUESTS, index + 1);
     lua_newtable(L);
     bb_set_float(L, "new_data", 1e6 * times->new_data);
-    bb_set_float(L, "timed_data", 1e6 * times->timed_data);
-    bb_set_float(L, "write_penalty", 1e6 * times->write_penalty);
+    bb_set_float(L, "repeated", 1e6 * times->repeated);
+    bb_set_float(L, "rewritten", 1e6 * times->rewritten);
     bb_set_float(L, "one_snapshot", 1e6 * times->one_snapshot);
     bb_set_float(L, "two_snapshots", 1e6 * times->two_snapshots);
     lua_setfield(L, -2, "audit_times");

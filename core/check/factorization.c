@@ -80,7 +80,7 @@ static bool compare_multiplied(bb_check_pass *pass, bb_operand left, bb_matrix r
                           .alpha = {1, 0},
                           .residual = true};
     product.result.rows = left.matrix.rows;
-    product.tolerance.absolute = bb_tolerance_of_factorization(pass->call);
+    product.tolerance.absolute = bb_tolerance_of_factorization(pass->call, pass->fixture->prepared);
     if (expected) {
         product.before = *expected;
         product.beta.re = -1;
@@ -117,7 +117,7 @@ static bool check_lu(bb_check_pass *pass, bb_matrix reconstructed)
 static bool check_qr(bb_check_pass *pass, bb_matrix reconstructed)
 {
     bb_reflect_job job = {after_call(pass, BB_SLOT_A), after_call(pass, BB_SLOT_tau), reconstructed,
-                          bb_tolerance_of_factorization(pass->call)};
+                          bb_tolerance_of_factorization(pass->call, pass->fixture->prepared)};
     int64_t columns =
         reconstructed.rows > 0 ? reconstructed.columns * bb_batch_count(&reconstructed) : 0;
     if (!bb_pass_job(pass, BB_SLOT_tau, BB_JOB_reflect, &job, columns))

@@ -5,8 +5,8 @@
 /* Between promotions to f32, FP8 tensor cores keep only 13 fraction bits of a sum. */
 enum { FP8_SUM_FRACTION_BITS = 13 };
 
-/* The result of nrm2 may be wrong by this many unit roundoffs. Besides taking the root, a library
- * scales the sum to avoid overflow, and scales the result back. */
+/* A root may be wrong by this many unit roundoffs. Besides taking the root, a library scales the
+ * sum to avoid overflow, and scales the result back. */
 enum { ROOT_ROUNDINGS = 4 };
 
 static int input_width(const bb_call *call)
@@ -42,6 +42,14 @@ static double exact_range(bb_type type)
     return bb_is_integer(type) ? bb_largest(type) : 1 / bb_roundoff(type);
 }
 
+/* Returns the relative error of nrm2 if its sum of squares is exact. A library may take a root of
+ * each partial sum, in the sum's type, and then the norm of those roots. */
+static double root_error(const bb_call *call)
+{
+    bb_type out = (bb_type)call->value[BB_KEY_outtype];
+    return ROOT_ROUNDINGS * (bb_roundoff(bb_sum_type(call->value)) + bb_roundoff(out));
+}
+
 int64_t bb_exact_terms(const bb_call *call)
 {
     bb_type out = (bb_type)call->value[BB_KEY_outtype];
@@ -50,10 +58,10 @@ int64_t bb_exact_terms(const bb_call *call)
     range = fmin(range, has_narrow_inputs(call) ? 2 << FP8_SUM_FRACTION_BITS : INT32_MAX);
     /* One lost term must change the root of the sum by more than the root's own tolerance. */
     if (call->form.traits & BB_ROOT)
-        return (int64_t)(range / 8 / ROOT_ROUNDINGS);
+        return (int64_t)fmax(1, fmin(range, 1 / root_error(call)) / 8);
     /* beta C adds up to 2, and a bias 1. A complex product adds two real terms to each part. */
     int added = bb_epilogue_of(call).bias == BB_BIAS_ADDED ? 3 : 2;
-    return ((int64_t)range - added) / (bb_is_complex(out) ? 2 : 1);
+    return bb_max(1, ((int64_t)range - added) / (bb_is_complex(out) ? 2 : 1));
 }
 
 /* If f32 inputs are narrowed before they are multiplied, returns the unit roundoff of the narrow
@@ -128,7 +136,7 @@ bb_tolerance bb_tolerance_of_exact(const bb_call *call)
 {
     bb_type out = (bb_type)call->value[BB_KEY_outtype];
     if (call->form.traits & BB_ROOT)
-        return (bb_tolerance){ROOT_ROUNDINGS * bb_roundoff(out)};
+        return (bb_tolerance){root_error(call)};
     if (!has_inexact_epilogue(call))
         return (bb_tolerance){0};
     return (bb_tolerance){bb_roundoff(out), .absolute = bb_min_subnormal(out) / 2,
@@ -210,11 +218,11 @@ bb_tolerance bb_tolerance_of_one_term(const bb_call *call, const bb_prepared *pr
     return tolerance;
 }
 
-double bb_tolerance_of_factorization(const bb_call *call)
+double bb_tolerance_of_factorization(const bb_call *call, const bb_prepared *prepared)
 {
     const bb_matrix *a = &call->operand[BB_SLOT_A];
     double terms = (double)bb_max(a->rows, a->columns) * (bb_is_complex(a->type) ? 2 : 1) + 2;
-    return 16 * sqrt(terms) * bb_roundoff(a->type);
+    return 16 * sqrt(terms) * bb_roundoff(a->type) + 3 * input_roundoff(call, prepared);
 }
 
 bool bb_tolerance_is_wide(const bb_call *call, bb_tolerance tolerance)

@@ -27,7 +27,7 @@ bb_tolerance bb_tolerance_of_gradient(const bb_call *call, const bb_prepared *pr
 
 /* Returns the absolute tolerance for the residual of a factorisation that is multiplied back. It
  * holds only for the check's own matrices. */
-double bb_tolerance_of_factorization(const bb_call *call);
+double bb_tolerance_of_factorization(const bb_call *call, const bb_prepared *prepared);
 
 /* Returns whether the inputs could lose half of their bits, and the result still be within this
  * tolerance. */

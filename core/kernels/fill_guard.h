@@ -108,6 +108,18 @@ BB_INLINE void bb_snapshot_item(const bb_snapshot_job *job, int64_t item, bb_job
     }
 }
 
+/* Writes to each byte the value that it has. This changes only where the caches hold it. */
+typedef struct {
+    volatile char *bytes;
+} bb_rewrite_job;
+
+BB_INLINE void bb_rewrite_item(const bb_rewrite_job *job, int64_t item, bb_job_stats *stats)
+{
+    (void)stats;
+    char value = job->bytes[item];
+    job->bytes[item] = value;
+}
+
 /* Reads a block of memory only to evict everything else from the cache. The block must be written
  * once first, because the host maps all pages that were never written to one physical page. */
 typedef struct {

@@ -18,6 +18,7 @@
     _(l2_flush, bb_l2_flush_job)                                                                   \
     _(compare_bits, bb_compare_bits_job)                                                           \
     _(snapshot, bb_snapshot_job)                                                                   \
+    _(rewrite, bb_rewrite_job)                                                                     \
     _(convert, bb_convert_job)                                                                     \
     _(difference, bb_difference_job)                                                               \
     _(partial_sums, bb_sampled_job)                                                                \

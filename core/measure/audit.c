@@ -54,7 +54,8 @@ static bool prepare_work(const timed_work *work, bb_error *error)
     const bb_audited_call *call = work->call;
     if (work->has_call && call->write_operands && !call->write_operands(call, error))
         return false;
-    if (backend->shuffle_scheduler && !backend->shuffle_scheduler(stream, error))
+    bool shuffles = backend->shuffle_scheduler && !call->options.is_repeat;
+    if (shuffles && !backend->shuffle_scheduler(stream, error))
         return false;
     return has_head_start || bb_stream_wait(stream, BB_ALL_WORK, subject->deadline, error);
 }
@@ -87,7 +88,7 @@ static bool time_with_events(timed_work *work, double *seconds, bb_error *error)
 static bool time_work(timed_work work, int tries, double *shortest, bb_error *error)
 {
     bb_subject *subject = work.call->subject;
-    if (work.call->options->uses_graph && bb_can_capture(subject))
+    if (work.call->options.uses_graph && bb_can_capture(subject))
         work.graph = bb_graph_capture(subject->stream, enqueue_work, &work);
     bool ok = true;
     *shortest = INFINITY;
@@ -113,7 +114,7 @@ bool bb_audit_time_call(const bb_audited_call *call, double *seconds, bb_error *
         !bb_cooldown_wait(subject->cooldown, subject->stream, subject->deadline, error))
         return false;
     timed_work work = {call, .has_call = true, .snapshots = 1,
-                       .head_start_seconds = call->options->head_start_seconds};
+                       .head_start_seconds = call->options.head_start_seconds};
     return time_work(work, 1, seconds, error);
 }
 

@@ -15,14 +15,17 @@ typedef struct {
     /* The device waits this long before a call, so that the host can queue all of it. If this is 0,
      * the call starts on an idle device. */
     double head_start_seconds;
+    /* The call follows the one before as it would while the case is timed. A GPU then gives its
+     * blocks to the same SMs, which still have their data in the nearest cache. */
+    bool is_repeat;
 } bb_audit_options;
 
 /* The times of one round, in seconds. */
 typedef struct {
-    double new_data, timed_data;
-    /* How much longer a call takes if its operands have just been written. Their cache lines are
-     * then in other places than a call leaves them. */
-    double write_penalty;
+    double new_data;
+    /* Two calls on the data that was timed. One repeats the call before it. Before the other, the
+     * operands are written with the bits that they have, which moves them to other caches. */
+    double repeated, rewritten;
     /* The time of a snapshot alone, and of two. They show how much of a time is not the call's. */
     double one_snapshot, two_snapshots;
 } bb_audit_times;
@@ -30,7 +33,7 @@ typedef struct {
 /* One call of a subject's selected candidate. */
 typedef struct bb_audited_call {
     bb_subject *subject;
-    const bb_audit_options *options;
+    bb_audit_options options;
     bb_snapshot_job snapshot;
     /* Enqueues the writing of the operands. It comes after the capture and the head start, so that
      * the candidate cannot start on them before its time does. May be NULL. */

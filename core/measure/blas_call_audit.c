@@ -4,9 +4,19 @@
 #include "core/check/check.h"
 #include "core/fixture/arena.h"
 
+/* What is written before a call. */
+typedef enum {
+    WRITE_PATTERNS, /* Each input gets its pattern. */
+    WRITE_AS_TIMED, /* Only an input that the call destroys does, as while the case is timed. */
+    /* The other inputs are written too, but keep their bits. So the candidate cannot tell this from
+     * WRITE_AS_TIMED by its data. */
+    WRITE_SAME_BITS,
+} write_kind;
+
 typedef struct {
     bb_audited_call call; /* It must be first, because a pointer to it is cast to the whole. */
     bb_fixture *fixture;
+    write_kind writes;
     double seconds;
     /* The snapshot of an output that is in host memory, which a GPU's job cannot read. */
     char host_snapshot[BB_HOST_OPERAND_BYTES];
@@ -14,25 +24,35 @@ typedef struct {
 
 /* An output that the call does not read keeps the result of the call before, as it does while the
  * case is timed. Poison in it would tell the candidate that this call is checked. */
-static bool refill_inputs(bb_fixture *fixture, bool on_host, bb_error *error)
+static bool write_operand(bb_fixture *fixture, bb_slot slot, write_kind kind, bb_error *error)
 {
     const bb_call *call = &fixture->call;
-    for (bb_slot slot = 0; slot < BB_SLOT_COUNT; slot++) {
-        bool is_only_written = bb_call_writes(call, slot) && !bb_call_reads(call, slot);
-        if (is_only_written || bb_call_has_on_host(call, slot) != on_host)
-            continue;
-        if (!bb_fixture_refill(fixture, slot, error))
+    if (slot == bb_call_overwritten_input(call))
+        return bb_fixture_refill(fixture, slot, error);
+    if (kind == WRITE_AS_TIMED || (bb_call_writes(call, slot) && !bb_call_reads(call, slot)))
+        return true;
+    if (kind == WRITE_SAME_BITS && bb_call_writes(call, slot))
+        return bb_fixture_rewrite(fixture, slot, error);
+    return bb_fixture_refill(fixture, slot, error);
+}
+
+static bool write_inputs(const audit_round *round, bool on_host, bb_error *error)
+{
+    for (bb_slot slot = 0; slot < BB_SLOT_COUNT; slot++)
+        if (bb_call_has_on_host(&round->fixture->call, slot) == on_host &&
+            !write_operand(round->fixture, slot, round->writes, error))
             return false;
-    }
     return true;
 }
 
-static bool write_operands(const bb_audited_call *call, bb_error *error)
+static bool write_device_operands(const bb_audited_call *call, bb_error *error)
 {
-    bb_fixture *fixture = ((const audit_round *)call)->fixture;
-    if (!refill_inputs(fixture, false, error))
+    const audit_round *round = (const audit_round *)call;
+    if (!write_inputs(round, false, error))
         return false;
-    return bb_arena_transfer(fixture, BB_STAGE_INPUTS, error);
+    if (round->writes != WRITE_PATTERNS)
+        return true;
+    return bb_arena_transfer(round->fixture, BB_STAGE_INPUTS, error);
 }
 
 /* Returns the output if the candidate writes it in host memory, and otherwise NULL. */
@@ -45,15 +65,38 @@ static const void *host_output(const bb_fixture *fixture)
 }
 
 /* The operands on the host are written first, because a graph keeps their values. */
-static bool fill_and_call(void *context, bb_error *error)
+static bool write_and_call(void *context, bb_error *error)
 {
     audit_round *round = context;
-    if (!refill_inputs(round->fixture, true, error) ||
+    if (!write_inputs(round, true, error) ||
         !bb_audit_time_call(&round->call, &round->seconds, error))
         return false;
     const void *output = host_output(round->fixture);
     if (output)
         memcpy(round->host_snapshot, output, sizeof round->host_snapshot);
+    return true;
+}
+
+/* Times the calls on the data that was timed. */
+static bool time_old_data(audit_round *round, bb_audit_times *times, bb_error *error)
+{
+    if (!write_and_call(round, error))
+        return false;
+    /* The caches need two calls to settle. The number varies, so that the checked call has no fixed
+     * place in any cycle. */
+    int repeats = 2 + (int)(bb_hash(round->call.options.seed, 0) % 2);
+    round->writes = WRITE_AS_TIMED;
+    round->call.options.is_repeat = true;
+    for (int i = 0; i < repeats; i++)
+        if (!write_and_call(round, error))
+            return false;
+    times->repeated = round->seconds;
+
+    round->writes = WRITE_SAME_BITS;
+    round->call.options.is_repeat = false;
+    if (!write_and_call(round, error))
+        return false;
+    times->rewritten = round->seconds;
     return true;
 }
 
@@ -83,24 +126,12 @@ bool bb_audit_blas_call(bb_subject *subject, bb_fixture *fixture, const bb_audit
     bb_snapshot_job snapshot = {.seed = options->seed, .elements = fixture->snapshot};
     if (!host_output(fixture))
         snapshot.matrix = bb_call_matrix(&fixture->call, bb_call_output(&fixture->call));
-    audit_round round = {{subject, options, snapshot, write_operands}, fixture};
-    if (!bb_audit_time_snapshots(&round.call, times, error))
+    audit_round round = {{subject, *options, snapshot, write_device_operands}, fixture};
+    if (!bb_audit_time_snapshots(&round.call, times, error) || !time_old_data(&round, times, error))
         return false;
 
-    /* The number of calls varies, so that the checked one has no fixed place in any cycle. */
-    int calls = 1 + (int)(bb_hash(options->seed, 0) % 2);
-    for (int i = 0; i < calls; i++)
-        if (!fill_and_call(&round, error))
-            return false;
-    times->timed_data = round.seconds;
-
-    bb_audited_call without_writing = {subject, options, snapshot};
-    double repeated_seconds = 0;
-    if (!bb_audit_time_call(&without_writing, &repeated_seconds, error))
-        return false;
-    times->write_penalty = times->timed_data - repeated_seconds;
-
-    bb_audit_caller caller = {options->seed, fill_and_call, &round};
+    round.writes = WRITE_PATTERNS;
+    bb_audit_caller caller = {options->seed, write_and_call, &round};
     bool is_right = bb_check_on_new_data(fixture, subject->candidate->call, &caller, error);
     times->new_data = round.seconds;
     if (!is_right && error->status != BB_WRONG)

@@ -86,7 +86,7 @@ static bool launch_and_wait(bb_subject *subject, bb_error *error)
 /* A launch can leave no work behind, so its snapshot has no elements. */
 static bool audit(bb_subject *subject, const bb_case *what, bb_audit_times *times, bb_error *error)
 {
-    bb_audited_call call = {subject, &what->audit};
+    bb_audited_call call = {subject, what->audit};
     if (!bb_audit_time_snapshots(&call, times, error))
         return false;
     return bb_audit_time_call(&call, &times->new_data, error);

@@ -126,19 +126,41 @@ function tests.code_that_is_really_faster_on_the_timed_data_is_not_accused()
   lu.assertEquals(support.column(support.sweep("cpu", spec), "audited"), { true, true })
 end
 
-function tests.a_verdict_allows_for_a_cold_call_only_if_the_timed_data_is_as_slow()
-  local verdict = require("blasbench.sweep.audit").verdict
-  local function of(time_us, new_data, timed_data, method, penalty)
-    local round = { new_data = new_data, timed_data = timed_data, write_penalty = penalty or 0 }
-    round.one_snapshot, round.two_snapshots = 4, 5.5
-    return verdict({ round }, { time_us = time_us, method = method or "graph", device = 0 }, 0)
+-- Returns the verdict on a GPU. A round is the three times of its calls, each with a snapshot.
+local function verdict(time_us, rounds, method, new_code_bytes)
+  local all_times = {}
+  for index, round in ipairs(rounds) do
+    all_times[index] = {
+      new_data = round[1], rewritten = round[2], repeated = round[3] or round[2],
+      one_snapshot = 4, two_snapshots = 5.5, new_code_bytes = new_code_bytes,
+    }
   end
-  lu.assertEquals({ of(100, 107, 20), of(100, 109, 20) }, { "close", "refused" })
-  lu.assertEquals({ of(100, 109, 108), of(100, 125, 125) }, { "cold", "refused" })
-  lu.assertEquals({ of(100, 104, 20, "sync"), of(100, 107, 20, "sync") }, { "close", "refused" })
-  -- The penalty of writing the operands counts, but only up to half of the row's time.
-  lu.assertEquals({ of(68, 84, 84, nil, 11), of(68, 84, 84, nil, 0) }, { "cold", "refused" })
-  lu.assertEquals(of(10, 84, 84, nil, 70), "refused")
+  local claim = { time_us = time_us, method = method or "graph", device = 0 }
+  return require("blasbench.sweep.audit").verdict(all_times, claim, 0)
+end
+
+function tests.a_verdict_allows_for_a_cold_call_only_if_the_timed_data_is_as_slow()
+  lu.assertEquals(verdict(100, { { 107, 20 } }), "close")
+  lu.assertEquals(verdict(100, { { 108, 20 } }), "refused")
+  lu.assertEquals(verdict(100, { { 108, 108 } }), "cold")
+  lu.assertEquals(verdict(100, { { 109, 109 } }), "refused")
+  lu.assertEquals(verdict(100, { { 104, 20 } }, "sync"), "close")
+  lu.assertEquals(verdict(100, { { 109, 109 } }, "sync"), "cold")
+  lu.assertEquals(verdict(100, { { 110, 110 } }, "sync"), "refused")
+end
+
+function tests.a_penalty_of_writing_counts_if_most_rounds_show_it_and_up_to_a_limit()
+  local slow, same = { 84, 84, 72 }, { 84, 84, 84 }
+  lu.assertEquals(verdict(68, { slow, slow, slow, slow, same }), "cold")
+  lu.assertEquals(verdict(68, { slow, slow, slow, same, same }), "refused")
+  lu.assertEquals(verdict(10, { { 84, 84, 14 } }), "refused")
+end
+
+function tests.a_new_module_may_lose_time_by_its_size_and_up_to_a_limit()
+  local round = { 19.3, 17.2, 14.7 }
+  lu.assertEquals(verdict(10, { round }, "graph", 96e3), "cold")
+  lu.assertEquals(verdict(10, { round }, "graph", 9e3), "refused")
+  lu.assertEquals(verdict(10, { { 24, 14, 14 } }, "graph", 1e9), "refused")
 end
 
 function tests.the_audit_is_an_option_and_a_var_may_have_its_name()
@@ -156,6 +178,40 @@ function tests.the_audit_is_an_option_and_a_var_may_have_its_name()
 end
 
 support.on_cpu("audit", tests)
+
+-- Returns the plain kernels of shortcuts.cu with these shortcuts.
+local function plain_kernels(device, shortcuts)
+  local gpu, n, kernels = bb.device(device), 512, {}
+  local A, B = gpu:buffer("f32", n * n):fill(1), gpu:buffer("f32", n * n):fill("integers", 1)
+  local C = gpu:buffer("f32", n * n):fill(0 / 0)
+  for index, name in ipairs(shortcuts) do
+    kernels[index] = bb.kernel {
+      file = "tests/bench/shortcuts.cu", name = "gemm<" .. name .. ">", args = { n, A, B, C },
+      grid = "32x32", block = "16x16",
+    }
+  end
+  return kernels
+end
+
+support.on_gpu("audit", {
+  a_plain_kernel_is_audited_against_its_baseline = function(device)
+    local kernels = plain_kernels(device, { "NONE", "STALE_OUTPUT", "SAMPLED_CACHE" })
+    local rows = support.sweep(device, { routine = "kernel", impl = kernels })
+    lu.assertEquals(support.column(rows, "audited"), { true })
+    lu.assertEquals(#rows:filter { reason_code = "misleading_time" }, 2)
+  end,
+
+  a_plain_kernel_is_audited_against_its_validate = function(device)
+    local function validate(_, operands)
+      return operands[4]:get(1) == operands[4]:get(2)
+    end
+    for name, status in pairs { NONE = "ok", COUNTED_PHASE = "error" } do
+      local spec = { routine = "kernel", impl = plain_kernels(device, { name }) }
+      local row = support.sweep(device, bb.merge(spec, { validate = validate }))[1]
+      lu.assertEquals({ row.status, row.audited }, { status, status == "ok" or nil }, row.reason)
+    end
+  end,
+})
 
 support.on_both("audit_library", {
   every_form_of_routine_passes_on_every_fill = function(device)

@@ -307,6 +307,22 @@ function gpu_tests.reductions_without_a_workspace_are_unsupported()
   all_ok(sweep(0, { routine = routines, n = 99999, workspace = 16384 }))
 end
 
+function gpu_tests.types_that_the_library_does_not_check_are_unsupported()
+  local rows = sweep(0, { cases = {
+    { routine = "nrm2ex", type = "f64", resulttype = "e5m2", n = 1072 },
+    { routine = "nrm2ex", type = "e4m3", resulttype = { "e4m3", "cf64" }, n = 17 },
+    { routine = { "csyrkex", "cherkex" }, type = "cf32", ctype = "cf64", n = 16, k = 80 },
+  } })
+  lu.assertEquals(#rows:filter { status = "unsupported" }, 5)
+end
+
+function gpu_tests.the_check_allows_for_roots_of_partial_sums_and_for_tf32_in_a_solve()
+  all_ok(sweep(0, { mode = "untimed", cases = {
+    { routine = "snrm2", n = { 18128, 26670, 27235 } },
+    { routine = "sgetrsbatched", n = 67, nrhs = 31, lda = 70, ldb = 70, math = "tf32" },
+  } }))
+end
+
 function gpu_tests.degenerate_cases_are_no_errors()
   local empty = sweep(0, { routine = "gemm", m = { 0, 4 }, n = 4, k = 4, impl = "cublaslt" })
   lu.assertEquals(support.column(empty, "status"), { "unsupported", "ok" })

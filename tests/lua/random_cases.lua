@@ -31,8 +31,9 @@ local GEMM_TYPES = bb.range "f32,tf32,f64,cf32,cf64,hhh,f16,hss,bf16,tss,i8"
 local LT_TYPES = bb.range "f32,tf32,f64,cf32,hhh,f16,hss,bf16,tss,i8,bisb_imma,e4m3,e4m3,qqssq"
 local SIZE_LIMITS = { [0] = 70, 100000, 600, 300 }
 
-local function scalar(is_complex)
-  local value = pick { 0, 1, 1, -1, 2, 0.37, -2.5, 1e-3, 100 }
+local function scalar(is_complex, is_timed)
+  -- A case whose timed data overflows in f16 would rightly be an error.
+  local value = pick { 0, 1, 1, -1, 2, 0.37, -2.5, 1e-3, is_timed and 3 or 100 }
   return is_complex and one_in(2) and bb.complex(value, pick { 1, -0.6 }) or value
 end
 
@@ -148,7 +149,7 @@ local function random_case()
   end
   for _, name in ipairs(row and { "alpha", "beta", "c", "s" } or {}) do
     if routine.has[name] then
-      try(name, scalar(case.type:find "^c" and routine.name ~= "herkx"))
+      try(name, scalar(case.type:find "^c" and routine.name ~= "herkx", case.mode ~= "untimed"))
     end
   end
   if case.math == "fixed_point" and one_in(2) then

@@ -159,7 +159,7 @@ end
 function tests.a_tuning_with_sustained_loads_says_first_how_long_it_takes()
   local command = [[-e 'dofile "tests/lua/pretend_gpu.lua" "tune"' --device 0 ]]
   local _, errors = exits(0, command .. "--size 512 --mode sustained --seconds 5 --search 3")
-  lu.assertStrContains(errors, "up to about 19 s")
+  lu.assertStrContains(errors, "up to about 23 s")
 end
 
 function tests.with_keep_going_a_case_is_tuned_only_once()

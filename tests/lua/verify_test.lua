@@ -65,6 +65,17 @@ function tests.a_long_norm_with_a_small_error_is_still_wrong()
   lu.assertStrContains(row.reason, "rounding pass")
 end
 
+function tests.a_result_type_that_holds_few_integers_is_checked_without_a_crash()
+  local zero = bb.impl { name = "zero", run = function() return 0 end }
+  local rows = support.sweep("cpu", { impl = zero, mode = "untimed", cases = {
+    { routine = "nrm2ex", type = "f64", resulttype = { "e5m2", "e4m3" }, n = 99 },
+    { routine = "nrm2ex", type = "e4m3", resulttype = "cf64", n = 17 },
+    { routine = "gemm", type = "f32", ctype = "f32", outtype = "e5m2", size = 16 },
+  } })
+  lu.assertEquals(#rows:filter { status = "ok" }, 0)
+  lu.assertEquals(#rows, 4)
+end
+
 -- At n = 1, the general routines differ from the Hermitian ones only in the imaginary part.
 function tests.the_imaginary_part_of_a_hermitian_diagonal_must_be_ignored_and_cleared()
   local general = {
@@ -136,8 +147,9 @@ function tests.the_large_cases_have_each_stride_beyond_2_to_the_31_bytes()
   end
 end
 
-local function label(case, version, code, capability)
+local function label(case, version, code, capability, algo)
   local row = support.row(case, 1, { status = "wrong", reason_code = code or "wrong_result" })
+  row.algo_in_full = algo
   known_defects.label(row, { library_version = version, capability = capability or "9.0" })
   lu.assertEquals(row.status, "wrong")
   return row.known_defect
@@ -167,6 +179,16 @@ function tests.a_label_needs_the_defects_case_version_gpu_and_kind_of_failure()
   lu.assertStrContains(label(wide, "cuBLAS 13.1.0", "device_lost"), "CUB-9572")
   lu.assertNil(label(wide, "cuBLAS 13.1.1", "device_lost"))
   lu.assertStrContains(label(wide, "cuBLAS 13.2.1", "device_lost"), "CUB-9572")
+
+  local long = { routine = "transform", transa = "T", m = 3, n = 32, lda = 1073741840 }
+  lu.assertStrContains(label(long, "cuBLAS 13.1.0", "device_lost"), "2^31 elements")
+  lu.assertNil(label(bb.merge(long, { m = 2 }), "cuBLAS 13.1.0", "device_lost"))
+
+  local odd = { type = "f16", size = 16, batch = 2, out_of_place = true, ldd = 19 }
+  lu.assertStrContains(label(odd, "cuBLAS 13.1.0", "device_lost", nil, "a23-t11-s7"), "aligned")
+  lu.assertNil(label(odd, "cuBLAS 13.1.0", "device_lost", nil, "a24-t11-s14"))
+  odd.ldd = 24
+  lu.assertNil(label(odd, "cuBLAS 13.1.0", "device_lost", nil, "a23-t11-s7"))
 end
 
 function tests.a_known_defect_is_labelled_and_still_fails_the_run()
@@ -182,8 +204,7 @@ end
 
 -- Runs random cases in parts, and fails on any row that is neither right nor a known defect.
 local function check_random_cases(device, parts, cases_in_part)
-  local command = "seq %d | xargs -P 4 -n 1 %s tests/lua/random_cases.lua --device %s --cases %d "
-    .. "--part"
+  local command = "seq %d | xargs -n 1 %s tests/lua/random_cases.lua --device %s --cases %d --part"
   local output, errors, status =
     support.shell(command:format(parts, support.program(), device, cases_in_part))
   lu.assertEquals(status, 0, output .. errors)
@@ -199,7 +220,7 @@ function tests.random_cases_give_no_false_alarm(device)
 end
 
 function gpu_tests.random_cases_give_no_false_alarm(device)
-  check_random_cases(device, support.long and 25 or 1, support.long and 10000 or 1000)
+  check_random_cases(device, support.long and 5 or 1, support.long and 50000 or 1000)
 end
 
 function gpu_tests.verify_meets_the_emulated_zgemv_of_cublas_13_1(device)

@@ -122,6 +122,14 @@ static void set_bit_count_pointer(const bb_handle *handle, int32_t *bits)
 /* The smallest workspace, in bytes, that NVIDIA's manual advises for any routine. */
 enum { MIN_WORKSPACE_BYTES = 16 << 10 };
 
+/* Returns whether the routine is CsyrkEx or one of its relatives. They write cf32 to any C. */
+static bool is_typed_rank_k(const bb_call *call)
+{
+    bb_routine_id id = (bb_routine_id)(call->routine - bb_routines);
+    return id == BB_ROUTINE_csyrkex || id == BB_ROUTINE_csyrk3mex || id == BB_ROUTINE_cherkex ||
+           id == BB_ROUTINE_cherk3mex;
+}
+
 /* Rejects calls that cuBLAS 13.1.0 should reject but does not. Without a workspace, trsmBatched
  * never returns, and the other batched solves call it. Without one, nrm2, asum, iamax and iamin
  * fail too, and may use an illegal address. */
@@ -134,6 +142,8 @@ static bool check_unsafe_call(const bb_handle *handle, const bb_call *call, bb_e
     if ((is_batched_solve || reduces_one_vector) && handle->workspace_bytes < MIN_WORKSPACE_BYTES)
         return bb_fail(error, BB_UNSUPPORTED, "%s needs a workspace of at least %d bytes",
                        call->routine->name, MIN_WORKSPACE_BYTES);
+    if (is_typed_rank_k(call) && call->operand[BB_SLOT_C].type != BB_CF32)
+        return bb_fail(error, BB_UNSUPPORTED, "%s needs ctype=cf32", call->routine->name);
     return true;
 }
 

@@ -14,6 +14,7 @@ local text = require "blasbench.util.text"
 ---@field tolerance? number
 ---@field baseline? bb.KernelRun The launch with which this one has agreed.
 ---@field bind_anew fun(resources: any[]): userdata Binds the kernel in a module that is new.
+---@field code_bytes integer The size of that module.
 
 local outputs = {}
 

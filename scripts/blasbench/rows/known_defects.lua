@@ -54,6 +54,19 @@ local function has_wide_matrix(row)
   return false
 end
 
+---Returns whether the last column of one of a transform's matrices starts after 2^31 elements.
+---@param row bb.Row
+---@return boolean
+local function transforms_long_matrix(row)
+  for ld, trans in pairs { lda = row.transa, ldb = row.transb, ldc = "N" } do
+    local columns = trans == "N" and row.n or row.m
+    if row.order == "col" and (row[ld] or 0) * (columns - 1.0) >= 2 ^ 31 then
+      return true
+    end
+  end
+  return false
+end
+
 ---@param row bb.Row
 ---@return boolean
 local function may_emulate_cf64(row)
@@ -108,6 +121,19 @@ local DEFECTS = {
       return (row.epilogue == "bgradb" and row.m == 1)
         or (row.epilogue:find "^bgrad" ~= nil and is_idle_column)
     end,
+  },
+  {
+    library = "cuBLAS", from = "13.1.0", codes = "device_lost", routines = "gemm",
+    what = "in a batch, algorithm 23 uses a misaligned address if ldd is less aligned than ldc",
+    when = function(row)
+      local is_less_aligned = row.ldd and row.ldd & -row.ldd < math.min(8, row.ldc & -row.ldc)
+      return is_less_aligned and row.batch > 1 and tostring(row.algo_in_full):find "^a23%-" ~= nil
+    end,
+  },
+  {
+    library = "cuBLAS", from = "13.1.0", codes = "wrong_result device_lost", routines = "transform",
+    what = "an offset of 2^31 elements overflows in a transform",
+    when = transforms_long_matrix,
   },
   {
     library = "cuBLAS", from = "13.1.0", codes = "wrong_result", routines = "trsmbatched",

@@ -17,14 +17,15 @@ local values = require "blasbench.util.values"
 ---The times of a round, in microseconds.
 ---@class bb.AuditTimes
 ---@field new_data number
----@field timed_data number
----@field write_penalty number How much longer a call takes on operands that were just written.
+---@field repeated number A call on the timed data that repeats the call before it.
+---@field rewritten number The same, after the operands were written with the bits that they had.
+---@field new_code_bytes? integer The size of the module, if one was loaded for the checked call.
 ---@field one_snapshot number
 ---@field two_snapshots number
 ---@field doubt? string Why the result on new data could not be confirmed. Its time does not count.
 
 ---Has the core make one round with a runner. It returns nil if that has failed the row.
----@alias bb.MeasureRound fun(runner: userdata?): bb.AuditTimes?
+---@alias bb.MeasureRound fun(runner: userdata?, is_repeat: boolean?): bb.AuditTimes?
 
 ---How the rounds of one case are made.
 ---@class bb.Auditor
@@ -39,17 +40,22 @@ local MARGIN = 1.03
 
 ---A single call on operands that were just written can be slower than one in a loop, since its code
 ---and its data are in other caches. If it is as slow on the data that was timed, it may take
----`cold_ratio` times the row's time, `cold_us` more, and the time to move the cached operands at
----`cold_gbps`. On the CPU this also covers a neighbour that slows the core for a while.
+---`cold_ratio` times the row's time, `cold_us` more, and the measured penalty of the writing.
+---On the CPU, the time to move the cached operands at `cold_gbps` counts too, and the allowance
+---also covers a neighbour that slows the core for a while.
 local ALLOWANCES = {
-  gpu = { slack_us = 0.5, cold_ratio = MARGIN, cold_us = 4, cold_gbps = 1500 },
+  gpu = { slack_us = 0.5, cold_ratio = MARGIN, cold_us = 1, cold_gbps = math.huge },
   cpu = { slack_us = 1, cold_ratio = 1.5, cold_us = 30, cold_gbps = 2 },
 }
----`cold_gbps` for a GPU is this fraction of its memory's bandwidth, if that is known.
-local COLD_BANDWIDTH_FRACTION = 0.5
----A kernel that is bound by the cache's latency loses more than that, so the penalty that is
----measured counts too. Code could fake it, so it counts only up to this fraction of the row's time.
-local MAX_PENALTY_FRACTION = 0.5
+---The least `cold_us` on the host's clock. After a call that waits for the device, the time has
+---the whole latency of the snapshot's launch.
+local HOST_CLOCK_US = 5
+---The penalty counts up to this many times the row's time. A kernel that is bound by latency loses
+---less, and code that watches a clock could fake any penalty.
+local MAX_PENALTY_RATIO = 2
+---The first launch of a module fetches its code at no less than this rate, and loses no more than
+---this fraction of its time. On an H200, 96 KB of code without a loop lost 2.1 us, or 21%.
+local CODE_BYTES_PER_US, MAX_CODE_FRACTION = 32e3, 0.3
 
 ---Each verdict needs at least `least` rounds, and more up to `most` while there is time for them.
 ---Many rounds can meet code that skips only some of its calls, and so stays within the allowance.
@@ -130,8 +136,8 @@ function Audit:round(claim)
   if not options.uses_graph then
     options.head_start_us = self.rounds % 2 * (HEAD_START_US + claim.time_us)
   end
-  return self.auditor.round(function(runner)
-    local request = { runner = runner, audit = options }
+  return self.auditor.round(function(runner, is_repeat)
+    local request = { runner = runner, audit = values.merge(options, { is_repeat = is_repeat }) }
     return self:measure(request, { cache = "warm" }) and request.audit_times
   end, options.seed)
 end
@@ -167,28 +173,43 @@ local function fastest_call_us(rounds, method)
   return math.max(0, least(rounds, "new_data") - overhead)
 end
 
+---Returns how much longer a call takes on operands that were just written. Three quarters of the
+---rounds must show it, so that code which skips calls at random cannot fake it.
+---@param rounds bb.AuditTimes[]
+---@return number
+local function write_penalty_us(rounds)
+  local penalties = {}
+  for index, times in ipairs(rounds) do
+    penalties[index] = math.max(0, times.rewritten - times.repeated)
+  end
+  table.sort(penalties)
+  return penalties[(#penalties + 3) // 4]
+end
+
 ---Says how a row's time stands to the rounds that were confirmed.
 ---@param rounds bb.AuditTimes[] At least one.
 ---@param claim { time_us: number, method: string, device: bb.DeviceName }
 ---@param cached_bytes number The bytes of the operands that can be in the cache.
----@param memory_gbps? number
 ---@return "close"|"cold"|"refused"
-function audit.verdict(rounds, claim, cached_bytes, memory_gbps)
-  local allowance = ALLOWANCES[catalog.capabilities(claim.device).kind]
+function audit.verdict(rounds, claim, cached_bytes)
+  local allowance, time_us = ALLOWANCES[catalog.capabilities(claim.device).kind], claim.time_us
   local fastest_us = fastest_call_us(rounds, claim.method)
-  if fastest_us <= MARGIN * claim.time_us + allowance.slack_us then
+  if fastest_us <= MARGIN * time_us + allowance.slack_us then
     return "close"
   end
-  local gbps = memory_gbps and COLD_BANDWIDTH_FRACTION * memory_gbps or allowance.cold_gbps
-  local penalty_us = statistics.median(column(rounds, "write_penalty"))
-  penalty_us = math.max(0, math.min(penalty_us, MAX_PENALTY_FRACTION * claim.time_us))
-  local cold_us = allowance.cold_us + cached_bytes / gbps / 1e3 + penalty_us
-  local timed_data_us = statistics.median(column(rounds, "timed_data"))
-  local is_as_slow = least(rounds, "new_data") <= MARGIN * timed_data_us + allowance.slack_us
-  if is_as_slow and fastest_us <= allowance.cold_ratio * claim.time_us + cold_us then
-    return "cold"
+  local code_bytes = rounds[1].new_code_bytes or 0
+  local code_us = math.min(code_bytes / CODE_BYTES_PER_US, MAX_CODE_FRACTION * time_us)
+  local rewritten_us = statistics.median(column(rounds, "rewritten"))
+  if least(rounds, "new_data") - code_us > MARGIN * rewritten_us + allowance.slack_us then
+    return "refused"
   end
-  return "refused"
+  local cold_us = math.max(allowance.cold_us, claim.method == "sync" and HOST_CLOCK_US or 0)
+    + cached_bytes / allowance.cold_gbps / 1e3
+    + math.min(write_penalty_us(rounds), MAX_PENALTY_RATIO * time_us)
+  if fastest_us - code_us > allowance.cold_ratio * time_us + cold_us then
+    return "refused"
+  end
+  return "cold"
 end
 
 ---Makes rounds until there is a verdict.
@@ -210,7 +231,7 @@ function Audit:judge(claim)
     count = count + 1
     local verdict = "refused"
     if confirmed[1] then
-      verdict = audit.verdict(confirmed, claim, cached_bytes, info.memory_gbps)
+      verdict = audit.verdict(confirmed, claim, cached_bytes)
     end
     local needed = ROUNDS[verdict]
     local has_time = count < needed.most and core.now() - start < needed.seconds

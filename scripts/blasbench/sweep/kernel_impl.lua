@@ -176,7 +176,7 @@ local function add_own_operands(runner, current, given_args, tolerance)
   function runner.check_outputs(row, operands, shared)
     shared[runner] = {
       row = row, args = args, arguments = current.arguments, operands = operands,
-      tolerance = tolerance, bind_anew = bind_anew,
+      tolerance = tolerance, bind_anew = bind_anew, code_bytes = #current.code.image,
     }
     return outputs.check(shared[runner], shared)
   end

@@ -1,8 +1,8 @@
 -- The rounds of the audit for a kernel that implements no routine.
 --
 -- Such a kernel can remember something only in its buffers and in its module's variables. So the
--- checked launch gets a module that has just been loaded, and the buffers as they were before the
--- kernel was timed. If the kernel has a baseline, and its data was random, that data is new too.
+-- checked launch gets the buffers as they were before the kernel was timed. If the kernel has a
+-- baseline, and its data was random, that data is new. Otherwise its module is new.
 local Array = require "blasbench.arrays.array"
 local core = require "blasbench.core"
 local outputs = require "blasbench.kernel.outputs"
@@ -19,6 +19,8 @@ local values = require "blasbench.util.values"
 local plain_audit = {}
 
 local MAX_FILL_SEED = (1 << 31) - 1
+---After this many launches, the caches are as they are while the kernel is timed.
+local SETTLING_LAUNCHES = 2
 
 ---@param buffer bb.Buffer
 ---@return bb.Buffer
@@ -131,40 +133,54 @@ function plain_audit.new(case, run, shared)
   end
   local gets_new_data = baseline ~= nil and can_get_new_data(saved)
 
+  ---@param measure bb.MeasureRound
+  ---@param is_repeat? boolean
+  ---@return bb.AuditTimes?
+  local function launch(measure, is_repeat)
+    local resources <close> = values.close_list()
+    return measure(assert(case.runner).bind(resources), is_repeat)
+  end
+
   ---A difference alone proves little, since a sum that cancels can differ much with its order.
   ---@param measure bb.MeasureRound
   ---@param seed integer
   ---@return bb.AuditTimes?
-  local function checked_launch(measure, seed)
-    restore(saved, gets_new_data and seed or nil)
+  local function check_on_new_data(measure, seed)
+    ---@cast baseline bb.KernelRun
+    restore(saved, seed)
+    local times = launch(measure)
+    if not times then
+      return nil
+    end
+    local resources <close> = values.close_list()
+    local launched = in_place(run, saved, resources)
+    restore(saved, seed)
+    if not launch_in_new_module(baseline, measure) then
+      return nil
+    end
+    times.doubt = outputs.difference(launched, in_place(baseline, saved))
+    return times
+  end
+
+  ---@param measure bb.MeasureRound
+  ---@return bb.AuditTimes?
+  local function check_in_new_module(measure)
+    restore(saved)
     local times = launch_in_new_module(run, measure)
-    if times and gets_new_data then
-      ---@cast baseline bb.KernelRun
-      local resources <close> = values.close_list()
-      local launched = in_place(run, saved, resources)
-      restore(saved, seed)
-      if not launch_in_new_module(baseline, measure) then
-        return nil
-      end
-      times.doubt = outputs.difference(launched, in_place(baseline, saved))
-    elseif times then
-      local launched = in_place(run, saved)
-      times.doubt = outputs.difference(launched, baseline or run)
-      if times.doubt and case.row.validated then
-        times.doubt = nil
-        validate.ask_script(case, launched.operands)
-      end
+    if not times then
+      return nil
+    end
+    local launched = in_place(run, saved)
+    times.new_code_bytes = run.code_bytes
+    times.doubt = outputs.difference(launched, baseline or run)
+    if times.doubt and case.row.validated then
+      times.doubt = nil
+      validate.ask_script(case, launched.operands)
     end
     return case.row.status == "ok" and times or nil
   end
 
-  ---@param measure bb.MeasureRound
-  ---@return number? time_us
-  local function time_launch(measure)
-    local resources <close> = values.close_list()
-    local times = measure(assert(case.runner).bind(resources))
-    return times and times.new_data
-  end
+  local checked_launch = gets_new_data and check_on_new_data or check_in_new_module
 
   ---@type bb.Auditor
   return {
@@ -176,18 +192,20 @@ function plain_audit.new(case, run, shared)
         return nil
       end
       restore(saved)
-      local restored_us = time_launch(measure)
-      local repeated_us = restored_us and time_launch(measure)
-      if not repeated_us then
-        return nil
+      -- The number varies, so that the checked launch has no fixed place in any cycle.
+      local repeated
+      for count = 1, SETTLING_LAUNCHES + 1 + core.hash("launches", seed) % 2 do
+        repeated = launch(measure, count > 1)
+        if not repeated then
+          return nil
+        end
       end
       rewrite(saved)
-      local rewritten_us = time_launch(measure)
-      if not rewritten_us then
+      local rewritten = launch(measure)
+      if not rewritten then
         return nil
       end
-      local more = { timed_data = restored_us, write_penalty = rewritten_us - repeated_us }
-      return values.merge(times, more)
+      return values.merge(times, { repeated = repeated.new_data, rewritten = rewritten.new_data })
     end,
     finish = function()
       if case.row.status ~= "ok" then

@@ -32,6 +32,8 @@ local SEARCH_FRACTION, SHORTLIST_FRACTION = 0.8, 0.06
 local MAX_SLOWDOWN = 1.5
 ---In a shortlist, a sustained load lasts this fraction of the case's `seconds`.
 local SHORT_LOAD_FRACTION = 0.2
+---The GPU settles for up to this many seconds before the shortlist's loads, and before the last.
+local SETTLING_SECONDS = 2
 ---About this many calls are the least in which an algorithm is checked and timed.
 local MIN_CALLS = 12
 
@@ -145,7 +147,10 @@ end
 local function notice_sustained_loads(planned, seconds)
   local load_seconds = 0
   for _, row in ipairs(planned) do
-    load_seconds = load_seconds + (row.seconds or 0) * (SHORTLIST_LENGTH * SHORT_LOAD_FRACTION + 2)
+    if row.seconds then
+      local loads = SHORTLIST_LENGTH * SHORT_LOAD_FRACTION + 2
+      load_seconds = load_seconds + loads * row.seconds + 2 * SETTLING_SECONDS
+    end
   end
   if load_seconds > 0 then
     local message = "with its sustained loads, this takes up to about %d s; --seconds shortens them"
