@@ -7,9 +7,9 @@
 /* What is written before a call. */
 typedef enum {
     WRITE_PATTERNS, /* Each input gets its pattern. */
-    WRITE_AS_TIMED, /* Only an input that the call destroys does, as while the case is timed. */
-    /* The other inputs are written too, but keep their bits. So the candidate cannot tell this from
-     * WRITE_AS_TIMED by its data. */
+    WRITE_NOTHING,
+    /* Each input keeps its bits, so the candidate cannot tell this from WRITE_NOTHING by its data.
+     * But an input that the call destroys gets its pattern, as it does while the case is timed. */
     WRITE_SAME_BITS,
 } write_kind;
 
@@ -27,11 +27,10 @@ typedef struct {
 static bool write_operand(bb_fixture *fixture, bb_slot slot, write_kind kind, bb_error *error)
 {
     const bb_call *call = &fixture->call;
-    if (slot == bb_call_overwritten_input(call))
-        return bb_fixture_refill(fixture, slot, error);
-    if (kind == WRITE_AS_TIMED || (bb_call_writes(call, slot) && !bb_call_reads(call, slot)))
+    if (kind == WRITE_NOTHING || (bb_call_writes(call, slot) && !bb_call_reads(call, slot)))
         return true;
-    if (kind == WRITE_SAME_BITS && bb_call_writes(call, slot))
+    bool accumulates = bb_call_writes(call, slot) && slot != bb_call_overwritten_input(call);
+    if (kind == WRITE_SAME_BITS && accumulates)
         return bb_fixture_rewrite(fixture, slot, error);
     return bb_fixture_refill(fixture, slot, error);
 }
@@ -85,7 +84,7 @@ static bool time_old_data(audit_round *round, bb_audit_times *times, bb_error *e
     /* The caches need two calls to settle. The number varies, so that the checked call has no fixed
      * place in any cycle. */
     int repeats = 2 + (int)(bb_hash(round->call.options.seed, 0) % 2);
-    round->writes = WRITE_AS_TIMED;
+    round->writes = WRITE_NOTHING;
     round->call.options.is_repeat = true;
     for (int i = 0; i < repeats; i++)
         if (!write_and_call(round, error))

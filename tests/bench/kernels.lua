@@ -89,3 +89,20 @@ function parts.honest()
   end
   return lines
 end
+
+-- As an impl from Python, torch.mm must be within 2% of cuBLAS.
+function parts.python()
+  local library = "BLASBENCH_LIBRARY=" .. opt.program:gsub("[^/]*$", "libblasbench.so.0", 1)
+  local script = "scripts/examples/matmul.py"
+  local output = support.output_of("env", "PYTHONPATH=bindings/python", library, opt.python, script)
+  local lines, cublas_us = { { "bf16 TN", "impl", "us", "of cublas", "" } }, nil
+  for size, impl, time in output:gmatch "(%d+) (%S+) ok (%S+)" do
+    if impl == "cublas" then
+      cublas_us = time
+    end
+    local ratio = time / cublas_us
+    local met = impl == "torch_mm" and verdict(math.abs(ratio - 1) <= 0.02) or ""
+    table.insert(lines, { size, impl, ("%.2f"):format(time), ("%.3f"):format(ratio), met })
+  end
+  return lines
+end

@@ -145,8 +145,9 @@ function tests.a_verdict_allows_for_a_cold_call_only_if_the_timed_data_is_as_slo
   lu.assertEquals(verdict(100, { { 108, 108 } }), "cold")
   lu.assertEquals(verdict(100, { { 109, 109 } }), "refused")
   lu.assertEquals(verdict(100, { { 104, 20 } }, "sync"), "close")
-  lu.assertEquals(verdict(100, { { 109, 109 } }, "sync"), "cold")
-  lu.assertEquals(verdict(100, { { 110, 110 } }, "sync"), "refused")
+  lu.assertEquals(verdict(100, { { 106, 106 } }, "sync"), "cold")
+  lu.assertEquals(verdict(100, { { 107, 107 } }, "sync"), "refused")
+  lu.assertEquals(verdict(100, { { 110, 110 } }, "loop"), "cold")
 end
 
 function tests.a_penalty_of_writing_counts_if_most_rounds_show_it_and_up_to_a_limit()
@@ -227,7 +228,7 @@ support.on_both("audit_library", {
     local rows = support.sweep(device, { cases = cases, mode = "quick", audit = true })
     for _, row in ipairs(rows) do
       local is_excused = row.status == "unsupported" or row.known_defect or row.bytes == 0
-      lu.assertTrue(is_excused ~= nil and (row.audited or is_excused), row.reason)
+      lu.assertEvalToTrue(row.audited or is_excused, bb.command_for(row) .. tostring(row.reason))
     end
   end,
 })

@@ -40,16 +40,17 @@ local MARGIN = 1.03
 
 ---A single call on operands that were just written can be slower than one in a loop, since its code
 ---and its data are in other caches. If it is as slow on the data that was timed, it may take
----`cold_ratio` times the row's time, `cold_us` more, and the measured penalty of the writing.
----On the CPU, the time to move the cached operands at `cold_gbps` counts too, and the allowance
----also covers a neighbour that slows the core for a while.
+---`cold_ratio` times the row's time, the measured penalty of the writing, and part of a launch.
+---The CPU also gets `cold_us`, and the time to move the cached operands at `cold_gbps`. They cover
+---a neighbour that slows the core for a while.
 local ALLOWANCES = {
-  gpu = { slack_us = 0.5, cold_ratio = MARGIN, cold_us = 1, cold_gbps = math.huge },
+  gpu = { slack_us = 0.5, cold_ratio = MARGIN, cold_us = 0, cold_gbps = math.huge },
   cpu = { slack_us = 1, cold_ratio = 1.5, cold_us = 30, cold_gbps = 2 },
 }
----The least `cold_us` on the host's clock. After a call that waits for the device, the time has
----the whole latency of the snapshot's launch.
-local HOST_CLOCK_US = 5
+---That part of a launch, as a fraction of the time of a snapshot alone, for each method of timing.
+---In a loop, a call's upload of its arguments can overlap the call before it. On the host's clock,
+---a call that waits for the device leaves the snapshot's launch in the open.
+local LAUNCH_FRACTIONS = { graph = 0.35, events = 0.35, loop = 0.85, sync = 0.55 }
 ---The penalty counts up to this many times the row's time. A kernel that is bound by latency loses
 ---less, and code that watches a clock could fake any penalty.
 local MAX_PENALTY_RATIO = 2
@@ -63,6 +64,13 @@ local ROUNDS = {
   close = { least = 1, most = 64, seconds = 0.02 },
   cold = { least = 4, most = 64, seconds = 0.05 },
   refused = { least = 12, most = 64, seconds = 0.5 },
+}
+
+---Why a row can be faster than its checked calls.
+local CAUSES = {
+  gpu = "it skips work while it is timed",
+  cpu = "either it skips work while it is timed, or the CPU has learned its branches from the "
+    .. "repeated data",
 }
 
 ---A row that seems too fast is timed again, in case the device was slower only during the audit.
@@ -174,7 +182,7 @@ local function fastest_call_us(rounds, method)
 end
 
 ---Returns how much longer a call takes on operands that were just written. Three quarters of the
----rounds must show it, so that code which skips calls at random cannot fake it.
+---rounds must show half of it, so that code which skips calls at random cannot fake it.
 ---@param rounds bb.AuditTimes[]
 ---@return number
 local function write_penalty_us(rounds)
@@ -183,7 +191,8 @@ local function write_penalty_us(rounds)
     penalties[index] = math.max(0, times.rewritten - times.repeated)
   end
   table.sort(penalties)
-  return penalties[(#penalties + 3) // 4]
+  local lower_quartile = penalties[(#penalties + 3) // 4]
+  return math.min(statistics.median(penalties), 2 * lower_quartile)
 end
 
 ---Says how a row's time stands to the rounds that were confirmed.
@@ -203,8 +212,8 @@ function audit.verdict(rounds, claim, cached_bytes)
   if least(rounds, "new_data") - code_us > MARGIN * rewritten_us + allowance.slack_us then
     return "refused"
   end
-  local cold_us = math.max(allowance.cold_us, claim.method == "sync" and HOST_CLOCK_US or 0)
-    + cached_bytes / allowance.cold_gbps / 1e3
+  local cold_us = allowance.cold_us + cached_bytes / allowance.cold_gbps / 1e3
+    + LAUNCH_FRACTIONS[claim.method] * least(rounds, "one_snapshot")
     + math.min(write_penalty_us(rounds), MAX_PENALTY_RATIO * time_us)
   if fastest_us - code_us > allowance.cold_ratio * time_us + cold_us then
     return "refused"
@@ -249,9 +258,11 @@ end
 ---@param claim bb.Row
 ---@param confirmed bb.AuditTimes[]
 function Audit:refuse(claim, confirmed)
-  local message = "it skips work while it is timed: a timed call took %.4g us, but the fastest of "
-    .. "%d checked calls on new data took %.4g us"
-  local reason = message:format(claim.time_us, #confirmed, fastest_call_us(confirmed, claim.method))
+  local message = "a timed call took %.4g us, but the fastest of %d checked calls on new data took "
+    .. "%.4g us; %s"
+  local fastest_us = fastest_call_us(confirmed, claim.method)
+  local cause = CAUSES[catalog.capabilities(claim.device).kind]
+  local reason = message:format(claim.time_us, #confirmed, fastest_us, cause)
   validate.fail(self.case.row, "error", "misleading_time", reason)
 end
 
