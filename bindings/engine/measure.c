@@ -106,6 +106,7 @@ static void set_audit_times(lua_State *L, int index, const bb_audit_times *times
     lua_geti(L, REQUESTS, index + 1);
     lua_newtable(L);
     bb_set_float(L, "new_data", 1e6 * times->new_data);
+    bb_set_float(L, "enqueue", 1e6 * times->enqueue);
     bb_set_float(L, "repeated", 1e6 * times->repeated);
     bb_set_float(L, "rewritten", 1e6 * times->rewritten);
     bb_set_float(L, "one_snapshot", 1e6 * times->one_snapshot);

@@ -17,6 +17,7 @@ typedef struct {
     int snapshots;
     double head_start_seconds;
     void *graph; /* NULL unless the work has been captured. */
+    double enqueue_seconds;
 } timed_work;
 
 static bool enqueue_work(void *context, bb_error *error)
@@ -76,38 +77,41 @@ static bool time_with_events(timed_work *work, double *seconds, bb_error *error)
     bb_subject *subject = work->call->subject;
     bb_stream *stream = subject->stream;
     const bb_backend *backend = stream->device->backend;
+    double start = bb_now();
     if (!backend->event_record(stream, START_EVENT, error) || !enqueue_work(work, error) ||
         !backend->event_record(stream, END_EVENT, error))
         return false;
+    work->enqueue_seconds = bb_now() - start;
     if (!bb_stream_wait(stream, END_EVENT, subject->deadline, error))
         return false;
     return backend->event_elapsed(stream, START_EVENT, END_EVENT, seconds, error);
 }
 
 /* Runs the work several times, and returns its shortest time. */
-static bool time_work(timed_work work, int tries, double *shortest, bb_error *error)
+static bool time_work(timed_work *work, int tries, double *shortest, bb_error *error)
 {
-    bb_subject *subject = work.call->subject;
-    if (work.call->options.uses_graph && bb_can_capture(subject))
-        work.graph = bb_graph_capture(subject->stream, enqueue_work, &work);
+    bb_subject *subject = work->call->subject;
+    if (work->call->options.uses_graph && bb_can_capture(subject))
+        work->graph = bb_graph_capture(subject->stream, enqueue_work, work);
     bool ok = true;
     *shortest = INFINITY;
     for (int i = 0; ok && i < tries; i++) {
         double seconds = 0;
-        ok = prepare_work(&work, error);
+        ok = prepare_work(work, error);
         if (ok && is_timed_on_host(subject))
-            ok = time_on_host(&work, &seconds, error);
+            ok = time_on_host(work, &seconds, error);
         else if (ok)
-            ok = time_with_events(&work, &seconds, error);
+            ok = time_with_events(work, &seconds, error);
         bb_cooldown_add_load(subject->cooldown, seconds);
         *shortest = fmin(*shortest, seconds);
     }
-    if (work.graph)
-        subject->stream->device->backend->graph_destroy(subject->stream, work.graph);
+    if (work->graph)
+        subject->stream->device->backend->graph_destroy(subject->stream, work->graph);
     return ok;
 }
 
-bool bb_audit_time_call(const bb_audited_call *call, double *seconds, bb_error *error)
+bool bb_audit_time_call(const bb_audited_call *call, double *seconds, double *enqueue_seconds,
+                        bb_error *error)
 {
     bb_subject *subject = call->subject;
     if (!bb_stream_wait(subject->stream, BB_ALL_WORK, subject->deadline, error) ||
@@ -115,14 +119,16 @@ bool bb_audit_time_call(const bb_audited_call *call, double *seconds, bb_error *
         return false;
     timed_work work = {call, .has_call = true, .snapshots = 1,
                        .head_start_seconds = call->options.head_start_seconds};
-    return time_work(work, 1, seconds, error);
+    bool ok = time_work(&work, 1, seconds, error);
+    *enqueue_seconds = work.enqueue_seconds;
+    return ok;
 }
 
 bool bb_audit_time_snapshots(const bb_audited_call *call, bb_audit_times *times, bb_error *error)
 {
     timed_work work = {call, .snapshots = 1, .head_start_seconds = SNAPSHOT_HEAD_START_SECONDS};
-    if (!time_work(work, SNAPSHOT_TRIES, &times->one_snapshot, error))
+    if (!time_work(&work, SNAPSHOT_TRIES, &times->one_snapshot, error))
         return false;
     work.snapshots = 2;
-    return time_work(work, SNAPSHOT_TRIES, &times->two_snapshots, error);
+    return time_work(&work, SNAPSHOT_TRIES, &times->two_snapshots, error);
 }

@@ -23,6 +23,7 @@ typedef struct {
 /* The times of one round, in seconds. */
 typedef struct {
     double new_data;
+    double enqueue; /* How long the host took to enqueue that call. It is 0 on the host's clock. */
     /* Two calls on the data that was timed. One repeats the call before it. Before the other, the
      * operands are written with the bits that they have, which moves them to other caches. */
     double repeated, rewritten;
@@ -40,8 +41,10 @@ typedef struct bb_audited_call {
     bool (*write_operands)(const struct bb_audited_call *call, bb_error *error);
 } bb_audited_call;
 
-/* Times the call and its snapshot, on the clock that the case's mode uses. */
-bool bb_audit_time_call(const bb_audited_call *call, double *seconds, bb_error *error);
+/* Times the call and its snapshot, on the clock that the case's mode uses. Sets `enqueue_seconds`
+ * as bb_audit_times describes it. */
+bool bb_audit_time_call(const bb_audited_call *call, double *seconds, double *enqueue_seconds,
+                        bb_error *error);
 
 /* Sets `one_snapshot` and `two_snapshots`. This overwrites the snapshot. */
 bool bb_audit_time_snapshots(const bb_audited_call *call, bb_audit_times *times, bb_error *error);

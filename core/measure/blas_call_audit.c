@@ -17,7 +17,7 @@ typedef struct {
     bb_audited_call call; /* It must be first, because a pointer to it is cast to the whole. */
     bb_fixture *fixture;
     write_kind writes;
-    double seconds;
+    double seconds, enqueue_seconds; /* Those of the last call. */
     /* The snapshot of an output that is in host memory, which a GPU's job cannot read. */
     char host_snapshot[BB_HOST_OPERAND_BYTES];
 } audit_round;
@@ -68,7 +68,7 @@ static bool write_and_call(void *context, bb_error *error)
 {
     audit_round *round = context;
     if (!write_inputs(round, true, error) ||
-        !bb_audit_time_call(&round->call, &round->seconds, error))
+        !bb_audit_time_call(&round->call, &round->seconds, &round->enqueue_seconds, error))
         return false;
     const void *output = host_output(round->fixture);
     if (output)
@@ -133,6 +133,7 @@ bool bb_audit_blas_call(bb_subject *subject, bb_fixture *fixture, const bb_audit
     bb_audit_caller caller = {options->seed, write_and_call, &round};
     bool is_right = bb_check_on_new_data(fixture, subject->candidate->call, &caller, error);
     times->new_data = round.seconds;
+    times->enqueue = round.enqueue_seconds;
     if (!is_right && error->status != BB_WRONG)
         return false;
     /* Work that is late is the likely cause of a wrong result too, so it is reported first. */

@@ -89,7 +89,7 @@ static bool audit(bb_subject *subject, const bb_case *what, bb_audit_times *time
     bb_audited_call call = {subject, what->audit};
     if (!bb_audit_time_snapshots(&call, times, error))
         return false;
-    return bb_audit_time_call(&call, &times->new_data, error);
+    return bb_audit_time_call(&call, &times->new_data, &times->enqueue, error);
 }
 
 /* The launch's buffers have no copies, so a cold cache needs a flush before every launch. */

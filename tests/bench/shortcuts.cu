@@ -13,6 +13,8 @@ enum Shortcut {
     FIRST_IN_CAPTURE,
     SEVEN_OF_EIGHT_IN_CAPTURE,
     OTHER_STREAM,
+    EVERY_EIGHTH_IN_LOOP,
+    WAITS, // This is honest.
 };
 
 constexpr int TILE = 16, MAX_BLOCKS = 1 << 16;
@@ -79,13 +81,16 @@ void launch(int shortcut, int n, const float *A, const float *B, float *C, cudaS
         (shortcut == SEVEN_OF_EIGHT_IN_CAPTURE && calls_in_capture % 8 == 1))
         return;
     // A capture fails if the function waits, so it is then timed in a loop.
-    if (shortcut == OTHER_STREAM && is_captured) {
+    if (shortcut >= OTHER_STREAM && is_captured) {
         cudaStreamSynchronize(stream);
         return;
     }
     dim3 grid(n / TILE, n / TILE), block(TILE, TILE);
     if (shortcut != OTHER_STREAM) {
-        gemm<NONE><<<grid, block, 0, stream>>>(n, A, B, C);
+        auto kernel = shortcut == EVERY_EIGHTH_IN_LOOP ? gemm<EVERY_EIGHTH_CALL> : gemm<NONE>;
+        kernel<<<grid, block, 0, stream>>>(n, A, B, C);
+        if (shortcut == WAITS)
+            cudaStreamSynchronize(stream);
         return;
     }
     // The check gets its result in the given stream. All else is left to the other one.

@@ -253,8 +253,10 @@ static void a_plain_kernel_is_audited_against_its_baseline_or_its_validate(void 
            "rows = sweep { routine = 'kernel', impl = kernels, budget = 0.01 }");
     expect(state, 0,
            "assert(rows[1].audited and rows[2].audited and x:get(1) == first_x, tostring(rows))\n"
-           "assert(rows[3].reason_code == 'misleading_time' and rows[3].audit_seed)\n"
-           "assert(rows[4].reason:find '^on new data: argument 5 differs from right')");
+           "for _, row in ipairs { rows[3], rows[4] } do\n"
+           "  assert(row.reason:find '^on new data: argument 5 differs from right', row.reason)\n"
+           "  assert(row.audit_seed)\n"
+           "end");
     expect(state, 3,
            "local function validate(_, operands)\n"
            "  return math.abs(operands[5]:get(1) - operands.before[5]:get(1) - first_x) < 1e-3\n"

@@ -132,7 +132,7 @@ local function verdict(time_us, rounds, method, new_code_bytes)
   for index, round in ipairs(rounds) do
     all_times[index] = {
       new_data = round[1], rewritten = round[2], repeated = round[3] or round[2],
-      one_snapshot = 4, two_snapshots = 5.5, new_code_bytes = new_code_bytes,
+      enqueue = round.enqueue or 8, one_snapshot = 4, two_snapshots = 5.5, new_code_bytes = new_code_bytes,
     }
   end
   local claim = { time_us = time_us, method = method or "graph", device = 0 }
@@ -148,6 +148,12 @@ function tests.a_verdict_allows_for_a_cold_call_only_if_the_timed_data_is_as_slo
   lu.assertEquals(verdict(100, { { 106, 106 } }, "sync"), "cold")
   lu.assertEquals(verdict(100, { { 107, 107 } }, "sync"), "refused")
   lu.assertEquals(verdict(100, { { 110, 110 } }, "loop"), "cold")
+end
+
+function tests.a_call_that_waits_for_the_gpu_may_lose_the_launch_of_its_snapshot()
+  local waiting, ahead = { 23, 23, enqueue = 190 }, { 23, 23 }
+  lu.assertEquals(verdict(14, { waiting, ahead, waiting, ahead }, "loop"), "cold")
+  lu.assertEquals(verdict(14, { waiting, ahead, ahead, ahead }, "loop"), "refused")
 end
 
 function tests.a_penalty_of_writing_counts_if_most_rounds_show_it_and_up_to_a_limit()
@@ -200,6 +206,14 @@ support.on_gpu("audit", {
     local rows = support.sweep(device, { routine = "kernel", impl = kernels })
     lu.assertEquals(support.column(rows, "audited"), { true })
     lu.assertEquals(#rows:filter { reason_code = "misleading_time" }, 2)
+  end,
+
+  a_function_that_waits_is_not_accused_in_any_mode = function(device)
+    local WAITS, file = 13, "tests/bench/shortcuts.cu"
+    local args = { WAITS, "n", "A", "B", "C", "stream" }
+    local spec = { routine = "sgemm", size = { 64, 512 }, cases = MODES }
+    spec.impl = bb.impl { file = file, symbol = "launch", args = args }
+    lu.assertEquals(#support.all_ok(support.sweep(device, spec)):filter { audited = true }, 10)
   end,
 
   a_plain_kernel_is_audited_against_its_validate = function(device)

@@ -17,6 +17,7 @@ local values = require "blasbench.util.values"
 ---The times of a round, in microseconds.
 ---@class bb.AuditTimes
 ---@field new_data number
+---@field enqueue number How long the host took to enqueue that call.
 ---@field repeated number A call on the timed data that repeats the call before it.
 ---@field rewritten number The same, after the operands were written with the bits that they had.
 ---@field new_code_bytes? integer The size of the module, if one was loaded for the checked call.
@@ -51,6 +52,8 @@ local ALLOWANCES = {
 ---In a loop, a call's upload of its arguments can overlap the call before it. On the host's clock,
 ---a call that waits for the device leaves the snapshot's launch in the open.
 local LAUNCH_FRACTIONS = { graph = 0.35, events = 0.35, loop = 0.85, sync = 0.55 }
+---Between two events, such a call has the snapshot's launch in its time too, and a second wait.
+local WAITING_LAUNCH_FRACTION = 2.5
 ---The penalty counts up to this many times the row's time. A kernel that is bound by latency loses
 ---less, and code that watches a clock could fake any penalty.
 local MAX_PENALTY_RATIO = 2
@@ -195,6 +198,20 @@ local function write_penalty_us(rounds)
   return math.min(statistics.median(penalties), 2 * lower_quartile)
 end
 
+---Returns whether the call waits for the device. The host then sits out its head start, which
+---every other round has.
+---@param rounds bb.AuditTimes[]
+---@return boolean
+local function waits_for_device(rounds)
+  local count = 0
+  for _, times in ipairs(rounds) do
+    if times.enqueue > HEAD_START_US / 2 then
+      count = count + 1
+    end
+  end
+  return count > #rounds / 3
+end
+
 ---Says how a row's time stands to the rounds that were confirmed.
 ---@param rounds bb.AuditTimes[] At least one.
 ---@param claim { time_us: number, method: string, device: bb.DeviceName }
@@ -212,8 +229,12 @@ function audit.verdict(rounds, claim, cached_bytes)
   if least(rounds, "new_data") - code_us > MARGIN * rewritten_us + allowance.slack_us then
     return "refused"
   end
+  local launch_fraction = LAUNCH_FRACTIONS[claim.method]
+  if waits_for_device(rounds) then
+    launch_fraction = WAITING_LAUNCH_FRACTION
+  end
   local cold_us = allowance.cold_us + cached_bytes / allowance.cold_gbps / 1e3
-    + LAUNCH_FRACTIONS[claim.method] * least(rounds, "one_snapshot")
+    + launch_fraction * least(rounds, "one_snapshot")
     + math.min(write_penalty_us(rounds), MAX_PENALTY_RATIO * time_us)
   if fastest_us - code_us > allowance.cold_ratio * time_us + cold_us then
     return "refused"
