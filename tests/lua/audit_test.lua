@@ -132,7 +132,8 @@ local function verdict(time_us, rounds, method, new_code_bytes)
   for index, round in ipairs(rounds) do
     all_times[index] = {
       new_data = round[1], rewritten = round[2], repeated = round[3] or round[2],
-      enqueue = round.enqueue or 8, one_snapshot = 4, two_snapshots = 5.5, new_code_bytes = new_code_bytes,
+      enqueue = round.enqueue or 8, one_snapshot = 4, two_snapshots = 5.5,
+      new_code_bytes = new_code_bytes,
     }
   end
   local claim = { time_us = time_us, method = method or "graph", device = 0 }
