@@ -107,6 +107,7 @@ static bool time_work(timed_work *work, int tries, double *shortest, bb_error *e
     }
     if (work->graph)
         subject->stream->device->backend->graph_destroy(subject->stream, work->graph);
+    work->graph = NULL;
     return ok;
 }
 
