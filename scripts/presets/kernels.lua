@@ -128,13 +128,15 @@ local function compile()
   local default_file = table.remove(opt.words, 1)
   if not default_file then
     usage_error "give a file and the names of its kernels; see blasbench kernels --help"
-  elseif not opt.words[1] then
+  end
+  local variants = define_variants()
+  if not opt.words[1] then
     -- This finds a file's only kernel, and otherwise raises an error that lists them.
-    local defines = define_variants()[1].values
+    local defines = variants[1].values
     local spec = { defines = defines, include = opt.include, options = opt.option, arch = opt.arch }
     opt.words[1] = bb.kernel(bb.merge(spec, { file = default_file })).name
   end
-  local kernels, times_named, variants = {}, {}, define_variants()
+  local kernels, times_named = {}, {}
   for _, word in ipairs(opt.words) do
     -- In FILE:NAME, the file has an extension. A double colon belongs to a C++ name.
     local file, name = word:match "^(.*%.%a+):([^:].*)$"

@@ -48,11 +48,13 @@ local ALLOWANCES = {
   gpu = { slack_us = 0.5, cold_ratio = MARGIN, cold_us = 0, cold_gbps = math.huge },
   cpu = { slack_us = 1, cold_ratio = 1.5, cold_us = 30, cold_gbps = 2 },
 }
----That part of a launch, as a fraction of the time of a snapshot alone, for each method of timing.
----In a loop, a call's upload of its arguments can overlap the call before it. On the host's clock,
----a call that waits for the device leaves the snapshot's launch in the open.
+---A single call also has some launch overhead that back-to-back calls hide. The allowance for it is
+---the time of one snapshot, multiplied by this for each method of timing. A plain loop gets more,
+---because a call's upload of its arguments can overlap the call before it. The host's clock gets
+---more, because after a call that synchronizes, the snapshot's launch latency is in the time.
 local LAUNCH_FRACTIONS = { graph = 0.35, events = 0.35, loop = 0.85, sync = 0.55 }
----Between two events, such a call has the snapshot's launch in its time too, and a second wait.
+---The factor for a call that synchronizes and is timed with CUDA events. The GPU is then idle
+---until the host has woken up and launched the snapshot.
 local WAITING_LAUNCH_FRACTION = 2.5
 ---The penalty counts up to this many times the row's time. A kernel that is bound by latency loses
 ---less, and code that watches a clock could fake any penalty.
@@ -198,8 +200,8 @@ local function write_penalty_us(rounds)
   return math.min(statistics.median(penalties), 2 * lower_quartile)
 end
 
----Returns whether the call waits for the device. The host then sits out its head start, which
----every other round has.
+---Returns whether the call synchronizes. In every second round a delay kernel runs before the call,
+---so a call that synchronizes blocks the host until that kernel has ended.
 ---@param rounds bb.AuditTimes[]
 ---@return boolean
 local function waits_for_device(rounds)
