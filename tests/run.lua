@@ -19,6 +19,11 @@ local quote = support.quote
 support.build, support.long = opt.build, opt.long
 support.has_gpu = bb.toolkit ~= nil and bb.gpu_count() > 0
 
+-- These files test commands that are written in Lua. The other files reach the same C code, so a
+-- build with sanitizers, in which every test is slow, leaves these out.
+local SKIPPED_UNDER_SANITIZERS = " accept browser compare examples fleet launcher llm matmul presets "
+  .. "replay report resume schema tune verify "
+
 local totals = { passed = 0, failed = 0, skipped = 0 }
 
 local function add(outcome, count)
@@ -28,7 +33,9 @@ end
 local function files(pattern)
   local names = {}
   for name in support.shell("ls " .. pattern):gmatch "([%w_]+)%.%a+\n" do
-    if name:find(opt.only, 1, true) then
+    local is_skipped = support.has_sanitizers()
+      and SKIPPED_UNDER_SANITIZERS:find(" " .. name:gsub("_test$", "") .. " ", 1, true)
+    if name:find(opt.only, 1, true) and not is_skipped then
       table.insert(names, name)
     end
   end

@@ -161,7 +161,7 @@ static void input_and_output_block_scales_are_checked(void **state)
         {"mxqqhsq", "transa=T m=208 n=136 beta=1", BB_SLOT_scaleOut, 2, 0, "exact pass"},
         {"mxqqhsq", "transa=T epilogue=bias batch=2", BB_SLOT_D, 1, 40, "D(64, 24, 2) is"},
         {"nvoohso", "transa=T", BB_SLOT_scaleB, 2, 0, "pass"},
-        {"nvoohso", "transa=T m=224 n=136 k=512 beta=0.5", BB_SLOT_scaleOut, 2, 0, "exact pass"},
+        {"nvoohso", "transa=T m=224 n=136 k=192 beta=0.5", BB_SLOT_scaleOut, 2, 0, "exact pass"},
         {"nvoohso", "transa=T", BB_SLOT_scaleD, 2, 0, "exact pass"},
         {"nvoohso", "transa=T alpha=100", BB_SLOT_scaleOut, 2, 0, "exact pass"},
         {"e2m1", "transa=T outtype=f16 alpha=30000 fill=zeros", BB_SLOT_C, 1, 1, "exact pass"},

@@ -37,7 +37,6 @@ local function scaled(file, factor)
 end
 
 function tests.a_gpu_passes_unless_it_is_under_the_baseline(device)
-  support.skip_under_sanitizers()
   local file, slow = path ".jsonl", path ".jsonl"
   local command = "accept --duration 0.5 --device " .. device
   lu.assertStrContains(exits(0, command .. " --threshold 90 --out " .. file), "1 of 1 card passed")
@@ -79,7 +78,6 @@ function cpu_tests.a_gpu_that_is_wrong_once_or_gives_no_result_fails()
 end
 
 function cpu_tests.a_device_that_fails_does_not_stop_another()
-  support.skip_under_sanitizers()
   local output = exits(1, "accept --duration 0.3 --device 99,cpu")
   lu.assertStrMatches(
     output,

@@ -69,7 +69,6 @@ end
 local tests = {}
 
 function tests.the_page_sorts_filters_and_shows_values_on_hover()
-  support.skip_under_sanitizers()
   lu.skipIf(not support.has_program "chromedriver", "no chromedriver")
   local page = write_page()
   local browser <close> = open_browser()

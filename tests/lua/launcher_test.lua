@@ -132,7 +132,6 @@ function tests.two_ranks_of_mpirun_share_a_sweep()
 end
 
 function tests.two_ranks_of_mpirun_are_accepted_as_a_fleet()
-  support.skip_under_sanitizers()
   local base = path "-"
   mpirun(0, "accept --device cpu --duration 0.4 --out " .. base .. "%r.jsonl")
   local command = ("fleet %s*.jsonl --threshold 99 --expect "):format(base)

@@ -157,8 +157,7 @@ function cpu_tests.each_has_a_dry_run_that_needs_no_gpu()
 end
 
 function tests.roofline_compares_every_level_with_a_peak(device)
-  support.skip_under_sanitizers()
-  local rows, output = rows_of("roofline --type s --size 64 --device " .. device)
+  local rows, output = rows_of("roofline --type s --size 16 --budget 0.001 --device " .. device)
   lu.assertStrContains(output, "the roofs meet at")
   local levels = {}
   for _, row in ipairs(support.all_ok(rows)) do

@@ -242,7 +242,6 @@ function advice_tests.a_size_is_padded_in_every_call_that_has_it()
 end
 
 function advice_tests.advice_is_given_when_the_time_is_spread_over_many_shapes()
-  support.skip_under_sanitizers()
   local output = advise "advise --m 61 --n 8:728:8 --k 1 --transa T --budget 0.001"
   lu.assertStrContains(output, "pad 61 to 64")
 end

@@ -217,7 +217,9 @@ function tests.a_level_preset_compares_each_entry_point_with_a_peak()
   support.skip_under_sanitizers()
   local output = "\n" .. run_preset(0, "level3 --size 96")
   for _, name in ipairs { "dgemm", "dsymm", "dsyrk", "dsyr2k", "dtrmm", "dtrsm" } do
-    lu.assertStrMatches(output, (".*\n%s [^\n]*%%d%%%%.*"):format(name))
+    -- Which peak is nearer depends on the machine. In the cache, the memory's peak gives no share.
+    local line = output:match(("\n%s [^\n]*"):format(name))
+    lu.assertNotNil(line:find "%d%% +arithmetic$" or line:find "%- +memory %(in L2%)$", line)
   end
   lu.assertStrMatches(output, ".*\ndsyrkx [^\n]*unsupported.*")
 end

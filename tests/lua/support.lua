@@ -146,10 +146,14 @@ function support.require_blis()
   lu.skipIf(select(3, support.shell(command)) ~= 0, "no BLIS")
 end
 
+function support.has_sanitizers()
+  return support.build:find "sanitized" ~= nil
+end
+
 -- For a test of a command's Lua that has to fill and check large operands. The sanitizers make that
 -- take up to a minute, and smaller tests already take them through the same C code.
 function support.skip_under_sanitizers()
-  lu.skipIf(support.build:find "sanitized", "too slow under the sanitizers")
+  lu.skipIf(support.has_sanitizers(), "too slow under the sanitizers")
 end
 
 -- Returns a made-up row of GPU 0, with the given case and time, and the fields of `more`. If `more`

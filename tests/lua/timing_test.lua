@@ -40,7 +40,7 @@ function tests.an_empty_case_or_a_single_sample_gives_finite_numbers(device)
   support.skip_under_sanitizers()
   local file = support.path ".jsonl"
   local command = "sweep saxpy --n 0,9 --mode burst,sustained,latency,counted --seconds 0.01"
-    .. " --repeats 1 --cache warm,cold --raw true --device %s --out %s"
+    .. " --warmup 1 --repeats 1 --cache warm,cold --raw true --device %s --out %s"
   support.exits(0, command:format(device, file))
   lu.assertEquals(#all_ok((bb.load(file))), 16)
   for _, word in ipairs { "null", "nan", "inf" } do

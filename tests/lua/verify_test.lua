@@ -21,7 +21,6 @@ local function failures_in(record)
 end
 
 function tests.three_libraries_pass_a_short_verify()
-  support.skip_under_sanitizers()
   -- The routines with k are left out but for two entry points, since their long sums are slow.
   local names = { "sgemm", "cherk" }
   for _, routine in ipairs(bb.routines) do
@@ -45,7 +44,6 @@ function tests.three_libraries_pass_a_short_verify()
 end
 
 function tests.a_plain_sum_of_many_positive_terms_is_right()
-  support.skip_under_sanitizers()
   with_each_library(function(options)
     support.exits(0, "sweep snrm2,sasum --n 1Mi --mode untimed" .. options)
     support.exits(0, "sweep ssyrk --n 1 --k 1Mi --mode untimed" .. options)
@@ -120,7 +118,6 @@ local function planned_for_gpu(spec)
 end
 
 function tests.the_cases_for_a_gpu_have_every_math_mode_epilogue_order_and_scale()
-  support.skip_under_sanitizers()
   local rows = planned_for_gpu "{ routines = { 'gemm', 'gemv' } }"
   for _, key in ipairs(bb.keys) do
     if (" math emulation epilogue order ascale "):find(" " .. key.name .. " ") then
