@@ -21,8 +21,8 @@ support.has_gpu = bb.toolkit ~= nil and bb.gpu_count() > 0
 
 -- These files test commands that are written in Lua. The other files reach the same C code, so a
 -- build with sanitizers, in which every test is slow, leaves these out.
-local SKIPPED_UNDER_SANITIZERS = " accept browser compare examples fleet launcher llm matmul presets "
-  .. "replay report resume schema tune verify "
+local SKIPPED_UNDER_SANITIZERS = " accept browser compare examples fleet launcher llm log_forms "
+  .. "matmul presets replay report resume schema tune verify "
 
 local totals = { passed = 0, failed = 0, skipped = 0 }
 

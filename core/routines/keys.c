@@ -143,7 +143,7 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     CHOICE(auxamax, LT, bb_boolean_choices, 0, "the same for GELU's auxiliary output", BB_KEYS_MATMUL),
     CHOICE(fast_accum, LT, bb_boolean_choices, 0, "whether FP8 sums stay in the tensor cores' precision",
            BB_KEYS_MATMUL),
-    NUMBER(algo, LT, -1, 115, BB_ALGO_DEFAULT,
+    NUMBER(algo, LT, -1, BB_ALGO_AUTOTUNE, BB_ALGO_DEFAULT,
            "h1, h2, ... or all of the heuristic's list, tuned, or one in full; gemmex's number",
            BB_KEYS_MATMUL),
     CHOICE(math, HANDLE, math_modes, 0, "cuBLAS's math mode", BB_KEYS_HANDLE),

@@ -31,8 +31,22 @@ static bool is_same_name(const char *spelling, const char *name)
     return spelling && strcasecmp(spelling, name) == 0;
 }
 
+/* The names that PyTorch, NumPy and C have for some types, and ours. */
+static const char *const OTHER_NAMES[][2] = {
+    {"float16", "f16"},        {"fp16", "f16"},        {"half", "f16"},    {"bfloat16", "bf16"},
+    {"float32", "f32"},        {"fp32", "f32"},        {"float", "f32"},   {"float64", "f64"},
+    {"fp64", "f64"},           {"double", "f64"},      {"int8", "i8"},     {"int32", "i32"},
+    {"complex64", "cf32"},     {"complex128", "cf64"}, {"fp8", "e4m3"},    {"float8_e5m2", "e5m2"},
+    {"float8_e4m3fn", "e4m3"},
+};
+
 const bb_precision *bb_precision_find(const char *name)
 {
+    if (strncasecmp(name, "torch.", strlen("torch.")) == 0)
+        name += strlen("torch.");
+    for (size_t i = 0; i < sizeof OTHER_NAMES / sizeof *OTHER_NAMES; i++)
+        if (is_same_name(OTHER_NAMES[i][0], name))
+            name = OTHER_NAMES[i][1];
     for (const bb_precision *p = bb_precisions; p->name; p++)
         if (is_same_name(p->name, name) || is_same_name(p->code, name) ||
             is_same_name(p->letter, name))

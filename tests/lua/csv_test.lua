@@ -21,6 +21,45 @@ function tests.a_line_named_sum_is_a_case_if_it_has_sizes_of_its_own()
   lu.assertEquals(support.column(read "label,m\na,8\nb,4\nsum,16\ntotal,8", "m"), { 8, 4, 16, 8 })
 end
 
+local function described(cases, names)
+  local lines = {}
+  for index, row in ipairs(bb.plan { routine = "gemm", cases = cases, device = 0 }) do
+    lines[index] = names:gsub("%S+", function(name)
+      return tostring(row[name])
+    end)
+  end
+  return lines
+end
+
+function tests.pytorchs_headings_and_types_are_understood()
+  lu.assertEquals(
+    described("tests/data/shapes/torch_shapes.csv", "type m n k epilogue impl"),
+    { "bf16 8 96 160 default cublas", "f16 16 96 160 bias cublaslt" }
+  )
+  local results = read "bias,dtype,m,epilogue,impl,status,checked\n1,x,8,relu,cublaslt,ok,true"
+  lu.assertEquals(results, { { m = 8, epilogue = "relu", impl = "cublaslt" } })
+end
+
+function tests.the_lists_of_pytorchs_tunable_op_are_read()
+  local names = "type m n k transa lda batch epilogue ascale"
+  lu.assertEquals(
+    described("tests/data/shapes/tunableop.csv", names),
+    { "bf16 96 8 160 T 160 1 default none" }
+  )
+  local untuned = "GemmAndBiasTunableOp_Half_NT,nt_8_4_2\r\n"
+    .. "GemmStridedBatchedTunableOp_float_NN,nn_8_4_2_B_3_ld_16_2_8\r\n"
+    .. "ScaledGemmTunableOp_Float8_e4m3fn_Float8_e4m3fn_BFloat16_TN,"
+    .. "tn_32_16_64_ld_64_64_32_rw_1_bias_BFloat16\r\n"
+  lu.assertEquals(described(file_of(untuned), names), {
+    "f16 8 4 2 N 8 1 bias none",
+    "f32 8 4 2 N 16 3 nil nil",
+    "e4m3 32 16 64 T 64 1 bias vector",
+  })
+  refuses("Validator,PT_VERSION,2.9.0\n", "lists no GEMM")
+  refuses(untuned .. "GemmTunableOp_Half_TN,tn_8", "line 4: this is not a GEMM")
+  refuses((untuned:gsub("e4m3fn", "e4m3fnuz")), "line 3: blasbench has no GEMM with the types")
+end
+
 function tests.one_case_too_many_is_refused_before_any_is_read()
   -- The first case is not valid, so reading it would give another error.
   refuses("m,n\nx,y\n" .. ("1,2\n"):rep(1000000), "more than a million cases")

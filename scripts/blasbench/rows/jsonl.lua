@@ -1,5 +1,6 @@
 -- Reads and formats the record of a run. It is in JSON Lines: a header, and then one row per line.
 local core = require "blasbench.core"
+local encoding = require "blasbench.util.encoding"
 local fields = require "blasbench.schema.fields"
 local files = require "blasbench.util.files"
 local json = require "blasbench.dkjson"
@@ -195,6 +196,7 @@ function jsonl.read(path, max_bytes)
     local has_newline = line:sub(-1) == "\n"
     local body = line
     if line_number == 1 then
+      encoding.require_plain_text(path, line)
       body = line:gsub("^\u{FEFF}", "")
     end
     if body:find "%S" then

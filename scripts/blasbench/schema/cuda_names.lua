@@ -26,6 +26,14 @@ local TYPE_BY_NUMBER = {
   [10] = "i32", [14] = "bf16", [28] = "e4m3", [29] = "e5m2", [33] = "e2m1",
 }
 
+---PyTorch's messages give the number in cublasComputeType_t.
+local COMPUTE_BY_NUMBER = {
+  [64] = "16F", [65] = "16F_PEDANTIC", [68] = "32F", [69] = "32F_PEDANTIC", [70] = "64F",
+  [71] = "64F_PEDANTIC", [72] = "32I", [73] = "32I_PEDANTIC", [74] = "32F_FAST_16F",
+  [75] = "32F_FAST_16BF", [77] = "32F_FAST_TF32", [78] = "32F_EMULATED_16BFX9",
+  [79] = "64F_EMULATED_FIXEDPOINT",
+}
+
 ---Returns our name for a CUDA data type. An unknown word is returned unchanged, so that the error
 ---about the case can quote it.
 ---@param word string For example CUDA_R_16BF, R_16BF or 14.
@@ -40,12 +48,14 @@ function cuda_names.type(word)
   return TYPE_BY_NUMBER[tonumber(word)] or word
 end
 
----Sets a case's `compute` from the name of a cuBLAS compute type. An emulated one also sets `math`.
+---Sets a case's `compute` from the name or the number of a cuBLAS compute type. An emulated one
+---also sets `math`.
 ---@param case table<string, any>
 ---@param word string
 function cuda_names.set_compute(case, word)
   -- The compute type is a cudaDataType before cuBLAS 11, and in the C++ overloads of later ones.
   local bare = word:gsub("^CUBLAS_", ""):gsub("^COMPUTE_", ""):gsub("^CUDA_[RC]_", "")
+  bare = COMPUTE_BY_NUMBER[tonumber(word)] or bare
   case.compute = word
   for ours, theirs in pairs(cuda_names.computes) do
     if theirs == bare then

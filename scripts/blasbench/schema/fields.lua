@@ -1,4 +1,5 @@
 -- Functions on all the fields of a row: a script's vars, the keys of the case, and the results.
+local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local keys = require "blasbench.schema.keys"
 local result_fields = require "blasbench.schema.result_fields"
@@ -117,6 +118,8 @@ local SUMMARIZED_GROUPS = { flag = true, step = true, layout = true, lt = true, 
 local function belongs_in_summary(row, key)
   if key.group == "dimension" or key.name:find "^align" then
     return true
+  elseif key.name == "compute" then
+    return row.compute ~= (catalog.precision_by_name[row.type] or row).compute
   elseif SUMMARIZED_GROUPS[key.group] then
     return key.default ~= nil and not keys.is_default(row, key)
   end

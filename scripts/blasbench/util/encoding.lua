@@ -15,6 +15,27 @@ local function detect_utf16(bytes)
   return nil
 end
 
+---The commands that unpack a compressed file, by its first bytes.
+local UNPACKERS = {
+  ["^\x1F\x8B"] = "zcat", ["^%(\xB5/\xFD"] = "zstdcat", ["^\xFD7zXZ"] = "xzcat",
+  ["^BZh%d1AY"] = "bzcat", ["^\x04\x22\x4D\x18"] = "lz4cat", ["^PK\3\4"] = "unzip -p",
+}
+
+---Raises an error for a file that is compressed or in UTF-16. Logs and records can be far too large
+---to convert in memory.
+---@param path string
+---@param start string The first bytes of the file.
+function encoding.require_plain_text(path, start)
+  for pattern, command in pairs(UNPACKERS) do
+    if start:find(pattern) then
+      core.usage_error(("%s is compressed; unpack it first, with %s"):format(path, command))
+    end
+  end
+  if detect_utf16(start) then
+    core.usage_error(path .. " is in UTF-16; convert it first, with iconv -f UTF-16 -t UTF-8")
+  end
+end
+
 ---Returns a file's text with "\n" line ends and no byte order mark. UTF-16 becomes UTF-8.
 ---@param bytes string
 ---@return string

@@ -9,6 +9,7 @@ local parse = require "blasbench.import.csv.parse"
 local result_fields = require "blasbench.schema.result_fields"
 local session = require "blasbench.run.session"
 local text = require "blasbench.util.text"
+local tunable_op = require "blasbench.import.csv.tunable_op"
 local values = require "blasbench.util.values"
 
 local cases = {}
@@ -31,6 +32,9 @@ for _, key in ipairs(keys.list) do
     key_named[normalized(key.name)] = key.name
   end
 end
+
+---PyTorch's words for two keys. In a file of results, such a heading is a script's own axis.
+local PYTORCH_HEADINGS = { dtype = "type", bias = "epilogue" }
 
 local is_core_key = {}
 for _, key in ipairs(core.keys) do
@@ -109,6 +113,9 @@ local function columns_of(header, raise_at)
   local is_results_file = has.status and has.checked and has.impl
   for column, heading in ipairs(header) do
     local name = key_named[normalized(heading)]
+    if not name and not is_results_file then
+      name = PYTORCH_HEADINGS[normalized(heading)]
+    end
     -- In a file of results, the device, the library, the data and a script's own axes belong to the
     -- run that wrote it.
     local is_from_run = is_results_file
@@ -162,7 +169,12 @@ local function value_of(name, cell, point_is_decimal)
       value = BOOLEANS[value]
     end
   end
-  if is_core_key[name] or name == "size" then
+  -- The column of the epilogue may only say whether there is a bias.
+  if name == "epilogue" and (value == true or value == 1) then
+    return "bias"
+  elseif name == "epilogue" and (value == false or value == 0) then
+    return nil
+  elseif is_core_key[name] or name == "size" then
     local _, message = core.spell(name == "size" and "n" or name, value)
     return value, message and (message:gsub("^n ", name .. " "))
   elseif type(key.default) == "number" and type(value) ~= "number" then
@@ -314,7 +326,11 @@ function cases.read(path)
     local location = ("%s, line %d, column %d: "):format(path, line.number, column)
     return core.usage_error(location .. text.printable(message:sub(1, 300)))
   end
-  local found = find_header(content_of(path))
+  local content = content_of(path)
+  if tunable_op.is_list(content) then
+    return tunable_op.read(path, content)
+  end
+  local found = find_header(content)
   if not found then
     return core.usage_error(
       path .. " has no header: a line such as m,n,k must name its columns, with commas, "

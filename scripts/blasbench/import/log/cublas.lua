@@ -4,16 +4,23 @@ local addresses = require "blasbench.import.log.addresses"
 local core = require "blasbench.core"
 local cuda_names = require "blasbench.schema.cuda_names"
 local keys = require "blasbench.schema.keys"
+local text = require "blasbench.util.text"
 
 ---Counts a call. Equal calls have the same id, and `parse` runs only for the first of them.
 ---@alias bb.CountCall fun(id: string, parse: fun(): bb.Call)
 
+---@class bb.LogEntry
+---@field name string The function that was called.
+---@field lines string[] The lines of its arguments so far.
+---@field is_open boolean More of its lines are wanted.
+
 ---@class bb.CublasLog
 ---@field private count_call bb.CountCall
 ---@field private handles table<string, table<string, any>> Their settings, by process and address.
----@field private name? string The function whose entry is being read.
----@field private lines string[] The argument lines of that entry so far.
----@field private previous_name? string The function that was called before it.
+---@field private previous_names table<string, string> The last function of each of those handles.
+---@field private entries table<string, bb.LogEntry> The last one after each prefix of a line.
+---@field private prefix_count integer
+---@field private latest bb.LogEntry
 local CublasLog = {}
 CublasLog.__index = CublasLog
 
@@ -88,6 +95,25 @@ local function add_math(case, modes)
   end
 end
 
+---The routines that take a compute type, by the single-precision entry points that they include.
+local WITH_COMPUTE_TYPE = {
+  sgemm = "gemm", gemmex = "gemmex",
+  sgemmbatched = "gemmbatchedex", gemmbatchedex = "gemmbatchedex",
+  sgemmstridedbatched = "gemmstridedbatchedex", gemmstridedbatchedex = "gemmstridedbatchedex",
+}
+
+---The old math mode CUBLAS_TENSOR_OP_MATH has the effect of the compute type 32F_FAST_16F.
+---@param call bb.Call
+---@param case table<string, any>
+local function add_tensor_op_math(call, case)
+  local routine = WITH_COMPUTE_TYPE[case.routine]
+  if not routine then
+    table.insert(call.assumed, "tensor_op_math")
+  elseif (case.atype or "f32") == "f32" and (case.compute or "f32") == "f32" then
+    case.routine, case.compute = routine, "f32_fast_f16"
+  end
+end
+
 local CUBLAS_GEMM_DEFAULT, CUBLAS_GEMM_DEFAULT_TENSOR_OP = -1, 99
 
 ---With 16-bit or 8-bit inputs and the default algorithm, GemmEx is what the routine `gemm` calls.
@@ -124,7 +150,7 @@ local function call_of(name, arguments, state, modes)
     case[key] = value
   end
   local seen = {}
-  for argument, value in arguments:gmatch "i! +([%w_]+): type=[^;\n]*; val=([^\n]*)" do
+  for argument, value in arguments:gmatch "i! *([%w_]+): +type=[^;\n]*; +val=([^\n]*)" do
     if seen[argument] then
       call.problem = "its log entry is mixed with another"
       return call
@@ -142,6 +168,9 @@ local function call_of(name, arguments, state, modes)
     end
   end
   add_math(case, modes)
+  if modes:find "CUBLAS_TENSOR_OP_MATH" and routine.level ~= 1 and routine.level ~= 2 then
+    add_tensor_op_math(call, case)
+  end
   simplify(case)
   -- Scaling by 1 would do nothing.
   case.alpha = routine.name:find "scal" and 0.5 or nil
@@ -158,7 +187,11 @@ end
 ---@param count_call bb.CountCall
 ---@return bb.CublasLog
 function CublasLog.new(count_call)
-  return setmetatable({ count_call = count_call, handles = {}, lines = {} }, CublasLog)
+  local log = {
+    count_call = count_call, handles = {}, previous_names = {}, entries = {}, prefix_count = 0,
+    latest = { name = "", lines = {}, is_open = false },
+  }
+  return setmetatable(log, CublasLog)
 end
 
 ---The values of some keys, by the number of cuBLAS's enumerator.
@@ -168,10 +201,11 @@ local CHOICES = {
   emulation = { [0] = "default", "performant", "eager" },
 }
 
----Applies the current entry, which is a call of one of the SETTERS.
----@param key string
+---Applies an entry that is a call of one of the SETTERS.
+---@param entry bb.LogEntry
 ---@param handle string
-function CublasLog:update_handle(key, handle)
+function CublasLog:update_handle(entry, handle)
+  local key = SETTERS[entry.name]
   if key == "destroy" then
     self.handles[handle] = nil
     return
@@ -183,7 +217,7 @@ function CublasLog:update_handle(key, handle)
     state.workspace = nil
     return
   end
-  local number = number_in((self.lines[#self.lines] or ""):match "val=(%S*)" or "")
+  local number = number_in((entry.lines[#entry.lines] or ""):match "val=(%S*)" or "")
   if CHOICES[key] then
     state[key] = CHOICES[key][number]
   else
@@ -191,26 +225,27 @@ function CublasLog:update_handle(key, handle)
   end
 end
 
+---@param entry bb.LogEntry
 ---@param line string The line that names the process and the handle.
-function CublasLog:finish_entry(line)
-  local name = self.name --[[@as string]]
-  local handle = (line:match "Process=%d+" or "") .. (line:match "Handle=[^;]*" or "")
-  self.name = nil
+function CublasLog:finish_entry(entry, line)
+  local name = entry.name
+  entry.is_open = false
+  local handle = (line:match "Process=%d+" or "") .. (line:match "Handle=[^;]-(0x%x+)%)" or "")
   if SETTERS[name] then
-    self:update_handle(SETTERS[name], handle)
+    self:update_handle(entry, handle)
     return
   end
   -- These two do their work through a typed call, which is logged as well.
-  local is_inner = (self.previous_name == "cublasRotgEx" or self.previous_name == "cublasRotmgEx")
-    and name:find "^cublas%urotm?g_v2$"
-  self.previous_name = name
-  if is_inner then
+  local previous_name = self.previous_names[handle]
+  self.previous_names[handle] = name
+  local follows_ex = previous_name == "cublasRotgEx" or previous_name == "cublasRotmgEx"
+  if follows_ex and name:find "^cublas%urotm?g_v2$" then
     return
   end
   local state = self.handles[handle] or {}
   local modes = line:match "MathMode=(.*)" or ""
   -- The first argument is the handle.
-  local arguments = addresses.normalize(table.concat(self.lines, "\n", 2))
+  local arguments = addresses.normalize(table.concat(entry.lines, "\n", 2))
   local id = ("%s %s %s %s %s %s %s %s"):format(
     name, modes, state.workspace, state.pointer_mode, state.atomics, state.sm_count,
     state.emulation, arguments
@@ -221,49 +256,76 @@ function CublasLog:finish_entry(line)
 end
 
 ---If an entry is still open, this counts it as a call that was cut off.
-function CublasLog:abandon_entry()
-  local name = self.name
-  self.name = nil
-  if name and not SETTERS[name] then
-    self.count_call(name, function()
-      return { name = name, problem = "its record is cut off", assumed = {}, count = 0 }
+---@param entry bb.LogEntry?
+function CublasLog:abandon_entry(entry)
+  if entry and entry.is_open and not SETTERS[entry.name] then
+    self.count_call(entry.name, function()
+      return { name = entry.name, problem = "its record is cut off", assumed = {}, count = 0 }
     end)
   end
 end
 
----Opens an entry, unless its function neither computes anything nor is one of the SETTERS.
----@param line string The entry's first line, starting at "I!".
-function CublasLog:begin_entry(line)
-  self:abandon_entry()
-  local name = line:match " (cublas[%w_]*)%("
-  local is_helper = name
-    and (name:find "^cublas[GS]et%u" or name:find "^cublasCreate" or name:find "^cublasLogger")
-  if name and (SETTERS[name] or not is_helper) then
-    self.name, self.lines = name, {}
+function CublasLog:abandon_entries()
+  for _, prefix in ipairs(text.sorted_keys(self.entries)) do
+    self:abandon_entry(self.entries[prefix])
   end
+  self.entries, self.prefix_count = {}, 0
 end
 
----@return boolean
-function CublasLog:has_open_entry()
-  return self.name ~= nil
-end
+---These limits bound the memory that a log can take. No function has so many arguments, and there
+---are more prefixes only if each line has its own, such as a time.
+local MAX_ARGUMENTS <const>, MAX_PREFIXES <const> = 100, 1 << 16
 
----No function has this many. The limit bounds the memory that a damaged log can take.
-local MAX_ARGUMENTS <const> = 100
-
+---Starts an entry, if the line is the first of one. The entry is open unless its function neither
+---computes anything nor is one of the SETTERS.
 ---@param line string
----@return boolean was_used Whether the line belongs to the open entry.
+function CublasLog:begin_entry(line)
+  local at = line:find("I!", 1, true)
+  at = at and line:find("I! +cuBLAS", at)
+  if not at then
+    return
+  end
+  local prefix = line:sub(1, at - 1)
+  if not self.entries[prefix] then
+    if self.prefix_count == MAX_PREFIXES then
+      self:abandon_entries()
+    end
+    self.prefix_count = self.prefix_count + 1
+  end
+  self:abandon_entry(self.entries[prefix])
+  local name = line:match(" (cublas[%w_]*)%(", at)
+  local is_helper = not name
+    or name:find "^cublas[GS]et%u"
+    or name:find "^cublasCreate"
+    or name:find "^cublasLogger"
+  self.latest = { name = name, lines = {}, is_open = SETTERS[name] ~= nil or not is_helper }
+  self.entries[prefix] = self.latest
+end
+
+---Reads a line that may belong to an entry. A launcher that interleaves the output of several
+---processes gives each its own prefix, so the line goes to the entry that has the same prefix. If
+---there is none, it goes to the latest entry.
+---@param line string
+---@return boolean was_used
 function CublasLog:add_line(line)
-  local at = line:find("i!  ", 1, true)
-  if at and line:find(": type=", at, true) and #self.lines < MAX_ARGUMENTS then
-    self.lines[#self.lines + 1] = at == 1 and line or line:sub(at)
+  local first = line:find("i!", 1, true)
+  if not first then
+    return false
+  elseif first == 1 and not (self.entries[""] or self.latest).is_open then
     return true
   end
-  at = line:find("i!Process=", 1, true) or line:find("i! Process=", 1, true)
-  if at then
-    self:finish_entry(line:sub(at))
+  local argument_at = line:find("i! *[%w_]+: +type=", first)
+  local at = argument_at or line:find("i! *Process=", first)
+  if not at then
+    return first == 1
   end
-  return at ~= nil
+  local entry = self.entries[at == 1 and "" or line:sub(1, at - 1)] or self.latest
+  if entry.is_open and not argument_at then
+    self:finish_entry(entry, line:sub(at))
+  elseif entry.is_open and #entry.lines < MAX_ARGUMENTS then
+    entry.lines[#entry.lines + 1] = at == 1 and line or line:sub(at)
+  end
+  return true
 end
 
 return CublasLog

@@ -113,10 +113,12 @@ end
 local function add_operation(case, operation)
   local given = {}
   for name, value in pairs(operation) do
-    if not KNOWN_FIELDS[name:lower()] then
+    -- cuBLASLt 12 misspells one name.
+    local field = name:lower():gsub("^epilgoue", "epilogue")
+    if not KNOWN_FIELDS[field] then
       give_up(("blasbench has no %s"):format(name))
     end
-    given[name:lower()] = value
+    given[field] = value
   end
   add_flags(case, operation)
   if not given.computetype then
@@ -146,6 +148,19 @@ local function add_operation(case, operation)
   case.auxscale = addresses.alignment(given.epilogueauxscalepointer) and "scalar"
   case.amax = addresses.alignment(given.amaxdpointer) and true
   case.auxamax = addresses.alignment(given.epilogueauxamaxpointer) and true
+end
+
+local IS_SCALED_TYPE = { e4m3 = true, e5m2 = true, e2m1 = true }
+
+---XLA gives scales of 1 to a C and a D that are not FP8. It sets them only after it has asked the
+---heuristic, which would refuse them.
+---@param case table<string, any>
+---@param call bb.Call
+local function drop_scales_of_wide_types(case, call)
+  if case.dscale and not IS_SCALED_TYPE[case.outtype] then
+    case.cscale, case.dscale = nil, nil
+    table.insert(call.assumed, "wide_scales")
+  end
 end
 
 ---Turns the case of an inner call into a call of the classic API. The workspace, the SM count and
@@ -182,6 +197,7 @@ local function matmul_case(line, call)
   end
   add_matrices(case, line, "ABCD")
   add_operation(case, type(line.computeDesc) == "table" and line.computeDesc or {})
+  drop_scales_of_wide_types(case, call)
   case.m, case.n = integer_of(line.Ddesc.rows), integer_of(line.Ddesc.cols)
   case.k = integer_of(case.transa == "N" and line.Adesc.cols or line.Adesc.rows)
   case.workspace = integer_of(line.workSpaceSizeInBytes or 0)

@@ -27,6 +27,13 @@ local NOTES = {
   },
   { "broadcast", "Assumed for %s: C is a whole matrix, where it was one column with ldc = 0." },
   { "pointer_array", "Assumed for %s: the members of a batch of pointers are packed." },
+  { "wide_scales", "Assumed for %s: the scales of C and D are 1, since the result is not FP8." },
+  { "message", "Assumed for %s in a message of PyTorch: no bias, no batch, and a beta of 0." },
+  {
+    "tensor_op_math",
+    "Assumed for %s under CUBLAS_TENSOR_OP_MATH: the default math mode, which may be slower. Only "
+      .. "real GEMMs are replayed in that mode.",
+  },
   { "rotation", "Assumed for %s: the rotation is blasbench's usual one." },
   { "repeated", "Both logs have %s, and each counts once." },
   { "parts", "Taken to be steps of other calls in cuBLAS's own log, and not counted: %s." },

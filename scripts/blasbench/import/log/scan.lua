@@ -4,7 +4,10 @@ local addresses = require "blasbench.import.log.addresses"
 local core = require "blasbench.core"
 local CublasLog = require "blasbench.import.log.cublas"
 local cublaslt = require "blasbench.import.log.cublaslt"
+local encoding = require "blasbench.util.encoding"
 local files = require "blasbench.util.files"
+local pytorch = require "blasbench.import.log.pytorch"
+local unwrap = require "blasbench.import.log.unwrap"
 local values = require "blasbench.util.values"
 
 local scan = {}
@@ -15,23 +18,26 @@ local CHUNK_BYTES = 1 << 20
 ---Only its end is kept, since a call may follow there.
 local MAX_LINE_BYTES = 1 << 14
 
+---What a log's white space may have become, and what it was. U+00A0 is the non-breaking space.
+local WHITE_SPACE = { ["\r"] = "\n", ["\t"] = " ", ["\u{A0}"] = " " }
+
 ---@param path string "-" means the standard input.
----@param on_line fun(line: string)
+---@param on_line fun(line: string?) Gets nil at the end of the file.
 local function each_line(path, on_line)
   local opened <close> = path ~= "-" and files.open(path) or nil
   local file = opened or io.stdin
   local rest -- The unfinished last line of the previous chunk.
   local chunks_in_line = 0
   for chunk in file:lines(CHUNK_BYTES) do
-    -- These are the first bytes of a gzip file.
-    if not rest and chunk:find "^\x1F\x8B" then
-      local message = "%s is compressed; give it as in zcat LOG | blasbench replay -"
-      core.usage_error(message:format(path))
-    end
-    if chunk:find("\r", 1, true) then
-      chunk = chunk:gsub("\r", "\n")
+    if not rest then
+      encoding.require_plain_text(path, chunk)
     end
     chunk = (rest or "") .. chunk
+    for written, meant in pairs(WHITE_SPACE) do
+      if chunk:find(written, 1, true) then
+        chunk = chunk:gsub(written, meant)
+      end
+    end
     local at, newline = 1, chunk:find("\n", 1, true)
     chunks_in_line = newline and 0 or chunks_in_line + 1
     files.check_line_length(path, chunks_in_line * CHUNK_BYTES)
@@ -43,6 +49,7 @@ local function each_line(path, on_line)
     rest = chunk:sub(math.max(at, #chunk - MAX_LINE_BYTES))
   end
   on_line(rest or "")
+  on_line(nil)
 end
 
 local TRACE = "][Trace][cublasLt"
@@ -71,8 +78,17 @@ local function count_lt_calls(line, at, count_call)
   end
 end
 
-local BYTE_I <const> = 105
-local BYTE_EXCLAMATION <const> = 33
+---@param line string
+---@param count_call bb.CountCall
+local function count_pytorch_call(line, count_call)
+  local at = line:find(pytorch.FIRST_ARGUMENT .. " ", 1, true)
+  if at and line:find("^%S+ +%w +transpose_mat2 ", at) then
+    local words = line:sub(at)
+    count_call(words, function()
+      return pytorch.call(words)
+    end)
+  end
+end
 
 ---@param paths string[]
 ---@return bb.Call[] calls The distinct calls, in the order of their first appearance.
@@ -95,20 +111,17 @@ function scan.calls(paths)
   for file_index, path in ipairs(paths) do
     local cublas_log = CublasLog.new(count_call)
     hashes[file_index] = 0
-    each_line(path, function(line)
-      if cublas_log:has_open_entry() and cublas_log:add_line(line) then
-        return
-      elseif line:byte(1) == BYTE_I and line:byte(2) == BYTE_EXCLAMATION then
-        return -- No other "i!" line matters.
+    ---A call can start anywhere in a line, after application output that lacks its newline.
+    ---@param line string
+    local function read_line(line)
+      if not cublas_log:add_line(line) then
+        count_lt_calls(line, line:find(TRACE, 1, true), count_call)
+        cublas_log:begin_entry(line)
+        count_pytorch_call(line, count_call)
       end
-      -- A call can start anywhere in a line, after application output that lacks its newline.
-      count_lt_calls(line, line:find(TRACE, 1, true), count_call)
-      local at = line:find("I! cuBLAS", 1, true)
-      if at then
-        cublas_log:begin_entry(line:sub(at))
-      end
-    end)
-    cublas_log:abandon_entry()
+    end
+    each_line(path, unwrap.lines(read_line))
+    cublas_log:abandon_entries()
   end
   return calls, hashes
 end
