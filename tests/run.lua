@@ -149,7 +149,9 @@ end
 
 local cpu_jobs, idle_cpu_jobs, gpu_jobs, gpu_suites = {}, {}, {}, {}
 for _, name in ipairs(files "tests/c/*_test.c") do
-  table.insert(cpu_jobs, c_job(name, "cpu"))
+  if bb.toolkit or not name:find "^cuda_" then
+    table.insert(cpu_jobs, c_job(name, "cpu"))
+  end
   if support.read("tests/c/" .. name .. ".c"):find "choose_device" then
     table.insert(gpu_jobs, c_job(name, support.has_gpu and "0" or "none"))
   end

@@ -1,6 +1,8 @@
 # The tests, the benchmarks and the checkers. Included by the Makefile.
 
-C_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/c/*_test.c))
+# The files whose names start with cuda_ need the toolkit's headers.
+TEST_SOURCES := $(filter-out $(if $(NVCC),,tests/c/cuda_%),$(wildcard tests/c/*.c))
+C_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter %_test.c,$(TEST_SOURCES)))
 FAKES := $(BUILD)/tests/fakes/libcuda.so.1 $(BUILD)/tests/fakes/libzeros.so \
     $(BUILD)/tests/fakes/libslow.so $(BUILD)/tests/fakes/libflaky.so \
     $(BUILD)/tests/fakes/libfunctions.so
@@ -71,7 +73,7 @@ bench: all $(addprefix $(BUILD)/tests/bench/,plain_loop sequence call_cost.so)
 
 C_FILES := $(call files_in,core bindings scripts tests,*.[ch]) $(call files_in,core tests,*.cu)
 TIDY_FILES := $(sort $(SOURCES) core/backends/cuda/no_toolkit.c $(PROGRAM_SOURCES) \
-    $(wildcard scripts/examples/*.c tests/c/*.c))
+    $(TEST_SOURCES) $(wildcard scripts/examples/*.c))
 # The steps that the analyzer may take in one function. Its default takes several times as long.
 ANALYZER_BUDGET ?= -Xclang -analyzer-config -Xclang max-nodes=50000
 LUA_LANGUAGE_SERVER ?= lua-language-server

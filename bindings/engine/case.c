@@ -1,8 +1,11 @@
 /* Reads cases from flat Lua tables, and turns them into planned rows. Keys that a routine does not
  * have are ignored here; scripts/blasbench/sweep/expand.lua reports them. */
+#include <inttypes.h>
+
 #include "bindings/engine/engine.h"
 #include "core/call/array_view.h"
 #include "core/call/flops.h"
+#include "core/call/group_sizes.h"
 #include "core/check/determinism.h"
 
 static const double MAX_SECONDS = 1e6, MAX_AMPLITUDE = 1e30;
@@ -61,8 +64,60 @@ static bool read_precision(lua_State *L, const bb_entry *entry, bb_call *call, b
     return true;
 }
 
+/* Returns whether the case has a script's var of this name, which then is not a key. */
+static bool is_var(lua_State *L, const char *name)
+{
+    fetch_field(L, "vars");
+    for (const char *var = top_string(L); *var; var += strspn(var, ",")) {
+        size_t length = strcspn(var, ",");
+        if (length == strlen(name) && strncmp(var, name, length) == 0)
+            return true;
+        var += length;
+    }
+    return false;
+}
+
+/* Sets a key to the value that a list of sizes implies. The case must not give it another. */
+static bool imply_key(lua_State *L, const char *list, bb_key key, int64_t value, bb_call *call,
+                      bb_error *error)
+{
+    int64_t given = call->value[key];
+    if (fetch_field(L, bb_keys[key].name) && !bb_read_key(L, -1, key, &given, error))
+        return false;
+    if (given != BB_AUTO && given != value)
+        return bb_fail(error, BB_INVALID, "%s implies %s=%" PRId64 ", but the case has %" PRId64,
+                       list, bb_keys[key].name, value, given);
+    call->value[key] = value;
+    return true;
+}
+
+static bool read_group_sizes(lua_State *L, bb_call *call, bb_error *error)
+{
+    for (int list = 0; list < BB_GROUP_SIZE_LISTS; list++) {
+        const char *name = bb_group_size_names[list];
+        if (is_var(L, name) || !fetch_field(L, name))
+            continue;
+        /* A single size is a number. It is stored in the case as text, which keeps that alive. */
+        const char *text = lua_isstring(L, -1) ? lua_tostring(L, -1) : "";
+        lua_pushstring(L, name);
+        lua_pushvalue(L, -2);
+        lua_rawset(L, 1);
+        if (!bb_call_has_uneven_groups(call))
+            call->value[BB_KEY_group_count] = BB_AUTO;
+        call->group_sizes[list] = text;
+        int64_t count, largest;
+        if (!bb_group_sizes_read(list, text, &count, &largest, error) ||
+            !imply_key(L, name, BB_KEY_group_count, count, call, error) ||
+            !imply_key(L, name, bb_group_size_keys[list], largest, call, error))
+            return false;
+    }
+    return true;
+}
+
 static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *error)
 {
+    if (bb_routine_has_key(call->routine, BB_KEY_group_count) && !read_group_sizes(L, call, error))
+        return false;
     if (fetch_field(L, "size") &&
         !bb_read_integer(L, -1, "size", 0, bb_keys[BB_KEY_n].maximum, size, error))
         return false;
@@ -75,7 +130,7 @@ static bool read_keys(lua_State *L, bb_call *call, int64_t *size, bb_error *erro
                 return false;
         } else if (key == BB_KEY_k && bb_routine_has_band(call->routine)) {
             call->value[key] = BB_BAND_WIDTH;
-        } else if (bb_keys[key].group == BB_GROUP_DIMENSION) {
+        } else if (bb_keys[key].group == BB_GROUP_DIMENSION && call->value[key] == BB_AUTO) {
             if (*size == BB_AUTO)
                 return bb_fail(error, BB_INVALID, "%s is missing; give it, or size", name);
             call->value[key] = *size;
@@ -218,6 +273,8 @@ static void push_row(lua_State *L, const bb_case *bench_case, int64_t size)
             lua_setfield(L, -2, bb_slot_name(slot));
         }
     }
+    for (int list = 0; list < BB_GROUP_SIZE_LISTS; list++)
+        bb_set_string(L, bb_group_size_names[list], call->group_sizes[list]);
     if (call->value[BB_KEY_mode] == BB_MODE_SUSTAINED)
         bb_set_count(L, "seconds", bench_case->sampling.seconds);
     if (bb_mode_settles(call->value[BB_KEY_mode])) {

@@ -140,6 +140,8 @@ static bool call_protected(invocation what, bb_error *error)
 static void count_run(lua_impl *script)
 {
     const bb_stream *stream = script->code.stream;
+    if (stream->is_describing)
+        return;
     work_sums *sums = stream->is_capturing ? &script->captured : &script->direct;
     if (stream->is_capturing ? script->capture != stream->captures : script->runs == SETUP_RUNS)
         *sums = (work_sums){0};

@@ -148,6 +148,11 @@ static bool is_same_problem(const bb_call *a, const bb_call *b)
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
         if (a->scalar[slot].re != b->scalar[slot].re || a->scalar[slot].im != b->scalar[slot].im)
             return false;
+    for (int list = 0; list < BB_GROUP_SIZE_LISTS; list++) {
+        const char *a_sizes = a->group_sizes[list], *b_sizes = b->group_sizes[list];
+        if (strcmp(a_sizes ? a_sizes : "", b_sizes ? b_sizes : "") != 0)
+            return false;
+    }
     return a->routine == b->routine && a->has_user_data == b->has_user_data;
 }
 

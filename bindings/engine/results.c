@@ -135,6 +135,10 @@ void bb_set_results(lua_State *L, const bb_call *call, const bb_measurement *res
     bb_set_string(L, "algorithm", result->algorithm.text);
     if (result->algorithm.algo_value)
         bb_set_string(L, "algo_in_full", bb_algo_text(result->algorithm.algo_value).text);
+    bb_set_string(L, "kernel", result->kernels.name);
+    if (result->kernels.is_known)
+        bb_set_count(L, "launches", result->kernels.launches);
+    bb_set_known(L, "waves", result->kernels.waves);
     if (result->emulation != BB_EMULATION_UNKNOWN)
         bb_set_boolean(L, "emulated", result->emulation == BB_EMULATION_RAN);
     bb_set_known(L, "mantissa_bits", result->mantissa_bits);

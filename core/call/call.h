@@ -8,6 +8,8 @@
 
 typedef struct bb_grouped_args bb_grouped_args;
 
+enum { BB_GROUP_SIZE_LISTS = 3 };
+
 typedef struct {
     const bb_routine *routine;
     int64_t value[BB_KEY_COUNT];
@@ -16,7 +18,10 @@ typedef struct {
     /* The address of each operand, scalar and result, as it is passed to the library. */
     void *data[BB_SLOT_COUNT];
     const bb_grouped_args *groups; /* The arguments of each group, for a grouped routine. */
-    bool has_user_data;            /* It is timed on a user's data, in one operand or more. */
+    /* The m, n and k of each group, as in "3/40/17". Each is NULL if all groups have the call's own
+     * size. The caller keeps the text alive. See group_sizes.h. */
+    const char *group_sizes[BB_GROUP_SIZE_LISTS];
+    bool has_user_data; /* It is timed on a user's data, in one operand or more. */
 
     /* bb_call_resolve sets the remaining fields. */
     bb_form form;            /* The routine's form, with the factors swapped if `side` says so. */

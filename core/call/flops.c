@@ -1,5 +1,7 @@
 #include "core/call/flops.h"
 
+#include "core/call/group_sizes.h"
+
 /* Returns false if the call only scales its target, or does nothing. */
 static bool reads_inputs(const bb_call *call)
 {
@@ -19,7 +21,7 @@ static bool does_nothing(const bb_call *call)
            bb_call_output(call) == form->target && bb_equals(call->scalar[form->beta], 1);
 }
 
-double bb_call_flops(const bb_call *call)
+static double flops_of_part(const bb_call *call)
 {
     if (does_nothing(call) || (call->form.left && !reads_inputs(call)))
         return 0;
@@ -73,12 +75,36 @@ static double count_bytes(const bb_call *call, bool per_access)
     return bytes;
 }
 
-double bb_call_bytes(const bb_call *call)
+static double bytes_of_part(const bb_call *call)
 {
     return count_bytes(call, true);
 }
 
-double bb_call_footprint(const bb_call *call)
+static double footprint_of_part(const bb_call *call)
 {
     return count_bytes(call, false);
+}
+
+static double sum_over_parts(const bb_call *call, double (*count)(const bb_call *part))
+{
+    double sum = 0;
+    bb_call_part part;
+    for (bb_first_part(call, &part); part.call; bb_next_part(call, &part))
+        sum += count(part.call);
+    return sum;
+}
+
+double bb_call_flops(const bb_call *call)
+{
+    return sum_over_parts(call, flops_of_part);
+}
+
+double bb_call_bytes(const bb_call *call)
+{
+    return sum_over_parts(call, bytes_of_part);
+}
+
+double bb_call_footprint(const bb_call *call)
+{
+    return sum_over_parts(call, footprint_of_part);
 }

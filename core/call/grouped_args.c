@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/call/group_sizes.h"
+
 /* The arguments that have a value for each group. Each has one array. */
 static const bb_key KEYS[] = {BB_KEY_transa, BB_KEY_transb, BB_KEY_m,   BB_KEY_n,         BB_KEY_k,
                               BB_KEY_lda,    BB_KEY_ldb,    BB_KEY_ldc, BB_KEY_group_size};
@@ -63,6 +65,15 @@ void bb_grouped_args_put(const bb_grouped_args *groups, int64_t group, const bb_
         bb_store(type, bb_grouped_args_scalars(groups, slot), group,
                  bb_encode(type, call->scalar[slot]));
     }
+}
+
+void bb_grouped_args_put_all(const bb_grouped_args *groups, const bb_call *call)
+{
+    int64_t group = 0;
+    bb_call_part part;
+    for (bb_first_part(call, &part); part.call; bb_next_part(call, &part))
+        for (int64_t i = 0; i < part.call->value[BB_KEY_group_count]; i++)
+            bb_grouped_args_put(groups, group++, part.call);
 }
 
 void bb_grouped_args_get(const bb_grouped_args *groups, int64_t group, bb_call *call)

@@ -21,6 +21,9 @@ void bb_grouped_args_free(bb_grouped_args *groups);
 void bb_grouped_args_put(const bb_grouped_args *groups, int64_t group, const bb_call *call);
 void bb_grouped_args_get(const bb_grouped_args *groups, int64_t group, bb_call *call);
 
+/* Stores the keys and scalars of every group of a resolved call. */
+void bb_grouped_args_put_all(const bb_grouped_args *groups, const bb_call *call);
+
 /* Returns the array of a key's values. They are int64_t if `ilp64` is set, or else int32_t. */
 void *bb_grouped_args_keys(const bb_grouped_args *groups, bb_key key, bool ilp64);
 

@@ -115,6 +115,9 @@ static bool report_comparison(bb_check_pass *pass, bb_slot slot, bool residual,
 {
     pass->worst_ratio = fmax(pass->worst_ratio, stats->worst_ratio);
     if (stats->faults == 0) {
+        /* A later part's comparison can tell where an element that is not finite lies. */
+        if (pass->part && !pass->part->is_last)
+            return true;
         /* rotmg need not write all of param, so some of it may still be poison. */
         if (slot != BB_SLOT_param && !check_finite(pass, slot))
             return false;
@@ -128,12 +131,14 @@ static bool report_comparison(bb_check_pass *pass, bb_slot slot, bool residual,
     char within[48] = "";
     if (fault->tolerance > 0)
         bb_snprintf(within, sizeof within, " within %.2g", fault->tolerance);
-    return bb_fail(
-        pass->error, BB_WRONG, "%s: %s%s is %s, not %s%s (%" PRIu64 " wrong)", pass_name(pass),
-        residual ? "multiplied back, " : "",
-        bb_element_name(matrix, slot, fault->row, fault->column, fault->batch_index).text,
-        bb_number_text(fault->got, complex).text, bb_number_text(fault->expected, complex).text,
-        within, stats->faults);
+    bb_error_set(pass->error, BB_WRONG, "%s: %s%s is %s, not %s%s (%" PRIu64 " wrong)",
+                 pass_name(pass), residual ? "multiplied back, " : "",
+                 bb_element_name(matrix, slot, fault->row, fault->column, fault->batch_index).text,
+                 bb_number_text(fault->got, complex).text,
+                 bb_number_text(fault->expected, complex).text, within, stats->faults);
+    if (pass->part)
+        bb_fixture_name_part(pass->fixture, pass->part, pass->error);
+    return false;
 }
 
 bool bb_pass_uses_popcount(const bb_check_pass *pass, const bb_product *product)

@@ -23,6 +23,7 @@ typedef struct {
     int round;                       /* A kind of pass may run several times, on different data. */
     bb_number scalar[BB_SLOT_COUNT]; /* The case's scalars, adapted to this kind of pass. */
     bb_pattern pattern[BB_SLOT_COUNT];
+    const bb_call_part *part; /* The part of a product that is being compared, or NULL. */
     bb_job_stats inspection[BB_SLOT_COUNT]; /* What each operand held after the call. */
 } bb_check_pass;
 

@@ -54,18 +54,30 @@ static bool compare_amax(bb_check_pass *pass, bb_slot amax, bb_slot output, bb_s
                                  (rounding * stored + bb_min_subnormal(type) / 2) / factor);
 }
 
+static bool compare_result(bb_check_pass *pass)
+{
+    const bb_fixture *fixture = pass->fixture;
+    const bb_form *form = pass->form;
+    bb_call_part part;
+    for (bb_first_part(&fixture->call, &part); part.call; bb_next_part(&fixture->call, &part)) {
+        bb_product product = bb_call_product(part.call);
+        product.left.pattern = bb_fixture_pattern(fixture, &part, form->left);
+        product.right.pattern = bb_fixture_pattern(fixture, &part, form->right);
+        product.before.pattern = bb_fixture_pattern(fixture, &part, form->target);
+        product.right.overwritten = form->right == form->output;
+        pass->part = &part;
+        bool is_right = bb_pass_compare_product(pass, &product);
+        pass->part = NULL;
+        if (!is_right)
+            return false;
+    }
+    return true;
+}
+
 static bool run_and_compare(bb_check_pass *pass)
 {
     bb_adapt_patterns(pass->call, pass->pattern);
-    if (!bb_pass_run(pass))
-        return false;
-    const bb_form *form = pass->form;
-    bb_product product = bb_call_product(&pass->fixture->call);
-    product.left.pattern = pass->pattern[form->left];
-    product.right.pattern = pass->pattern[form->right];
-    product.before.pattern = pass->pattern[form->target];
-    product.right.overwritten = form->right == form->output;
-    if (!bb_pass_compare_product(pass, &product) || !compare_bias_gradient(pass))
+    if (!bb_pass_run(pass) || !compare_result(pass) || !compare_bias_gradient(pass))
         return false;
     if (!compare_amax(pass, BB_SLOT_amaxD, bb_call_output(pass->call), BB_SLOT_scaleD))
         return false;

@@ -39,6 +39,22 @@ BB_INLINE bb_job_stats bb_empty_stats(void)
     return stats;
 }
 
+BB_INLINE void bb_merge_stats(bb_job_stats *total, const bb_job_stats *partial)
+{
+    if (partial->first_item < total->first_item) {
+        total->first_item = partial->first_item;
+        total->fault = partial->fault;
+    }
+    total->faults += partial->faults;
+    total->nonfinite += partial->nonfinite;
+    total->nonzero += partial->nonzero;
+    total->unwritten += partial->unwritten;
+    total->sum += partial->sum;
+    total->sum_of_squares += partial->sum_of_squares;
+    total->worst_ratio = fmax(total->worst_ratio, partial->worst_ratio);
+    total->largest = fmax(total->largest, partial->largest);
+}
+
 /* A thread visits its items in ascending order, so its first fault is in its lowest faulty item. */
 BB_INLINE void bb_record_fault(bb_job_stats *stats, int64_t item, bb_fault fault)
 {

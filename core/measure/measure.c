@@ -5,6 +5,7 @@
 #include "core/backends/registry.h"
 #include "core/call/flops.h"
 #include "core/measure/subject_kind.h"
+#include "core/timing/graph_capture.h"
 
 /* These are hundreds of times what any device does, so a faster sample has missed the work. */
 static const double MAX_FLOPS_PER_SECOND = 1e19, MAX_BYTES_PER_SECOND = 1e16;
@@ -275,6 +276,28 @@ static void time_remaining_cases(case_group *group)
             fail_case(group, remaining[i]->index, &error);
 }
 
+/* --- Finding out which kernels ran --- */
+
+static bool call_selected_case(void *context, bb_error *error)
+{
+    case_group *group = context;
+    return group->kind->call(group->subject, error);
+}
+
+/* This comes last, so that every candidate has run before, and has set up all that it needs. For a
+ * script, only the runs of its timing show whether it can be captured. */
+static void describe_kernels(case_group *group, int index)
+{
+    const bb_case *what = &group->cases[index];
+    bb_measurement *result = &group->results[index];
+    bool has_run = result->error.status == BB_OK || result->error.status == BB_WRONG;
+    if (!has_run || what->audit.seed || (what->impl->is_script && !result->timing.method))
+        return;
+    select_case(group, index);
+    if (bb_can_capture(group->subject))
+        result->kernels = bb_describe_kernels(group->subject->stream, call_selected_case, group);
+}
+
 /* --- The whole group --- */
 
 static void fail_remaining_cases(case_group *group, const bb_error *error)
@@ -340,6 +363,8 @@ void bb_measure(bb_harness *harness, const bb_case *cases, int count, const bb_d
             if (!results[i].ended && !check_case(&group, i, &error))
                 fail_case(&group, i, &error);
         time_remaining_cases(&group);
+        for (int i = 0; i < count && !group.halted; i++)
+            describe_kernels(&group, i);
     } else {
         fail_remaining_cases(&group, &error);
     }

@@ -37,6 +37,7 @@ typedef struct {
 
     const char *symbol; /* NULL if no library function was chosen. */
     bb_algo_description algorithm;
+    bb_kernel_summary kernels;
     int64_t workspace_bytes;
     bb_emulation emulation;
     int mantissa_bits; /* The bits that FP64 emulation kept, or 0. */

@@ -90,7 +90,7 @@ const bb_key_info bb_keys[BB_KEY_COUNT] = {
     NUMBER(nrhs, DIMENSION, 0, LIMIT, BB_AUTO, "right-hand sides"),
     NUMBER(kl, FLAG, 0, LIMIT, BB_BAND_WIDTH, "diagonals of a band below the main one"),
     NUMBER(ku, FLAG, 0, LIMIT, BB_BAND_WIDTH, "diagonals of a band above the main one"),
-    NUMBER(group_count, FLAG, 0, 1000000, 2, "groups, which in a sweep are all alike"),
+    NUMBER(group_count, FLAG, 0, 1000000, 2, "groups"),
     NUMBER(group_size, FLAG, 0, INT32_MAX, 1, "members of each group"),
     NUMBER(lda, LD, 0, LIMIT, BB_AUTO, "leading dimension of A"),
     NUMBER(ldb, LD, 0, LIMIT, BB_AUTO, "leading dimension of B"),

@@ -33,10 +33,10 @@ static bool is_same_name(const char *spelling, const char *name)
 
 /* The names that PyTorch, NumPy and C have for some types, and ours. */
 static const char *const OTHER_NAMES[][2] = {
-    {"float16", "f16"},        {"fp16", "f16"},        {"half", "f16"},    {"bfloat16", "bf16"},
-    {"float32", "f32"},        {"fp32", "f32"},        {"float", "f32"},   {"float64", "f64"},
-    {"fp64", "f64"},           {"double", "f64"},      {"int8", "i8"},     {"int32", "i32"},
-    {"complex64", "cf32"},     {"complex128", "cf64"}, {"fp8", "e4m3"},    {"float8_e5m2", "e5m2"},
+    {"float16", "f16"},        {"fp16", "f16"},        {"half", "f16"},  {"bfloat16", "bf16"},
+    {"float32", "f32"},        {"fp32", "f32"},        {"float", "f32"}, {"float64", "f64"},
+    {"fp64", "f64"},           {"double", "f64"},      {"int8", "i8"},   {"int32", "i32"},
+    {"complex64", "cf32"},     {"complex128", "cf64"}, {"fp8", "e4m3"},  {"float8_e5m2", "e5m2"},
     {"float8_e4m3fn", "e4m3"},
 };
 

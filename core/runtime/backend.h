@@ -41,6 +41,14 @@ typedef struct {
     int other_processes;
 } bb_telemetry;
 
+/* The kernels that one call launches. */
+typedef struct {
+    bool is_known;
+    int launches;
+    char name[512]; /* That of the main kernel, or empty. */
+    double waves;   /* Its blocks over those that fit on the GPU at once, or 0. */
+} bb_kernel_summary;
+
 /* What a kind of device is and what it can do. It is known without opening a device, so that a
  * sweep can be planned on any machine. */
 typedef struct {
@@ -136,6 +144,10 @@ typedef struct {
     bool (*capture_end)(bb_stream *stream, void **graph, bool *empty, bb_error *error);
     bool (*graph_launch)(bb_stream *stream, void *graph, bb_error *error);
     void (*graph_destroy)(bb_stream *stream, void *graph);
+
+    /* Ends a capture in place of `capture_end`. It describes the work, and makes no graph that
+     * could be launched. May be NULL. */
+    void (*capture_describe)(bb_stream *stream, bb_kernel_summary *summary);
 
     /* The library's handles. `handle_apply` passes the handle's stream, workspace and keys on to
      * the library. All three may be NULL together. */

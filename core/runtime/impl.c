@@ -1,5 +1,6 @@
 #include "core/runtime/impl.h"
 
+#include "core/call/group_sizes.h"
 #include "core/call/lt_operands.h"
 
 /* NVIDIA's manual does not define these combinations. Without a definition we can neither bound the
@@ -109,6 +110,9 @@ bool bb_impl_prepare(bb_prepared *prepared, const bb_call *call, bb_error *error
 {
     if (!check_types(call, error) || !check_arguments(call, error))
         return false;
+    if (bb_call_has_uneven_groups(call) && (prepared->impl->is_users_code || call->has_user_data))
+        return bb_fail(error, BB_UNSUPPORTED,
+                       "groups of different sizes run only in the library, on built-in data");
     if (prepared->impl->is_script || prepared->impl->is_host_function)
         adopt_library_rounding(prepared, call);
     return prepared->impl->prepare(prepared, call, error);

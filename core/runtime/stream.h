@@ -12,10 +12,11 @@ struct bb_stream {
     void *state;  /* Belongs to the backend. A lent stream has none, and so has no events. */
     void *native; /* The driver's handle, such as a CUstream. */
     int references;
-    bool taken_back;   /* The application has taken it back, so nothing more may be queued. */
-    bool is_capturing; /* Its work becomes a graph, and does not run. */
-    bool uses_default; /* See bb_stream_use_default. */
-    int captures;      /* How many captures have begun in it. */
+    bool taken_back;    /* The application has taken it back, so nothing more may be queued. */
+    bool is_capturing;  /* Its work becomes a graph, and does not run. */
+    bool is_describing; /* The capture only finds out which kernels a call launches. */
+    bool uses_default;  /* See bb_stream_use_default. */
+    int captures;       /* How many captures have begun in it. */
     bb_stream *next_lent;
 };
 

@@ -28,6 +28,22 @@ void *bb_graph_capture(bb_stream *stream, bool (*enqueue)(void *context, bb_erro
     return NULL;
 }
 
+bb_kernel_summary bb_describe_kernels(bb_stream *stream,
+                                      bool (*enqueue)(void *context, bb_error *error),
+                                      void *context)
+{
+    const bb_backend *backend = stream->device->backend;
+    bb_kernel_summary summary, unknown = {0};
+    bb_error ignored;
+    if (!backend->capture_describe || !backend->capture_begin(stream, &ignored))
+        return unknown;
+    stream->is_capturing = stream->is_describing = true;
+    bool enqueued = enqueue(context, &ignored);
+    stream->is_capturing = stream->is_describing = false;
+    backend->capture_describe(stream, &summary);
+    return enqueued ? summary : unknown;
+}
+
 typedef struct {
     bb_subject *subject;
     const bb_sequence *sequence;

@@ -17,6 +17,11 @@ bool bb_can_capture(const bb_subject *subject);
 void *bb_graph_capture(bb_stream *stream, bool (*enqueue)(void *context, bb_error *error),
                        void *context);
 
+/* Describes the kernels that `enqueue` launches, and runs none of them. */
+bb_kernel_summary bb_describe_kernels(bb_stream *stream,
+                                      bool (*enqueue)(void *context, bb_error *error),
+                                      void *context);
+
 /* Captures the sequence if that is possible. A failure is not an error: the calls are then timed in
  * a plain loop, where a real fault shows again. */
 bb_graphs bb_graphs_capture(bb_subject *subject, const bb_sequence *sequence);

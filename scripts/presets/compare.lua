@@ -43,13 +43,15 @@ local function reason_of(pair)
     return ("was %s: %s"):format(old.status, old.reason)
   elseif pair.drift then
     return ("the clock moved by %+.1f%%"):format(100 * (pair.drift - 1))
+  elseif pair.has_other_kernel then
+    return "another kernel"
   elseif pair.ratio and old.algorithm ~= new.algorithm then
     return "another algorithm"
   end
   return nil
 end
 
-local lines, original_order, gpu_note_by_device = {}, {}, {}
+local lines, original_order, gpu_note_by_device, kernel_changes = {}, {}, {}, {}
 local matched, timed, unchecked, with_other_process = 0, 0, 0, 0
 local log_ratio_sum = 0
 for index, pair in ipairs(bb.compare(old_rows, new_rows, threshold)) do
@@ -82,6 +84,10 @@ for index, pair in ipairs(bb.compare(old_rows, new_rows, threshold)) do
       gpu_note_by_device[tostring(new.device)] = note
     end
   end
+  if pair.has_other_kernel then
+    local kernels = { ["old kernel"] = old.kernel, ["new kernel"] = new.kernel }
+    table.insert(kernel_changes, bb.merge(line, kernels))
+  end
   lines[index] = line
   original_order[line] = index
   verdict_count[pair.verdict] = verdict_count[pair.verdict] + 1
@@ -91,6 +97,8 @@ local fields = bb.axes(lines)
 if not fields[1] then
   fields = { "routine", "type" }
 end
+local kernel_fields = bb.range "change (%),verdict,old kernel,new kernel"
+kernel_fields = table.move(kernel_fields, 1, #kernel_fields, #fields + 1, { table.unpack(fields) })
 local measures = bb.range "old (us),new (us),change (%),noise (%),old MHz,new MHz,verdict,reason"
 table.move(measures, 1, #measures, #fields + 1, fields)
 
@@ -136,6 +144,9 @@ for index, cases_left in ipairs { old_rows:cases_left(), new_rows:cases_left() }
     local run_name = index == 1 and "old" or "new"
     table.insert(notes, message:format(run_name, bb.counted(cases_left, "case")))
   end
+end
+if kernel_changes[1] then
+  table.insert(notes, ("The kernel changed in %s."):format(bb.counted(#kernel_changes, "case")))
 end
 if unchecked > 0 then
   table.insert(notes, ("Not checked in both runs: %d of the times."):format(unchecked))
@@ -189,6 +200,10 @@ bb.report {
     {
       title = "Cases that are not the same", rows = #changed < #lines and changed or {},
       fields = fields, urgent = true, files_only = not is_brief,
+    },
+    {
+      title = "Cases whose kernel changed", rows = kernel_changes, fields = kernel_fields,
+      files_only = #kernel_changes > 100 and not opt.all,
     },
     { title = "Cases", rows = lines, fields = fields, files_only = is_brief },
   },

@@ -10,6 +10,11 @@ declared.data = {
   "an operand from a file, as in A=a.npy or A=model.safetensors:NAME; may repeat",
   kind = "strings",
 }
+for _, key in ipairs(bb.keys) do
+  if key.lists then
+    declared[key.name] = { nil, key.help }
+  end
+end
 local spec = bb.options(declared)
 if spec.routine and spec.routines then
   error("the routine is given twice; for several, write a list such as gemm,gemv", 0)

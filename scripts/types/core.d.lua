@@ -15,6 +15,7 @@
 ---@field aliases? table<string, string> By choice, its other spelling, if it has one.
 ---@field is_real? boolean Its values need not be whole numbers.
 ---@field follows_types? boolean Some types replace its default.
+---@field lists? string The dimension that it gives for each group of a grouped routine.
 ---@field var_may_shadow? boolean A script's var may have the same name, and then replaces it.
 
 ---What a device is and what it can do.

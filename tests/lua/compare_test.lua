@@ -35,6 +35,16 @@ function tests.a_change_must_exceed_the_threshold_by_the_noise_of_both()
   lu.assertEquals(verdict(105, 0, 0, 0.1), "same")
 end
 
+function tests.a_change_of_kernel_is_named()
+  local function run(kernel, time)
+    return { row({ size = 8 }, time, { kernel = kernel }), row({ size = 9 }, 5, { kernel = "k" }) }
+  end
+  local output = compare(1, run("fast_128x128", 100), run("slow_align1", 200))
+  lu.assertStrMatches(output, ".*\n +8 [^\n]*fast_128x128 +slow_align1\n.*slower +another kernel.*")
+  lu.assertStrContains(output, "The kernel changed in 1 case.")
+  lu.assertNotStrContains(compare(0, run(nil, 100), run("new", 100)), "kernel")
+end
+
 function tests.a_verdict_that_a_clock_change_could_explain_is_unclear()
   local function at(time, mhz, throttle)
     return { row({ size = 8 }, time, { clock_mhz = mhz, throttle = throttle or "unreported" }) }

@@ -51,22 +51,6 @@ static void *run_chunk(void *argument)
     return NULL;
 }
 
-static void merge_stats(bb_job_stats *total, const bb_job_stats *partial)
-{
-    if (partial->first_item < total->first_item) {
-        total->first_item = partial->first_item;
-        total->fault = partial->fault;
-    }
-    total->faults += partial->faults;
-    total->nonfinite += partial->nonfinite;
-    total->nonzero += partial->nonzero;
-    total->unwritten += partial->unwritten;
-    total->sum += partial->sum;
-    total->sum_of_squares += partial->sum_of_squares;
-    total->worst_ratio = fmax(total->worst_ratio, partial->worst_ratio);
-    total->largest = fmax(total->largest, partial->largest);
-}
-
 void bb_cpu_run_job(const bb_job *job, bb_job_stats *stats)
 {
     int64_t threads = bb_max(
@@ -89,6 +73,6 @@ void bb_cpu_run_job(const bb_job *job, bb_job_stats *stats)
         else
             run_chunk(&chunks[i]);
         if (stats)
-            merge_stats(stats, &chunks[i].stats);
+            bb_merge_stats(stats, &chunks[i].stats);
     }
 }

@@ -196,6 +196,7 @@ const bb_backend bb_cuda_backend = {
     .count_ecc_errors = bb_nvml_count_ecc_errors,
     .capture_begin = bb_cuda_capture_begin,
     .capture_end = bb_cuda_capture_end,
+    .capture_describe = bb_cuda_capture_describe,
     .graph_launch = bb_cuda_graph_launch,
     .graph_destroy = bb_cuda_graph_destroy,
     .handle_open = bb_cublas_handle_open,

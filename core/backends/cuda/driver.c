@@ -64,6 +64,8 @@ bool bb_driver_load(bb_driver *driver, bb_error *error)
                            functions[i].name);
         memcpy((char *)driver + functions[i].offset, &function, sizeof function);
     }
+    driver->cuFuncGetName = dlsym(library, "cuFuncGetName");
+    driver->cuKernelGetName = dlsym(library, "cuKernelGetName");
     return bb_driver_check(driver, driver->cuInit(0), "starting the NVIDIA driver (libcuda.so.1)",
                            error);
 }

@@ -55,6 +55,10 @@
     _(cuEventElapsedTime)                                                                          \
     _(cuGraphInstantiateWithFlags)                                                                 \
     _(cuGraphGetNodes)                                                                             \
+    _(cuGraphNodeGetType)                                                                          \
+    _(cuGraphKernelNodeGetParams)                                                                  \
+    _(cuGraphKernelNodeGetAttribute)                                                               \
+    _(cuKernelGetFunction)                                                                         \
     _(cuGraphUpload)                                                                               \
     _(cuGraphLaunch)                                                                               \
     _(cuGraphDestroy)                                                                              \
@@ -65,6 +69,9 @@
 typedef struct {
     int version; /* 13000 for CUDA 13.0 */
     BB_DRIVER_FUNCTIONS(BB_FUNCTION_POINTER)
+    /* These came with CUDA 12.3, and are NULL with an older driver. */
+    CUresult (*cuFuncGetName)(const char **name, CUfunction function);
+    CUresult (*cuKernelGetName)(const char **name, CUkernel kernel);
 } bb_driver;
 
 /* Loads the driver and calls cuInit. */

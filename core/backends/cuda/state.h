@@ -77,6 +77,9 @@ bool bb_cuda_capture_end(bb_stream *stream, void **graph, bool *empty, bb_error 
 bool bb_cuda_graph_launch(bb_stream *stream, void *graph, bb_error *error);
 void bb_cuda_graph_destroy(bb_stream *stream, void *graph);
 
+/* graph_kernels.c */
+void bb_cuda_capture_describe(bb_stream *stream, bb_kernel_summary *summary);
+
 /* module.c */
 bool bb_module_load(bb_user_kernel *kernel, const void *image, const char *symbol, bb_error *error);
 void bb_module_unload(bb_user_kernel *kernel);

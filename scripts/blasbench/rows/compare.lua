@@ -5,6 +5,7 @@ local grouping = require "blasbench.util.grouping"
 local identity = require "blasbench.schema.identity"
 local keys = require "blasbench.schema.keys"
 local list = require "blasbench.rows.list"
+local result_fields = require "blasbench.schema.result_fields"
 local statistics = require "blasbench.rows.statistics"
 
 ---@alias bb.Verdict
@@ -26,6 +27,7 @@ local statistics = require "blasbench.rows.statistics"
 ---@field ratio? number The new time divided by the old.
 ---@field margin? number The uncertainty of the ratio, as a fraction of it.
 ---@field drift? number The new clock divided by the old, if that change made the verdict unclear.
+---@field has_other_kernel? boolean Both rows name their main kernel, and the names differ.
 
 local compare = {}
 
@@ -33,6 +35,14 @@ local compare = {}
 ---throttle reason for that.
 local MAX_DRIFT = 0.05
 local NOT_THROTTLED = { none = true, unreported = true }
+
+---@param old bb.Row
+---@param new bb.Row
+---@return boolean
+local function has_other_kernel(old, new)
+  local old_name, new_name = result_fields.value(old, "kernel"), result_fields.value(new, "kernel")
+  return old_name ~= nil and new_name ~= nil and old_name ~= new_name
+end
 
 ---Returns the new clock divided by the old, if the change is small, and neither throttling nor
 ---another algorithm caused it. Otherwise returns 1.
@@ -44,7 +54,8 @@ local function clock_drift(old, new)
     return 1
   end
   -- A different algorithm may draw more power and so lower the clock. That is a real change.
-  if old.algorithm ~= new.algorithm or not (old.clock_mhz and new.clock_mhz) then
+  local has_changed = old.algorithm ~= new.algorithm or has_other_kernel(old, new)
+  if has_changed or not (old.clock_mhz and new.clock_mhz) then
     return 1
   end
   local ratio = new.clock_mhz / old.clock_mhz
@@ -56,7 +67,7 @@ end
 ---@param threshold number
 ---@return bb.Pair
 local function compare_pair(old, new, threshold)
-  local pair = { old = old, new = new }
+  local pair = { old = old, new = new, has_other_kernel = has_other_kernel(old, new) or nil }
   if old.status ~= "ok" or new.status ~= "ok" then
     if old.status == "ok" then
       pair.verdict = "broken"

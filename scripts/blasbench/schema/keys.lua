@@ -71,7 +71,14 @@ add("routine", "a family such as gemm, or an entry point such as sgemm")
 add("type", "precision; f32 unless the routine or atype says otherwise")
 add_core_groups "type"
 add("size", "every dimension that is not given")
-add_core_groups("dimension", "flag", "step")
+add_core_groups "dimension"
+for _, size in ipairs { "m", "n", "k" } do
+  local help = ("the %s of each group of a grouped routine, as in 3/40/17"):format(size)
+  append {
+    name = "group_" .. size, group = "engine", help = help, var_may_shadow = true, lists = size,
+  }
+end
+add_core_groups("flag", "step")
 for _, number in ipairs(core.numbers) do
   add_real(number.name, number.help, number.default)
 end

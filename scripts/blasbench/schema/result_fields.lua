@@ -50,6 +50,9 @@ result_fields.list = {
   { name = "symbol" },
   { name = "algorithm" },
   { name = "algo_in_full" },
+  { name = "kernel", var_may_shadow = true },
+  { name = "launches", var_may_shadow = true },
+  { name = "waves", var_may_shadow = true, places = 2 },
   { name = "tuned" },
   { name = "emulated" },
   { name = "mantissa_bits" },
@@ -160,6 +163,17 @@ function result_fields.find(name, row)
     return nil
   end
   return field
+end
+
+---Returns a row's value of a result field, or nil if a var has taken the field's name.
+---@param row table<string, any>
+---@param name string
+---@return any
+function result_fields.value(row, name)
+  if result_fields.find(name, row) then
+    return row[name]
+  end
+  return nil
 end
 
 ---Returns the names of the fields that tables of results show, in order.

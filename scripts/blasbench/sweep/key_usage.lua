@@ -71,6 +71,8 @@ local function applies(name, case, has_function)
     return can.has_threads and not (impl and impl.is_reference)
   elseif key and key.group == "kernel" then
     return case.custom ~= nil and case.custom.keys[name] ~= nil
+  elseif key and key.lists then
+    return routine.has.group_count
   elseif name == "algo" and case.custom then
     return false
   elseif MODES_OF[name] then

@@ -22,7 +22,8 @@ local lazy_case = {}
 ---@return boolean
 local function can_affect_others(key)
   local is_spacing = key.group == "step" or key.name:find "^ld" or key.name:find "^stride"
-  return not (is_spacing or key.group == "kernel" or key.name == "algo" or key.var_may_shadow)
+  local is_setting = key.var_may_shadow and not key.lists
+  return not (is_spacing or is_setting or key.group == "kernel" or key.name == "algo")
 end
 
 local TYPE_KEYS = { routine = true, device = true, type = true, ascale = true }
@@ -42,7 +43,7 @@ end
 local function ask_core(case, name, known, is_needed)
   for other in pairs(case.given) do
     local key = keys.by_name[other]
-    if key and is_needed(key) and not case.running[other] then
+    if key and is_needed(key) and not case.running[other] and case.vars[other] == nil then
       known[other] = case.view[other]
     end
   end
@@ -61,6 +62,8 @@ local function default_of(case, key)
   local routine = catalog.routine(case.view.routine)
   if routine.has[name] == false then
     return nil
+  elseif name == "group_count" or (case.given["group_" .. name] and routine.has.group_count) then
+    return ask_core(case, name, {}, can_affect_others) or key.default
   elseif key.group == "dimension" then
     if name == "k" and routine.band_width then
       return routine.band_width

@@ -72,7 +72,7 @@ local function add_script_fields(row, given, var_names, location)
     end
   end
   if var_names[1] then
-    row.vars = table.concat(var_names, ",")
+    row.vars = given.vars
   end
   for _, name in ipairs(var_names) do
     row[name] = plain_value(name, given[name])
@@ -161,6 +161,10 @@ function plan_case.plan(case, var_names, location, seen)
     if planned.every_algo or planned.tuned then
       given.algo = "h1"
     end
+  end
+  -- The core must know which names are vars, since a var may have the name of a key.
+  if var_names[1] then
+    given = values.merge(given, { vars = table.concat(var_names, ",") })
   end
   local row, message = core.plan(given, case.custom ~= nil)
   if not row then

@@ -118,8 +118,9 @@ local function columns_of(header, raise_at)
     end
     -- In a file of results, the device, the library, the data and a script's own axes belong to the
     -- run that wrote it.
+    local key = keys.by_name[name]
     local is_from_run = is_results_file
-      and (name == "device" or not name or keys.by_name[name].var_may_shadow)
+      and (name == "device" or not key or (key.var_may_shadow and not key.lists))
     if name and seen[name] then
       raise_at(header, column, ("%s is also column %d"):format(name, seen[name]))
     elseif is_from_run or heading:find "^#" or (not name and is_ignored[normalized(heading)]) then
