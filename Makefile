@@ -81,7 +81,10 @@ CUDA := core/backends/cuda
 WITHOUT_TOOLKIT := $(addprefix $(CUDA)/,no_toolkit.c capabilities.c detect.c nvrtc.c unsupported.c)
 WITH_TOOLKIT := $(filter-out %/no_toolkit.c,$(wildcard $(CUDA)/*.c))
 PROGRAM_SOURCES := $(wildcard bindings/program/*.c)
-SOURCES := $(filter-out $(CUDA)/% bindings/program/%,$(call files_in,core bindings,*.c)) \
+PRELOAD_SOURCES := $(if $(NVCC),$(wildcard bindings/preload/*.c))
+PRELOAD := $(if $(NVCC),$(BUILD)/libblasbench_apply.so)
+SOURCES := $(filter-out $(CUDA)/% bindings/program/% bindings/preload/%,\
+        $(call files_in,core bindings,*.c)) \
     $(if $(NVCC),$(WITH_TOOLKIT),$(WITHOUT_TOOLKIT))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(FFI_ARCHIVE)
 LUA_SOURCES := $(call files_in,scripts/blasbench scripts/presets,*.lua)
@@ -111,6 +114,7 @@ $(BUILD)/sources.inc: FORCE
 	$(call write_if_changed,$(foreach file,$(LUA_SOURCES),\
 	    $(call source_line,$(subst /,.,$(file:scripts/%.lua=%)),$(file))) \
 	    $(foreach file,$(PAGE_SOURCES),$(call source_line,$(notdir $(file)),$(file))) \
+	    $(if $(PRELOAD),$(call source_line,preload,$(PRELOAD))) \
 	    $(call source_line,blasbench.argparse,$(ARGPARSE)) \
 	    $(call source_line,blasbench.dkjson,$(DKJSON)) $(call source_line,notices.lua,$(LUA_HEADER)) \
 	    $(call source_line,notices.ffi,$(FFI_HEADER)))
@@ -120,7 +124,8 @@ $(BUILD)/%.o: %.c $(BUILD)/flags
 	@echo "CC $<"
 	@$(COMPILE) -MMD -MP -c $< -o $@
 
-$(BUILD)/bindings/module.o: $(BUILD)/sources.inc $(LUA_SOURCES) $(PAGE_SOURCES) $(ARGPARSE) $(DKJSON)
+$(BUILD)/bindings/module.o: $(BUILD)/sources.inc $(LUA_SOURCES) $(PAGE_SOURCES) $(ARGPARSE) $(DKJSON) \
+    $(PRELOAD)
 $(BUILD)/$(CUDA)/device.o: $(BUILD)/kernels.fatbin
 $(BUILD)/$(CUDA)/cublaslt_algo.o: $(BUILD)/shapes.inc
 
@@ -138,6 +143,21 @@ $(BUILD)/kernels.fatbin: $(CUDA)/kernels.cu $(CUDA)/clock_sample.h \
 	@echo "NVCC $<"
 	@$(NVCC) -I. -fatbin -fmad=false --threads 0 -Wno-deprecated-gpu-targets $< -o $@ \
 	    $(foreach code,$(OLDEST) $(ARCHITECTURES),-gencode arch=$(OLDEST),code=$(code))
+
+WRAPPERS := $(BUILD)/bindings/preload/wrappers_12.o $(BUILD)/bindings/preload/wrappers_13.o
+$(WRAPPERS): $(BUILD)/bindings/preload/wrappers_%.o: bindings/preload/wrappers.c $(BUILD)/flags
+	@mkdir -p $(@D)
+	@echo "CC $< for cuBLAS $*"
+	@$(COMPILE) -DBB_CUBLAS_MAJOR=$* -MMD -MP -c $< -o $@
+
+# The library that "blasbench apply" preloads. It takes from the core only what describes a call.
+PRELOAD_PARTS := $(filter-out %/wrappers.c,$(PRELOAD_SOURCES)) core/base/error.c core/base/format.c \
+    $(wildcard core/call/*.c core/numeric/*.c core/routines/*.c) \
+    $(addprefix $(CUDA)/,cublas_enums.c cublaslt_algo.c cublaslt_desc.c)
+$(BUILD)/libblasbench_apply.so: $(PRELOAD_PARTS:%.c=$(BUILD)/%.o) $(WRAPPERS) bindings/preload/versions.map
+	@echo "LINK $@"
+	@$(LINK) -shared -s -Wl,-z,defs,--version-script=$(filter %.map,$^) $(filter %.o,$^) \
+	    -lm -ldl -pthread -o $@
 
 # One object, in which all but the public names can be made local.
 $(BUILD)/libblasbench.a: $(OBJECTS)
@@ -163,6 +183,7 @@ $(BUILD)/blasbench.so: $(filter-out $(BUILD)/bindings/embed/%,$(OBJECTS))
 
 include scripts/packaging/install.mk tests/tests.mk
 
--include $(wildcard $(SOURCES:%.c=$(BUILD)/%.d) $(BUILD)/bindings/program/*.d $(BUILD)/tests/c/*.d)
+-include $(wildcard $(SOURCES:%.c=$(BUILD)/%.d) $(BUILD)/tests/c/*.d \
+    $(BUILD)/bindings/program/*.d $(BUILD)/bindings/preload/*.d)
 
 endif

@@ -24,6 +24,21 @@ $(FAKES):
 	@mkdir -p $(@D)
 	@$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O1 -shared -fPIC $^ -o $@
 
+# A fake cuBLAS and driver in one file, a client of them, and a host that loads the client privately.
+APPLY := $(BUILD)/tests/apply
+APPLY_PROGRAMS := $(if $(SANITIZE),,$(if $(NVCC),$(APPLY)/client.so $(APPLY)/host))
+WITH_CUBLASLT = $(addprefix -L,$(CUDA_LIBRARIES)) $(addprefix -Wl$(COMMA)-rpath$(COMMA),$(CUDA_LIBRARIES)) \
+    -lcublasLt
+CUDA_LIBRARIES = $(wildcard $(CUDA_HOME)/lib64 $(CUDA_HOME)/lib)
+$(APPLY)/libcublas_fake.so: tests/c/cuda_fake_cublas.c tests/c/cuda_fake_cublas.h
+	@mkdir -p $(@D) && ln -sf $(@F) $(@D)/libcuda.so.1
+	@$(CC) $(LANGUAGE) $(WARNINGS) -O1 -shared -fPIC $< $(WITH_CUBLASLT) -o $@ \
+	    -Wl,--version-script=bindings/preload/versions.map
+$(APPLY)/client.so: tests/c/cuda_apply_client.c $(APPLY)/libcublas_fake.so
+	@$(CC) $(LANGUAGE) $(WARNINGS) -O1 -shared -fPIC $< -L$(@D) -lcublas_fake $(WITH_CUBLASLT) -o $@
+$(APPLY)/host: tests/c/cuda_apply_host.c
+	@mkdir -p $(@D) && $(CC) $(LANGUAGE) $(WARNINGS) $< -ldl -o $@
+
 # Beside the test programs, so that the build folder can be copied to a node that has no Lua.
 $(BUILD)/tests/luaunit.lua: $(LUAUNIT)
 	$(if $(LUAUNIT),,$(error luaunit is needed; "make deps" installs it))
@@ -39,7 +54,7 @@ $(BUILD)/tests/cuda_host: tests/c/cuda_host.cu $(BUILD)/libblasbench.a
 $(BUILD)/tests/locales/de_DE.UTF-8:
 	@mkdir -p $(@D) && localedef -i de_DE -f UTF-8 $@
 
-test-programs: all $(C_TESTS) $(FAKES) $(BUILD)/tests/luaunit.lua $(BUILD)/tests/host \
+test-programs: all $(C_TESTS) $(FAKES) $(BUILD)/tests/luaunit.lua $(BUILD)/tests/host $(APPLY_PROGRAMS) \
     $(BUILD)/tests/locales/de_DE.UTF-8 $(if $(SANITIZE),,$(if $(NVCC),$(BUILD)/tests/cuda_host))
 
 # The tests leave the user's own cache of nvcc's outputs alone.
@@ -67,12 +82,12 @@ $(BUILD)/tests/bench/%.so: tests/bench/%.cu
 	@mkdir -p $(@D)
 	$(NVCC) -O2 -arch=sm_80 -shared -Xcompiler -fPIC $< -lcublas -o $@
 
-bench: all $(addprefix $(BUILD)/tests/bench/,plain_loop sequence call_cost.so)
+bench: all $(addprefix $(BUILD)/tests/bench/,plain_loop plain_gemm sequence call_cost.so)
 	@$(BUILD)/blasbench tests/bench/bench.lua --program $(BUILD)/blasbench \
 	    --peers $(BUILD)/tests/bench
 
 C_FILES := $(call files_in,core bindings scripts tests,*.[ch]) $(call files_in,core tests,*.cu)
-TIDY_FILES := $(sort $(SOURCES) core/backends/cuda/no_toolkit.c $(PROGRAM_SOURCES) \
+TIDY_FILES := $(sort $(SOURCES) core/backends/cuda/no_toolkit.c $(PROGRAM_SOURCES) $(PRELOAD_SOURCES) \
     $(TEST_SOURCES) $(wildcard scripts/examples/*.c))
 # The steps that the analyzer may take in one function. Its default takes several times as long.
 ANALYZER_BUDGET ?= -Xclang -analyzer-config -Xclang max-nodes=50000

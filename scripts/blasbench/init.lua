@@ -71,10 +71,24 @@ local bb = {
   read_log = lazy("blasbench.import.log.read", "log"),
   ---@type fun(path: string, command: string[]): integer, integer
   trace = lazy("blasbench.import.log.trace", "run"),
+  ---@type fun(path: string, command: string[]): integer, bb.AppliedCounts
+  apply = lazy("blasbench.tools.apply", "run"),
+  ---@type fun(status: integer): string?
+  why_not_started = lazy("blasbench.util.program", "why_not_started"),
   ---@type fun(rows: bb.Row[], settings?: { tune?: number }): bb.Report
   advise = lazy("blasbench.tools.advise.advise", "report"),
   ---@type fun(spec: bb.Sweep, seconds?: number): bb.Tuned[]
   tune = lazy("blasbench.tools.tune.tune", "all"),
+  ---@type fun(spec: bb.Sweep): bb.Row[]
+  plan_tuning = lazy("blasbench.tools.tune.tune", "plan"),
+  ---@type fun(paths: string[], overrides?: table<string, any>): table<string, any>[]
+  read_gemms = lazy("blasbench.tools.tune.inputs", "read"),
+  ---@type fun(path: string): fun(row: bb.Row): number?
+  predict_with = lazy("blasbench.tools.tune.predict", "with"),
+  ---@type fun(path: string, overrides?: table<string, any>): bb.Model
+  read_model = lazy("blasbench.tools.llm.config", "read"),
+  ---@type fun(model: bb.Model, pass: bb.Pass): table<string, any>[]
+  model_gemms = lazy("blasbench.tools.llm.gemms", "of_pass"),
   ---@type fun(spec?: bb.VerifySpec): table<string, any>[]
   verify_cases = lazy("blasbench.tools.verify.cases", "of"),
   ---@type fun(devices: bb.DeviceName[], timeout: number, work: function): bb.RecordFile[]

@@ -27,6 +27,7 @@ define each_file
 $(call $1,755,$(BUILD)/blasbench,$(BINDIR)/blasbench)
 $(call $1,755,$(BUILD)/blasbench.so,$(MODULEDIR)/blasbench.so)
 $(call $1,755,$(BUILD)/$(SONAME),$(LIBDIR)/libblasbench.so.$(VERSION))
+$(foreach file,$(PRELOAD),$(call $1,755,$(file),$(LIBDIR)/$(notdir $(file))))
 $(call $1,644,$(BUILD)/libblasbench.a,$(LIBDIR)/libblasbench.a)
 $(call $1,644,$(BUILD)/blasbench.pc,$(LIBDIR)/pkgconfig/blasbench.pc)
 $(call $1,644,bindings/blasbench.h,$(INCLUDEDIR)/blasbench.h)

@@ -1,4 +1,4 @@
--- The GEMMs of a transformer, for prefill and decode
+-- The GEMMs of a transformer, for prefill, decode and training
 local bb = require "blasbench"
 
 local DIMENSIONS = { "hidden", "ffn", "heads", "kv_heads", "vocab", "layers" }
@@ -26,7 +26,8 @@ local on_cpu = bb.default_device() == "cpu"
 local default_model = on_cpu and "gpt2" or "llama3-8b"
 local opt = bb.options {
   model = { nil, model_list .. " (default: " .. default_model .. ")", kind = "strings" },
-  hidden = { nil, "width of the model; each dimension overrides --model's", kind = "number" },
+  config = { nil, "a model's config.json from Hugging Face, or its folder", kind = "strings" },
+  hidden = { nil, "width of the model; each dimension overrides the model's", kind = "number" },
   ffn = { nil, "width of the MLP (default: 4 x hidden)", kind = "number" },
   heads = { nil, "attention heads (default: hidden / head-size)", kind = "number" },
   kv_heads = { nil, "heads of keys and values (default: heads)", kind = "number" },
@@ -34,11 +35,19 @@ local opt = bb.options {
   vocab = { nil, "size of the vocabulary (default: no output layer)", kind = "number" },
   layers = { nil, "layers (default: 1)", kind = "number" },
   mlp = { nil, "gated, as in Llama, or plain, as in GPT (default: gated)", kind = "string" },
-  phase = { { "prefill", "decode" }, "prefill, decode or both" },
+  projections = {
+    nil, "fused or separate qkv and gate_up (default: fused, or with --config as in transformers)",
+    kind = "string",
+  },
+  experts = { nil, "grouped in one call, or separate (default: grouped if possible)", kind = "string" },
+  phase = { { "prefill", "decode" }, "prefill, decode and train, which adds the backward GEMMs" },
   prefill = { on_cpu and { 128 } or { 512, 4096 }, "tokens of a prompt" },
   decode = { on_cpu and { 1, 16 } or { 1, 16, 128 }, "tokens that are decoded at once" },
+  train = { on_cpu and { 128 } or { 8192 }, "tokens of a training step" },
   tp = { { 1 }, "tensor-parallel degrees; one GPU's share is measured" },
-  type = { { on_cpu and "f32" or "bf16" }, "precisions" },
+  type = { nil, "precisions (default: the model's, or bf16; f32 on the CPU)" },
+  scaling = { nil, "FP8's scales: tensor, row, block, mx or none", kind = "string" },
+  tuning = { nil, "a record of tune; predicts the time under blasbench apply", kind = "string" },
   mode = { "burst", "burst, sustained or latency" },
   cache = { "cold", "cold, as weights are when their layer comes round again, or warm" },
 }
@@ -67,7 +76,7 @@ end
 
 ---Returns a model's dimensions, with the options' overrides and with all defaults filled in.
 ---@param name string
----@return table<string, any>
+---@return bb.Model
 local function model_named(name)
   local known = MODELS[name:lower()]
   if name == "custom" and opt.hidden then
@@ -76,7 +85,8 @@ local function model_named(name)
     usage_error("unknown model '%s'; use one of %s, or give --hidden", name, model_list)
   end
   ---@type table<string, any>
-  local model = { name = name:lower(), gated = not known.plain }
+  local model = { name = name:lower(), gated = not known.plain, notes = {} }
+  model.fuses_qkv, model.fuses_gate_up = true, true
   if opt.mlp then
     model.gated = opt.mlp == "gated"
   end
@@ -96,6 +106,7 @@ local function model_named(name)
   model.head_size = head_size or model.hidden // model.heads
   model.kv_heads = model.kv_heads or model.heads
   model.ffn = model.ffn or (4 * model.hidden)
+  model.layers = model.layers or 1
   if model.heads % model.kv_heads ~= 0 then
     usage_error(
       "%d heads cannot share %d of keys and values; --kv-heads must divide them",
@@ -106,90 +117,140 @@ local function model_named(name)
   return model
 end
 
----Returns one GPU's part of each weight matrix, as { name, outputs, inputs, uses in one pass }.
----If there are fewer KV heads than GPUs, each GPU gets a copy of one.
----@param model table<string, any>
----@param tp integer The tensor-parallel degree.
----@return [string, integer, integer, integer][]
-local function weights_of(model, tp)
-  local heads, kv_heads, hidden = model.heads, model.kv_heads, model.hidden
-  local kv_heads_fit = math.max(kv_heads, tp) % math.min(kv_heads, tp) == 0
-  if heads % tp ~= 0 or model.ffn % tp ~= 0 or not kv_heads_fit then
-    local message = "--tp %d does not divide %s, with heads=%d, kv-heads=%d and ffn=%d"
-    usage_error(message, tp, model.name, heads, kv_heads, model.ffn)
+---Returns an option's word in lower case, which must be one of the choices.
+---@param option string
+---@param word string?
+---@param ... string The choices.
+---@return string?
+local function checked_choice(option, word, ...)
+  local choices = { ... }
+  for _, choice in ipairs(word and choices or {}) do
+    if tostring(word):lower() == choice then
+      return choice
+    end
   end
-  local layers = model.layers or 1
-  local query_width = heads // tp * model.head_size
-  local kv_width = math.max(1, kv_heads // tp) * model.head_size
-  local ffn = model.ffn // tp
-  local weights = {
-    { "qkv", query_width + 2 * kv_width, hidden, layers },
-    { "out", hidden, query_width, layers },
-    model.gated and { "gate_up", 2 * ffn, hidden, layers } or { "up", ffn, hidden, layers },
-    { "down", hidden, ffn, layers },
-  }
-  if model.vocab then
-    table.insert(weights, { "logits", (model.vocab + tp - 1) // tp, hidden, 1 })
+  if word then
+    local listed = table.concat(choices, ", ", 1, #choices - 1) .. " or " .. choices[#choices]
+    usage_error("--%s must be %s (got '%s')", option, listed, word)
   end
-  return weights
+  return nil
 end
 
-opt.mlp = opt.mlp and opt.mlp:lower()
+opt.mlp = checked_choice("mlp", opt.mlp, "gated", "plain")
+opt.projections = checked_choice("projections", opt.projections, "fused", "separate")
+opt.experts = checked_choice("experts", opt.experts, "grouped", "separate")
+opt.scaling = checked_choice("scaling", opt.scaling, "tensor", "row", "block", "mx", "none")
 if opt.mode:lower() == "untimed" then
   usage_error "--mode must be one that times the calls"
-elseif opt.mlp and opt.mlp ~= "gated" and opt.mlp ~= "plain" then
-  usage_error("--mlp must be gated or plain (got '%s')", opt.mlp)
 end
 
----Adds the GEMMs of one forward pass through a model.
----@param cases table[]
----@param pass { model: string, tp: integer, phase: string, tokens: integer }
----@param model table<string, any>
-local function add_pass(cases, pass, model)
-  for _, weight in ipairs(weights_of(model, pass.tp)) do
-    local layer, m, k, uses = table.unpack(weight)
-    local n = pass.tokens
-    -- Only the last token of a prompt needs its logits.
-    if layer == "logits" and pass.phase == "prefill" then
-      n = 1
+---@type bb.Model[]
+local models = {}
+for _, path in ipairs(opt.config or {}) do
+  local overrides = { mlp = opt.mlp, head_size = checked_count("head_size", opt.head_size) }
+  for _, dimension in ipairs(DIMENSIONS) do
+    overrides[dimension] = checked_count(dimension, opt[dimension])
+  end
+  table.insert(models, bb.read_model(path, overrides))
+end
+for _, name in ipairs(opt.model or (opt.config and {}) or { opt.hidden and "custom" or default_model }) do
+  table.insert(models, model_named(name))
+end
+
+local IS_FP8 = { e4m3 = true, e5m2 = true }
+local HAS_GROUPED_GEMM = { f16 = true, bf16 = true, tf32 = true, f32 = true, f64 = true }
+
+---cuBLASLt has a scale for each row only on compute capability 9.0.
+---@return string
+local function usual_scaling()
+  if on_cpu or bb.settings().dry_run or bb.device():info().capability == "9.0" then
+    return "row"
+  end
+  return "tensor"
+end
+
+---One model in one type. Its rows make one table.
+---@class bb.ModelRun
+---@field model bb.Model
+---@field settings table<string, any> The part of a bb.Pass that all its passes share.
+---@field case_types table<string, string> By layer, the type of its rows.
+
+---@type bb.ModelRun[]
+local runs, seen = {}, {}
+for _, model in ipairs(models) do
+  if opt.projections then
+    model.fuses_qkv, model.fuses_gate_up = opt.projections == "fused", opt.projections == "fused"
+  end
+  for _, spelling in ipairs(opt.type or { on_cpu and "f32" or model.type or "bf16" }) do
+    -- Planning a GEMM turns any spelling of a type, such as "s", into the type's name.
+    local settings = { type = bb.plan({ routine = "gemm", type = spelling, size = 1 })[1].type }
+    if IS_FP8[settings.type] then
+      settings.scaling = opt.scaling or model.scaling or usual_scaling()
     end
-    table.insert(cases, bb.merge(pass, { layer = layer, uses = uses, m = m, n = n, k = k }))
+    local can_group = not on_cpu and HAS_GROUPED_GEMM[settings.type]
+    settings.groups_experts = opt.experts == "grouped" or (can_group and not opt.experts)
+    if not seen[model.name .. settings.type] then
+      seen[model.name .. settings.type] = true
+      table.insert(runs, { model = model, settings = settings, case_types = {} })
+    end
   end
 end
 
-local cases = {}
-for _, name in ipairs(opt.model or { opt.hidden and "custom" or default_model }) do
-  local model = model_named(name)
-  for _, tp in ipairs(opt.tp) do
-    for _, phase in ipairs(opt.phase) do
-      phase = phase:lower()
-      if phase ~= "prefill" and phase ~= "decode" then
-        usage_error("--phase must be prefill or decode (got '%s')", phase)
+local cases, has_fp8 = {}, false
+
+---Adds the GEMMs of one pass. A layer that stays in bf16 may be there already, from another type.
+---@param run bb.ModelRun
+---@param pass { model: string, tp: integer, phase: string, tokens: integer }
+local function add_pass(run, pass)
+  for _, seed in ipairs(run.model.experts and bb.settings().seed or { 1 }) do
+    for _, case in ipairs(bb.model_gemms(run.model, bb.merge(run.settings, pass, { seed = seed }))) do
+      local id = ("%s %s %s %s %s %s %s %s %s"):format(
+        pass.model, pass.tp, pass.phase, pass.tokens, seed, case.layer, case.type, case.n, case.k
+      )
+      run.case_types[case.layer] = case.type
+      if not seen[id] then
+        seen[id] = true
+        table.insert(cases, bb.merge(pass, case))
       end
+    end
+  end
+end
+
+for _, run in ipairs(runs) do
+  has_fp8 = has_fp8 or run.settings.scaling ~= nil
+  for _, tp in ipairs(opt.tp) do
+    for _, word in ipairs(opt.phase) do
+      local phase = checked_choice("phase", word, "prefill", "decode", "train") --[[@as string]]
       for _, tokens in ipairs(opt[phase]) do
-        local pass = {
-          model = model.name,
+        add_pass(run, {
+          model = run.model.name,
           tp = checked_count("tp", tp),
           phase = phase,
           tokens = checked_count(phase, tokens),
-        }
-        add_pass(cases, pass, model)
+        })
       end
     end
   end
 end
+if opt.scaling and not has_fp8 then
+  usage_error "--scaling is for FP8; give --type e4m3 too"
+end
+local notes = {}
+for _, model in ipairs(models) do
+  table.move(model.notes, 1, #model.notes, #notes + 1, notes)
+end
 
--- A linear layer computes y = x W^T. In column-major terms, that is W transposed times x.
+local predict = opt.tuning and bb.predict_with(opt.tuning)
 local results = bb.sweep {
-  routine = "gemm",
-  transa = "T",
-  type = opt.type,
   mode = opt.mode,
   cache = opt.cache,
   vars = { model = "", tp = 0, phase = "", tokens = 0, layer = "", uses = 0 },
   cases = cases,
 }
 if bb.settings().dry_run or bb.settings().shard then
+  for _, note in ipairs(notes) do
+    bb.notice(note)
+  end
   return results
 end
 
@@ -198,15 +259,15 @@ end
 ---@return table<string, any>
 local function pass_total(rows)
   local total = bb.merge(rows.key)
-  local time_us, flops, bytes = 0, 0, 0
-  -- If an option repeats a value, a layer has several rows. Only the first counts.
-  for _, layer_rows in ipairs(rows:group "layer") do
-    local row = layer_rows[1]
+  local time_us, tuned_us, flops, bytes = 0, 0, 0, 0
+  for _, row in ipairs(rows) do
     if not row.time_us then
       local reason = ("%s has no time: %s"):format(row.layer, row.status)
-      return bb.merge(total, { reason = reason, ["tokens/s"] = "-" })
+      local blanks = { ["tokens/s"] = "-", ["tuned (us)"] = "-", ["times as fast"] = "-" }
+      return bb.merge(total, blanks, { reason = reason })
     end
     time_us = time_us + row.uses * row.time_us
+    tuned_us = tuned_us + row.uses * (predict and predict(row) or row.time_us)
     -- The factor 1.0 makes these floats, since integers could overflow.
     flops = flops + 1.0 * row.uses * row.flops
     bytes = bytes + 1.0 * row.uses * row.bytes
@@ -215,25 +276,54 @@ local function pass_total(rows)
   total.gflops = flops / time_us / 1e3
   total.gbps = bytes / time_us / 1e3
   total["tokens/s"] = 1e6 * total.tokens / time_us
+  total["tuned (us)"], total["times as fast"] = tuned_us, time_us / tuned_us
   return total
 end
 
-local PASS_TITLE = "A pass through every layer: its GEMMs alone, without attention or communication"
-local tables = {}
-for _, group in ipairs(results:group("device", "model", "type")) do
-  local device, model, type_name = table.unpack(group.values)
-  print(("device %s, %s, %s, %s, %s cache"):format(device, model, type_name, opt.mode, opt.cache))
-  local gemm_fields = "seed,tp,phase,tokens,layer,m,n,k,time_us,gflops,gbps,pct_peak,bound,in_l2,"
-    .. "checked,settled,status,reason"
-  print(bb.table(group, bb.range(gemm_fields)))
+local SCALING_WORDS = {
+  none = "no scales", tensor = "a scale for each tensor", row = "a scale for each row",
+  block = "a scale for each block of 128", mx = "MX scales",
+}
 
-  local passes = {}
-  for index, pass in ipairs(group:group("seed", "tp", "phase", "tokens")) do
-    passes[index] = pass_total(pass)
+---@param run bb.ModelRun
+---@return string
+local function describe(run)
+  local words = run.model.name .. ", " .. run.settings.type
+  if run.settings.scaling then
+    words = ("%s with %s"):format(words, SCALING_WORDS[run.settings.scaling])
   end
-  local fields = bb.range "seed,tp,phase,tokens,time_us,gflops,gbps,tokens/s,reason"
-  print(("\n%s\n%s\n"):format(PASS_TITLE, bb.table(passes, fields)))
-  local title = ("%s, %s, on device %s. %s"):format(model, type_name, device, PASS_TITLE)
-  table.insert(tables, { title = title, rows = passes, fields = fields, files_only = true })
+  if run.model.experts then
+    local calls = run.settings.groups_experts and "one grouped call" or "a call each"
+    words = ("%s, experts in %s"):format(words, calls)
+  end
+  return bb.printable(words)
 end
-bb.report { tables = tables }
+
+local PASS_TITLE = "A pass through every layer: its GEMMs alone, without attention or communication"
+local GEMM_FIELDS = "seed,tp,phase,tokens,layer,type,m,n,k,uses,time_us,gflops,gbps,pct_peak,bound,"
+  .. "in_l2,checked,settled,status,reason"
+local pass_fields = "seed,tp,phase,tokens,time_us,gflops,gbps,tokens/s,reason"
+if predict then
+  pass_fields = pass_fields:gsub("time_us", "%0,tuned (us),times as fast")
+end
+local tables = {}
+for _, run in ipairs(runs) do
+  local rows = results:filter(function(row)
+    return row.model == run.model.name and row.type == run.case_types[row.layer]
+  end)
+  for _, group in ipairs(rows:group "device") do
+    local device = group.key.device
+    print(("device %s, %s, %s, %s cache"):format(device, describe(run), opt.mode, opt.cache))
+    print(bb.table(group, bb.range(GEMM_FIELDS)))
+
+    local passes = {}
+    for index, pass in ipairs(group:group("seed", "tp", "phase", "tokens")) do
+      passes[index] = pass_total(pass)
+    end
+    local fields = bb.range(pass_fields)
+    print(("\n%s\n%s\n"):format(PASS_TITLE, bb.table(passes, fields)))
+    local title = ("%s, on device %s. %s"):format(describe(run), device, PASS_TITLE)
+    table.insert(tables, { title = title, rows = passes, fields = fields, files_only = true })
+  end
+end
+bb.report { tables = tables, notes = notes }

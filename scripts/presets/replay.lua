@@ -5,6 +5,7 @@ local opt = bb.options({
   logs = { nil, kind = "words" },
   advise = { false, "measure nearby choices for the calls that matter" },
   tune = { 1, "with --advise, seconds of tuning for each; 0 for none" },
+  tuning = { nil, "a record of tune; predicts the time under blasbench apply", kind = "string" },
   mode = { "burst", "burst, sustained or latency" },
   cache = { "warm", "warm or cold" },
   fill = { "uniform", "the data" },
@@ -23,6 +24,7 @@ elseif math.type(opt.top) ~= "integer" or opt.top < 1 then
 end
 
 local log = bb.read_log(opt.logs)
+local predict = opt.tuning and bb.predict_with(opt.tuning)
 local device = settings.dry_run and (settings.device or { 0 })[1] or bb.default_device()
 -- If the device lacks the library that a call used, the call goes to the device's default library.
 local impls = bb.capabilities(device).impls
@@ -55,11 +57,17 @@ rows = rows:sort(function(a, b)
 end)
 
 local summaries = bb.summaries(rows)
-local lines, untimed_lines = {}, {}
+local lines, untimed_lines, tuned_total_us, changed_calls = {}, {}, 0, 0
 for number, row in ipairs(rows) do
   lines[number] = bb.merge(row, { call = number, case = summaries[number] })
   if row.time_us and total_us > 0 then
     lines[number]["share (%)"] = 100 * row.count * row.time_us / total_us
+  end
+  local tuned_us = predict and predict(row) or nil
+  lines[number]["tuned (us)"] = tuned_us
+  tuned_total_us = tuned_total_us + row.count * (tuned_us or row.time_us or 0)
+  if tuned_us then
+    changed_calls = changed_calls + row.count
   end
   if row.reason then
     local reason = row.status .. ": " .. row.reason
@@ -83,7 +91,20 @@ if not settings.dry_run then
     opt.cache
   )
 end
-local fields = bb.range "call,share (%),count,time_us,gflops,pct_peak,impl,case,checked"
+if predict and total_us > 0 then
+  verdict = ("%s The tuning would change %s, and make that %s us: %s times as fast."):format(
+    verdict,
+    bb.counted(changed_calls, "call"),
+    bb.rounded(tuned_total_us, 4),
+    bb.rounded(total_us / tuned_total_us, 4)
+  )
+end
+table.insert(
+  log.notes,
+  "Not in the total: GEMMs that the program runs without cuBLAS, as in Triton, attention kernels and "
+    .. "PyTorch's grouped mm. No log has them."
+)
+local fields = bb.range "call,share (%),count,time_us,tuned (us),gflops,pct_peak,impl,case,checked"
 local is_truncated = #lines > opt.top and not settings.dry_run
 local report = {
   title = "Replay",

@@ -13,15 +13,9 @@ end
 
 local status, bytes = bb.trace(opt.log, opt.command)
 if bytes > 0 then
-  bb.notice(("the log has %s; blasbench replay measures its calls"):format(bb.bytes_text(bytes)))
+  bb.notice(("the log has %s; blasbench replay and tune read it"):format(bb.bytes_text(bytes)))
 else
-  -- As in a shell, 127 and 126 say that the program did not start.
-  local cause = "made no call of cuBLAS"
-  if status == 127 then
-    cause = "was not found"
-  elseif status == 126 then
-    cause = "could not be run"
-  end
+  local cause = bb.why_not_started(status) or "made no call of cuBLAS"
   bb.notice(("nothing was logged: %s %s"):format(opt.command[1], cause))
 end
 os.exit(status)

@@ -3,12 +3,14 @@ local bb = require "blasbench"
 
 local declared = bb.key_options "gemm"
 declared.algo, declared.impl, declared.check = nil, nil, nil
-declared.search = { 2, "seconds for each case" }
+declared.search = { 2, "seconds for a case, on average; a call that takes more time gets more" }
+declared.files = { nil, kind = "words" }
 declared.code = { nil, "tune nothing, and print the winners in this record as C", kind = "string" }
 local spec = bb.options(
   declared,
-  "As in: blasbench tune --type bf16 --transa T --m 4096 --n 1,16 --k 14336 --out tuned.jsonl\n"
-    .. "Then:  blasbench sweep ... --tuning tuned.jsonl, or blasbench tune --code tuned.jsonl"
+  "As in: blasbench tune app.log --cache cold --out tuned.jsonl    (also .jsonl and .csv files)\n"
+    .. "Or:    blasbench tune --type bf16 --transa T --m 4096 --n 1,16 --k 14336 --out tuned.jsonl\n"
+    .. "Then:  blasbench apply tuned.jsonl -- python3 app.py"
 )
 bb.require_one_library()
 if spec.code then
@@ -20,17 +22,21 @@ if seconds <= 0 then
   error("--search must be a number of seconds above 0", 0)
 end
 
--- Without --search, the options describe a sweep.
-spec.search = nil
-spec.routine = "gemm"
-if not (spec.cases or spec.size or spec.m or spec.n or spec.k) then
+-- Without these two, the options describe a sweep.
+local files = spec.files
+spec.search, spec.files = nil, nil
+if files[1] and spec.cases then
+  error("give the file of --cases as one more file, without that option", 0)
+elseif files[1] then
+  spec = { cases = bb.read_gemms(files, spec) }
+elseif not (spec.cases or spec.size or spec.m or spec.n or spec.k) then
   bb.notice "no shape is given, so this is an example: a layer at 16 tokens"
   spec.m, spec.n, spec.k = 4096, 16, 14336
   spec.type = spec.type or "bf16"
   spec.transa = spec.transa or "T"
 end
 if bb.settings().dry_run then
-  return bb.sweep(bb.merge(spec, { algo = "h1", device = bb.settings().device or 0 }))
+  return bb.results(bb.plan_tuning(bb.merge(spec, { device = bb.settings().device or 0 })))
 elseif not bb.settings().device and bb.gpu_count() == 0 then
   bb.device(0) -- This fails, with a message that says why there is no GPU.
 end
@@ -43,11 +49,12 @@ end
 local summaries = bb.summaries(defaults)
 
 local lines = {}
-local winners, timed, log_speedup_sum = 0, 0, 0
+local winners, timed, log_speedup_sum, total_us, tuned_total_us = 0, 0, 0, 0, 0
 for index, tuned in ipairs(results) do
   local default, challenger = tuned.default, tuned.challenger
   local line = {
-    label = default.label, case = summaries[index], trials = tuned.trials, verdict = tuned.outcome,
+    label = default.label, case = summaries[index], count = default.count,
+    trials = tuned.trials, verdict = tuned.outcome,
     ["default (us)"] = default.time_us,
     ["best other (us)"] = challenger and challenger.time_us,
     reason = default.reason and ("the default is %s: %s"):format(default.status, default.reason),
@@ -63,6 +70,8 @@ for index, tuned in ipairs(results) do
     local speedup = default.time_us / chosen.time_us
     timed = timed + 1
     log_speedup_sum = log_speedup_sum + math.log(speedup)
+    total_us = total_us + (default.count or 0) * default.time_us
+    tuned_total_us = tuned_total_us + (default.count or 0) * chosen.time_us
     if is_winner then
       line["gain (%)"] = 100 * (speedup - 1)
     end
@@ -74,6 +83,10 @@ local verdict = ("%s in %s"):format(bb.counted(winners, "winner"), bb.counted(#l
 if timed > 0 then
   local mean_gain = bb.rounded(100 * (math.exp(log_speedup_sum / timed) - 1), 2)
   verdict = verdict .. ("; the geometric mean of the gains is %s%%"):format(mean_gain)
+end
+if tuned_total_us > 0 then
+  local total_gain = bb.rounded(100 * (total_us / tuned_total_us - 1), 2)
+  verdict = verdict .. (", and all the calls together gain %s%%"):format(total_gain)
 end
 local notes = {}
 local is_saved = table.concat(bb.settings().out, " "):lower():find "%.jsonl"
@@ -89,7 +102,7 @@ bb.report {
     {
       title = "Cases; in a tie, the default stays", rows = lines, urgent = true,
       fields = bb.range(
-        "label,case,trials,default (us),best other (us),gain (%),verdict,winner,reason"
+        "label,case,count,trials,default (us),best other (us),gain (%),verdict,winner,reason"
       ),
     },
   },

@@ -6,7 +6,7 @@ local support = require "support"
 local PARTS =
   "answer,agreement,peers,order,cold,thousand,flat,peak,sustained,matmul,check,call,presets"
   .. ",saxpy,verdicts,shortcuts,honest,python,compare,accept,fleet,scale,logs,replay,advice"
-  .. ",tuning,interrupt,own_gemm,sequence,after_own_work,upload"
+  .. ",tuning,stacks,programs,plain_gemm,interrupt,own_gemm,sequence,after_own_work,upload"
 
 support.opt = bb.options {
   peers = { "build/tests/bench", "the folder in which make bench builds the C peers" },
@@ -25,6 +25,7 @@ require "kernels"
 require "own_code"
 require "decisions"
 require "applications"
+require "apply"
 
 -- A child process describes the GPU. If this process held the GPU open, the rows of all the others
 -- would report it as another process.

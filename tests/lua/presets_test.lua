@@ -139,7 +139,7 @@ function cpu_tests.errors_in_options_are_named()
     ["llm --model llama3-8b --tp 3"] = "--tp 3 does not divide llama3-8b",
     ["llm --hidden 100"] = "no whole number of heads",
     ["llm --decode 0"] = "--decode must be a whole number",
-    ["llm --phase train"] = "--phase must be prefill or decode",
+    ["llm --phase infer"] = "--phase must be prefill, decode or train",
     ["peak --mode latency"] = "--mode must be burst or sustained",
     ["peak --type f33"] = "unknown type 'f33'",
     ["roofline --size 0"] = "--size must be",

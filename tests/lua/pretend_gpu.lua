@@ -33,8 +33,13 @@ end
 function core.measure(candidates)
   for _, case in ipairs(candidates) do
     local row = case.row
-    local splits = tonumber(full_spelling(row.algo):match "k(%d+)" or "1")
-    row.checked, row.algorithm = case.check, full_spelling(row.algo)
+    local algorithm = full_spelling(row.algo or -1)
+    -- The classic API is as fast as the best algorithm if n is 1.
+    if row.impl == "cublas" and row.n == 1 then
+      algorithm = "a5-k3"
+    end
+    local splits = tonumber(algorithm:match "k(%d+)" or "1")
+    row.checked, row.algorithm = case.check, algorithm
     if splits >= 4 and case.check then
       row.status, row.reason = "wrong", "as planned"
     else

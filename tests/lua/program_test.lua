@@ -230,7 +230,7 @@ function cpu_tests.every_command_is_a_script_that_show_prints()
     lu.assertNil(preset.source:find 'require "blasbench%.')
     lu.assertStrContains(exits(0, preset.name .. " --help"), preset.summary)
     lu.assertStrContains(exits(0, "--help"), preset.summary)
-    local reads_a_file = (" kernels report compare fleet trace replay "):find(
+    local reads_a_file = (" kernels report compare fleet trace replay apply "):find(
       " " .. preset.name .. " "
     )
     exits(reads_a_file and 2 or 0, preset.name .. " --dry-run --device cpu")

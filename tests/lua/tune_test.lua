@@ -231,6 +231,88 @@ function tests.bad_usage_is_refused()
   complains(2, "tune --size 8 --device cpu", "on a GPU")
 end
 
+local LOGS = "tests/data/logs/"
+
+local function on_pretender(status, command, arguments)
+  local code = ([[dofile "tests/lua/pretend_gpu.lua" "%s"]]):format(command)
+  return exits(status, ("-e %s --device 0 %s"):format(support.quote(code), arguments))
+end
+
+local function planned_from(arguments)
+  local output, errors = exits(0, "tune --dry-run " .. arguments)
+  local overrides = arguments:find "%-%-cache cold" and { cache = "cold" } or nil
+  local paths = {}
+  for word in arguments:gsub(" %-%-.*", ""):gmatch "%S+" do
+    table.insert(paths, word)
+  end
+  return bb.plan_tuning { cases = bb.read_gemms(paths, overrides), device = 0 }, output, errors
+end
+
+function tests.a_logs_gemms_are_tuned_as_calls_of_cublaslt()
+  local logs = LOGS .. "mlp.cublas.log " .. LOGS .. "mlp.cublaslt-level2.log"
+  local rows, output, errors = planned_from(logs .. " --cache cold")
+  -- Of the 19 calls, one is a dot and one a gemv.
+  lu.assertStrContains(errors, "which leaves out 2 calls")
+  lu.assertStrContains(output, "cache=cold")
+  local calls = 0
+  for _, row in ipairs(rows) do
+    calls = calls + row.count
+    lu.assertEquals({ row.routine, row.impl, row.algo }, { "gemm", "cublaslt", "h1" })
+  end
+  lu.assertEquals(calls, 17)
+  local batched = bb.results(rows):filter { batch = 16 }[1]
+  lu.assertEquals({ batched.stridea, batched.stridec }, { 8192, 16384 })
+end
+
+function tests.records_and_lists_are_merged_and_the_options_override_them()
+  local record = support.record {
+    support.row({ size = 64, math = "tf32", count = 3, mode = "sustained" }, 1),
+    support.row({ routine = "sgemmbatched", size = 8, batch = 2 }, 1),
+    support.row({ routine = "sgemmstridedbatched", size = 32, device = "cpu" }, 1),
+  }
+  local list = support.write(path ".CSV", "m,n,k,type,cache\n64,64,64,tf32,warm\n")
+  local rows, _, errors = planned_from(("%s %s --cache cold"):format(record, list))
+  lu.assertEquals(support.column(rows, "type"), { "tf32", "f32" })
+  lu.assertEquals(support.column(rows, "count"), { 4, 1 })
+  lu.assertEquals(support.column(rows, "cache"), { "cold", "cold" })
+  lu.assertStrContains(errors, "leaves out 1 call")
+  local only_dots = support.record { support.row({ routine = "sdot", n = 8 }, 1) }
+  complains(2, "tune --dry-run " .. only_dots, "there is nothing to tune in")
+  local batched = support.write(path ".csv", "routine,size\nsgemmbatched,8\n")
+  complains(2, "tune --dry-run --cases " .. batched, "gemmbatched f32 m=8 n=8 k=8 cannot be tuned")
+end
+
+function tests.the_time_is_divided_by_each_calls_share()
+  local seconds = tune.divide_time({ 30, 10, 0, 0 }, 2)
+  for index, expected in ipairs { 5.6, 2, 0.2, 0.2 } do
+    lu.assertAlmostEquals(seconds[index], expected, 1e-9)
+  end
+  lu.assertEquals(tune.divide_time({ 1, 0, 0, 0, 0, 0 }, 2)[1], 8)
+  lu.assertEquals(tune.divide_time({ 0, 0 }, 2), { 2, 2 })
+end
+
+function tests.a_file_of_results_is_tuned_and_a_winner_must_beat_the_classic_call()
+  local results, file = path ".csv", path ".jsonl"
+  on_pretender(0, "llm", "--hidden 512 --phase decode --decode 1,4 --out " .. results)
+  on_pretender(0, "tune", ("--cases %s --search 0.05 --out %s"):format(results, file))
+  lu.assertEquals(support.column(bb.load(file):filter { tuned = "winner" }, "n"), { 4, 4, 4, 4 })
+  -- A winner takes 8 us where the default takes 10.
+  local output = on_pretender(0, "llm", "--hidden 512 --phase decode --decode 1,4 --tuning " .. file)
+  lu.assertStrMatches(output, ".*\n[^\n]* 1 +32%.00 +32 +1 [^\n]*\n[^\n]* 4 +40%.00 +32 +1%.25 .*")
+end
+
+function tests.replay_predicts_the_gain_of_a_tuning()
+  local file = path ".jsonl"
+  local log = LOGS .. "two_ranks.log"
+  local list = support.write(path ".csv", "m,n,k,workspace\n512,32,512,1Mi\n")
+  local larger = support.read(log):gsub("val=64\n", "val=512\n"):gsub("val=16\n", "val=512\n")
+  on_pretender(0, "tune", ("%s --search 0.05 --out %s"):format(list, file))
+  local output = on_pretender(0, "replay", support.write(path ".log", larger) .. " --tuning " .. file)
+  lu.assertStrContains(output, "would change 1 call, and make that 18.00 us: 1.111 times as fast")
+  lu.assertStrContains(output, "Not in the total: GEMMs that the program runs without cuBLAS")
+  complains(2, ("replay %s --device cpu --tuning %s"):format(log, file), "was tuned for")
+end
+
 local function tuned(status, arguments)
   local file = path ".jsonl"
   exits(status, ("tune --search 0.5 --transa T --out %s %s"):format(file, arguments))

@@ -98,12 +98,12 @@ static bool is_aligned_for(const bb_cublas *blas, const cublasLtMatmulAlgo_t *al
 }
 
 /* Initializes `out` with the algorithm's id, and then sets each of its other settings. */
-static cublasStatus_t init_algorithm(const bb_cublas *blas, const bb_handle *handle,
+static cublasStatus_t init_algorithm(const bb_cublas *blas, cublasLtHandle_t handle,
                                      const bb_call *call, cublasLtMatmulAlgo_t *out)
 {
     bb_lt_algo algo = bb_algo_unpack(call->value[BB_KEY_algo]);
     cublasStatus_t status =
-        blas->cublasLtMatmulAlgoInit(handle->state, TYPES(call), algo.setting[BB_ALGO_ID], out);
+        blas->cublasLtMatmulAlgoInit(handle, TYPES(call), algo.setting[BB_ALGO_ID], out);
     if (status != CUBLAS_STATUS_SUCCESS)
         return status;
     for (int i = BB_ALGO_ID + 1; i < BB_ALGO_SETTING_COUNT; i++) {
@@ -115,25 +115,35 @@ static cublasStatus_t init_algorithm(const bb_cublas *blas, const bb_handle *han
     return CUBLAS_STATUS_SUCCESS;
 }
 
+bool bb_lt_check_algorithm(const bb_lt_descriptors *lt, cublasLtHandle_t handle,
+                           const bb_call *call, cublasLtMatmulHeuristicResult_t *result)
+{
+    cublasLtMatmulAlgo_t algo = {0};
+    *result = (cublasLtMatmulHeuristicResult_t){0};
+    cublasStatus_t status = init_algorithm(lt->blas, handle, call, &algo);
+    if (status == CUBLAS_STATUS_SUCCESS)
+        status = lt->blas->cublasLtMatmulAlgoCheck(handle, lt->matmul, lt->layout[BB_LT_A],
+                                                   lt->layout[BB_LT_B], lt->layout[BB_LT_C],
+                                                   lt->layout[BB_LT_D], &algo, result);
+    result->algo = algo;
+    return status == CUBLAS_STATUS_SUCCESS && result->state == CUBLAS_STATUS_SUCCESS;
+}
+
 bool bb_lt_set_algorithm(bb_lt_descriptors *lt, bb_prepared *prepared, const bb_call *call,
                          cublasLtMatmulAlgo_t *algo, bb_error *error)
 {
     const bb_handle *handle = prepared->handle;
     const bb_cublas *blas = lt->blas;
-    cublasStatus_t status = init_algorithm(blas, handle, call, algo);
-    cublasLtMatmulHeuristicResult_t result = {0};
-    if (status == CUBLAS_STATUS_SUCCESS)
-        status = blas->cublasLtMatmulAlgoCheck(handle->state, lt->matmul, lt->layout[BB_LT_A],
-                                               lt->layout[BB_LT_B], lt->layout[BB_LT_C],
-                                               lt->layout[BB_LT_D], algo, &result);
+    cublasLtMatmulHeuristicResult_t result;
+    bool exists = bb_lt_check_algorithm(lt, handle->state, call, &result);
+    *algo = result.algo;
     const char *cause = NULL;
-    if (status != CUBLAS_STATUS_SUCCESS || result.state != CUBLAS_STATUS_SUCCESS)
+    if (!exists)
         cause = "is not one that this library has for this call";
     else if (!is_aligned_for(blas, algo, call))
         cause = "needs operands that are better aligned";
     else if (result.workspaceSize > (size_t)handle->workspace_bytes)
         cause = "needs a larger workspace";
-    result.algo = *algo;
     if (!cause)
         bb_lt_describe_algorithm(blas, &result, prepared);
     if (prepared->splits > 0 && handle->value[BB_KEY_reduction] == BB_REDUCTION_COMPUTE)

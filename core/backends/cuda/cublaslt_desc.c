@@ -5,11 +5,6 @@
 /* The headers of early CUDA 12 releases lack these constants, so they are given as numbers. A
  * library that is too old for one rejects it. */
 enum {
-    A_SCALE_MODE = 31,
-    B_SCALE_MODE = 32,
-    D_OUT_SCALE_POINTER = 36,
-    D_OUT_SCALE_MODE = 37,
-    EMULATION_DESCRIPTOR = 38,
     EMULATION_STRATEGY = 0,
     EMULATION_BIT_COUNT_POINTER = 5,
     COMPUTE_BF16X9 = 78,
@@ -24,10 +19,10 @@ static const int32_t scale_modes[] = {[BB_SCALE_NV] = 1,
                                       [BB_SCALE_BLOCK128] = 5};
 
 #if CUBLAS_VERSION >= 130100
-_Static_assert(A_SCALE_MODE == (int)CUBLASLT_MATMUL_DESC_A_SCALE_MODE &&
-                   B_SCALE_MODE == (int)CUBLASLT_MATMUL_DESC_B_SCALE_MODE &&
-                   D_OUT_SCALE_POINTER == (int)CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER &&
-                   D_OUT_SCALE_MODE == (int)CUBLASLT_MATMUL_DESC_D_OUT_SCALE_MODE &&
+_Static_assert(BB_LT_A_SCALE_MODE == (int)CUBLASLT_MATMUL_DESC_A_SCALE_MODE &&
+                   BB_LT_B_SCALE_MODE == (int)CUBLASLT_MATMUL_DESC_B_SCALE_MODE &&
+                   BB_LT_D_OUT_SCALE_POINTER == (int)CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER &&
+                   BB_LT_D_OUT_SCALE_MODE == (int)CUBLASLT_MATMUL_DESC_D_OUT_SCALE_MODE &&
                    CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3 == 1 &&
                    CUBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0 == 2 &&
                    (int)CUDA_R_4F_E2M1 == BB_CUDA_E2M1 &&
@@ -117,7 +112,7 @@ void bb_lt_set_pointers(bb_lt_descriptors *lt, const bb_call *call)
         [BB_SLOT_scaleC] = CUBLASLT_MATMUL_DESC_C_SCALE_POINTER,
         [BB_SLOT_scaleD] = CUBLASLT_MATMUL_DESC_D_SCALE_POINTER,
         [BB_SLOT_scaleAux] = CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER,
-        [BB_SLOT_scaleOut] = D_OUT_SCALE_POINTER,
+        [BB_SLOT_scaleOut] = BB_LT_D_OUT_SCALE_POINTER,
         [BB_SLOT_amaxD] = CUBLASLT_MATMUL_DESC_AMAX_D_POINTER,
         [BB_SLOT_amaxAux] = CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER};
     for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
@@ -130,11 +125,11 @@ static void describe_scales(bb_lt_descriptors *lt, const bb_call *call)
     int32_t a_mode = scale_modes[call->value[BB_KEY_ascale]];
     int32_t b_mode = scale_modes[call->value[BB_KEY_bscale]];
     if (a_mode)
-        SET_MATMUL(lt, A_SCALE_MODE, int32_t, a_mode);
+        SET_MATMUL(lt, BB_LT_A_SCALE_MODE, int32_t, a_mode);
     if (b_mode)
-        SET_MATMUL(lt, B_SCALE_MODE, int32_t, b_mode);
+        SET_MATMUL(lt, BB_LT_B_SCALE_MODE, int32_t, b_mode);
     if (call->operand[BB_SLOT_scaleOut].ld)
-        SET_MATMUL(lt, D_OUT_SCALE_MODE, int32_t, a_mode);
+        SET_MATMUL(lt, BB_LT_D_OUT_SCALE_MODE, int32_t, a_mode);
 }
 
 /* The classic API allows emulation through a math mode, but cuBLASLt through a compute type.
@@ -163,7 +158,7 @@ static void describe_emulation(bb_lt_descriptors *lt, const bb_call *call)
         call->value[BB_KEY_emulation]);
     SET(lt, cublasLtEmulationDescSetAttribute, lt->emulation, EMULATION_BIT_COUNT_POINTER, address,
         call->data[BB_SLOT_bits]);
-    SET_MATMUL(lt, EMULATION_DESCRIPTOR, address, lt->emulation);
+    SET_MATMUL(lt, BB_LT_EMULATION_DESCRIPTOR, address, lt->emulation);
 }
 
 static void describe_matmul(bb_lt_descriptors *lt, const bb_call *call)
@@ -207,18 +202,25 @@ static void describe_preference(bb_lt_descriptors *lt, const bb_handle *handle, 
                        bb_lt_alignment(call, bb_lt_slot(call, matrix)));
 }
 
+cublasStatus_t bb_lt_describe_call(bb_lt_descriptors *lt, const bb_cublas *blas,
+                                   const bb_call *call)
+{
+    *lt = (bb_lt_descriptors){.blas = blas};
+    for (int matrix = 0; matrix < BB_LT_MATRICES; matrix++)
+        describe_matrix(lt, call, matrix);
+    if (call->routine == &bb_routines[BB_ROUTINE_transform])
+        describe_transform(lt, call->value);
+    else
+        describe_matmul(lt, call);
+    return lt->status;
+}
+
 cublasStatus_t bb_lt_create_descriptors(bb_lt_descriptors *lt, const bb_handle *handle,
                                         const bb_call *call)
 {
-    *lt = (bb_lt_descriptors){.blas = &bb_gpu_of(handle->device)->blas};
-    for (int matrix = 0; matrix < BB_LT_MATRICES; matrix++)
-        describe_matrix(lt, call, matrix);
-    if (call->routine == &bb_routines[BB_ROUTINE_transform]) {
-        describe_transform(lt, call->value);
-    } else {
-        describe_matmul(lt, call);
+    bb_lt_describe_call(lt, &bb_gpu_of(handle->device)->blas, call);
+    if (lt->matmul)
         describe_preference(lt, handle, call);
-    }
     return lt->status;
 }
 

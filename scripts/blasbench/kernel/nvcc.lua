@@ -60,23 +60,6 @@ local function run_program(words, variables)
   end
 end
 
----@return string
-local function cache_folder()
-  local root = os.getenv "XDG_CACHE_HOME" or ""
-  if root == "" then
-    root = (os.getenv "HOME" or "") .. "/.cache"
-  end
-  local folder = root .. "/blasbench"
-  if not core.writable(folder) then
-    run_program { "mkdir", "-p", "--", folder }
-  end
-  if not core.writable(folder) then
-    local message = "cannot write nvcc's cache in %s; set XDG_CACHE_HOME to another folder"
-    core.runtime_error(message:format(folder))
-  end
-  return folder
-end
-
 ---@param path string
 ---@return string? content Nil if the file cannot be read.
 local function read(path)
@@ -139,7 +122,7 @@ function nvcc.build(program, job)
     table.insert(key, os.getenv(name) or "")
   end
   table.insert(key, ("%s %s"):format(core.real_path(program), core.file_size(program)))
-  local prefix = ("%s/%016x"):format(cache_folder(), core.hash(table.concat(key, "\0"), 0))
+  local prefix = ("%s/%016x"):format(files.cache_folder(), core.hash(table.concat(key, "\0"), 0))
   local earlier_rule = read(prefix .. ".d")
   local entry = earlier_rule and entry_path(prefix, earlier_rule)
   local earlier_log = entry and read(entry .. "/log")

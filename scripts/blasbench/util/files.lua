@@ -1,6 +1,7 @@
 -- Opens and writes files, with error messages that name the file. A file that cannot be read is a
 -- usage error. A file that cannot be written is a runtime error.
 local core = require "blasbench.core"
+local values = require "blasbench.util.values"
 
 local files = {}
 
@@ -47,6 +48,25 @@ function files.replace(path, content)
     error(failure, 0)
   end
   files.check_write(path, os.rename(temporary, target))
+end
+
+---Returns the folder in which blasbench keeps what it has built or unpacked, and creates it.
+---@return string
+function files.cache_folder()
+  local root = os.getenv "XDG_CACHE_HOME" or ""
+  if root == "" then
+    root = (os.getenv "HOME" or "") .. "/.cache"
+  end
+  local folder = root .. "/blasbench"
+  if not core.writable(folder) then
+    local command = { "sh", "-c", 'mkdir -p -- "$1" 2>/dev/null', "sh", folder }
+    core.execute(command, values.assignments(core.environment()))
+  end
+  if not core.writable(folder) then
+    local message = "cannot write blasbench's cache in %s; set XDG_CACHE_HOME to another folder"
+    core.runtime_error(message:format(folder))
+  end
+  return folder
 end
 
 ---The longest line is a row with the raw times of ten million counted calls, in about 100 MiB.

@@ -4,12 +4,10 @@ local core = require "blasbench.core"
 local files = require "blasbench.util.files"
 local options = require "blasbench.run.options"
 local launcher = require "blasbench.run.launcher"
+local program = require "blasbench.util.program"
 local session = require "blasbench.run.session"
-local values = require "blasbench.util.values"
 
 local trace = {}
-
-local EXIT_NOT_EXECUTABLE, EXIT_NOT_FOUND = 126, 127
 
 ---Joins the files of a folder into one log, and then removes the folder.
 ---@param folder string
@@ -42,27 +40,13 @@ local function join(folder, path, command_ran)
   return bytes
 end
 
----@param command any
----@return boolean
-local function is_command(command)
-  if type(command) ~= "table" or not command[1] then
-    return false
-  end
-  for _, word in ipairs(command) do
-    if type(word) ~= "string" then
-      return false
-    end
-  end
-  return true
-end
-
 ---@param path string The log's path, with %h and %r as in --out.
 ---@param command string[]
 ---@return integer status The command's exit status, as a shell reports it.
 ---@return integer bytes The size of the log.
 function trace.run(path, command)
   options.check_common()
-  if type(path) ~= "string" or not is_command(command) then
+  if type(path) ~= "string" or not program.is_command(command) then
     core.usage_error "trace takes the path of a log, and a command as a list of strings"
   end
   path = launcher.path(path)
@@ -76,16 +60,14 @@ function trace.run(path, command)
     os.remove(folder)
     core.usage_error "cuBLAS would replace the %i in the log's folder; choose another"
   end
-  local variables = values.merge(core.environment(), {
+  local status = program.run(command, {
     CUBLASLT_LOG_LEVEL = "2",
     CUBLASLT_LOG_FILE = folder .. "/lt.%i",
     CUBLAS_LOGINFO_DBG = "1",
     CUBLAS_LOGDEST_DBG = folder .. "/classic.%i",
+    CUBLASLT_LOG_MASK = false,
   })
-  variables.CUBLASLT_LOG_MASK = nil
-  io.stdout:flush()
-  local status = core.execute(command, values.assignments(variables))
-  local command_ran = status ~= EXIT_NOT_EXECUTABLE and status ~= EXIT_NOT_FOUND
+  local command_ran = program.why_not_started(status) == nil
   local ok, result = pcall(join, folder, path, command_ran)
   if not ok then
     core.runtime_error(("%s; its parts are kept in %s"):format(result, folder))

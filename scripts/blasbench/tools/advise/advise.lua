@@ -1,9 +1,10 @@
--- Gives advice on an application's GEMMs. It measures each rewrite of the calls, and a tuned
--- algorithm for each, and reports those that save time.
+-- Gives advice on an application's GEMMs. It says why they take their time. It then measures each
+-- rewrite of the calls, and a tuned algorithm for each, and reports those that save time.
 local axes = require "blasbench.rows.axes"
-local catalog = require "blasbench.schema.catalog"
+local causes = require "blasbench.tools.advise.causes"
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
+local lt_case = require "blasbench.tools.tune.lt_case"
 local Results = require "blasbench.results.results"
 local rewrites = require "blasbench.tools.advise.rewrites"
 local session = require "blasbench.run.session"
@@ -145,33 +146,12 @@ local function try_rewrite(rewrite, calls)
   return advice
 end
 
----Returns the same GEMM as a case for cuBLASLt, where TF32 is a compute type and not a math mode.
----@param case table<string, any>
----@param impl string
----@return table<string, any>
-local function as_lt_case(case, impl)
-  local lt_case = values.merge(case, { routine = "gemm", impl = impl })
-  lt_case.algo, lt_case.int64, lt_case.atomics = nil, nil, nil
-  if lt_case.math == "tf32" then
-    lt_case.math = nil
-    if lt_case.compute == "f32" and lt_case.atype == "f32" then
-      lt_case.compute, lt_case.type = "tf32", "tf32"
-    end
-  end
-  return lt_case
-end
-
 ---@param call bb.AdvisedCall
 ---@param seconds number
 ---@return bb.Advice?
 local function try_tuning(call, seconds)
-  local impl = catalog.capabilities(call.case.device).tunable_impl
-  -- The routines that take pointer arrays have no equivalent case for cuBLASLt.
-  if seconds <= 0 or not impl or call.row.routine:find "^gemm3?m?batched" then
-    return nil
-  end
-  local case = as_lt_case(call.case, impl)
-  if not core.plan(case) then
+  local case = lt_case.of(call.row)
+  if seconds <= 0 or not case or not core.plan(case) then
     return nil
   end
   local tuned = tune.all(values.merge(case, { record = false }), seconds)[1]
@@ -179,9 +159,8 @@ local function try_tuning(call, seconds)
     return nil
   end
   case.algo = tuned.challenger.algo
-  local how = "PyTorch cannot be told this. An extension that calls cublasLtMatmul can use algo=%s "
-    .. "(%s). For its C, run blasbench tune with this call's keys and --out tuned.jsonl, and then "
-    .. "blasbench tune --code tuned.jsonl."
+  local how = "It is algo=%s (%s). To give it to an unchanged program, run blasbench tune LOG "
+    .. "--out tuned.jsonl, and then blasbench apply tuned.jsonl -- COMMAND."
   return advice_from(
     { measure_effect(call, case) },
     "another algorithm for call " .. call.number,
@@ -288,6 +267,32 @@ local function find_advice(calls, tune_seconds)
   return advice_list
 end
 
+---Returns a line with the causes of each significant call's time, and a note for each cause.
+---@param calls bb.AdvisedCall[]
+---@return table<string, any>[] lines
+---@return string[] notes
+local function explain(calls)
+  local env = {
+    sm_count = session.device(calls[1].row.device):info().processors,
+    measure = function(case)
+      return measure(case, {})
+    end,
+  }
+  local lines, notes = {}, {}
+  for _, call in ipairs(calls) do
+    local kinds = {}
+    for index, cause in ipairs(call.is_significant and causes.of(call.row, call.case, env) or {}) do
+      kinds[index] = cause.kind
+      table.insert(notes, ("Call %d, %s. %s"):format(call.number, cause.kind, cause.evidence))
+    end
+    if kinds[1] then
+      local cause = table.concat(kinds, "; ")
+      table.insert(lines, { call = call.number, case = call.summary, cause = cause })
+    end
+  end
+  return lines, notes
+end
+
 ---@param rows bb.Row[] Measured rows with their `count`, the largest part of the total time first.
 ---@param options? { tune?: number } `tune` is the seconds of tuning for each call, by default 1.
 ---@return bb.Report
@@ -307,8 +312,9 @@ function advise.report(rows, options)
     }
   end
 
+  local cause_lines, notes = explain(calls)
   local advice_list = find_advice(calls, options.tune or 1)
-  local summary, details, notes = {}, {}, {}
+  local summary, details = {}, {}
   for index, advice in ipairs(advice_list) do
     summary[index] = {
       advice = index, change = advice.name, ["saves (us)"] = advice.saved_us,
@@ -323,7 +329,7 @@ function advise.report(rows, options)
         ["times as fast"] = effect.before_us / effect.after_us,
       })
     end
-    notes[index] = ("Advice %d, %s. %s"):format(index, advice.name, advice.how)
+    table.insert(notes, ("Advice %d, %s. %s"):format(index, advice.name, advice.how))
   end
   local verdict = "No nearby choice was measured to be 3% faster."
   if advice_list[1] then
@@ -340,6 +346,10 @@ function advise.report(rows, options)
     verdict = verdict,
     notes = notes,
     tables = {
+      {
+        title = "Why the calls take their time", rows = cause_lines,
+        fields = values.list "call,case,cause", urgent = true,
+      },
       {
         title = "Advice; each was measured alone, so their savings do not add up", rows = summary,
         fields = values.list "advice,change,saves (us),of all the time (%)", urgent = true,

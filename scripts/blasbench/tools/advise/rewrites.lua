@@ -130,6 +130,41 @@ local function add_paddings(list, case)
   end
 end
 
+---Returns the case with everything aligned to 16 bytes, and words for each thing that was not.
+---@param case table<string, any>
+---@return table<string, any>
+---@return string[] unaligned Such as "m=4097".
+function rewrites.aligned(case)
+  local width, unaligned = vector_width(case), {}
+  local aligned = repack(values.merge(case), "abcd")
+  -- Only the length of a matrix's stored columns matters. That of C is m.
+  local is_column_length = {
+    m = true,
+    n = case.transb ~= "N",
+    k = case.transa ~= "N" or case.transb == "N",
+  }
+  for _, name in ipairs(DIMENSIONS) do
+    if is_column_length[name] and case[name] % width ~= 0 then
+      table.insert(unaligned, name .. "=" .. case[name])
+      aligned[name] = round_up(case[name], width)
+    end
+  end
+  local has_odd_size = unaligned[1] ~= nil
+  for letter in ("abc"):gmatch "." do
+    for _, name in ipairs(has_odd_size and {} or { "ld" .. letter, "stride" .. letter }) do
+      if (case[name] or 0) % width ~= 0 then
+        table.insert(unaligned, name .. "=" .. case[name])
+      end
+    end
+    local align_key = "align" .. letter
+    if (case[align_key] or 16) < 16 then
+      table.insert(unaligned, align_key .. "=" .. case[align_key])
+    end
+    aligned[align_key] = nil
+  end
+  return aligned, unaligned
+end
+
 ---The rewrites that are tried for every application.
 ---@type bb.Rewrite[]
 local GENERAL_REWRITES = {

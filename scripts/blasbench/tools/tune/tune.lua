@@ -1,9 +1,10 @@
 -- Tunes a GEMM in three steps. A search ranks many algorithms in quick trials. A shortlist of the
 -- fastest is then checked and timed. In the final comparison, the best of the shortlist and the
 -- default are checked and timed again.
-local catalog = require "blasbench.schema.catalog"
+local axes = require "blasbench.rows.axes"
 local core = require "blasbench.core"
 local fields = require "blasbench.schema.fields"
+local lt_case = require "blasbench.tools.tune.lt_case"
 local Search = require "blasbench.tools.tune.search"
 local session = require "blasbench.run.session"
 local statistics = require "blasbench.rows.statistics"
@@ -36,6 +37,9 @@ local SHORT_LOAD_FRACTION = 0.2
 local SETTLING_SECONDS = 2
 ---About this many calls are the least in which an algorithm is checked and timed.
 local MIN_CALLS = 12
+
+---A call's part of the time for all is at least and at most this multiple of the mean.
+local MIN_TIME_FACTOR, MAX_TIME_FACTOR = 0.1, 4
 
 ---Returns the algorithms of the next shortlist, and the position in `ranked` after them.
 ---@param ranked string[]
@@ -159,24 +163,69 @@ local function notice_sustained_loads(planned, seconds)
 end
 
 ---@param row bb.Row A planned row.
+---@param overrides table<string, any>
+---@return bb.Results
+local function measure(row, overrides)
+  local spec = values.merge(fields.spec_of(row), overrides, { record = false })
+  if overrides.mode then
+    -- These keys belong to the case's own mode.
+    spec.precision, spec.budget, spec.seconds, spec.recheck = nil, nil, nil, nil
+    spec.warmup, spec.repeats = nil, nil
+  end
+  return sweep.all(spec)
+end
+
+---Divides the time for all the calls by the time that each takes in the application.
+---@param weights number[] Each call's count times its time.
+---@param mean_seconds number
+---@return number[]
+function tune.divide_time(weights, mean_seconds)
+  local total, seconds = 0, {}
+  for _, weight in ipairs(weights) do
+    total = total + weight
+  end
+  for index, weight in ipairs(weights) do
+    local share = total > 0 and weight / total or 1 / #weights
+    local factor = MIN_TIME_FACTOR + (1 - MIN_TIME_FACTOR) * share * #weights
+    seconds[index] = mean_seconds * math.min(factor, MAX_TIME_FACTOR)
+  end
+  return seconds
+end
+
+---Cases that have no `count` are not from an application, and all get the same time.
+---@param planned bb.Row[]
+---@param mean_seconds number
+---@return number[]
+local function seconds_for(planned, mean_seconds)
+  local weights, has_counts = {}, planned[2] and axes.any_row_has(planned, "count")
+  for index, row in ipairs(planned) do
+    local trial = has_counts and measure(row, { mode = "quick", check = false })[1]
+    weights[index] = trial and (row.count or 1) * (trial.time_us or 0) or 0
+  end
+  return tune.divide_time(weights, mean_seconds)
+end
+
+---The classic API may do better than the heuristic's first algorithm, with a kernel of its own. So
+---where the application calls it, a winner must be faster than that too.
+---@param tuned bb.Tuned
+---@param original bb.Row A planned row.
+local function compare_with_classic_call(tuned, original)
+  local winner = tuned.outcome == "winner" and tuned.challenger
+  if not winner or original.impl ~= "cublas" then
+    return
+  end
+  local classic = measure(original, {})[1]
+  if classic and not statistics.is_faster(winner, classic, MIN_GAIN) then
+    tuned.outcome, winner.tuned = "tie", "tie"
+  end
+end
+
+---@param row bb.Row A planned row.
 ---@param seconds number
 ---@return bb.Tuned
 local function tune_row(row, seconds)
   local start = core.now()
   local device = session.device(row.device)
-  local case = fields.spec_of(row)
-
-  ---@param algos string[]
-  ---@param overrides table<string, any>
-  ---@return bb.Results
-  local function measure(algos, overrides)
-    local spec = values.merge(case, overrides, { algo = algos, record = false })
-    if overrides.mode then
-      -- These keys belong to the case's own mode.
-      spec.precision, spec.budget, spec.seconds, spec.recheck = nil, nil, nil, nil
-    end
-    return sweep.all(spec)
-  end
 
   local ranked, trial_times, default_us = Search.run {
     row = row,
@@ -188,7 +237,7 @@ local function tune_row(row, seconds)
     end,
     time = function(algos)
       local times = {}
-      for index, trial in ipairs(measure(algos, { mode = "quick", check = false })) do
+      for index, trial in ipairs(measure(row, { algo = algos, mode = "quick", check = false })) do
         times[index] = trial.time_us or math.huge
       end
       return times
@@ -202,12 +251,12 @@ local function tune_row(row, seconds)
   }
   notice_slow_calls(row, seconds, ranked, trial_times, default_us)
   local shortened = {
-    budget = case.budget and math.min(case.budget, SHORTLIST_FRACTION * seconds / SHORTLIST_LENGTH),
-    seconds = case.seconds and SHORT_LOAD_FRACTION * case.seconds,
+    budget = row.budget and math.min(row.budget, SHORTLIST_FRACTION * seconds / SHORTLIST_LENGTH),
+    seconds = row.seconds and SHORT_LOAD_FRACTION * row.seconds,
   }
   return tune.decide(ranked, function(algos)
     local is_final = algos[1] == "h1"
-    local rows = measure(algos, is_final and {} or shortened)
+    local rows = measure(row, values.merge(is_final and {} or shortened, { algo = algos }))
     if not rows[#algos] then
       core.runtime_error("tuning ended at " .. session.run.halted)
     end
@@ -235,9 +284,28 @@ local function tuned_earlier(planned)
   return tuned
 end
 
+---Plans the cases of a sweep as they will be tuned.
+---@param spec bb.Sweep
+---@return bb.Row[] planned For cuBLASLt.
+---@return bb.Row[] originals The same cases as the sweep gives them.
+function tune.plan(spec)
+  local given = values.merge({ routine = "gemm", impl = "cublaslt" }, spec)
+  given.algo = nil
+  local planned, originals = {}, sweep.plan(given)
+  for index, row in ipairs(originals) do
+    local case = lt_case.of(row)
+    if not case or row.mode == "untimed" then
+      local message = "%s cannot be tuned: that takes a plain or strided GEMM, timed on a GPU"
+      return core.usage_error(message:format(fields.summary(row))), {}
+    end
+    planned[index] = sweep.plan(case)[1]
+  end
+  return planned, originals
+end
+
 ---Tunes every case of a sweep, and records the final comparison of each.
 ---@param spec bb.Sweep
----@param seconds? number The time for each case. The default is 2.
+---@param seconds? number The mean time for a case. The default is 2.
 ---@return bb.Tuned[]
 function tune.all(spec, seconds)
   local settings = session.run.settings
@@ -249,22 +317,17 @@ function tune.all(spec, seconds)
   elseif settings.resume or settings.shard or settings.dry_run then
     core.usage_error "a search has no --resume, --shard or --dry-run"
   end
-  local planned = sweep.plan(values.merge({ routine = "gemm" }, spec, { algo = "h1" }))
-  for _, row in ipairs(planned) do
-    local is_tunable = catalog.routine(row.routine).has_algorithms
-      and row.impl == catalog.capabilities(row.device).tunable_impl
-    if not is_tunable or row.mode == "untimed" then
-      core.usage_error "only a timed gemm of cuBLASLt, on a GPU, has algorithms to tune"
-    end
-  end
-
+  local planned, originals = tune.plan(spec)
   local is_recorded = spec.record ~= false
   sweep.prepare(planned, is_recorded)
   notice_sustained_loads(planned, seconds)
-  local results = {}
+  local results, seconds_of_case = {}, seconds_for(planned, seconds)
   for index, row in ipairs(planned) do
     local earlier = is_recorded and tuned_earlier(row)
-    local tuned = earlier or tune_row(row, seconds)
+    local tuned = earlier or tune_row(row, seconds_of_case[index])
+    if not earlier then
+      compare_with_classic_call(tuned, originals[index])
+    end
     results[index] = tuned
     for _, final_row in ipairs { tuned.default, tuned.challenger } do
       if earlier then

@@ -1,0 +1,121 @@
+-- Collects the GEMMs to be tuned from logs, records and CSV files.
+local catalog = require "blasbench.schema.catalog"
+local core = require "blasbench.core"
+local csv_cases = require "blasbench.import.csv.cases"
+local fields = require "blasbench.schema.fields"
+local identity = require "blasbench.schema.identity"
+local jsonl = require "blasbench.rows.jsonl"
+local lt_case = require "blasbench.tools.tune.lt_case"
+local read_log = require "blasbench.import.log.read"
+local session = require "blasbench.run.session"
+local sweep = require "blasbench.sweep.run"
+local text = require "blasbench.util.text"
+local values = require "blasbench.util.values"
+
+local inputs = {}
+
+---Beside what is computed, these keys are taken from a file. The rest say how it was measured.
+local KEPT_KEYS = { label = true, count = true, cache = true, size = true }
+
+---@param case table<string, any>
+---@return table<string, any>
+local function call_of(case)
+  local call = {}
+  for name, value in pairs(case) do
+    if KEPT_KEYS[name] or identity.aspect(name) == "problem" then
+      call[name] = value
+    end
+  end
+  -- A winner must beat the classic API if that is what the program calls.
+  if case.impl == "cublas" then
+    call.impl = case.impl
+    call.algo = math.tointeger(case.algo)
+  end
+  return setmetatable(call, getmetatable(case))
+end
+
+---@param path string
+---@return table<string, any>[]
+local function cases_of_record(path)
+  local cases = {}
+  for index, row in ipairs(jsonl.read(path).rows) do
+    cases[index] = fields.spec_of(row)
+  end
+  return cases
+end
+
+---@param paths string[]
+---@return table<string, any>[] cases
+---@return integer unreadable_calls The calls in logs that have no case.
+local function read_cases(paths)
+  local lists, logs, unreadable_calls = {}, {}, 0
+  for _, path in ipairs(paths) do
+    local extension = path:lower():match "%.(%w+)$"
+    if extension == "jsonl" then
+      table.insert(lists, cases_of_record(path))
+    elseif extension == "csv" or extension == "tsv" then
+      table.insert(lists, csv_cases.read(path))
+    else
+      table.insert(logs, path)
+    end
+  end
+  if logs[1] then
+    local log = read_log.log(logs)
+    table.insert(lists, log.cases)
+    for _, skipped in ipairs(log.skipped) do
+      unreadable_calls = unreadable_calls + skipped.count
+    end
+  end
+  local cases = {}
+  for _, list in ipairs(lists) do
+    table.move(list, 1, #list, #cases + 1, cases)
+  end
+  return cases, unreadable_calls
+end
+
+---Returns the calls that can be tuned, as the `cases` of a sweep. Equal calls become one, with the
+---sum of their counts.
+---@param paths string[] A name that ends in .jsonl is a record, in .csv or .tsv a list, else a log.
+---@param overrides? table<string, any> Keys that replace those in the files.
+---@return table<string, any>[]
+function inputs.read(paths, overrides)
+  if type(paths) ~= "table" or type(paths[1]) ~= "string" or type(overrides or {}) ~= "table" then
+    core.usage_error "read_gemms takes a list of paths, and perhaps a table of keys"
+  end
+  local cases, left_out = read_cases(paths)
+  local entries = {}
+  for _, case in ipairs(cases) do
+    if catalog.routine(case.routine or "gemm").name:find "gemm" then
+      local call = call_of(case)
+      table.insert(entries, setmetatable(values.merge(call, overrides), getmetatable(call)))
+    else
+      left_out = left_out + (case.count or 1)
+    end
+  end
+  local spec = { routine = "gemm", impl = "cublaslt", cases = entries }
+  spec.device = session.run.settings.device or 0
+  local calls, by_identity = {}, {}
+  for _, row in ipairs(entries[1] and sweep.plan(spec) or {}) do
+    local case = lt_case.of(row)
+    local planned = case and core.plan(case)
+    if planned then
+      local id = identity.measurement(values.merge(planned, { device = row.device }))
+      if not by_identity[id] then
+        by_identity[id] = values.merge(fields.spec_of(row), { count = 0 })
+        table.insert(calls, by_identity[id])
+      end
+      by_identity[id].count = by_identity[id].count + (row.count or 1)
+    else
+      left_out = left_out + (row.count or 1)
+    end
+  end
+  local scope = "only plain and strided GEMMs on a GPU can be tuned"
+  if not calls[1] then
+    core.usage_error(("there is nothing to tune in %s; %s"):format(table.concat(paths, ", "), scope))
+  elseif left_out > 0 then
+    session.notice(("%s, which leaves out %s"):format(scope, text.counted(left_out, "call")))
+  end
+  return calls
+end
+
+return inputs

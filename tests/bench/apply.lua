@@ -1,0 +1,99 @@
+-- Benchmarks of the three commands that make an unchanged program faster: trace, tune and apply.
+local support = require "support"
+
+local opt, parts, verdict = support.opt, support.parts, support.verdict
+
+-- Traces a command and tunes its calls. Returns the path of the tuning.
+local function tuning_for(command, folder, name)
+  local log, tuning = ("%s/%s.log"):format(folder, name), ("%s/%s.jsonl"):format(folder, name)
+  local _, status = support.shell(("$B trace --quiet --log %s -- %s"):format(log, command))
+  assert(status == 0, "this failed: " .. command)
+  print((support.shell(("$B tune %s --cache cold --quiet --out %s"):format(log, tuning))))
+  return tuning
+end
+
+-- Runs one of programs.py twice plainly and twice under apply, in turn. Returns a list with the
+-- name, the two best times and the difference of the outputs for each of its cases.
+local function compare_program(program)
+  local folder <close> = support.folder()
+  local command = ("%s %sprograms.py %s %s/outputs.npz"):format(opt.python, opt.folder, program, folder.path)
+  local applied = ("$B apply %s -- %s"):format(tuning_for(command, folder.path, program), command)
+  local cases, by_name = {}, {}
+  for run = 1, 4 do
+    local field = run % 2 == 1 and "plain_us" or "tuned_us"
+    local output, status = support.shell(run % 2 == 1 and command or applied)
+    assert(status == 0, "this failed: " .. command)
+    for name, time_us, difference in output:gmatch "(%S+) (%S+) (%S+)\n" do
+      if not by_name[name] then
+        by_name[name] = { name = name, plain_us = math.huge, tuned_us = math.huge, difference = 0 }
+        table.insert(cases, by_name[name])
+      end
+      local case = by_name[name]
+      case[field] = math.min(case[field], tonumber(time_us))
+      case.difference = math.max(case.difference, tonumber(difference) or math.huge)
+    end
+  end
+  return cases
+end
+
+-- Each output has gone through up to 32 roundings to bf16, of 2^-9 each.
+local MAX_DIFFERENCE = 0.02
+
+local function add_lines(lines, cases)
+  for _, case in ipairs(cases) do
+    table.insert(lines, {
+      case.name,
+      ("%.1f"):format(case.plain_us),
+      ("%.1f"):format(case.tuned_us),
+      ("%.1f%%"):format(100 * case.plain_us / case.tuned_us - 100),
+      ("%.1e, %s"):format(case.difference, verdict(case.difference <= MAX_DIFFERENCE)),
+    })
+  end
+  return lines
+end
+
+local function heading(title)
+  return { { title, "plain (us)", "under apply", "gain", "difference of the outputs" } }
+end
+
+function parts.stacks()
+  local cases = compare_program "stacks"
+  local log_sum, worst = 0, math.huge
+  for _, case in ipairs(cases) do
+    local gain = case.plain_us / case.tuned_us
+    log_sum, worst = log_sum + math.log(gain), math.min(worst, gain)
+  end
+  local mean = math.exp(log_sum / #cases)
+  local lines = add_lines(heading "hidden x FFN x tokens", cases)
+  for _, line in ipairs {
+    { "geometric mean, at least 5%", ("%.1f%%"):format(100 * mean - 100), verdict(mean >= 1.05) },
+    { "worst, at least -1%", ("%.1f%%"):format(100 * worst - 100), verdict(worst >= 0.99) },
+  } do
+    table.insert(lines, line)
+  end
+  return lines
+end
+
+function parts.programs()
+  local lines = heading "program"
+  for _, program in ipairs { "transformers", "fp8", "cupy" } do
+    add_lines(lines, compare_program(program))
+  end
+  return lines
+end
+
+function parts.plain_gemm()
+  local folder <close> = support.folder()
+  local program = opt.peers .. "/plain_gemm"
+  local tuning = tuning_for(program .. " once", folder.path, "plain")
+  local pattern = "(%d+) (%d+) (%S+)"
+  local wrong, wrong_in_threads, plain_us = support.shell(program):match(pattern)
+  local applied = support.shell(("$B apply %s -- %s"):format(tuning, program))
+  local left, left_in_threads, applied_us = applied:match(pattern)
+  return {
+    { "a plain C program", "plain", "under apply", "target" },
+    { "wrong elements of hss TN 128 x 128 x 11528", wrong, left, "0, " .. verdict(left == "0") },
+    { "in eight threads", wrong_in_threads, left_in_threads, "0, " .. verdict(left_in_threads == "0") },
+    { "us of an untouched call", plain_us, applied_us, "+0.3, " .. verdict(applied_us - plain_us < 0.3) },
+  }
+end
