@@ -54,14 +54,15 @@ static void *real_function(void *_Atomic *cached, const char *name, const char *
     const T *alpha
 #define HEAD_ARGUMENTS handle, transa, transb, m, n, k, alpha
 
-#define PLAIN(I, T) HEAD(I, T), const T *A, I lda, const T *B, I ldb, const T *beta, T *C, I ldc
+#define PLAIN(I, T) \
+    HEAD(I, T), const T *A, I lda, const T *B, I ldb, const T *beta, __typeof__(T) *C, I ldc
 #define PLAIN_ARGUMENTS HEAD_ARGUMENTS, A, lda, B, ldb, beta, C, ldc
 #define PLAIN_CALL(type, compute) \
     {{A, type, lda}, {B, type, ldb}, {C, type, ldc}}, 1, compute, CUBLAS_GEMM_DEFAULT
 
 #define STRIDED(I, T) \
     HEAD(I, T), const T *A, I lda, long long stride_a, const T *B, I ldb, long long stride_b, \
-    const T *beta, T *C, I ldc, long long stride_c, I batch_count
+    const T *beta, __typeof__(T) *C, I ldc, long long stride_c, I batch_count
 #define STRIDED_ARGUMENTS \
     HEAD_ARGUMENTS, A, lda, stride_a, B, ldb, stride_b, beta, C, ldc, stride_c, batch_count
 #define STRIDED_CALL(type, compute) \

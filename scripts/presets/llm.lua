@@ -39,7 +39,7 @@ local opt = bb.options {
     nil, "fused or separate qkv and gate_up (default: fused, or with --config as in transformers)",
     kind = "string",
   },
-  experts = { nil, "grouped in one call, or separate (default: grouped if possible)", kind = "string" },
+  experts = { nil, "grouped in one call if possible, or separate", kind = "string" },
   phase = { { "prefill", "decode" }, "prefill, decode and train, which adds the backward GEMMs" },
   prefill = { on_cpu and { 128 } or { 512, 4096 }, "tokens of a prompt" },
   decode = { on_cpu and { 1, 16 } or { 1, 16, 128 }, "tokens that are decoded at once" },
@@ -153,9 +153,10 @@ for _, path in ipairs(opt.config or {}) do
   end
   table.insert(models, bb.read_model(path, overrides))
 end
-for _, name in ipairs(opt.model or (opt.config and {}) or { opt.hidden and "custom" or default_model }) do
+for _, name in ipairs(opt.model or {}) do
   table.insert(models, model_named(name))
 end
+models[1] = models[1] or model_named(opt.hidden and "custom" or default_model)
 
 local IS_FP8 = { e4m3 = true, e5m2 = true }
 local HAS_GROUPED_GEMM = { f16 = true, bf16 = true, tf32 = true, f32 = true, f64 = true }
@@ -200,10 +201,11 @@ local cases, has_fp8 = {}, false
 
 ---Adds the GEMMs of one pass. A layer that stays in bf16 may be there already, from another type.
 ---@param run bb.ModelRun
----@param pass { model: string, tp: integer, phase: string, tokens: integer }
+---@param pass table<string, any> The model's name, `tp`, `phase` and `tokens`.
 local function add_pass(run, pass)
   for _, seed in ipairs(run.model.experts and bb.settings().seed or { 1 }) do
-    for _, case in ipairs(bb.model_gemms(run.model, bb.merge(run.settings, pass, { seed = seed }))) do
+    local seeded_pass = bb.merge(run.settings, pass, { seed = seed })
+    for _, case in ipairs(bb.model_gemms(run.model, seeded_pass)) do
       local id = ("%s %s %s %s %s %s %s %s %s"):format(
         pass.model, pass.tp, pass.phase, pass.tokens, seed, case.layer, case.type, case.n, case.k
       )

@@ -101,8 +101,8 @@ if predict and total_us > 0 then
 end
 table.insert(
   log.notes,
-  "Not in the total: GEMMs that the program runs without cuBLAS, as in Triton, attention kernels and "
-    .. "PyTorch's grouped mm. No log has them."
+  "Not in the total: GEMMs that the program runs without cuBLAS, as in Triton, attention kernels "
+    .. "and PyTorch's grouped mm. No log has them."
 )
 local fields = bb.range "call,share (%),count,time_us,tuned (us),gflops,pct_peak,impl,case,checked"
 local is_truncated = #lines > opt.top and not settings.dry_run

@@ -9,7 +9,7 @@ declared.code = { nil, "tune nothing, and print the winners in this record as C"
 local spec = bb.options(
   declared,
   "As in: blasbench tune app.log --cache cold --out tuned.jsonl    (also .jsonl and .csv files)\n"
-    .. "Or:    blasbench tune --type bf16 --transa T --m 4096 --n 1,16 --k 14336 --out tuned.jsonl\n"
+    .. "Or:    blasbench tune --type bf16 --transa T --m 4096 --n 1,16 --k 4096 --out tuned.jsonl\n"
     .. "Then:  blasbench apply tuned.jsonl -- python3 app.py"
 )
 bb.require_one_library()

@@ -16,7 +16,8 @@ end
 -- name, the two best times and the difference of the outputs for each of its cases.
 local function compare_program(program)
   local folder <close> = support.folder()
-  local command = ("%s %sprograms.py %s %s/outputs.npz"):format(opt.python, opt.folder, program, folder.path)
+  local command =
+    ("%s %sprograms.py %s %s/outputs.npz"):format(opt.python, opt.folder, program, folder.path)
   local applied = ("$B apply %s -- %s"):format(tuning_for(command, folder.path, program), command)
   local cases, by_name = {}, {}
   for run = 1, 4 do
@@ -87,13 +88,14 @@ function parts.plain_gemm()
   local program = opt.peers .. "/plain_gemm"
   local tuning = tuning_for(program .. " once", folder.path, "plain")
   local pattern = "(%d+) (%d+) (%S+)"
-  local wrong, wrong_in_threads, plain_us = support.shell(program):match(pattern)
+  local wrong, threads_wrong, plain_us = support.shell(program):match(pattern)
   local applied = support.shell(("$B apply %s -- %s"):format(tuning, program))
-  local left, left_in_threads, applied_us = applied:match(pattern)
+  local left, threads_left, applied_us = applied:match(pattern)
+  local is_cheap = applied_us - plain_us < 0.3
   return {
     { "a plain C program", "plain", "under apply", "target" },
     { "wrong elements of hss TN 128 x 128 x 11528", wrong, left, "0, " .. verdict(left == "0") },
-    { "in eight threads", wrong_in_threads, left_in_threads, "0, " .. verdict(left_in_threads == "0") },
-    { "us of an untouched call", plain_us, applied_us, "+0.3, " .. verdict(applied_us - plain_us < 0.3) },
+    { "in eight threads", threads_wrong, threads_left, "0, " .. verdict(threads_left == "0") },
+    { "us of an untouched call", plain_us, applied_us, "+0.3, " .. verdict(is_cheap) },
   }
 end

@@ -21,6 +21,7 @@
     cublasStatus_t fake_##name(__VA_ARGS__)
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
 
 enum { MISSING_ALGO = 13, REFUSED_ALGO = 14, SPLIT_WORKSPACE_BYTES = 4096 };
 
@@ -274,3 +275,4 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
     borrowed_workspaces--;
     return CUDA_SUCCESS;
 }
+/* NOLINTEND(misc-unused-parameters) */

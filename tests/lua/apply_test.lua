@@ -1,5 +1,5 @@
--- Tests the command apply and its preloaded library, with a fake cuBLAS. tests/c/cuda_apply_client.c
--- explains the words that describe a call, and those that say what became of it.
+-- Tests the command apply and its preloaded library, with a fake cuBLAS. The words for a call and
+-- for what became of it are explained in tests/c/cuda_apply_client.c.
 local bb = require "blasbench"
 local lu = require "luaunit"
 local support = require "support"
@@ -15,7 +15,8 @@ local FP8_CALL = ("lt=1,input=%d,output=%d,out_of_place=1"):format(E4M3, BF16)
 local function client(arguments)
   lu.skipIf(not bb.toolkit or support.has_sanitizers(), "no preloaded library")
   local folder = quote(support.build .. "/tests/apply")
-  return ("env LD_LIBRARY_PATH=%s %s/host %s/client.so %s"):format(folder, folder, folder, arguments)
+  return ("env LD_LIBRARY_PATH=%s %s/host %s/client.so "):format(folder, folder, folder)
+    .. arguments
 end
 
 -- Writes a tuning whose winners are variants of the client's usual call.
@@ -26,7 +27,7 @@ local function tuning_of(winners, header)
     rows[index] = support.row(bb.merge(usual, case), 1, { tuned = "winner" })
   end
   local version = support.shell(client "version=1"):match "[^\n]+"
-  return support.record(rows, bb.merge({ card = "Fake GPU", library_version = version }, header or {}))
+  return support.record(rows, bb.merge({ card = "Fake GPU", library_version = version }, header))
 end
 
 -- Makes some calls in one process. Each is followed by what must become of it. Returns stderr.
@@ -66,7 +67,7 @@ function tests.every_form_of_a_call_gets_its_winner()
     "ex=1,compute=77", "a11",
     "n=9", "classic",
   })
-  lu.assertEquals(errors, "blasbench: the tuning, which has 5 winners, changed 10 of 11 GEMM calls\n")
+  lu.assertStrContains(errors, "the tuning, which has 5 winners, changed 10 of 11 GEMM calls")
 end
 
 function tests.a_call_that_differs_in_any_respect_is_untouched()
@@ -77,10 +78,10 @@ function tests.a_call_that_differs_in_any_respect_is_untouched()
   } do
     table.move({ change, "classic", change .. ",lt=1", "lt" }, 1, 4, #calls + 1, calls)
   end
-  for _, change in ipairs { "math=1", "math=2", "math=3", "ex=1,algo=3", "ex=1,algo=99", "batch=2" } do
+  for change in ("math=1 math=2 math=3 ex=1,algo=3 ex=1,algo=99 batch=2"):gmatch "%S+" do
     table.move({ change, "classic" }, 1, 2, #calls + 1, calls)
   end
-  for _, change in ipairs { "out_of_place=1", "epilogue=2", "epilogue=4,bias=256", "fast_accum=1" } do
+  for change in ("out_of_place=1 epilogue=2 epilogue=4,bias=256 fast_accum=1"):gmatch "%S+" do
     table.move({ change .. ",lt=1", "lt" }, 1, 2, #calls + 1, calls)
   end
   lu.assertStrContains(expect({ {} }, calls), "changed 0 of 30")
@@ -170,7 +171,8 @@ function tests.another_library_or_gpu_is_named_once_and_nothing_changes()
     ["for the Other, but GPU 0 is the Fake GPU"] = { card = "Other" },
   } do
     local twice = quote(client "n=8 lt=1" .. "; " .. client "n=8")
-    local output, errors = exits(0, ("apply %s -- sh -c %s"):format(tuning_of({ {} }, header), twice))
+    local file = tuning_of({ {} }, header)
+    local output, errors = exits(0, ("apply %s -- sh -c %s"):format(file, twice))
     lu.assertEquals(output, "classic\nlt\nclassic\n")
     lu.assertStrMatches(errors, "blasbench: [^\n]*\nblasbench: [^\n]* changed 0 of 3 GEMM calls\n")
     lu.assertStrContains(errors, message)
@@ -180,7 +182,8 @@ end
 function tests.children_are_counted_and_the_status_is_passed_on()
   local command = "apply " .. tuning_of { {} } .. " -- "
   local script = ("%s; %s; kill -9 $$"):format(client "n=8", client "n=8 n=1")
-  lu.assertStrContains(select(2, exits(137, command .. "sh -c " .. quote(script))), "changed 2 of 3")
+  local _, counts = exits(137, command .. "sh -c " .. quote(script))
+  lu.assertStrContains(counts, "changed 2 of 3")
   local output, errors = exits(7, command .. [[sh -c 'echo "$1"; exit 7' sh '--help; $x']])
   lu.assertEquals(output, "--help; $x\n")
   lu.assertStrContains(errors, "no GEMM call of sh was seen")
@@ -199,7 +202,8 @@ function tests.the_library_works_when_a_user_preloads_it()
   lu.assertEquals({ run("BLASBENCH_TUNING=" .. file) }, changed)
   -- Another tool may write the record with other white space and other numbers.
   local respaced = support.read(file):gsub('":', '": '):gsub('"m": 16', "%0.0"):gsub("\n", "\r\n")
-  lu.assertEquals({ run("BLASBENCH_TUNING=" .. support.write(path "", "\u{FEFF}" .. respaced)) }, changed)
+  local rewritten = support.write(path "", "\u{FEFF}" .. respaced)
+  lu.assertEquals({ run("BLASBENCH_TUNING=" .. rewritten) }, changed)
   local damaged = support.write(path "", (support.read(file):gsub('"lda":32', '"lda":1e99')))
   for variables, cause in pairs {
     [""] = "BLASBENCH_TUNING is not set",

@@ -46,7 +46,7 @@ end
 function tests.a_last_wave_is_counted_in_blocks_or_in_a_persistent_kernels_tiles()
   local kinds, evidence = causes_of({}, 200, { kernel = "ampere_128x128_tn", waves = 2.25 })
   lu.assertEquals(kinds, { "a part-filled last wave" })
-  lu.assertStrContains(evidence, "2.25 waves on the GPU's 132 SMs, so the last wave is only 25% full")
+  lu.assertStrContains(evidence, "2.25 waves on the GPU's 132 SMs, so the last wave is only 25%")
   -- There are 16 x 9 = 144 tiles.
   lu.assertStrContains(select(2, causes_of({ n = 1152 }, 80)), "1.09 waves")
 end
@@ -71,7 +71,8 @@ end
 
 function gpu_tests.advise_names_the_fallback_kernel_before_its_advice(device)
   lu.skipIf(bb.device(device):info().capability ~= "9.0", "not a Hopper")
-  local output = support.exits(0, "advise --type bf16 --transa T --m 4097 --n 512 --k 4096 --tune 0")
+  local command = "advise --type bf16 --transa T --m 4097 --n 512 --k 4096 --tune 0"
+  local output = support.exits(0, command)
   lu.assertStrMatches(output, ".*With m=4097,[^\n]* falls back to [^\n]*align1.*pad 4097 to.*")
 end
 

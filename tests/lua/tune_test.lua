@@ -293,11 +293,12 @@ end
 
 function tests.a_file_of_results_is_tuned_and_a_winner_must_beat_the_classic_call()
   local results, file = path ".csv", path ".jsonl"
-  on_pretender(0, "llm", "--hidden 512 --phase decode --decode 1,4 --out " .. results)
+  local model = "--hidden 512 --phase decode --decode 1,4"
+  on_pretender(0, "llm", model .. " --out " .. results)
   on_pretender(0, "tune", ("--cases %s --search 0.05 --out %s"):format(results, file))
   lu.assertEquals(support.column(bb.load(file):filter { tuned = "winner" }, "n"), { 4, 4, 4, 4 })
   -- A winner takes 8 us where the default takes 10.
-  local output = on_pretender(0, "llm", "--hidden 512 --phase decode --decode 1,4 --tuning " .. file)
+  local output = on_pretender(0, "llm", model .. " --tuning " .. file)
   lu.assertStrMatches(output, ".*\n[^\n]* 1 +32%.00 +32 +1 [^\n]*\n[^\n]* 4 +40%.00 +32 +1%.25 .*")
 end
 
@@ -307,7 +308,8 @@ function tests.replay_predicts_the_gain_of_a_tuning()
   local list = support.write(path ".csv", "m,n,k,workspace\n512,32,512,1Mi\n")
   local larger = support.read(log):gsub("val=64\n", "val=512\n"):gsub("val=16\n", "val=512\n")
   on_pretender(0, "tune", ("%s --search 0.05 --out %s"):format(list, file))
-  local output = on_pretender(0, "replay", support.write(path ".log", larger) .. " --tuning " .. file)
+  local larger_log = support.write(path ".log", larger)
+  local output = on_pretender(0, "replay", larger_log .. " --tuning " .. file)
   lu.assertStrContains(output, "would change 1 call, and make that 18.00 us: 1.111 times as fast")
   lu.assertStrContains(output, "Not in the total: GEMMs that the program runs without cuBLAS")
   complains(2, ("replay %s --device cpu --tuning %s"):format(log, file), "was tuned for")

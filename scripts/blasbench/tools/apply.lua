@@ -18,8 +18,8 @@ local apply = {}
 ---The layout of the file of counts, as in bindings/preload/counts.h.
 local COUNTS_FORMAT = "i8i8i8i8"
 
----Returns the path of the library. It is kept in the cache, where a child that outlives this process
----still finds it.
+---Returns the path of the library. It is kept in the cache, where a child that outlives this
+---process still finds it.
 ---@param folder string A new folder in the cache.
 ---@return string
 local function unpack_library(folder)
@@ -59,8 +59,8 @@ function apply.run(path, command)
   end
   local cache = files.cache_folder()
   if core.real_path(cache):find "[ :$]" then
-    local message = "LD_PRELOAD cannot name a file in %s; set XDG_CACHE_HOME to a folder whose path "
-      .. "has no space, colon or dollar sign"
+    local message = "LD_PRELOAD cannot name a file in %s; set XDG_CACHE_HOME to a folder whose "
+      .. "path has no space, colon or dollar sign"
     core.runtime_error(message:format(cache))
   end
   local folder = files.check_write(cache, core.make_folder(cache .. "/apply."))
@@ -79,12 +79,13 @@ function apply.run(path, command)
   end
   local status = program.run(command, {
     LD_PRELOAD = table.concat(preloads, " "),
-    BLASBENCH_TUNING = core.real_path(path),
+    BLASBENCH_TUNING = assert(core.real_path(path)),
     BLASBENCH_COUNTS = counts_path,
   })
-  local counts = { winners = #tuned.winners }
-  counts.seen, counts.changed, counts.without_workspace = COUNTS_FORMAT:unpack(files.read(counts_path))
-  return status, counts
+  local seen, changed, without_workspace = COUNTS_FORMAT:unpack(files.read(counts_path))
+  return status, {
+    seen = seen, changed = changed, without_workspace = without_workspace, winners = #tuned.winners,
+  }
 end
 
 return apply

@@ -19,7 +19,7 @@ function program.is_command(command)
 end
 
 ---@param command string[]
----@param variables table<string, string|false> Changes to the environment. False removes a variable.
+---@param variables table<string, string|false> Changes to the environment. False removes one.
 ---@return integer status The exit status, as a shell reports it.
 function program.run(command, variables)
   local environment = core.environment()

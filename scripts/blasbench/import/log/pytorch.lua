@@ -28,6 +28,7 @@ function pytorch.call(words)
     call.problem = "PyTorch's message does not give its types"
     return call
   end
+  ---@type table<string, any>
   local case = { routine = "gemm", impl = "cublaslt", ctype = cuda_names.type(output_type) }
   case.atype = cuda_names.type(input_type)
   case.btype = case.atype

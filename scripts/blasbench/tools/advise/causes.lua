@@ -44,11 +44,14 @@ local function fallback_kernel(row, case, env)
   end
   local message = "With %s, the data is not aligned to 16 bytes, and the library falls back to %s. "
     .. "Once it is aligned, the call runs %s, in %s us instead of %s."
-  local times = { text.rounded(aligned.time_us, 4), text.rounded(row.time_us, 4) }
-  return {
-    kind = "a fallback kernel",
-    evidence = message:format(table.concat(unaligned, ", "), kernel, aligned.kernel, times[1], times[2]),
-  }
+  local evidence = message:format(
+    table.concat(unaligned, ", "),
+    kernel,
+    aligned.kernel,
+    text.rounded(aligned.time_us, 4),
+    text.rounded(row.time_us, 4)
+  )
+  return { kind = "a fallback kernel", evidence = evidence }
 end
 
 ---@param row bb.Row
@@ -72,7 +75,8 @@ local function tile_of(row)
     is_ordered = kernel:find "^nvjet" ~= nil
     first, second = kernel:match "%f[%d](%d%d+)x(%d+)"
   end
-  local tile_m, tile_n = math.tointeger(tonumber(first or "")), math.tointeger(tonumber(second or ""))
+  local tile_m = math.tointeger(tonumber(first or ""))
+  local tile_n = math.tointeger(tonumber(second or ""))
   if not (tile_m and tile_n) or tile_m * tile_n == 0 then
     return nil, 0
   elseif not is_ordered and count_tiles(row, tile_n, tile_m) < count_tiles(row, tile_m, tile_n) then
@@ -88,8 +92,8 @@ local function split_sum(row)
   if not (kernel:find "split_?k" or (row.algorithm or ""):find "split%-K") then
     return nil
   end
-  local message = "The result of %d x %d has too few tiles to fill the GPU, so the sum over k=%d is "
-    .. "split, and its parts must be added up. The call has %s."
+  local message = "For a result of %d x %d, the sum over k=%d is split among SMs, and its parts "
+    .. "must be added up. The call has %s."
   local launches = text.counted(result_fields.value(row, "launches") or 1, "kernel")
   return { kind = "a split sum", evidence = message:format(row.m, row.n, row.k, launches) }
 end
@@ -156,7 +160,8 @@ local function nearest_peak(row)
     }
   elseif row.bound == "arithmetic" then
     local message = "The call does %s GFLOP/s in %s%s."
-    local evidence = message:format(text.rounded(row.gflops, 4), catalog.input_type(row), share or "")
+    local rate = text.rounded(row.gflops, 4)
+    local evidence = message:format(rate, catalog.input_type(row), share or "")
     return { kind = "the arithmetic", evidence = evidence }
   end
   return nil

@@ -30,9 +30,10 @@ local function choose_type(fields, overrides, notes)
   if FAMILIES[named] then
     return named
   elseif named ~= nil and not overrides.mlp then
-    local message = "blasbench does not know the model_type '%s'. It knows %s. If the model is built "
-      .. "like one of those, say with --mlp whether its MLP is gated or plain"
-    fields:refuse(message, tostring(named):sub(1, 60), table.concat(text.sorted_keys(FAMILIES), ", "))
+    local message = "blasbench does not know the model_type '%s'. It knows %s. If the model is "
+      .. "built like one of those, say with --mlp whether its MLP is gated or plain"
+    local known = table.concat(text.sorted_keys(FAMILIES), ", ")
+    fields:refuse(message, tostring(named):sub(1, 60), known)
   end
   local similar = "llama"
   for index = #TYPE_BY_FIELD, 1, -1 do
@@ -146,7 +147,8 @@ local function read_experts(fields, family, layers)
   return experts
 end
 
-local ATTENTION_LAYERS = { full_attention = true, sliding_attention = true, chunked_attention = true }
+local ATTENTION_LAYERS =
+  { full_attention = true, sliding_attention = true, chunked_attention = true }
 
 ---@param fields bb.ConfigFields
 ---@param hidden integer
@@ -202,7 +204,8 @@ local function read_dimensions(fields, family, overrides, model)
   model.hidden, model.heads = fields:count(field_of.hidden), fields:count(field_of.heads)
   model.layers, model.vocab = fields:count(field_of.layers), fields:count(field_of.vocab)
   model.kv_heads = fields:optional_count(field_of.kv_heads) or model.heads
-  model.head_size = fields:optional_count(field_of.head_size) or math.max(1, model.hidden // model.heads)
+  model.head_size = fields:optional_count(field_of.head_size)
+    or math.max(1, model.hidden // model.heads)
   if field_of.ffn == "n_inner" and not fields:get "n_inner" then
     fields:set("n_inner", 4 * model.hidden)
   end
@@ -217,11 +220,14 @@ function config.read(path, overrides)
     core.usage_error "read_model takes the path of a config.json, and perhaps a table of dimensions"
   end
   overrides = overrides or {}
-  local whole = Fields.read(core.file_size(path .. "/config.json") and path .. "/config.json" or path)
-  local model = { name = text.valid(path), notes = {} } --[[@as bb.Model]]
+  local in_folder = path .. "/config.json"
+  local whole = Fields.read(core.file_size(in_folder) and in_folder or path)
+  ---@type table<string, any>
+  local model = { name = text.valid(path), notes = {} }
   local fields = whole:object "text_config" or whole
   if fields ~= whole then
-    table.insert(model.notes, whole.path .. " is multimodal, and only its language model is measured.")
+    local note = "%s is multimodal, and only its language model is measured."
+    table.insert(model.notes, note:format(whole.path))
   end
   local model_type = choose_type(fields, overrides, model.notes)
   local family = FAMILIES[model_type]

@@ -28,7 +28,8 @@ function Fields.read(path)
   local file <close> = files.open(path)
   local content = file:read((MAX_MIB << 20) + 1) or ""
   if #content > MAX_MIB << 20 then
-    core.usage_error(("%s is larger than %d MiB, the limit of a configuration"):format(path, MAX_MIB))
+    local message = "%s is larger than %d MiB, the limit of a configuration"
+    core.usage_error(message:format(path, MAX_MIB))
   end
   content = encoding.decode(content)
   local ok, value, after, cause = pcall(json.decode, content, 1, json.null)

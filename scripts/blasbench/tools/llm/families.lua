@@ -57,7 +57,8 @@ return {
     needs = KV_HEADS, expert_ffn = "moe_intermediate_size", shared = "gated", dense_layers = "step",
   },
   glm4_moe = {
-    needs = KV_HEADS, expert_ffn = "moe_intermediate_size", shared = "count", dense_layers = "first",
+    needs = KV_HEADS, expert_ffn = "moe_intermediate_size", shared = "count",
+    dense_layers = "first",
   },
   llama4_text = {
     needs = HEAD_SIZES,

@@ -90,16 +90,19 @@ local function expert_cases(linear, product, pass, token_counts)
     return { case }
   end
   -- Experts with equally many tokens share a case, and those with none are not called.
-  local cases, by_size = {}, {}
+  local cases, experts_of_size = {}, {}
   for _, tokens in ipairs(token_counts) do
-    local case = tokens > 0 and plain_case(linear, product, pass, tokens)
-    local same = case and by_size[case[dimension]]
-    if same then
-      same.uses = same.uses + linear.uses
-    elseif case then
-      by_size[case[dimension]] = case
-      table.insert(cases, case)
+    if tokens > 0 then
+      local case = plain_case(linear, product, pass, tokens)
+      local size = case[dimension]
+      if not experts_of_size[size] then
+        table.insert(cases, case)
+      end
+      experts_of_size[size] = (experts_of_size[size] or 0) + 1
     end
+  end
+  for _, case in ipairs(cases) do
+    case.uses = linear.uses * experts_of_size[case[dimension]]
   end
   table.sort(cases, function(a, b)
     return a[dimension] < b[dimension]

@@ -3,7 +3,7 @@ local core = require "blasbench.core"
 
 local router = {}
 
----Routing this many tokens to their experts takes a few seconds.
+---This many choices of an expert take a few seconds.
 local MAX_CHOICES = 1 << 25
 
 ---Returns how many tokens each expert gets. A token goes to `per_token` different experts.
@@ -13,7 +13,8 @@ local MAX_CHOICES = 1 << 25
 ---@return integer[]
 function router.token_counts(experts, tokens, seed)
   if tokens * experts.per_token > MAX_CHOICES then
-    core.usage_error(("the router takes at most %d tokens"):format(MAX_CHOICES // experts.per_token))
+    local max_tokens = MAX_CHOICES // experts.per_token
+    core.usage_error(("the router of this model takes at most %d tokens"):format(max_tokens))
   end
   local counts, order = {}, {}
   for expert = 1, experts.count do

@@ -111,7 +111,8 @@ function inputs.read(paths, overrides)
   end
   local scope = "only plain and strided GEMMs on a GPU can be tuned"
   if not calls[1] then
-    core.usage_error(("there is nothing to tune in %s; %s"):format(table.concat(paths, ", "), scope))
+    local names = table.concat(paths, ", ")
+    core.usage_error(("there is nothing to tune in %s; %s"):format(names, scope))
   elseif left_out > 0 then
     session.notice(("%s, which leaves out %s"):format(scope, text.counted(left_out, "call")))
   end
