@@ -80,7 +80,7 @@ local bb = {
   ---@type fun(spec: bb.Sweep, seconds?: number): bb.Tuned[]
   tune = lazy("blasbench.tools.tune.tune", "all"),
   ---@type fun(spec: bb.Sweep): bb.Row[]
-  plan_tuning = lazy("blasbench.tools.tune.tune", "plan"),
+  tunable_cases = lazy("blasbench.tools.tune.tune", "cases"),
   ---@type fun(paths: string[], overrides?: table<string, any>): table<string, any>[]
   read_gemms = lazy("blasbench.tools.tune.inputs", "read"),
   ---@type fun(path: string): fun(row: bb.Row): number?

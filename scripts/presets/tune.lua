@@ -36,7 +36,12 @@ elseif not (spec.cases or spec.size or spec.m or spec.n or spec.k) then
   spec.transa = spec.transa or "T"
 end
 if bb.settings().dry_run then
-  return bb.results(bb.plan_tuning(bb.merge(spec, { device = bb.settings().device or 0 })))
+  local devices = bb.settings().device or { 0 }
+  if devices[1] == "cpu" then
+    return bb.sweep(bb.merge(spec, { routine = "gemm", algo = "h1" }))
+  end
+  local cases = bb.tunable_cases(bb.merge(spec, { device = devices }))
+  return bb.sweep { cases = cases, device = devices[1] }
 elseif not bb.settings().device and bb.gpu_count() == 0 then
   bb.device(0) -- This fails, with a message that says why there is no GPU.
 end

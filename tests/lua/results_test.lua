@@ -47,7 +47,7 @@ function tests.filter_takes_the_spellings_of_a_sweep()
   local rows = bb.results((sample()), { { routine = "gemm", type = "f32", status = "ok" } })
   lu.assertEquals(#rows:filter { routine = "sgemm" }, 1)
   lu.assertEquals(#rows:filter { routine = "GEMM", transa = "t", status = "OK" }, 1)
-  lu.assertErrorMsgContains("unknown type 'fp32'", rows.filter, rows, { type = "fp32" })
+  lu.assertErrorMsgContains("unknown type 'f23'", rows.filter, rows, { type = "f23" })
   lu.assertErrorMsgContains("lists of rows", bb.results, { rows, rows })
   lu.assertErrorMsgContains("takes two rows", rows.sort, rows, function(row)
     return row.type

@@ -239,13 +239,9 @@ local function on_pretender(status, command, arguments)
 end
 
 local function planned_from(arguments)
-  local output, errors = exits(0, "tune --dry-run " .. arguments)
-  local overrides = arguments:find "%-%-cache cold" and { cache = "cold" } or nil
-  local paths = {}
-  for word in arguments:gsub(" %-%-.*", ""):gmatch "%S+" do
-    table.insert(paths, word)
-  end
-  return bb.plan_tuning { cases = bb.read_gemms(paths, overrides), device = 0 }, output, errors
+  local plan = path ".jsonl"
+  local output, errors = exits(0, ("tune --dry-run %s --out %s"):format(arguments, plan))
+  return (bb.load(plan)), output, errors
 end
 
 function tests.a_logs_gemms_are_tuned_as_calls_of_cublaslt()

@@ -284,23 +284,23 @@ local function tuned_earlier(planned)
   return tuned
 end
 
----Plans the cases of a sweep as they will be tuned.
+---Returns the cases of a sweep as they will be tuned.
 ---@param spec bb.Sweep
----@return bb.Row[] planned For cuBLASLt.
----@return bb.Row[] originals The same cases as the sweep gives them.
-function tune.plan(spec)
+---@return table<string, any>[] cases For cuBLASLt.
+---@return bb.Row[] originals The same cases as the sweep plans them.
+function tune.cases(spec)
   local given = values.merge({ routine = "gemm", impl = "cublaslt" }, spec)
   given.algo = nil
-  local planned, originals = {}, sweep.plan(given)
+  local cases, originals = {}, sweep.plan(given)
   for index, row in ipairs(originals) do
     local case = lt_case.of(row)
     if not case or row.mode == "untimed" then
       local message = "%s cannot be tuned: that takes a plain or strided GEMM, timed on a GPU"
       return core.usage_error(message:format(fields.summary(row))), {}
     end
-    planned[index] = sweep.plan(case)[1]
+    cases[index] = case
   end
-  return planned, originals
+  return cases, originals
 end
 
 ---Tunes every case of a sweep, and records the final comparison of each.
@@ -317,7 +317,11 @@ function tune.all(spec, seconds)
   elseif settings.resume or settings.shard or settings.dry_run then
     core.usage_error "a search has no --resume, --shard or --dry-run"
   end
-  local planned, originals = tune.plan(spec)
+  local cases, originals = tune.cases(spec)
+  local planned = {}
+  for index, case in ipairs(cases) do
+    planned[index] = sweep.plan(case)[1]
+  end
   local is_recorded = spec.record ~= false
   sweep.prepare(planned, is_recorded)
   notice_sustained_loads(planned, seconds)
