@@ -66,6 +66,11 @@ function tests.one_case_too_many_is_refused_before_any_is_read()
   refuses("m,n\nx,y\n# a comment\nm,n\n" .. ("1,2\n"):rep(999999), "line 2")
 end
 
+function tests.a_spreadsheets_error_in_the_first_column_is_not_a_comment()
+  refuses("m,n\n#DIV/0!,96\n16,96\n", "line 2")
+  refuses("m,n\n16,96\n#N/A,96\n", "line 3")
+end
+
 function tests.a_list_is_read_however_it_was_saved()
   local expected = {
     { label = "größe", m = 4096, n = 8, alpha = 0.5, transa = "t" },

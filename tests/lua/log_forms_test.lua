@@ -97,6 +97,12 @@ function tests.a_time_before_each_line_does_no_harm()
   assert_same_log(log_of(stamped), bb.read_log(file))
 end
 
+function tests.colours_do_no_harm()
+  local file = LOGS .. "two_ranks.log"
+  local coloured = read(file):gsub("[^ \n]+", "\27[1;36m%0\27[0m")
+  assert_same_log(log_of(coloured), bb.read_log(file))
+end
+
 function tests.changes_of_white_space_do_no_harm()
   local pasted = bb.read_log(LOGS .. "wrapped_lt.log")
   lu.assertEquals(described(pasted, "type m n k transa"), "bf16 48 24 96 T")

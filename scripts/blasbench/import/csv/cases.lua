@@ -280,8 +280,8 @@ local function has_no_case(line, header)
   local joined = table.concat(line)
   if joined == "" or joined == table.concat(header) then
     return true
-  elseif not line[1]:find "^#" then
-    return false
+  elseif not line[1]:find "^#" or line[1]:find "^#%u[%u%d/]*[!?]$" or line[1] == "#N/A" then
+    return false -- A spreadsheet's error, such as #DIV/0!, is a bad value and not a comment.
   elseif #line == 1 or line[1]:find "^#%s" then
     return true
   end

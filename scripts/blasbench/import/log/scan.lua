@@ -38,6 +38,10 @@ local function each_line(path, on_line)
         chunk = chunk:gsub(written, meant)
       end
     end
+    -- Launchers colour the output of their workers.
+    if chunk:find("\27", 1, true) then
+      chunk = chunk:gsub("\27%[[%d;]*m", "")
+    end
     local at, newline = 1, chunk:find("\n", 1, true)
     chunks_in_line = newline and 0 or chunks_in_line + 1
     files.check_line_length(path, chunks_in_line * CHUNK_BYTES)
