@@ -42,16 +42,19 @@ bool bb_redirect_matmul(bb_library *library, const bb_matmul_arguments *call,
     winner = bb_choose_winner(winner, &signature, &request);
     if (!winner)
         return false;
-    if (winner->workspace_bytes > (call->workspace ? call->workspace_bytes : 0)) {
+    while (winner && winner->workspace_bytes > (call->workspace ? call->workspace_bytes : 0))
+        winner = bb_choose_winner(winner->next, &signature, &request);
+    if (!winner) {
         bb_count(BB_CALLS_WITHOUT_WORKSPACE);
         return false;
     }
     return run(library, call, winner, status);
 }
 
-static bb_winner *choose_for_gemm(const bb_library *library, const bb_gemm_arguments *call)
+/* Returns the winner from `first` on that fits a classic call, apart from its workspace. */
+static bb_winner *choose_for_gemm(const bb_library *library, const bb_gemm_arguments *call,
+                                  bb_winner *first)
 {
-    bb_winner *first = bb_first_winner(library, bb_shape_of_gemm(call));
     cublasMath_t math;
     bb_signature signature;
     if (!first || library->cublasGetMathMode(call->handle, &math) != CUBLAS_STATUS_SUCCESS ||
@@ -71,12 +74,18 @@ bool bb_redirect_gemm(bb_library *library, const bb_gemm_arguments *call, cublas
     if (!call->handle || !bb_library_open_classic(library))
         return false;
     int gpu = bb_current_tuned_gpu();
-    const bb_winner *winner = gpu < 0 ? NULL : choose_for_gemm(library, call);
+    if (gpu < 0)
+        return false;
+    const bb_winner *winner =
+        choose_for_gemm(library, call, bb_first_winner(library, bb_shape_of_gemm(call)));
     CUstream stream;
     if (!winner || library->cublasGetStream_v2(call->handle, &stream) != CUBLAS_STATUS_SUCCESS)
         return false;
     bb_workspace workspace;
-    if (!bb_workspace_take(call->handle, gpu, stream, winner->workspace_bytes, &workspace)) {
+    while (winner &&
+           !bb_workspace_take(call->handle, gpu, stream, winner->workspace_bytes, &workspace))
+        winner = choose_for_gemm(library, call, winner->next);
+    if (!winner) {
         bb_count(BB_CALLS_WITHOUT_WORKSPACE);
         return false;
     }

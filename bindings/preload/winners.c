@@ -53,6 +53,18 @@ static bool describe(const bb_library *library, bb_winner *winner)
     return true;
 }
 
+/* These variables change how cuBLAS computes in single and double precision. A winner that is given
+ * in full might not obey them. */
+static bool is_overridden_by_environment(const bb_winner *winner)
+{
+    int64_t type = winner->shape.a_type;
+    if (type == CUDA_R_64F || type == CUDA_C_64F)
+        return getenv("CUBLAS_EMULATE_DOUBLE_PRECISION");
+    if (type == CUDA_R_32F || type == CUDA_C_32F)
+        return getenv("CUBLAS_EMULATE_SINGLE_PRECISION") || getenv("NVIDIA_TF32_OVERRIDE");
+    return false;
+}
+
 /* A later winner comes first in its bucket, and so replaces an earlier one for the same call. One
  * that emulates its type cannot be described here, and is left out. */
 static void build_table(const bb_library *library)
@@ -63,7 +75,7 @@ static void build_table(const bb_library *library)
         if (!winner)
             return;
         winner->call = &tuning->winners[i];
-        if (describe(library, winner)) {
+        if (describe(library, winner) && !is_overridden_by_environment(winner)) {
             bb_winner **bucket = bucket_of(winner->shape);
             winner->next = *bucket;
             *bucket = winner;

@@ -45,7 +45,10 @@ bool bb_call_has_uneven_groups(const bb_call *call)
 
 int64_t bb_part_offset(const bb_call *call, int64_t index, bb_slot slot)
 {
-    return index == 0 ? 0 : index * call->value[BB_KEY_group_size] * call->operand[slot].stride;
+    /* An operand that is empty in every group has no memory, whatever its stride. */
+    if (index == 0 || bb_span(&call->operand[slot]) == 0)
+        return 0;
+    return index * call->value[BB_KEY_group_size] * call->operand[slot].stride;
 }
 
 /* Gives `part->group` the sizes and the addresses of the group whose number is `part->index`. */

@@ -145,6 +145,8 @@ static void the_main_kernel_is_the_gemm_and_not_its_reduction(void **state)
     assert_string_equal(summary.name, "nvjet_64x8_splitK");
     assert_int_equal(summary.launches, 2);
     assert_true(summary.waves == 96.0 / 128);
+    captured.nodes[1] = (node){"sgemm_32x32x8", 144, 64, 7000, 1, 80, 12};
+    assert_string_equal(describe(true).name, "sgemm_32x32x8");
 }
 
 static void a_mangled_name_keeps_its_template_arguments(void **state)

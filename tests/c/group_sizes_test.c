@@ -81,6 +81,8 @@ static void uneven_and_empty_groups_are_right_in_every_layout(void **state)
         expect(keys, "0/40/1/7", "3/5/17/1", "9/2/0/4", NULL);
     }
     expect("m=4 n=0 k=9 group_count=2", NULL, "0/0", NULL, NULL);
+    expect("m=64 n=2048 k=0 group_count=3", NULL, "3/2048/7", NULL, NULL);
+    expect("m=0 n=64 k=4096 group_count=3", "0/0/0", NULL, NULL, NULL);
 }
 
 static void a_large_group_is_compared_in_every_element(void **state)

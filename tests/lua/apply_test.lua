@@ -142,6 +142,21 @@ function tests.a_workspace_is_the_handles_own_or_comes_from_a_pool_outside_captu
   lu.assertStrContains(errors, "3 calls had a winner that needs a larger workspace")
 end
 
+function tests.a_winner_that_needs_too_much_workspace_does_not_hide_one_that_fits()
+  expect({ { algo = "a8", workspace = 0 }, { algo = "a7-k2-r2" } }, {
+    "workspace=4096", "a7 own",
+    "workspace=4095", "a8 own",
+    "lt=1,workspace=4095", "a8 own",
+  })
+end
+
+function tests.a_variable_that_overrides_the_precision_keeps_its_calls_untouched()
+  local file = tuning_of { { type = "tf32" }, { type = "bf16", algo = "a9" } }
+  local command = ("apply %s -- %s"):format(file, client("math=3 ex=1," .. BF16_CALL))
+  lu.assertEquals(exits(0, command), "a7\na9\n")
+  lu.assertEquals(exits(0, command, "NVIDIA_TF32_OVERRIDE=0"), "classic\na9\n")
+end
+
 function tests.the_programs_limits_on_split_sums_hold()
   local winners = { { algo = "a7-k2-r1" }, { n = 4, algo = "a8-k2-r2" }, { n = 2, algo = "a9" } }
   expect(winners, { "", "a7 pool", "math=16", "classic", "math=16,n=4", "a8 pool" })

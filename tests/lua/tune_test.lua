@@ -260,6 +260,10 @@ function tests.a_logs_gemms_are_tuned_as_calls_of_cublaslt()
   lu.assertEquals({ batched.stridea, batched.stridec }, { 8192, 16384 })
 end
 
+function tests.a_call_that_is_replayed_in_another_form_is_not_tuned()
+  complains(2, "tune --dry-run " .. LOGS .. "xla_fp8.log", "that can be replayed exactly")
+end
+
 function tests.records_and_lists_are_merged_and_the_options_override_them()
   local record = support.record {
     support.row({ size = 64, math = "tf32", count = 3, mode = "sustained" }, 1),

@@ -9,6 +9,7 @@ typedef struct {
     CUgraphNode node;
     CUDA_KERNEL_NODE_PARAMS launch;
     CUfunction function; /* A launch names either a function, or a kernel that has no context. */
+    const char *symbol;  /* It is empty if the driver does not report it. */
     int threads;         /* In one block. */
     double blocks;
 } kernel_node;
@@ -16,7 +17,7 @@ typedef struct {
 /* Returns false if the node is not a kernel. */
 static bool read_node(const bb_driver *driver, CUgraphNode node, kernel_node *kernel)
 {
-    *kernel = (kernel_node){node};
+    *kernel = (kernel_node){node, .symbol = ""};
     CUDA_KERNEL_NODE_PARAMS *launch = &kernel->launch;
     CUgraphNodeType type;
     if (driver->cuGraphNodeGetType(node, &type) != CUDA_SUCCESS ||
@@ -27,20 +28,28 @@ static bool read_node(const bb_driver *driver, CUgraphNode node, kernel_node *ke
     kernel->function = launch->func;
     if (!launch->func)
         driver->cuKernelGetFunction(&kernel->function, launch->kern);
+    if (launch->func && driver->cuFuncGetName)
+        driver->cuFuncGetName(&kernel->symbol, launch->func);
+    else if (driver->cuKernelGetName)
+        driver->cuKernelGetName(&kernel->symbol, launch->kern);
+    if (!kernel->symbol)
+        kernel->symbol = "";
     kernel->threads = (int)(launch->blockDimX * launch->blockDimY * launch->blockDimZ);
     kernel->blocks = (double)launch->gridDimX * launch->gridDimY * launch->gridDimZ;
     return true;
 }
 
 /* A graph has no times, so this stands for a kernel's importance: the bytes of registers and of
- * shared memory in one block, times the SMs that get a block. A GEMM's kernel then comes before the
- * one that adds up its split sums, which has more blocks but far smaller ones. */
+ * shared memory in one block, times the SMs that get a block. The kernel that adds up a GEMM's
+ * split sums may have larger blocks than a GEMM with small tiles, so it comes last by its name. */
 static double weight_of(const bb_device *device, const kernel_node *kernel)
 {
     const bb_driver *driver = bb_driver_of(device);
     int registers = 0, static_bytes = 0;
     if (!kernel->function)
         return 0;
+    if (strstr(kernel->symbol, "splitKreduce") || strstr(kernel->symbol, "split_k_kernel"))
+        return 1;
     driver->cuFuncGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, kernel->function);
     driver->cuFuncGetAttribute(&static_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
                                kernel->function);
@@ -83,17 +92,6 @@ static double count_waves(const bb_device *device, const kernel_node *kernel)
     return resident_blocks > 0 ? kernel->blocks / resident_blocks : 0;
 }
 
-static void read_name(const bb_driver *driver, const kernel_node *kernel, char *name, size_t size)
-{
-    const char *symbol = NULL;
-    if (kernel->launch.func && driver->cuFuncGetName)
-        driver->cuFuncGetName(&symbol, kernel->launch.func);
-    else if (driver->cuKernelGetName)
-        driver->cuKernelGetName(&symbol, kernel->launch.kern);
-    if (symbol)
-        bb_demangle(symbol, name, size);
-}
-
 static bool describe_graph(const bb_device *device, CUgraph graph, bb_kernel_summary *summary)
 {
     const bb_driver *driver = bb_driver_of(device);
@@ -118,7 +116,7 @@ static bool describe_graph(const bb_device *device, CUgraph graph, bb_kernel_sum
     }
     free((void *)nodes);
     if (main_kernel.function) {
-        read_name(driver, &main_kernel, summary->name, sizeof summary->name);
+        bb_demangle(main_kernel.symbol, summary->name, sizeof summary->name);
         summary->waves = count_waves(device, &main_kernel);
     }
     return ok;

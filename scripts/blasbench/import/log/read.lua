@@ -244,9 +244,22 @@ local function tally_assumptions(tally, call)
   end
 end
 
+---A case with one of these assumptions has other descriptors than the program's call.
+local ALTERS_THE_CALL = { broadcast = true, wide_scales = true }
+
+---@param call bb.Call
+local function skip_if_altered(call)
+  for _, id in ipairs(call.assumed) do
+    if ALTERS_THE_CALL[id] then
+      call.case, call.problem = nil, "it cannot be replayed exactly"
+    end
+  end
+end
+
 ---@param paths string|string[]
+---@param exact_only? boolean Skips the calls that `apply` would not recognise from their cases.
 ---@return bb.Log
-function read.log(paths)
+function read.log(paths, exact_only)
   if type(paths) == "string" then
     paths = { paths }
   end
@@ -258,6 +271,9 @@ function read.log(paths)
   local log = { cases = {}, calls = 0, skipped = {}, notes = notes_on_files(paths, hashes) }
   local tally, by_id = {}, {}
   for _, call in ipairs(calls) do
+    if exact_only then
+      skip_if_altered(call)
+    end
     plan(call)
   end
   remove_duplicates(calls, tally)

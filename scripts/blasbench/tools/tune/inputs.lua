@@ -60,7 +60,7 @@ local function read_cases(paths)
     end
   end
   if logs[1] then
-    local log = read_log.log(logs)
+    local log = read_log.log(logs, true)
     table.insert(lists, log.cases)
     for _, skipped in ipairs(log.skipped) do
       unreadable_calls = unreadable_calls + skipped.count
@@ -109,7 +109,7 @@ function inputs.read(paths, overrides)
       left_out = left_out + (row.count or 1)
     end
   end
-  local scope = "only plain and strided GEMMs on a GPU can be tuned"
+  local scope = "tune takes only plain and strided GEMMs on a GPU that can be replayed exactly"
   if not calls[1] then
     local names = table.concat(paths, ", ")
     core.usage_error(("there is nothing to tune in %s; %s"):format(names, scope))
