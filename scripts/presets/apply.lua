@@ -8,6 +8,8 @@ if not command[1] then
   error("give a tuning and a command, as in: " .. USAGE, 0)
 elseif bb.settings().dry_run then
   error("apply has no dry run", 0)
+elseif bb.settings().timeout or bb.settings().out[1] then
+  error("apply measures no case, so it takes neither --timeout nor --out", 0)
 end
 
 local status, counts = bb.apply(tuning, command)

@@ -40,10 +40,10 @@ local opt = bb.options {
     kind = "string",
   },
   experts = { nil, "grouped in one call if possible, or separate", kind = "string" },
-  phase = { { "prefill", "decode" }, "prefill, decode and train, which adds the backward GEMMs" },
+  phase = { nil, "prefill, decode or train (default: the first two, and train with --train)" },
   prefill = { on_cpu and { 128 } or { 512, 4096 }, "tokens of a prompt" },
   decode = { on_cpu and { 1, 16 } or { 1, 16, 128 }, "tokens that are decoded at once" },
-  train = { on_cpu and { 128 } or { 8192 }, "tokens of a training step" },
+  train = { nil, "tokens of a training step (default: 8192, or 128 on the CPU)" },
   tp = { { 1 }, "tensor-parallel degrees; one GPU's share is measured" },
   type = { nil, "precisions (default: the model's, or bf16; f32 on the CPU)" },
   scaling = { nil, "FP8's scales: tensor, row, block, mx or none", kind = "string" },
@@ -52,6 +52,8 @@ local opt = bb.options {
   cache = { "cold", "cold, as weights are when their layer comes round again, or warm" },
 }
 bb.require_one_library()
+opt.phase = opt.phase or { "prefill", "decode", opt.train and "train" }
+opt.train = opt.train or { on_cpu and 128 or 8192 }
 
 ---@param format string
 ---@param ... any
@@ -205,6 +207,7 @@ local cases, has_fp8 = {}, false
 local function add_pass(run, pass)
   for _, seed in ipairs(run.model.experts and bb.settings().seed or { 1 }) do
     local seeded_pass = bb.merge(run.settings, pass, { seed = seed })
+    seeded_pass.model = nil
     for _, case in ipairs(bb.model_gemms(run.model, seeded_pass)) do
       local id = ("%s %s %s %s %s %s %s %s %s"):format(
         pass.model, pass.tp, pass.phase, pass.tokens, seed, case.layer, case.type, case.n, case.k

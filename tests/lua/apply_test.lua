@@ -242,6 +242,7 @@ end
 function tests.bad_usage_is_refused_before_the_program_runs()
   support.complains(2, "apply tests/data/tuning-1.jsonl", "give a tuning and a command")
   support.complains(2, "apply tests/data/record-1.jsonl -- echo ran", "is not from blasbench tune")
+  support.complains(2, "apply tests/data/tuning-1.jsonl --timeout 1 -- echo ran", "--timeout")
   support.complains(2, "apply /no/such -- echo ran", "cannot read /no/such")
   local command = "apply " .. tuning_of { {} } .. " -- echo ran"
   support.complains(3, command, "no space, colon", "XDG_CACHE_HOME=" .. quote(path " x"))

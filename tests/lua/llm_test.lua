@@ -114,6 +114,61 @@ function tests.options_complete_a_file_and_a_text_config_is_found()
   lu.assertEquals(#planned("--mlp plain --config " .. unknown):filter { layer = "gate" }, 0)
 end
 
+function tests.a_text_config_gets_the_defaults_that_transformers_leaves_out()
+  local sizes = { hidden_size = 2560, intermediate_size = 10240, num_hidden_layers = 34 }
+  local gemma = { text_config = bb.merge(sizes, { model_type = "gemma3_text" }) }
+  local model = bb.read_model(file_of(gemma))
+  lu.assertEquals({ model.heads, model.kv_heads, model.head_size }, { 8, 4, 256 })
+  lu.assertStrContains(model.notes[2], "num_attention_heads=8, vocab_size=262208")
+end
+
+function tests.the_usual_ways_to_store_fp8_give_their_scalings()
+  local function read(quantization)
+    return bb.read_model(changed("llama", { quantization_config = quantization }))
+  end
+  local function compressed(weights)
+    local group = { weights = bb.merge({ type = "float", num_bits = 8 }, weights) }
+    group.input_activations = { type = "float", num_bits = 8 }
+    return read { quant_method = "compressed-tensors", config_groups = { group_0 = group } }
+  end
+  lu.assertEquals(compressed({ strategy = "channel" }).scaling, "row")
+  lu.assertEquals(compressed({ block_structure = { 128, 128 } }).scaling, "block")
+  lu.assertStrContains(compressed({ type = "int", strategy = "channel" }).notes[1], "not measured")
+  local partly = read { quant_method = "fbgemm_fp8", ignore = { "lm_head", "0.self_attn" } }
+  lu.assertEquals({ partly.type, partly.scaling }, { "e4m3", "row" })
+  lu.assertStrContains(partly.notes[1], "such as 0.self_attn")
+end
+
+function tests.a_classifier_has_no_logits()
+  local file = changed("llama", { architectures = { "LlamaForSequenceClassification" } })
+  lu.assertEquals(#planned("--config " .. file):filter { layer = "logits" }, 0)
+end
+
+function tests.an_option_or_argument_is_used_or_refused()
+  local command = "llm --dry-run --config "
+  complains(2, command .. changed "deepseek_v3" .. " --kv-heads 2", "latent attention")
+  local only_experts = changed("qwen3_moe", { decoder_sparse_step = 1 })
+  complains(2, command .. only_experts .. " --ffn 64", "edit moe_intermediate_size")
+  lu.assertEquals(#planned("--hidden 128 --train 8"):filter { phase = "train" }, 12)
+  local one_head = changed("gpt2", { model_type = "gpt_bigcode", multi_query = true })
+  complains(2, command .. one_head .. " --mlp plain", "multi_query; give --kv-heads")
+  lu.assertEquals(planned("--mlp plain --kv-heads 1 --config " .. one_head)[1].m, 96 + 2 * 16)
+  local file = changed "llama"
+  lu.assertErrorMsgContains("did you mean hidden", bb.read_model, file, { hiden = 5 })
+  lu.assertErrorMsgContains("whole number", bb.read_model, file, { hidden = "x" })
+  for message, pass in pairs {
+    ["phase must be"] = { phase = "training", tokens = 4 },
+    ["1 or more"] = { phase = "train", tokens = 4, tp = 0 },
+  } do
+    lu.assertErrorMsgContains(message, bb.model_gemms, bb.read_model(file), pass)
+  end
+end
+
+function tests.the_sizes_of_many_groups_are_cut_short_in_a_table()
+  local file = changed("mixtral", { num_local_experts = 256 })
+  lu.assertStrMatches(exits(0, "llm --dry-run --device 0 --config " .. file), ".* [%d/]+/%.%.%. .*")
+end
+
 function tests.the_router_is_seeded_and_sends_each_token_to_different_experts()
   local command = "--phase decode --decode 1,64 --seed 1,2 --config " .. changed "mixtral"
   local rows = planned(command):filter { layer = "experts_down" }

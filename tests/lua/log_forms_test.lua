@@ -130,6 +130,27 @@ function tests.a_terminal_may_wrap_a_line_of_cublaslt_inside_a_word()
   end
 end
 
+function tests.a_terminal_may_wrap_a_classic_log_or_pytorchs_message_at_any_width()
+  local both_modes = "CUBLAS_TF32_TENSOR_OP_MATH | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION"
+  local classic = read(LOGS .. "tensor_op_math.log"):gsub("0x20000000", "0x7f0020000010")
+  local with_both = classic:gsub("CUBLAS_TENSOR_OP_MATH", both_modes)
+  for _, content in ipairs { classic, with_both, read(LOGS .. "torch_error.txt") } do
+    local expected = log_of(content)
+    for width = 50, 190 do
+      local folded = content:gsub(("[^\n]"):rep(width), "%0\n")
+      assert_same_log(log_of(folded), expected, tostring(width))
+    end
+  end
+end
+
+function tests.a_math_mode_that_is_cut_off_is_never_taken_for_the_default_in_silence()
+  local content = read(LOGS .. "tensor_op_math.log")
+  local in_the_mode = log_of(content:match "^.*MathMode=CUBLAS_TENS")
+  lu.assertStrContains(in_the_mode.skipped[1].reason, "CUBLAS_TENS is cut off")
+  local before_it = log_of(content:match "^.*StreamId")
+  lu.assertStrContains(table.concat(before_it.notes), "the math mode is the default")
+end
+
 function tests.pytorchs_message_about_a_failed_call_is_a_case()
   local content = read(LOGS .. "torch_error.txt")
   local names = "impl type m n k transa lda ldc"

@@ -260,6 +260,14 @@ function tests.a_logs_gemms_are_tuned_as_calls_of_cublaslt()
   lu.assertEquals({ batched.stridea, batched.stridec }, { 8192, 16384 })
 end
 
+function tests.the_keys_that_follow_a_replaced_key_follow_it()
+  local rows = planned_from(SAMPLE .. " --type f16 --k 512")
+  local first = rows[1]
+  lu.assertEquals({ first.atype, first.outtype, first.lda, first.count }, { "f16", "f16", 512, 1 })
+  local _, _, errors = planned_from(LOGS .. "two_ranks.log README.md --size 64")
+  lu.assertStrContains(errors, "README.md has no call of cuBLAS")
+end
+
 function tests.a_call_that_is_replayed_in_another_form_is_not_tuned()
   complains(2, "tune --dry-run " .. LOGS .. "xla_fp8.log", "that can be replayed exactly")
 end

@@ -119,6 +119,9 @@ local function is_worth_showing(rows, name)
   return false
 end
 
+---The sizes of hundreds of groups would make every line of a table that wide.
+local MAX_LIST_BYTES = 32
+
 ---Formats some fields of rows as cells of text. A field is left out if it is absent or has its
 ---usual value in every row.
 ---@param rows table<string, any>[]
@@ -157,6 +160,8 @@ function report_table.cells(rows, wanted)
         cell = ""
       elseif name == "error_ratio" and not is_ok(row) then
         cell = "-"
+      elseif keys.by_name[name] and keys.by_name[name].lists and #cell > MAX_LIST_BYTES then
+        cell = text.valid(cell:sub(1, MAX_LIST_BYTES - 3)):gsub("%d*$", "") .. "..."
       end
       lines[index + 1][column] = cell
     end

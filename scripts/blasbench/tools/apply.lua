@@ -4,6 +4,7 @@ local core = require "blasbench.core"
 local files = require "blasbench.util.files"
 local options = require "blasbench.run.options"
 local program = require "blasbench.util.program"
+local session = require "blasbench.run.session"
 local tuning = require "blasbench.import.tuning"
 
 ---The GEMM calls of a program and of its children. A call in a CUDA graph counts once.
@@ -36,10 +37,12 @@ end
 ---@return bb.Tuning
 local function read_tuning(path)
   local tuned = tuning.read(path)
-  if not core.file_size(path) then
+  if not (core.file_size(path) and core.real_path(path)) then
     core.usage_error(path .. " must be a regular file, since each process of the program reads it")
   elseif not (tuned.header.card and tuned.header.library_version) then
     core.usage_error(path .. " does not say which GPU and which version of cuBLAS it is for")
+  elseif not tuned.winners[1] then
+    session.notice(path .. " has no winner, so no call will be changed")
   end
   return tuned
 end

@@ -30,8 +30,11 @@ function program.run(command, variables)
   return (core.execute(command, values.assignments(environment)))
 end
 
----As in a shell, two exit statuses say that a program did not start.
-local NOT_STARTED = { [126] = "could not be run", [127] = "was not found" }
+---Two exit statuses say that a program did not start. A shell that did start passes them on.
+local NOT_STARTED = {
+  [126] = "could not be run, or has a command that could not",
+  [127] = "was not found, or has a command that was not",
+}
 
 ---@param status integer
 ---@return string? cause Words to follow the program's name, or nil if it has run.

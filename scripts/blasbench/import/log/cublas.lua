@@ -86,13 +86,19 @@ end
 
 ---@param case table<string, any>
 ---@param modes string The entry's MathMode.
+---@return string? unknown A mode that is not known, perhaps because it is cut off.
 local function add_math(case, modes)
-  for mode in modes:gmatch "CUBLAS_([%w_]+)" do
-    case.math = MATH_MODES[mode:gsub("_MATH$", "")] or case.math
-    if mode:find "DISALLOW_REDUCED" then
+  for mode in modes:gmatch "%u[%w_]*" do
+    local name = mode:match "^CUBLAS_(.*)_MATH$"
+    if mode == "CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION" then
       case.reduction = "compute"
+    elseif MATH_MODES[name] then
+      case.math = MATH_MODES[name]
+    elseif name ~= "DEFAULT" and name ~= "TENSOR_OP" then
+      return mode
     end
   end
+  return nil
 end
 
 ---The routines that take a compute type, by the single-precision entry points that they include.
@@ -150,7 +156,7 @@ local function call_of(name, arguments, state, modes)
     case[key] = value
   end
   local seen = {}
-  for argument, value in arguments:gmatch "i! *([%w_]+): +type=[^;\n]*; +val=([^\n]*)" do
+  for argument, value in arguments:gmatch "i! *([%w_]+): *type=[^;\n]*; *val=([^\n]*)" do
     if seen[argument] then
       call.problem = "its log entry is mixed with another"
       return call
@@ -167,8 +173,13 @@ local function call_of(name, arguments, state, modes)
       table.insert(call.assumed, "pointer_array")
     end
   end
-  add_math(case, modes)
-  if modes:find "CUBLAS_TENSOR_OP_MATH" and routine.level ~= 1 and routine.level ~= 2 then
+  local unknown_mode = add_math(case, modes)
+  if unknown_mode then
+    call.problem = ("its math mode %s is cut off or unknown"):format(unknown_mode:sub(1, 60))
+    return call
+  elseif not modes:find "%u" then
+    table.insert(call.assumed, "default_math")
+  elseif modes:find "CUBLAS_TENSOR_OP_MATH" and routine.level ~= 1 and routine.level ~= 2 then
     add_tensor_op_math(call, case)
   end
   simplify(case)
@@ -243,7 +254,7 @@ function CublasLog:finish_entry(entry, line)
     return
   end
   local state = self.handles[handle] or {}
-  local modes = line:match "MathMode=(.*)" or ""
+  local modes = line:match "MathMode=([%w_| ]*)" or ""
   -- The first argument is the handle.
   local arguments = addresses.normalize(table.concat(entry.lines, "\n", 2))
   local id = ("%s %s %s %s %s %s %s %s"):format(
@@ -293,7 +304,7 @@ function CublasLog:begin_entry(line)
     self.prefix_count = self.prefix_count + 1
   end
   self:abandon_entry(self.entries[prefix])
-  local name = line:match(" (cublas[%w_]*)%(", at)
+  local name = line:match("Status_t *(cublas[%w_]*)%(", at) or line:match(" (cublas[%w_]*)%(", at)
   local is_helper = not name
     or name:find "^cublas[GS]et%u"
     or name:find "^cublasCreate"
@@ -314,7 +325,7 @@ function CublasLog:add_line(line)
   elseif first == 1 and not (self.entries[""] or self.latest).is_open then
     return true
   end
-  local argument_at = line:find("i! *[%w_]+: +type=", first)
+  local argument_at = line:find("i! *[%w_]+: *type=", first)
   local at = argument_at or line:find("i! *Process=", first)
   if not at then
     return first == 1

@@ -10,18 +10,32 @@ local KEY_OF_SIZE = {
   m = "m", n = "n", k = "k", lda = "lda", ldb = "ldb", ldc = "ldc",
   mat1_ld = "lda", mat2_ld = "ldb", result_ld = "ldc",
 }
+local LATER_ARGUMENTS = {
+  "lda", "ldb", "ldc", "mat1_ld", "mat2_ld", "result_ld", "abcType", "abType", "cType",
+  "computeType", "scaleType",
+}
 local OPERATIONS = { ["0"] = "N", ["1"] = "T", n = "N", t = "T" }
+
+---A wrapped message may have lost any of its spaces, so they are not relied on.
+---@param words string
+---@return table<string, string?>
+local function read_arguments(words)
+  local given, joined = {}, words:gsub("%s", "")
+  given.transpose_mat1, given.transpose_mat2, given.m, given.n, given.k =
+    joined:match "^transpose_mat1(%w)transpose_mat2(%w)m(%-?%d+)n(%-?%d+)k(%-?%d+)"
+  for _, name in ipairs(LATER_ARGUMENTS) do
+    given[name] = joined:match("%d" .. name .. "(%-?%d+)")
+  end
+  return given
+end
 
 ---@param words string The message from FIRST_ARGUMENT on.
 ---@return bb.Call
 function pytorch.call(words)
   local call = { name = "cublasLtMatmul", assumed = { "message", "heuristic" }, count = 0 }
-  local given = {}
-  for name, value in words:gmatch "([%w_]+) +(%w+)" do
-    given[name] = given[name] or value
-  end
+  local given = read_arguments(words)
   local input_type, output_type = given.abcType or given.abType, given.abcType or given.cType
-  if not given.scaleType then
+  if not (given.m and given.scaleType) then
     call.problem = "PyTorch's message is cut off"
     return call
   elseif not (input_type and output_type and given.computeType) then

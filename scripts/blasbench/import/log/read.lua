@@ -12,6 +12,7 @@ local values = require "blasbench.util.values"
 ---@field calls integer The number of calls, including those that have no case.
 ---@field skipped { name: string, count: integer, reason: string }[]
 ---@field notes string[] What had to be assumed.
+---@field notes_on_files? string[] The first of those, about files with no calls or with the same.
 
 local read = {}
 
@@ -34,6 +35,7 @@ local NOTES = {
     "Assumed for %s under CUBLAS_TENSOR_OP_MATH: the default math mode, which may be slower. Only "
       .. "real GEMMs are replayed in that mode.",
   },
+  { "default_math", "Assumed for %s: the math mode is the default, since the log lacks it." },
   { "rotation", "Assumed for %s: the rotation is blasbench's usual one." },
   { "repeated", "Both logs have %s, and each counts once." },
   { "parts", "Taken to be steps of other calls in cuBLAS's own log, and not counted: %s." },
@@ -269,6 +271,7 @@ function read.log(paths, exact_only)
     core.usage_error(table.concat(paths, ", ") .. " " .. NO_CALLS)
   end
   local log = { cases = {}, calls = 0, skipped = {}, notes = notes_on_files(paths, hashes) }
+  log.notes_on_files = { table.unpack(log.notes) }
   local tally, by_id = {}, {}
   for _, call in ipairs(calls) do
     if exact_only then

@@ -85,8 +85,8 @@ end
 ---@param line string
 ---@param count_call bb.CountCall
 local function count_pytorch_call(line, count_call)
-  local at = line:find(pytorch.FIRST_ARGUMENT .. " ", 1, true)
-  if at and line:find("^%S+ +%w +transpose_mat2 ", at) then
+  local at = line:find(pytorch.FIRST_ARGUMENT, 1, true)
+  if at and line:find("^transpose_mat1 *%w *transpose_mat2", at) then
     local words = line:sub(at)
     count_call(words, function()
       return pytorch.call(words)

@@ -4,38 +4,42 @@ local unwrap = {}
 ---No line of the libraries is this long.
 local MAX_JOINED_BYTES = 1 << 13
 
----@param head string
----@param tail string
----@return string
-local function join_words(head, tail)
-  return head .. " " .. tail
-end
-
----Every word in a line of cuBLASLt is NAME=VALUE, so a piece without "=" is part of a word.
----@param head string
----@param tail string
----@return string
-local function join_fields(head, tail)
-  if head:find "=[^%s%[]*$" and tail:find "^%w+=" then
-    return join_words(head, tail)
-  end
-  return head .. tail
-end
-
----A kind of line that may have been wrapped.
+---A kind of line that may have been wrapped. The break may have replaced a space, or may lie inside
+---a word. So the pieces are joined without a space, and the readers of the lines do not need one.
 ---@class bb.LongLine
 ---@field marker string Such a line has this text near its start.
----@field ending string It is whole if it matches this pattern.
----@field join fun(head: string, tail: string): string
+---@field endings string[] It is whole if it matches one of these patterns.
+---@field has_fields? boolean Its words are NAME=VALUE, and do need the spaces between them.
 
 ---@type bb.LongLine[]
 local LONG_LINES = {
-  { marker = "][cublasLt", ending = "stream=", join = join_fields },
-  { marker = "Process=", ending = "MathMode=.*%w%s*$", join = join_words },
-  { marker = "i!", ending = "val=%S", join = join_words },
-  { marker = "I!", ending = "cublas[%w_]*%(", join = join_words },
-  { marker = "transpose_mat1", ending = "scaleType +%d", join = join_words },
+  { marker = "][cublasLt", endings = { "stream=" }, has_fields = true },
+  { marker = "Process=", endings = { "MathMode=.*_MATH%s*$", "_REDUCTION%s*$" } },
+  { marker = "i!", endings = { "val=%-?%d", "val=.*%)" } },
+  { marker = "I!", endings = { "cublas[%w_]*%(" } },
+  { marker = "transpose_mat1", endings = { "scaleType *%d" } },
+  { marker = "CUDA error: CUBLAS", endings = { "scaleType *%d" } },
 }
+
+---Returns the two pieces as one line, or nil if the first is whole.
+---@param kind bb.LongLine
+---@param head string
+---@param tail string
+---@return string?
+local function join(kind, head, tail)
+  -- A math mode may go on with "| CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION".
+  if not tail:find "^[|_]" or kind.marker ~= "Process=" then
+    for _, ending in ipairs(kind.endings) do
+      if head:find(ending) then
+        return nil
+      end
+    end
+  end
+  if kind.has_fields and head:find "=[^%s%[]*$" and tail:find "^%w+=" then
+    return head .. " " .. tail
+  end
+  return head .. tail
+end
 
 ---@param line string
 ---@return bb.LongLine?
@@ -57,10 +61,10 @@ function unwrap.lines(on_line)
   return function(line)
     local kind = line and kind_of(line)
     if held and held_kind and line and not kind and #held < MAX_JOINED_BYTES then
-      -- A quoted message has ">" before each line, and a math mode may go on with "| FLAG".
-      local tail = line:match "^[%s>]*(.*)"
-      if tail:find "^|" or not held:find(held_kind.ending) then
-        held = held_kind.join(held, tail)
+      -- A quoted message has ">" before each line.
+      local joined = join(held_kind, held, line:match "^[%s>]*(.*)")
+      if joined then
+        held = joined
         return
       end
     end

@@ -3,6 +3,8 @@ local core = require "blasbench.core"
 local FAMILIES = require "blasbench.tools.llm.families"
 local Fields = require "blasbench.tools.llm.config_fields"
 local text = require "blasbench.util.text"
+local values = require "blasbench.util.values"
+local weight_type = require "blasbench.tools.llm.weight_type"
 
 local config = {}
 
@@ -163,20 +165,57 @@ local function refuse_other_layers(fields, hidden)
   end
 end
 
----@param quantization bb.ConfigFields
+---The dimensions in the order of a family's `defaults`.
+local DEFAULTED = { "hidden", "ffn", "heads", "vocab", "layers", "kv_heads", "head_size" }
+
+---transformers leaves those sizes out of a `text_config` that have their class's default values.
+---@param fields bb.ConfigFields
+---@param family bb.ModelFamily
+---@param notes string[]
+local function add_defaults(fields, family, notes)
+  local added = {}
+  for index, value in ipairs(family.defaults or {}) do
+    local name = FIELD_OF[DEFAULTED[index]]
+    if not fields:has(name) then
+      fields:set(name, value)
+      table.insert(added, ("%s=%d"):format(name, value))
+    end
+  end
+  if added[1] then
+    local note = "%s leaves some sizes at the defaults of transformers: %s."
+    table.insert(notes, note:format(fields.path, table.concat(added, ", ")))
+  end
+end
+
+---Other kinds of model give these dimensions in fields of their own, which an option can replace.
+local FOREIGN_FIELDS = {
+  { "multi_query", "kv_heads" }, { "multi_query_attention", "kv_heads" },
+  { "num_kv_heads", "kv_heads" }, { "n_head_kv", "kv_heads" }, { "kv_channels", "head_size" },
+}
+
+---@param fields bb.ConfigFields
+---@param overrides table<string, any>
+local function refuse_foreign_fields(fields, overrides)
+  for _, pair in ipairs(FOREIGN_FIELDS) do
+    local name, dimension = table.unpack(pair)
+    if fields:get(name) and not overrides[dimension] then
+      local option = dimension:gsub("_", "-")
+      fields:refuse("blasbench does not understand %s; give --%s in its place", name, option)
+    end
+  end
+end
+
+---@param fields bb.ConfigFields
+---@param family bb.ModelFamily
+---@param overrides table<string, any>
 ---@param model bb.Model
-local function read_quantization(quantization, model)
-  local method = tostring(quantization:get "quant_method"):sub(1, 60)
-  if method ~= "fp8" then
-    local note = "%s has weights quantized by %s. Those are not measured; --type chooses the type."
-    table.insert(model.notes, note:format(quantization.path, text.printable(method)))
-    return
+local function refuse_idle_overrides(fields, family, overrides, model)
+  local has_only_experts = model.experts and model.experts.layers == model.layers
+  if model.latent and (overrides.kv_heads or overrides.head_size) then
+    fields:refuse "--kv-heads and --head-size do not apply to latent attention; edit the file"
+  elseif overrides.ffn and has_only_experts and family.expert_ffn ~= FIELD_OF.ffn then
+    fields:refuse("--ffn does not apply, since every layer has experts; edit %s", family.expert_ffn)
   end
-  local block = quantization:list "weight_block_size"
-  if block[1] and not (#block == 2 and block[1] == 128 and block[2] == 128) then
-    quantization:refuse "cuBLAS has a weight_block_size of 128 x 128 only"
-  end
-  model.type, model.scaling = "e4m3", block[1] and "block" or "tensor"
 end
 
 ---Reads the sizes that every model has.
@@ -191,7 +230,7 @@ local function read_dimensions(fields, family, overrides, model)
     field_of[dimension] = (family.names or {})[usual] or usual
     if overrides[dimension] then
       fields:set(field_of[dimension], overrides[dimension])
-      model.name = ("%s %s=%d"):format(model.name, dimension, overrides[dimension])
+      model.name = ("%s %s=%d"):format(model.name, dimension, fields:count(field_of[dimension]))
     end
     local is_derived = dimension == "kv_heads" or dimension == "head_size"
     local is_needed = not is_derived or (family.needs or ""):find(usual)
@@ -220,6 +259,10 @@ function config.read(path, overrides)
     core.usage_error "read_model takes the path of a config.json, and perhaps a table of dimensions"
   end
   overrides = overrides or {}
+  values.check_fields(overrides, "read_model", text.sorted_keys(FIELD_OF), { "mlp" })
+  if overrides.mlp and overrides.mlp ~= "gated" and overrides.mlp ~= "plain" then
+    core.usage_error "read_model: mlp must be gated or plain"
+  end
   local in_folder = path .. "/config.json"
   local whole = Fields.read(core.file_size(in_folder) and in_folder or path)
   ---@type table<string, any>
@@ -231,6 +274,10 @@ function config.read(path, overrides)
   end
   local model_type = choose_type(fields, overrides, model.notes)
   local family = FAMILIES[model_type]
+  if fields ~= whole and fields:get "model_type" == model_type then
+    add_defaults(fields, family, model.notes)
+  end
+  refuse_foreign_fields(fields, overrides)
   read_dimensions(fields, family, overrides, model)
   model.gated = (overrides.mlp or (family.plain and "plain")) ~= "plain"
   model.fuses_qkv = (family.fuses or ""):find "qkv" ~= nil
@@ -238,13 +285,12 @@ function config.read(path, overrides)
   model.latent = family.latent and read_latent_attention(fields) or nil
   model.experts = family.expert_ffn and read_experts(fields, family, model.layers) or nil
   refuse_other_layers(fields, model.hidden)
-  if (whole:get "dtype" or whole:get "torch_dtype") == "float16" then
-    model.type = "f16"
+  refuse_idle_overrides(fields, family, overrides, model)
+  if tostring(whole:list("architectures")[1]):find "Classification$" then
+    model.vocab = nil
+    table.insert(model.notes, whole.path .. " is a classifier, so it has no layer of logits.")
   end
-  local quantization = whole:object "quantization_config" or fields:object "quantization_config"
-  if quantization then
-    read_quantization(quantization, model)
-  end
+  weight_type.read(whole, fields, model)
   fields:refuse_unread(model_type)
   return model
 end

@@ -128,7 +128,7 @@ function Fields:refuse_unread(model_type)
     local is_off = not value or value == 0 or (type(value) == "table" and not next(value))
     for _, word in ipairs((was_read or is_off or name:find "^_") and {} or STRUCTURAL_WORDS) do
       if name:find(word, 1, true) then
-        self:refuse("blasbench does not understand %s in a model of type %s", name, model_type)
+        self:refuse("blasbench does not understand %s in a model like %s", name, model_type)
       end
     end
   end

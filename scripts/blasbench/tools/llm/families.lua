@@ -5,6 +5,8 @@
 ---@class bb.ModelFamily
 ---@field names? table<string, string> Its own names for usual fields.
 ---@field needs? string Usual fields that cannot be derived from others if they are missing.
+---@field defaults? integer[] The sizes that a `text_config` leaves out: the width, the MLP's width,
+---the heads, the vocabulary, the layers, and perhaps the heads of keys and the size of a head.
 ---@field plain? boolean Its MLP has no gate.
 ---@field fuses? string "qkv" and "gate_up", where it computes them as one product.
 ---@field expert_ffn? string The field with the width of an expert, if it has experts.
@@ -20,17 +22,17 @@ local DEEPSEEK = {
 
 ---@type table<string, bb.ModelFamily>
 return {
-  llama = {},
+  llama = { defaults = { 4096, 11008, 32, 32000, 32 } },
   cohere = {},
   granite = {},
   olmo2 = {},
-  mistral = { needs = KV_HEADS },
+  mistral = { needs = KV_HEADS, defaults = { 4096, 14336, 32, 32000, 32, 8 } },
   qwen2 = { needs = KV_HEADS },
   smollm3 = { needs = KV_HEADS },
   qwen3 = { needs = HEAD_SIZES },
   gemma = { needs = HEAD_SIZES },
   gemma2 = { needs = HEAD_SIZES },
-  gemma3_text = { needs = HEAD_SIZES },
+  gemma3_text = { needs = HEAD_SIZES, defaults = { 2304, 9216, 8, 262208, 26, 4, 256 } },
   glm4 = { needs = HEAD_SIZES, fuses = "gate_up" },
   phi3 = { fuses = "qkv gate_up" },
 

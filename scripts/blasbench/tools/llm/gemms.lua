@@ -110,18 +110,38 @@ local function expert_cases(linear, product, pass, token_counts)
   return cases
 end
 
----Returns the `cases` of a sweep. Each has the vars `layer` and `uses`, the calls in the pass.
----@param model bb.Model
+local PASS_FIELDS = { "phase", "tokens", "tp", "type", "scaling", "groups_experts", "seed" }
+local IS_PHASE = { prefill = true, decode = true, train = true }
+
+---@param value any
+---@return boolean
+local function is_count(value)
+  return math.type(value) == "integer" and value >= 1
+end
+
 ---@param pass bb.Pass
----@return table<string, any>[]
-function gemms.of_pass(model, pass)
-  if type(model) ~= "table" or type(pass) ~= "table" or math.type(pass.tokens) ~= "integer" then
-    core.usage_error "model_gemms takes a model, and a table with phase, tokens, tp and type"
+local function check_pass(pass)
+  values.check_fields(pass, "model_gemms", PASS_FIELDS)
+  if not IS_PHASE[pass.phase] then
+    core.usage_error "model_gemms: phase must be prefill, decode or train"
+  elseif not (is_count(pass.tokens) and is_count(pass.tp or 1)) then
+    core.usage_error "model_gemms: tokens and tp must be integers, 1 or more"
   elseif pass.scaling and not SCALINGS[pass.scaling] then
     local names = text.sorted_keys(SCALINGS)
     local advice = "use " .. table.concat(names, ", ")
     core.usage_error(text.unknown("scaling", pass.scaling, names, advice))
   end
+end
+
+---Returns the `cases` of a sweep. Each has the vars `layer` and `uses`, the calls in the pass.
+---@param model bb.Model
+---@param pass bb.Pass
+---@return table<string, any>[]
+function gemms.of_pass(model, pass)
+  if type(model) ~= "table" or not model.hidden then
+    core.usage_error "model_gemms takes a model from read_model, and a table that describes a pass"
+  end
+  check_pass(pass)
   local seed = model.experts and (pass.seed or 1)
   local token_counts = model.experts and router.token_counts(model.experts, pass.tokens, seed or 1)
   local cases = {}

@@ -17,13 +17,28 @@ local inputs = {}
 ---Beside what is computed, these keys are taken from a file. The rest say how it was measured.
 local KEPT_KEYS = { label = true, count = true, cache = true, size = true }
 
+local LAYOUT_KEYS = "lda ldb ldc ldd ldaux stridea strideb stridec strided"
+
+---A file has these keys in full. They get their defaults again if the key they follow is replaced.
+local FOLLOWERS = {
+  type = "atype btype ctype outtype compute biastype auxtype",
+  size = "m n k " .. LAYOUT_KEYS,
+  m = LAYOUT_KEYS, n = LAYOUT_KEYS, k = LAYOUT_KEYS, transa = LAYOUT_KEYS, transb = LAYOUT_KEYS,
+}
+
 ---@param case table<string, any>
+---@param overrides table<string, any>
 ---@return table<string, any>
-local function call_of(case)
+local function call_of(case, overrides)
   local call = {}
   for name, value in pairs(case) do
     if KEPT_KEYS[name] or identity.aspect(name) == "problem" then
       call[name] = value
+    end
+  end
+  for name in pairs(overrides) do
+    for follower in (FOLLOWERS[name] or ""):gmatch "%S+" do
+      call[follower] = nil
     end
   end
   -- A winner must beat the classic API if that is what the program calls.
@@ -31,15 +46,18 @@ local function call_of(case)
     call.impl = case.impl
     call.algo = math.tointeger(case.algo)
   end
-  return setmetatable(call, getmetatable(case))
+  return setmetatable(values.merge(call, overrides), getmetatable(case))
 end
 
 ---@param path string
 ---@return table<string, any>[]
 local function cases_of_record(path)
   local cases = {}
-  for index, row in ipairs(jsonl.read(path).rows) do
-    cases[index] = fields.spec_of(row)
+  for _, row in ipairs(jsonl.read(path).rows) do
+    -- A record of tune has two rows for a call.
+    if row.tuned == nil or row.tuned == "default" then
+      table.insert(cases, fields.spec_of(row))
+    end
   end
   return cases
 end
@@ -62,6 +80,9 @@ local function read_cases(paths)
   if logs[1] then
     local log = read_log.log(logs, true)
     table.insert(lists, log.cases)
+    for _, note in ipairs(log.notes_on_files) do
+      session.notice(note)
+    end
     for _, skipped in ipairs(log.skipped) do
       unreadable_calls = unreadable_calls + skipped.count
     end
@@ -86,8 +107,7 @@ function inputs.read(paths, overrides)
   local entries = {}
   for _, case in ipairs(cases) do
     if catalog.routine(case.routine or "gemm").name:find "gemm" then
-      local call = call_of(case)
-      table.insert(entries, setmetatable(values.merge(call, overrides), getmetatable(call)))
+      table.insert(entries, call_of(case, overrides or {}))
     else
       left_out = left_out + (case.count or 1)
     end
