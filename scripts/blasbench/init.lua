@@ -79,7 +79,7 @@ local bb = {
   advise = lazy("blasbench.tools.advise.advise", "report"),
   ---@type fun(spec: bb.Sweep, seconds?: number): bb.Tuned[]
   tune = lazy("blasbench.tools.tune.tune", "all"),
-  ---@type fun(spec: bb.Sweep): bb.Row[]
+  ---@type fun(spec: bb.Sweep): table<string, any>[], bb.Row[]
   tunable_cases = lazy("blasbench.tools.tune.tune", "cases"),
   ---@type fun(paths: string[], overrides?: table<string, any>): table<string, any>[]
   read_gemms = lazy("blasbench.tools.tune.inputs", "read"),

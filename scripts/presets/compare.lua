@@ -97,8 +97,10 @@ local fields = bb.axes(lines)
 if not fields[1] then
   fields = { "routine", "type" }
 end
-local kernel_fields = bb.range "change (%),verdict,old kernel,new kernel"
-kernel_fields = table.move(kernel_fields, 1, #kernel_fields, #fields + 1, { table.unpack(fields) })
+local kernel_fields = { table.unpack(fields) }
+for _, name in ipairs { "change (%)", "verdict", "old kernel", "new kernel" } do
+  table.insert(kernel_fields, name)
+end
 local measures = bb.range "old (us),new (us),change (%),noise (%),old MHz,new MHz,verdict,reason"
 table.move(measures, 1, #measures, #fields + 1, fields)
 

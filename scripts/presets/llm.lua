@@ -125,17 +125,17 @@ end
 ---@param ... string The choices.
 ---@return string?
 local function checked_choice(option, word, ...)
+  if not word then
+    return nil
+  end
   local choices = { ... }
-  for _, choice in ipairs(word and choices or {}) do
+  for _, choice in ipairs(choices) do
     if tostring(word):lower() == choice then
       return choice
     end
   end
-  if word then
-    local listed = table.concat(choices, ", ", 1, #choices - 1) .. " or " .. choices[#choices]
-    usage_error("--%s must be %s (got '%s')", option, listed, word)
-  end
-  return nil
+  local listed = table.concat(choices, ", ", 1, #choices - 1) .. " or " .. choices[#choices]
+  return usage_error("--%s must be %s (got '%s')", option, listed, word)
 end
 
 opt.mlp = checked_choice("mlp", opt.mlp, "gated", "plain")
@@ -205,7 +205,12 @@ local cases, has_fp8 = {}, false
 ---@param run bb.ModelRun
 ---@param pass table<string, any> The model's name, `tp`, `phase` and `tokens`.
 local function add_pass(run, pass)
-  for _, seed in ipairs(run.model.experts and bb.settings().seed or { 1 }) do
+  -- Only a router makes the shapes depend on the seed.
+  local seeds = bb.settings().seed or { 1 }
+  if not run.model.experts then
+    seeds = { 1 }
+  end
+  for _, seed in ipairs(seeds) do
     local seeded_pass = bb.merge(run.settings, pass, { seed = seed })
     seeded_pass.model = nil
     for _, case in ipairs(bb.model_gemms(run.model, seeded_pass)) do

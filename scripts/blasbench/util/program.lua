@@ -32,8 +32,8 @@ end
 
 ---Two exit statuses say that a program did not start. A shell that did start passes them on.
 local NOT_STARTED = {
-  [126] = "could not be run, or has a command that could not",
-  [127] = "was not found, or has a command that was not",
+  [126] = "could not be run, or a command inside it could not be run",
+  [127] = "was not found, or a command inside it was not found",
 }
 
 ---@param status integer

@@ -51,7 +51,7 @@ function pytorch.call(words)
   case.transb = OPERATIONS[given.transpose_mat2] or given.transpose_mat2
   for name, key in pairs(KEY_OF_SIZE) do
     if given[name] then
-      case[key] = tonumber(given[name]) or given[name]
+      case[key] = tonumber(given[name])
     end
   end
   call.case = case

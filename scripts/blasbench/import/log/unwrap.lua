@@ -9,12 +9,18 @@ local MAX_JOINED_BYTES = 1 << 13
 ---@class bb.LongLine
 ---@field marker string Such a line has this text near its start.
 ---@field endings string[] It is whole if it matches one of these patterns.
+---@field continuation? string Even after an ending, it goes on with a line that matches this.
 ---@field has_fields? boolean Its words are NAME=VALUE, and do need the spaces between them.
 
 ---@type bb.LongLine[]
 local LONG_LINES = {
   { marker = "][cublasLt", endings = { "stream=" }, has_fields = true },
-  { marker = "Process=", endings = { "MathMode=.*_MATH%s*$", "_REDUCTION%s*$" } },
+  -- A math mode may go on with "| CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION".
+  {
+    marker = "Process=",
+    endings = { "MathMode=.*_MATH%s*$", "_REDUCTION%s*$" },
+    continuation = "^[|_]",
+  },
   { marker = "i!", endings = { "val=%-?%d", "val=.*%)" } },
   { marker = "I!", endings = { "cublas[%w_]*%(" } },
   { marker = "transpose_mat1", endings = { "scaleType *%d" } },
@@ -27,8 +33,7 @@ local LONG_LINES = {
 ---@param tail string
 ---@return string?
 local function join(kind, head, tail)
-  -- A math mode may go on with "| CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION".
-  if not tail:find "^[|_]" or kind.marker ~= "Process=" then
+  if not (kind.continuation and tail:find(kind.continuation)) then
     for _, ending in ipairs(kind.endings) do
       if head:find(ending) then
         return nil

@@ -280,8 +280,11 @@ local function explain(calls)
   }
   local lines, notes = {}, {}
   for _, call in ipairs(calls) do
-    local kinds = {}
-    for index, cause in ipairs(call.is_significant and causes.of(call.row, call.case, env) or {}) do
+    local found, kinds = {}, {}
+    if call.is_significant then
+      found = causes.of(call.row, call.case, env)
+    end
+    for index, cause in ipairs(found) do
       kinds[index] = cause.kind
       table.insert(notes, ("Call %d, %s. %s"):format(call.number, cause.kind, cause.evidence))
     end

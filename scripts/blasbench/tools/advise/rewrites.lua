@@ -151,8 +151,8 @@ function rewrites.aligned(case)
   end
   local has_odd_size = unaligned[1] ~= nil
   for letter in ("abc"):gmatch "." do
-    for _, name in ipairs(has_odd_size and {} or { "ld" .. letter, "stride" .. letter }) do
-      if (case[name] or 0) % width ~= 0 then
+    for _, name in ipairs { "ld" .. letter, "stride" .. letter } do
+      if not has_odd_size and (case[name] or 0) % width ~= 0 then
         table.insert(unaligned, name .. "=" .. case[name])
       end
     end

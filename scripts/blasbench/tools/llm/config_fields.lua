@@ -126,8 +126,9 @@ function Fields:refuse_unread(model_type)
   for _, name in ipairs(text.sorted_keys(self.values)) do
     local was_read, value = self.was_read[name], self:get(name)
     local is_off = not value or value == 0 or (type(value) == "table" and not next(value))
-    for _, word in ipairs((was_read or is_off or name:find "^_") and {} or STRUCTURAL_WORDS) do
-      if name:find(word, 1, true) then
+    local is_harmless = was_read or is_off or name:find "^_"
+    for _, word in ipairs(STRUCTURAL_WORDS) do
+      if not is_harmless and name:find(word, 1, true) then
         self:refuse("blasbench does not understand %s in a model like %s", name, model_type)
       end
     end

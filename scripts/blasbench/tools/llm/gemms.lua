@@ -149,9 +149,11 @@ function gemms.of_pass(model, pass)
     for index = 1, pass.phase == "train" and #PRODUCTS or 1 do
       -- Only the last token of a prompt needs its logits.
       local tokens = (linear.name == "logits" and pass.phase == "prefill") and 1 or pass.tokens
-      local of_layer = { plain_case(linear, PRODUCTS[index], pass, tokens) }
+      local of_layer
       if linear.is_routed and token_counts then
         of_layer = expert_cases(linear, PRODUCTS[index], pass, token_counts)
+      else
+        of_layer = { plain_case(linear, PRODUCTS[index], pass, tokens) }
       end
       for _, case in ipairs(of_layer) do
         table.insert(cases, values.merge(case, { count = case.uses, seed = seed or nil }))

@@ -66,30 +66,30 @@ end
 ---@return table<string, any>[] cases
 ---@return integer unreadable_calls The calls in logs that have no case.
 local function read_cases(paths)
-  local lists, logs, unreadable_calls = {}, {}, 0
+  local cases, logs, unreadable_calls = {}, {}, 0
+  ---@param list table<string, any>[]
+  local function add(list)
+    table.move(list, 1, #list, #cases + 1, cases)
+  end
   for _, path in ipairs(paths) do
     local extension = path:lower():match "%.(%w+)$"
     if extension == "jsonl" then
-      table.insert(lists, cases_of_record(path))
+      add(cases_of_record(path))
     elseif extension == "csv" or extension == "tsv" then
-      table.insert(lists, csv_cases.read(path))
+      add((csv_cases.read(path)))
     else
       table.insert(logs, path)
     end
   end
   if logs[1] then
     local log = read_log.log(logs, true)
-    table.insert(lists, log.cases)
+    add(log.cases)
     for _, note in ipairs(log.notes_on_files) do
       session.notice(note)
     end
     for _, skipped in ipairs(log.skipped) do
       unreadable_calls = unreadable_calls + skipped.count
     end
-  end
-  local cases = {}
-  for _, list in ipairs(lists) do
-    table.move(list, 1, #list, #cases + 1, cases)
   end
   return cases, unreadable_calls
 end
@@ -115,7 +115,11 @@ function inputs.read(paths, overrides)
   local spec = { routine = "gemm", impl = "cublaslt", cases = entries }
   spec.device = session.run.settings.device or 0
   local calls, by_identity = {}, {}
-  for _, row in ipairs(entries[1] and sweep.plan(spec) or {}) do
+  local rows = {}
+  if entries[1] then
+    rows = sweep.plan(spec)
+  end
+  for _, row in ipairs(rows) do
     local case = lt_case.of(row)
     local planned = case and core.plan(case)
     if planned then

@@ -296,7 +296,7 @@ function tune.cases(spec)
     local case = lt_case.of(row)
     if not case or row.mode == "untimed" then
       local message = "%s cannot be tuned: that takes a plain or strided GEMM, timed on a GPU"
-      return core.usage_error(message:format(fields.summary(row))), {}
+      core.usage_error(message:format(fields.summary(row)))
     end
     cases[index] = case
   end
