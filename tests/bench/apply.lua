@@ -83,19 +83,33 @@ function parts.programs()
   return lines
 end
 
+local function numbers_of(command)
+  local output, status = support.shell(command)
+  assert(status == 0, "this failed: " .. command)
+  return { output:match "(%d+) (%d+) (%S+) (%S+) (%S+)" }
+end
+
 function parts.plain_gemm()
   local folder <close> = support.folder()
   local program = opt.peers .. "/plain_gemm"
   local tuning = tuning_for(program .. " once", folder.path, "plain")
-  local pattern = "(%d+) (%d+) (%S+)"
-  local wrong, threads_wrong, plain_us = support.shell(program):match(pattern)
-  local applied = support.shell(("$B apply %s -- %s"):format(tuning, program))
-  local left, threads_left, applied_us = applied:match(pattern)
-  local is_cheap = applied_us - plain_us < 0.3
-  return {
-    { "a plain C program", "plain", "under apply", "target" },
-    { "wrong elements of hss TN 128 x 128 x 11528", wrong, left, "0, " .. verdict(left == "0") },
-    { "in eight threads", threads_wrong, threads_left, "0, " .. verdict(threads_left == "0") },
-    { "us of an untouched call", plain_us, applied_us, "+0.3, " .. verdict(is_cheap) },
-  }
+  local plain = numbers_of(program)
+  local applied = numbers_of(("$B apply %s -- %s"):format(tuning, program))
+  local lines = { { "a plain C program", "plain", "under apply", "target" } }
+  for index, name in ipairs {
+    "wrong elements of hss TN 128 x 128 x 11528",
+    "wrong elements in eight threads",
+    "us of an untouched classic call",
+    "us of an untouched cuBLASLt call",
+    "the same, if it has a winner's shape",
+  } do
+    local target
+    if name:find "^wrong" then
+      target = "0, " .. verdict(applied[index] == "0")
+    else
+      target = "+0.3, " .. verdict(applied[index] - plain[index] < 0.3)
+    end
+    table.insert(lines, { name, plain[index], applied[index], target })
+  end
+  return lines
 end

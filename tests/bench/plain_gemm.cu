@@ -1,8 +1,11 @@
-// A plain program for the benchmark of `blasbench apply`. It prints three numbers:
+// A plain program for the benchmark of `blasbench apply`. It prints five numbers:
 //   - the wrong elements of one GEMM, hss TN 128 x 128 x 11528, whose default algorithm drops terms
 //     in cuBLAS 13.1.0;
 //   - the same for eight threads, each with its own handle and stream, half of them in a graph;
-//   - the microseconds of an empty call, which no tuning changes.
+//   - the microseconds of three calls that no tuning changes: a classic one, one of cuBLASLt, and
+//     one of cuBLASLt that has the shape of the first GEMM. They launch nothing, so that the time
+//     is the host's alone.
+#include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda_fp16.h>
 
@@ -71,25 +74,43 @@ static int count_wrong(const __half *a, const __half *b, int factor, int rounds,
     return wrong;
 }
 
-static double empty_call_microseconds(const __half *a)
+template <typename Function> static double microseconds_of(Function function)
 {
     const int CALLS = 20000;
-    cublasHandle_t handle;
-    MUST(cublasCreate(&handle));
     double fastest = 1e9;
     for (int round = 0; round < 10; round++) {
         auto start = std::chrono::steady_clock::now();
         for (int call = 0; call < CALLS; call++)
-            MUST(gemm(handle, 0, a, a, (float *)a));
+            function();
         std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
         fastest = std::min(fastest, time.count() / CALLS);
     }
     return fastest;
 }
 
+// B has a row too few, so cuBLASLt refuses the call.
+static double refused_matmul_microseconds(cublasLtHandle_t handle, int m, __half *data)
+{
+    const float one = 1, zero = 0;
+    const cublasOperation_t transposed = CUBLAS_OP_T;
+    cublasLtMatmulDesc_t matmul;
+    cublasLtMatrixLayout_t a, b, c;
+    MUST(cublasLtMatmulDescCreate(&matmul, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    MUST(cublasLtMatmulDescSetAttribute(matmul, CUBLASLT_MATMUL_DESC_TRANSA, &transposed,
+                                        sizeof transposed));
+    MUST(cublasLtMatrixLayoutCreate(&a, CUDA_R_16F, K, m, K));
+    MUST(cublasLtMatrixLayoutCreate(&b, CUDA_R_16F, K - 1, N, K));
+    MUST(cublasLtMatrixLayoutCreate(&c, CUDA_R_32F, m, N, m));
+    return microseconds_of([&] {
+        cublasStatus_t result = cublasLtMatmul(handle, matmul, &one, data, a, data, b, &zero, data,
+                                               c, data, c, nullptr, nullptr, 0, 0);
+        MUST(result == CUBLAS_STATUS_SUCCESS);
+    });
+}
+
 int main(int argc, char **)
 {
-    const __half *a = filled(M, 1);
+    __half *a = filled(M, 1);
     std::vector<const __half *> b;
     for (int factor = 1; factor <= THREADS; factor++)
         b.push_back(filled(N, (float)factor));
@@ -103,5 +124,10 @@ int main(int argc, char **)
         threads.emplace_back([&, i] { wrong += count_wrong(a, b[i], i + 1, 200, i % 2); });
     for (std::thread &thread : threads)
         thread.join();
-    printf("%d %.3f\n", wrong.load(), empty_call_microseconds(a));
+    cublasHandle_t handle;
+    MUST(cublasCreate(&handle));
+    printf("%d %.3f %.3f %.3f\n", wrong.load(),
+           microseconds_of([&] { MUST(gemm(handle, 0, a, a, (float *)a)); }),
+           refused_matmul_microseconds((cublasLtHandle_t)handle, M / 2, a),
+           refused_matmul_microseconds((cublasLtHandle_t)handle, M, a));
 }
