@@ -171,9 +171,9 @@ static bool is_single_precision(cudaDataType type)
 static bool find_compute_type(const bb_gemm_arguments *call, cublasMath_t math, int64_t *compute)
 {
     bool is_single = is_single_precision(call->matrix[0].type);
-    /* With single precision, the second of these allows the library to round inputs to f16. */
-    bool is_default_algo = call->algo == CUBLAS_GEMM_DEFAULT ||
-                           (call->algo == CUBLAS_GEMM_DEFAULT_TENSOR_OP && !is_single);
+    /* CuPy passes the second of these. It allows a lower precision, but does not ask for one. */
+    bool is_default_algo =
+        call->algo == CUBLAS_GEMM_DEFAULT || call->algo == CUBLAS_GEMM_DEFAULT_TENSOR_OP;
     *compute = call->compute;
     if (!is_default_algo)
         return false;

@@ -75,12 +75,10 @@ function parts.stacks()
   return lines
 end
 
-function parts.programs()
-  local lines = heading "program"
-  for _, program in ipairs { "transformers", "fp8", "cupy" } do
-    add_lines(lines, compare_program(program))
+for _, program in ipairs { "transformers", "fp8", "cupy" } do
+  parts[program] = function()
+    return add_lines(heading "program", compare_program(program))
   end
-  return lines
 end
 
 local function numbers_of(command)

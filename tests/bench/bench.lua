@@ -6,7 +6,8 @@ local support = require "support"
 local PARTS =
   "answer,agreement,peers,order,cold,thousand,flat,peak,sustained,matmul,check,call,presets"
   .. ",saxpy,verdicts,shortcuts,honest,python,compare,accept,fleet,scale,logs,replay,advice"
-  .. ",tuning,stacks,programs,plain_gemm,interrupt,own_gemm,sequence,after_own_work,upload"
+  .. ",tuning,stacks,transformers,fp8,cupy,plain_gemm,interrupt,own_gemm,sequence"
+  .. ",after_own_work,upload"
 
 support.opt = bb.options {
   peers = { "build/tests/bench", "the folder in which make bench builds the C peers" },

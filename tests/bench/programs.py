@@ -82,19 +82,27 @@ def transformers():
     yield "Qwen2", *time_graph(lambda: model(tokens, use_cache=False).logits)
 
 
+def random_fp8(rows, columns, is_scaled_by_row):
+    """Returns a matrix and its scales."""
+    scales = (1 + torch.rand((rows, 1) if is_scaled_by_row else (1, 1), device="cuda")) / 128
+    return (random(rows, columns) / scales).to(torch.float8_e4m3fn), scales
+
+
+def scaled_products(pairs):
+    products = [
+        torch._scaled_mm(x, weight.T, x_scales, weight_scales.T, out_dtype=torch.bfloat16)
+        for (x, x_scales), (weight, weight_scales) in pairs
+    ]
+    return torch.cat(products[:4], dim=1)
+
+
 def fp8():
-    weights = [(64 * random(4096, 4096)).to(torch.float8_e4m3fn) for _ in range(16)]
-    x = (64 * random(16, 4096)).to(torch.float8_e4m3fn)
-    scale = torch.tensor(1 / 64, device="cuda")
-
-    def multiply():
-        products = [
-            torch._scaled_mm(x, weight.T, scale, scale, out_dtype=torch.bfloat16)
-            for weight in weights
-        ]
-        return products[-1]
-
-    yield "_scaled_mm", *time_graph(multiply)
+    """Has the GEMMs of the first stack, for 16 tokens."""
+    hidden, qkv, out, ffn = STACKS[0]
+    shapes = [(qkv, hidden), (hidden, out), (2 * ffn, hidden), (hidden, ffn)] * LAYERS
+    for name, by_row in [("_scaled_mm", False), ("_scaled_mm_by_row", True)]:
+        pairs = [(random_fp8(16, k, by_row), random_fp8(m, k, by_row)) for m, k in shapes]
+        yield name, *time_graph(lambda pairs=pairs: scaled_products(pairs))
 
 
 def cupy():

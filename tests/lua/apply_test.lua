@@ -58,6 +58,7 @@ function tests.every_form_of_a_call_gets_its_winner()
     "", "a7",
     "int64=1", "a7",
     "ex=1", "a7",
+    "ex=1,algo=99", "a7",
     "lt=1", "a7 own",
     "batch=3", "a8",
     "batch=3,ex=1", "a8",
@@ -67,7 +68,7 @@ function tests.every_form_of_a_call_gets_its_winner()
     "ex=1,compute=77", "a11",
     "n=9", "classic",
   })
-  lu.assertStrContains(errors, "the tuning, which has 5 winners, changed 10 of 11 GEMM calls")
+  lu.assertStrContains(errors, "the tuning, which has 5 winners, changed 11 of 12 GEMM calls")
 end
 
 function tests.a_call_that_differs_in_any_respect_is_untouched()
@@ -78,13 +79,13 @@ function tests.a_call_that_differs_in_any_respect_is_untouched()
   } do
     table.move({ change, "classic", change .. ",lt=1", "lt" }, 1, 4, #calls + 1, calls)
   end
-  for change in ("math=1 math=2 math=3 ex=1,algo=3 ex=1,algo=99 batch=2"):gmatch "%S+" do
+  for change in ("math=1 math=2 math=3 ex=1,algo=3 batch=2"):gmatch "%S+" do
     table.move({ change, "classic" }, 1, 2, #calls + 1, calls)
   end
   for change in ("out_of_place=1 epilogue=2 epilogue=4,bias=256 fast_accum=1"):gmatch "%S+" do
     table.move({ change .. ",lt=1", "lt" }, 1, 2, #calls + 1, calls)
   end
-  lu.assertStrContains(expect({ {} }, calls), "changed 0 of 30")
+  lu.assertStrContains(expect({ {} }, calls), "changed 0 of 29")
   expect({ { batch = 3 } }, { "batch=3,stride_a=0", "classic", "no_handle=1", "status 1" })
 end
 

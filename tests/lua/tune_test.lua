@@ -260,6 +260,12 @@ function tests.a_logs_gemms_are_tuned_as_calls_of_cublaslt()
   lu.assertEquals({ batched.stridea, batched.stridec }, { 8192, 16384 })
 end
 
+function tests.the_default_algorithm_that_cupy_names_is_tuned()
+  local rows = planned_from "tests/data/logs/cupy.cublas.log"
+  lu.assertEquals(#rows, 1)
+  lu.assertEquals({ rows[1].compute, rows[1].m, rows[1].n, rows[1].k }, { "f32", 4096, 24, 4096 })
+end
+
 function tests.the_keys_that_follow_a_replaced_key_follow_it()
   local rows = planned_from(SAMPLE .. " --type f16 --k 512")
   local first = rows[1]

@@ -25,10 +25,8 @@ end
 ---@param row bb.Row
 ---@return boolean
 local function has_numbered_algorithm(row)
-  if row.algo == CUBLAS_GEMM_DEFAULT_TENSOR_OP then
-    return is_single_precision(row)
-  end
-  return type(row.algo) == "number" and row.algo ~= CUBLAS_GEMM_DEFAULT
+  local is_default = row.algo == CUBLAS_GEMM_DEFAULT or row.algo == CUBLAS_GEMM_DEFAULT_TENSOR_OP
+  return type(row.algo) == "number" and not is_default
 end
 
 ---Returns a case with the heuristic's first algorithm, or nil if cuBLASLt cannot stand in.
