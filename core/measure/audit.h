@@ -1,6 +1,6 @@
 /* The audit makes sure that a case's time is that of calls that were right. One round of it times
  * single calls: a few on the data that was timed, and one on new data, whose result is checked.
- * scripts/blasbench/sweep/audit.lua runs the rounds and judges their times.
+ * scripts/blasbench/sweep/audit.lua runs the rounds, and audit_times.lua judges their times.
  *
  * A snapshot of the output is taken before each call's time ends. So the time includes all the work
  * on that output, whichever stream or thread has done it. */

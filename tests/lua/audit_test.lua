@@ -137,7 +137,7 @@ local function verdict(time_us, rounds, method, new_code_bytes)
     }
   end
   local claim = { time_us = time_us, method = method or "graph", device = 0 }
-  return require("blasbench.sweep.audit").verdict(all_times, claim, 0)
+  return require("blasbench.sweep.audit_times").verdict(all_times, claim, 0)
 end
 
 function tests.a_verdict_allows_for_a_cold_call_only_if_the_timed_data_is_as_slow()
@@ -149,6 +149,24 @@ function tests.a_verdict_allows_for_a_cold_call_only_if_the_timed_data_is_as_slo
   lu.assertEquals(verdict(100, { { 106, 106 } }, "sync"), "cold")
   lu.assertEquals(verdict(100, { { 107, 107 } }, "sync"), "refused")
   lu.assertEquals(verdict(100, { { 110, 110 } }, "loop"), "cold")
+end
+
+function tests.a_verdict_refuses_code_that_usually_works_less_on_the_timed_data()
+  -- The fastest checked call was lucky, and is within the margin of the row's time.
+  local lucky, less, same = { 48, 43 }, { 50.5, 46 }, { 50.5, 49 }
+  lu.assertEquals(verdict(45, { lucky, less, less, less, same }, "sync"), "refused")
+  lu.assertEquals(verdict(45, { lucky, less, less, same, same }, "sync"), "close")
+  lu.assertEquals(verdict(48, { lucky, less, less, less, less }, "sync"), "close")
+end
+
+function tests.a_verdict_refuses_code_that_has_skipped_one_call()
+  local full = { 45, 45, 45 }
+  lu.assertEquals(verdict(37, { full, full, full, full }, "loop"), "cold")
+  lu.assertEquals(verdict(37, { full, full, full, { 45, 6, 45 } }, "loop"), "refused")
+  lu.assertEquals(verdict(37, { full, full, full, { 45, 45, 6 } }, "loop"), "refused")
+  -- Calls that find their data in the nearest cache are fast in every round.
+  local cached = { 45, 45, 20 }
+  lu.assertEquals(verdict(16, { cached, cached, cached, cached }, "loop"), "cold")
 end
 
 function tests.a_call_that_waits_for_the_gpu_may_lose_the_launch_of_its_snapshot()

@@ -4,26 +4,15 @@
 -- times single calls on data that the code has never seen, and checks each result. Those calls must
 -- have done their work, so a row may not be faster than the fastest of them.
 -- core/measure/audit.h describes a round, and docs/checking.md what this does and does not find.
+local audit_times = require "blasbench.sweep.audit_times"
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
 local libraries = require "blasbench.run.libraries"
 local result_fields = require "blasbench.schema.result_fields"
 local session = require "blasbench.run.session"
-local statistics = require "blasbench.rows.statistics"
 local under_way = require "blasbench.run.under_way"
 local validate = require "blasbench.sweep.validate"
 local values = require "blasbench.util.values"
-
----The times of a round, in microseconds.
----@class bb.AuditTimes
----@field new_data number
----@field enqueue number How long the host took to enqueue that call.
----@field repeated number A call on the timed data that repeats the call before it.
----@field rewritten number The same, after the operands were written with the bits that they had.
----@field new_code_bytes? integer The size of the module, if one was loaded for the checked call.
----@field one_snapshot number
----@field two_snapshots number
----@field doubt? string Why the result on new data could not be confirmed. Its time does not count.
 
 ---Has the core make one round with a runner. It returns nil if that has failed the row.
 ---@alias bb.MeasureRound fun(runner: userdata?, is_repeat: boolean?): bb.AuditTimes?
@@ -35,33 +24,6 @@ local values = require "blasbench.util.values"
 ---@field finish? fun() Is called after the last round, unless the device is lost.
 
 local audit = {}
-
----A checked call may take this many times as long as the row's time, plus `slack_us` below.
-local MARGIN = 1.03
-
----A single call on operands that were just written can be slower than one in a loop, since its code
----and its data are in other caches. If it is as slow on the data that was timed, it may take
----`cold_ratio` times the row's time, the measured penalty of the writing, and part of a launch.
----The CPU also gets `cold_us`, and the time to move the cached operands at `cold_gbps`. They cover
----a neighbour that slows the core for a while.
-local ALLOWANCES = {
-  gpu = { slack_us = 0.5, cold_ratio = MARGIN, cold_us = 0, cold_gbps = math.huge },
-  cpu = { slack_us = 1, cold_ratio = 1.5, cold_us = 30, cold_gbps = 2 },
-}
----A single call also has some launch overhead that back-to-back calls hide. The allowance for it is
----the time of one snapshot, multiplied by this for each method of timing. A plain loop gets more,
----because a call's upload of its arguments can overlap the call before it. The host's clock gets
----more, because after a call that synchronizes, the snapshot's launch latency is in the time.
-local LAUNCH_FRACTIONS = { graph = 0.35, events = 0.35, loop = 0.85, sync = 0.55 }
----The factor for a call that synchronizes and is timed with CUDA events. The GPU is then idle
----until the host has woken up and launched the snapshot.
-local WAITING_LAUNCH_FRACTION = 2.5
----The penalty counts up to this many times the row's time. A kernel that is bound by latency loses
----less, and code that watches a clock could fake any penalty.
-local MAX_PENALTY_RATIO = 2
----The first launch of a module fetches its code at no less than this rate, and loses no more than
----this fraction of its time. On an H200, 96 KB of code without a loop lost 2.1 us, or 21%.
-local CODE_BYTES_PER_US, MAX_CODE_FRACTION = 32e3, 0.3
 
 ---Each verdict needs at least `least` rounds, and more up to `most` while there is time for them.
 ---Many rounds can meet code that skips only some of its calls, and so stays within the allowance.
@@ -81,8 +43,6 @@ local CAUSES = {
 ---A row that seems too fast is timed again, in case the device was slower only during the audit.
 local MAX_TIMINGS = 3
 
----This is long enough for the host to queue the operands' fills and a graph.
-local HEAD_START_US = 200
 ---With a user's data, the time that is audited is sampled for this many seconds.
 local STAND_IN_BUDGET = 0.02
 local MAX_SEED = 1 << 40
@@ -143,105 +103,17 @@ end
 ---@return bb.AuditTimes?
 function Audit:round(claim)
   self.rounds = self.rounds + 1
-  local options = { seed = self.seed + self.rounds * MAX_SEED, head_start_us = HEAD_START_US }
+  local options = { seed = self.seed + self.rounds * MAX_SEED }
+  options.head_start_us = audit_times.HEAD_START_US
   options.uses_graph = claim.method == "graph"
   -- Plain calls may have been timed with the host ahead of the device, or with the device idle.
   if not options.uses_graph then
-    options.head_start_us = self.rounds % 2 * (HEAD_START_US + claim.time_us)
+    options.head_start_us = self.rounds % 2 * (options.head_start_us + claim.time_us)
   end
   return self.auditor.round(function(runner, is_repeat)
     local request = { runner = runner, audit = values.merge(options, { is_repeat = is_repeat }) }
     return self:measure(request, { cache = "warm" }) and request.audit_times
   end, options.seed)
-end
-
----@param rounds bb.AuditTimes[]
----@param name string
----@return number[]
-local function column(rounds, name)
-  local numbers = {}
-  for index, times in ipairs(rounds) do
-    numbers[index] = times[name]
-  end
-  return numbers
-end
-
----@param rounds bb.AuditTimes[]
----@param name string
----@return number
-local function least(rounds, name)
-  return math.min(table.unpack(column(rounds, name)))
-end
-
----Returns the time of the fastest checked call, as the row's method would have measured it. A batch
----shares the cost of its launch and its events among its calls, but a single call has all of it.
----@param rounds bb.AuditTimes[]
----@param method string
----@return number
-local function fastest_call_us(rounds, method)
-  local overhead = least(rounds, "one_snapshot")
-  if method == "sync" or method == "events" then
-    overhead = math.max(0, least(rounds, "two_snapshots") - overhead)
-  end
-  return math.max(0, least(rounds, "new_data") - overhead)
-end
-
----Returns how much longer a call takes on operands that were just written. Three quarters of the
----rounds must show half of it, so that code which skips calls at random cannot fake it.
----@param rounds bb.AuditTimes[]
----@return number
-local function write_penalty_us(rounds)
-  local penalties = {}
-  for index, times in ipairs(rounds) do
-    penalties[index] = math.max(0, times.rewritten - times.repeated)
-  end
-  table.sort(penalties)
-  local lower_quartile = penalties[(#penalties + 3) // 4]
-  return math.min(statistics.median(penalties), 2 * lower_quartile)
-end
-
----Returns whether the call synchronizes. In every second round a delay kernel runs before the call,
----so a call that synchronizes blocks the host until that kernel has ended.
----@param rounds bb.AuditTimes[]
----@return boolean
-local function waits_for_device(rounds)
-  local count = 0
-  for _, times in ipairs(rounds) do
-    if times.enqueue > HEAD_START_US / 2 then
-      count = count + 1
-    end
-  end
-  return count > #rounds / 3
-end
-
----Says how a row's time stands to the rounds that were confirmed.
----@param rounds bb.AuditTimes[] At least one.
----@param claim { time_us: number, method: string, device: bb.DeviceName }
----@param cached_bytes number The bytes of the operands that can be in the cache.
----@return "close"|"cold"|"refused"
-function audit.verdict(rounds, claim, cached_bytes)
-  local allowance, time_us = ALLOWANCES[catalog.capabilities(claim.device).kind], claim.time_us
-  local fastest_us = fastest_call_us(rounds, claim.method)
-  if fastest_us <= MARGIN * time_us + allowance.slack_us then
-    return "close"
-  end
-  local code_bytes = rounds[1].new_code_bytes or 0
-  local code_us = math.min(code_bytes / CODE_BYTES_PER_US, MAX_CODE_FRACTION * time_us)
-  local rewritten_us = statistics.median(column(rounds, "rewritten"))
-  if least(rounds, "new_data") - code_us > MARGIN * rewritten_us + allowance.slack_us then
-    return "refused"
-  end
-  local launch_fraction = LAUNCH_FRACTIONS[claim.method]
-  if waits_for_device(rounds) then
-    launch_fraction = WAITING_LAUNCH_FRACTION
-  end
-  local cold_us = allowance.cold_us + cached_bytes / allowance.cold_gbps / 1e3
-    + launch_fraction * least(rounds, "one_snapshot")
-    + math.min(write_penalty_us(rounds), MAX_PENALTY_RATIO * time_us)
-  if fastest_us - code_us > allowance.cold_ratio * time_us + cold_us then
-    return "refused"
-  end
-  return "cold"
 end
 
 ---Makes rounds until there is a verdict.
@@ -263,7 +135,7 @@ function Audit:judge(claim)
     count = count + 1
     local verdict = "refused"
     if confirmed[1] then
-      verdict = audit.verdict(confirmed, claim, cached_bytes)
+      verdict = audit_times.verdict(confirmed, claim, cached_bytes)
     end
     local needed = ROUNDS[verdict]
     local has_time = count < needed.most and core.now() - start < needed.seconds
@@ -282,10 +154,11 @@ end
 ---@param confirmed bb.AuditTimes[]
 function Audit:refuse(claim, confirmed)
   local message = "a timed call took %.4g us, but the fastest of %d checked calls on new data took "
-    .. "%.4g us; %s"
-  local fastest_us = fastest_call_us(confirmed, claim.method)
+    .. "%.4g us, and their median is %.4g us; %s"
+  local fastest_us = audit_times.fastest_call_us(confirmed, claim.method)
   local cause = CAUSES[catalog.capabilities(claim.device).kind]
-  local reason = message:format(claim.time_us, #confirmed, fastest_us, cause)
+  local typical_us = audit_times.typical_call_us(confirmed, claim.method)
+  local reason = message:format(claim.time_us, #confirmed, fastest_us, typical_us, cause)
   validate.fail(self.case.row, "error", "misleading_time", reason)
 end
 
@@ -303,7 +176,7 @@ function Audit:run(time_again)
     if not verdict then
       break
     end
-    row.audit_us = fastest_call_us(confirmed, claim.method)
+    row.audit_us = audit_times.fastest_call_us(confirmed, claim.method)
     if verdict ~= "refused" then
       row.audited = true
       break
