@@ -82,8 +82,7 @@ bool bb_redirect_gemm(bb_library *library, const bb_gemm_arguments *call, cublas
     if (!winner || library->cublasGetStream_v2(call->handle, &stream) != CUBLAS_STATUS_SUCCESS)
         return false;
     bb_workspace workspace;
-    while (winner &&
-           !bb_workspace_take(call->handle, gpu, stream, winner->workspace_bytes, &workspace))
+    while (winner && !bb_workspace_take(call->handle, gpu, stream, winner, &workspace))
         winner = choose_for_gemm(library, call, winner->next);
     if (!winner) {
         bb_count(BB_CALLS_WITHOUT_WORKSPACE);

@@ -79,6 +79,13 @@ static bool parse_call(const char *line, bb_call *call)
     return bb_algo_is_full(call->value[BB_KEY_algo]) && bb_call_resolve(call, &ignored);
 }
 
+static double time_of(const char *line, double if_absent)
+{
+    char text[BB_FIELD_SIZE];
+    bb_number time;
+    return read_field(line, "time_us", text) && bb_number_parse(text, &time) ? time.re : if_absent;
+}
+
 static bb_tuning tuning;
 static bool has_tuning;
 
@@ -102,14 +109,21 @@ static const char *read_lines(FILE *file, char **line)
         !read_field(*line, "card", tuning.card) ||
         !read_field(*line, "library_version", tuning.library_version))
         return "it is not a record of blasbench tune";
+    double default_us = INFINITY; /* A call's default is the row before its winner. */
     while (getline(line, &size, file) > 0) {
-        if (!is_winner(*line))
+        if (!is_winner(*line)) {
+            bool is_default = field_is(*line, "tuned", "default", false);
+            default_us = is_default ? time_of(*line, INFINITY) : INFINITY;
             continue;
-        bb_call *grown = realloc(tuning.winners, (tuning.count + 1) * sizeof *grown);
+        }
+        bb_tuned_call *grown = realloc(tuning.winners, (tuning.count + 1) * sizeof *grown);
         if (!grown)
             return strerror(ENOMEM);
         tuning.winners = grown;
-        if (!parse_call(*line, &grown[tuning.count++]))
+        bb_tuned_call *winner = &grown[tuning.count++];
+        winner->saved_us = default_us - time_of(*line, 0);
+        default_us = INFINITY;
+        if (!parse_call(*line, &winner->call))
             return "one of its winners is not a valid call";
     }
     return NULL;

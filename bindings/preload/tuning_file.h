@@ -7,8 +7,13 @@
 enum { BB_FIELD_SIZE = 256 };
 
 typedef struct {
+    bb_call call;    /* It is resolved, and has its `algo` in full. */
+    double saved_us; /* Compared with the default. It is infinite if the default has no time. */
+} bb_tuned_call;
+
+typedef struct {
     char card[BB_FIELD_SIZE], library_version[BB_FIELD_SIZE];
-    bb_call *winners; /* They are resolved, and have their `algo` in full. */
+    bb_tuned_call *winners;
     size_t count;
 } bb_tuning;
 

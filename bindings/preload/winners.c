@@ -74,7 +74,8 @@ static void build_table(const bb_library *library)
         bb_winner *winner = calloc(1, sizeof *winner);
         if (!winner)
             return;
-        winner->call = &tuning->winners[i];
+        winner->call = &tuning->winners[i].call;
+        winner->saved_us = tuning->winners[i].saved_us;
         if (describe(library, winner) && !is_overridden_by_environment(winner)) {
             bb_winner **bucket = bucket_of(winner->shape);
             winner->next = *bucket;

@@ -7,6 +7,7 @@
 typedef struct bb_winner {
     bb_shape shape;
     const bb_call *call;
+    double saved_us;
     bb_lt_descriptors descriptors; /* A classic call is made with these. */
     bb_signature signature;
     /* The types that the bias and the auxiliary matrix have if a call does not give them. */

@@ -98,14 +98,19 @@ static bool borrow(int gpu, CUstream stream, size_t bytes, bb_workspace *workspa
     return ok;
 }
 
-bool bb_workspace_take(cublasHandle_t handle, int gpu, CUstream stream, size_t bytes,
+/* On an H200, a call with a borrowed workspace holds up its stream for 0.9 us more. A winner must
+ * save clearly more than that. */
+static const double MIN_SAVED_US_TO_BORROW = 2;
+
+bool bb_workspace_take(cublasHandle_t handle, int gpu, CUstream stream, const bb_winner *winner,
                        bb_workspace *workspace)
 {
+    size_t bytes = winner->workspace_bytes;
     const handle_entry *entry = find_handle(handle, false);
     *workspace = entry ? entry->workspace : (bb_workspace){0};
     if (workspace->is_set || bytes == 0)
         return workspace->bytes >= bytes;
-    return borrow(gpu, stream, bytes, workspace);
+    return winner->saved_us >= MIN_SAVED_US_TO_BORROW && borrow(gpu, stream, bytes, workspace);
 }
 
 void bb_workspace_give_back(CUstream stream, const bb_workspace *workspace)

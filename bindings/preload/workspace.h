@@ -2,7 +2,7 @@
 #ifndef BB_PRELOAD_WORKSPACE_H
 #define BB_PRELOAD_WORKSPACE_H
 
-#include "bindings/preload/library.h"
+#include "bindings/preload/winners.h"
 
 typedef struct {
     void *data;
@@ -14,8 +14,8 @@ typedef struct {
 /* The classic API has no getter for a handle's workspace, so each change is noted here. */
 void bb_workspace_note(cublasHandle_t handle, bb_workspace workspace);
 
-/* Returns false if the next call in the stream can have no workspace of this size. */
-bool bb_workspace_take(cublasHandle_t handle, int gpu, CUstream stream, size_t bytes,
+/* Returns false if the next call in the stream cannot have the workspace that the winner needs. */
+bool bb_workspace_take(cublasHandle_t handle, int gpu, CUstream stream, const bb_winner *winner,
                        bb_workspace *workspace);
 
 /* Call this once the work that uses the workspace has been queued. */

@@ -109,17 +109,18 @@ def cupy():
     import cupy
 
     generator = cupy.random.default_rng(1)
-    weights = [generator.standard_normal((4096, 4096), dtype=cupy.float32) for _ in range(8)]
-    x = generator.standard_normal((24, 4096), dtype=cupy.float32)
-    times = []
-    for _ in range(20):
-        start, end = cupy.cuda.Event(), cupy.cuda.Event()
-        start.record()
-        products = [x @ weight for weight in weights]
-        end.record()
-        end.synchronize()
-        times.append(1000 * cupy.cuda.get_elapsed_time(start, end))
-    yield "CuPy", statistics.median(times[5:]), products[-1].get()
+    for dtype in ["float32", "float16"]:
+        weights = [generator.standard_normal((4096, 4096)).astype(dtype) for _ in range(8)]
+        x = generator.standard_normal((24, 4096)).astype(dtype)
+        times = []
+        for _ in range(20):
+            start, end = cupy.cuda.Event(), cupy.cuda.Event()
+            start.record()
+            products = [x @ weight for weight in weights]
+            end.record()
+            end.synchronize()
+            times.append(1000 * cupy.cuda.get_elapsed_time(start, end))
+        yield f"CuPy_{dtype}", statistics.median(times[5:]), products[-1].get().astype("float32")
 
 
 program, path = sys.argv[1:]

@@ -19,12 +19,19 @@ local function client(arguments)
     .. arguments
 end
 
--- Writes a tuning whose winners are variants of the client's usual call.
+-- Writes a tuning whose winners are variants of the client's usual call. Each takes 1 us, and
+-- may have the time of its default in `default_us`.
 local function tuning_of(winners, header)
   local rows = {}
-  for index, case in ipairs(winners) do
+  for _, case in ipairs(winners) do
     local usual = { m = 16, n = 8, k = 32, transa = "T", algo = "a7" }
-    rows[index] = support.row(bb.merge(usual, case), 1, { tuned = "winner" })
+    local call = bb.merge(usual, case)
+    call.default_us = nil
+    if case.default_us then
+      local default = bb.merge(call, { algo = "h1" })
+      table.insert(rows, support.row(default, case.default_us, { tuned = "default" }))
+    end
+    table.insert(rows, support.row(call, 1, { tuned = "winner" }))
   end
   local version = support.shell(client "version=1"):match "[^\n]+"
   return support.record(rows, bb.merge({ card = "Fake GPU", library_version = version }, header))
@@ -141,6 +148,14 @@ function tests.a_workspace_is_the_handles_own_or_comes_from_a_pool_outside_captu
     "lt=1,workspace=4095", "lt",
   })
   lu.assertStrContains(errors, "3 calls had a winner that needs a larger workspace")
+end
+
+function tests.a_workspace_is_borrowed_only_for_a_winner_that_saves_more_than_that_costs()
+  expect({
+    { algo = "a7-k2-r2", default_us = 2.9 },
+    { algo = "a8-k2-r2", default_us = 3.1, n = 4 },
+    { algo = "a9", default_us = 1.5, n = 2 },
+  }, { "", "classic", "workspace=4096", "a7 own", "n=4", "a8 pool", "n=2", "a9" })
 end
 
 function tests.a_winner_that_needs_too_much_workspace_does_not_hide_one_that_fits()
