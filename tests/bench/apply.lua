@@ -3,11 +3,17 @@ local support = require "support"
 
 local opt, parts, verdict = support.opt, support.parts, support.verdict
 
+-- Runs a shell command that must succeed, and returns its output.
+local function output_of(command)
+  local output, status = support.shell(command)
+  assert(status == 0, "this failed: " .. command)
+  return output
+end
+
 -- Traces a command and tunes its calls. Returns the path of the tuning.
 local function tuning_for(command, folder, name)
   local log, tuning = ("%s/%s.log"):format(folder, name), ("%s/%s.jsonl"):format(folder, name)
-  local _, status = support.shell(("$B trace --quiet --log %s -- %s"):format(log, command))
-  assert(status == 0, "this failed: " .. command)
+  output_of(("$B trace --quiet --log %s -- %s"):format(log, command))
   print((support.shell(("$B tune %s --cache cold --quiet --out %s"):format(log, tuning))))
   return tuning
 end
@@ -22,8 +28,7 @@ local function compare_program(program)
   local cases, by_name = {}, {}
   for run = 1, 4 do
     local field = run % 2 == 1 and "plain_us" or "tuned_us"
-    local output, status = support.shell(run % 2 == 1 and command or applied)
-    assert(status == 0, "this failed: " .. command)
+    local output = output_of(run % 2 == 1 and command or applied)
     for name, time_us, difference in output:gmatch "(%S+) (%S+) (%S+)\n" do
       if not by_name[name] then
         by_name[name] = { name = name, plain_us = math.huge, tuned_us = math.huge, difference = 0 }
@@ -82,9 +87,7 @@ for _, program in ipairs { "transformers", "fp8", "cupy" } do
 end
 
 local function numbers_of(command)
-  local output, status = support.shell(command)
-  assert(status == 0, "this failed: " .. command)
-  return { output:match "(%d+) (%d+) (%S+) (%S+) (%S+)" }
+  return { output_of(command):match "(%d+) (%d+) (%S+) (%S+) (%S+)" }
 end
 
 function parts.plain_gemm()

@@ -34,6 +34,15 @@ local COMPUTE_BY_NUMBER = {
   [79] = "64F_EMULATED_FIXEDPOINT",
 }
 
+local CUBLAS_GEMM_DEFAULT, CUBLAS_GEMM_DEFAULT_TENSOR_OP = -1, 99
+
+---Returns whether a value of cublasGemmAlgo_t leaves the choice of the algorithm to cuBLAS.
+---@param algo any
+---@return boolean
+function cuda_names.is_default_algo(algo)
+  return algo == CUBLAS_GEMM_DEFAULT or algo == CUBLAS_GEMM_DEFAULT_TENSOR_OP
+end
+
 ---Returns our name for a CUDA data type. An unknown word is returned unchanged, so that the error
 ---about the case can quote it.
 ---@param word string For example CUDA_R_16BF, R_16BF or 14.

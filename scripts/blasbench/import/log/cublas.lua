@@ -120,14 +120,11 @@ local function add_tensor_op_math(call, case)
   end
 end
 
-local CUBLAS_GEMM_DEFAULT, CUBLAS_GEMM_DEFAULT_TENSOR_OP = -1, 99
-
 ---With 16-bit or 8-bit inputs and the default algorithm, GemmEx is what the routine `gemm` calls.
 ---@param case table<string, any>
 local function simplify(case)
   local is_narrow = case.atype == "f16" or case.atype == "bf16" or case.atype == "i8"
-  local is_default = case.algo == CUBLAS_GEMM_DEFAULT or case.algo == CUBLAS_GEMM_DEFAULT_TENSOR_OP
-  if is_narrow and is_default then
+  if is_narrow and cuda_names.is_default_algo(case.algo) then
     case.algo = nil
     if case.routine == "gemmex" then
       case.routine = "gemm"

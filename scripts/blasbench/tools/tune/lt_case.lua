@@ -2,6 +2,7 @@
 -- bindings/preload/signature.c does the same to a program's calls.
 local catalog = require "blasbench.schema.catalog"
 local core = require "blasbench.core"
+local cuda_names = require "blasbench.schema.cuda_names"
 local fields = require "blasbench.schema.fields"
 
 local lt_case = {}
@@ -11,8 +12,6 @@ local HAS_EQUIVALENT = {
   gemm = true, gemmex = true, sgemmex = true, cgemmex = true, gemmstridedbatched = true,
   gemmstridedbatchedex = true,
 }
-
-local CUBLAS_GEMM_DEFAULT, CUBLAS_GEMM_DEFAULT_TENSOR_OP = -1, 99
 
 ---@param row bb.Row
 ---@return boolean
@@ -25,8 +24,7 @@ end
 ---@param row bb.Row
 ---@return boolean
 local function has_numbered_algorithm(row)
-  local is_default = row.algo == CUBLAS_GEMM_DEFAULT or row.algo == CUBLAS_GEMM_DEFAULT_TENSOR_OP
-  return type(row.algo) == "number" and not is_default
+  return type(row.algo) == "number" and not cuda_names.is_default_algo(row.algo)
 end
 
 ---Returns a case with the heuristic's first algorithm, or nil if cuBLASLt cannot stand in.
