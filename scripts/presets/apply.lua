@@ -26,8 +26,8 @@ else
   bb.notice(message:format(command[1]))
 end
 if counts.without_workspace > 0 then
-  local message = "%s had a winner that needs a larger workspace; a classic call needs one from "
-    .. "cublasSetWorkspace in a graph capture, or if its winner saves less than 2 us"
+  local message = "%s had a winner that needs a larger workspace, and ran unchanged; the program "
+    .. "can give one to cublasLtMatmul, or set one with cublasSetWorkspace"
   bb.notice(message:format(bb.counted(counts.without_workspace, "call")))
 end
 os.exit(status)

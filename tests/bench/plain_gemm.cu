@@ -104,7 +104,7 @@ static double refused_matmul_microseconds(cublasLtHandle_t handle, int m, __half
     return microseconds_of([&] {
         cublasStatus_t result = cublasLtMatmul(handle, matmul, &one, data, a, data, b, &zero, data,
                                                c, data, c, nullptr, nullptr, 0, 0);
-        MUST(result == CUBLAS_STATUS_SUCCESS);
+        MUST(result == CUBLAS_STATUS_SUCCESS); // This exits if the call was accepted.
     });
 }
 

@@ -31,7 +31,7 @@ end
 
 ---Reads a tuning, and returns a function that predicts a row's time. That measures the row's call
 ---and then its winner, which is checked, and scales the row's time by their ratio. It returns nil
----if the call would not be changed.
+---if the call has no winner.
 ---@param path string
 ---@return fun(row: bb.Row): number?
 function predict.with(path)
