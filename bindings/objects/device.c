@@ -76,6 +76,7 @@ static int device_info(lua_State *L)
     bb_set_known(L, "max_clock_mhz", info.max_clock_mhz);
     bb_set_known(L, "memory_gbps", info.memory_gbps);
     bb_set_known(L, "event_resolution_ns", info.event_resolution_ns);
+    bb_set_known(L, "launch_overhead_ns", info.launch_overhead_ns);
     return 1;
 }
 

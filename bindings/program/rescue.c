@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/measure/watchdog.h"
+#include "core/base/thread.h"
 
 enum { EXIT_FAILED = 3, EXIT_INTERRUPTED = 130 };
 

@@ -116,7 +116,8 @@ bool bb_compare_popcount(bb_fixture *fixture, const bb_product *product, bb_job_
                            .left = {fixture->scratch, padded_lines(result->rows)},
                            .right.lines = padded_lines(result->columns),
                            .words_per_line = bb_divide_up(product->left.matrix.columns, 64),
-                           .parts = bb_is_complex(result->type) ? 2 : 1};
+                           .parts = bb_is_complex(result->type) ? 2 : 1,
+                           .period = bb_max(1, product->right.pattern.thinning.period)};
     job.is_dense = has_no_zeros(&product->left) && has_no_zeros(&product->right) &&
                    bb_is_complex(product->left.matrix.type) == bb_is_complex(result->type);
     int64_t batch_count = bb_batch_count(result);

@@ -6,7 +6,6 @@ enum { BLOCKS = 64 };
 typedef struct {
     bb_stream *stream;
     const bb_deadline *deadline;
-    void *stats; /* A bb_job_stats on the device. */
     void *blocks[BLOCKS];
     int block_count;
     int64_t block_words;
@@ -20,7 +19,7 @@ static bool run_pass(const test_memory *memory, bb_test_memory_job pattern, bb_m
         pattern.seed = bb_hash(pattern.seed, 0);
         bb_job job = {BB_JOB_test_memory, &pattern, 0, memory->block_words};
         bb_job_stats stats;
-        if (!bb_stream_run_job(memory->stream, job, memory->stats, &stats, memory->deadline, error))
+        if (!bb_stream_run_jobs(memory->stream, &job, 1, &stats, memory->deadline, error))
             return false;
         result->wrong_words += stats.faults;
     }
@@ -66,16 +65,12 @@ bool bb_test_memory(bb_device *device, double fraction, uint64_t seed, const bb_
     if (device->reclaimable)
         bb_pool_free(device, device->reclaimable);
     test_memory memory = {device->stream, deadline};
-    bool ok = bb_device_allocate(device, sizeof(bb_job_stats), false, &memory.stats, error);
-    if (ok) {
-        result->free_bytes = bb_device_free_bytes(device);
-        take_blocks(device, fraction * result->free_bytes, &memory);
-        result->tested_bytes = (double)(memory.block_count * memory.block_words) * sizeof(uint64_t);
-        ok = run_passes(&memory, seed, result, error);
-    }
+    result->free_bytes = bb_device_free_bytes(device);
+    take_blocks(device, fraction * result->free_bytes, &memory);
+    result->tested_bytes = (double)(memory.block_count * memory.block_words) * sizeof(uint64_t);
+    bool ok = run_passes(&memory, seed, result, error);
     for (int i = 0; i < memory.block_count; i++)
         bb_device_free(device, memory.blocks[i], false);
-    bb_device_free(device, memory.stats, false);
     bb_device_leave(device);
     return ok;
 }

@@ -97,10 +97,7 @@ bool bb_pass_run(bb_check_pass *pass)
                                 pass->error) ||
         !fill_and_call(pass))
         return false;
-    for (int slot = 0; slot < BB_SLOT_COUNT; slot++)
-        if (!bb_fixture_inspect(fixture, (bb_slot)slot, &pass->inspection[slot], pass->error))
-            return false;
-    return true;
+    return bb_fixture_inspect_all(fixture, pass->inspection, pass->error);
 }
 
 static bool check_finite(const bb_check_pass *pass, bb_slot slot)

@@ -31,6 +31,9 @@ typedef struct {
     int64_t words_per_line;
     int parts;     /* 1 for a real type, and 2 for a complex one. */
     bool is_dense; /* Neither factor has a 0, so one popcount adds up 64 terms. */
+    /* Thinning may have left a column only one term in every `period`. The terms are then packed
+     * in an order that puts those together, and the column's other words, all 0, are skipped. */
+    int64_t period;
 } bb_popcount_job;
 
 /* Returns the first word of a line. Its words are BB_SIGN_BLOCK apart. */
@@ -85,15 +88,30 @@ BB_INLINE void bb_store_signs(const bb_popcount_job *job, const bb_sign_place *p
             im;
 }
 
+/* Returns the term that has this position in a packed line. The last few keep their places. */
+BB_INLINE int64_t bb_term_at(const bb_popcount_job *job, int64_t position)
+{
+    int64_t terms_per_class = job->product.left.matrix.columns / job->period;
+    if (job->period == 1 || position >= terms_per_class * job->period)
+        return position;
+    return position % terms_per_class * job->period + position / terms_per_class;
+}
+
 BB_INLINE void bb_pack_signs_item(const bb_popcount_job *job, int64_t item, bb_job_stats *stats)
 {
     (void)stats;
     bb_sign_place place = bb_sign_place_of(job, item);
+    bool has_short_path =
+        bb_is_full_and_real(&place.factor->matrix) && bb_is_elementwise(&place.factor->pattern);
     bb_sign_word re = {0, 0}, im = {0, 0};
     for (int bit = 0; bit < place.terms; bit++) {
-        int64_t l = 64 * place.word + bit;
-        bb_number value = bb_generate(place.factor, place.is_left ? place.line : l,
-                                      place.is_left ? l : place.line, place.batch_index);
+        int64_t l = bb_term_at(job, 64 * place.word + bit);
+        int64_t i = place.is_left ? place.line : l, j = place.is_left ? l : place.line;
+        if (has_short_path) {
+            bb_set_sign(&re, bit, bb_generate_elementwise(place.factor, i, j, place.batch_index));
+            continue;
+        }
+        bb_number value = bb_generate(place.factor, i, j, place.batch_index);
         bb_set_sign(&re, bit, value.re);
         bb_set_sign(&im, bit, value.im);
     }
@@ -125,6 +143,8 @@ BB_INLINE void bb_sparse_strip(const bb_popcount_job *job, const bb_sign_word *r
         BB_UNROLL
         for (int c = 0; c < BB_SIGN_STRIP; c++) {
             bb_sign_word b = columns[word * BB_SIGN_BLOCK + c];
+            if (b.nonzero == 0)
+                continue;
             uint64_t nonzero = a.nonzero & b.nonzero;
             strip[c] += bb_popcount(nonzero) - 2 * bb_popcount(nonzero & (a.negative ^ b.negative));
         }

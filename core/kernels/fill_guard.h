@@ -21,10 +21,34 @@ BB_INLINE int bb_elements_per_item(bb_type type)
     return (int)bb_max(1, 8 / bb_type_bits(type));
 }
 
+/* Finds the element at an offset, if there is one and the short paths below can handle it. */
+BB_INLINE bool bb_has_short_path(const bb_matrix *matrix, int64_t offset, int64_t *i, int64_t *j,
+                                 int64_t *batch_index)
+{
+    return bb_is_full_and_real(matrix) && bb_locate_in_full(matrix, offset, i, j, batch_index);
+}
+
+BB_INLINE void bb_store_real(bb_type type, void *data, int64_t offset, double value)
+{
+    bb_store(type, data, offset, bb_encode(type, bb_complex(value, 0)));
+}
+
+BB_INLINE bool bb_holds_real(bb_type type, const void *data, int64_t offset, double value)
+{
+    return bb_load(type, data, offset).re == bb_encode(type, bb_complex(value, 0)).re;
+}
+
 BB_INLINE void bb_fill_item(const bb_storage_job *job, int64_t item, bb_job_stats *stats)
 {
     (void)stats;
     const bb_matrix *matrix = &job->operand.matrix;
+    int64_t i, j, batch_index;
+    if (bb_is_elementwise(&job->operand.pattern) &&
+        bb_has_short_path(matrix, job->first + item, &i, &j, &batch_index)) {
+        double value = bb_generate_elementwise(&job->operand, i, j, batch_index);
+        BB_WITH_REAL_TYPE(bb_store_real, matrix->type, matrix->data, job->first + item, value);
+        return;
+    }
     int width = bb_elements_per_item(matrix->type);
     for (int64_t index = item * width; index < bb_min((item + 1) * width, job->count); index++) {
         int64_t offset = job->first + index;
@@ -34,8 +58,10 @@ BB_INLINE void bb_fill_item(const bb_storage_job *job, int64_t item, bb_job_stat
 
 /* Adds an element of an output to the digest, and to the counts of non-finite, non-zero and
  * unwritten values. Returns its value. */
-BB_INLINE bb_number bb_count_output(bb_type type, bb_bits bits, int64_t offset, bb_job_stats *stats)
+BB_INLINE bb_number bb_count_output(bb_type type, const void *data, int64_t offset,
+                                    bb_job_stats *stats)
 {
+    bb_bits bits = bb_load(type, data, offset);
     bb_number value = bb_decode(type, bits);
     stats->nonfinite += !(isfinite(value.re) && isfinite(value.im));
     stats->nonzero += !bb_equals(value, 0);
@@ -45,22 +71,46 @@ BB_INLINE bb_number bb_count_output(bb_type type, bb_bits bits, int64_t offset, 
     return value;
 }
 
+/* Inspects an element of a full, real matrix. Returns false if it needs the general path, which
+ * also describes any fault. */
+BB_INLINE bool bb_inspect_on_short_path(const bb_storage_job *job, int64_t offset,
+                                        bb_job_stats *stats)
+{
+    const bb_matrix *matrix = &job->operand.matrix;
+    int64_t i, j, batch_index;
+    if (job->scales.data || !bb_has_short_path(matrix, offset, &i, &j, &batch_index))
+        return false;
+    if (job->written) {
+        bb_number value =
+            BB_WITH_REAL_TYPE(bb_count_output, matrix->type, matrix->data, offset, stats);
+        if (fabs(value.re) > stats->largest)
+            stats->largest = fabs(value.re);
+        return true;
+    }
+    if (!bb_is_elementwise(&job->operand.pattern))
+        return false;
+    double initial = bb_generate_elementwise(&job->operand, i, j, batch_index);
+    return BB_WITH_REAL_TYPE(bb_holds_real, matrix->type, matrix->data, offset, initial);
+}
+
 /* An element of an output is counted, and updates the largest value. Any other memory must still
  * have exactly the bits with which it was filled, except for an output's own padding. */
 BB_INLINE void bb_inspect_item(const bb_storage_job *job, int64_t item, bb_job_stats *stats)
 {
     const bb_matrix *matrix = &job->operand.matrix;
     int64_t offset = job->first + item;
+    if (bb_inspect_on_short_path(job, offset, stats))
+        return;
     int64_t i, j, batch_index;
-    bb_bits bits = bb_load(matrix->type, matrix->data, offset);
     if (job->written && bb_locate(matrix, offset, &i, &j, &batch_index)) {
-        bb_number value = bb_count_output(matrix->type, bits, offset, stats);
+        bb_number value = bb_count_output(matrix->type, matrix->data, offset, stats);
         stats->largest = fmax(stats->largest, fmax(fabs(value.re), fabs(value.im)) *
                                                   bb_scale_at(&job->scales, i, j, batch_index));
         return;
     }
     if (job->written && bb_is_own_padding(matrix, offset))
         return;
+    bb_bits bits = bb_load(matrix->type, matrix->data, offset);
     bb_bits initial = bb_initial_bits(&job->operand, offset);
     if (bits.re != initial.re || bits.im != initial.im) {
         bb_fault fault = {

@@ -145,7 +145,8 @@ BB_INLINE bool bb_survives_thinning(const bb_operand *operand, int64_t i, int64_
         return true;
     int64_t term = thinning->left ? operand->matrix.columns - 1 - j : operand->matrix.rows - 1 - i;
     int64_t index = (thinning->left ? i : j) + thinning->shift;
-    return (term / thinning->run - index) % thinning->period == 0;
+    /* A GPU divides much faster if no number is negative. */
+    return term / thinning->run % thinning->period == index % thinning->period;
 }
 
 /* Returns diagonal element i of a triangular matrix. If the spread is 0, it is +-1 or +-i. */
@@ -276,6 +277,24 @@ BB_INLINE bb_number bb_generate(const bb_operand *operand, int64_t i, int64_t j,
     if (pattern->column_signs)
         value = bb_scale(value, bb_sign(bb_hash(~pattern->seed, column)));
     return conjugate ? bb_conjugate(value) : value;
+}
+
+/* Returns whether each element of a pattern is just a function of its own random bits. */
+BB_INLINE bool bb_is_elementwise(const bb_pattern *pattern)
+{
+    bool is_random = pattern->kind == BB_UNIFORM || pattern->kind == BB_SIGNS ||
+                     pattern->kind == BB_NORMAL || pattern->kind == BB_INTEGERS;
+    return is_random && pattern->fixed_count == 0 && !pattern->column_signs && !pattern->contents;
+}
+
+/* This is bb_generate for an elementwise pattern in a matrix that passes bb_is_full_and_real. */
+BB_INLINE double bb_generate_elementwise(const bb_operand *operand, int64_t i, int64_t j,
+                                         int64_t batch_index)
+{
+    if (!bb_survives_thinning(operand, i, j))
+        return 0;
+    uint64_t index = bb_random_index(&operand->matrix, i, j, batch_index);
+    return bb_random_part(&operand->pattern, bb_hash(operand->pattern.seed, index));
 }
 
 BB_NOINLINE bb_number bb_element_of_contents(const bb_operand *operand, int64_t i, int64_t j,

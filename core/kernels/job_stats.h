@@ -72,6 +72,19 @@ BB_INLINE void bb_merge_stats(bb_job_stats *total, const bb_job_stats *partial)
     total->largest = fmax(total->largest, partial->largest);
 }
 
+/* Moves the statistics of earlier jobs to the host, and leaves empty ones for the next jobs. */
+typedef struct {
+    bb_job_stats *on_device, *on_host;
+} bb_collect_stats_job;
+
+BB_INLINE void bb_collect_stats_item(const bb_collect_stats_job *job, int64_t item,
+                                     bb_job_stats *stats)
+{
+    (void)stats;
+    job->on_host[item] = job->on_device[item];
+    job->on_device[item] = bb_empty_stats();
+}
+
 /* A thread visits its items in ascending order, so its first fault is in its lowest faulty item. */
 BB_INLINE void bb_record_fault(bb_job_stats *stats, int64_t item, bb_fault fault)
 {

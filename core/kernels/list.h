@@ -16,6 +16,7 @@
 #define BB_JOBS(_)                                                                                 \
     _(fill, bb_storage_job)                                                                        \
     _(inspect, bb_storage_job)                                                                     \
+    _(collect_stats, bb_collect_stats_job)                                                         \
     _(l2_flush, bb_l2_flush_job)                                                                   \
     _(compare_bits, bb_compare_bits_job)                                                           \
     _(test_memory, bb_test_memory_job)                                                             \

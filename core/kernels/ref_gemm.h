@@ -102,12 +102,42 @@ BB_NOINLINE double bb_term_scale(const bb_lt_operands *lt_operands, int64_t i, i
            bb_scale_at(&lt_operands->right_scales, l, j, batch_index);
 }
 
+/* Returns whether a factor's values are read as they are from a full, real matrix. */
+BB_INLINE bool bb_is_read_directly(const bb_operand *factor)
+{
+    return bb_is_full_and_real(&factor->matrix) && !factor->overwritten && !factor->is_unrounded;
+}
+
+/* This is bb_plain_dot for two such factors of the same type, without scales. */
+BB_INLINE bb_sum bb_strided_dot(bb_type type, const bb_product *product, int64_t i, int64_t j,
+                                int64_t batch_index, int64_t first, int64_t stride)
+{
+    const bb_matrix *left = &product->left.matrix, *right = &product->right.matrix;
+    int64_t left_offset = bb_offset(left, i, first, batch_index);
+    int64_t right_offset = bb_offset(right, first, j, batch_index);
+    int64_t left_step = bb_offset(left, 0, stride, 0), right_step = bb_offset(right, stride, 0, 0);
+    bb_sum sum = {{0, 0}, {0, 0}, 0};
+    for (int64_t l = first; l < left->columns; l += stride) {
+        double a = bb_decode(type, bb_load(type, left->data, left_offset)).re;
+        double b = bb_decode(type, bb_load(type, right->data, right_offset)).re;
+        bb_add_product(&sum.high.re, &sum.low.re, a, b);
+        sum.squares += (a * a) * (b * b);
+        left_offset += left_step;
+        right_offset += right_step;
+    }
+    return sum;
+}
+
 /* Adds up the terms first, first + stride, ... of element (i, j) of left * right. */
 BB_INLINE bb_sum bb_plain_dot(const bb_product *product, int64_t i, int64_t j, int64_t batch_index,
                               int64_t first, int64_t stride)
 {
     const bb_matrix *left = &product->left.matrix, *right = &product->right.matrix;
     bool scaled = product->lt_operands.left_scales.data || product->lt_operands.right_scales.data;
+    if (bb_is_read_directly(&product->left) && bb_is_read_directly(&product->right) &&
+        left->type == right->type && !scaled && !product->magnitudes)
+        return BB_WITH_REAL_TYPE(bb_strided_dot, left->type, product, i, j, batch_index, first,
+                                 stride);
     int64_t start = bb_max(0, bb_max(i - bb_bandwidth(left, true), j - bb_bandwidth(right, false)));
     int64_t end = bb_min(left->columns,
                          1 + bb_min(i + bb_bandwidth(left, false), j + bb_bandwidth(right, true)));

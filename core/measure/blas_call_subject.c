@@ -133,8 +133,7 @@ static bool inspect_output(bb_fixture *fixture, uint64_t *nonzeros, bb_error *er
 {
     bb_slot output = bb_call_output(&fixture->call);
     bb_job_stats stats;
-    if (!bb_stream_wait(fixture->stream, BB_ALL_WORK, fixture->deadline, error) ||
-        !bb_fixture_inspect(fixture, output, &stats, error))
+    if (!bb_fixture_inspect(fixture, output, &stats, error))
         return false;
     *nonzeros = stats.nonzero;
     if (stats.nonfinite > 0)
@@ -307,16 +306,12 @@ static bool copy_operands(bb_subject *subject, const bb_case *what, bb_error *er
     for (bb_slot slot = 0; slot < BB_SLOT_COUNT; slot++)
         if (what->before[slot] && !bb_fixture_copy_out(fixture, slot, what->before[slot], error))
             return false;
-    if (!bb_fixture_call(fixture, 0, error) ||
-        !bb_stream_wait(fixture->stream, BB_ALL_WORK, fixture->deadline, error))
+    bb_job_stats stats[BB_SLOT_COUNT];
+    if (!bb_fixture_call(fixture, 0, error) || !bb_fixture_inspect_all(fixture, stats, error))
         return false;
-    for (bb_slot slot = 0; slot < BB_SLOT_COUNT; slot++) {
-        bb_job_stats stats;
-        if (!bb_fixture_inspect(fixture, slot, &stats, error))
-            return false;
+    for (bb_slot slot = 0; slot < BB_SLOT_COUNT; slot++)
         if (what->after[slot] && !bb_fixture_copy_out(fixture, slot, what->after[slot], error))
             return false;
-    }
     return bb_stream_wait(fixture->stream, BB_ALL_WORK, fixture->deadline, error);
 }
 

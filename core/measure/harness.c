@@ -4,6 +4,7 @@
 
 #include "core/backends/registry.h"
 #include "core/timing/event_resolution.h"
+#include "core/timing/launch_overhead.h"
 
 bool bb_harness_open(int number, const char *library, bb_harness **out, bb_error *error)
 {
@@ -16,7 +17,8 @@ bool bb_harness_open(int number, const char *library, bb_harness **out, bb_error
     }
     harness->references = 1;
     harness->device->reclaimable = &harness->pool;
-    if (!bb_measure_event_resolution(harness->device, error)) {
+    if (!bb_measure_event_resolution(harness->device, error) ||
+        !bb_measure_launch_overhead(harness->device, error)) {
         bb_harness_release(harness);
         return false;
     }

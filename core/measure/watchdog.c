@@ -1,17 +1,15 @@
 #include "core/measure/watchdog.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
+
+#include "core/base/thread.h"
 
 /* How long the worker may run after its deadline. It must be longer than the grace period for which
  * the worker itself waits for the device. */
 static const double MAX_OVERRUN_SECONDS = BB_GRACE_SECONDS + 0.5;
 
 enum { POLL_NANOSECONDS = 20000000 };
-
-const int bb_crash_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS, 0};
 
 /* The worker has its own cases, deadline and results, because it may outlive its caller. */
 typedef struct {
@@ -28,20 +26,6 @@ static void *run_worker(void *argument)
     worker_task *task = argument;
     bb_measure(task->harness, task->cases, task->count, &task->deadline, task->results);
     return NULL;
-}
-
-/* Signals stay with the caller's thread, whose handlers may use its Lua state. The signal of a
- * crash is the exception: if it were blocked, it would kill the process without any handler. */
-static bool start_worker(pthread_t *thread, worker_task *task)
-{
-    sigset_t all, previous;
-    sigfillset(&all);
-    for (const int *crash = bb_crash_signals; *crash; crash++)
-        sigdelset(&all, *crash);
-    pthread_sigmask(SIG_BLOCK, &all, &previous);
-    bool started = pthread_create(thread, NULL, run_worker, task) == 0;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    return started;
 }
 
 /* Waits for the worker, and passes a cancellation on to it. Returns false if it does not end in
@@ -104,7 +88,7 @@ void bb_measure_within(bb_harness *harness, const bb_case *cases, int count, dou
         memcpy(task->cases, cases, bytes);
     }
     pthread_t thread;
-    if (!task || !start_worker(&thread, task)) {
+    if (!task || !bb_thread_start(&thread, run_worker, task)) {
         free(task);
         bb_measure(harness, cases, count, &deadline, results);
     } else if (join_worker(thread, task, cancel)) {

@@ -12,7 +12,4 @@
 void bb_measure_within(bb_harness *harness, const bb_case *cases, int count, double timeout,
                        const atomic_int *cancel, atomic_int *running, bb_measurement *results);
 
-/* The signals that a thread gets when it crashes. The list ends with 0. */
-extern const int bb_crash_signals[];
-
 #endif

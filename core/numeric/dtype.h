@@ -42,6 +42,15 @@ typedef enum {
     BB_BIT,   /* ReLU's mask. A byte holds eight elements, the first in its lowest bit. */
 } bb_type;
 
+/* Calls a function whose first argument is a type. The compiler makes a copy of it for each of the
+ * usual real types, in which converting an element takes only a few instructions. */
+#define BB_WITH_REAL_TYPE(function, type, ...)                                                     \
+    ((type) == BB_BF16                       ? function(BB_BF16, __VA_ARGS__)                      \
+     : (type) == BB_F16                      ? function(BB_F16, __VA_ARGS__)                       \
+     : (type) == BB_F32 || (type) == BB_TF32 ? function(BB_F32, __VA_ARGS__)                       \
+     : (type) == BB_F64                      ? function(BB_F64, __VA_ARGS__)                       \
+                                             : function(type, __VA_ARGS__))
+
 typedef struct {
     double re, im;
 } bb_number;

@@ -301,6 +301,32 @@ BB_INLINE bool bb_locate(const bb_matrix *matrix, int64_t offset, int64_t *i, in
     return row >= 0 && row < bb_stored_rows(matrix) && bb_is_stored(matrix, *i, *j);
 }
 
+/* Returns whether a matrix is real, has whole bytes as elements, and has what LAPACK calls full
+ * storage. Most large operands are like this, so the kernels have short paths for them. */
+BB_INLINE bool bb_is_full_and_real(const bb_matrix *matrix)
+{
+    bool has_usual_type =
+        !bb_is_complex(matrix->type) && matrix->type != BB_E2M1 && matrix->type != BB_BIT;
+    bool has_usual_order = !matrix->tiled && !matrix->interleaved && !matrix->reversed;
+    return has_usual_type && has_usual_order && matrix->structure == BB_GENERAL &&
+           !matrix->mirror && !matrix->banded && !matrix->packed;
+}
+
+/* This is bb_locate for a matrix that passes bb_is_full_and_real. */
+BB_INLINE bool bb_locate_in_full(const bb_matrix *matrix, int64_t offset, int64_t *i, int64_t *j,
+                                 int64_t *batch_index)
+{
+    if (offset < 0)
+        return false;
+    *batch_index = matrix->stride > 0 ? offset / matrix->stride : 0;
+    offset -= *batch_index * matrix->stride;
+    int64_t column = offset / matrix->ld;
+    int64_t row = offset - column * matrix->ld;
+    *i = matrix->transposed ? column : row;
+    *j = matrix->transposed ? row : column;
+    return *batch_index < bb_batch_count(matrix) && *i < matrix->rows && *j < matrix->columns;
+}
+
 BB_INLINE bb_number bb_as_stored(const bb_matrix *matrix, bb_number value)
 {
     return matrix->conjugated ? bb_conjugate(value) : value;

@@ -259,10 +259,9 @@ bool bb_run_buffer_job(bb_device *device, bb_job job, bb_job_stats *stats, bb_er
     if (!bb_device_enter(device, error))
         return false;
     bb_stream stream = {.device = device};
-    void *on_device = NULL;
-    bool ok = bb_device_allocate(device, sizeof *stats, false, &on_device, error) &&
-              bb_stream_run_job(&stream, job, on_device, stats, NULL, error);
-    bb_device_free(device, on_device, false);
+    /* The first wait covers the streams that the default stream is not ordered with. */
+    bool ok = bb_stream_wait(&stream, BB_ALL_WORK, NULL, error) &&
+              bb_stream_run_jobs(&stream, &job, 1, stats, NULL, error);
     bb_device_leave(device);
     return ok;
 }

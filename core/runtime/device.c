@@ -4,7 +4,24 @@
 
 #include "core/base/format.h"
 #include "core/base/host_info.h"
+#include "core/runtime/stream.h"
 #include "core/runtime/timed_code.h"
+
+static bool allocate_job_stats(bb_device *device, bb_error *error)
+{
+    const bb_backend *backend = device->backend;
+    bb_collect_stats_job *stats = &device->job_stats;
+    bb_job_stats empty[BB_MAX_JOBS];
+    for (int i = 0; i < BB_MAX_JOBS; i++)
+        empty[i] = bb_empty_stats();
+    if (!bb_device_enter(device, error))
+        return false;
+    bool ok = backend->allocate(device, sizeof empty, false, (void **)&stats->on_device, error) &&
+              backend->allocate(device, sizeof empty, true, (void **)&stats->on_host, error) &&
+              bb_stream_copy(device->stream, stats->on_device, empty, sizeof empty, NULL, error);
+    bb_device_leave(device);
+    return ok;
+}
 
 bool bb_device_create(const bb_backend *backend, int number, const char *name, const char *library,
                       bb_device **out, bb_error *error)
@@ -15,7 +32,8 @@ bool bb_device_create(const bb_backend *backend, int number, const char *name, c
     *device = (bb_device){.backend = backend, .number = number, .references = 1};
     bb_snprintf(device->name, sizeof device->name, "%s", name);
     if (!device->backend->open(device, library, error) ||
-        !bb_stream_open(device, true, &device->stream, error)) {
+        !bb_stream_open(device, true, &device->stream, error) ||
+        !allocate_job_stats(device, error)) {
         bb_device_release(device);
         return false;
     }
@@ -34,6 +52,8 @@ void bb_device_release(bb_device *device)
 {
     if (!device || --device->references > 0)
         return;
+    bb_device_free(device, device->job_stats.on_device, false);
+    bb_device_free(device, device->job_stats.on_host, true);
     bb_stream_release(device->stream);
     device->backend->close(device);
     free(device);

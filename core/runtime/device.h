@@ -13,7 +13,7 @@ typedef struct {
     int library_number;      /* Its version, as 1208 for 12.8. */
     bool is_before_turing;   /* CUDA 13 has no code for it. */
     bool shares_host_memory; /* The host may keep its page cache in this GPU's memory. */
-    int event_resolution_ns;
+    int event_resolution_ns, launch_overhead_ns;
     int64_t memory_bytes;
     int64_t l2_bytes;        /* The size of the last-level cache, which on a CPU may be the L3. */
     int64_t workspace_bytes; /* The workspace size that the library recommends. */
@@ -33,6 +33,9 @@ typedef struct {
     size_t bytes;
 } bb_pool;
 
+/* How many jobs can share one wait for their statistics. */
+enum { BB_MAX_JOBS = BB_SLOT_COUNT };
+
 struct bb_device {
     const bb_backend *backend;
     void *state; /* Belongs to the backend. */
@@ -49,6 +52,10 @@ struct bb_device {
     bb_stream *stream;
     bb_stream *default_stream; /* This is `stream`, or NULL for CUDA's legacy default stream. */
     bb_stream *lent_streams;   /* A linked list of the streams that the application has lent. */
+
+    /* Room for the statistics of BB_MAX_JOBS jobs, on the device and in pinned memory. Those on
+     * the device are empty whenever no job is queued. */
+    bb_collect_stats_job job_stats;
 
     bb_pool *reclaimable; /* The pool to free when memory runs out. May be NULL. */
 };

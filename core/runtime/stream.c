@@ -138,31 +138,38 @@ bool bb_stream_copy(bb_stream *stream, void *to, const void *from, size_t bytes,
     return bb_stream_wait(stream, BB_ALL_WORK, NULL, error);
 }
 
-static bool run_and_read_stats(bb_stream *stream, const bb_job *job, bb_job_stats *on_device,
-                               bb_job_stats *stats, const bb_deadline *deadline, bb_error *error)
+static bool run_and_collect(bb_stream *stream, const bb_job *jobs, int count, bb_job_stats *stats,
+                            const bb_deadline *deadline, bb_error *error)
 {
-    *stats = bb_empty_stats();
-    if (!bb_stream_copy(stream, on_device, stats, sizeof *stats, deadline, error))
+    const bb_backend *backend = stream->device->backend;
+    const bb_collect_stats_job *memory = &stream->device->job_stats;
+    bool launched = true;
+    for (int i = 0; i < count && launched; i++)
+        launched = backend->launch(stream, &jobs[i], &memory->on_device[i], error);
+    /* This is queued even after a failure, because it also empties the statistics. */
+    bb_job collect = {BB_JOB_collect_stats, memory, 0, count};
+    launched = backend->launch(stream, &collect, NULL, error) && launched;
+    /* A launch also fails after a fault in earlier work. The wait then reports the real cause. */
+    if (!bb_stream_wait(stream, BB_ALL_WORK, deadline, error) || !launched)
         return false;
-    if (!stream->device->backend->launch(stream, job, on_device, error))
-        return false;
-    return bb_stream_copy(stream, stats, on_device, sizeof *stats, deadline, error);
+    memcpy(stats, memory->on_host, (size_t)count * sizeof *stats);
+    return true;
 }
 
-bool bb_stream_run_job(bb_stream *stream, bb_job job, bb_job_stats *on_device, bb_job_stats *stats,
-                       const bb_deadline *deadline, bb_error *error)
+bool bb_stream_run_jobs(bb_stream *stream, const bb_job *jobs, int count, bb_job_stats *stats,
+                        const bb_deadline *deadline, bb_error *error)
 {
-    if (!run_and_read_stats(stream, &job, on_device, stats, deadline, error))
+    if (!run_and_collect(stream, jobs, count, stats, deadline, error))
         return false;
-    if (stats->faults == 0)
-        return true;
-
-    /* The details of a fault are not merged across threads, so run the first bad item alone. */
-    bb_job_stats first;
-    job.first = (int64_t)stats->first_item;
-    job.count = 1;
-    if (!run_and_read_stats(stream, &job, on_device, &first, deadline, error))
-        return false;
-    stats->fault = first.fault;
+    for (int i = 0; i < count; i++) {
+        if (stats[i].faults == 0)
+            continue;
+        /* The details of a fault are not merged across threads, so run the first bad item alone. */
+        bb_job first_item = {jobs[i].kind, jobs[i].description, (int64_t)stats[i].first_item, 1};
+        bb_job_stats first;
+        if (!run_and_collect(stream, &first_item, 1, &first, deadline, error))
+            return false;
+        stats[i].fault = first.fault;
+    }
     return true;
 }

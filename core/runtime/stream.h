@@ -48,9 +48,9 @@ void bb_stream_use_default(bb_stream *stream, bool uses_default);
 bool bb_stream_copy(bb_stream *stream, void *to, const void *from, size_t bytes,
                     const bb_deadline *deadline, bb_error *error);
 
-/* Runs a job, waits for it, and returns its statistics with the details of its first fault.
- * `on_device` is device memory in which the job collects them. */
-bool bb_stream_run_job(bb_stream *stream, bb_job job, bb_job_stats *on_device, bb_job_stats *stats,
-                       const bb_deadline *deadline, bb_error *error);
+/* Runs up to BB_MAX_JOBS jobs and waits for them. Returns the statistics of each, with the details
+ * of its first fault. No job may change what another one reads. */
+bool bb_stream_run_jobs(bb_stream *stream, const bb_job *jobs, int count, bb_job_stats *stats,
+                        const bb_deadline *deadline, bb_error *error);
 
 #endif

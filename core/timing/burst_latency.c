@@ -20,7 +20,9 @@ static const double LONG_SEQUENCE_SECONDS = 2e-3;
 /* A delay of this length lets the host launch the first sample before the device reaches it. */
 static const double LAUNCH_DELAY_SECONDS = 3e-4;
 
-static const double QUICK_SEQUENCE_SECONDS = 1.5e-4;
+/* A graph has the overhead of its launch subtracted. What is left of that is about 0.6 us on
+ * Hopper, or 0.4% of a sequence of this length. */
+static const double SHORT_SEQUENCE_SECONDS = 1.5e-4;
 
 /* In quick mode, a candidate that takes this many times as long as the best one so far gets only a
  * single sample. */
@@ -28,20 +30,17 @@ static const double CLEARLY_SLOWER_RATIO = 1.25;
 
 /* Work that starts on an idle device includes the wait for its launch. It also meets the state that
  * another candidate has left. So a turn starts with a lead-in, sample 0, which is not stored. If
- * sequences are long, it starts with a delay instead. */
+ * sequences are long, it starts with a delay instead. The clock is sampled before the lead-in,
+ * because that slows the sample after it. */
 static bool burst_turn(bb_sampler *sampler, int64_t samples)
 {
     bool has_lead_in = sampler->sequence_seconds < LONG_SEQUENCE_SECONDS;
-    if (has_lead_in) {
-        if (!bb_sampler_enqueue(sampler, 0))
-            return false;
-    } else if (sampler->backend->delay_kernel) {
-        if (!sampler->backend->delay_kernel(sampler->stream, LAUNCH_DELAY_SECONDS, sampler->error))
-            return false;
-    }
+    if (!has_lead_in && sampler->backend->delay_kernel &&
+        !sampler->backend->delay_kernel(sampler->stream, LAUNCH_DELAY_SECONDS, sampler->error))
+        return false;
     if (!bb_sampler_open_clock_window(sampler, 0))
         return false;
-    for (int64_t sample = 1; sample <= samples; sample++)
+    for (int64_t sample = has_lead_in ? 0 : 1; sample <= samples; sample++)
         if (!bb_sampler_enqueue(sampler, sample))
             return false;
     if (!bb_sampler_close_clock_window(sampler, 0))
@@ -128,8 +127,12 @@ static bool check_if_done(const bb_sampler *samplers, int count, bool budget_spe
 /* Chooses the sequence and estimates its time. In latency mode it stays a single call. */
 static bool calibrate(bb_sampler *sampler, bool latency)
 {
-    if (!latency)
-        return bb_sampler_make_sequence(sampler, BB_SEQUENCE_SECONDS, LONG_SEQUENCE_SECONDS);
+    if (!latency) {
+        bb_subject_select(sampler->subject, sampler->candidate);
+        double seconds =
+            bb_can_capture(sampler->subject) ? SHORT_SEQUENCE_SECONDS : BB_SEQUENCE_SECONDS;
+        return bb_sampler_make_sequence(sampler, seconds, LONG_SEQUENCE_SECONDS);
+    }
     if (!bb_sampler_time_on_host(sampler, &sampler->sequence_seconds))
         return false;
     return bb_sampler_finish_phases(sampler);
@@ -184,7 +187,7 @@ bool bb_time_quickly(bb_sampler *samplers, int count)
     for (bb_sampler *sampler = samplers; sampler < samplers + count; sampler++) {
         if (!bb_cooldown_wait(sampler->subject->cooldown, sampler->stream, sampler->deadline,
                               sampler->error) ||
-            !bb_sampler_make_sequence(sampler, QUICK_SEQUENCE_SECONDS, LONG_SEQUENCE_SECONDS))
+            !bb_sampler_make_sequence(sampler, SHORT_SEQUENCE_SECONDS, LONG_SEQUENCE_SECONDS))
             return false;
         if (!take_quick_samples(sampler, best_call_seconds) || !bb_sampler_finish_phases(sampler))
             return false;

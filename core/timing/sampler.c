@@ -11,6 +11,10 @@ static const double LONG_CALL_SECONDS = 1e-3;
  * reach the sample's first event before the host had launched the graph. */
 static const double HEAD_START_SECONDS = 1e-4;
 
+/* The overhead of a launch is never taken to be more than this part of a sample. A graph that has
+ * no kernels would otherwise get a negative time. */
+static const double MAX_OVERHEAD_FRACTION = 0.85;
+
 int64_t bb_clamp(double value, int64_t lowest, int64_t highest)
 {
     return (int64_t)fmax((double)lowest, fmin((double)highest, value));
@@ -77,7 +81,9 @@ bool bb_sampler_enqueue(bb_sampler *sampler, int64_t sample)
     if (!prepare_sample(sampler))
         return false;
     bool may_be_idle = sample_seconds < HEAD_START_SECONDS || sampler->subject->resets_on_host;
-    bool needs_head_start = bb_sampler_has_graph(sampler) && may_be_idle;
+    /* A first estimate is for the graph that is still to be captured. */
+    bool is_estimate = sample_seconds == 0 && bb_can_capture(sampler->subject);
+    bool needs_head_start = is_estimate || (bb_sampler_has_graph(sampler) && may_be_idle);
     if (needs_head_start &&
         !backend->delay_kernel(sampler->stream, HEAD_START_SECONDS, sampler->error))
         return false;
@@ -97,6 +103,9 @@ bool bb_sampler_wait(bb_sampler *sampler, int64_t sample, double *seconds)
                                          sampler->error))
         return false;
     bb_cooldown_add_load(sampler->subject->cooldown, *seconds);
+    if (bb_sampler_has_graph(sampler))
+        *seconds -= fmin(1e-9 * sampler->stream->device->info.launch_overhead_ns,
+                         MAX_OVERHEAD_FRACTION * *seconds);
     return true;
 }
 
@@ -133,7 +142,7 @@ static bool measure_sequence(bb_sampler *sampler)
 }
 
 /* The first attempt is based on the time of one call with its launch. For a short kernel that gives
- * far too few calls. A second attempt replaces it if it has at least 1.5 times as many. */
+ * too few calls. A second attempt replaces it if it has at least 1.5 times as many. */
 bool bb_sampler_make_sequence(bb_sampler *sampler, double seconds, double max_seconds)
 {
     if (!measure_sequence(sampler))

@@ -41,8 +41,7 @@ static inline bool bb_sampler_has_graph(const bb_sampler *sampler)
 /* Limits a value to a range, and drops its fraction. */
 int64_t bb_clamp(double value, int64_t lowest, int64_t highest);
 
-/* The usual duration of a sequence. A launch and its events cost 2 to 3 us, which is about 0.5% of
- * this. */
+/* The usual duration of a sequence. It is long enough for the cost of its launch not to matter. */
 #define BB_SEQUENCE_SECONDS 5e-4
 
 /* Chooses a sequence that takes about `seconds`, and captures it if possible. It may take up to

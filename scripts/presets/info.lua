@@ -15,6 +15,7 @@ local FACTS = {
   { "max_clock_mhz", "highest clock (MHz)" },
   { "memory_gbps", "memory's peak (GB/s)" },
   { "event_resolution_ns", "events' resolution (ns)" },
+  { "launch_overhead_ns", "overhead of a graph's launch (ns)" },
   { "power_limit_w", "power limit (W)" },
   { "driver_version", "driver" },
   { "cuda_version", "driver's CUDA" },

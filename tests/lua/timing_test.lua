@@ -107,11 +107,11 @@ function cpu_tests.a_long_sweep_shares_its_samples_unless_it_asks_for_more()
   }
   local rows = all_ok(sweep("cpu", { cases = cases }))
   local patient = table.remove(rows)
-  lu.assertTrue(patient.samples >= 20 and not patient.hurried)
+  lu.assertTrue(patient.samples >= 40 and not patient.hurried)
   for _, row in ipairs(rows) do
     -- A round of sampling may double the number of samples, and the last round is never cut short.
-    lu.assertTrue(row.samples < 20)
-    lu.assertEquals(row.hurried, not row.settled and row.samples >= 10 or nil)
+    lu.assertTrue(row.samples < 40)
+    lu.assertEquals(row.hurried, not row.settled and row.samples >= 20 or nil)
   end
 end
 

@@ -13,14 +13,6 @@ static bool is_inside(const bb_matrix *matrix, const bb_segment *segment)
     return matrix->structure == BB_GENERAL || (i != j && last_i != last_j);
 }
 
-/* Returns whether each element of a pattern is just a function of its own random bits. */
-static bool is_elementwise(const bb_pattern *pattern)
-{
-    bool is_random = pattern->kind == BB_UNIFORM || pattern->kind == BB_SIGNS ||
-                     pattern->kind == BB_NORMAL || pattern->kind == BB_INTEGERS;
-    return is_random && pattern->fixed_count == 0 && !pattern->column_signs;
-}
-
 /* The caller passes `kind` as a constant, so that each kind gets loops of its own. */
 static void generate_inside(const bb_operand *operand, const bb_segment *segment,
                             bb_pattern_kind kind, bb_number *values)
@@ -49,7 +41,7 @@ BB_INLINE_ALL void bb_generate_segment(const bb_operand *operand, const bb_segme
 {
     const bb_pattern *pattern = &operand->pattern;
     int64_t i = segment->i, j = segment->j;
-    if (!is_elementwise(pattern) || !is_inside(&operand->matrix, segment)) {
+    if (!bb_is_elementwise(pattern) || !is_inside(&operand->matrix, segment)) {
         for (int t = 0; t < segment->length; t++, i += segment->i_step, j += segment->j_step)
             values[t] = bb_generate(operand, i, j, segment->batch_index);
         return;

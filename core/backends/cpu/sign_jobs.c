@@ -34,7 +34,10 @@ static void pack_range(const bb_job *range, bb_job_stats *stats)
 
 void bb_cpu_pack_signs(const bb_job *job, bb_job_stats *stats)
 {
-    bb_parallel_for(pack_range, job, MIN_WORDS_PER_RANGE, stats);
+    if (((const bb_popcount_job *)job->description)->period == 1)
+        bb_parallel_for(pack_range, job, MIN_WORDS_PER_RANGE, stats);
+    else
+        bb_cpu_run_items(job, stats);
 }
 
 /* Returns whether a real result is just alpha times the sums, in an ordinary matrix. */

@@ -145,8 +145,7 @@ static void count_outputs(bb_type type, const void *data, int64_t offset, int le
 {
     bb_job_stats counts = *stats;
     for (int t = 0; t < length; t++) {
-        bb_number value =
-            bb_count_output(type, bb_load(type, data, offset + t), offset + t, &counts);
+        bb_number value = bb_count_output(type, data, offset + t, &counts);
         /* These pass over a NaN as fmax does, but need no call of a function. */
         if (fabs(value.re) > counts.largest)
             counts.largest = fabs(value.re);

@@ -5,6 +5,7 @@
 #include "core/backends/cuda/state.h"
 #include "core/base/format.h"
 #include "core/base/incbin.h"
+#include "core/base/thread.h"
 
 BB_INCBIN(bb_kernels, BB_KERNELS_FILE)
 
@@ -121,6 +122,34 @@ static bool load_kernels(bb_device *device, bb_error *error)
     return ok;
 }
 
+typedef struct {
+    bb_gpu *gpu;
+    CUresult result;
+} context_task;
+
+static void *retain_context(void *argument)
+{
+    context_task *task = argument;
+    bb_gpu *gpu = task->gpu;
+    task->result = gpu->driver.cuDevicePrimaryCtxRetain(&gpu->context, gpu->device);
+    return NULL;
+}
+
+/* Each of these takes about 0.1 s, so a second thread makes the context meanwhile. */
+static bool load_library_and_context(bb_device *device, const char *library, bb_error *error)
+{
+    bb_gpu *gpu = bb_gpu_of(device);
+    context_task task = {gpu};
+    pthread_t thread;
+    bool has_thread = bb_thread_start(&thread, retain_context, &task);
+    bool loaded = bb_cublas_load(&gpu->blas, library, gpu->driver.version, &device->info, error);
+    if (has_thread)
+        pthread_join(thread, NULL);
+    else
+        retain_context(&task);
+    return loaded && bb_driver_check(&gpu->driver, task.result, "cuDevicePrimaryCtxRetain", error);
+}
+
 static bool open_device(bb_device *device, const char *library, bb_error *error)
 {
     bb_gpu *gpu = device->state = calloc(1, sizeof *gpu);
@@ -139,9 +168,7 @@ static bool open_device(bb_device *device, const char *library, bb_error *error)
         return false;
     if (!read_info(gpu, &device->info, error))
         return false;
-    if (!bb_cublas_load(&gpu->blas, library, driver->version, &device->info, error))
-        return false;
-    if (!BB_DRIVER(driver, error, cuDevicePrimaryCtxRetain, &gpu->context, gpu->device))
+    if (!load_library_and_context(device, library, error))
         return false;
     return load_kernels(device, error);
 }

@@ -6,16 +6,18 @@
 /* The 64-bit type that CUDA's atomic functions take. */
 typedef unsigned long long atomic_u64;
 
-/* Adds the counts of a whole warp to `total` with one atomic operation. */
+/* These add the values of a whole warp to `total` with one atomic operation. Most values of a job
+ * are 0, and cost only a vote. */
 static __device__ void warp_reduce_add(uint64_t *total, uint64_t count)
 {
+    if (!__any_sync(0xffffffff, count != 0))
+        return;
     for (int distance = 16; distance > 0; distance /= 2)
         count += __shfl_down_sync(0xffffffff, count, distance);
-    if (threadIdx.x % 32 == 0 && count > 0)
+    if (threadIdx.x % 32 == 0)
         atomicAdd((atomic_u64 *)total, count);
 }
 
-/* Most jobs have no sums, and skip this after one vote. */
 static __device__ void warp_reduce_sum(double *total, double sum)
 {
     if (!__any_sync(0xffffffff, sum != 0))
@@ -24,6 +26,17 @@ static __device__ void warp_reduce_sum(double *total, double sum)
         sum += __shfl_down_sync(0xffffffff, sum, distance);
     if (threadIdx.x % 32 == 0)
         atomicAdd(total, sum);
+}
+
+/* Non-negative doubles sort like their bit patterns, so an integer atomicMax works on them. */
+static __device__ void warp_reduce_max(double *total, double largest)
+{
+    if (!__any_sync(0xffffffff, largest > 0))
+        return;
+    for (int distance = 16; distance > 0; distance /= 2)
+        largest = fmax(largest, __shfl_down_sync(0xffffffff, largest, distance));
+    if (threadIdx.x % 32 == 0 && largest > *total)
+        atomicMax((atomic_u64 *)total, bb_double_bits(largest));
 }
 
 /* Merges one thread's statistics into the job's. The details of a fault cannot be written
@@ -40,22 +53,20 @@ static __device__ void merge_stats(bb_job_stats *job_stats, const bb_job_stats *
     warp_reduce_sum(&job_stats->sum_of_squares, thread_stats->sum_of_squares);
     warp_reduce_sum(&job_stats->norms.error_squares, thread_stats->norms.error_squares);
     warp_reduce_sum(&job_stats->norms.exact_squares, thread_stats->norms.exact_squares);
-    if (thread_stats->norms.has_nonzero > job_stats->norms.has_nonzero)
-        atomicOr((atomic_u64 *)&job_stats->norms.has_nonzero, 1);
-    if (thread_stats->first_item < job_stats->first_item)
+    warp_reduce_add(&job_stats->norms.has_nonzero, thread_stats->norms.has_nonzero);
+    warp_reduce_max(&job_stats->worst_ratio, thread_stats->worst_ratio);
+    warp_reduce_max(&job_stats->largest, thread_stats->largest);
+    if (thread_stats->faults > 0 && thread_stats->first_item < job_stats->first_item)
         atomicMin((atomic_u64 *)&job_stats->first_item, thread_stats->first_item);
-    /* Non-negative doubles sort like their bit patterns, so an integer atomicMax works on them. */
-    if (thread_stats->worst_ratio > job_stats->worst_ratio)
-        atomicMax((atomic_u64 *)&job_stats->worst_ratio, bb_double_bits(thread_stats->worst_ratio));
-    if (thread_stats->largest > job_stats->largest)
-        atomicMax((atomic_u64 *)&job_stats->largest, bb_double_bits(thread_stats->largest));
     if (is_single_item && thread_stats->faults > 0)
         job_stats->fault = thread_stats->fault;
 }
 
+/* The bounds allow a thread 80 registers. Only rare paths need more, and they would keep too few
+ * threads on an SM to hide the latency of memory. */
 #define KERNEL(name, type)                                                                         \
-    extern "C" __global__ void bb_##name(const __grid_constant__ type job, int64_t first,          \
-                                         int64_t count, bb_job_stats *job_stats)                   \
+    extern "C" __global__ void __launch_bounds__(128, 6) bb_##name(                                \
+        const __grid_constant__ type job, int64_t first, int64_t count, bb_job_stats *job_stats)   \
     {                                                                                              \
         bb_job_stats thread_stats = bb_empty_stats();                                              \
         int64_t threads = (int64_t)gridDim.x * blockDim.x;                                         \

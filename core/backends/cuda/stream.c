@@ -3,7 +3,9 @@
 
 #include "core/backends/cuda/state.h"
 
-enum { BLOCK_THREADS = 128, BLOCKS_PER_SM = 64 };
+/* The kernels are compiled for blocks of this size. Each warp ends with atomic operations on the
+ * job's statistics, so there are only enough blocks to fill the GPU. */
+enum { BLOCK_THREADS = 128, BLOCKS_PER_SM = 12 };
 
 bool bb_cuda_stream_open(bb_stream *stream, bool non_blocking, bb_error *error)
 {

@@ -20,8 +20,8 @@ local BYTE_NEWLINE <const> = 10
 jsonl.header_fields = {
   "blasbench", "version", "command", "started", "host", "rank", "tasks", "shard", "device", "card",
   "uuid", "capability", "processors", "memory_bytes", "l2_bytes", "power_limit_w", "max_clock_mhz",
-  "memory_gbps", "event_resolution_ns", "driver_version", "cuda_version", "library",
-  "library_version", "environment",
+  "memory_gbps", "event_resolution_ns", "launch_overhead_ns", "driver_version", "cuda_version",
+  "library", "library_version", "environment",
 }
 
 ---Returns a header's command line, quoted for a shell.

@@ -9,7 +9,7 @@ local values = require "blasbench.util.values"
 local plan = {}
 
 ---A sweep of more than LONG_SWEEP cases in burst mode divides SHARED_SAMPLES among them.
-local LONG_SWEEP, SHARED_SAMPLES, MIN_SAMPLES_EACH = 100, 10000, 10
+local LONG_SWEEP, SHARED_SAMPLES, MIN_SAMPLES_EACH = 100, 20000, 20
 
 ---Returns one case for each algorithm in the heuristic's list. If the list is empty, or in a dry
 ---run, it returns the case itself, so that there is a row to say why.
