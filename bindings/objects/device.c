@@ -57,7 +57,7 @@ static int device_sync(lua_State *L)
 static int device_info(lua_State *L)
 {
     bb_device *device = bb_check_device(L, 1, "info", NULL);
-    const bb_device_info info = *bb_device_describe(device);
+    const bb_device_info info = device->info;
     int number = device->number;
     lua_newtable(L);
     bb_push_device_number(L, number);

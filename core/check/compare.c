@@ -108,6 +108,16 @@ static bool has_no_zeros(const bb_operand *factor)
            factor->pattern.kind == BB_SIGNS && factor->pattern.thinning.period <= 1;
 }
 
+/* See `classes` in bb_popcount_job. A sum with its transpose also uses the columns as rows. */
+static int64_t count_classes(const bb_product *product)
+{
+    const bb_matrix *right = &product->right.matrix;
+    const bb_thinning *thinning = &product->right.pattern.thinning;
+    bool is_by_column = !thinning->left && thinning->run == 1 && thinning->shift == 0;
+    bool is_general = right->structure == BB_GENERAL && !right->transposed_view;
+    return is_by_column && is_general && !bb_adds_transpose(product) ? thinning->period : 1;
+}
+
 bool bb_compare_popcount(bb_fixture *fixture, const bb_product *product, bb_job_stats *stats,
                          bb_error *error)
 {
@@ -117,7 +127,7 @@ bool bb_compare_popcount(bb_fixture *fixture, const bb_product *product, bb_job_
                            .right.lines = padded_lines(result->columns),
                            .words_per_line = bb_divide_up(product->left.matrix.columns, 64),
                            .parts = bb_is_complex(result->type) ? 2 : 1,
-                           .period = bb_max(1, product->right.pattern.thinning.period)};
+                           .classes = count_classes(product)};
     job.is_dense = has_no_zeros(&product->left) && has_no_zeros(&product->right) &&
                    bb_is_complex(product->left.matrix.type) == bb_is_complex(result->type);
     int64_t batch_count = bb_batch_count(result);

@@ -31,9 +31,10 @@ typedef struct {
     int64_t words_per_line;
     int parts;     /* 1 for a real type, and 2 for a complex one. */
     bool is_dense; /* Neither factor has a 0, so one popcount adds up 64 terms. */
-    /* Thinning may have left a column only one term in every `period`. The terms are then packed
-     * in an order that puts those together, and the column's other words, all 0, are skipped. */
-    int64_t period;
+    /* Thinning may have divided the terms into this many classes, of which column j keeps only
+     * class j mod `classes`. The terms are packed class by class, so that a column's other words,
+     * which are all 0, can be skipped. It is 1 if every column has every term. */
+    int64_t classes;
 } bb_popcount_job;
 
 /* Returns the first word of a line. Its words are BB_SIGN_BLOCK apart. */
@@ -88,13 +89,26 @@ BB_INLINE void bb_store_signs(const bb_popcount_job *job, const bb_sign_place *p
             im;
 }
 
-/* Returns the term that has this position in a packed line. The last few keep their places. */
+/* Returns where a class starts in a packed line. The first few classes have one term more than the
+ * others. */
+BB_INLINE int64_t bb_class_start(const bb_popcount_job *job, int64_t class_index)
+{
+    int64_t k = job->product.left.matrix.columns;
+    return class_index * (k / job->classes) + bb_min(class_index, k % job->classes);
+}
+
+/* Returns the term that has this position in a packed line. As in bb_thinning, the classes are
+ * counted from the end of the sum. */
 BB_INLINE int64_t bb_term_at(const bb_popcount_job *job, int64_t position)
 {
-    int64_t terms_per_class = job->product.left.matrix.columns / job->period;
-    if (job->period == 1 || position >= terms_per_class * job->period)
+    if (job->classes == 1)
         return position;
-    return position % terms_per_class * job->period + position / terms_per_class;
+    int64_t k = job->product.left.matrix.columns;
+    int64_t short_length = k / job->classes, long_classes = k % job->classes;
+    int64_t class_index = position / (short_length + 1);
+    if (class_index >= long_classes)
+        class_index = (position - long_classes) / short_length;
+    return k - 1 - class_index - (position - bb_class_start(job, class_index)) * job->classes;
 }
 
 BB_INLINE void bb_pack_signs_item(const bb_popcount_job *job, int64_t item, bb_job_stats *stats)
@@ -116,6 +130,12 @@ BB_INLINE void bb_pack_signs_item(const bb_popcount_job *job, int64_t item, bb_j
         bb_set_sign(&im, bit, value.im);
     }
     bb_store_signs(job, &place, re, im);
+}
+
+BB_INLINE int bb_word_dot(bb_sign_word a, bb_sign_word b)
+{
+    uint64_t nonzero = a.nonzero & b.nonzero;
+    return bb_popcount(nonzero) - 2 * bb_popcount(nonzero & (a.negative ^ b.negative));
 }
 
 /* Each of these computes the dot products of one row with a strip of columns. */
@@ -141,25 +161,35 @@ BB_INLINE void bb_sparse_strip(const bb_popcount_job *job, const bb_sign_word *r
     for (int64_t word = 0; word < job->words_per_line; word++) {
         bb_sign_word a = row[word * BB_SIGN_BLOCK];
         BB_UNROLL
-        for (int c = 0; c < BB_SIGN_STRIP; c++) {
-            bb_sign_word b = columns[word * BB_SIGN_BLOCK + c];
-            if (b.nonzero == 0)
-                continue;
-            uint64_t nonzero = a.nonzero & b.nonzero;
-            strip[c] += bb_popcount(nonzero) - 2 * bb_popcount(nonzero & (a.negative ^ b.negative));
-        }
+        for (int c = 0; c < BB_SIGN_STRIP; c++)
+            strip[c] += bb_word_dot(a, columns[word * BB_SIGN_BLOCK + c]);
     }
     for (int c = 0; c < BB_SIGN_STRIP; c++)
         dots[c] = strip[c];
 }
 
-/* Adds `sign` times those dot products to `sums`. */
+BB_INLINE void bb_thinned_strip(const bb_popcount_job *job, const bb_sign_word *row,
+                                const bb_sign_word *columns, int64_t j, int64_t *dots)
+{
+    for (int c = 0; c < BB_SIGN_STRIP; c++) {
+        int64_t class_index = (j + c) % job->classes;
+        int64_t end = bb_divide_up(bb_class_start(job, class_index + 1), 64);
+        int dot = 0;
+        for (int64_t word = bb_class_start(job, class_index) / 64; word < end; word++)
+            dot += bb_word_dot(row[word * BB_SIGN_BLOCK], columns[word * BB_SIGN_BLOCK + c]);
+        dots[c] = dot;
+    }
+}
+
+/* Adds `sign` times those dot products to `sums`. The strip starts at column j. */
 BB_INLINE void bb_add_strip(const bb_popcount_job *job, const bb_sign_word *row,
-                            const bb_sign_word *columns, int sign, double *sums)
+                            const bb_sign_word *columns, int64_t j, int sign, double *sums)
 {
     int64_t dots[BB_SIGN_STRIP];
     if (job->is_dense)
         bb_dense_strip(job, row, columns, dots);
+    else if (job->classes > 1)
+        bb_thinned_strip(job, row, columns, j, dots);
     else
         bb_sparse_strip(job, row, columns, dots);
     for (int c = 0; c < BB_SIGN_STRIP; c++)
@@ -194,7 +224,7 @@ BB_INLINE void bb_compare_popcount_item(const bb_popcount_job *job, int64_t item
         for (int a = 0; a < job->parts; a++)
             for (int b = 0; b < job->parts; b++)
                 bb_add_strip(job, bb_sign_line(job, rows, batch_index, a, i),
-                             bb_sign_line(job, columns, batch_index, b, j), a && b ? -1 : 1,
+                             bb_sign_line(job, columns, batch_index, b, j), j, a && b ? -1 : 1,
                              parts[a ^ b]);
         for (int c = 0; c < BB_SIGN_STRIP; c++) {
             bb_number sum = bb_complex(parts[0][c], parts[1][c]);

@@ -87,11 +87,9 @@ typedef struct {
      * with a null name. May be NULL. */
     const bb_algo_value_name *algo_names;
 
-    /* Devices. `close` is also called after a failed `open`. `describe` adds the facts that are
-     * slow to get. `describe`, `enter` and `leave` may be NULL. */
+    /* Devices. `close` is also called after a failed `open`. `enter` and `leave` may be NULL. */
     bool (*open)(bb_device *device, const char *library, bb_error *error);
     void (*close)(bb_device *device);
-    void (*describe)(bb_device *device);
     bool (*enter)(bb_device *device, bb_error *error);
     void (*leave)(bb_device *device);
 

@@ -67,13 +67,6 @@ bool bb_device_use_legacy_stream(bb_device *device, bb_error *error)
     return true;
 }
 
-const bb_device_info *bb_device_describe(bb_device *device)
-{
-    if (device->backend->describe)
-        device->backend->describe(device);
-    return &device->info;
-}
-
 bool bb_device_enter(bb_device *device, bb_error *error)
 {
     if (device->lost.status)

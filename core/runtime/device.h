@@ -77,8 +77,6 @@ static inline bool bb_same_device(const bb_device *a, const bb_device *b)
     return a->number == b->number;
 }
 
-const bb_device_info *bb_device_describe(bb_device *device);
-
 /* `enter` makes the device current for this thread, and `leave` restores what was current before.
  * Such pairs may nest. Entering a lost device fails with the reason why it was lost. Its resources
  * then stay until the process ends, because freeing them would wait for work that may never end. */

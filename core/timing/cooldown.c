@@ -15,7 +15,9 @@ static const double EARLY_START_SECONDS = 6e-3;
 static const double MAX_COOLING_SECONDS = 1;
 
 static const double MAX_CLOCK_WAIT_SECONDS = 0.5;
-static const double POLL_SECONDS = 0.01;
+
+/* The clock often recovers within a millisecond, so its polls start short and then double. */
+static const double FIRST_POLL_SECONDS = 2e-4, POLL_SECONDS = 0.01;
 
 /* The clock moves in steps of about 0.75%, so a clock that is one step low fails this ratio. */
 static const double RECOVERED_CLOCK_RATIO = 0.995;
@@ -60,6 +62,7 @@ static bool wait_for_idle_clock(bb_cooldown *cooldown, bb_stream *stream,
 {
     bb_device *device = stream->device;
     double start = bb_now();
+    double poll_seconds = FIRST_POLL_SECONDS;
     for (;;) {
         double mhz;
         if (!measure_idle_clock(stream, deadline, &mhz, error))
@@ -70,8 +73,9 @@ static bool wait_for_idle_clock(bb_cooldown *cooldown, bb_stream *stream,
             cooldown->idle_mhz = fmin(mhz, device->info.max_clock_mhz);
         if (mhz == 0 || mhz >= RECOVERED_CLOCK_RATIO * cooldown->idle_mhz)
             return true;
-        if (!bb_pause_until(bb_now() + POLL_SECONDS, deadline, error))
+        if (!bb_pause_until(bb_now() + poll_seconds, deadline, error))
             return false;
+        poll_seconds = fmin(2 * poll_seconds, POLL_SECONDS);
     }
 }
 

@@ -34,7 +34,7 @@ static void pack_range(const bb_job *range, bb_job_stats *stats)
 
 void bb_cpu_pack_signs(const bb_job *job, bb_job_stats *stats)
 {
-    if (((const bb_popcount_job *)job->description)->period == 1)
+    if (((const bb_popcount_job *)job->description)->classes == 1)
         bb_parallel_for(pack_range, job, MIN_WORDS_PER_RANGE, stats);
     else
         bb_cpu_run_items(job, stats);
@@ -55,7 +55,7 @@ static bool is_exact(const bb_popcount_job *job, int64_t i, int64_t j, int64_t b
     const bb_matrix *result = &job->product.result;
     double sums[BB_SIGN_STRIP] = {0};
     bb_add_strip(job, bb_sign_line(job, &job->left, batch_index, 0, i),
-                 bb_sign_line(job, &job->right, batch_index, 0, j), 1, sums);
+                 bb_sign_line(job, &job->right, batch_index, 0, j), j, 1, sums);
     for (int c = 0; c < bb_min(BB_SIGN_STRIP, result->columns - j); c++) {
         int64_t offset = bb_offset(result, i, j + c, batch_index);
         bb_number got = bb_decode(result->type, bb_load(result->type, result->data, offset));

@@ -135,14 +135,15 @@ static void *retain_context(void *argument)
     return NULL;
 }
 
-/* Each of these takes about 0.1 s, so a second thread makes the context meanwhile. */
-static bool load_library_and_context(bb_device *device, const char *library, bb_error *error)
+/* To make the context takes as long as to load cuBLAS and NVML, so a second thread does it. */
+static bool load_libraries_and_context(bb_device *device, const char *library, bb_error *error)
 {
     bb_gpu *gpu = bb_gpu_of(device);
     context_task task = {gpu};
     pthread_t thread;
     bool has_thread = bb_thread_start(&thread, retain_context, &task);
     bool loaded = bb_cublas_load(&gpu->blas, library, gpu->driver.version, &device->info, error);
+    bb_nvml_describe(device);
     if (has_thread)
         pthread_join(thread, NULL);
     else
@@ -168,7 +169,7 @@ static bool open_device(bb_device *device, const char *library, bb_error *error)
         return false;
     if (!read_info(gpu, &device->info, error))
         return false;
-    if (!load_library_and_context(device, library, error))
+    if (!load_libraries_and_context(device, library, error))
         return false;
     return load_kernels(device, error);
 }
@@ -229,7 +230,6 @@ const bb_backend bb_cuda_backend = {
     .algo_names = bb_lt_enum_names,
     .open = open_device,
     .close = close_device,
-    .describe = bb_nvml_describe,
     .enter = enter,
     .leave = leave,
     .free_bytes = free_bytes,

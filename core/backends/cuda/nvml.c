@@ -10,6 +10,9 @@
 enum { CLOCK_SM = 1, TEMPERATURE_GPU = 0, FIELD_POWER_INSTANT = 186, MAX_PROCESSES = 64 };
 enum { ERRORS_CORRECTED = 0, ERRORS_UNCORRECTED = 1, COUNTER_VOLATILE = 0 };
 
+/* To list the processes is slow, so a count is used for this long. No process starts faster. */
+static const double PROCESS_COUNT_SECONDS = 0.05;
+
 /* The layout of nvmlFieldValue_t. */
 typedef struct {
     unsigned id, scope;
@@ -50,6 +53,8 @@ struct bb_nvml {
     /* NVML's handles for this device, and for the whole GPU, which has the sensors. They differ for
      * a MIG slice, and are NULL if NVML did not find it. */
     void *slice, *gpu;
+    int other_processes;
+    double counted_at;
 };
 
 /* Calls an NVML function. It is false if the call fails or the library lacks the function. */
@@ -91,8 +96,6 @@ void bb_nvml_close(bb_nvml *nvml)
 void bb_nvml_describe(bb_device *device)
 {
     bb_device_info *info = &device->info;
-    if (*info->driver_version)
-        return; /* The device has been described already. */
     const bb_nvml *nvml = nvml_of(device);
     if (!nvml)
         return;
@@ -117,6 +120,21 @@ static double read_power_w(const bb_nvml *nvml)
     return 0;
 }
 
+/* In a container, the list may have the process IDs from outside it, so ours cannot be recognized.
+ * This counts the processes and subtracts one. */
+static int count_other_processes(bb_nvml *nvml)
+{
+    if (bb_now() - nvml->counted_at < PROCESS_COUNT_SECONDS)
+        return nvml->other_processes;
+    nvml_process_info processes[MAX_PROCESSES];
+    unsigned count = MAX_PROCESSES;
+    if (!SUCCEEDS(nvml, nvmlDeviceGetComputeRunningProcesses_v3, nvml->slice, &count, processes))
+        count = 0;
+    nvml->counted_at = bb_now();
+    nvml->other_processes = (int)bb_max(0, (int64_t)count - 1);
+    return nvml->other_processes;
+}
+
 bb_telemetry bb_nvml_read_telemetry(bb_device *device)
 {
     bb_telemetry reading = {0};
@@ -133,12 +151,7 @@ bb_telemetry bb_nvml_read_telemetry(bb_device *device)
         SUCCEEDS(nvml, nvmlDeviceGetCurrentClocksThrottleReasons, nvml->gpu, &reasons);
     reading.throttle = reading.knows_throttle ? reasons : 0;
     reading.power_w = read_power_w(nvml);
-    /* In a container, the list may have the process IDs from outside it, so ours cannot be
-     * recognized. Count the processes and subtract one. */
-    nvml_process_info processes[MAX_PROCESSES];
-    number = MAX_PROCESSES;
-    if (SUCCEEDS(nvml, nvmlDeviceGetComputeRunningProcesses_v3, nvml->slice, &number, processes))
-        reading.other_processes = (int)bb_max(0, (int64_t)number - 1);
+    reading.other_processes = count_other_processes(bb_gpu_of(device)->nvml);
     return reading;
 }
 
