@@ -1,5 +1,5 @@
-# Goals: deps, all, run, test, test-long, manual, bench, lint, format, reference, install, uninstall,
-# rockspec, dist and clean.
+# Goals: deps, all, run, test, test-long, manual, bench, bench-long, lint, format, reference,
+# install, uninstall, rockspec, dist and clean.
 #
 #   BUILD=dir      where everything built goes
 #   CUDA_HOME=dir  the CUDA Toolkit; CUDA_HOME=none builds the CPU device alone

@@ -125,9 +125,11 @@ $(BUILD)/tests/bench/%.so: tests/bench/%.cu
 	@mkdir -p $(@D)
 	$(NVCC) -O2 -arch=sm_80 -shared -Xcompiler -fPIC $< -lcublas -o $@
 
-bench: all $(addprefix $(BUILD)/tests/bench/,plain_loop plain_gemm sequence call_cost.so)
+.PHONY: bench-long
+bench bench-long: all $(addprefix $(BUILD)/tests/bench/,plain_loop plain_gemm sequence call_cost.so)
 	@$(BUILD)/blasbench tests/bench/bench.lua --program $(BUILD)/blasbench \
-	    --peers $(BUILD)/tests/bench
+	    --peers $(BUILD)/tests/bench $(if $(filter %-long,$@),--long) \
+	    $(addprefix --commit ,$(shell git describe --always --dirty 2>/dev/null))
 
 C_FILES := $(call files_in,core bindings scripts tests,*.[ch]) $(call files_in,core tests,*.cu)
 TIDY_FILES := $(sort $(SOURCES) core/backends/cuda/no_toolkit.c $(PROGRAM_SOURCES) $(PRELOAD_SOURCES) \

@@ -24,7 +24,8 @@ elseif opt.max_size and not (opt.max_size > 0 and opt.max_size % 32 == 0) then
   error("--max-size must be a multiple of 32, which every type can run", 0)
 end
 
----The GFLOP/s and GB/s of healthy GPUs. docs/performance.md says how they were measured.
+---The GFLOP/s and GB/s of healthy GPUs, with the default duration. They are from one H200, and are
+---the lower of two H100s. Those differed by 3.5% in tf32, 3.2% in i8, and under 1% in the rest.
 ---@type table<string, { power_limit_w: number, library: string, rates: table<string, number> }>
 local HEALTHY_GPUS = {
   ["NVIDIA H100 80GB HBM3"] = {

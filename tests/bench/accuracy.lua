@@ -1,12 +1,7 @@
--- Benchmarks of accuracy and repeatability, and of tune against cuBLAS's own tuner.
-local bb = require "blasbench"
+-- Benchmarks of accuracy and repeatability.
 local support = require "support"
 
-local opt, parts, verdict = support.opt, support.parts, support.verdict
-
-local function percent(ratio)
-  return ("%.1f%%"):format(100 * ratio - 100)
-end
+local opt, parts, verdict, percent = support.opt, support.parts, support.verdict, support.percent
 
 -- The workspace decides how far cuBLASLt splits a sum, and so its error. Both sides get 32 MiB.
 function parts.errors()
@@ -22,12 +17,6 @@ function parts.errors()
     })
   end
   return lines
-end
-
-function parts.accuracy()
-  local _, seconds, output = support.run "accuracy"
-  print(output)
-  return { { "accuracy, at most 20 s", ("%.1f s"):format(seconds), verdict(seconds <= 20) } }
 end
 
 local TOKENS = "1,4,16,48,136,512,2048"
@@ -51,26 +40,4 @@ function parts.invariance()
     { "the set of tune --invariant is", verdict(is_invariant) },
     { "its time against the default's", percent(math.exp(log_sum / #winners)) },
   }
-end
-
--- The two are interleaved. Where tune has found a tie, its side is the heuristic's first algorithm.
-function parts.autotune()
-  local folder <close> = support.folder()
-  local saved = folder.path .. "/tuned.jsonl"
-  local cases = { "--type=bf16", "--transa=T", "--cases=" .. opt.folder .. "skinny.csv" }
-  support.output_of(opt.program, "tune", "--quiet", "--out=" .. saved, table.unpack(cases))
-  local rows =
-    support.run("sweep", "--tuning=" .. saved, "--algo=autotune,tuned", table.unpack(cases))
-  local lines, log_sum = { { "shape", "CUBLAS_GEMM_AUTOTUNE (us)", "tune", "gain" } }, 0
-  for _, pair in ipairs(bb.results(support.all_ok(rows)):group("m", "n", "k")) do
-    local theirs, ours = pair:filter({ impl = "cublas" })[1], pair:filter({ impl = "cublaslt" })[1]
-    log_sum = log_sum + math.log(theirs.time_us / ours.time_us)
-    table.insert(lines, {
-      ("%d x %d x %d"):format(ours.m, ours.n, ours.k), ("%.2f"):format(theirs.time_us),
-      ("%.2f"):format(ours.time_us), percent(theirs.time_us / ours.time_us),
-    })
-  end
-  local mean = math.exp(log_sum / (#lines - 1))
-  table.insert(lines, { "geometric mean, above 0%", percent(mean), verdict(mean > 1) })
-  return lines
 end

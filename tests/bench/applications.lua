@@ -12,7 +12,7 @@ end
 -- the application never freed any memory.
 function parts.logs()
   local folder <close> = support.folder()
-  local lines = { { "a log of 1 GB", "calls", "seconds", "MiB", "under a minute" } }
+  local lines = { { "A log of 1 GB", "Calls", "Seconds", "Peak memory (MiB)", "under a minute" } }
   for _, kind in ipairs { "cublaslt-level2", "cublaslt-level5", "cublas" } do
     local name = "mlp." .. kind .. ".log"
     local source <close> = assert(io.open(sample(name)))
@@ -28,7 +28,7 @@ function parts.logs()
     local right = calls == copies * bb.read_log(sample(name)).calls
     local memory = ("%.0f"):format(output:match "(%d+)\n$" / 1024)
     local met = verdict(right and seconds < 60)
-    lines[#lines + 1] = { name, tostring(calls), ("%.1f"):format(seconds), memory, met }
+    lines[#lines + 1] = { kind, tostring(calls), ("%.1f"):format(seconds), memory, met }
   end
   return lines
 end
@@ -51,45 +51,48 @@ end
 
 function parts.advice()
   local _, seconds, output = support.run("replay", sample "gpt2-train.cublaslt.log", "--advise")
-  print(output)
   local change = output:match "\n +1  (pad 50257 to %d+)" or "none"
   local gain = tonumber(output:match "\n +1 +%d+  gemm bf16 m=50257 [^\n]* ([%d.]+)\n") or 0
   return {
-    { "GPT-2's first advice", "forward call", "seconds", "at least 4 times" },
+    { "First advice", "Speedup of the forward call", "All the advice (s)", "at least 4 times" },
     { change, ("%.2f"):format(gain), ("%.1f"):format(seconds), verdict(gain >= 4) },
   }
 end
 
--- The gains are measured again in a new process, which interleaves each winner with the default.
+-- Returns the geometric mean and the least of the gains of a tuning over another `algo`. The two
+-- are interleaved. Where tune has found a tie, its side is the heuristic's first algorithm.
+local function gains_over(algo, tuning, cases)
+  local rows = support.run("sweep", "--tuning=" .. tuning, "--algo=" .. algo .. ",tuned", cases())
+  local groups, log_sum, worst = support.all_ok(rows):group("m", "n", "k"), 0, math.huge
+  for _, pair in ipairs(groups) do
+    local theirs, ours = pair[1], pair[2]
+    local gain = ours.algo == theirs.algo and 1 or theirs.time_us / ours.time_us
+    log_sum, worst = log_sum + math.log(gain), math.min(worst, gain)
+  end
+  return math.exp(log_sum / #groups), worst, #groups
+end
+
 function parts.tuning()
   local folder <close> = support.folder()
-  local saved = folder.path .. "/tuned.jsonl"
-  local cases = ("--type bf16 --transa T --cases %sskinny.csv"):format(opt.folder)
-  local output, _, seconds = shell(("$B tune %s --quiet --out %s"):format(cases, saved))
-  print(output)
-  local again = folder.path .. "/again.jsonl"
-  shell(("$B sweep %s --tuning %s --algo h1,tuned --quiet --out %s"):format(cases, saved, again))
-  local rows = support.all_ok((bb.load(again)))
-  local lines, log_sum, worst = { { "shape", "default (us)", "tuned", "gain" } }, 0, math.huge
-  for index = 1, #rows, 2 do
-    local default, tuned = rows[index], rows[index + 1]
-    local gain = tuned.algo == "h1" and 1 or default.time_us / tuned.time_us
-    log_sum, worst = log_sum + math.log(gain), math.min(worst, gain)
-    lines[#lines + 1] = {
-      ("%d x %d x %d"):format(default.m, default.n, default.k),
-      ("%.2f"):format(default.time_us),
-      tuned.algo == "h1" and "tie" or ("%.2f"):format(tuned.time_us),
-      ("%.1f%%"):format(100 * gain - 100),
-    }
+  local tuning, percent = folder.path .. "/tuned.jsonl", support.percent
+  local function cases()
+    return "--type=bf16", "--transa=T", "--cases=" .. opt.folder .. "skinny.csv"
   end
-  local count = #rows // 2
-  local mean, each = math.exp(log_sum / count), seconds / count
-  for _, line in ipairs {
-    { "geometric mean, at least 3%", ("%.1f%%"):format(100 * mean - 100), verdict(mean >= 1.03) },
-    { "worst, at least -1%", ("%.1f%%"):format(100 * worst - 100), verdict(worst >= 0.99) },
-    { "seconds a shape, at most 2", ("%.2f"):format(each), verdict(each <= 2) },
-  } do
-    lines[#lines + 1] = line
-  end
-  return lines
+  local start = bb.now()
+  support.output_of(opt.program, "tune", "--quiet", "--out=" .. tuning, cases())
+  local seconds = bb.now() - start
+  local mean, worst, count = gains_over("h1", tuning, cases)
+  local autotune_mean, autotune_worst = gains_over("autotune", tuning, cases)
+  local is_met = mean >= 1.03 and worst >= 0.99 and seconds / count <= 2
+  return {
+    { "`tune` against", "Geometric mean of the gains", "Least gain", "target" },
+    {
+      "cuBLAS's default", percent(mean), percent(worst),
+      verdict(is_met, "3%%, -1%%, and 2 s a shape, which took %.2f s", seconds / count),
+    },
+    {
+      "`CUBLAS_GEMM_AUTOTUNE`", percent(autotune_mean), percent(autotune_worst),
+      verdict(autotune_mean > 1, "a mean above 0%%"),
+    },
+  }
 end

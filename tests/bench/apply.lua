@@ -1,7 +1,7 @@
 -- Benchmarks of the three commands that make an unchanged program faster: trace, tune and apply.
 local support = require "support"
 
-local opt, parts, verdict = support.opt, support.parts, support.verdict
+local opt, parts, verdict, percent = support.opt, support.parts, support.verdict, support.percent
 
 -- Runs a shell command that must succeed, and returns its output.
 local function output_of(command)
@@ -14,7 +14,7 @@ end
 local function tuning_for(command, folder, name)
   local log, tuning = ("%s/%s.log"):format(folder, name), ("%s/%s.jsonl"):format(folder, name)
   output_of(("$B trace --quiet --log %s -- %s"):format(log, command))
-  print((support.shell(("$B tune %s --cache cold --quiet --out %s"):format(log, tuning))))
+  support.shell(("$B tune %s --cache cold --quiet --out %s"):format(log, tuning))
   return tuning
 end
 
@@ -48,10 +48,10 @@ local MAX_DIFFERENCE = 0.02
 local function add_lines(lines, cases)
   for _, case in ipairs(cases) do
     table.insert(lines, {
-      case.name,
+      (case.name:gsub("(%d)x", "%1 x ")),
       ("%.1f"):format(case.plain_us),
       ("%.1f"):format(case.tuned_us),
-      ("%.1f%%"):format(100 * case.plain_us / case.tuned_us - 100),
+      percent(case.plain_us / case.tuned_us),
       ("%.1e, %s"):format(case.difference, verdict(case.difference <= MAX_DIFFERENCE)),
     })
   end
@@ -59,7 +59,7 @@ local function add_lines(lines, cases)
 end
 
 local function heading(title)
-  return { { title, "plain (us)", "under apply", "gain", "difference of the outputs" } }
+  return { { title, "Plain (us)", "Under `apply` (us)", "Gain", "difference of the outputs" } }
 end
 
 function parts.stacks()
@@ -70,13 +70,9 @@ function parts.stacks()
     log_sum, worst = log_sum + math.log(gain), math.min(worst, gain)
   end
   local mean = math.exp(log_sum / #cases)
-  local lines = add_lines(heading "hidden x FFN x tokens", cases)
-  for _, line in ipairs {
-    { "geometric mean, at least 5%", ("%.1f%%"):format(100 * mean - 100), verdict(mean >= 1.05) },
-    { "worst, at least -1%", ("%.1f%%"):format(100 * worst - 100), verdict(worst >= 0.99) },
-  } do
-    table.insert(lines, line)
-  end
+  local lines = add_lines(heading "Hidden size x FFN x tokens", cases)
+  local met = verdict(mean >= 1.05 and worst >= 0.99, "5%%, and no gain under -1%%")
+  table.insert(lines, { "geometric mean", "", "", percent(mean), met })
   return lines
 end
 

@@ -83,5 +83,8 @@ function parts.fleet()
     right = right and output:find("GPU%-" .. gpu .. " ")
   end
   local met = verdict(right and seconds <= 10)
-  return { { "3 slow and 1 missing of 4096, in 10 s", ("%.1f s"):format(seconds), met } }
+  return {
+    { "4,096 records of `accept`", "Seconds", "right, in 10 s" },
+    { "`fleet`, with three slow GPUs and a missing one", ("%.1f"):format(seconds), met },
+  }
 end

@@ -3,32 +3,29 @@
 local bb = require "blasbench"
 local support = require "support"
 
-local opt, parts, verdict = support.opt, support.parts, support.verdict
+local parts, verdict = support.parts, support.verdict
 
 local function size_of(index)
   return 256 * (index % 50 + 1), 256 * (index // 50 % 50 + 1), 64 * (index // 2500 + 1)
 end
 
 -- Returns the user time of a command in seconds, and its peak memory in MiB.
-local function cost_of(preset, arguments, program)
-  local output = support.shell(support.MEASURED:format(preset, arguments) .. " | tail -2", program)
+local function cost_of(preset, arguments)
+  local output = support.shell(support.MEASURED:format(preset, arguments) .. " | tail -2")
   local user, memory = output:match "(%d+)\n(%d+)\n$"
   return user / 100, memory / 1024
 end
 
-local function cost_text(seconds, mib)
-  return ("%.1f s, %.0f MiB"):format(seconds, mib)
-end
-
--- Returns the cells that compare a command's cost with that of the earlier build.
+-- Returns the cells of a command: its time, its memory, and a verdict against the earlier build.
 local function beside_earlier(preset, arguments, time_fraction, memory_fraction)
   local seconds, mib = cost_of(preset, arguments)
-  if not opt.earlier then
-    return cost_text(seconds, mib), "", ""
+  local old_seconds, old_mib = support.with_earlier(cost_of, preset, arguments)
+  local met = ""
+  if old_seconds then
+    local is_met = seconds <= time_fraction * old_seconds and mib <= memory_fraction * old_mib
+    met = verdict(is_met, "earlier %.1f s, %.0f MiB", old_seconds, old_mib)
   end
-  local old_seconds, old_mib = cost_of(preset, arguments, opt.earlier)
-  local is_met = seconds <= time_fraction * old_seconds and mib <= memory_fraction * old_mib
-  return cost_text(seconds, mib), cost_text(old_seconds, old_mib), verdict(is_met)
+  return ("%.1f"):format(seconds), ("%.0f"):format(mib), met
 end
 
 function parts.scale()
@@ -46,9 +43,9 @@ function parts.scale()
   end)
   local out = (" --out %s/page.html"):format(folder.path)
   return {
-    { "100,000 rows", "now", "earlier", "a third of the time, and half the memory" },
-    { "report", beside_earlier("report", path .. out, 1 / 3, 1 / 2) },
-    { "compare", beside_earlier("compare", path .. " " .. path .. out, 1 / 3, 1 / 2) },
+    { "100,000 rows, as a page", "User time (s)", "Peak memory (MiB)", "a third, and half" },
+    { "`report`", beside_earlier("report", path .. out, 1 / 3, 1 / 2) },
+    { "`compare`", beside_earlier("compare", path .. " " .. path .. out, 1 / 3, 1 / 2) },
   }
 end
 
@@ -64,8 +61,8 @@ function parts.planning()
   file:close()
   local arguments = "gemm --dry-run --device 0 --cases " .. path
   return {
-    { "100,000 cases from a CSV file", "now", "earlier", "a fifth of the time" },
-    { "sweep --dry-run", beside_earlier("sweep", arguments, 1 / 5, 1) },
+    { "100,000 cases from a CSV file", "User time (s)", "Peak memory (MiB)", "a fifth" },
+    { "`sweep --dry-run`", beside_earlier("sweep", arguments, 1 / 5, 1) },
   }
 end
 
@@ -83,9 +80,9 @@ function parts.cpu_check()
   end
   local checked, unchecked = support.median(with), support.median(without)
   return {
-    { "dgemm of 1500 on the CPU", "checked (s)", "unchecked (s)", "ratio", "at most 3" },
+    { "On the CPU", "Checked (s)", "Unchecked (s)", "Ratio", "at most 3" },
     {
-      "untimed", ("%.3f"):format(checked), ("%.3f"):format(unchecked),
+      "an untimed dgemm of 1500", ("%.3f"):format(checked), ("%.3f"):format(unchecked),
       ("%.2f"):format(checked / unchecked), verdict(checked <= 3 * unchecked),
     },
   }
@@ -94,7 +91,7 @@ end
 function parts.cpu_verify()
   local output, _, seconds = support.shell "taskset -c 0,1 $B verify --device cpu --quiet"
   return {
-    { "verify on two cores", "seconds", "at most 90" },
-    { output:match "%d+ cases: %d+ ok", ("%.0f"):format(seconds), verdict(seconds <= 90) },
+    { "`verify` on the CPU", "Seconds", "at most 90" },
+    { output:match "%d+ cases", ("%.0f"):format(seconds), verdict(seconds <= 90) },
   }
 end

@@ -6,7 +6,7 @@ local opt, parts, verdict = support.opt, support.parts, support.verdict
 
 function parts.saxpy()
   local rows = support.all_ok((support.run "scripts/examples/saxpy.lua"))
-  local lines = { { "saxpy at 2^26", "block", "us", "GB/s", "faster than cublas" } }
+  local lines = { { "Implementation", "Block", "Time (us)", "GB/s", "faster than cublas" } }
   for index, row in ipairs(rows) do
     lines[#lines + 1] = {
       row.impl,
@@ -65,13 +65,8 @@ end
 -- None of 200 honest rows may be accused. With --earlier, their times must be within 2% of that
 -- program's.
 function parts.honest()
-  local script, program = opt.folder .. "honest.lua", opt.program
-  local rows, earlier = support.run(script), nil
-  if opt.earlier then
-    opt.program = opt.earlier
-    earlier = support.run(script)
-    opt.program = program
-  end
+  local script = opt.folder .. "honest.lua"
+  local rows, earlier = support.run(script), support.with_earlier(support.run, script)
   local lines = { { "kernel", "n", "mode", "audited", "us", "audit (us)", "of earlier", "" } }
   local function median(group, field)
     return group:summarize({ median = field })[1]["median_" .. field] or 0
@@ -95,7 +90,8 @@ function parts.python()
   local library = "BLASBENCH_LIBRARY=" .. opt.program:gsub("[^/]*$", "libblasbench.so.0", 1)
   local script = "scripts/examples/matmul.py"
   local output = support.output_of("env", "PYTHONPATH=bindings/python", library, opt.python, script)
-  local lines, cublas_us = { { "bf16 TN", "impl", "us", "of cublas", "" } }, nil
+  local lines = { { "Size", "Implementation", "Time (us)", "Ratio to cuBLAS", "within 2%" } }
+  local cublas_us
   for size, impl, time in output:gmatch "(%d+) (%S+) ok (%S+)" do
     if impl == "cublas" then
       cublas_us = time

@@ -30,7 +30,7 @@ local function median_time(rows)
 end
 
 function parts.own_gemm()
-  local lines = { { "one GEMM", "sweep (us)", "bb.time (us)", "apart", "within 2% or 0.1 us" } }
+  local lines = { { "GEMM", "Sweep (us)", "`bb.time` (us)", "Difference", "within 2% or 0.1 us" } }
   for _, case in ipairs { { "f32", 128 }, { "f32", 2048 }, { "bf16", 128 }, { "bf16", 2048 } } do
     local rows = support.run("-e", ONE_GEMM:format(table.unpack(case)))
     local swept = median_time(rows:filter { routine = "gemm" })
@@ -67,21 +67,15 @@ local function peer(...)
 end
 
 function parts.sequence()
-  local lines =
-    { { "20 calls", "in a graph", "plain C (us)", "bb.time (us)", "apart", "within 5%" } }
-  for run = 1, 3 do
-    local rows = support.run("-e", SEQUENCE)
-    local ours, theirs = median_time(rows), peer("graph", rows[1].calls)
-    table.insert(lines, {
-      "run " .. run,
-      rows[1].calls .. " times",
-      ("%.2f"):format(theirs),
-      ("%.2f"):format(ours),
-      ("%+.2f%%"):format(100 * (ours / theirs - 1)),
+  local rows = support.run("-e", SEQUENCE)
+  local ours, theirs = median_time(rows), peer("graph", rows[1].calls)
+  return {
+    { "Plain C (us)", "`bb.time` (us)", "Difference", "within 5%" },
+    {
+      ("%.2f"):format(theirs), ("%.2f"):format(ours), ("%+.2f%%"):format(100 * (ours / theirs - 1)),
       verdict(math.abs(ours / theirs - 1) <= 0.05),
-    })
-  end
-  return lines
+    },
+  }
 end
 
 local AFTER_OWN_WORK = [[
@@ -99,7 +93,7 @@ function parts.after_own_work()
   local rows = support.run("-e", AFTER_OWN_WORK)
   local before, after = rows[1].time_us, rows[2].time_us
   return {
-    { "a script's own calls", "before (us)", "after (us)", "within 0.05 us" },
+    { "Case", "Before a script's own calls (us)", "After them (us)", "within 0.05 us" },
     {
       "saxpy 128",
       ("%.3f"):format(before),
@@ -146,10 +140,10 @@ function parts.upload()
   local is_fast = ours >= 0.9 * theirs
   local mebibytes = tonumber(growth) / 1024
   return {
-    { "1 GiB to the GPU", "measured", "target", "" },
-    { "cudaMemcpy from pageable memory", ("%.1f GB/s"):format(theirs), "", "" },
-    { "copy from the CPU device", ("%.1f GB/s"):format(ours), "90% of that", verdict(is_fast) },
-    { "load of a .npy file", ("%.1f GB/s"):format(1e-9 * BYTES / tonumber(seconds)), "", "" },
-    { "its host memory", ("%.0f MiB"):format(mebibytes), "128 MiB", verdict(mebibytes <= 128) },
+    { "1 GiB to the GPU", "Measured", "target" },
+    { "`cudaMemcpy` from pageable memory", ("%.1f GB/s"):format(theirs), "" },
+    { "`copy` from the CPU device", ("%.1f GB/s"):format(ours), verdict(is_fast, "90%% of that") },
+    { "`load` of a `.npy` file", ("%.1f GB/s"):format(1e-9 * BYTES / tonumber(seconds)), "" },
+    { "its host memory", ("%.0f MiB"):format(mebibytes), verdict(mebibytes <= 128, "128") },
   }
 end

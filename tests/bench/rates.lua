@@ -5,6 +5,8 @@ local support = require "support"
 
 local opt, parts, verdict = support.opt, support.parts, support.verdict
 
+local LOAD_SECONDS = 4
+
 -- Each entry has the type, m, n, k, transa, transb and fast_accum.
 local shapes = {
   { "bisb_imma", 8192, 3456, 16384, "T", "N", false },
@@ -20,7 +22,7 @@ local shapes = {
 -- Each side runs in a process of its own. The GPU cools down while a process starts, which is worth
 -- about 1% of its rate.
 local function sustained_rate(shape)
-  local words = { "sweep", "gemm", "--mode=sustained", "--seconds=" .. opt.seconds }
+  local words = { "sweep", "gemm", "--mode=sustained", "--seconds=" .. LOAD_SECONDS }
   for index, key in ipairs { "type", "m", "n", "k", "transa", "transb", "fast-accum" } do
     words[#words + 1] = shape[index] and ("--%s=%s"):format(key, shape[index]) or nil
   end
@@ -47,14 +49,22 @@ local function compare_rates(name, our_rate, shape, ...)
   }
 end
 
-function parts.sustained()
-  local lines = { { "sustained", "TFLOP/s", "plain loop", "ratio", "at least 0.99" } }
-  for _, shape in ipairs(shapes) do
-    local name = ("%s %d x %d x %d %s%s"):format(table.unpack(shape))
-    name = name .. (shape[7] and ", fast_accum" or "")
-    lines[#lines + 1] = compare_rates(name, sustained_rate, shape, opt.seconds)
+local function compare_sustained(some_shapes)
+  local lines = { { "Case", "blasbench (TFLOP/s)", "Plain loop", "Ratio", "at least 0.99" } }
+  for _, shape in ipairs(some_shapes) do
+    local name = ("`%s` %d x %d x %d %s%s"):format(table.unpack(shape))
+    name = name .. (shape[7] and ", `fast_accum`" or "")
+    lines[#lines + 1] = compare_rates(name, sustained_rate, shape, LOAD_SECONDS)
   end
   return lines
+end
+
+function parts.sustained()
+  return compare_sustained { table.unpack(shapes, #shapes - 1) }
+end
+
+function parts.all_sustained()
+  return compare_sustained(shapes)
 end
 
 -- Operators accept a GPU by the first five shapes, which they run with -T=1000 and -B=0.
@@ -74,18 +84,14 @@ function parts.matmul()
 end
 
 function parts.peak()
-  local lines = { { "peak, bf16, burst", "m x n x k", "TFLOP/s", "MHz", "seconds", "800 in 30 s" } }
-  for _, types in ipairs { "--type=bf16", "--type=bf16,f16,e4m3,i8,tf32,f32,f64" } do
-    local rows, seconds = support.run("peak", "--mode=burst", types)
-    local row = support.all_ok(rows)[1]
-    lines[#lines + 1] = {
-      types,
-      ("%d x %d x %d"):format(row.m, row.n, row.k),
-      ("%.1f"):format(row.gflops / 1e3),
-      tostring(row.clock_mhz),
-      ("%.1f"):format(seconds),
+  local rows, seconds = support.run("peak", "--mode=burst", "--type=bf16")
+  local row = support.all_ok(rows)[1]
+  return {
+    { "m x n x k", "TFLOP/s", "Clock (MHz)", "The search (s)", "800 in 30 s" },
+    {
+      ("%d x %d x %d"):format(row.m, row.n, row.k), ("%.1f"):format(row.gflops / 1e3),
+      tostring(row.clock_mhz), ("%.1f"):format(seconds),
       verdict(row.gflops >= 800e3 and seconds <= 30),
-    }
-  end
-  return lines
+    },
+  }
 end

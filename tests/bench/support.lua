@@ -1,9 +1,10 @@
 -- Helpers for the parts of the benchmark. A part is a function in `support.parts` that returns the
--- lines of a table to print. bench.lua sets `support.opt`.
+-- lines of a table. The last column has the target in its heading, and the verdicts below it.
+-- bench.lua sets `support.opt`.
 local bb = require "blasbench"
 local jsonl = require "blasbench.rows.jsonl"
 
-local support = { parts = {}, missed = 0 }
+local support = { parts = {}, MISSED = "MISSED" }
 
 local function command(...)
   local words = {}
@@ -12,6 +13,7 @@ local function command(...)
   end
   return table.concat(words, " ")
 end
+support.command = command
 
 function support.output_of(...)
   local pipe = assert(io.popen(command(...)))
@@ -84,13 +86,30 @@ function support.all_ok(rows)
   return rows
 end
 
--- Returns the word for a target that was met or missed, and counts the misses.
-function support.verdict(met)
-  if met then
-    return "met"
+-- Returns the word for a target that was met or missed, and any note after it.
+function support.verdict(met, note, ...)
+  local word = met and "met" or support.MISSED
+  return note and ("%s; %s"):format(word, note:format(...)) or word
+end
+
+-- Calls a function with the earlier build in the place of the program, if there is one.
+function support.with_earlier(work, ...)
+  local opt = support.opt
+  if not opt.earlier then
+    return nil
   end
-  support.missed = support.missed + 1
-  return "MISSED"
+  local program = opt.program
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      opt.program = program
+    end,
+  })
+  opt.program = opt.earlier
+  return work(...)
+end
+
+function support.percent(ratio)
+  return ("%.1f%%"):format(100 * ratio - 100)
 end
 
 -- Sorts the values in place, and returns their median.

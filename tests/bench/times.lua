@@ -1,21 +1,20 @@
 -- Benchmarks of burst times: against peers, from run to run, around heavy cases, and with a cold
 -- cache.
-local bb = require "blasbench"
 local support = require "support"
 
 local opt, parts, verdict = support.opt, support.parts, support.verdict
 
-local SIX_CASES = [[bb.sweep { cache = { "warm", "cold" }, cases = {
+support.SIX_CASES = [[bb.sweep { cache = { "warm", "cold" }, cases = {
   { routine = "gemm", type = "bf16", size = { 128, 512, 2048, 8192 } },
   { routine = "saxpy", size = { 1024, 1 << 26 } },
 } }]]
 
-local runs, wall_times = {}, {}
+local runs = {}
 
 -- Returns five runs of the six cases, each in a process of its own. Only the first call runs them.
 local function five_runs()
   for run = #runs + 1, 5 do
-    runs[run], wall_times[run] = support.run("-e", SIX_CASES)
+    runs[run] = support.run("-e", support.SIX_CASES)
     assert(#support.all_ok(runs[run]) == 12)
   end
   return runs
@@ -38,22 +37,13 @@ local function us(time)
   return ("%.2f"):format(time)
 end
 
-function parts.answer()
-  five_runs()
-  local lines = { { "six cases, warm and cold", "whole process (s)", "at most 1.5 s" } }
-  for run, wall in ipairs(wall_times) do
-    lines[#lines + 1] = { "run " .. run, ("%.2f"):format(wall), verdict(wall <= 1.5) }
-  end
-  return lines
-end
-
 function parts.agreement()
-  local lines = { { "five runs", "least (us)", "most (us)", "spread", "within 1% or 0.1 us" } }
+  local lines = { { "Case", "Least (us)", "Most (us)", "Spread", "within 1% or 0.1 us" } }
   for index, row in ipairs(five_runs()[1]) do
     local times = times_of(index)
     local spread = times[#times] - times[1]
     lines[#lines + 1] = {
-      name_of(row) .. " " .. row.cache,
+      name_of(row) .. ", " .. row.cache,
       us(times[1]),
       us(times[#times]),
       ("%.2f%%"):format(100 * spread / times[1]),
@@ -79,8 +69,9 @@ function parts.peers()
     cases[index] = row.routine .. ":" .. row.size
   end
   local output = support.output_of(opt.python, opt.folder .. "peers.py", table.unpack(cases))
-  local lines =
-    { { "us", "warm", "cold", "profiler", "do_bench", "do_bench_cudagraph", "plain loop", "" } }
+  local lines = {
+    { "Case", "Warm", "Cold", "Profiler", "`do_bench`", "`do_bench_cudagraph`", "Plain loop", "" },
+  }
   for index, row in ipairs(warm) do
     local kernel, flushed, graph = output:match(cases[index] .. " (%S+) (%S+) (%S+)")
     local _, ours = times_of(2 * index - 1)
@@ -98,7 +89,7 @@ function parts.peers()
 end
 
 function parts.order()
-  local lines = { { "among heavy GEMMs", "first (us)", "last (us)", "change", "within 2%" } }
+  local lines = { { "Case", "Before (us)", "After (us)", "Change", "within 2%" } }
   for _, size in ipairs { 2048, 8192 } do
     for _, mode in ipairs { "burst", "sustained" } do
       local code = [[bb.sweep { routine = "gemm", type = "bf16", cases = { { size = %d },
@@ -107,7 +98,7 @@ function parts.order()
       local rows = support.all_ok((support.run("-e", code)))
       local first, last = rows[1].time_us, rows[#rows].time_us
       lines[#lines + 1] = {
-        ("bf16 %d, after %s ones"):format(size, mode),
+        ("bf16 %d, around %s cases"):format(size, mode),
         us(first),
         us(last),
         ("%+.2f%%"):format(100 * (last / first - 1)),
@@ -118,20 +109,16 @@ function parts.order()
   return lines
 end
 
+local COLD_CASES = [[bb.sweep { cache = "cold", alpha = 0.7, pointer_mode = "device", cases = {
+  { routine = { "saxpy", "scopy", "dscal", "ddot", "zswap" }, n = bb.range "128Ki:64Mi:x2" },
+  { routine = { "sgemv", "dger", "dgeam" }, size = bb.range "512:8192:x2" },
+} }]]
+
 function parts.cold()
-  local rows = support.all_ok(bb.sweep {
-    device = 0,
-    cache = "cold",
-    alpha = 0.7,
-    pointer_mode = "device",
-    cases = {
-      { routine = { "saxpy", "scopy", "dscal", "ddot", "zswap" }, n = bb.range "128Ki:64Mi:x2" },
-      { routine = { "sgemv", "dger", "dgeam" }, size = bb.range "512:8192:x2" },
-    },
-  })
-  local lines = { { "cold", "rows", "best GB/s", "memory's peak", "at most the peak" } }
+  local rows = support.all_ok((support.run("-e", COLD_CASES)))
+  local lines = { { "Routine", "Cases", "Best (GB/s)", "Memory's peak", "at most the peak" } }
   for _, group in ipairs(rows:group "routine") do
-    local best, peak = group:sort("-gbps")[1].gbps, bb.device(0):info().memory_gbps
+    local best, peak = group:sort("-gbps")[1].gbps, group[1].peak_gbps
     local cells = { group[1].routine, tostring(#group), ("%.0f"):format(best), tostring(peak) }
     lines[#lines + 1] = { cells[1], cells[2], cells[3], cells[4], verdict(best <= peak) }
   end

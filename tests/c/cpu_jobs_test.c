@@ -149,6 +149,7 @@ static void the_forms_agree_where_only_a_grid_and_popcounts_are_affordable(void 
     (void)state;
     check_case("gemm", "f64", "m=150 n=131 k=300");
     check_case("gemm", "bf16", "m=131 n=150 k=600 transa=T ldc=136");
+    check_case("gemm", "bf16", "m=70 n=75 k=1303 transb=T"); /* Its classes of terms are uneven. */
     check_case("gemm", "cf32", "m=140 n=150 k=257 transa=C transb=C beta=1+2i");
     check_case("gemmstridedbatched", "f32", "m=70 n=81 k=300 batch=3 stridea=0");
     check_case("her2k", "cf64", "n=150 k=200 alpha=1+2i uplo=U");

@@ -79,6 +79,15 @@ for name, gpu in pairs(GPUS) do
   end
 end
 
+-- The simulator takes 3 us to launch a graph, and 50 us to run any kernel of a user.
+function tests.the_launch_of_a_graph_is_not_in_a_kernels_time()
+  local kernel = "kernels tests/bench/chain.cu 'chain<1>' --grid 1 --block 32 --arg f32:32"
+  local rows, header = run(0, kernel, node("", H100))
+  lu.assertAlmostEquals(header.launch_overhead_ns, 3000, 64)
+  lu.assertEquals(rows[1].method, "graph")
+  lu.assertAlmostEquals(rows[1].time_us, 50, 0.1)
+end
+
 -- Returns the verdict and the reason for each GPU in the output of accept.
 local function verdicts(output)
   local found = {}

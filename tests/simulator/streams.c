@@ -277,11 +277,14 @@ CUresult cuGraphUpload(CUgraphExec executable, CUstream stream)
     return use_stream(&stream);
 }
 
+enum { GRAPH_LAUNCH_NS = 3000 };
+
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
 {
     CUgraph graph = (CUgraph)executable;
     SIM_TRY(cuGraphUpload(executable, stream));
     SIM_TRY(sim_check_wait(stream));
+    SIM_TRY(sim_enqueue(stream, (sim_work){.nanoseconds = GRAPH_LAUNCH_NS}));
     for (size_t i = 0; i < graph->count && !graph->gpu->fault; i++)
         SIM_TRY(sim_enqueue(stream, graph->nodes[i]));
     return CUDA_SUCCESS;

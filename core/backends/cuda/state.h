@@ -92,8 +92,8 @@ bool bb_module_launch(bb_user_kernel *kernel, bb_stream *stream, const bb_launch
 bool bb_cuda_encode_tensor_map(bb_device *device, const bb_tensor_map *map, void *address,
                                void *encoded, bb_error *error);
 
-/* nvml.c. bb_nvml_describe adds the driver's version and the power limit to the device's info, if NVML
- * reports them. */
+/* nvml.c. bb_nvml_describe adds the driver's version and the power limit to the device's info, if
+ * NVML reports them. */
 void bb_nvml_describe(bb_device *device);
 bb_telemetry bb_nvml_read_telemetry(bb_device *device);
 bool bb_nvml_count_ecc_errors(bb_device *device, uint64_t counts[2]);
