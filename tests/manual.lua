@@ -8,6 +8,7 @@ local opt = bb.options {
   build = { "build", "the folder that make built" },
   gpu = { false, "run the examples that need a GPU" },
   only = { "", "run only the pages whose names contain this" },
+  verbose = { false, "print each example's output, to renew the samples in the manual" },
 }
 
 package.path = ("%s/tests/?.lua;tests/lua/?.lua;%s"):format(opt.build, package.path)
@@ -56,8 +57,10 @@ local function run(page, folder, command)
   local name = command:gsub("%s+", " "):sub(1, 70)
   print(("%-4s %5.1f s  %s: %s"):format(ok and "ok" or "FAIL", bb.now() - start, page, name))
   ran = ran + 1
-  if not ok then
+  if opt.verbose or not ok then
     io.write(output, errors)
+  end
+  if not ok then
     failed = failed + 1
   end
   io.flush()
@@ -76,8 +79,9 @@ end
 
 for page in support.shell "ls README.md docs/*.md":gmatch "%S+" do
   local folder = support.path ""
-  local links = "mkdir %s && cd %s && ln -s %s build && ln -s %s/scripts %s/tests ."
-  assert(os.execute(links:format(folder, folder, quote(build), quote(root), quote(root))))
+  local links = "mkdir %s && cd %s && ln -s %s build && ln -s %s %s %s ."
+  local sources = { quote(root .. "/bindings"), quote(root .. "/scripts"), quote(root .. "/tests") }
+  assert(os.execute(links:format(folder, folder, quote(build), table.unpack(sources))))
   if page:find(opt.only, 1, true) then
     run_page(page, folder)
   end

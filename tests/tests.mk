@@ -148,6 +148,9 @@ BIOME_STYLE := --indent-style=space --line-width=100
 reference: $(BUILD)/blasbench
 	$< scripts/packaging/gen_routine_docs.lua page > docs/routines.md
 	$< scripts/packaging/gen_routine_docs.lua annotations > scripts/types/entry_points.d.lua
+	for page in commands keys fields defects lua c python; do \
+	    $< scripts/packaging/gen_reference.lua $$page --program $< > docs/reference-$$page.md || exit; \
+	done
 
 format:
 	@clang-format -i $(C_FILES)

@@ -18,7 +18,7 @@ const bb_slot_info bb_slots[BB_SLOT_COUNT] = {
     NUMBER(alpha, BB_SLOT_IS_SCALAR, 1, "a number, or a string such as 1+2i"),
     NUMBER(beta, BB_SLOT_IS_SCALAR, 0, "a number, or a string such as 1+2i"),
     NUMBER(c, 0, 0.6, "the cosine of a rotation"),
-    NUMBER(s, 0, 0.8, "its sine"),
+    NUMBER(s, 0, 0.8, "the sine of a rotation"),
     NUMBER(a, 0, 3, "an input of rotg"),
     NUMBER(b, 0, 4, "an input of rotg"),
     NUMBER(d1, 0, 2, "an input of rotmg"),

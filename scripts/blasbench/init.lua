@@ -1,4 +1,5 @@
--- The public interface: what `require "blasbench"` returns. docs/scripting.md is its manual.
+-- The public interface: what `require "blasbench"` returns. The comments of these functions
+-- become docs/reference-lua.md.
 local catalog = require "blasbench.schema.catalog"
 local cells = require "blasbench.report.cells"
 local columns = require "blasbench.util.columns"
@@ -65,6 +66,7 @@ local bb = {
   kernel = Kernel.new,
   cover = launch.cover,
   tensor_map = tensor_map.new,
+  ---The buffers and streams that a program which embeds blasbench has lent, by name.
   lent = session.lent,
   task = launcher.task,
 
@@ -121,6 +123,7 @@ local bb = {
   ---@type fun(headers: table<string, any>[]): string[][], string[][]
   compare_headers = lazy("blasbench.report.environment", "of"),
 
+  ---What `list keys` prints, as data.
   keys = keys.list,
   case_of = fields.case_of,
   command_for = run_status.command_for,
@@ -164,7 +167,7 @@ end
 core.device_methods.load = lazy("blasbench.arrays.buffer_files", "load")
 core.buffer_methods.save = lazy("blasbench.arrays.buffer_files", "save")
 
----Times a function that makes any calls and launches.
+---Times a function that makes any calls and launches. It gets a handle.
 ---@param run fun(blas: bb.Handle, state: table)
 ---@param settings? table<string, any> Any keys, and `reset`, `validate`, `flops` and `bytes`.
 ---@return bb.Row
@@ -172,7 +175,9 @@ function bb.time(run, settings)
   return sweep_run.one(lua_impl.timed_case(run, settings))
 end
 
----Times launches. This is added here, since a kernel knows nothing of sweeps.
+-- This method is added here, since a kernel knows nothing of sweeps.
+
+---Times launches, as a case with the routine "kernel".
 ---@param settings? table<string, any> A kernel's settings, and keys such as `mode`.
 ---@return bb.Row
 function Kernel:time(settings)
@@ -227,7 +232,8 @@ function bb.devices(for_workers)
   return launcher.share(bb.settings().device or find_gpus())
 end
 
----Returns a copy of the options that every script has, as the command line gave them.
+---Returns a copy of the options that every script has, such as `dry_run`. `device` is nil unless it
+---was given.
 ---@return bb.Settings
 function bb.settings()
   options.check_common()
@@ -246,7 +252,8 @@ function bb.collect_rows()
   session.run.collects_rows = true
 end
 
----Sets a function to call after the run has ended, for any reason, and its files are saved.
+---Sets a function to call after the run has ended, for any reason, and its files are saved. It gets
+---the exit status and its reason, and may return others to take their place.
 ---@param callback bb.OnExit
 function bb.on_exit(callback)
   if type(callback) ~= "function" then
@@ -275,7 +282,8 @@ function bb.device(name, settings)
   return core.share(session.device(name, library))
 end
 
----Returns the peaks that a device's rows are compared with.
+---Returns the peaks that a device's rows are compared with, as `{ gbps = ..., gflops = { bf16 = ...
+---} }`. The types are f64, f32, tf32, f16, bf16, e4m3, i8 and e2m1.
 ---@param name? bb.DeviceName The default device unless given.
 ---@param overrides? bb.Peaks These replace the device's peaks for the rest of the run.
 ---@return bb.Peaks
@@ -295,9 +303,11 @@ function bb.tuned_code(path)
   return require("blasbench.tools.tune.codegen").of(require("blasbench.import.tuning").read(path))
 end
 
----Reads a record that --out wrote.
+---Returns the rows and the header of a record. With `{ compact = true }` it takes far less time and
+---memory. Read such rows by name or with `pairs`: `next` does not see every field, and nil does not
+---remove one.
 ---@param path string
----@param settings? { compact: boolean } Compact rows share the values that they have in common.
+---@param settings? { compact: boolean }
 ---@return bb.Results rows
 ---@return table<string, any> header
 function bb.load(path, settings)

@@ -1,17 +1,10 @@
 -- Prints the man page, which it makes from the program's own help.
 -- Usage: blasbench scripts/packaging/gen_man.lua PROGRAM
+package.path = "scripts/packaging/?.lua;" .. package.path
 local bb = require "blasbench"
+local program_help = require "program_help"
 
-local quoted_program = "'" .. assert(arg[1], "give the program's path"):gsub("'", [['\'']]) .. "'"
-
----@param command string
----@return string
-local function help(command)
-  local pipe = assert(io.popen(("%s %s --help --quiet"):format(quoted_program, command)))
-  local text = pipe:read "a"
-  assert(pipe:close(), "no help for " .. command)
-  return text .. "\n"
-end
+local program = assert(arg[1], "give the program's path")
 
 ---Prints a section whose text roff must leave as it is. The "\&" that starts each line keeps a
 ---leading dot or quote from being read as a request.
@@ -22,12 +15,10 @@ local function verbatim(heading, text)
   print(("%s\n.nf\n%s\n.fi"):format(heading, escaped))
 end
 
----Matches the section that is in every command's help. The man page has it only once.
-local COMMON_OPTIONS = "\nOptions of every script:\n(.-\n)\n"
-
 print(('.TH BLASBENCH 1 "" "blasbench %s"'):format(bb.version))
 print ".SH NAME\nblasbench \\- checked benchmarks of cuBLAS and CBLAS"
-local synopsis, commands = help "":match "^Usage: (.-)\n\n.-\n\n(.*)\n\nEach command"
+local synopsis, commands =
+  program_help.of(program, ""):match "^Usage: (.-)\n\n.-\n\n(.*)\n\nEach command"
 verbatim(".SH SYNOPSIS", (synopsis:gsub("\n +", "\n")))
 print [[
 .SH DESCRIPTION
@@ -60,10 +51,10 @@ Give an unchanged program faster algorithms:
     blasbench trace --log app.log -- python3 app.py
     blasbench tune app.log --cache cold --out tuned.jsonl
     blasbench apply tuned.jsonl -- python3 app.py]])
-verbatim('.SH "OPTIONS OF EVERY SCRIPT"', help "gemm":match(COMMON_OPTIONS))
+verbatim('.SH "OPTIONS OF EVERY SCRIPT"', program_help.common_options(program))
 print ".SH COMMANDS"
 for _, preset in ipairs(bb.presets()) do
-  verbatim(".SS " .. preset.name, (help(preset.name):gsub(COMMON_OPTIONS, "\n")))
+  verbatim(".SS " .. preset.name, program_help.own_options(program, preset.name))
 end
 verbatim('.SH "EXIT STATUS"', [[
 0    every case that ran was right

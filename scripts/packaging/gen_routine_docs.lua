@@ -39,7 +39,7 @@ local INTRODUCTION = [[
 `make reference` writes this page from the routine table. `blasbench list NAME` prints one routine.
 
 Each entry point is a [method of a handle](scripting.md#handles) with the arguments shown, and a
-`routine` for a [sweep](cases.md#routines). Counts are for one member of a batch, and
+`routine` for a [sweep](cases.md#routines). Counts are for one entry of a batch, and
 [in real operations](results.md#counts). [Little is left out](cublaslt.md#what-is-left-out).
 
 | In a shape | Meaning |

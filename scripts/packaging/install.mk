@@ -90,7 +90,7 @@ rockspec:
 	    bindings/blasbench-dev-1.rockspec >$(BUILD)/blasbench-$(VERSION)-1.rockspec
 	@echo $(BUILD)/blasbench-$(VERSION)-1.rockspec
 
-$(BUILD)/blasbench.1: $(BUILD)/blasbench scripts/packaging/gen_man.lua
+$(BUILD)/blasbench.1: $(BUILD)/blasbench scripts/packaging/gen_man.lua scripts/packaging/program_help.lua
 	@$< scripts/packaging/gen_man.lua $< >$@.new && mv $@.new $@
 
 # In a git clone, the archive gets the files that git tracks. In an unpacked archive, it gets the

@@ -1,5 +1,5 @@
 ---@meta blasbench.core
--- The types of what bindings/ gives to Lua. docs/scripting.md describes the objects.
+-- The types of what bindings/ gives to Lua. Its comments become docs/reference-lua.md.
 
 ---@alias bb.DeviceName integer|"cpu"
 
@@ -21,14 +21,14 @@
 
 ---What a device is and what it can do.
 ---@class bb.Capabilities
----@field kind "gpu"|"cpu"
+---@field kind "gpu"|"cpu" Its kind.
 ---@field library string The kind of file that --library names.
 ---@field visible_devices_variable? string The environment variable that hides other devices.
 ---@field is_asynchronous boolean A call only queues its work.
----@field runs_cuda_kernels boolean
+---@field runs_cuda_kernels boolean It can launch your CUDA kernels.
 ---@field has_threads boolean Its library runs on threads of the host.
----@field has_64_bit_variants boolean
----@field impls table<string, { is_reference: boolean }> By name.
+---@field has_64_bit_variants boolean Its library has the _64 functions.
+---@field impls table<string, { is_reference: boolean }> Its implementations, by name.
 ---@field tunable_impl? string The implementation that has a ranked list of algorithms.
 
 ---An algorithm of cuBLASLt, as the values of its settings by name: id, tile, stages, cluster,
@@ -108,25 +108,36 @@
 ---@field has table<string, boolean> By the name of a key, whether the routine has it.
 
 ---@class bb.Buffer
----@field type string
----@field pinned boolean
----@field device bb.DeviceName
+---@field type string The type of its elements.
+---@field pinned boolean It is in pinned host memory.
+---@field device bb.DeviceName The name of its device.
 ---@operator len: integer
+---Returns one element, counted from 1. A complex value is a string such as "1+2i".
 ---@field get fun(self: bb.Buffer, index: integer): bb.Number
----@field set fun(self: bb.Buffer, index: integer, value: bb.Number): bb.Buffer
+---@field set fun(self: bb.Buffer, index: integer, value: bb.Number): bb.Buffer Changes one element.
+---Fills it with a constant, or with any value of the key `fill` but "cancelling".
 ---@field fill fun(self: bb.Buffer, value: bb.Number, seed?: integer): bb.Buffer
+---Copies to its start: a buffer of the same type on any device, a list, or raw bytes.
 ---@field copy fun(self: bb.Buffer, source: bb.Buffer|bb.Number[]|string): bb.Buffer
+---Returns the same memory after `offset` elements. A view outlives its buffer. For e2m1 and bit, it
+---must start at a whole byte.
 ---@field view fun(self: bb.Buffer, offset: integer, length?: integer): bb.Buffer
----@field totable fun(self: bb.Buffer): bb.Number[]
----@field bytes fun(self: bb.Buffer): string
+---@field totable fun(self: bb.Buffer): bb.Number[] Returns its elements.
+---@field bytes fun(self: bb.Buffer): string Returns its raw bytes.
+---Returns a new buffer with the values rounded to that type. It runs on the device.
 ---@field convert fun(self: bb.Buffer, type: string): bb.Buffer
+---Returns the largest absolute difference, the 2-norm of the differences over that of the
+---reference, and the index of the largest. The types may differ. A NaN in either makes both
+---infinite. It runs on the device.
 ---@field difference fun(self: bb.Buffer, reference: bb.Buffer): number, number, integer
+---Writes a .npy file. NumPy lacks bf16, tf32, FP8 and FP4, so those are saved as float32, which
+---loses nothing.
 ---@field save fun(self: bb.Buffer, path: string, shape?: integer[]): bb.Buffer
----@field close fun(self: bb.Buffer)
+---@field close fun(self: bb.Buffer) Frees it.
 
 ---@class bb.Stream
----@field sync fun(self: bb.Stream)
----@field close fun(self: bb.Stream)
+---@field sync fun(self: bb.Stream) Waits for the work in it.
+---@field close fun(self: bb.Stream) Frees it.
 
 ---@class bb.HandleSettings
 ---@field stream? bb.Stream|false
@@ -143,28 +154,46 @@
 ---@field mantissa_offset? integer
 
 ---@class bb.Handle: bb.EntryPoints
+---Changes its state: `stream` (false for the default one), `impl` ("reference" gives the CPU every
+---routine), or a key of the handle such as `math`. To change the stream or the workspace waits for
+---its earlier calls.
 ---@field set fun(self: bb.Handle, settings: bb.HandleSettings): bb.Handle
----@field get fun(self: bb.Handle, name: string): any
+---@field get fun(self: bb.Handle, name: string): any Returns one part of its state.
+---Calls cublasLtMatmul, with a table of keys and of buffers by their operands' names.
 ---@field matmul fun(self: bb.Handle, call: table<string, any>)
+---Calls cublasLtMatrixTransform in the same way.
 ---@field transform fun(self: bb.Handle, call: table<string, any>)
----@field sync fun(self: bb.Handle)
----@field close fun(self: bb.Handle)
+---@field sync fun(self: bb.Handle) Waits for its calls.
+---@field close fun(self: bb.Handle) Frees it.
 
 ---What a new buffer is made from: a length, a list of elements, or raw bytes.
 ---@alias bb.Contents integer|bb.Number[]|string
 
 ---@class bb.Device
----@field name bb.DeviceName
+---@field name bb.DeviceName A GPU's number, or "cpu".
+---Returns the facts about it that a record's header has.
 ---@field info fun(self: bb.Device): table<string, any>
----@field ecc_errors fun(self: bb.Device): integer?, integer? Corrected, and uncorrected.
+---Returns the corrected and the uncorrected ECC errors since the driver was loaded, or nothing if
+---they are not counted.
+---@field ecc_errors fun(self: bb.Device): integer?, integer?
+---Returns the row fields `remapped_rows`, `pcie_width` and their relatives, as far as the GPU
+---reports them.
 ---@field health fun(self: bb.Device): table<string, any>
+---Writes and checks that fraction of a GPU's free memory. The result has `free_bytes`,
+---`tested_bytes` and `wrong_words`.
 ---@field test_memory fun(self: bb.Device, fraction: number, seed?: integer): table<string, integer>
+---Returns a buffer of so many zeros, or with the values in a list, or with raw bytes. The types are
+---f16, bf16, tf32, f32, f64, cf32, cf64, i8, i32, e4m3, e5m2, e2m1, ue8m0 and bit, or the letters
+---h, s, d, c and z. With `{ pinned = true }` it is in pinned host memory.
 ---@field buffer fun(self: bb.Device, type: string, from: bb.Contents, options?: table): bb.Buffer
+---Returns the array in a .npy or .safetensors file as a buffer in BLAS's order, and its shape.
 ---@field load fun(self: bb.Device, path: string, type?: string): bb.Buffer, integer[]
+---Returns a new stream. Using one can lengthen short times.
 ---@field stream fun(self: bb.Device): bb.Stream
+---Returns a handle. Every entry point is one of its methods.
 ---@field handle fun(self: bb.Device, settings?: bb.HandleSettings): bb.Handle
----@field sync fun(self: bb.Device)
----@field close fun(self: bb.Device)
+---@field sync fun(self: bb.Device) Waits for all the work on it.
+---@field close fun(self: bb.Device) Frees it.
 
 ---A kernel with its launch shape and parameters.
 ---@class bb.BoundKernel
@@ -200,13 +229,13 @@
 ---@field close fun(self: bb.Process) Kills the process if it has not ended.
 
 ---@class bb.Core
----@field version string
+---@field version string The version of blasbench.
 ---@field toolkit? string The version of the CUDA Toolkit that blasbench was built with.
 ---@field keys bb.Key[]
 ---@field max_ranks integer The largest heuristic rank that `algo` can name.
 ---@field max_candidates integer The largest number of candidates that can be interleaved.
----@field precisions bb.Precision[]
----@field routines bb.Routine[]
+---@field precisions bb.Precision[] What `list types` prints, as data.
+---@field routines bb.Routine[] What `list` prints, as data.
 ---@field custom_kernel_routine bb.Routine
 ---@field script_routine bb.Routine
 ---@field buffer_methods table<string, function>
@@ -228,8 +257,8 @@
 ---@field use_legacy_stream fun(device: bb.Device) See core/runtime/device.h.
 ---@field set_threads fun(device: bb.Device, threads: integer): integer?
 ---@field default_device fun(): bb.DeviceName
----@field gpu_count fun(): integer
----@field find_cublas fun(): string[]
+---@field gpu_count fun(): integer Returns the number of GPUs, and opens none.
+---@field find_cublas fun(): string[] Returns the path of each cuBLAS that is found.
 ---@field plan fun(case: table<string, any>, custom_impl?: boolean): bb.Row?, string?
 ---@field add_unusual_keys fun(row: table, names: string[], set: table<string, boolean>)
 ---@field spell fun(key: string, value: any): any, string?
@@ -256,9 +285,10 @@
 ---@field recover fun(work: function): boolean, any Works as pcall, and also catches Ctrl-C.
 ---@field stdin_is_terminal fun(): boolean
 ---@field is_redirected fun(): boolean Whether the application receives what is printed.
----@field now fun(): number
+---@field now fun(): number Returns seconds on a monotonic clock.
 ---@field stderr_is_terminal fun(): boolean
----@field terminal_columns fun(): integer? The width of the terminal on stdout.
+---Returns the width of the terminal on stdout, or nil without one.
+---@field terminal_columns fun(): integer?
 ---@field host_name fun(): string
 ---@field environment fun(): table<string, string>
 ---@field file_size fun(path: string): integer?
@@ -282,8 +312,9 @@
 ---@field share_running_candidate fun(path: string): boolean?, string?
 ---@field sleep fun(seconds: number)
 ---@field number_text fun(value: number, places?: integer): string
----@field bytes_text fun(bytes: number): string
----@field complex fun(re: number, im?: number): string
+---@field bytes_text fun(bytes: number): string Returns a size such as "1.5 GiB".
+---@field complex fun(re: number, im?: number): string Returns a complex value, such as "1+2i".
+---Returns the real and the imaginary part of a value.
 ---@field parts fun(value: bb.Number): number, number
 ---@field usage_error fun(message: string): any Raises an error at the user's line, for bad usage.
 ---@field runtime_error fun(message: string): any Raises the failure of a device, library or file.

@@ -68,7 +68,9 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
 class Rows(list[dict[str, Any]]):
     """The rows of a run, with the status and the message with which the program would exit."""
 
+    #: The exit status. A wrong result raises nothing, so look at this.
     status = 0
+    #: Why the status is not 0.
     reason = ""
 
 
@@ -77,6 +79,7 @@ class Error(Exception):
 
     def __init__(self, rows: Rows) -> None:
         super().__init__(rows.reason or f"the script ended with status {rows.status}")
+        #: The rows that were finished.
         self.rows = rows
 
 
@@ -95,8 +98,11 @@ class Lua:
 class Impl:
     """A function with another name than its own, or one that waits for all its work."""
 
+    #: It gets a Call, and writes its result into the output operand.
     function: Callable[[Call], object]
+    #: Its `impl` in rows.
     name: str | None = None
+    #: It uses other streams than the call's, and waits for them itself.
     blocks: bool = False
 
 

@@ -80,12 +80,15 @@ class Operand:
 
     def __init__(self, array: Array) -> None:
         self._array = array
+        #: The address of its first element.
         self.address: int = array.data
+        #: The name of a buffer type, such as "bf16".
         self.type: str = array.type.decode()
         #: The GPU's number, or -1 for the host's memory.
         self.device: int = array.device
+        #: Its shape as it is stored, before any transposition. A batch is the first dimension.
         self.shape: tuple[int, ...] = tuple(array.shape[: array.rank])
-        #: In elements.
+        #: The strides of those dimensions, in elements.
         self.strides: tuple[int, ...] = tuple(array.strides[: array.rank])
 
     def __repr__(self) -> str:

@@ -12,19 +12,20 @@ local plot = require "blasbench.chart.plot"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
 
----docs/reports.md describes these fields.
+---A chart has at most 40 series, 60 bars or 40,000 cells.
 ---@class bb.ChartSpec
----@field kind? "lines"|"points"|"bars"|"heat"|"roofline"|"power"
----@field x? string
----@field y? string
----@field value? string
----@field series? string|string[]
----@field hover? string|string[]
+---@field kind? "lines"|"points"|"bars"|"heat"|"roofline"|"power" The kind of chart.
+---@field x? string The field on the x axis.
+---@field y? string The field on the y axis.
+---@field value? string The field that gives a heat map its colours.
+---@field series? string|string[] The fields that make a series, or name a bar.
+---@field hover? string|string[] The fields that a tooltip adds.
+---Lines to draw in, in the unit of `y`, as in `{ goal = 700e3 }`.
 ---@field levels? table<string, number>
----@field title? string
----@field source? string
----@field log_x? boolean
----@field log_y? boolean
+---@field title? string The heading.
+---@field source? string The start of the line under the heading.
+---@field log_x? boolean The x axis is logarithmic.
+---@field log_y? boolean The y axis is logarithmic.
 
 ---@class bb.Chart
 ---@field svg string
@@ -270,6 +271,7 @@ local function default_title(spec)
   return ("%s against %s"):format(y, x)
 end
 
+---Returns a chart of some rows. What the spec leaves out follows from the rows.
 ---@param rows table<string, any>[]
 ---@param given? bb.ChartSpec
 ---@param suffix? string Text to append to the title.
@@ -321,6 +323,7 @@ function Chart:__tostring()
   return self.svg
 end
 
+---Writes the chart as an SVG file. The same text is in its field `svg`.
 ---@param path string
 function Chart:save(path)
   if type(path) ~= "string" then

@@ -151,6 +151,7 @@ local function value_of(word, parameter, device, seed)
   return value
 end
 
+---Returns a kernel's `args`, from words in the forms that --arg takes.
 ---@param words string[]
 ---@param parameters bb.Parameter[]
 ---@param device bb.Device The buffers are made there.

@@ -13,19 +13,22 @@ local compile = {}
 
 ---@class bb.Code
 ---@field image string A cubin, or PTX.
----@field compiler? "NVRTC"|"nvcc" Nil for code that came compiled.
----@field symbol string
----@field arch string
----@field ptx string
+---@field compiler? "NVRTC"|"nvcc" It is nil for code that came compiled.
+---@field symbol string Its name in the PTX.
+---@field arch string The architecture for which it was compiled.
+---@field ptx string Its own PTX.
 ---@field lines string[] The lines of the PTX, with names and register numbers normalized.
 ---@field ptx_hash string A hash of `lines`, and of the options, since some affect only ptxas.
 ---@field left_out? string The numbers of the lines that were removed as host code.
+---Each has `bytes`, `offset` and `pointer`. `kind`, `element_bytes` and `const` describe it, or
+---what it points to.
 ---@field parameters bb.Parameter[]
----@field registers? integer Of code that came compiled, only a GPU tells this and the next three.
----@field spill_bytes? integer
----@field stack_bytes? integer
----@field shared_bytes? integer
----@field log string
+---For each thread. Of code that came compiled, only a GPU tells this and the next three.
+---@field registers? integer
+---@field spill_bytes? integer For each thread.
+---@field stack_bytes? integer For each thread.
+---@field shared_bytes? integer The shared memory that it declares.
+---@field log string What the compiler said.
 ---@field block? string The only block with which it can be launched.
 ---@field shared? integer The dynamic shared memory that its metadata asks for.
 ---@field needs_shared? boolean It uses dynamic shared memory, but has no metadata.

@@ -11,25 +11,40 @@ local values = require "blasbench.util.values"
 
 ---@class bb.KernelSettings
 ---@field label? string Its `impl` in rows. The default is its name.
----@field device? bb.DeviceName
+---@field device? bb.DeviceName Where it is launched.
+---A table, or a string such as "FAST;TILE=16". A list in the table is an axis.
 ---@field defines? string|table
+---Its arguments: values, or as an `impl` also the names of the routine's arguments.
 ---@field args? any[]|fun(case: table<string, any>): any[]
+---Its blocks, as a number, a string such as "16x16" or `{ x, y, z }` from a function. An empty grid
+---launches nothing.
 ---@field grid? bb.Extent|bb.Extent[]|fun(case: table<string, any>): bb.Extent
+---The threads of a block, in the same way.
 ---@field block? bb.Extent|bb.Extent[]|fun(case: table<string, any>): bb.Extent
+---The bytes of dynamic shared memory.
 ---@field shared? integer|integer[]|fun(case: table<string, any>): integer
+---The blocks of a cluster. A kernel with `__cluster_dims__` needs none.
 ---@field cluster? bb.Extent|bb.Extent[]|fun(case: table<string, any>): bb.Extent
+---The whole grid can synchronize. All its blocks must fit on the GPU at once.
 ---@field cooperative? boolean
+---The number or name of an argument, or a list of those. It is set to zero before each call, inside
+---the time, for code that adds to it with atomicAdd. As an `impl`, this is unsupported if the
+---routine reads that output.
 ---@field zero? string|integer|(string|integer)[]
----@field tolerance? number
+---@field tolerance? number How far its outputs may differ from those of its baseline.
+---The value of each key for which it is written, or a list of values. `device` is "gpu" or "cpu".
 ---@field only? table<string, any>
----@field supports? bb.Supports
+---@field supports? bb.Supports Returns false and a reason for any other case that it cannot run.
 
 ---@class bb.KernelSpec: bb.KernelSettings
----@field source? string
----@field file? string
+---@field source? string CUDA C++ or PTX, of up to 16 MiB.
+---@field file? string A file of those, in UTF-8 or UTF-16, or a cubin of up to 256 MiB.
+---A `__global__` function, or a template's instance. It is not needed if there is only one.
 ---@field name? string
----@field include? string|string[]
----@field options? string|string[]
+---@field include? string|string[] Folders to search, beside the file's own and the toolkit's.
+---@field options? string|string[] For the compiler, such as "--use_fast_math".
+---Such as "sm_80". The default is the GPU's own, with the suffix "a" from Hopper on, or sm_90a
+---without a GPU.
 ---@field arch? string
 
 ---What a kernel shares with the copies that `with` makes of it.
@@ -194,7 +209,8 @@ function Kernel:__tostring()
   return message:format(title, code.registers, spilled, code.shared_bytes)
 end
 
----Returns a copy of the kernel with other settings.
+---Returns a copy of the kernel with other settings. It keeps the source, the compiler's options and
+---the architecture.
 ---@param changes bb.KernelSettings
 ---@return bb.Kernel
 function Kernel:with(changes)
@@ -242,7 +258,7 @@ function Kernel:occupancy(block, shared)
   return occupancy
 end
 
----Queues one launch.
+---Queues one launch. The overrides may have any of the kernel's settings, and `stream`.
 ---@param overrides? bb.KernelSettings|{ stream?: bb.Stream }
 function Kernel:launch(overrides)
   check_self(self, "launch")

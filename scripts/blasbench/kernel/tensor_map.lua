@@ -6,7 +6,8 @@ local values = require "blasbench.util.values"
 
 ---Every list starts with the contiguous dimension, as it does in CUDA.
 ---@class bb.TensorMap
----@field source bb.Buffer|string A buffer, or the name of an operand.
+---A buffer, or the name of an operand. The map follows an operand to each of its addresses.
+---@field source bb.Buffer|string
 ---@field box integer[] The elements that one copy moves.
 ---@field sizes? integer[] The default is the shape of the operand as it is stored.
 ---@field strides? integer[] In elements, of the dimensions after the first.
@@ -48,6 +49,7 @@ local function check_list(list, name, minimum, maximum)
   return integers
 end
 
+---Returns an argument for a kernel's parameter `const __grid_constant__ CUtensorMap`.
 ---@param spec bb.TensorMap
 ---@return bb.TensorMap
 function tensor_map.new(spec)

@@ -84,6 +84,8 @@ function cells.of(rows, wanted)
   return lines, numeric, names
 end
 
+---Returns some fields of rows as columns of text, with units. A field that is absent, or has its
+---usual value in every row, is left out.
 ---@param rows table<string, any>[]
 ---@param wanted string[]
 ---@return string

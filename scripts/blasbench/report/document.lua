@@ -12,21 +12,23 @@ local values = require "blasbench.util.values"
 
 ---A table in a script's report.
 ---@class bb.Table
----@field title string
----@field rows table<string, any>[]
+---@field title string Its heading.
+---@field rows table<string, any>[] Any tables with those fields.
 ---@field fields string[] The columns. A field that no row has is left out.
 ---@field urgent? boolean The table comes before the charts, however long it is.
 ---@field files_only? boolean The table is not printed on the terminal.
 
 ---What a script passes to bb.report.
 ---@class bb.Report
----@field title? string
----@field verdict? string
+---@field title? string The default names the routines, the types and the device.
+---@field verdict? string The conclusion, in a sentence.
 ---@field passed? boolean False makes the exit status 1.
----@field notes? string[]
----@field tables? bb.Table[]
+---@field notes? string[] Remarks to show below the tables.
+---@field tables? bb.Table[] The tables to print and to save.
 ---@field charts? bb.Chart[] These replace the charts that would be chosen from the rows.
----@field records? bb.RecordFile[] These replace the run's own records.
+---These replace the run's own records. Each has `header`, `rows` and `name`. If they have no rows,
+---a CSV file gets the last table.
+---@field records? bb.RecordFile[]
 
 ---A part of a document. It has a title, and one or more of the other fields.
 ---@class bb.Section

@@ -56,6 +56,8 @@ local SHOWN = {
   { "command", "command", jsonl.command_text },
 }
 
+---Returns what the headers of some records have in common, and where they differ, as two lists of
+---lines.
 ---@param headers table<string, any>[]
 ---@return string[][] common Each line has a label and its value.
 ---@return string[][] differing Each line has a label, and then the value of each header or "-".

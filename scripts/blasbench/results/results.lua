@@ -133,7 +133,8 @@ local function matches(row, name, wanted)
   return false
 end
 
----Returns the rows for which a function is true, or whose fields have the given values.
+---Returns the rows for which a function is true, or whose fields have the given values, as in `{
+---type = "f32", m = { 1, 2 } }`. Any spelling that a sweep takes will do.
 ---@param test table<string, any>|fun(row: bb.Row): any
 ---@return bb.Results
 function Results:filter(test)
@@ -219,7 +220,8 @@ function Results:sort(...)
   return sorted
 end
 
----Groups the rows by the values of some fields. The groups are in order of first appearance.
+---Returns a list of results, one for each combination of the values of some fields. Each has those
+---values in `key`. The groups are in order of first appearance.
 ---@param ... string
 ---@return bb.Results[]
 function Results:group(...)
@@ -237,7 +239,9 @@ function Results:group(...)
   return groups
 end
 
----Makes a pivot table of one field. It is an error if two rows would share a cell.
+---Returns a printable table of one field. The layout names the fields `rows`, `columns` and
+---`value`. The table has `rows`, `columns` and `cells[line][column]`. It is an error if two rows
+---would share a cell.
 ---@param layout { rows?: string|string[], columns?: string|string[], value?: string }
 ---@return bb.Pivot
 function Results:pivot(layout)
@@ -296,7 +300,10 @@ function Results:derive(functions)
   return derived
 end
 
----Returns one row for each group, with statistics of its rows.
+---Returns a row for each group, with the number of its `rows` and their statistics. `{ by = "type",
+---geomean = "gflops" }` gives `geomean_gflops`. The others are `mean`, `median`, `min`, `max` and
+---`sum`, and each takes a field or a list. Rows that failed or lack a field are counted in
+---`left_out`.
 ---@param spec table<string, string|string[]> `by`, and the fields for each statistic.
 ---@return bb.Results
 function Results:summarize(spec)
@@ -325,7 +332,8 @@ function Results:summarize(spec)
   return setmetatable(rows, Results)
 end
 
----Returns copies of the rows with `speedup`, the time of a row's baseline over its own.
+---Returns copies of the rows with `speedup`, the time of a row's baseline over its own. With `{
+---impl = "cublas" }`, the baseline is the same case with that `impl`.
 ---@param baseline table<string, any> The values that the baselines have, as `filter` takes them.
 ---@return bb.Results
 function Results:speedup(baseline)
@@ -348,6 +356,7 @@ function Results:cases_left()
   return list.cases_left(self)
 end
 
+---Returns a chart of the rows.
 ---@param spec? bb.ChartSpec
 ---@return bb.Chart
 function Results:chart(spec)

@@ -181,6 +181,7 @@ local function match_old_rows(olds, news)
   return matched
 end
 
+---Pairs the rows of two runs, and gives each pair a `verdict` and a `ratio`, as `compare` does.
 ---@param old_rows bb.Row[]
 ---@param new_rows bb.Row[]
 ---@param threshold? number The fraction by which a time must change to count. The default is 0.03.

@@ -250,6 +250,7 @@ local function add_record(gpus, record)
   end
 end
 
+---Returns the faults and the rates of each GPU in some records.
 ---@param records bb.RecordFile[]|fun(): bb.RecordFile? A list, or an iterator.
 ---@return bb.GpuHealth[]
 function gpu_health.of(records)
@@ -330,8 +331,9 @@ end
 ---@field faults string[]
 ---@field has_peers boolean Whether any other GPU has a digest of one of its cases.
 
----Compares each GPU's digests and PCIe link with those of the others. A link that has fewer lanes
----than the GPU is no fault by itself, since some servers and many desktops are built so.
+---Compares each GPU's digests and PCIe link with those of the others, and returns its `faults` and
+---`has_peers`. A link that has fewer lanes than the GPU is no fault by itself, since some servers
+---and many desktops are built so.
 ---@param gpus bb.GpuHealth[]
 ---@return table<bb.GpuHealth, bb.PeerVerdict>
 function gpu_health.compare_peers(gpus)

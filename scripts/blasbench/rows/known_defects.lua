@@ -14,6 +14,7 @@ local keys = require "blasbench.schema.keys"
 ---@field build? string A word that `library_version` must have.
 ---@field number? string NVIDIA's number for it.
 ---@field what string
+---@field shown_by string The arguments of `blasbench sweep` for a case that shows it.
 ---@field codes string The reason codes that it gives.
 ---@field routines string
 ---@field when fun(row: bb.Row): boolean?
@@ -75,17 +76,19 @@ end
 
 ---The numbers and versions of cuBLAS are from NVIDIA's release notes.
 ---@type bb.KnownDefect[]
-local DEFECTS = {
+known_defects.list = {
   {
     library = "cuBLAS", number = "6580689", from = "12.6.3", fixed_in = "13.8.0",
     capability = "^[19]", codes = "wrong_result", routines = GEMMS,
     what = "a split sum drops its last terms",
+    shown_by = "gemm --type hss --transa T --m 128 --n 128 --k 11528",
     when = can_split_badly,
   },
   {
     library = "cuBLAS", number = "6207926", from = "13.1.0", fixed_in = "13.7.0",
     codes = "wrong_result", routines = "gemv gemvstridedbatched",
     what = "emulated zgemv is wrong with trans=C and incy above 1",
+    shown_by = "zgemv --size 64 --trans C --incy 2 --math fixed_point --emulation eager",
     when = function(row)
       return may_emulate_cf64(row) and row.trans == "C" and row.incy > 1 and (row.batch or 1) == 1
     end,
@@ -94,6 +97,8 @@ local DEFECTS = {
     library = "cuBLAS", number = "5720478", from = "13.1.0", fixed_in = "13.3.0",
     codes = "wrong_result device_lost", routines = "gemm gemmex trsm",
     what = "an emulated complex product overflows an index of 32 bits",
+    shown_by = "zgemm --m 46344 --n 46344 --k 16 --math fixed_point --emulation eager "
+      .. "--workspace 8Gi",
     when = function(row)
       return may_emulate_cf64(row) and 2.0 * row.m * row.n + row.m >= 2 ^ 32
     end,
@@ -103,11 +108,15 @@ local DEFECTS = {
     patches = { "12.8.5", "12.9.2", "13.1.1", "13.2.2" },
     capability = "^[19]", codes = "wrong_result device_lost", routines = GEMMS,
     what = "a leading dimension of 2^31 bytes overflows",
+    shown_by = "gemm --type bf16 --impl cublaslt --transa T --m 8 --n 128 --k 128 --lda "
+      .. "1073741832",
     when = has_wide_matrix,
   },
   {
     library = "cuBLAS", from = "13.1.0", codes = "wrong_result", routines = "gemm",
     what = "with alpha=0, beta=1 and m or n of 1, cuBLASLt writes no D and applies no epilogue",
+    shown_by = "gemm --type f16 --transa T --transb T --m 32 --n 1 --k 3 --alpha 0 --beta 1 "
+      .. "--out-of-place true",
     when = function(row)
       return row.alpha == 0 and row.beta == 1 and (row.m == 1 or row.n == 1)
         and (row.out_of_place or row.epilogue ~= "default")
@@ -116,6 +125,8 @@ local DEFECTS = {
   {
     library = "cuBLAS", from = "13.1.0", codes = "wrong_result", routines = "gemm",
     what = "a bias gradient is wrong with m=1, or with alpha=0 and n=1",
+    shown_by = "gemm --type f16 --transa T --transb T --m 32 --n 1 --k 21 --alpha 0 --epilogue "
+      .. "bgradb",
     when = function(row)
       local is_idle_column = row.alpha == 0 and row.n == 1
       return (row.epilogue == "bgradb" and row.m == 1)
@@ -125,6 +136,8 @@ local DEFECTS = {
   {
     library = "cuBLAS", from = "13.1.0", codes = "device_lost", routines = "gemm",
     what = "in a batch, algorithm 23 uses a misaligned address if ldd is less aligned than ldc",
+    shown_by = "gemm --type hhh --transa T --m 112 --n 48 --k 16 --aligna 4 --beta 1 --batch "
+      .. "17 --out-of-place true --ldd 113",
     when = function(row)
       local is_less_aligned = row.ldd and row.ldd & -row.ldd < math.min(8, row.ldc & -row.ldc)
       return is_less_aligned and row.batch > 1 and tostring(row.algo_in_full):find "^a23%-" ~= nil
@@ -133,11 +146,13 @@ local DEFECTS = {
   {
     library = "cuBLAS", from = "13.1.0", codes = "wrong_result device_lost", routines = "transform",
     what = "an offset of 2^31 elements overflows in a transform",
+    shown_by = "transform --type bf16 --transa T --m 3 --n 32 --lda 1073741840",
     when = transforms_long_matrix,
   },
   {
     library = "cuBLAS", from = "13.1.0", codes = "wrong_result", routines = "trsmbatched",
     what = "with alpha=0 and side=R, the last columns of B are not set to zero",
+    shown_by = "trsmbatched --type f64 --m 1 --n 130 --batch 2 --side R --trans T --alpha 0",
     when = function(row)
       return row.alpha == 0 and row.side == "R"
     end,
@@ -145,6 +160,7 @@ local DEFECTS = {
   {
     library = "cuBLAS", from = "13.1.0", codes = "failed", routines = "gemmbatched gemmbatchedex",
     what = "an emulated gemmBatched fails with k=0",
+    shown_by = "zgemmbatched --size 16 --k 0 --beta 2 --math fixed_point --emulation eager",
     when = function(row)
       return row.math == "fixed_point" and row.type:find "f64$" ~= nil and row.k == 0
     end,
@@ -152,6 +168,7 @@ local DEFECTS = {
   {
     library = "cuBLAS", from = "13.1.0", codes = "wrong_result", routines = "syr2k her2k",
     what = "the rows after 32768 are wrong if lda and ldb differ",
+    shown_by = "ssyr2k --n 33000 --k 16 --ldb 33008",
     when = function(row)
       return row.n > 32768 and row.lda ~= row.ldb
     end,
@@ -160,6 +177,7 @@ local DEFECTS = {
     library = "OpenBLAS", from = "0.3.24", fixed_in = "0.3.27",
     codes = "wrong_result", routines = "rotg",
     what = "crotg and zrotg read past c, and give a wrong r",
+    shown_by = "crotg",
     when = function(row)
       return row.type:find "^c" ~= nil
     end,
@@ -167,6 +185,7 @@ local DEFECTS = {
   {
     library = "OpenBLAS", from = "0.3.21", codes = "timed_out", routines = "rotmg",
     what = "rotmg never returns for some negative d2",
+    shown_by = "srotmg --d1 1 --d2 -1 --x1 0 --y1 1e-30 --timeout 1",
     when = function(row)
       return row.d2 < 0
     end,
@@ -175,6 +194,7 @@ local DEFECTS = {
     library = "OpenBLAS", fixed_in = "0.3.26", build = "Cooperlake",
     codes = "wrong_result", routines = "asum",
     what = "the Cooperlake kernel of scasum is wrong",
+    shown_by = "scasum --n 33",
     when = function(row)
       return row.type == "cf32" and row.incx == 1
     end,
@@ -182,6 +202,7 @@ local DEFECTS = {
   {
     library = "OpenBLAS", from = "0.3.21", codes = "crashed", routines = "dot dotc",
     what = "zdotu and zdotc read past the end of a vector with a large increment",
+    shown_by = "zdotu --n 1 --incx 16Mi",
     when = function(row)
       return row.type == "cf64" and math.max(math.abs(row.incx), math.abs(row.incy)) > 256
     end,
@@ -247,7 +268,7 @@ function known_defects.label(row, setup)
   if not impl or impl.is_reference or keys.is_var(row, "known_defect") then
     return
   end
-  for _, defect in ipairs(DEFECTS) do
+  for _, defect in ipairs(known_defects.list) do
     local fits = has_word(defect.codes, row.reason_code) and has_word(defect.routines, row.routine)
     if fits and affects(defect, setup) and defect.when(row) then
       row.known_defect = label_of(defect)

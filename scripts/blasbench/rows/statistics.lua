@@ -11,6 +11,7 @@ local core = require "blasbench.core"
 
 local statistics = {}
 
+---Returns the median of some numbers.
 ---@param numbers number[] At least one.
 ---@return number
 function statistics.median(numbers)
@@ -32,6 +33,8 @@ local function uncertainty(row)
   return 0
 end
 
+---Returns an estimate of the ratio of two times, with `ratio`, `low`, `high` and `margin`. It
+---reaches from ratio / (1 + margin) to ratio * (1 + margin).
 ---@param ratio number
 ---@param margin? number The default is 0, for a ratio that is taken as exact.
 ---@return bb.Estimate
@@ -93,7 +96,8 @@ function statistics.time_range(rows)
   return shortest, longest
 end
 
----A verdict needs the whole interval on one side of the threshold. Otherwise it is "unclear".
+---Returns "faster" or "slower" if the whole interval is beyond the threshold, "same" if it is all
+---within, and otherwise "unclear".
 ---@param estimate bb.Estimate
 ---@param threshold number The fraction by which the times must differ, such as 0.03.
 ---@return "faster"|"slower"|"same"|"unclear"
@@ -121,8 +125,8 @@ function statistics.is_faster(a, b, threshold)
   return statistics.verdict(statistics.ratio_of_rows(a, b), threshold) == "faster"
 end
 
----Chooses the candidate with the lowest mean time, however small its lead. A row that has no time
----counts as infinitely slow, and the first of equals wins.
+---Returns the index of the candidate with the lowest mean time, however small its lead. A row that
+---has no time counts as infinitely slow, and the first of equals wins.
 ---@param candidates bb.Row[][] The rows of each candidate.
 ---@return integer? index Nil if there is no candidate.
 function statistics.fastest(candidates)

@@ -8,8 +8,12 @@ local values = require "blasbench.util.values"
 ---An option is a default and a help text. The type of the default says how the option is read. If
 ---there is no default, `kind` says it.
 ---@class bb.Option
+---The default. With a list or nil, the option takes a list. With a number or a string, it takes one
+---value. False gives --NAME, and true gives --no-NAME.
 ---@field [1] any
----@field [2]? string
+---@field [2]? string The help text.
+---How an option without a default is read. In "reals", a range by factors is never rounded. "words"
+---is a list of every argument that does not start with two dashes, and of all after --.
 ---@field kind? "list"|"reals"|"number"|"string"|"strings"|"boolean"|"words"
 ---@field unit? "bytes"|"seconds"|"fraction" Its numbers may then be written as 32MiB, 10s or 1%.
 ---@field group? string The heading under which --help lists it.

@@ -92,6 +92,8 @@ local function find_task()
   return { rank = 0, tasks = 1, node_rank = 0, node_tasks = 1 }, false
 end
 
+---Returns this process's `rank`, `tasks`, `node_rank` and `node_tasks`, as its launcher has set
+---them.
 ---@return bb.Task
 function launcher.task()
   return (find_task())

@@ -312,7 +312,8 @@ local function check_declarations(declared)
   return ordinary, words_option
 end
 
----Reads a script's own options. docs/scripting.md describes the declarations.
+---Declares a script's own options, and returns their values. Call it before the first sweep. An
+---underscore in a name is a dash on the command line.
 ---@param declarations table<string, bb.Option>
 ---@param more_help? string Follows the options in --help.
 ---@return table<string, any>

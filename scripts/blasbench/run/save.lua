@@ -64,6 +64,7 @@ local function as_document(rows)
   return document.new({ verdict = "a summary of results", tables = { summary } }, {})
 end
 
+---Writes the rows in any format that --out does.
 ---@param rows bb.Results
 ---@param pattern string A path, in which %h is the host and %r the rank.
 ---@param options? { force: boolean } With `force`, a record that exists is replaced.

@@ -98,6 +98,7 @@ function session.reset(command)
   }
 end
 
+---Prints a line on stderr, unless the run has --quiet.
 ---@param message string
 function session.notice(message)
   local run = session.run

@@ -33,7 +33,7 @@ local function details_of(row)
   return table.concat(lines, "\n  ")
 end
 
----Returns the exit status that follows from the script's report and the recorded rows.
+---Returns the exit status that the run would have now, and its reason.
 ---@return integer status
 ---@return string? reason
 function status.of_run()

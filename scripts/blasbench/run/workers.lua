@@ -90,9 +90,11 @@ local function check_request(devices, timeout, work)
   end
 end
 
----Calls `work` for each device in its own process, and records all their rows. A process that does
----not finish leaves an `error` row with the routine "device". A script can add such a row itself,
----by calling the `fail` function of a returned record.
+---Calls `work` for each device in its own process, records all their rows, and returns the `header`
+---and the `rows` of each. A process that does not finish leaves an `error` row with the routine
+---"device". A script can add such a row itself, with a result's function `fail(reason)`. Each
+---process runs the script again from its start, so call this once, before any sweep. A program that
+---embeds blasbench needs `blasbench` on its PATH for this.
 ---@param devices bb.DeviceName[]
 ---@param timeout number A process is killed after this many seconds without a row.
 ---@param work fun(device: bb.DeviceName)

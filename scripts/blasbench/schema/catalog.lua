@@ -145,6 +145,7 @@ end
 ---@field summary string The first line of its source.
 ---@field source string
 
+---Returns the list of all commands.
 ---@return bb.Preset[]
 function catalog.presets()
   local presets = {}
@@ -159,6 +160,7 @@ function catalog.presets()
   return presets
 end
 
+---Returns one command, with its `name` and its `source`.
 ---@param name string
 ---@return bb.Preset
 function catalog.preset(name)

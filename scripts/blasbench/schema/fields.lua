@@ -7,7 +7,7 @@ local shared_rows = require "blasbench.util.shared_rows"
 local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
 
----One case and its result. docs/results.md lists the fields.
+---One case and its result. result_field_table.lua lists the fields.
 ---@class bb.Row
 ---@field routine string
 ---@field type string

@@ -74,7 +74,7 @@ add_new("threads", "how many threads the CPU's library uses")
 add("routine", "a family such as gemm, or an entry point such as sgemm")
 add("type", "precision; f32 unless the routine or atype says otherwise")
 add_core_groups "type"
-add("size", "every dimension that is not given")
+add("size", "every dimension that is not given, or a shape such as 64x32x16")
 add_core_groups "dimension"
 for _, size in ipairs { "m", "n", "k" } do
   local help = ("the %s of each group of a grouped routine, as in 3/40/17"):format(size)
@@ -89,10 +89,10 @@ end
 add_core_groups("layout", "lt", "handle", "method")
 add_sampling_key("seconds", "how long a sustained load is held")
 add_sampling_key("precision", "the relative uncertainty of a time at which sampling stops")
-add_sampling_key("budget", "seconds after which that sampling stops anyway")
+add_sampling_key("budget", "seconds after which burst or latency sampling stops anyway")
 add("raw", "whether the row has its samples", false)
 add("recheck", "whether results are checked all through a sustained load", false)
-add_real("amplitude", "of the fill: the bound of uniform data, or the deviation of normal")
+add_real("amplitude", "the bound of uniform data, the deviation of normal, or a factor on integers")
 add_new("data", "your own operands, as in A=a.npy")
 add("check", "whether the result is checked", true)
 add_new("end_to_end", "whether a product's error is also measured from its unrounded inputs")
@@ -100,17 +100,18 @@ add_new("hash_output", "whether the row has a digest of the bits of its output")
 add_new("audit", "whether a time is compared with checked calls on new data, as your own code's is")
 add_new("audit_seed", "the seed of that data, to see a failure again; random unless given")
 add("impl", "cublas or cublaslt on a GPU; cblas or reference on the CPU; or FILE.lua with your own")
-append { name = "defines", group = "kernel", help = "of a kernel, as in FAST=1;TILE=16" }
+append { name = "defines", group = "kernel", help = "a kernel's macros, as in FAST=1;TILE=16" }
 append {
   name = "block", group = "kernel", help = "a kernel's threads in a block, as in 256 or 16x16",
 }
-append { name = "grid", group = "kernel", help = "its blocks" }
+append { name = "grid", group = "kernel", help = "a kernel's blocks in the grid" }
 append {
-  name = "shared", group = "kernel", help = "its bytes of dynamic shared memory", default = 0,
+  name = "shared", group = "kernel", help = "a kernel's bytes of dynamic shared memory",
+  default = 0,
 }
 append {
-  name = "cluster", group = "kernel", help = "its blocks in a cluster", var_may_shadow = true,
-  is_of_run = true,
+  name = "cluster", group = "kernel", help = "a kernel's blocks in a cluster",
+  var_may_shadow = true, is_of_run = true,
 }
 
 ---The entries of a sweep's table that control the sweep itself. They are not keys of a case.

@@ -53,6 +53,7 @@ local function origin_of(impl)
   return kernel_impl.is_kernel(impl) and impl.source_file or impl
 end
 
+---Makes a Lua function or a C function into a value for the key `impl`.
 ---@param spec bb.LuaImpl|bb.FunctionSpec
 ---@return bb.LuaImpl|bb.FunctionImpl
 function custom_impl.define(spec)

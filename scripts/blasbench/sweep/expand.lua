@@ -16,14 +16,18 @@ local values = require "blasbench.util.values"
 
 ---A list is an axis, a function is computed from the case, and anything else is a constant.
 ---@class bb.Sweep
----@field cases? table<string, any>[]|string Sets of values that go together, or a CSV file of them.
----@field vars? table<string, any> The script's own axes.
+---Sets of values that go together, or the path of a CSV file of them. An entry overrides the
+---sweep's keys, and may hold lists too.
+---@field cases? table<string, any>[]|string
+---@field vars? table<string, any> The script's own axes, which functions can read and rows carry.
 ---@field where? fun(case: table<string, any>): any Only cases for which it returns true are kept.
 ---@field tuning? string A record of tune, for the cases whose algo is "tuned" or is not given.
----@field record? boolean False keeps the rows out of the outputs and the exit status.
----@field validate? bb.Validate
----@field setup? fun(case: table<string, any>, data: table<string, bb.Buffer>): table For a script.
----@field [string] any
+---False keeps the rows out of --out and the exit status, as for the trials of a search.
+---@field record? boolean
+---@field validate? bb.Validate Judges each result.
+---For the routine "script", it returns the state of a case.
+---@field setup? fun(case: table<string, any>, data: table<string, bb.Buffer>): table
+---@field [string] any Any key.
 
 ---@alias bb.Axis { name: string, values: any[] }
 

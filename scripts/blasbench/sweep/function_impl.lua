@@ -12,20 +12,24 @@ local text = require "blasbench.util.text"
 local values = require "blasbench.util.values"
 
 ---@class bb.FunctionSpec
+---A shared library: a path from the working directory, or a name for the system's loader.
 ---@field library? string
----@field file? string
----@field source? string
----@field symbol? string
+---@field file? string Or a file of CUDA C++, which nvcc builds.
+---@field source? string Or that code itself.
+---@field symbol? string The function. In a source it may be static, or a template's instance.
 ---@field name? string Its `impl` in rows. The default is the symbol.
----@field args any[]|fun(case: table<string, any>): any[]
+---@field args any[]|fun(case: table<string, any>): any[] What it takes, in its own order.
+---With "status", an int other than 0 makes the row an error. With "result", it returns the result
+---as CBLAS's dot does, and an index counts from 1. Otherwise what it returns is ignored.
 ---@field returns? "status"|"result"
----@field zero? string|integer|(string|integer)[]
+---@field zero? string|integer|(string|integer)[] As for a kernel.
+---The value of each key for which it is written, or a list of values. `device` is "gpu" or "cpu".
 ---@field only? table<string, any>
----@field supports? bb.Supports
----@field defines? string|table
----@field include? string|string[]
----@field options? string|string[]
----@field arch? string
+---@field supports? bb.Supports Returns false and a reason for any other case that it cannot run.
+---@field defines? string|table As for a kernel.
+---@field include? string|string[] As for a kernel.
+---@field options? string|string[] As for a kernel.
+---@field arch? string As for a kernel.
 
 ---@class bb.FunctionImpl
 ---@field name string

@@ -10,10 +10,14 @@ local values = require "blasbench.util.values"
 ---What bb.impl takes, and returns.
 ---@class bb.LuaImpl
 ---@field name string Its `impl` in rows.
----@field run function It gets a handle, the call if the routine has operands, and the state.
----@field setup? fun(case: table<string, any>, data: table): any Returns the state.
+---Does the work. It gets a handle, the call and the state. The call has the routine's arguments by
+---name. It returns what the handle's method would, such as the result of a dot.
+---@field run function
+---Returns the state, such as a workspace, before anything is timed.
+---@field setup? fun(case: table<string, any>, data: table): any
+---The value of each key for which it is written, or a list of values. `device` is "gpu" or "cpu".
 ---@field only? table<string, any>
----@field supports? bb.Supports
+---@field supports? bb.Supports Returns false and a reason for any other case that it cannot run.
 local LuaImpl = { __name = "bb.LuaImpl" }
 
 local lua_impl = {}

@@ -144,6 +144,9 @@ local function test_invariance(case, sizes, found)
   end
 end
 
+---Tests whether a GEMM's bits depend on the run or on n. The result has `repeatable` and
+---`batch_invariant`. It has `differs_at` if a column differed at that n, `wrong_at` if the result
+---was wrong there, and `not_run`, a list of any n that could not be run.
 ---@param case table<string, any> A sweep of one GEMM, with any implementation.
 ---@param batch_sizes integer[] The values of n to compare, beside the case's own.
 ---@return bb.Repeatability

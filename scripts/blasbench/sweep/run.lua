@@ -206,7 +206,8 @@ local function execute(planned, recorded)
   end)
 end
 
----Measures every case of a sweep.
+---Measures every case of a sweep. All cases are planned, and their mistakes raised, before any
+---runs.
 ---@param spec bb.Sweep
 ---@return bb.Results
 function sweep_run.all(spec)
@@ -225,7 +226,7 @@ function sweep_run.plan(spec)
   return Results.new(rows_of(plan.sweep(spec)))
 end
 
----Measures a single case.
+---Measures a single case, and returns its row.
 ---@param spec bb.Sweep
 ---@return bb.Row
 function sweep_run.one(spec)

@@ -119,8 +119,8 @@ local function supported_loads(info)
   return loads
 end
 
----All the rounds form one sweep, so that the record shows whether the run was cut short.
----A dry run gets only the first.
+---Returns the sweep that `accept` runs on a device. All the rounds form one sweep, so that the
+---record shows whether the run was cut short. A dry run gets only the first round.
 ---@param info table<string, any> The device's info.
 ---@param duration number The seconds under load.
 ---@param max_size? integer A limit on every dimension.

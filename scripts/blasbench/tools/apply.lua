@@ -47,6 +47,8 @@ local function read_tuning(path)
   return tuned
 end
 
+---Runs a command, which is a list of words, with the winners of a tuning. Returns its exit status,
+---and the counts `seen`, `changed`, `without_workspace` and `winners`.
 ---@param path string A record of `blasbench tune`.
 ---@param command string[]
 ---@return integer status The command's exit status, as a shell reports it.

@@ -237,7 +237,8 @@ local function cases_of(suite)
   return cases_of_entries(suite, types)
 end
 
----Measures every entry point of some routines.
+---Measures every entry point of some routines, as `level3` does. Returns the summary and the
+---results.
 ---@param suite bb.RoutineSuite
 ---@return string summary
 ---@return bb.Results

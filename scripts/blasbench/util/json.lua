@@ -15,7 +15,8 @@ json.null = setmetatable({}, {
   end,
 })
 
----Returns the value of a JSON text, or nil and a message. A whole number becomes an integer.
+---Returns the value of a JSON text, or nil and a message. A whole number becomes an integer, and
+---null becomes `bb.json.null`. Comments are allowed, and values may be nested 100 deep.
 ---@param content string
 ---@return any value
 ---@return string? message
@@ -36,7 +37,8 @@ function json.decode(content)
   return nil, ("line %d: %s"):format(newlines + 1, cause)
 end
 
----Returns a value as one line of JSON. A number that is not finite becomes null.
+---Returns a value as one line of JSON, with all the digits of each number. An empty table becomes
+---{}, and a number that is not finite becomes null.
 ---@param value any
 ---@param order? string[] The names with which an object starts. Its other members are sorted.
 ---@return string
@@ -44,7 +46,8 @@ function json.encode(value, order)
   return core.json_encode(value, order, json.null, text.valid)
 end
 
----Returns the value in a JSON file. A file that is not JSON is a usage error.
+---Returns the value in a JSON file in UTF-8 or UTF-16, by default of up to 256 MiB. If the file is
+---not JSON, the error names its line.
 ---@param path string
 ---@param max_mib? integer A larger file is refused.
 ---@return any

@@ -36,6 +36,7 @@ local NOT_STARTED = {
   [127] = "was not found, or a command inside it was not found",
 }
 
+---Returns the reason, if an exit status is one that a shell gives to a command that did not start.
 ---@param status integer
 ---@return string? cause Words to follow the program's name, or nil if it has run.
 function program.why_not_started(status)

@@ -307,6 +307,7 @@ local function case_of(line, names, separator, raise_at, known)
   return case
 end
 
+---Returns the cases in a CSV file.
 ---@param path string
 ---@return table<string, any>[]
 function cases.read(path)

@@ -259,6 +259,8 @@ local function skip_if_altered(call)
   end
 end
 
+---Reads logs of cuBLAS and cuBLASLt. The result has the `cases` for a sweep, the number of `calls`,
+---those that are `skipped`, and `notes`.
 ---@param paths string|string[]
 ---@param exact_only? boolean Skips the calls that `apply` would not recognise from their cases.
 ---@return bb.Log

@@ -40,6 +40,8 @@ local function join(folder, path, command_ran)
   return bytes
 end
 
+---Runs a command, which is a list of words, with cuBLAS's logs on. Returns its exit status, and the
+---size of the log in bytes.
 ---@param path string The log's path, with %h and %r as in --out.
 ---@param command string[]
 ---@return integer status The command's exit status, as a shell reports it.

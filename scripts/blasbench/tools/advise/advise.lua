@@ -296,6 +296,8 @@ local function explain(calls)
   return lines, notes
 end
 
+---Returns a report with the cause of each large call's time, and the changes that were measured to
+---be faster.
 ---@param rows bb.Row[] Measured rows with their `count`, the largest part of the total time first.
 ---@param options? { tune?: number } `tune` is the seconds of tuning for each call, by default 1.
 ---@return bb.Report

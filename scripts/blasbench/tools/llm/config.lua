@@ -251,8 +251,10 @@ local function read_dimensions(fields, family, overrides, model)
   model.ffn = fields:count(field_of.ffn)
 end
 
+---Returns a transformer's dimensions, with `notes` on what was assumed. The overrides may be
+---`hidden`, `ffn`, `heads`, `kv_heads`, `head_size`, `vocab`, `layers` and `mlp`.
 ---@param path string A config.json, or a folder that has one.
----@param overrides? table<string, any> Dimensions of bb.Model, and `mlp`, which replace the file's.
+---@param overrides? table<string, any> These replace the file's values.
 ---@return bb.Model
 function config.read(path, overrides)
   if type(path) ~= "string" or type(overrides or {}) ~= "table" then

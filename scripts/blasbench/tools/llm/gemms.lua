@@ -133,7 +133,8 @@ local function check_pass(pass)
   end
 end
 
----Returns the `cases` of a sweep. Each has the vars `layer` and `uses`, the calls in the pass.
+---Returns the `cases` of one pass. The pass has `phase`, `tokens`, `tp` and `type`, and may have
+---`scaling`, `groups_experts` and `seed`. The sweep needs `vars = { layer = "", uses = 0 }`.
 ---@param model bb.Model
 ---@param pass bb.Pass
 ---@return table<string, any>[]

@@ -319,7 +319,8 @@ function tune.cases(spec)
   return cases, originals
 end
 
----Tunes every case of a sweep, and records the final comparison of each.
+---Tunes every case of a sweep, and records the final comparison of each. Each result has `outcome`,
+---`default`, `challenger` and `trials`. The options may be `{ invariant = true }`.
 ---@param spec bb.Sweep
 ---@param seconds? number The mean time for a case. The default is 2.
 ---@param options? { invariant?: boolean }
