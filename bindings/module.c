@@ -46,7 +46,7 @@ static int open_core(lua_State *L)
     bb_open_compiler(L);
     bb_open_kernel(L);
     bb_open_function(L);
-    bb_open_case(L);
+    bb_open_plan(L);
     bb_open_operands(L);
     bb_open_lua_impl(L);
     bb_open_measure(L);

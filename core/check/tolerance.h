@@ -1,5 +1,5 @@
 /* Says which sums a call's arithmetic computes exactly, and how large the errors of other sums may
- * be. docs/checking.md states these bounds for users. */
+ * be. docs/checking.md states the main bounds for users. */
 #ifndef BB_TOLERANCE_H
 #define BB_TOLERANCE_H
 

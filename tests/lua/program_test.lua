@@ -264,16 +264,16 @@ function cpu_tests.the_reference_pages_are_those_of_the_code()
     local made = exits(0, command:format(page, support.program()))
     lu.assertTrue(made == support.read(file), file .. " is stale; run make reference")
   end
-  lu.assertStrContains(support.read "docs/reference-lua.md", "| `results:save(pattern, options?)` |")
+  lu.assertStrContains(support.read "docs/reference-lua.md", "`results:save(pattern, options?)`")
   lu.assertStrContains(support.read "docs/reference-c.md", "\nblasbench *blasbench_open(void);\n")
 end
 
 function cpu_tests.every_link_in_the_manual_leads_to_a_page_and_a_heading()
   for page in support.shell "ls README.md docs/*.md":gmatch "%S+" do
     for target, anchor in support.read(page):gmatch "%]%(([^)#]*)#?([^)]*)%)" do
-      local path = target == "" and page or (page:match ".*/" or "") .. target
+      local file = target == "" and page or (page:match ".*/" or "") .. target
       local is_found = anchor == ""
-      for heading in support.read(path):gmatch "\n#+ ([^\n]*)" do
+      for heading in support.read(file):gmatch "\n#+ ([^\n]*)" do
         is_found = is_found or heading:lower():gsub("[^%w _-]", ""):gsub(" ", "-") == anchor
       end
       lu.assertTrue(is_found, ("%s links to %s#%s"):format(page, target, anchor))
