@@ -11,6 +11,9 @@ enum { TRIES = 4, MORE_KERNELS = 8 };
 /* This is long enough for the host to queue all the tries. */
 static const double HEAD_START_SECONDS = 2e-4;
 
+/* A larger result comes from a disturbance, such as a profiler. Nothing is subtracted then. */
+static const double MAX_OVERHEAD_SECONDS = 1e-5;
+
 /* Another process may have the GPU for a while. */
 static const double TIMEOUT_SECONDS = 60;
 
@@ -76,8 +79,8 @@ bool bb_measure_launch_overhead(bb_device *device, bb_error *error)
     bool ok = time_kernels(device->stream, 1, &one, error) &&
               time_kernels(device->stream, 1 + MORE_KERNELS, &several, error);
     bb_device_leave(device);
-    if (ok && several > one)
-        device->info.launch_overhead_ns =
-            (int)round(1e9 * fmax(0, one - (several - one) / MORE_KERNELS));
+    double overhead = one - (several - one) / MORE_KERNELS;
+    if (ok && several > one && overhead > 0 && overhead <= MAX_OVERHEAD_SECONDS)
+        device->info.launch_overhead_ns = (int)round(1e9 * overhead);
     return ok;
 }

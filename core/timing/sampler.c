@@ -81,9 +81,8 @@ bool bb_sampler_enqueue(bb_sampler *sampler, int64_t sample)
     if (!prepare_sample(sampler))
         return false;
     bool may_be_idle = sample_seconds < HEAD_START_SECONDS || sampler->subject->resets_on_host;
-    /* A first estimate is for the graph that is still to be captured. */
-    bool is_estimate = sample_seconds == 0 && bb_can_capture(sampler->subject);
-    bool needs_head_start = is_estimate || (bb_sampler_has_graph(sampler) && may_be_idle);
+    bool stands_for_graph = sampler->is_estimating && bb_can_capture(sampler->subject);
+    bool needs_head_start = stands_for_graph || (bb_sampler_has_graph(sampler) && may_be_idle);
     if (needs_head_start &&
         !backend->delay_kernel(sampler->stream, HEAD_START_SECONDS, sampler->error))
         return false;
@@ -145,8 +144,10 @@ static bool measure_sequence(bb_sampler *sampler)
  * too few calls. A second attempt replaces it if it has at least 1.5 times as many. */
 bool bb_sampler_make_sequence(bb_sampler *sampler, double seconds, double max_seconds)
 {
+    sampler->is_estimating = true;
     if (!measure_sequence(sampler))
         return false;
+    sampler->is_estimating = false;
     for (int attempt = 0; attempt < 2; attempt++) {
         int64_t calls = bb_sampler_calls_per_sample(sampler);
         double call_seconds = fmax(sampler->sequence_seconds, 1e-9) / (double)calls;

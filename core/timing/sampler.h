@@ -27,6 +27,7 @@ typedef struct {
     double gap_seconds;      /* The latest estimate of the untimed interval before each sample. */
     int phase;               /* The phase in which the next sequence starts. */
     bb_graphs graphs;
+    bool is_estimating; /* It is timing one plain call, to choose the length of the sequence. */
 
     bb_sample *samples;
     int64_t count, capacity;

@@ -264,7 +264,7 @@ end
 
 ---Opens a GPU by its number, or the CPU as "cpu". Without a name, opens the default device.
 ---@param name? bb.DeviceName
----@param settings? { library: string } The default is the library that sweeps use.
+---@param settings? { library: string } Its `library` replaces the one that sweeps use.
 ---@return bb.Device
 function bb.device(name, settings)
   options.check_common()

@@ -17,6 +17,7 @@ local opt = bb.options {
 local function markdown_table(rows)
   local lines = {}
   for index, cells in ipairs(rows) do
+    assert(#cells == #rows[1], "the row of " .. cells[1] .. " does not fit the headings")
     lines[index] = ("| %s |"):format(table.concat(cells, " | "))
   end
   table.insert(lines, 2, ("|---"):rep(#rows[1]) .. "|")
@@ -49,7 +50,7 @@ end
 local function fields_page()
   local rows = { { "Field", "Meaning" } }
   for _, field in ipairs(result_fields.list) do
-    table.insert(rows, { ("`%s`"):format(field.name), assert(field.help, field.name) })
+    table.insert(rows, { ("`%s`"):format(field.name), (assert(field.help, field.name)) })
   end
   return "A [row](results.md) has its case's [keys](reference-keys.md), and those of these fields\n"
     .. "that apply to it and are known.\n\n" .. markdown_table(rows)

@@ -2,7 +2,8 @@
 local bb = require "blasbench"
 
 local USAGE = "blasbench apply tuned.jsonl -- python3 app.py"
-local command = bb.options({ words = { nil, kind = "words" } }, "As in: " .. USAGE).words
+local declared = { words = { nil, "tuning -- command", kind = "words" } }
+local command = bb.options(declared, "As in: " .. USAGE).words
 local tuning = table.remove(command, 1)
 if not command[1] then
   error("give a tuning and a command, as in: " .. USAGE, 0)

@@ -5,7 +5,7 @@ local opt = bb.options {
   old = { nil, "the record to compare with", kind = "string", position = 1 },
   new = { nil, "the record to judge", kind = "string", position = 2 },
   threshold = { "3%", "by how much a time must change, beyond the noise, to count" },
-  all = { false, "also print the cases that are the same, of more than 100" },
+  all = { false, "print the unchanged cases even if there are over 100 cases" },
 }
 if not opt.new then
   error("give two records, as in: blasbench compare old.jsonl new.jsonl", 0)

@@ -14,10 +14,10 @@ Give an --arg for each parameter:
 TYPE is one such as f32, bf16, cf64, i32, u64 or float4; bytes; or auto for the parameter's own.
 A list in --block or --define makes a variant for each value. --block and --grid may use the
 defines, as in --define TILE=16,32 --block TILExTILE --items 1024x1024.
-Without a GPU or without a grid, the code is compiled and compared, and nothing is run.]]
+Without a grid, the code is compiled and compared, and nothing is run. That needs no GPU.]]
 
 local opt = bb.options({
-  words = { kind = "words" },
+  words = { nil, "file kernels", kind = "words" },
   grid = { nil, "blocks, as in 1024 or 64x64", kind = "string" },
   items = { nil, "in place of --grid: the threads that it must have, as in 1Mi", kind = "string" },
   block = { nil, "threads in a block, as in 256 or 16x16, or a list of them", kind = "strings" },

@@ -27,7 +27,7 @@ local default_model = on_cpu and "gpt2" or "llama3-8b"
 local opt = bb.options {
   model = { nil, model_list .. " (default: " .. default_model .. ")", kind = "strings" },
   config = { nil, "a model's config.json from Hugging Face, or its folder", kind = "strings" },
-  hidden = { nil, "width of the model; each dimension overrides the model's", kind = "number" },
+  hidden = { nil, "width of the model; without --model, it starts a new one", kind = "number" },
   ffn = { nil, "width of the MLP (default: 4 x hidden)", kind = "number" },
   heads = { nil, "attention heads (default: hidden / head-size)", kind = "number" },
   kv_heads = { nil, "heads of keys and values (default: heads)", kind = "number" },

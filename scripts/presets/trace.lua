@@ -3,7 +3,7 @@ local bb = require "blasbench"
 
 local opt = bb.options({
   log = { nil, "the file to write, with %h the host and %r the rank", kind = "string" },
-  command = { nil, kind = "words" },
+  command = { nil, "-- command", kind = "words" },
 }, "As in: blasbench trace --log step.log -- python train.py --steps 1")
 if not (opt.log and opt.command[1]) then
   error("give a log and a command, as in: blasbench trace --log step.log -- python train.py", 0)

@@ -183,8 +183,8 @@
 ---`tested_bytes` and `wrong_words`.
 ---@field test_memory fun(self: bb.Device, fraction: number, seed?: integer): table<string, integer>
 ---Returns a buffer of so many zeros, or with the values in a list, or with raw bytes. The types are
----f16, bf16, tf32, f32, f64, cf32, cf64, i8, i32, e4m3, e5m2, e2m1, ue8m0 and bit, or the letters
----h, s, d, c and z. With `{ pinned = true }` it is in pinned host memory.
+---f16, bf16, tf32, f32, f64, cf32, cf64, i8, i32, ci8, e4m3, e5m2, e2m1, ue8m0 and bit, or the
+---letters h, s, d, c and z. With `{ pinned = true }` it is in pinned host memory.
 ---@field buffer fun(self: bb.Device, type: string, from: bb.Contents, options?: table): bb.Buffer
 ---Returns the array in a .npy or .safetensors file as a buffer in BLAS's order, and its shape.
 ---@field load fun(self: bb.Device, path: string, type?: string): bb.Buffer, integer[]

@@ -47,12 +47,13 @@ local MAX_DIFFERENCE = 0.02
 
 local function add_lines(lines, cases)
   for _, case in ipairs(cases) do
+    assert(case.difference <= MAX_DIFFERENCE, case.name .. " has other outputs under apply")
     table.insert(lines, {
       (case.name:gsub("(%d)x", "%1 x ")),
       ("%.1f"):format(case.plain_us),
       ("%.1f"):format(case.tuned_us),
       percent(case.plain_us / case.tuned_us),
-      ("%.1e, %s"):format(case.difference, verdict(case.difference <= MAX_DIFFERENCE)),
+      ("%.1e"):format(case.difference),
     })
   end
   return lines

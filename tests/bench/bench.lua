@@ -8,13 +8,13 @@ local support = require "support"
 -- parts then run on two cores, beside the parts that keep the GPU busy.
 local FIRST_PARTS = "agreement,thousand,check,call,commands,interrupt,upload"
 local HOST_PARTS = "scale,planning,cpu_check,cpu_verify,logs,fleet"
-local GPU_PARTS = "peers,order,cold,peak,sustained,own_gemm,sequence,after_own_work,saxpy,python"
-  .. ",advice,tuning,stacks"
+local GPU_PARTS = "peers,order,cold,peak,sustained,matmul,own_gemm,sequence,after_own_work,saxpy"
+  .. ",python,advice,tuning,stacks"
 
--- These repeat a trial many times, or run whole applications. Together they take about half an
--- hour, and none of their figures is in the manual.
-local LONG_PARTS = "flat,all_sustained,matmul,verdicts,shortcuts,honest,compare,accept,replay"
-  .. ",transformers,fp8,cupy,plain_gemm,errors,invariance,earlier_verify"
+-- These repeat a trial many times, or run whole applications. None of their figures is in the
+-- manual.
+local LONG_PARTS = "flat,all_sustained,all_matmul,verdicts,shortcuts,honest,compare,accept"
+  .. ",replay,transformers,fp8,cupy,plain_gemm,errors,invariance,earlier_verify"
 
 local opt = bb.options {
   peers = { "build/tests/bench", "the folder in which make bench builds the C peers" },
@@ -40,24 +40,26 @@ require "applications"
 require "apply"
 require "accuracy"
 
-local tables, has_failed = {}, false
+local PART_FAILED = "this part failed: "
+
+local tables, has_missed, is_whole = {}, false, true
 
 local function keep(name, lines)
-  tables[name] = lines
-  if opt.json then
-    return
-  end
   local text = bb.columns(lines)
-  has_failed = has_failed or text:find(support.MISSED) ~= nil
-  print(("\n[%s]\n%s"):format(name, text))
-  io.stdout:flush()
+  tables[name] = lines
+  has_missed = has_missed or text:find(support.MISSED) ~= nil
+  is_whole = is_whole and not text:find(PART_FAILED)
+  if not opt.json then
+    print(("\n[%s]\n%s"):format(name, text))
+    io.stdout:flush()
+  end
 end
 
 -- A part that fails does not stop the others.
 local function run_parts(names)
   for name in names:gmatch "[^,]+" do
     local ok, lines = pcall(assert(support.parts[name], "there is no part " .. name))
-    keep(name, ok and lines or { { "this part failed: " .. tostring(lines), support.MISSED } })
+    keep(name, ok and lines or { { PART_FAILED .. tostring(lines), support.MISSED } })
   end
 end
 
@@ -99,7 +101,11 @@ local function run_whole()
   -- The earlier build is slow, and its time is no part of the target.
   local verdict = opt.earlier and "" or support.verdict(seconds <= 480)
   keep("whole", { { "the whole run, in at most 480 s", ("%.0f s"):format(seconds), verdict } })
-  page.write(opt.folder .. "../../docs/performance.md", tables)
+  if is_whole then
+    page.write(opt.folder .. "../../docs/performance.md", tables)
+  else
+    print "A part has failed, so docs/performance.md is left as it was."
+  end
 end
 
 if opt.only or opt.long then
@@ -110,4 +116,4 @@ end
 if opt.json then
   print(bb.json.encode(tables))
 end
-os.exit(not has_failed)
+os.exit(not has_missed)

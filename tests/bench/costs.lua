@@ -87,9 +87,8 @@ end
 
 -- If this process opened the GPU, the later parts would have to share the GPU with it.
 function parts.call()
-  local output = support.output_of(
-    opt.program, arg[0], "--json", "--only=call_in_this_process", "--peers=" .. opt.peers
-  )
+  local words = { arg[0], "--json", "--only=call_in_this_process", "--peers=" .. opt.peers }
+  local output = support.shell("$B " .. support.command(table.unpack(words)))
   return bb.json.decode(output).call_in_this_process
 end
 

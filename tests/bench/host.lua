@@ -89,7 +89,8 @@ function parts.cpu_check()
 end
 
 function parts.cpu_verify()
-  local output, _, seconds = support.shell "taskset -c 0,1 $B verify --device cpu --quiet"
+  local output, status, seconds = support.shell "taskset -c 0,1 $B verify --device cpu --quiet"
+  assert(status == 0 or output:find "Every failure is a known defect", "verify found a new fault")
   return {
     { "`verify` on the CPU", "Seconds", "at most 90" },
     { output:match "%d+ cases", ("%.0f"):format(seconds), verdict(seconds <= 90) },

@@ -68,9 +68,9 @@ function parts.all_sustained()
 end
 
 -- Operators accept a GPU by the first five shapes, which they run with -T=1000 and -B=0.
-function parts.matmul()
+local function compare_front_end(shape_count)
   local lines = { { "matmul", "TFLOP/s", "plain loop", "ratio", "at least 0.99" } }
-  for _, shape in ipairs { table.unpack(shapes, 1, 5) } do
+  for _, shape in ipairs { table.unpack(shapes, 1, shape_count) } do
     local code, m, n, k, transa = table.unpack(shape)
     local flags = "-P=%s -m=%d -n=%d -k=%d -T=1000 %s=1 -B=0"
     flags = flags:format(code, m, n, k, transa == "T" and "-ta" or "-tb")
@@ -81,6 +81,14 @@ function parts.matmul()
     lines[#lines + 1] = compare_rates(flags, front_end_rate, shape, 100, 1000)
   end
   return lines
+end
+
+function parts.matmul()
+  return compare_front_end(1)
+end
+
+function parts.all_matmul()
+  return compare_front_end(5)
 end
 
 function parts.peak()

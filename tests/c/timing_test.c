@@ -22,7 +22,7 @@ static struct {
 
     int last_candidate, switches;
     double wall_of_last_call;
-    int64_t shuffles, shuffles_while_timed;
+    int64_t shuffles, shuffles_while_timed, delays;
     bool writes_nan; /* Candidate 1 writes a NaN in its timed calls. */
 
     /* A model of the cache. `traffic` counts the bytes that have gone through it. `used_at` has
@@ -72,6 +72,7 @@ static bool delay_kernel(bb_stream *stream, double seconds, bb_error *error)
 {
     (void)stream, (void)error;
     gpu.now += seconds;
+    gpu.delays++;
     return true;
 }
 
@@ -287,6 +288,21 @@ static void a_time_covers_the_orders_in_which_blocks_are_scheduled(void **state)
     assert_int_equal(gpu.shuffles, before);
 }
 
+static bool refuse_capture(bb_stream *stream, bb_error *error)
+{
+    (void)stream;
+    return bb_fail(error, BB_FAILED, "this device captures nothing");
+}
+
+/* A pause would cool the GPU and hide the launches, and so shorten the time. */
+static void counted_calls_have_no_pause_between_them_on_a_device_with_graphs(void **state)
+{
+    (void)state;
+    backend.capture_begin = refuse_capture;
+    timing_of("n=64 mode=counted warmup=5 repeats=200", LONG_BUDGET);
+    assert_in_range(gpu.delays, 0, 2); /* The cooldown measures the idle clock with one. */
+}
+
 static void a_burst_that_has_enough_samples_stops_unsettled(void **state)
 {
     (void)state;
@@ -477,6 +493,7 @@ int main(void)
         ON_A_NEW_GPU(steady_calls_settle_after_five_samples),
         ON_A_NEW_GPU(noisy_calls_get_more_samples_until_the_budget_is_spent),
         ON_A_NEW_GPU(a_time_covers_the_orders_in_which_blocks_are_scheduled),
+        ON_A_NEW_GPU(counted_calls_have_no_pause_between_them_on_a_device_with_graphs),
         ON_A_NEW_GPU(a_burst_that_has_enough_samples_stops_unsettled),
         ON_A_NEW_GPU(interleaved_candidates_share_a_drift),
         ON_A_NEW_GPU(each_candidate_gets_its_own_time),

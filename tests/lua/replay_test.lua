@@ -238,7 +238,7 @@ function advice_tests.a_size_is_padded_in_every_call_that_has_it()
   local log = support.write(path ".log", call(61, 8):rep(3) .. call(64, 61))
   local output = advise("replay --advise " .. log)
   lu.assertStrMatches(output, ".*\n +1 +1 +gemm f32 m=61 [^\n]*\n +1 +2 +gemm f32 m=64 n=8 k=61 .*")
-  lu.assertStrContains(output, "With the advice in its order")
+  lu.assertStrContains(output, "With the first advice for each call")
 end
 
 function advice_tests.advice_is_given_when_the_time_is_spread_over_many_shapes()

@@ -39,6 +39,7 @@ function tests.a_row_that_is_not_ok_is_never_the_faster()
   lu.assertTrue(statistics.is_faster(row(100), wrong, 0.01))
   lu.assertFalse(statistics.is_faster(wrong, row(100), 0.01))
   lu.assertEquals(statistics.fastest { { row(1), wrong }, { row(5), row(7) }, { row(6) } }, 2)
+  lu.assertErrorMsgContains("a list of rows for each", statistics.fastest, { row(2), row(1) })
 end
 
 function tests.the_range_of_times_includes_their_uncertainties()

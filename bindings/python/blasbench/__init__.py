@@ -89,14 +89,14 @@ class Unsupported(Exception):
 
 @dataclass(frozen=True)
 class Lua:
-    """A value in a sweep that is written in Lua, such as a function or a call of bb.kernel."""
+    """Lua(code) is a value in a sweep that is written in Lua, such as a function of the case."""
 
     code: str
 
 
 @dataclass(frozen=True)
 class Impl:
-    """A function with another name than its own, or one that waits for all its work."""
+    """Impl(function, name=None, blocks=False) is an implementation with these settings."""
 
     #: It gets a Call, and writes its result into the output operand.
     function: Callable[[Call], object]

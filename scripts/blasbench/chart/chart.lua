@@ -271,9 +271,9 @@ local function default_title(spec)
   return ("%s against %s"):format(y, x)
 end
 
----Returns a chart of some rows. What the spec leaves out follows from the rows.
+---Returns a chart of some rows. What is not given follows from the rows.
 ---@param rows table<string, any>[]
----@param given? bb.ChartSpec
+---@param given? bb.ChartSpec The fields of a chart.
 ---@param suffix? string Text to append to the title.
 ---@return bb.Chart
 function Chart.new(rows, given, suffix)

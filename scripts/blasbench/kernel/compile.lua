@@ -13,7 +13,7 @@ local compile = {}
 
 ---@class bb.Code
 ---@field image string A cubin, or PTX.
----@field compiler? "NVRTC"|"nvcc" It is nil for code that came compiled.
+---@field compiler? "NVRTC"|"nvcc" NVRTC or nvcc, or nil for code that came compiled.
 ---@field symbol string Its name in the PTX.
 ---@field arch string The architecture for which it was compiled.
 ---@field ptx string Its own PTX.

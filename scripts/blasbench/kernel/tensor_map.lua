@@ -8,8 +8,8 @@ local values = require "blasbench.util.values"
 ---@class bb.TensorMap
 ---A buffer, or the name of an operand. The map follows an operand to each of its addresses.
 ---@field source bb.Buffer|string
----@field box integer[] The elements that one copy moves.
----@field sizes? integer[] The default is the shape of the operand as it is stored.
+---@field box integer[] The elements that one copy moves in each dimension, the contiguous first.
+---@field sizes? integer[] In the same order. The default is the operand's shape as it is stored.
 ---@field strides? integer[] In elements, of the dimensions after the first.
 ---@field swizzle? 0|32|64|128 In bytes.
 ---@field l2_promotion? 0|64|128|256 In bytes.

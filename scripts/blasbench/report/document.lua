@@ -23,9 +23,9 @@ local values = require "blasbench.util.values"
 ---@field title? string The default names the routines, the types and the device.
 ---@field verdict? string The conclusion, in a sentence.
 ---@field passed? boolean False makes the exit status 1.
----@field notes? string[] Remarks to show below the tables.
----@field tables? bb.Table[] The tables to print and to save.
----@field charts? bb.Chart[] These replace the charts that would be chosen from the rows.
+---@field notes? string[] A list of remarks to show below the tables.
+---@field tables? bb.Table[] A list of tables to print and to save.
+---@field charts? bb.Chart[] A list of results of `bb.chart`, in place of the usual charts.
 ---These replace the run's own records. Each has `header`, `rows` and `name`. If they have no rows,
 ---a CSV file gets the last table.
 ---@field records? bb.RecordFile[]

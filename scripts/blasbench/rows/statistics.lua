@@ -43,7 +43,7 @@ function statistics.estimate(ratio, margin)
   return { ratio = ratio, low = ratio / (1 + margin), high = ratio * (1 + margin), margin = margin }
 end
 
----Estimates from one row of each side, with a 95% interval from the samples within those rows.
+---Estimates the time of row `a` over that of `b`, with a 95% interval from their samples.
 ---@param a bb.Row
 ---@param b bb.Row
 ---@return bb.Estimate
@@ -61,8 +61,9 @@ local function student_t(degrees_of_freedom)
     or 2.576 + 4.92 / degrees_of_freedom + 10.8 / degrees_of_freedom ^ 2
 end
 
----Estimates from repeated pairs of rows, with a 99% interval from the spread between the pairs. It
----covers what all the samples of one row share, such as their graph and their place in memory.
+---Estimates the times of the rows `a` over those of `b`, with a 99% interval from the spread
+---between the pairs. It covers what all the samples of one row share, such as their graph and their
+---place in memory.
 ---@param a bb.Row[]
 ---@param b bb.Row[] Row i of `b` was measured together with row i of `a`.
 ---@return bb.Estimate
@@ -127,11 +128,14 @@ end
 
 ---Returns the index of the candidate with the lowest mean time, however small its lead. A row that
 ---has no time counts as infinitely slow, and the first of equals wins.
----@param candidates bb.Row[][] The rows of each candidate.
+---@param candidates bb.Row[][] A list of rows for each candidate.
 ---@return integer? index Nil if there is no candidate.
 function statistics.fastest(candidates)
   local best, best_mean = nil, nil
   for index, rows in ipairs(candidates) do
+    if rows.status then
+      error("fastest takes a list of rows for each candidate, as in { { a }, { b } }", 2)
+    end
     local sum = 0
     for _, row in ipairs(rows) do
       sum = sum + (row.time_us or math.huge)

@@ -74,8 +74,9 @@ end
 ---@param summary? string
 ---@param script_options table<string, bb.Option>
 ---@param common_options table<string, bb.Option>
+---@param words? string What the script's plain words are, if it takes any number of them.
 ---@return string
-function help.text(name, summary, script_options, common_options)
+function help.text(name, summary, script_options, common_options, words)
   local usage = "Usage: blasbench " .. name
   for _, option_name in ipairs(arguments.names_in_order(script_options)) do
     if script_options[option_name].position then
@@ -94,7 +95,8 @@ function help.text(name, summary, script_options, common_options)
     add_group(parser, heading, group)
   end
   add_group(parser, "Options of every script", common_options)
-  return parser:usage(usage .. " [options]"):get_help()
+  usage = usage .. " [options]" .. (words and (" %s..."):format(words) or "")
+  return parser:usage(usage):get_help()
 end
 
 return help

@@ -52,7 +52,8 @@ end
 
 ---Declares --cases, and the keys of a sweep as options that take lists.
 ---@param routine? string Declares only this routine's keys, and not `routine` itself.
----@param with_newer_keys? boolean Also the keys that could clash with an older script's options.
+---@param with_newer_keys? boolean With true, it declares every key. Otherwise it leaves out those
+---that are newer than version 0.1.0, so that a script's options may have their names.
 ---@return table<string, bb.Option>
 function key_options.declare(routine, with_newer_keys)
   local has = routine and catalog.routine(routine).has or {}

@@ -210,14 +210,16 @@ end
 ---@param words string[] What is left when the declared options have been taken out.
 ---@param declared table<string, bb.Option>
 ---@param more_help? string
-local function check_rest(words, declared, more_help)
+---@param plain_words? string What the usage calls the words of an option of the kind "words".
+local function check_rest(words, declared, more_help, plain_words)
   for _, word in ipairs(words) do
     if word == "--" then
       return
     elseif word == "--help" or word == "-h" then
       local run = session.run
       local common = values.merge(COMMON, yielding_options(declared))
-      local help = require("blasbench.run.help").text(run.name, run.summary, declared, common)
+      local help =
+        require("blasbench.run.help").text(run.name, run.summary, declared, common, plain_words)
       print(more_help and help .. "\n\n" .. more_help or help)
       core.stop(0)
     elseif word:find "^%-%-?%a" then
@@ -323,7 +325,8 @@ function options.read(declarations, more_help)
   session.run.has_read_options = true
   local given, rest = arguments.take(take_yielding(declarations), declared, advice())
   local plain, option_like = split_plain(rest, words_option and "^%-%-" or "^%-.")
-  check_rest(option_like, declared, more_help)
+  local plain_words = words_option and (declarations[words_option][2] or words_option)
+  check_rest(option_like, declared, more_help, plain_words)
   if option_like[1] then
     raise_unknown(option_like[1], declared)
   elseif not words_option then

@@ -165,7 +165,7 @@ local BOOLEANS = { ["true"] = true, ["false"] = false }
 ---number nor a boolean stays a string.
 ---@param spelling string
 ---@param as_text? boolean Whether every value stays a string.
----@param is_real? boolean Whether a range by factors may have fractions between whole ends.
+---@param is_real? boolean With true, the values of a range such as "1:10:x1.5" are not rounded.
 ---@return any[]
 function values.list(spelling, as_text, is_real)
   if type(spelling) ~= "string" then

@@ -340,7 +340,7 @@ function advise.report(rows, options)
   if advice_list[1] then
     local left_us = advise.time_left(advice_list, total_us)
     local message =
-      "With the advice in its order, one piece for a call, %s us become %s: %s times as fast."
+      "With the first advice for each call, %s us become %s, which is %s times as fast."
     verdict = message:format(
       text.rounded(total_us, 4),
       text.rounded(left_us, 4),
