@@ -133,7 +133,7 @@ end
 function statistics.fastest(candidates)
   local best, best_mean = nil, nil
   for index, rows in ipairs(candidates) do
-    if rows.status then
+    if not rows[1] and next(rows) then
       error("fastest takes a list of rows for each candidate, as in { { a }, { b } }", 2)
     end
     local sum = 0
