@@ -1,4 +1,4 @@
-/* Starts the core's threads. */
+/* Starts a thread that does not receive the process's signals. */
 #ifndef BB_BASE_THREAD_H
 #define BB_BASE_THREAD_H
 

@@ -108,7 +108,8 @@ static bool has_no_zeros(const bb_operand *factor)
            factor->pattern.kind == BB_SIGNS && factor->pattern.thinning.period <= 1;
 }
 
-/* See `classes` in bb_popcount_job. A sum with its transpose also uses the columns as rows. */
+/* Returns the value for `classes` in bb_popcount_job. It is 1 for a product that is added to its
+ * transpose, because there the right factor's columns also serve as rows. */
 static int64_t count_classes(const bb_product *product)
 {
     const bb_matrix *right = &product->right.matrix;

@@ -30,8 +30,8 @@ static const double CLEARLY_SLOWER_RATIO = 1.25;
 
 /* Work that starts on an idle device includes the wait for its launch. It also meets the state that
  * another candidate has left. So a turn starts with a lead-in, sample 0, which is not stored. If
- * sequences are long, it starts with a delay instead. The clock is sampled before the lead-in,
- * because that slows the sample after it. */
+ * sequences are long, it starts with a delay instead. Reading the GPU's clock slows the next
+ * sample, so it is done before the lead-in. */
 static bool burst_turn(bb_sampler *sampler, int64_t samples)
 {
     bool has_lead_in = sampler->sequence_seconds < LONG_SEQUENCE_SECONDS;

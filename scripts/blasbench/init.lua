@@ -282,8 +282,9 @@ function bb.device(name, settings)
   return core.share(session.device(name, library))
 end
 
----Returns the peaks that a device's rows are compared with, as `{ gbps = ..., gflops = { bf16 = ...
----} }`. The types are f64, f32, tf32, f16, bf16, e4m3, i8 and e2m1.
+---Returns the peaks that a device's rows are compared with, as
+---`{ gbps = ..., gflops = { bf16 = ... } }`. The types are f64, f32, tf32, f16, bf16, e4m3, i8 and
+---e2m1.
 ---@param name? bb.DeviceName The default device unless given.
 ---@param overrides? bb.Peaks These replace the device's peaks for the rest of the run.
 ---@return bb.Peaks

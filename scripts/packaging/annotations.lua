@@ -7,7 +7,6 @@ local annotations = {}
 ---@field text string Its description, on one line.
 ---@field type? string The type of a field.
 ---@field parameters bb.Described[]
----@field results bb.Described[]
 
 ---@param path string
 ---@return string[]
@@ -47,10 +46,11 @@ end
 ---@return bb.Described
 local function typed(name, typed_text)
   local type, text = split_type(typed_text)
-  return { name = name, type = type, text = text, parameters = {}, results = {} }
+  return { name = name, type = type, text = text, parameters = {} }
 end
 
----Reads the comments that end just before a line. They stop at the field or class before it.
+---Reads the comments that end just before a line. They start after any earlier field or class. What
+---they say of results is left out.
 ---@param lines string[]
 ---@param line_number integer
 ---@return bb.Described
@@ -62,7 +62,7 @@ function annotations.before(lines, line_number)
     end
     first = first - 1
   end
-  local found = { name = "", text = "", parameters = {}, results = {} }
+  local found = { name = "", text = "", parameters = {} }
   local current = found
   for index = first, line_number - 1 do
     local comment = lines[index]:match "%-%-%-%s*(.*)"
@@ -71,8 +71,7 @@ function annotations.before(lines, line_number)
       current = typed(rest:match "(%S+) (.*)")
       table.insert(found.parameters, current)
     elseif tag == "return" then
-      current = typed("", rest)
-      table.insert(found.results, current)
+      break
     elseif not tag then
       current.text = (current.text .. " " .. comment):gsub("^ ", "")
     end

@@ -1,6 +1,7 @@
 -- Makes the reference page of the Lua interface, from the comments and annotations in the source.
 local annotations = require "annotations"
 local bb = require "blasbench"
+local Chart = require "blasbench.chart.chart"
 local Kernel = require "blasbench.kernel.kernel"
 local Results = require "blasbench.results.results"
 
@@ -27,7 +28,8 @@ local function start_table(heading)
   table.insert(lines, ("\n| %s | Meaning |\n|---|---|"):format(heading))
 end
 
----A function that loads its module on demand stands for the function in that module.
+---Some functions in `bb` only load a module and call a function in it. For those, this returns the
+---function in the module.
 ---@param work function
 ---@return function
 local function loaded(work)
@@ -41,9 +43,10 @@ end
 ---@param name string
 ---@param work function It is written in Lua.
 local function add_function(name, work)
-  local described = annotations.of_function(loaded(work))
+  work = loaded(work)
+  local described = annotations.of_function(work)
   -- A method that is written as a plain function has its object among the parameters.
-  if name:find ":" and debug.getlocal(loaded(work), 1) ~= "self" then
+  if name:find ":" and debug.getlocal(work, 1) ~= "self" then
     table.remove(described.parameters, 1)
   end
   local parameters, sentences = {}, { described.text }
@@ -166,7 +169,7 @@ local sections = {
     title = "Reports and charts",
     names = "report chart",
     more = function()
-      add_function("chart:save", bb.chart({ { x = 1, y = 1 } }, { x = "x", y = "y" }).save)
+      add_functions("chart:", Chart, "save")
       add_spec("Field of a report", "report/document", "bb.Report")
       add_spec("Field of one of its tables", "report/document", "bb.Table")
       add_spec("Field of a chart", "chart/chart", "bb.ChartSpec")

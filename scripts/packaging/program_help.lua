@@ -1,4 +1,6 @@
 -- Gets the program's own help, for the man page and the reference page of the commands.
+local text = require "blasbench.util.text"
+
 local program_help = {}
 
 ---Matches the section that is in every command's help.
@@ -8,13 +10,13 @@ local COMMON_OPTIONS = "\nOptions of every script:\n(.-\n)\n"
 ---@param command string It is empty for the program's own help.
 ---@return string
 function program_help.of(program, command)
-  local quoted_program = "'" .. program:gsub("'", [['\'']]) .. "'"
   -- Some defaults depend on the device. These are a GPU's, on any machine.
   local options = command == "" and "--help" or "--device 0 --help"
-  local pipe = assert(io.popen(("%s %s %s"):format(quoted_program, command, options)))
-  local text = pipe:read "a"
+  local line = ("%s %s %s"):format(text.shell_command { program }, command, options)
+  local pipe = assert(io.popen(line))
+  local help = pipe:read "a"
   assert(pipe:close(), "no help for " .. command)
-  return text .. "\n"
+  return help .. "\n"
 end
 
 ---@param program string

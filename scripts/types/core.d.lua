@@ -155,8 +155,8 @@
 
 ---@class bb.Handle: bb.EntryPoints
 ---Changes its state: `stream` (false for the default one), `impl` ("reference" gives the CPU every
----routine), or a key of the handle such as `math`. To change the stream or the workspace waits for
----its earlier calls.
+---routine), or a key of the handle such as `math`. Before it changes the stream or the workspace,
+---it waits for the handle's earlier calls.
 ---@field set fun(self: bb.Handle, settings: bb.HandleSettings): bb.Handle
 ---@field get fun(self: bb.Handle, name: string): any Returns one part of its state.
 ---Calls cublasLtMatmul, with a table of keys and of buffers by their operands' names.

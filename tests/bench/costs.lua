@@ -220,7 +220,7 @@ function parts.earlier_verify()
   end
   local folder <close> = support.folder()
   local script = folder.path .. "/verify.lua"
-  support.shell("$B show verify > " .. script, opt.earlier)
+  support.with_earlier(support.shell, "$B show verify > " .. script)
   local rows, seconds = support.run(script)
   local _, old_seconds = support.with_earlier(support.run, script)
   return {

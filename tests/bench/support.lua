@@ -22,11 +22,10 @@ function support.output_of(...)
   return output
 end
 
--- Runs a shell command, in which $B is blasbench or another build of it. Returns its output, status
--- and wall time.
-function support.shell(line, program)
+-- Runs a shell command, in which $B is blasbench. Returns its output, status and wall time.
+function support.shell(line)
   local start = bb.now()
-  local pipe = assert(io.popen(("B=%s; %s"):format(command(program or support.opt.program), line)))
+  local pipe = assert(io.popen(("B=%s; %s"):format(command(support.opt.program), line)))
   local output = pipe:read "a"
   return output, select(3, pipe:close()), bb.now() - start
 end

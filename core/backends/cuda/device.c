@@ -135,7 +135,8 @@ static void *retain_context(void *argument)
     return NULL;
 }
 
-/* To make the context takes as long as to load cuBLAS and NVML, so a second thread does it. */
+/* Creating the CUDA context takes about as long as loading cuBLAS and NVML, so a second thread does
+ * it in the meantime. */
 static bool load_libraries_and_context(bb_device *device, const char *library, bb_error *error)
 {
     bb_gpu *gpu = bb_gpu_of(device);

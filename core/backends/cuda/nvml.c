@@ -10,7 +10,8 @@
 enum { CLOCK_SM = 1, TEMPERATURE_GPU = 0, FIELD_POWER_INSTANT = 186, MAX_PROCESSES = 64 };
 enum { ERRORS_CORRECTED = 0, ERRORS_UNCORRECTED = 1, COUNTER_VOLATILE = 0 };
 
-/* To list the processes is slow, so a count is used for this long. No process starts faster. */
+/* NVML is slow to list the GPU's processes, so their count is reused for this long. A new process
+ * takes longer than this to start using the GPU. */
 static const double PROCESS_COUNT_SECONDS = 0.05;
 
 /* The layout of nvmlFieldValue_t. */

@@ -133,8 +133,8 @@ local function matches(row, name, wanted)
   return false
 end
 
----Returns the rows for which a function is true, or whose fields have the given values, as in `{
----type = "f32", m = { 1, 2 } }`. Any spelling that a sweep takes will do.
+---Returns the rows for which a function is true, or whose fields have the given values, as in
+---`{ type = "f32", m = { 1, 2 } }`. Any spelling that a sweep takes will do.
 ---@param test table<string, any>|fun(row: bb.Row): any
 ---@return bb.Results
 function Results:filter(test)
@@ -300,10 +300,10 @@ function Results:derive(functions)
   return derived
 end
 
----Returns a row for each group, with the number of its `rows` and their statistics. `{ by = "type",
----geomean = "gflops" }` gives `geomean_gflops`. The others are `mean`, `median`, `min`, `max` and
----`sum`, and each takes a field or a list. Rows that failed or lack a field are counted in
----`left_out`.
+---Returns a row for each group, with the number of its `rows` and their statistics.
+---`{ by = "type", geomean = "gflops" }` gives `geomean_gflops`. The others are `mean`, `median`,
+---`min`, `max` and `sum`, and each takes a field or a list. Rows that failed or lack a field are
+---counted in `left_out`.
 ---@param spec table<string, string|string[]> `by`, and the fields for each statistic.
 ---@return bb.Results
 function Results:summarize(spec)
@@ -332,8 +332,8 @@ function Results:summarize(spec)
   return setmetatable(rows, Results)
 end
 
----Returns copies of the rows with `speedup`, the time of a row's baseline over its own. With `{
----impl = "cublas" }`, the baseline is the same case with that `impl`.
+---Returns copies of the rows with `speedup`, the time of a row's baseline over its own. With
+---`{ impl = "cublas" }`, the baseline is the same case with that `impl`.
 ---@param baseline table<string, any> The values that the baselines have, as `filter` takes them.
 ---@return bb.Results
 function Results:speedup(baseline)

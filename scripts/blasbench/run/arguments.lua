@@ -11,7 +11,8 @@ local values = require "blasbench.util.values"
 ---The default. With a list or nil, the option takes a list. With a number or a string, it takes one
 ---value. False gives --NAME, and true gives --no-NAME.
 ---@field [1] any
----@field [2]? string The help text. For "words", it stands for them in the line of usage.
+---The help text. If `kind` is "words", it is their name in the usage line, such as "FILE".
+---@field [2]? string
 ---How an option without a default is read. In "reals", a range by factors is never rounded. "words"
 ---is a list of every argument that does not start with two dashes, and of all after --.
 ---@field kind? "list"|"reals"|"number"|"string"|"strings"|"boolean"|"words"

@@ -27,8 +27,8 @@ for heading, names in pairs {
 end
 
 local UNITS = {
-  workspace = "bytes", aligna = "bytes", alignb = "bytes", alignc = "bytes", alignd = "bytes",
-  alignx = "bytes", aligny = "bytes", seconds = "seconds", precision = "fraction",
+  workspace = "bytes", aligna = "bytes", alignb = "bytes", alignc = "bytes", alignx = "bytes",
+  aligny = "bytes", seconds = "seconds", precision = "fraction",
 }
 
 ---@param key bb.Key
