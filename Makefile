@@ -142,7 +142,7 @@ $(BUILD)/shapes.inc: $(BUILD)/flags
 # compute capability runs on the later ones of its generation, and the PTX runs on future GPUs.
 ARCHITECTURES = $(filter sm_70 sm_75 sm_80 sm_90 sm_100 sm_120,$(shell $(NVCC) --list-gpu-code))
 OLDEST = $(patsubst sm_%,compute_%,$(or $(filter sm_70,$(ARCHITECTURES)),sm_75))
-$(BUILD)/kernels.fatbin: $(CUDA)/kernels.cu $(CUDA)/clock_sample.h \
+$(BUILD)/kernels.fatbin: $(CUDA)/kernels.cu $(CUDA)/kernels.h \
     $(wildcard core/kernels/*.h core/numeric/*.h) $(BUILD)/flags
 	@echo "NVCC $<"
 	@$(NVCC) -I. -fatbin -fmad=false --threads 0 -Wno-deprecated-gpu-targets $< -o $@ \

@@ -312,7 +312,8 @@ BB_INLINE bool bb_is_full_and_real(const bb_matrix *matrix)
            !matrix->mirror && !matrix->banded && !matrix->packed;
 }
 
-/* This is bb_locate for a matrix that passes bb_is_full_and_real. */
+/* This is bb_locate for a matrix that passes bb_is_full_and_real. It leaves out the other layouts,
+ * because the kernels call it for every element of a large operand. */
 BB_INLINE bool bb_locate_in_full(const bb_matrix *matrix, int64_t offset, int64_t *i, int64_t *j,
                                  int64_t *batch_index)
 {

@@ -33,6 +33,20 @@ int bb_common_step(const double *nanoseconds, int count)
     return 1;
 }
 
+bool bb_read_intervals(bb_stream *stream, int count, double *nanoseconds, bb_error *error)
+{
+    bb_deadline deadline = {.time = bb_now() + TIMEOUT_SECONDS};
+    if (!bb_stream_wait(stream, count, &deadline, error))
+        return false;
+    for (int i = 0; i < count; i++) {
+        double seconds;
+        if (!stream->device->backend->event_elapsed(stream, i, i + 1, &seconds, error))
+            return false;
+        nanoseconds[i] = 1e9 * seconds;
+    }
+    return true;
+}
+
 static bool time_delays(bb_stream *stream, double *nanoseconds, bb_error *error)
 {
     const bb_backend *backend = stream->device->backend;
@@ -40,16 +54,7 @@ static bool time_delays(bb_stream *stream, double *nanoseconds, bb_error *error)
         if (!backend->delay_kernel(stream, i * DELAY_INCREMENT_SECONDS, error) ||
             !backend->event_record(stream, i, error))
             return false;
-    bb_deadline deadline = {.time = bb_now() + TIMEOUT_SECONDS};
-    if (!bb_stream_wait(stream, INTERVALS, &deadline, error))
-        return false;
-    for (int i = 0; i < INTERVALS; i++) {
-        double seconds;
-        if (!backend->event_elapsed(stream, i, i + 1, &seconds, error))
-            return false;
-        nanoseconds[i] = 1e9 * seconds;
-    }
-    return true;
+    return bb_read_intervals(stream, INTERVALS, nanoseconds, error);
 }
 
 /* The host's clock counts nanoseconds, but cannot be read that often. */

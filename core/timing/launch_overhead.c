@@ -3,6 +3,7 @@
  * lose a little more than this, so the subtraction does not make a time too short. */
 #include "core/timing/launch_overhead.h"
 
+#include "core/timing/event_resolution.h"
 #include "core/timing/graph_capture.h"
 
 /* A graph's first launches are slow, so the shortest of several counts. */
@@ -12,10 +13,7 @@ enum { TRIES = 4, MORE_KERNELS = 8 };
 static const double HEAD_START_SECONDS = 2e-4;
 
 /* A larger result comes from a disturbance, such as a profiler. Nothing is subtracted then. */
-static const double MAX_OVERHEAD_SECONDS = 1e-5;
-
-/* Another process may have the GPU for a while. */
-static const double TIMEOUT_SECONDS = 60;
+static const double MAX_OVERHEAD_NS = 10000;
 
 typedef struct {
     bb_stream *stream;
@@ -31,7 +29,7 @@ static bool enqueue_kernels(void *context, bb_error *error)
     return true;
 }
 
-static bool time_graph(bb_stream *stream, void *graph, double *shortest, bb_error *error)
+static bool time_graph(bb_stream *stream, void *graph, double *shortest_ns, bb_error *error)
 {
     const bb_backend *backend = stream->device->backend;
     if (!backend->delay_kernel(stream, HEAD_START_SECONDS, error))
@@ -44,27 +42,23 @@ static bool time_graph(bb_stream *stream, void *graph, double *shortest, bb_erro
             !backend->event_record(stream, 2 * i + 1, error))
             return false;
     }
-    bb_deadline deadline = {.time = bb_now() + TIMEOUT_SECONDS};
-    if (!bb_stream_wait(stream, BB_ALL_WORK, &deadline, error))
+    double intervals[2 * TRIES - 1];
+    if (!bb_read_intervals(stream, 2 * TRIES - 1, intervals, error))
         return false;
-    *shortest = INFINITY;
-    for (int i = 0; i < TRIES; i++) {
-        double seconds;
-        if (!backend->event_elapsed(stream, 2 * i, 2 * i + 1, &seconds, error))
-            return false;
-        *shortest = fmin(*shortest, seconds);
-    }
+    *shortest_ns = INFINITY;
+    for (int i = 0; i < 2 * TRIES; i += 2)
+        *shortest_ns = fmin(*shortest_ns, intervals[i]);
     return true;
 }
 
-/* `seconds` is left as it is if the kernels cannot be captured. */
-static bool time_kernels(bb_stream *stream, int count, double *seconds, bb_error *error)
+/* `nanoseconds` is left as it is if the kernels cannot be captured. */
+static bool time_kernels(bb_stream *stream, int count, double *nanoseconds, bb_error *error)
 {
     empty_kernels kernels = {stream, count};
     void *graph = bb_graph_capture(stream, enqueue_kernels, &kernels);
     if (!graph)
         return true;
-    bool ok = time_graph(stream, graph, seconds, error);
+    bool ok = time_graph(stream, graph, nanoseconds, error);
     stream->device->backend->graph_destroy(stream, graph);
     return ok;
 }
@@ -80,7 +74,7 @@ bool bb_measure_launch_overhead(bb_device *device, bb_error *error)
               time_kernels(device->stream, 1 + MORE_KERNELS, &several, error);
     bb_device_leave(device);
     double overhead = one - (several - one) / MORE_KERNELS;
-    if (ok && several > one && overhead > 0 && overhead <= MAX_OVERHEAD_SECONDS)
-        device->info.launch_overhead_ns = (int)round(1e9 * overhead);
+    if (ok && several > one && overhead > 0 && overhead <= MAX_OVERHEAD_NS)
+        device->info.launch_overhead_ns = (int)round(overhead);
     return ok;
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/backends/cpu/jobs.h"
-#include "core/backends/cuda/clock_sample.h"
+#include "core/backends/cuda/kernels.h"
 #include "tests/simulator/driver.h"
 
 enum { LAUNCH_NS = 2000, USER_KERNEL_NS = 50000, MAX_SHARED_BYTES = 227 << 10 };

@@ -1,6 +1,6 @@
 /* The built-in GPU kernels: one for each fill or compare job, one that samples the SM clock, and
  * one that waits. The jobs' code is in core/kernels/, and the CPU device runs it too. */
-#include "core/backends/cuda/clock_sample.h"
+#include "core/backends/cuda/kernels.h"
 #include "core/kernels/list.h"
 
 /* The 64-bit type that CUDA's atomic functions take. */
@@ -65,7 +65,7 @@ static __device__ void merge_stats(bb_job_stats *job_stats, const bb_job_stats *
 /* The bounds allow a thread 80 registers. Only rare paths need more, and they would keep too few
  * threads on an SM to hide the latency of memory. */
 #define KERNEL(name, type)                                                                         \
-    extern "C" __global__ void __launch_bounds__(128, 6) bb_##name(                                \
+    extern "C" __global__ void __launch_bounds__(BB_JOB_BLOCK_THREADS, 6) bb_##name(               \
         const __grid_constant__ type job, int64_t first, int64_t count, bb_job_stats *job_stats)   \
     {                                                                                              \
         bb_job_stats thread_stats = bb_empty_stats();                                              \

@@ -2,8 +2,8 @@
 #ifndef BB_BACKENDS_CUDA_STATE_H
 #define BB_BACKENDS_CUDA_STATE_H
 
-#include "core/backends/cuda/clock_sample.h"
 #include "core/backends/cuda/cublas_loader.h"
+#include "core/backends/cuda/kernels.h"
 
 typedef struct bb_nvml bb_nvml;
 

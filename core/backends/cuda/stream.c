@@ -3,9 +3,9 @@
 
 #include "core/backends/cuda/state.h"
 
-/* The kernels are compiled for blocks of this size. Each warp ends with atomic operations on the
- * job's statistics, so there are only enough blocks to fill the GPU. */
-enum { BLOCK_THREADS = 128, BLOCKS_PER_SM = 12 };
+/* Each warp of a job's kernel ends with atomic operations on the job's statistics, so there are
+ * only enough blocks to fill the GPU. */
+enum { BLOCKS_PER_SM = 12 };
 
 bool bb_cuda_stream_open(bb_stream *stream, bool non_blocking, bb_error *error)
 {
@@ -75,14 +75,14 @@ bool bb_cuda_copy(bb_stream *stream, void *to, const void *from, size_t bytes, b
 bool bb_cuda_launch(bb_stream *stream, const bb_job *job, bb_job_stats *stats, bb_error *error)
 {
     const bb_gpu *gpu = bb_gpu_of(stream->device);
-    int64_t blocks = bb_min(bb_divide_up(job->count, BLOCK_THREADS),
+    int64_t blocks = bb_min(bb_divide_up(job->count, BB_JOB_BLOCK_THREADS),
                             (int64_t)stream->device->info.processors * BLOCKS_PER_SM);
     void *arguments[] = {(void *)job->description, (void *)&job->first, (void *)&job->count,
                          &stats};
     if (blocks == 0)
         return true;
     return BB_DRIVER(&gpu->driver, error, cuLaunchKernel, gpu->kernels[job->kind], (unsigned)blocks,
-                     1, 1, BLOCK_THREADS, 1, 1, 0, bb_cuda_stream(stream), arguments, NULL);
+                     1, 1, BB_JOB_BLOCK_THREADS, 1, 1, 0, bb_cuda_stream(stream), arguments, NULL);
 }
 
 bool bb_cuda_event_record(bb_stream *stream, int event, bb_error *error)
