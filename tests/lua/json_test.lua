@@ -49,7 +49,8 @@ function tests.bad_text_gives_its_line_and_its_cause()
   for text, message in pairs {
     ['{\n"a": 1,\n"b" 2}'] = "line 3: ", ["[1, 2"] = "ends too early", [""] = "ends too early",
     ["{} {}"] = "trailing", [("["):rep(1e6)] = "nested more than 100 deep",
-    ["[" .. ("1"):rep(500) .. "]"] = "too long",
+    ["[" .. ("1"):rep(500) .. "]"] = "too long", ['{} "open'] = "trailing",
+    ['["open'] = "ends too early",
   } do
     local value, cause = json.decode(text)
     lu.assertNil(value)
