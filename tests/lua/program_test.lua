@@ -152,6 +152,7 @@ end
 function cpu_tests.bad_usage_is_reported_before_anything_runs()
   complains(2, "sweep gemm --device cpu --size 8,16 --lda 8", "lda=8 is too small")
   complains(2, "sweep gemm --szie 8", "unknown option '--szie'; did you mean --size?")
+  complains(2, "sweep gemm --sise 8", "did you mean --side or --size?")
   complains(2, "sweep gemm --dtype f32", "--type")
   complains(2, "sweep gemm --size", "--size needs a value")
   complains(2, "sweep gemm --size -8", "size must be a whole number")

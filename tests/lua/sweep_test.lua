@@ -137,7 +137,7 @@ function tests.errors_name_their_cause_and_the_remedy()
   refused("unknown key 'tranas'; did you mean trans", { size = 1, tranas = "T" })
   refused("unknown key 'dtype'; did you mean type?", { size = 1, dtype = "f32" })
   refused("unknown key 'mm'", { size = 1, cases = { { mm = 1 } } })
-  refused("unknown routine 'gem'; did you mean gemm?", { routine = "gem", size = 1 })
+  refused("unknown routine 'gem'; did you mean gemm or gemv?", { routine = "gem", size = 1 })
   refused("unknown type 'quad'; use one of f32", { type = "quad", size = 1 })
   refused(
     "unknown impl 'mkl'; use one of cublas, cublaslt, cblas, reference",

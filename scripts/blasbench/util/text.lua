@@ -117,8 +117,8 @@ end
 ---Our names for words that other tools use. The nearest spelling would be a wrong suggestion.
 local SYNONYMS = { dtype = "type", precision = "type", tflops = "gflops" }
 
----Returns the message "unknown WHAT 'WORD'". It goes on to suggest a known word with a similar
----spelling, or gives the advice if there is none.
+---Returns the message "unknown WHAT 'WORD'". It goes on to suggest the known words with the most
+---similar spelling, or gives the advice if there is none.
 ---@param what string
 ---@param word any
 ---@param known string[]
@@ -126,21 +126,23 @@ local SYNONYMS = { dtype = "type", precision = "type", tflops = "gflops" }
 ---@return string
 function text.unknown(what, word, known, advice)
   word = text.printable(tostring(word):sub(1, 60))
-  local nearest
+  local is_nearest = {}
   -- A suggestion may be 1 to 3 edits away: the longer the word, the more.
-  local fewest_edits = math.min(#word:gsub("^%-+", "") // 6 + 2, 4)
+  local least_distance = math.min(#word:gsub("^%-+", "") // 6 + 1, 3)
   local meant = word:lower():gsub("%a+", SYNONYMS)
   for _, candidate in ipairs(known) do
-    local edits = edit_distance(meant, candidate:lower())
-    -- In a tie, prefer a candidate that starts with the word. Words are more often cut short than
-    -- misspelt.
-    local tied = nearest and edits == fewest_edits and nearest:sub(1, #meant) ~= meant
-    if edits < fewest_edits or (tied and candidate:sub(1, #meant) == meant) then
-      nearest, fewest_edits = candidate, edits
+    -- Words are more often cut short than misspelt, so one that starts with the word wins a tie.
+    local bonus = candidate:sub(1, #meant) == meant and 0.5 or 0
+    local distance = edit_distance(meant, candidate:lower()) - bonus
+    if distance < least_distance then
+      is_nearest, least_distance = { [candidate] = true }, distance
+    elseif distance == least_distance then
+      is_nearest[candidate] = true
     end
   end
-  if nearest then
-    advice = "did you mean " .. nearest .. "?"
+  local nearest = text.sorted_keys(is_nearest)
+  if nearest[1] then
+    advice = ("did you mean %s?"):format(table.concat(nearest, " or ", 1, math.min(#nearest, 3)))
   end
   return ("unknown %s '%s'; %s"):format(what, word, advice)
 end
