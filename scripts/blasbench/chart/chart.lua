@@ -121,10 +121,14 @@ end
 ---The numbers in these fields are identifiers, not quantities.
 local IDENTIFIERS = { device = true, seed = true, algo = true }
 
+---Returns whether a line can be drawn along a field, since it holds a quantity in every row.
 ---@param rows table<string, any>[]
 ---@param name string
 ---@return boolean
-local function all_finite(rows, name)
+local function is_size(rows, name)
+  if IDENTIFIERS[name] then
+    return false
+  end
   for _, row in ipairs(rows) do
     if not is_finite(row[name]) then
       return false
@@ -133,15 +137,14 @@ local function all_finite(rows, name)
   return true
 end
 
----Returns the sizes among some fields: those along which a line can be drawn, since they hold a
----quantity in every row. The size with the most distinct values comes first.
+---Returns the sizes among some fields. The size with the most distinct values comes first.
 ---@param rows table<string, any>[]
 ---@param names string[]
 ---@return string[]
 function Chart.sizes_among(rows, names)
   local sizes, count = {}, {}
   for index, name in ipairs(names) do
-    if not IDENTIFIERS[name] and all_finite(rows, name) then
+    if is_size(rows, name) then
       sizes[#sizes + 1] = name
       -- The small term breaks ties in favour of the earlier field.
       count[name] = grouping.count(rows, { name }) - index / 1000
@@ -235,18 +238,14 @@ local function default_series(rows, spec, row_axes)
     return {}
   end
   -- For points and rooflines, take each field that is not a size while the colours last.
-  local names, sizes = {}, {}
-  for _, name in ipairs(Chart.sizes_among(rows, all)) do
-    sizes[name] = true
-  end
+  local names, count = {}, 1
   -- The type comes first, since the peak depends on it.
   table.insert(all, 1, "type")
   for _, name in ipairs(all) do
-    if not sizes[name] then
-      local count = grouping.count(rows, names)
+    if not is_size(rows, name) then
       local new_count = grouping.count(rows, { name, table.unpack(names) })
       if new_count > count and new_count <= #plot.COLOURS then
-        names[#names + 1] = name
+        names[#names + 1], count = name, new_count
       end
     end
   end
@@ -297,7 +296,7 @@ function Chart.new(rows, given, suffix)
     local numbers = ("numbers in %s and %s"):format(spec.x, spec.value or spec.y)
     core.usage_error(("chart: no row that is ok has %s"):format(needs[spec.kind] or numbers))
   end
-  if not (spec.series and spec.hover) then
+  if spec.kind ~= "heat" and not (spec.series and spec.hover) then
     local row_axes = axes.of(shown)
     spec.series = spec.series or default_series(shown, spec, row_axes)
     spec.hover = spec.hover or row_axes
