@@ -5,9 +5,16 @@ local support = require "support"
 local parts, verdict, shell = support.parts, support.verdict, support.shell
 local save = support.save
 
+-- Returns the row that a faster or slower GPU would give. A row without a time stays as it is.
 local function at_speed(row, speed)
-  local times = { time_us = row.time_us / speed, gflops = row.gflops * speed }
-  return bb.merge(row, times, { gbps = row.gbps * speed })
+  if not row.time_us then
+    return row
+  end
+  return bb.merge(row, {
+    time_us = row.time_us / speed,
+    gflops = row.gflops and row.gflops * speed,
+    gbps = row.gbps and row.gbps * speed,
+  })
 end
 
 function parts.compare()
