@@ -30,14 +30,14 @@ function parts.invariance()
   print(output)
   local defaults, winners = rows:filter { tuned = "default" }, rows:filter { tuned = "winner" }
   local is_invariant = #winners:filter { batch_invariant = true } == #defaults
-  local log_sum = 0
+  local ratios = {}
   for index, winner in ipairs(winners) do
-    log_sum = log_sum + math.log(winner.time_us / defaults[index].time_us)
+    ratios[index] = winner.time_us / defaults[index].time_us
   end
   return {
     { "the default is not batch invariant", verdict(by_default == "false") },
     { "reduction=none is", verdict(unsplit == "true") },
     { "the set of tune --invariant is", verdict(is_invariant) },
-    { "its time against the default's", percent(math.exp(log_sum / #winners)) },
+    { "its time against the default's", percent(support.geometric_mean(ratios)) },
   }
 end

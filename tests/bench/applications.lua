@@ -59,30 +59,29 @@ function parts.advice()
   }
 end
 
--- Returns the geometric mean and the least of the gains of a tuning over another `algo`. The two
--- are interleaved. Where tune has found a tie, its side is the heuristic's first algorithm.
-local function gains_over(algo, tuning, cases)
-  local rows = support.run("sweep", "--tuning=" .. tuning, "--algo=" .. algo .. ",tuned", cases())
-  local groups, log_sum, worst = support.all_ok(rows):group("m", "n", "k"), 0, math.huge
-  for _, pair in ipairs(groups) do
+local SKINNY_CASES = { "--type=bf16", "--transa=T", "--cases=" .. opt.folder .. "skinny.csv" }
+
+-- Returns the geometric mean and the least of the gains of a tuning over another `algo`, and the
+-- number of cases. The two are interleaved. In a tie, the tuning has the algorithm h1.
+local function gains_over(algo, tuning)
+  local algos = "--algo=" .. algo .. ",tuned"
+  local rows = support.run("sweep", "--tuning=" .. tuning, algos, table.unpack(SKINNY_CASES))
+  local gains = {}
+  for index, pair in ipairs(support.all_ok(rows):group("m", "n", "k")) do
     local theirs, ours = pair[1], pair[2]
-    local gain = ours.algo == theirs.algo and 1 or theirs.time_us / ours.time_us
-    log_sum, worst = log_sum + math.log(gain), math.min(worst, gain)
+    gains[index] = ours.algo == theirs.algo and 1 or theirs.time_us / ours.time_us
   end
-  return math.exp(log_sum / #groups), worst, #groups
+  return support.geometric_mean(gains), math.min(table.unpack(gains)), #gains
 end
 
 function parts.tuning()
   local folder <close> = support.folder()
   local tuning, percent = folder.path .. "/tuned.jsonl", support.percent
-  local function cases()
-    return "--type=bf16", "--transa=T", "--cases=" .. opt.folder .. "skinny.csv"
-  end
   local start = bb.now()
-  support.output_of(opt.program, "tune", "--quiet", "--out=" .. tuning, cases())
+  support.output_of(opt.program, "tune", "--quiet", "--out=" .. tuning, table.unpack(SKINNY_CASES))
   local seconds = bb.now() - start
-  local mean, worst, count = gains_over("h1", tuning, cases)
-  local autotune_mean, autotune_worst = gains_over("autotune", tuning, cases)
+  local mean, worst, count = gains_over("h1", tuning)
+  local autotune_mean, autotune_worst = gains_over("autotune", tuning)
   local is_met = mean >= 1.03 and worst >= 0.99 and seconds / count <= 2
   return {
     { "`tune` against", "Geometric mean of the gains", "Least gain", "target" },

@@ -65,12 +65,11 @@ end
 
 function parts.stacks()
   local cases = compare_program "stacks"
-  local log_sum, worst = 0, math.huge
-  for _, case in ipairs(cases) do
-    local gain = case.plain_us / case.tuned_us
-    log_sum, worst = log_sum + math.log(gain), math.min(worst, gain)
+  local gains = {}
+  for index, case in ipairs(cases) do
+    gains[index] = case.plain_us / case.tuned_us
   end
-  local mean = math.exp(log_sum / #cases)
+  local mean, worst = support.geometric_mean(gains), math.min(table.unpack(gains))
   local lines = add_lines(heading "Hidden size x FFN x tokens", cases)
   local met = verdict(mean >= 1.05 and worst >= 0.99, "5%%, and no gain under -1%%")
   table.insert(lines, { "geometric mean", "", "", percent(mean), met })

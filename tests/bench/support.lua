@@ -111,6 +111,14 @@ function support.percent(ratio)
   return ("%.1f%%"):format(100 * ratio - 100)
 end
 
+function support.geometric_mean(ratios)
+  local log_sum = 0
+  for _, ratio in ipairs(ratios) do
+    log_sum = log_sum + math.log(ratio)
+  end
+  return math.exp(log_sum / #ratios)
+end
+
 -- Sorts the values in place, and returns their median.
 function support.median(values)
   table.sort(values)
