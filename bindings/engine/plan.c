@@ -1,4 +1,4 @@
-/* Tells Lua what a case comes to before it runs: its planned row, and what its call is passed. */
+/* Describes a case to Lua before it runs: its planned row, and the arguments of its call. */
 #include "bindings/engine/engine.h"
 #include "core/call/array_view.h"
 #include "core/call/flops.h"

@@ -189,7 +189,8 @@ static int core_json_decode(lua_State *L)
     if (status != yajl_status_ok)
         return push_failure(L, &state, status, yajl_get_bytes_consumed(state.parser));
     status = yajl_complete_parse(state.parser);
-    /* YAJL overlooks an unclosed string after the value. No string may hold a newline. */
+    /* YAJL overlooks an unclosed string after the value. A newline is illegal inside a string, so
+     * adding one makes YAJL report it. */
     if (status == yajl_status_ok)
         status = yajl_parse(state.parser, (const unsigned char *)"\n", 1);
     if (status != yajl_status_ok)

@@ -33,8 +33,8 @@ end
 ---@param work function
 ---@return function
 local function loaded(work)
-  local first_name, module = debug.getupvalue(work, 2)
-  if first_name ~= "module" then
+  local upvalue_name, module = debug.getupvalue(work, 2)
+  if upvalue_name ~= "module" then
     return work
   end
   return require(module)[select(2, debug.getupvalue(work, 3))]

@@ -11,7 +11,7 @@ local HOST_PARTS = "scale,planning,cpu_check,cpu_verify,logs,fleet"
 local GPU_PARTS = "peers,order,cold,peak,sustained,matmul,own_gemm,sequence,after_own_work,saxpy"
   .. ",python,advice,tuning,stacks"
 
--- These repeat a trial many times, or run whole applications. None of their figures is in the
+-- These repeat a trial many times, or run whole applications. None of their tables is in the
 -- manual.
 local LONG_PARTS = "flat,all_sustained,all_matmul,verdicts,shortcuts,honest,compare,accept"
   .. ",replay,transformers,fp8,cupy,plain_gemm,errors,invariance,earlier_verify"

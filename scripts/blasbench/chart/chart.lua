@@ -296,6 +296,7 @@ function Chart.new(rows, given, suffix)
     local numbers = ("numbers in %s and %s"):format(spec.x, spec.value or spec.y)
     core.usage_error(("chart: no row that is ok has %s"):format(needs[spec.kind] or numbers))
   end
+  -- A heat map uses neither of these, and finding them takes a pass over all rows.
   if spec.kind ~= "heat" and not (spec.series and spec.hover) then
     local row_axes = axes.of(shown)
     spec.series = spec.series or default_series(shown, spec, row_axes)

@@ -226,7 +226,8 @@ local function libraries_section(rows)
   return document.table_section { title = "Libraries", rows = examples, fields = names }
 end
 
----Names the values that a field has, or counts them if they are many.
+---Names the values that a field has, or counts them if they are many. This does not use
+---`grouping.by`, because that would build lists of all the rows.
 ---@param rows bb.Row[]
 ---@param name string
 ---@return string
