@@ -118,7 +118,9 @@ function tests.a_worker_that_cannot_give_its_rows_says_why()
     local script = script_file(code:format(size, right, zeros, validate or ""))
     return select(2, support.exits(status, script .. " --device cpu"))
   end
-  lu.assertStrContains(run(2, "1 + io.open '/proc/self/stat':read 'n' % 97"), "make it repeatable")
+  -- Each start of the script adds a byte to a file, so the worker asks for another size.
+  local starts = ("io.open(%q, 'a'):write 'x':seek 'end'"):format(support.path ".txt")
+  lu.assertStrContains(run(2, starts), "make it repeatable")
   local mistaken = "assert(row.library:find 'flaky', 'my mistake')"
   lu.assertStrContains(run(2, 4, mistaken), ":2: my mistake")
   local killed = "if row.library:find 'zeros' then os.execute 'kill -KILL $PPID' end"
