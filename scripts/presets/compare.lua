@@ -56,6 +56,7 @@ end
 local lines, original_order, gpu_note_by_device, kernel_changes = {}, {}, {}, {}
 local matched, timed, unchecked, with_other_process = 0, 0, 0, 0
 local log_ratio_sum, new_failures, possibly_slower = 0, 0, 0
+local has_graph_times = false
 for index, pair in ipairs(bb.compare(old_rows, new_rows, threshold)) do
   local old, new = pair.old or {}, pair.new or {}
   local line = bb.case_of(pair.new or old)
@@ -74,6 +75,7 @@ for index, pair in ipairs(bb.compare(old_rows, new_rows, threshold)) do
     if (old.other_processes or 0) + (new.other_processes or 0) > 0 then
       with_other_process = with_other_process + 1
     end
+    has_graph_times = has_graph_times or old.method == "graph" or new.method == "graph"
   end
   if new.status == "wrong" or new.status == "error" then
     new_failures = new_failures + 1
@@ -196,6 +198,11 @@ end
 if possibly_slower > 0 then
   local message = "It may be slower in %s; measure both runs again, with a larger --budget."
   table.insert(doubts, message:format(bb.counted(possibly_slower, "unclear case")))
+end
+if has_graph_times and (old_header.version == "0.1.0") ~= (new_header.version == "0.1.0") then
+  table.insert(notes, "Version 0.1.0 aligned operands differently, and left a graph's launch of "
+    .. "about 2 us in each sample. That alone may explain a change, or hide one.")
+  table.insert(doubts, "The runs were timed differently; measure both with the same version.")
 end
 if passed and doubts[1] then
   passed = nil

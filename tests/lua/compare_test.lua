@@ -188,4 +188,19 @@ function tests.a_doubtful_comparison_exits_0_but_does_not_reassure()
   lu.assertStrMatches(banner(with_wrong), 'plain">Not certain.*wrong or has failed in 1 case.*')
 end
 
+function tests.gpu_times_of_version_0_1_0_are_not_taken_for_those_of_a_later_one()
+  local function run(status, old_version, new_version, new_time, method)
+    local old = record({ row({ size = 8 }, 7, { method = method }) }, { version = old_version })
+    local new_row = row({ size = 8 }, new_time, { method = method })
+    local new = record({ new_row }, { version = new_version })
+    return (support.exits(status, ("compare %s %s"):format(old, new)))
+  end
+  local warning = "a graph's launch of about 2 us"
+  lu.assertStrMatches(run(0, "0.1.0", "0.2.0", 5, "graph"), ".*" .. warning .. ".*Not certain.*")
+  lu.assertStrMatches(run(1, "0.2.0", "0.1.0", 9, "graph"), ".*" .. warning .. ".*Regression.*")
+  lu.assertStrContains(run(0, "0.1.0", "0.1.0", 5, "graph"), "No regression")
+  lu.assertStrContains(run(0, "0.2.0", "0.3.0", 5, "graph"), "No regression")
+  lu.assertStrContains(run(0, "0.1.0", "0.2.0", 5, "loop"), "No regression")
+end
+
 support.on_cpu("compare", tests)

@@ -28,6 +28,15 @@ function tests.only_what_is_missing_is_measured()
   lu.assertEquals(select(2, read(csv):gsub("\n", "")), 5)
 end
 
+function tests.a_record_of_another_version_is_continued_with_a_notice()
+  local file = path ".jsonl"
+  resume(0, "4", file)
+  lu.assertNotStrContains(resume(0, "4,5", file), "another version")
+  write(file, (read(file):gsub('"version":"[^"]*"', '"version":"0.1.0"', 1)))
+  lu.assertStrContains(resume(0, "4,5,6", file), "is from another version of blasbench")
+  lu.assertEquals(support.column(bb.load(file), "m"), { 4, 5, 6 })
+end
+
 function tests.a_record_that_was_cut_off_in_its_header_is_started_afresh()
   local file = write(path ".jsonl", '{"blasbench":1,"vers')
   resume(0, "4", file)

@@ -89,7 +89,7 @@ end
 ---Returns the merged record. A row names its GPU if the header no longer does.
 ---@param records bb.RecordFile[] At least one.
 ---@return bb.RecordFile merged
----@return string? notice
+---@return string[] notices
 function merge.records(records)
   check_setups(records)
   local shard_count = check_disjoint(records)
@@ -108,12 +108,20 @@ function merge.records(records)
   if cases_left > 0 then
     rows[#rows].cases_left = cases_left
   end
-  local notice
+  local notices = {}
   if shard_count and #records < shard_count then
     header.shard = ("%d of %d"):format(#records, shard_count)
-    notice = "only " .. header.shard .. " shards are merged; the others are missing or had no case"
+    local message = "only %s shards are merged; the others are missing or had no case"
+    table.insert(notices, message:format(header.shard))
   end
-  return { header = header, rows = rows }, notice
+  for _, record in ipairs(records) do
+    if record.header.version ~= records[1].header.version then
+      table.insert(notices, "the records are from several versions of blasbench, which may have "
+        .. "timed their rows differently")
+      break
+    end
+  end
+  return { header = header, rows = rows }, notices
 end
 
 return merge

@@ -109,6 +109,11 @@ function Outputs:resume(path, max_bytes)
     table.insert(self.notices, earlier.notice)
   end
   self.resumed = require("blasbench.run.resume").new(earlier)
+  if self.resumed and earlier.header.version ~= core.version then
+    local message = "%s is from another version of blasbench, which may have timed its rows "
+      .. "differently; use a new file if they must compare with the new rows"
+    table.insert(self.notices, message:format(path))
+  end
 end
 
 ---@private

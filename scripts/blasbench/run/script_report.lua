@@ -72,8 +72,8 @@ local function write_merged(records, path)
   elseif session.run.settings.resume then
     core.usage_error "a merged record is written in one step, so it takes no --resume"
   end
-  local merged, notice = merge.records(with_rows)
-  if notice then
+  local merged, notices = merge.records(with_rows)
+  for _, notice in ipairs(notices) do
     session.notice(notice)
   end
   local outputs = session.outputs()
