@@ -13,8 +13,8 @@ local GPU_PARTS = "peers,order,cold,peak,sustained,matmul,own_gemm,sequence,afte
 
 -- These repeat a trial many times, or run whole applications. None of their tables is in the
 -- manual.
-local LONG_PARTS = "flat,all_sustained,all_matmul,verdicts,shortcuts,honest,compare,accept"
-  .. ",replay,transformers,fp8,cupy,plain_gemm,errors,invariance,earlier_verify"
+local LONG_PARTS = "flat,all_peaks,all_sustained,all_matmul,verdicts,shortcuts,honest,compare"
+  .. ",accept,replay,transformers,fp8,cupy,plain_gemm,errors,invariance,earlier_verify"
 
 local opt = bb.options {
   peers = { "build/tests/bench", "the folder in which make bench builds the C peers" },

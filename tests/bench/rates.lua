@@ -91,8 +91,9 @@ function parts.all_matmul()
   return compare_front_end(5)
 end
 
-function parts.peak()
-  local rows, seconds = support.run("peak", "--mode=burst", "--type=bf16")
+-- The rate is that of the first type.
+local function search_peaks(types)
+  local rows, seconds = support.run("peak", "--mode=burst", "--type=" .. types)
   local row = support.all_ok(rows)[1]
   return {
     { "m x n x k", "TFLOP/s", "Clock (MHz)", "The search (s)", "800 in 30 s" },
@@ -102,4 +103,12 @@ function parts.peak()
       verdict(row.gflops >= 800e3 and seconds <= 30),
     },
   }
+end
+
+function parts.peak()
+  return search_peaks "bf16"
+end
+
+function parts.all_peaks()
+  return search_peaks "bf16,f16,e4m3,i8,tf32,f32,f64"
 end
