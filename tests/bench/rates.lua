@@ -91,7 +91,7 @@ function parts.all_matmul()
   return compare_front_end(5)
 end
 
--- The rate is that of the first type.
+-- Times `peak` over a list of types. Only the first type's rate is shown and judged.
 local function search_peaks(types)
   local rows, seconds = support.run("peak", "--mode=burst", "--type=" .. types)
   local row = support.all_ok(rows)[1]

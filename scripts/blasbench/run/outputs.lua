@@ -111,7 +111,7 @@ function Outputs:resume(path, max_bytes)
   self.resumed = require("blasbench.run.resume").new(earlier)
   if self.resumed and earlier.header.version ~= core.version then
     local message = "%s is from another version of blasbench, which may have timed its rows "
-      .. "differently; use a new file if they must compare with the new rows"
+      .. "differently; to measure every case with this version, use a new file"
     table.insert(self.notices, message:format(path))
   end
 end
